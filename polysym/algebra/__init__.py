@@ -1,0 +1,1 @@
+"""Monomials, expressions and exact arithmetic. Knows nothing of data."""

@@ -1,0 +1,1 @@
+"""From a formula and a table to a replayable specification and blocks of numbers."""

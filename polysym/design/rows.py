@@ -1,0 +1,83 @@
+"""The rows of a fit as blocks of numbers, wherever they are kept."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Protocol, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from polysym.design.spec import Spec
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Block:
+    """Complete rows, encoded by a `Spec`. Every array has `size` entries and none is written to."""
+
+    size: int
+    inputs: Mapping[str, np.ndarray]  # float64, or codes for an input with levels
+    atoms: tuple[np.ndarray, ...]  # float64, one for each of `Spec.atoms`
+    codes: tuple[np.ndarray, ...]  # integers, one for each of `Spec.factors`
+    response: np.ndarray | None = None
+    weights: np.ndarray | None = None  # positive
+    clusters: np.ndarray | None = None  # codes from 0, the same in every block of a fit
+    start: int = 0  # how many of the fit's rows come before this block
+
+    def take(self, rows: slice | np.ndarray) -> "Block":
+        """Return some of the rows: a slice with step 1, or an array of positions."""
+        if isinstance(rows, slice):
+            first, stop, _ = rows.indices(self.size)
+            size, start = stop - first, self.start + first
+        else:
+            size, start = len(rows), 0
+        return Block(
+            size,
+            {name: values[rows] for name, values in self.inputs.items()},
+            tuple([values[rows] for values in self.atoms]),
+            tuple([values[rows] for values in self.codes]),
+            None if self.response is None else self.response[rows],
+            None if self.weights is None else self.weights[rows],
+            None if self.clusters is None else self.clusters[rows],
+            start,
+        )
+
+
+class Rows(Protocol):
+    """A source that can be gone over again and again: a table, a file or a Dask frame."""
+
+    def reduce(self, summarise: Callable[[Block], T], combine: Callable[[T, T], T]) -> T:
+        """Summarise every block and combine neighbours, earlier rows on the left.
+
+        Blocks are never empty and may be large. `combine` must be associative.
+        """
+
+    def gather(self, purpose: str) -> tuple[Block, pd.Index]:
+        """Return all the rows at once with their index, or say that `purpose` cannot have them."""
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What one look at the rows found. It holds no rows, so it is saved with the model."""
+
+    nobs: int
+    missing: int  # rows dropped for a missing value
+    zero_weight: int  # rows dropped for a weight of zero
+    ranges: Mapping[str, tuple[float, float]]  # of each numeric input
+    means: Mapping[str, float]  # of each numeric input, unweighted
+    atom_ranges: tuple[tuple[float, float], ...]
+    response_range: tuple[float, float]
+    log_weight_sum: float = 0.0
+    clusters: int | None = None
+
+
+@dataclass(frozen=True)
+class Design:
+    """A formula bound to its data."""
+
+    spec: Spec
+    survey: Survey
+    rows: Rows
+    # All the rows of small data. Otherwise about 2,000, spread evenly, and the extremes of each atom.
+    sample: Block

@@ -1,0 +1,91 @@
+"""What a model is, as plain data: it replays on new rows, pickles, and saves as JSON.
+
+Each design column is a polynomial in *atoms* times a product of categorical contrasts. An atom
+is a numeric column or an expression that is not a polynomial, such as `log(x)`. So
+`g[T.b]:I((x - 3) ** 2)` is the polynomial x² - 6x + 9 in the atom x, times the contrast (0, 1).
+Only atoms are ever evaluated: raw powers would lose the digits that the fit needs.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from fractions import Fraction
+from typing import Any, Literal
+
+from polysym.algebra.expression import Expression
+from polysym.algebra.monomial import Monomial, degree
+
+Level = str | int | float | bool
+
+
+@dataclass(frozen=True)
+class Clock:
+    """How a date, time of day or duration became a number: `unit`s since `origin`."""
+
+    kind: Literal["date", "time", "duration"]
+    unit: Literal["days", "hours", "minutes", "seconds"]
+    origin: str | None = None  # ISO 8601, for dates
+    zone: str | None = None
+
+
+@dataclass(frozen=True)
+class Input:
+    """A column that the model reads.
+
+    With `levels` it is a category, held as codes into them. Otherwise it is held as float64.
+    """
+
+    name: str
+    levels: tuple[Level, ...] | None = None
+    clock: Clock | None = None
+
+
+@dataclass(frozen=True)
+class Factor:
+    """A categorical factor: `g`, `C(cylinders)` or `C(x > 3)`."""
+
+    expression: Expression
+    levels: tuple[Level, ...]
+    reference: int = 0
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """One column of a factor's coding: its value at each level."""
+
+    factor: int
+    values: tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class Column:
+    """One column of the user's design, and so one coefficient."""
+
+    label: str  # patsy's: "C(g)[T.b]:I(x ** 2)"
+    term: str  # patsy's name for the term that it belongs to: "C(g):I(x ** 2)"
+    polynomial: tuple[tuple[Monomial, Fraction], ...]
+    contrasts: tuple[Contrast, ...] = ()  # in increasing factor order
+
+    @property
+    def degree(self) -> int:
+        return max((degree(monomial) for monomial, _ in self.polynomial), default=0)
+
+
+@dataclass(frozen=True)
+class Spec:
+    """A model's structure. `inputs` and `atoms` are in the order that the user wrote them."""
+
+    formula: str
+    response: Expression
+    response_label: str
+    inputs: tuple[Input, ...]  # of the right-hand side, then of the response and the weights
+    atoms: tuple[Expression, ...]
+    factors: tuple[Factor, ...]
+    columns: tuple[Column, ...]  # in patsy's order
+    weights: Expression | None = None  # None also when the weights came as an array
+    weights_label: str | None = None  # None only for an unweighted fit
+    notes: tuple[str, ...] = ()  # sentences for the summary: terms left out, units of dates
+    functions: Mapping[str, Callable[..., Any]] = field(default_factory=dict, compare=False)
+
+    @property
+    def labels(self) -> list[str]:
+        return [column.label for column in self.columns]

@@ -1,0 +1,1 @@
+"""Text, LaTeX, HTML, code, plots and reports."""

@@ -1,0 +1,1 @@
+"""The working basis, the reduction over rows, and the solvers."""
