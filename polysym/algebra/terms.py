@@ -1,0 +1,97 @@
+"""The terms of a complete polynomial: how many there are, and which."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable
+from decimal import Decimal
+from numbers import Integral
+
+import sympy
+
+from polysym.algebra.monomial import Monomial
+from polysym.errors import LimitError, OptionError, listing
+
+MOST_LISTED = 100_000
+MOST_FACTORS = 2_000_000  # terms times degree, which is what listing them costs
+MOST_COUNT_BITS = 50_000
+
+
+def count_terms(n_variables: int, degree: int, interaction_only: bool = False) -> int:
+    """Count the terms of a complete polynomial, without the constant and without listing them.
+
+    >>> count_terms(20, 5)
+    53129
+    >>> count_terms(3, 2, interaction_only=True)
+    6
+    """
+    n, degree = _whole("n_variables", n_variables), _whole("degree", degree)
+    pool, picks = (n, min(degree, n // 2)) if interaction_only else (n + degree, min(n, degree))
+    # (pool / picks) ** picks is a lower bound on the count.
+    if picks > MOST_COUNT_BITS or (
+        picks and picks * (math.log2(pool) - math.log2(picks)) > MOST_COUNT_BITS
+    ):
+        raise LimitError(
+            "That count of terms is a number with more than 15,000 digits. "
+            "Use fewer variables or a lower degree."
+        )
+    if not interaction_only:
+        return math.comb(pool, picks) - 1
+    total, ways = 0, 1
+    for size in range(1, min(degree, n) + 1):
+        ways = ways * (n - size + 1) // size
+        total += ways
+    return total
+
+
+def monomials(n_variables: int, degree: int, interaction_only: bool = False) -> list[Monomial]:
+    """List the monomials up to `degree`, without the constant, in scikit-learn's order.
+
+    >>> monomials(2, 2)
+    [((0, 1),), ((1, 1),), ((0, 2),), ((0, 1), (1, 1)), ((1, 2),)]
+    """
+    # SymPy's itermonomials has no order, and visits every variable for every term.
+    return [
+        tuple(Counter(atoms).items())
+        for size in range(1, _top_degree(n_variables, degree, interaction_only) + 1)
+        for atoms in sympy.subsets(range(n_variables), size, repetition=not interaction_only)
+    ]
+
+
+def terms(
+    names: str | Iterable[str | sympy.Symbol], degree: int, interaction_only: bool = False
+) -> list[sympy.Expr]:
+    """Return the SymPy monomials in `names`, without the constant, in scikit-learn's order.
+
+    A single string is one name. With `interaction_only`, no variable is raised to a power.
+
+    >>> terms(["a", "b"], 2)
+    [a, b, a**2, a*b, b**2]
+    """
+    given = list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
+    if strangers := [name for name in given if not isinstance(name, str | sympy.Symbol)]:
+        raise OptionError(f'Names must be text, as in ["a", "b"], not {listing(strangers)}.')
+    if repeats := [name for name, times in Counter(map(str, given)).items() if times > 1]:
+        raise OptionError(f"The names repeat {listing(repeats)}. Give each variable once.")
+    count = count_terms(len(given), degree, interaction_only)
+    top = _top_degree(len(given), degree, interaction_only)
+    if count > MOST_LISTED or count * top > MOST_FACTORS:
+        shown = f"{count:,}" if count < 10**21 else f"about {Decimal(count):.2e}"
+        raise LimitError(
+            f"Degree {degree:,} in {len(given):,} variables has {shown} terms, too many to list. "
+            "Lower the degree, or use count_terms for the number alone."
+        )
+    symbols = [sympy.Symbol(name) if isinstance(name, str) else name for name in given]
+    return [
+        sympy.Mul(*[symbols[atom] ** power for atom, power in monomial])
+        for monomial in monomials(len(symbols), degree, interaction_only)
+    ]
+
+
+def _top_degree(n_variables: int, degree: int, interaction_only: bool) -> int:
+    return min(degree, n_variables) if interaction_only or not n_variables else degree
+
+
+def _whole(name: str, value: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or value < 0:
+        raise OptionError(f"{name}={value!r} must be a whole number, 0 or more.")
+    return int(value)
