@@ -1,58 +1,77 @@
-"""Tables in files."""
+"""Tables in files: delimited text, workbooks and Parquet."""
 
-import os
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import pandas as pd
 
-from polysym.errors import DataError, listing
+from polysym.design.files.location import Location, Origin
+from polysym.design.files.options import Options
+from polysym.design.files.source import Source
+from polysym.design.files.table import FileTable, ReadAgain, match_header
+from polysym.design.files.text import TextSource
+from polysym.design.files.workbook import WorkbookSource
+from polysym.errors import OptionError, listing
+
+__all__ = ["FileTable", "ReadAgain", "match_header", "open_table", "read"]
 
 
-def match_header(name: str, header: Sequence[str]) -> str | None:
-    """Find a column: exactly, or else regardless of case and outer spaces."""
-    if name in header:
-        return name
-    found = [other for other in header if other.strip().casefold() == name.strip().casefold()]
-    if len(found) > 1:
-        raise DataError(f"{name!r} could be {listing(found, 'or')}. Spell it as the file does.")
-    return found[0] if found else None
-
-
-class FileTable:
-    """A table that can be read again and again."""
-
-    def __init__(self, path: Any) -> None:
-        parquet = str(path).endswith(".parquet")
-        self._frame = pd.read_parquet(path) if parquet else pd.read_csv(path)
-        self.header = list(self._frame.columns)
-        self.size_bytes = os.path.getsize(path) if isinstance(path, str | os.PathLike) else 0
-
-    def blocks(
-        self, columns: Sequence[str] | None = None, progress: Callable[[float], None] | None = None
-    ) -> Iterator[pd.DataFrame]:
-        """Yield the columns in blocks, telling `progress` the fraction done."""
-        yield self._frame if columns is None else self._frame[list(columns)]
-
-    def read(self, columns: Sequence[str] | None = None) -> pd.DataFrame:
-        """Return the columns whole."""
-        return pd.concat(self.blocks(columns))
-
-
-def open_table(
-    path: Any,
+def read(
+    path: Origin,
     *,
+    columns: Sequence[str] | None = None,
     decimal: str | None = None,
     dayfirst: bool | None = None,
-    sheet: str | int | None = None,
-    header: int | None = None,
-    encoding: str | None = None,
+    header_row: int | None = None,
+    totals: str | None = None,
+    sheet: str | None = None,
     delimiter: str | None = None,
-) -> FileTable:
-    """Open a file."""
-    return FileTable(path)
+    encoding: str | None = None,
+) -> pd.DataFrame:
+    """Read a CSV, TSV or text table (compressed or not), a workbook or Parquet data.
+
+    The layout and spellings are found from the file. Where it could be read in two ways, the
+    error names the option that settles it.
+
+    Args:
+        path: a local file, a folder of Parquet files, or a file open in binary mode.
+        columns: the names to read, by default all.
+        decimal: "." or ",", for numbers such as 1,234.
+        dayfirst: whether 03/04/2020 is the third of April.
+        header_row: the line of the column names, from 1; 0 if there are none.
+        totals: "drop" or "keep" a last row that looks like totals.
+        sheet: the name of a workbook's sheet.
+        delimiter: a punctuation mark, "tab" or "space".
+        encoding: such as "cp1250".
+
+    >>> import io
+    >>> read(io.BytesIO(b"Trial 4\\n\\ndose;yield\\n0,5;1.200,25\\n1,5;n/a\\n"))
+       dose    yield
+    0   0.5  1200.25
+    1   1.5      NaN
+    """
+    options = Options(decimal, dayfirst, header_row, totals, sheet, delimiter, encoding)
+    return _open(path, options).read(columns)
 
 
-def read(path: Any, **options: Any) -> pd.DataFrame:
-    """Read a file."""
-    return open_table(path, **options).read()
+def open_table(path: Origin, **options: object) -> FileTable:
+    """Open a file to be read in blocks. The options are those of `read`, except `columns`."""
+    known = list(Options.__annotations__)
+    for name in options.keys() - known:
+        raise OptionError(f"{name!r} is not an option. Use {listing(known, 'or', 10)}.")
+    return _open(path, Options(**options))  # type: ignore[arg-type]
+
+
+def _open(path: Origin, options: Options) -> FileTable:
+    location = Location(path)
+    source: Source
+    with location.reading():
+        kind = location.format()
+        if options.sheet is not None and kind != "workbook":
+            raise OptionError(f"Leave out the sheet option: {location.name} is not a workbook.")
+        if kind == "parquet":
+            from polysym.design.files.parquet import ParquetSource
+
+            source = ParquetSource(location)
+        else:
+            source = (WorkbookSource if kind == "workbook" else TextSource)(location, options)
+    return FileTable(location, source, options)

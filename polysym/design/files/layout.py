@@ -1,0 +1,224 @@
+"""Find the table among its titles, units, notes and totals, in a text file or a sheet."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from polysym.design.files.numbers import MISSING
+from polysym.design.files.options import Options, option
+from polysym.design.files.source import Row
+from polysym.errors import DataError, LimitError
+
+SAMPLE_ROWS = 300
+MAX_COLUMNS = 20_000
+
+# Loose on purpose: anything that looks more like a number or a date than like a name.
+_VALUE = re.compile(r"[-+−($€£.,\s]*\d[-+\d\s.,;:/'’%)$€£eEDTZ]*|\d\d?[- ][A-Za-z]{3}[- ]\d+")
+_UNIT = re.compile(r"[(\[].*[)\]]")
+_NOTE = re.compile(r"#\s|```|(?i:sources?|notes?|exported|generated)\b.*[: ]|(\S+ +){5}")
+_TOTAL = re.compile(
+    r"(grand |sub-? ?)?(totals?|totale|totaal|sum|summe|suma|somme|gesamt(summe)?|итого|合计|合計)"
+    r" ?(\(.*\))? ?:?",
+    re.IGNORECASE,
+)
+_STATISTIC = re.compile(r"(mean|average|avg|median|sd|std|stdev|min|max|count):?", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Where a table starts and what its columns are called."""
+
+    names: list[str]
+    fields: int  # in a usual row, with any empty ones after the last column
+    first_line: int  # of the data
+    sample: list[list[str]]
+
+
+def usual_length(rows: Sequence[Row]) -> int:
+    """Count the fields of a usual row, going by later rows, which are past any titles."""
+    lengths = [len(row.cells) for row in rows if any(row.cells)]
+    counts = Counter(lengths[len(lengths) // 3 :])
+    return max(counts, key=lambda length: (counts[length], length), default=0)
+
+
+def extent(cells: Sequence[str]) -> int:
+    """Count the cells up to the last one that is filled."""
+    return next((index for index in range(len(cells), 0, -1) if cells[index - 1]), 0)
+
+
+def is_note(cells: Sequence[str]) -> bool:
+    """Tell whether a row of a table of several columns is only a comment or a footnote."""
+    return extent(cells) == 1 and bool(_NOTE.match(cells[0]))
+
+
+def find_layout(rows: list[Row], name: str, options: Options, delimiter: str | None) -> Layout:
+    """Find the header among the first rows of a file."""
+    if not any(any(row.cells) for row in rows):
+        raise DataError(f"There is nothing in {name}. Check the file, or export it again.")
+    chosen = options.header_row
+    if chosen:
+        rows = [row for row in rows if row.line >= chosen]
+        if not rows or rows[0].line != chosen or not any(rows[0].cells):
+            raise DataError(f"Line {chosen} of {name} is empty. Give another header_row, from 1.")
+    fields = usual_length(rows)
+    if fields > MAX_COLUMNS:
+        raise LimitError(
+            f"There are {fields:,} columns in {name}, and the limit is {MAX_COLUMNS:,}. "
+            "Export fewer, with one row for each observation."
+        )
+    shape = _Shape(rows, fields)
+    if chosen == 0:
+        names, body = [], rows
+    else:
+        index = 0 if chosen else shape.header_index(name, delimiter)
+        names, body = _names(rows[index].cells, delimiter), rows[index + 1 :]
+        if body and shape.is_units(body[0].cells):
+            body = body[1:]
+        if delimiter in (" ", "\t", ";") and 1 < len(names) == shape.width - 1:
+            names = ["", *names]  # R writes no name above its row names
+        if len(names) < shape.width or extent(names) > fields:
+            raise DataError(
+                f"The header at line {rows[index].line} of {name} has {len(names)} names, but the "
+                f"rows have {fields} fields. Name every column and quote any value that holds the "
+                f"delimiter, or pass {option('header_row', 'N')} if the header is elsewhere."
+            )
+    width = max(extent(names), shape.width)
+    names = [cell or f"column{n + 1}" for n, cell in enumerate(padded(names, width))]
+    data = [row.cells for row in body if any(row.cells) and len(row.cells) >= width]
+    if not any(any(row.cells) for row in body):
+        raise no_rows(name)
+    return Layout(names, fields, body[0].line, data)
+
+
+def no_rows(name: str) -> DataError:
+    return DataError(f"There are no rows of data in {name}. Check the file, or export it again.")
+
+
+def padded(cells: list[str], width: int) -> list[str]:
+    return (cells + [""] * (width - len(cells)))[:width]
+
+
+def _names(cells: list[str], delimiter: str | None) -> list[str]:
+    if delimiter == " " and cells[0].startswith("#"):  # as numpy.savetxt and gnuplot write
+        cells = cells[1:] if cells[0] == "#" else [cells[0][1:], *cells[1:]]
+    return [unicodedata.normalize("NFC", " ".join(cell.splitlines())) for cell in cells]
+
+
+def _is_word(cell: str) -> bool:
+    return not (_VALUE.fullmatch(cell) or cell in MISSING)
+
+
+class _Shape:
+    """What the rows of data look like. The header is the best row of words above them."""
+
+    def __init__(self, rows: list[Row], fields: int) -> None:
+        self.rows, self.fields = rows, fields
+        usual = [row.cells for row in rows if len(row.cells) == fields and any(row.cells)]
+        self.width = max(map(extent, usual), default=0)
+        body = usual[len(usual) // 3 :][-20:]
+        self.filled = min((sum(map(bool, cells)) for cells in body[:-1] or body), default=0)
+        self.numeric = [
+            index
+            for index, column in enumerate(zip(*body, strict=True))
+            if sum(bool(_VALUE.fullmatch(cell)) for cell in column)
+            >= max(sum(map(_is_word, column)), 1)
+        ]
+
+    def _is_dense(self, cells: list[str]) -> bool:
+        return 2 * sum(map(bool, cells)) > self.width
+
+    def _is_data(self, cells: list[str]) -> bool:
+        if len(cells) != self.fields or sum(map(bool, cells)) < self.filled:
+            return False
+        values = [cells[index] for index in self.numeric]
+        return any(map(_VALUE.fullmatch, values)) and not any(map(_is_word, values))
+
+    def is_units(self, cells: list[str]) -> bool:
+        """Tell a row of units from a row of data that has a stray word."""
+        if len(cells) != self.fields or any(map(_VALUE.fullmatch, cells)):
+            return False
+        words = [cells[index] for index in self.numeric if _is_word(cells[index])]
+        return len(words) > 1 or any(map(_UNIT.fullmatch, words))
+
+    def _after_details(self) -> int:
+        """Skip "Samples,20" and the like, which pass for data but end at an empty row."""
+        start = 0
+        for index, row in enumerate(self.rows[:-2]):
+            if extent(row.cells) > 2 or (row.cells and _VALUE.fullmatch(row.cells[0])):
+                break
+            below = self.rows[index + 1].cells
+            if (
+                not any(row.cells)
+                and any(_is_word(below[column]) for column in self.numeric if column < len(below))
+                and self._is_dense(below)
+                and not any(map(_VALUE.fullmatch, below))
+                and all(below != above.cells for above in self.rows[:index])
+            ):
+                start = index + 1
+        return start
+
+    def header_index(self, name: str, delimiter: str | None) -> int:
+        rows, start = self.rows, self._after_details()
+        filled = [index for index in range(start, len(rows)) if any(rows[index].cells)]
+        if not self.numeric:
+            return next((index for index in filled if self._is_dense(rows[index].cells)), filled[0])
+        end = next((index for index in filled if self._is_data(rows[index].cells)), filled[-1])
+
+        def merit(index: int) -> tuple[object, ...]:
+            cells = rows[index].cells
+            names = _names(cells, delimiter)
+            remark = cells[0].startswith(("# ", "```")) or cells[0].endswith(":") or names != cells
+            remark = remark and (delimiter == " " or not cells[0][:1].isalpha() or ":" in cells[0])
+            fits = self._is_dense(names) and extent(names) <= self.fields
+            words = {cell for cell in names if cell and not _VALUE.fullmatch(cell)}
+            return fits, len(words), not remark, index if remark else -index
+
+        above = [index for index in filled if index < end]
+        best = max(above, key=merit, default=end)
+        if above and self._is_dense(rows[best].cells):
+            return best
+        if any(map(_is_word, rows[end].cells)):
+            return end  # names that are mostly numbers: "country,2019,2020"
+        if above:
+            return above[-1]
+        raise DataError(
+            f"Line {rows[end].line} of {name} holds values, not column names. Add a header, or "
+            f"pass {option('header_row', 0)} to call the columns column1, column2 and so on."
+        )
+
+
+def end_of_data(rows: Sequence[Row], width: int, name: str, options: Options) -> int:
+    """Count how many of a file's last rows come before its footnotes and totals."""
+    end = len(rows)
+    while end and (not any(rows[end - 1].cells) or (width > 1 and is_note(rows[end - 1].cells))):
+        end -= 1
+    labels: dict[str, int] = {}
+    for index in range(end - 1, -1, -1):
+        cells = rows[index].cells
+        found = [cell for cell in cells if _TOTAL.fullmatch(cell) or _STATISTIC.fullmatch(cell)]
+        if found:
+            labels[found[0]] = index
+        elif any(cells):
+            break
+    # "Average" or "max" is often a level. It is a summary if it stands out, in company.
+    levels = {cell for row in rows[: min(labels.values(), default=0)] for cell in row.cells}
+    labels = {
+        label: index
+        for label, index in labels.items()
+        if _TOTAL.fullmatch(label) or (label not in levels and index > 0)
+    }
+    if options.totals == "keep" or not (len(labels) > 1 or any(map(_TOTAL.fullmatch, labels))):
+        return end
+    label = min(labels, key=labels.__getitem__)
+    if options.totals == "drop":
+        return labels[label]
+    raise totals_error(f"line {rows[labels[label]].line} of {name}", f"it is labelled {label!r}")
+
+
+def totals_error(place: str, reason: str) -> DataError:
+    return DataError(
+        f"There seems to be a totals row at {place}: {reason}. Delete it or pass "
+        f"{option('totals', 'drop')}. If it is an observation, pass {option('totals', 'keep')}."
+    )

@@ -1,0 +1,37 @@
+"""What every file format provides: a header, and cells in batches."""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import pyarrow as pa
+
+
+class Row(NamedTuple):
+    """A row of text cells without their outer spaces, and its line in the file."""
+
+    line: int
+    cells: list[str]
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Some rows of the columns that were asked for."""
+
+    columns: list[pa.ChunkedArray]
+    place: Callable[[int], str]  # names a row for a message: "line 12 of 'a.csv'"
+    done: float  # the fraction of the file read
+    last_row: list[str] | None = None  # in the last batch, every cell of its last row
+
+
+class Source(Protocol):
+    """A text file, a sheet or Parquet data."""
+
+    header: list[str]
+    size_bytes: int
+    # The first rows as text, whatever the size of a batch. None if the file stores types.
+    sample: list[list[str]] | None
+    delimiter: str | None
+
+    def batches(self, positions: Sequence[int], floats: Collection[int] = ()) -> Iterator[Batch]:
+        """Yield the columns at `positions`. Those in `floats` may come parsed, not as text."""

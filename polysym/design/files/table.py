@@ -1,0 +1,220 @@
+"""A table in a file, read in blocks.
+
+Each column's convention is guessed from the file's first rows, so a regular file is read in one
+pass. If those rows leave it open, or a later value contradicts it, one more pass surveys the
+whole column. Neither step depends on the size of a block.
+"""
+
+import contextlib
+import unicodedata
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from polysym.design.files import layout
+from polysym.design.files.convert import Misfit, convert
+from polysym.design.files.evidence import Convention, Evidence
+from polysym.design.files.location import Location
+from polysym.design.files.options import Options
+from polysym.design.files.source import Batch, Source
+from polysym.design.files.totals import RunningTotals
+from polysym.errors import DataError, OptionError, listing
+
+
+class ReadAgain(DataError):
+    """A late value changed the meaning of blocks already given. A new pass reads them rightly."""
+
+
+def match_header(name: str, header: Sequence[str]) -> str | None:
+    """Find a column in a file's header: exactly, or else regardless of case and outer spaces.
+
+    >>> match_header("t", ["T", "t"]), match_header("speed", ["Speed ", "t"])
+    ('t', 'Speed ')
+    """
+    found = [other for other in header if other == name]
+    found = found or [other for other in header if _loosely(other) == _loosely(name)]
+    if len(found) > 1:
+        cure = "Rename one of them." if len(set(found)) == 1 else "Spell it as the file does."
+        raise DataError(f"{name!r} could be the file's column {listing(found, 'or')}. {cure}")
+    return found[0] if found else None
+
+
+def _loosely(name: str) -> str:
+    return unicodedata.normalize("NFC", name).strip().removeprefix("# ").casefold()
+
+
+class FileTable:
+    """A table that can be read again and again, a few columns and rows at a time."""
+
+    def __init__(self, location: Location, source: Source, options: Options) -> None:
+        self._location, self._source, self._options = location, source, options
+        self.header, self.size_bytes = source.header, source.size_bytes
+        self._conventions: dict[int, Convention] = {}
+        self._surveyed: set[int] = set()
+        self._samples: dict[int, Evidence] = {}
+
+    def blocks(
+        self, columns: Sequence[str] | None = None, progress: Callable[[float], None] | None = None
+    ) -> Iterator[pd.DataFrame]:
+        """Yield the columns, by default all, in blocks whose index runs on from 0.
+
+        Columns are found by `match_header` and named as they were asked for. `progress` is told
+        the fraction read. Whole numbers are int64 in a block that misses none, else float64.
+        May raise `ReadAgain`, after which a new call does not.
+        """
+        start = 0
+        with self._location.reading():
+            try:
+                for table in self._tables(columns, progress):
+                    yield _frame(table, start)
+                    start += len(table)
+            except ReadAgain:
+                if start:
+                    raise
+                yield from self.blocks(columns, progress)
+
+    def read(self, columns: Sequence[str] | None = None) -> pd.DataFrame:
+        """Return the blocks joined into one table."""
+        with self._location.reading():
+            try:
+                tables = list(self._tables(columns, None))
+            except ReadAgain:
+                tables = list(self._tables(columns, None))
+            joined = [_join([table[n] for table in tables]) for n in range(tables[0].num_columns)]
+            return _frame(pa.Table.from_arrays(joined, tables[0].column_names), 0)
+
+    def _position(self, name: str) -> int:
+        found = match_header(name, self.header)
+        if found is None:
+            raise DataError(
+                f"There is no column {name!r} in {self._location.name}. "
+                f"Its columns are {listing(self.header, most=20)}."
+            )
+        return self.header.index(found)
+
+    def _tables(
+        self, columns: Sequence[str] | None, progress: Callable[[float], None] | None
+    ) -> Iterator[pa.Table]:
+        if columns is None:
+            names, wanted = self.header, list(range(len(self.header)))
+        else:
+            names = list(columns)
+            if isinstance(columns, str) or not names or not all(isinstance(n, str) for n in names):
+                raise OptionError(f"columns={columns!r} must be a list of column names.")
+            wanted = [self._position(name) for name in names]
+        positions, sample = sorted(set(wanted)), self._source.sample
+        floats = self._guess(positions) if sample is not None else []
+        totals, rows = RunningTotals(), 0
+        for batch in self._source.batches(positions, floats):
+            values = batch.columns
+            if not len(values[0]):
+                continue
+            if sample is not None:
+                values = self._convert(batch, positions)
+                totals.add(values)
+                if batch.last_row and self._options.totals != "keep":
+                    reason = totals.suspicion(values, batch.last_row, sample)
+                    if reason and self._options.totals is None:
+                        raise layout.totals_error(batch.place(len(values[0]) - 1), reason)
+                    values = [column[:-1] for column in values] if reason else values
+            by_position = dict(zip(positions, values, strict=True))
+            rows += len(values[0])
+            if len(values[0]):
+                yield pa.Table.from_arrays([by_position[n] for n in wanted], names)
+            if progress:
+                progress(batch.done)
+        if not rows:
+            raise layout.no_rows(self._location.name)
+
+    def _sampled(self, position: int) -> Evidence:
+        if position not in self._samples:
+            cells = pa.array([row[position] for row in self._source.sample or []], pa.string())
+            self._samples[position] = Evidence(self.header[position])
+            self._samples[position].add(cells, str)
+        return self._samples[position]
+
+    @cached_property
+    def _marks(self) -> set[str]:
+        """The decimal marks that the first rows show beyond doubt, in any numeric column."""
+        samples = [self._sampled(position) for position in range(len(self.header))]
+        numeric = [each for each in samples if 2 * each.counts["number"] > each.total()]
+        return {mark for mark in ".," for each in numeric if each.counts[mark]}
+
+    def _decide(self, evidence: Evidence) -> Convention:
+        return evidence.decide(self._options, self._source.delimiter, lambda: self._marks)
+
+    def _guess(self, positions: Sequence[int]) -> list[int]:
+        """Give every column a convention, and list those that are plain floats."""
+        for position in set(positions) - set(self._conventions):
+            evidence = self._sampled(position)
+            with contextlib.suppress(DataError):
+                how, counts = self._decide(evidence), evidence.counts
+                # No later value can contradict text, so only plain words are taken on trust.
+                sure = counts["word"] == evidence.total() and counts["not a code"]
+                if evidence.total() and (sure or how.kind not in ("text", "mixed")):
+                    self._conventions[position] = how
+        self._survey([position for position in positions if position not in self._conventions])
+        chosen = {position: self._conventions[position] for position in positions}
+        return [n for n, how in chosen.items() if how.kind == "number" and not how.whole]
+
+    def _survey(self, positions: Sequence[int]) -> None:
+        if not positions:
+            return
+        evidence = [Evidence(self.header[position]) for position in positions]
+        for batch in self._source.batches(positions):
+            for each, cells in zip(evidence, batch.columns, strict=True):
+                each.add(cells.combine_chunks(), batch.place)
+        for position, each in zip(positions, evidence, strict=True):
+            self._conventions[position] = self._decide(each)
+            self._surveyed.add(position)
+
+    def _convert(self, batch: Batch, positions: list[int]) -> list[pa.ChunkedArray]:
+        values = []
+        for position, cells in zip(positions, batch.columns, strict=True):
+            how = self._conventions[position]
+            try:
+                values.append(convert(cells, how))
+            except Misfit as misfit:
+                what = "true or false value" if how.kind == "bool" else how.kind
+                fault = (
+                    f"Column {self.header[position]!r} has {cells[misfit.row].as_py()[:60]!r} at "
+                    f"{batch.place(misfit.row)}, which is not a {what} like the others. "
+                    "Correct it, or leave the cell empty."
+                )
+                if position in self._surveyed:
+                    raise DataError(fault) from None
+                earlier = dict(self._conventions)
+                self._survey([n for n in positions if n not in self._surveyed])
+                if not all(self._conventions[n].continues(earlier[n]) for n in positions):
+                    raise ReadAgain(fault) from None
+                return self._convert(batch, positions)
+        return values
+
+
+def _join(parts: list[pa.ChunkedArray]) -> pa.ChunkedArray:
+    if {part.type for part in parts} == {pa.int64(), pa.float64()}:
+        parts = [part.cast(pa.float64(), safe=False) for part in parts]
+    tables = [pa.table([part], ["values"]) for part in parts]
+    return pa.concat_tables(tables, promote_options="permissive")[0]
+
+
+def _frame(table: pa.Table, start: int) -> pd.DataFrame:
+    index = pd.RangeIndex(start, start + len(table))
+    frame = pd.DataFrame(dict(enumerate(map(_values, table.columns))), index, copy=False)
+    frame.columns = pd.Index(table.column_names)
+    return frame
+
+
+def _values(column: pa.ChunkedArray) -> object:
+    masked = {}
+    if column.null_count:
+        masked[pa.bool_()] = pd.BooleanDtype()
+        if column.type == pa.int64() and (pc.max(pc.abs(column)).as_py() or 0) > 2**53:
+            masked[pa.int64()] = pd.Int64Dtype()  # as floats, long identifiers would merge
+    if column.type in (pa.float64(), pa.int64()) and column.type not in masked:
+        values = column.to_numpy()
+        return values if values.flags.writeable else values.copy()
+    return column.to_pandas(types_mapper=masked.get).array.copy()
