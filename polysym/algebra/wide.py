@@ -1,0 +1,141 @@
+"""Arrays of about 31 digits, each number held as the unevaluated sum of two doubles.
+
+`empty`, `subtract` and `multiply` mirror NumPy's, so code that is handed either module runs at
+either precision. `np.longdouble` would not do: on some platforms it is a plain double.
+Sums are Knuth's, products Dekker's, and matrix products follow Ozaki's splitting.
+"""
+
+from collections.abc import Sequence
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+_HALVING = 2.0**27 + 1
+
+
+class Wide:
+    """`high` is the nearest double to each number, and `low` is what it leaves."""
+
+    __slots__ = ("high", "low")
+    __array_ufunc__ = None  # makes NumPy defer to the reflected operators
+
+    def __init__(self, high: Any, low: Any = None) -> None:
+        self.high = high
+        self.low = np.zeros(np.shape(high)) if low is None else low
+
+    @classmethod
+    def of(cls, values: Sequence[Fraction]) -> "Wide":
+        high = [float(value) for value in values]
+        low = [float(value - Fraction(part)) for value, part in zip(values, high, strict=True)]
+        return cls(np.array(high), np.array(low))
+
+    def fractions(self) -> list[Fraction]:
+        pairs = zip(self.high.tolist(), self.low.tolist(), strict=True)
+        return [Fraction(high) + Fraction(low) for high, low in pairs]
+
+    @property
+    def T(self) -> "Wide":
+        return Wide(self.high.T, self.low.T)
+
+    def __getitem__(self, index: Any) -> "Wide":
+        return Wide(self.high[index], self.low[index])
+
+    def __setitem__(self, index: Any, value: Any) -> None:
+        self.high[index], self.low[index] = _parts(value)
+
+    def __add__(self, other: Any) -> "Wide":
+        high, low = _parts(other)
+        total, error = _exact_sum(self.high, high)
+        return _normalised(total, error + (self.low + low))
+
+    def __rsub__(self, other: Any) -> "Wide":
+        return Wide(-self.high, -self.low) + other
+
+    def __mul__(self, other: Any) -> "Wide":
+        high, low = _parts(other)
+        product = self.high * high
+        (a, b), (c, d) = _halves(self.high), _halves(high)
+        error = ((a * c - product) + a * d + b * c) + b * d
+        return _normalised(product, error + (self.high * low + self.low * high))
+
+    def __matmul__(self, other: Any) -> "Wide":
+        right = other if isinstance(other, Wide) else Wide(other)
+        if self.high.ndim == 1:
+            return (self[None] @ right)[0]
+        if right.high.ndim == 1:
+            return (self @ right[:, None])[:, 0]
+        return _matrix_product(self, right)
+
+    def __rmatmul__(self, other: np.ndarray) -> "Wide":
+        return Wide(other) @ self
+
+
+def rounded(values: Any) -> np.ndarray:
+    """Return the nearest doubles to an array of either precision."""
+    return values.high if isinstance(values, Wide) else values
+
+
+def empty(shape: tuple[int, ...]) -> Wide:
+    return Wide(np.empty(shape), np.empty(shape))
+
+
+def subtract(values: np.ndarray, number: float, out: Wide | None = None) -> Wide:
+    return _stored(Wide(*_exact_sum(values, -number)), out)
+
+
+def multiply(left: Wide, right: Any, out: Wide | None = None) -> Wide:
+    return _stored(left * right, out)
+
+
+def _stored(result: Wide, out: Wide | None) -> Wide:
+    if out is not None:
+        out[...] = result
+    return result
+
+
+def _parts(value: Any) -> tuple[Any, Any]:
+    return (value.high, value.low) if isinstance(value, Wide) else (value, 0.0)
+
+
+def _exact_sum(a: Any, b: Any) -> tuple[Any, Any]:
+    total = a + b
+    part = total - a
+    return total, (a - (total - part)) + (b - part)
+
+
+def _normalised(large: np.ndarray, small: np.ndarray) -> Wide:
+    high = large + small
+    return Wide(high, small - (high - large))
+
+
+def _halves(values: Any) -> tuple[Any, Any]:
+    scaled = values * _HALVING
+    top = scaled - (scaled - values)
+    return top, values - top
+
+
+def _matrix_product(left: Wide, right: Wide) -> Wide:
+    """Cut both sides into slices so short that BLAS multiplies and sums them without rounding."""
+    bits = (53 - len(right.high).bit_length()) // 2
+    # Slices are cut relative to the largest entry, so first even out the inner dimension.
+    size = _power_of_two_above(right.high, axis=1)
+    stretch = np.where(right.high.any(axis=1), size[:, 0], 0.0)
+    a1, a2, a3 = _slices(left.high * stretch, left.low * stretch, 1, bits)
+    b1, b2, b3 = _slices(right.high / size, right.low / size, 0, bits)
+    total, error = _exact_sum(a1 @ b1, a1 @ b2 + a2 @ b1)
+    tail = b2 + b3
+    return Wide(*_exact_sum(total, error + (a1 @ b3 + a2 @ tail + a3 @ (b1 + tail))))
+
+
+def _power_of_two_above(values: np.ndarray, axis: int) -> np.ndarray:
+    return np.ldexp(1.0, np.frexp(np.abs(values).max(axis=axis, keepdims=True))[1])
+
+
+def _slices(high: np.ndarray, low: np.ndarray, axis: int, bits: int) -> list[np.ndarray]:
+    anchor = _power_of_two_above(high, axis) * (1.5 * 2.0 ** (52 - bits))
+    first = (high + anchor) - anchor
+    rest = high - first
+    anchor *= 2.0**-bits
+    second = (rest + anchor) - anchor
+    return [first, second, (rest - second) + low]

@@ -1,0 +1,181 @@
+"""The working basis: well-conditioned columns that span exactly the user's model.
+
+It is built in three steps, of which most fits need only the first.
+
+1. *Products*: each of the layout's products, with ladder rungs in place of powers.
+2. *Restriction*: a model that lacks lower terms keeps only exact combinations of them.
+3. *Mixing*: where columns are still nearly dependent (correlated variables, groups on different
+   ranges), each has multiples of the earlier ones taken off.
+
+Columns are ordered by degree, so leading columns span the lower-degree models, and the first is
+the constant 1 if the model spans it. Their norms are arbitrary. Arrays of basis values have a
+row for each basis column and a column for each row of data.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from functools import cached_property, lru_cache
+from typing import Any
+
+import numpy as np
+
+from polysym.algebra import wide
+from polysym.algebra.elimination import (
+    Echelon,
+    Vector,
+    combination,
+    dense,
+    log2_size,
+    remainder,
+    scaled_rows,
+)
+from polysym.algebra.wide import Wide
+from polysym.design.rows import Block
+from polysym.solve.ladder import Ladder, fit_ladder
+from polysym.solve.layout import Layout, lowered
+
+
+@dataclass(frozen=True, eq=False)
+class Basis:
+    layout: Layout
+    ladders: dict[int, Ladder]  # by atom
+    restriction: tuple[Vector, ...] | None = None  # each column in products; None keeps them all
+    mixing: Wide | None = None  # unit upper triangular
+    precise: bool = False  # whether `mix` cancels too many digits for doubles
+
+    @property
+    def size(self) -> int:
+        return len(self.layout.products if self.restriction is None else self.restriction)
+
+    @cached_property
+    def mix(self) -> Wide | None:
+        """The working columns as combinations of the products; None if they are the products."""
+        if self.restriction is None:
+            return self.mixing
+        return self._mixed(self.restriction, len(self.layout.products))
+
+    def products(self, block: Block, precise: bool = False, out: Any = None) -> Any:
+        """Evaluate the products, as doubles or as a `Wide`."""
+        arithmetic: Any = wide if precise else np
+        if out is None:
+            out = arithmetic.empty((len(self.layout.products), block.size))
+        steps: dict[tuple[int, int], Any] = {}
+        out[0] = 1.0
+        for position, (parent, step, indicators) in enumerate(_recipe(self.layout), 1):
+            if step is None:
+                out[position] = math.prod(block.codes[i] == level for i, level in indicators)
+                continue
+            if step not in steps:
+                ladder = self.ladders[step[0]]
+                # A first rung is its own step, so it is written straight into place.
+                into = None if parent else out[position]
+                shifted = arithmetic.subtract(block.atoms[step[0]], ladder.nodes[step[1]], into)
+                scaled = ladder.scale != 1
+                steps[step] = (
+                    arithmetic.multiply(shifted, ladder.scale, into) if scaled else shifted
+                )
+            if parent:
+                arithmetic.multiply(out[parent], steps[step], out[position])
+        return out
+
+    def evaluate(self, block: Block, out: np.ndarray | None = None) -> np.ndarray:
+        """Evaluate the working columns."""
+        if self.mix is None:
+            return self.products(block, out=out)
+        if not self.precise:
+            return np.matmul(self.mix.high.T, self.products(block), out=out)
+        return np.positive((self.mix.T @ self.products(block, True)).high, out=out)
+
+    def on_products(self, coefficients: Wide) -> Wide:
+        """Turn coefficients of the working columns into coefficients of the products."""
+        return coefficients if self.mix is None else self.mix @ coefficients
+
+    def on_columns(self, coefficients: Wide) -> tuple[Fraction, ...]:
+        """Turn coefficients of the working columns exactly into those of the user's columns."""
+        unmixed = coefficients if self.mixing is None else self.mixing @ coefficients
+        total = combination(self.exact_map, enumerate(unmixed.fractions()))
+        return tuple(total.get(j, Fraction(0)) for j in range(len(self.layout.columns)))
+
+    @cached_property
+    def exact_map(self) -> list[Vector]:
+        """Each working column, before mixing, in the user's columns."""
+        rungs = {atom: ladder.rungs_in_powers() for atom, ladder in self.ladders.items()}
+        in_powers = _tensor_products(self.layout, rungs)
+        if self.restriction is not None:
+            in_powers = [combination(in_powers, column.items()) for column in self.restriction]
+        return [combination(self.layout.inverse, column.items()) for column in in_powers]
+
+    @cached_property
+    def rounded_map(self) -> tuple[np.ndarray, np.ndarray]:
+        """`(rows, powers)`: user's coefficient j is `2**powers[j] * rows[j] @ working ones`."""
+        columns, powers = scaled_rows(self.exact_map, self.size)
+        if self.mixing is None:
+            return dense(columns, self.size), powers
+        return self._mixed(columns, self.size).high, powers
+
+    @cached_property
+    def columns_in_products(self) -> list[Vector]:
+        """Each of the user's columns as an exact combination of the evaluated products."""
+        powers = {atom: ladder.powers_in_rungs() for atom, ladder in self.ladders.items()}
+        in_rungs = _tensor_products(self.layout, powers)
+        return [combination(in_rungs, column.items()) for column in self.layout.columns]
+
+    def _mixed(self, columns: Sequence[Vector], height: int) -> Wide:
+        high = dense(columns, height)
+        matrix = Wide(high, remainder(columns, high))
+        return matrix if self.mixing is None else matrix @ self.mixing
+
+
+def product_basis(layout: Layout, sample: Block) -> Basis:
+    """Start a basis from a sample of the rows."""
+    top = max(layout.degrees)
+    heights = layout.heights.items()
+    return Basis(layout, {i: fit_ladder(sample.atoms[i], height, top) for i, height in heights})
+
+
+def restricted(basis: Basis, norms: np.ndarray) -> Basis:
+    """Cut a basis of products, with these norms on the data, down to the user's model."""
+    layout = basis.layout
+    sizes = [math.log2(norm) if norm else -1e9 for norm in norms]
+    echelon = Echelon(lambda position, value: sizes[position] + log2_size(value))
+    # A product that the model spans is a better column than anything elimination would leave.
+    offers = [(at, {position: Fraction(1)}) for position, at in layout.spanned_at.items()]
+    offers += zip(layout.degrees, basis.columns_in_products, strict=True)
+    for _, vector in sorted(offers, key=lambda offer: offer[0]):
+        echelon.add(vector)
+    return replace(basis, restriction=tuple(echelon.vectors))
+
+
+@lru_cache(maxsize=32)
+def _recipe(layout: Layout) -> list[tuple[int, tuple[int, int] | None, Any]]:
+    """For each product after the constant: an earlier one, and the (atom, node) to multiply by."""
+    recipe: list[tuple[int, tuple[int, int] | None, Any]] = []
+    for indicators, monomial in layout.products[1:]:
+        if monomial:
+            atom, power = monomial[-1]
+            parent = layout.positions[indicators, lowered(monomial, len(monomial) - 1)]
+            recipe.append((parent, (atom, power - 1), indicators))
+        else:
+            recipe.append((0, None, indicators))
+    return recipe
+
+
+def _tensor_products(layout: Layout, tables: dict[int, list[list[Fraction]]]) -> list[Vector]:
+    """Apply to every product a change of basis given atom by atom."""
+    vectors: list[Vector] = []
+    for indicators, monomial in layout.products:
+        if not monomial:
+            vectors.append({len(vectors): Fraction(1)})
+            continue
+        atom, power = monomial[-1]
+        vector = {}
+        for position, amount in vectors[layout.positions[indicators, monomial[:-1]]].items():
+            stem = layout.products[position][1]
+            for k, value in enumerate(tables[atom][power]):
+                if value:
+                    place = layout.positions[indicators, (*stem, (atom, k))] if k else position
+                    vector[place] = value if amount == 1 else amount * value
+        vectors.append(vector)
+    return vectors

@@ -1,0 +1,127 @@
+"""From the rows to a trustworthy triangular factor of the working basis.
+
+A Gram matrix is the cheapest reduction, but it loses twice the digits that its columns' near
+dependence costs. So the loss is measured, and while it is too large the basis is mixed with the
+inverse of the factor found so far and the rows are summed again (Cholesky QR).
+"""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+from scipy.linalg import lapack
+
+from polysym.algebra.wide import Wide
+from polysym.design.rows import Design
+from polysym.errors import DataError
+from polysym.solve.basis import Basis, product_basis, restricted
+from polysym.solve.layout import lay_out
+from polysym.solve.rank import aliased_error, dependent_error, noise_columns
+from polysym.solve.reduction import gram, sweep
+
+# A loss is the factor by which rounding errors grow.
+_MAX_GRAM_LOSS = 100.0  # squared, it leaves 12 digits
+_MAX_DOUBLE_LOSS = 1e4
+_MAX_WIDE_LOSS = 1e21
+_MAX_PASSES = 8
+
+
+@dataclass(frozen=True)
+class Factored:
+    basis: Basis
+    triangle: np.ndarray  # R, where R'R is the Gram matrix of the basis
+    inverse: np.ndarray
+    offset: float  # taken off the response, so that a large mean costs no digits
+    last_column: np.ndarray  # of the Gram matrix of [basis | response - offset]
+    product_norms: np.ndarray
+    gram_loss: float
+    loss: float  # from the products to an orthonormal basis
+
+
+def factorise(design: Design) -> Factored:
+    layout = lay_out(design.spec.columns)
+    if layout.aliased:
+        raise aliased_error(design, layout.aliased)
+    basis = product_basis(layout, design.sample)
+    offset = response_centre(design) if layout.has_constant else 0.0
+    sums = gram_matrix(design, basis, offset)
+    norms = np.sqrt(sums.diagonal()[:-1])
+    derived = list(layout.spanned_at.values()) != sorted(layout.degrees) or not layout.complete
+    if derived:
+        basis = restricted(basis, norms)
+        assert basis.mix is not None
+        onto = np.zeros((len(sums), basis.size + 1))
+        onto[:-1, :-1], onto[-1, -1] = basis.mix.high, 1.0
+        sums = onto.T @ sums @ onto
+
+    for _ in range(_MAX_PASSES):
+        mix = None if basis.mix is None else norms[:, None] * basis.mix.high
+        gross = norms if mix is None else _column_norms(mix)
+        net = np.sqrt(np.abs(sums.diagonal()[:-1]))
+        if not derived:
+            _refuse_dependent(design, basis, norms, gross >= _MAX_WIDE_LOSS * net)
+        # Sums derived from the products' sums carry the rounding errors of those.
+        triangle, exact = _cholesky(sums[:-1, :-1], np.maximum(gross, net) if derived else net)
+        inverse = lapack.dtrtri(triangle)[0]
+        direct = _column_norms(net[:, None] * inverse)
+        losses = direct if mix is None else _column_norms(mix @ inverse)
+        gram_loss, loss = float((losses if derived else direct).max()), float(losses.max())
+        needs_precise = loss > _MAX_DOUBLE_LOSS
+        if exact and gram_loss <= _MAX_GRAM_LOSS and basis.precise >= needs_precise:
+            if needs_precise:
+                noise = noise_columns(design, basis, inverse) & (losses > _MAX_DOUBLE_LOSS)
+                _refuse_dependent(design, _mixed(basis, inverse, True), norms, noise)
+            return Factored(basis, triangle, inverse, offset, sums[-1], norms, gram_loss, loss)
+        basis, derived = _mixed(basis, inverse, needs_precise or basis.precise or not exact), False
+        sums = gram_matrix(design, basis, offset)
+    raise dependent_error(design, basis, norms, int(losses.argmax()))
+
+
+def response_centre(design: Design) -> float:
+    """Return a value among the responses, so that taking it off leaves a constant one exactly 0."""
+    response = design.sample.response
+    assert response is not None
+    return float(np.partition(response, len(response) // 2)[len(response) // 2])
+
+
+def gram_matrix(design: Design, basis: Basis, offset: float) -> np.ndarray:
+    """Go over the rows for the weighted Gram matrix of `[basis | response - offset]`."""
+    with np.errstate(all="ignore"):
+        sums = sweep(design.rows, len(basis.layout.products), partial(gram, basis, offset))
+    low, high = design.survey.response_range
+    varies = low != offset or high != offset
+    if not np.isfinite(sums).all() or (varies and not 1e-200 < sums[-1, -1] < 1e200):
+        raise DataError(
+            "The values are too large or too small to square in double precision. "
+            f"Express {design.spec.response_label!r}, the weights and any variable "
+            "beyond 1e100 or below 1e-100 in other units."
+        )
+    return sums
+
+
+def _column_norms(matrix: np.ndarray) -> np.ndarray:
+    return np.sqrt(np.einsum("ij,ij->j", matrix, matrix))
+
+
+def _cholesky(sums: np.ndarray, norms: np.ndarray) -> tuple[np.ndarray, bool]:
+    """Return the factor, or else that of a nearby matrix which still serves to mix with."""
+    triangle, failed = lapack.dpotrf(sums)
+    if not failed and (triangle.diagonal() > 1e-6 * norms).all():
+        return triangle, True
+    ridge = np.where(norms > 0, norms**2, 1.0) * len(sums) * 1e-14
+    while True:
+        triangle, failed = lapack.dpotrf(sums + np.diag(ridge))
+        if not failed:
+            return triangle, False
+        ridge *= 100
+
+
+def _mixed(basis: Basis, inverse: np.ndarray, precise: bool) -> Basis:
+    step = inverse / inverse.diagonal()
+    mixing = Wide(step) if basis.mixing is None else basis.mixing @ step
+    return replace(basis, mixing=mixing, precise=precise)
+
+
+def _refuse_dependent(design: Design, basis: Basis, norms: np.ndarray, found: np.ndarray) -> None:
+    if found.any():
+        raise dependent_error(design, basis, norms, int(found.argmax()))

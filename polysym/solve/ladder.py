@@ -1,0 +1,72 @@
+"""Newton polynomials of one atom, on nodes that follow the data.
+
+The rungs are 1, (x - a), (x - a)(x - b), and so on. Being plain products, they are evaluated to
+full relative precision wherever x lies, and their map to powers of x is exact. Each node is a
+data value, placed where the rung below is heaviest, so a long tail or a far outlier is zeroed
+out before it can swamp the higher rungs. A fixed basis such as Chebyshev's cannot do that, and
+the recurrence of orthogonal polynomials is unstable at an outlier.
+"""
+
+import math
+from dataclasses import dataclass
+from fractions import Fraction
+from itertools import pairwise
+
+import numpy as np
+
+_SAFE_BITS = 100  # products are squared and summed, and must stay well inside the doubles
+
+
+@dataclass(frozen=True)
+class Ladder:
+    """Rung k + 1 is rung k times `(x - nodes[k]) * scale`, where `scale` is a power of two."""
+
+    nodes: tuple[float, ...]
+    scale: float = 1.0
+
+    def rungs_in_powers(self) -> list[list[Fraction]]:
+        """Return each rung's exact coefficients, lowest power first."""
+        rungs = [[Fraction(1)]]
+        for node in self.nodes:
+            shift, below = Fraction(-node), rungs[-1]
+            middle = [low + shift * high for low, high in pairwise(below)]
+            rungs.append([shift * below[0], *middle, below[-1]])
+        if self.scale != 1:
+            rungs = [[c * Fraction(self.scale) ** k for c in rung] for k, rung in enumerate(rungs)]
+        return rungs
+
+    def powers_in_rungs(self) -> list[list[Fraction]]:
+        """Return each power of x as exact multiples of the rungs, lowest first."""
+        powers = [[Fraction(1)]]
+        for _ in self.nodes:
+            above = [Fraction(0), *(c / Fraction(self.scale) for c in powers[-1])]
+            for k, c in enumerate(powers[-1]):
+                above[k] += c * Fraction(self.nodes[k])
+            powers.append(above)
+        return powers
+
+
+def fit_ladder(values: np.ndarray, height: int, model_degree: int) -> Ladder:
+    """Choose `height` nodes among a sample of an atom's values."""
+    values = np.sort(values)
+    places = [len(values) // 2]
+    rung, bits = np.ones(len(values)), 0.0
+    for step in range(height):
+        rung *= values - values[places[-1]]
+        peak = float(np.abs(rung).max())
+        if not peak:  # every distinct value is a node already
+            places += places[:1] * (height - len(places))
+            break
+        rung /= peak
+        bits += (math.log2(peak) - bits) / (step + 1)
+        if len(places) < height:
+            places.append(_middle_of_heaviest_gap(rung * rung, sorted(places)))
+    scale = 2.0 ** -round(bits) if abs(bits) * model_degree > _SAFE_BITS else 1.0
+    return Ladder(tuple(values[places].tolist()), scale)
+
+
+def _middle_of_heaviest_gap(mass: np.ndarray, places: list[int]) -> int:
+    total = mass.cumsum()
+    edges = [0.0, *total[places].tolist(), float(total[-1])]
+    low, high = max(pairwise(edges), key=lambda gap: gap[1] - gap[0])
+    return int(total.searchsorted((low + high) / 2))

@@ -1,0 +1,146 @@
+"""Least squares in the working basis, refined until the error bound is met."""
+
+import math
+from fractions import Fraction
+from functools import partial
+
+import numpy as np
+
+from polysym.algebra.wide import Wide, rounded
+from polysym.design.rows import Design
+from polysym.design.spec import Column
+from polysym.solve.factor import Factored, factorise
+from polysym.solve.reduction import gradient, sweep
+from polysym.solve.solution import Solution, Uncertainty
+
+_EPS = 2.0**-53
+_WIDE_NOISE = 1e-26  # what extended precision cannot tell from zero, relative to the terms
+_TOLERANCE = 5e-11  # on each of the user's coefficients, and on the residual sum of squares
+_SMALLEST_T = 0.01  # a coefficient nearer zero than this many standard errors is held to that
+_CHEAP_NUMBERS = 20_000  # a design this small is always refined in extended precision
+_MAX_STEPS = 5
+
+
+def least_squares(design: Design) -> Solution:
+    factored = factorise(design)
+    basis, triangle, inverse = factored.basis, factored.triangle, factored.inverse
+    coefficients, ssr, refined_wide = _refined(design, factored)
+    nobs = design.survey.nobs
+    size = _term_size(factored, coefficients)
+    estimates = basis.on_columns(coefficients)
+    if refined_wide:
+        estimates = _without_noise(design, factored, estimates, _WIDE_NOISE * size)
+
+    first = int(basis.layout.has_constant)
+    effects = triangle[first:, first:] @ coefficients.high[first:]
+    df = nobs - basis.size
+    covariance = (inverse @ inverse.T) * (ssr / df if df else np.nan)
+    return Solution(
+        design.spec,
+        design.survey,
+        basis,
+        coefficients,
+        estimates,
+        ssr=ssr,
+        ess=float(effects @ effects),
+        weight_sum=float(factored.product_norms[0] ** 2),
+        precise=basis.precise or _EPS * size > _TOLERANCE * math.sqrt(ssr),
+        uncertainty=Uncertainty(triangle, covariance, df),
+    )
+
+
+def _refined(design: Design, factored: Factored) -> tuple[Wide, float, bool]:
+    """Return the coefficients, the residual sum of squares, and whether the last pass was wide.
+
+    Each step solves for the residuals of the one before. The first comes with the factor. If
+    that is not enough, one in doubles is tried, and then some in extended precision.
+    """
+    basis, inverse, nobs = factored.basis, factored.inverse, design.survey.nobs
+    width = len(basis.layout.products)
+    coefficients = Wide(np.zeros(basis.size))
+    coefficients.high[0] = factored.offset
+    slopes, total = factored.last_column[:-1], float(factored.last_column[-1])
+    precise = False
+    for number in range(_MAX_STEPS):
+        effects = slopes @ inverse
+        step = inverse @ effects
+        coefficients += step
+        ssr = max(total - float(effects @ effects), 0.0)
+        size = _term_size(factored, coefficients)
+        if precise:
+            if math.sqrt(total) <= _WIDE_NOISE * size:
+                return coefficients, 0.0, True
+            if ssr > 1e-3 * total:
+                break
+        elif basis.precise or nobs * width <= _CHEAP_NUMBERS or nobs == basis.size:
+            precise = True
+        else:
+            sigma = math.sqrt(ssr / (nobs - basis.size))
+            allowed = _allowed_error(factored, coefficients, sigma)
+            # Rounding the rows' values errs at random; rounding the sums errs all one way.
+            row_error = _EPS * (_row_size(design, factored, size) + factored.loss * sigma)
+            moved = np.linalg.norm(np.linalg.norm(factored.triangle, axis=0) * step)
+            sum_error = _EPS * factored.gram_loss * moved
+            rounded_rows = number > 0 or basis.mix is not None
+            if (
+                sum_error + rounded_rows * row_error <= allowed
+                and _EPS * (total + moved**2) <= _TOLERANCE / 10 * ssr
+            ):
+                break
+            precise = number > 0 or row_error > allowed
+        amounts = basis.on_products(coefficients)
+        if not precise and basis.mix is None:
+            coefficients = Wide(coefficients.high)  # the next step starts from what was evaluated
+        sums = sweep(
+            design.rows, width, partial(gradient, basis, amounts if precise else amounts.high)
+        )
+        slopes = rounded(sums[:-1] if basis.mix is None else sums[:-1] @ basis.mix)
+        total = float(rounded(sums)[-1])
+    return coefficients, ssr if nobs > basis.size else 0.0, precise
+
+
+def _term_size(factored: Factored, coefficients: Wide) -> float:
+    """Return the norm of the terms that add up to the fitted values, before they cancel."""
+    mix = factored.basis.mix
+    amounts = coefficients.high if mix is None else np.abs(mix.high) @ np.abs(coefficients.high)
+    terms = factored.product_norms * amounts
+    return math.sqrt(terms @ terms)
+
+
+def _row_size(design: Design, factored: Factored, size: float) -> float:
+    """Estimate the largest weighted value that one row's residual is rounded against."""
+    largest = max(map(abs, design.survey.response_range))
+    return (size + largest * factored.product_norms[0]) / math.sqrt(design.survey.nobs)
+
+
+def _allowed_error(factored: Factored, coefficients: Wide, sigma: float) -> float:
+    """Return the error in the fitted values' norm that keeps each coefficient within tolerance."""
+    rows, _ = factored.basis.rounded_map
+    sizes = np.abs(rows @ coefficients.high) / np.linalg.norm(rows @ factored.inverse, axis=1)
+    return _TOLERANCE * max(float(sizes.min()), _SMALLEST_T * sigma)
+
+
+def _without_noise(
+    design: Design, factored: Factored, estimates: tuple[Fraction, ...], noise: float
+) -> tuple[Fraction, ...]:
+    """Make exactly zero the coefficients that are zero to every digit that was computed."""
+    rows, powers = factored.basis.rounded_map
+    whitened = rows @ factored.inverse
+    floors = (noise * np.abs(whitened).max(axis=1)).tolist()
+    negligible = Fraction(100 * noise / factored.product_norms[0]) if noise else 0
+    cleaned = list(estimates)
+    for j, (estimate, column) in enumerate(zip(estimates, design.spec.columns, strict=True)):
+        # In calendar years even a noise-sized coefficient may be cancelling its neighbours' noise.
+        if (
+            not powers[j]
+            and abs(estimate) < floors[j]
+            and abs(estimate) * _largest_value(design, column) < negligible
+        ):
+            cleaned[j] = Fraction(0)
+    return tuple(cleaned)
+
+
+def _largest_value(design: Design, column: Column) -> Fraction:
+    reach = [Fraction(max(-low, high)) for low, high in design.survey.atom_ranges]
+    terms = (abs(c) * math.prod(reach[i] ** k for i, k in m) for m, c in column.polynomial)
+    return sum(terms, Fraction(0))

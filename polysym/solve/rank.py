@@ -1,0 +1,63 @@
+"""Telling aliased terms from merely ill-conditioned ones, and naming them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from polysym.algebra.elimination import dense, scaled_rows
+from polysym.design.rows import Block, Design
+from polysym.errors import DataError, listing
+from polysym.solve.basis import Basis
+from polysym.solve.reduction import sweep
+
+_JITTER = 2.0**-46  # about the last of the 15 digits that a spreadsheet keeps
+
+
+def noise_columns(design: Design, basis: Basis, inverse: np.ndarray) -> np.ndarray:
+    """Flag the working columns that are nothing but the rounding errors of the data.
+
+    A length in inches and in centimetres differ by such errors alone, and extended precision
+    would fit them. Unlike a real column, one of noise changes when the data's last digits do.
+    """
+    width = len(basis.layout.products)
+    return sweep(design.rows, width, partial(_unstable_mass, basis, inverse)) > 1e-3
+
+
+def _unstable_mass(basis: Basis, inverse: np.ndarray, piece: Block) -> np.ndarray:
+    random = np.random.default_rng(piece.start)
+    # Whole numbers were never rounded.
+    shaken = [x + x * (x % 1 != 0) * random.uniform(-_JITTER, _JITTER, len(x)) for x in piece.atoms]
+    before = inverse.T @ basis.evaluate(piece)
+    change = inverse.T @ basis.evaluate(replace(piece, atoms=tuple(shaken))) - before
+    # The cap spares a column that is merely steep where it is zero, as at an outlier.
+    mass = np.minimum(np.abs(change), np.abs(before)) ** 2
+    return mass.sum(axis=1) if piece.weights is None else mass @ piece.weights
+
+
+def dependent_error(design: Design, basis: Basis, norms: np.ndarray, column: int) -> DataError:
+    """Name the user's terms that make up a working column which vanishes on the data."""
+    amounts = np.eye(basis.size)[column] if basis.mixing is None else basis.mixing.high[:, column]
+    if basis.restriction is not None:
+        norms = norms @ np.abs(dense(basis.restriction, len(norms)))
+    shares = np.abs(amounts) * norms
+    amounts = np.where(shares >= 1e-7 * shares.max(), amounts, 0.0)
+    rows = dense(scaled_rows(basis.exact_map, basis.size)[0], basis.size)
+    involved = np.abs(rows @ amounts) > 1e-9 * (np.abs(rows) @ np.abs(amounts))
+    return aliased_error(design, np.flatnonzero(involved).tolist())
+
+
+def aliased_error(design: Design, involved: Sequence[int]) -> DataError:
+    columns = sorted((design.spec.columns[j] for j in involved), key=lambda column: column.degree)
+    *others, last = columns
+    rows = f"the {design.survey.nobs:,} fitted rows"
+    if others:
+        names = listing([column.label for column in reversed(others)], most=8)
+        cause = f"{last.label!r} is aliased with {names}: on {rows} it is a combination of them"
+    else:
+        cause = f"{last.label!r} is aliased: it is zero on {rows}"
+    cure = f"Remove {last.term!r} from the formula, or add rows that tell the terms apart."
+    if last.contrasts and last.degree:
+        cure += " A group's own curve needs more distinct values in that group than its degree."
+    return DataError(f"{cause}, so its coefficient cannot be estimated. {cure}")

@@ -1,0 +1,94 @@
+"""Passes over the rows, in cache-sized pieces, that leave only small sums behind."""
+
+import operator
+from collections.abc import Callable, Iterator
+from functools import partial, reduce
+from typing import Any, TypeVar
+
+import numpy as np
+
+from polysym.algebra.wide import Wide, rounded
+from polysym.design.rows import Block, Rows
+from polysym.solve.basis import Basis
+
+T = TypeVar("T")
+
+_PIECE_NUMBERS = 2**17
+_FEW_COLUMNS = 24
+
+
+def pieces(block: Block, width: int) -> Iterator[Block]:
+    """Cut a block so that `width` columns of each piece stay in the cache."""
+    length = min(max(_PIECE_NUMBERS // width, 2048), 16384)
+    if block.size <= length:
+        yield block
+    else:
+        for first in range(0, block.size, length):
+            yield block.take(slice(first, first + length))
+
+
+def sweep(
+    rows: Rows,
+    width: int,
+    summarise: Callable[[Block], T],
+    combine: Callable[[T, T], T] = operator.add,
+) -> T:
+    """Summarise every piece of the rows, and combine the results in order."""
+    return rows.reduce(partial(_sweep_block, width, summarise, combine), combine)
+
+
+def _sweep_block(
+    width: int, summarise: Callable[[Block], T], combine: Callable[[T, T], T], block: Block
+) -> T:
+    return reduce(combine, map(summarise, pieces(block, width)))
+
+
+def by_row(block: Block, width: int, compute: Callable[[Block], np.ndarray]) -> np.ndarray:
+    """Compute something for every row, a piece at a time. Rows are the result's last axis."""
+    return np.concatenate([compute(piece) for piece in pieces(block, width)], axis=-1)
+
+
+def gram(basis: Basis, offset: float, piece: Block) -> np.ndarray:
+    """Return the weighted inner products among the columns of `[basis | response - offset]`."""
+    assert piece.response is not None
+    columns = np.empty((basis.size + 1, piece.size))
+    basis.evaluate(piece, out=columns[:-1])
+    np.subtract(piece.response, offset, out=columns[-1])
+    if piece.weights is not None:
+        columns *= np.sqrt(piece.weights)
+    return inner_products(columns)
+
+
+def inner_products(columns: np.ndarray) -> np.ndarray:
+    """Return `columns @ columns.T`."""
+    count, length = columns.shape
+    if count > _FEW_COLUMNS or length < 4096:
+        return columns @ columns.T
+    # On a few long columns, BLAS spends longer repacking them than multiplying.
+    products = np.empty((count, count))
+    for k in range(count):
+        products[k, : k + 1] = products[: k + 1, k] = columns[: k + 1] @ columns[k]
+    return products
+
+
+def gradient(basis: Basis, coefficients: Any, piece: Block) -> Any:
+    """Return the residuals' weighted inner product with each product, and last with themselves.
+
+    `coefficients` are those of the products. If they are `Wide`, so is all the arithmetic.
+    """
+    precise = isinstance(coefficients, Wide)
+    shape = (len(basis.layout.products) + 1, piece.size)
+    columns: Any = Wide(np.empty(shape)) if precise else np.empty(shape)
+    products = basis.products(piece, precise, out=columns[:-1])
+    columns[-1] = residuals = piece.response - coefficients @ products
+    return columns @ (residuals if piece.weights is None else residuals * piece.weights)
+
+
+def fitted_values(basis: Basis, coefficients: Any, piece: Block) -> np.ndarray:
+    """Evaluate a combination of the products, at the precision of its coefficients."""
+    return rounded(coefficients @ basis.products(piece, isinstance(coefficients, Wide)))
+
+
+def residual_values(basis: Basis, coefficients: Any, piece: Block) -> np.ndarray:
+    products = basis.products(piece, isinstance(coefficients, Wide))
+    return rounded(piece.response - coefficients @ products)
