@@ -1,3 +1,9 @@
+from .algebra.terms import count_terms as count_terms
+from .algebra.terms import terms as terms
+from .api import anova as anova
+from .api import fit as fit
+from .api import load as load
+from .design.files import read as read
 from .errors import AssumptionWarning as AssumptionWarning
 from .errors import ConvergenceWarning as ConvergenceWarning
 from .errors import DataError as DataError
@@ -10,5 +16,23 @@ from .errors import OptionError as OptionError
 from .errors import PolysymError as PolysymError
 from .errors import PolysymWarning as PolysymWarning
 from .errors import PrecisionWarning as PrecisionWarning
+from .model.conditioning import Conditioning as Conditioning
+from .model.curve import Curve as Curve
+from .model.diagnostics import Diagnostics as Diagnostics
+from .model.equation import Equation as Equation
+from .model.fit import Fit as Fit
+from .model.overlay import plot as plot
+from .model.polynomial import Polynomial as Polynomial
+from .model.selection import Selection as Selection
+from .model.selection import select_degree as select_degree
+from .model.surface import Surface as Surface
+from .model.table import Table as Table
+from .model.table import table as table
+from .solve.covariances import HAC as HAC
+from .solve.covariances import Cluster as Cluster
+from .solve.methods import ElasticNet as ElasticNet
+from .solve.methods import GradientDescent as GradientDescent
+from .solve.methods import Lasso as Lasso
+from .solve.methods import Ridge as Ridge
 
 __version__: str

@@ -1,0 +1,104 @@
+"""F-tests between separate fits, once they are shown to be comparable."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+
+from polysym.analysis.anova import NESTED_COLUMNS
+from polysym.analysis.inference import f_test, wald_test
+from polysym.design.rows import Block
+from polysym.errors import ModelError, listing
+from polysym.solve.covariances import describe
+from polysym.solve.reduction import pieces
+from polysym.solve.sandwich import orthonormal_rows
+from polysym.solve.solution import Solution
+
+Fitted = tuple[Solution, Block, pd.Index]
+
+_NESTED_WITHIN = 1e-9  # of a unit column: above the basis's rounding, below any real difference
+
+
+def compare(fits: Sequence[Fitted]) -> pd.DataFrame:
+    """Test each model against the next smaller, as R's `anova` and `waldtest` do."""
+    ordered = sorted(fits, key=lambda fit: fit[0].basis.size)
+    smallest, largest = ordered[0][0], ordered[-1][0]
+    table = [(smallest.df_resid, smallest.ssr, np.nan, np.nan, np.nan, np.nan)]
+    for before, after in pairwise(ordered):
+        _check_same_problem(before, after)
+        small, large = before[0], after[0]
+        added = _added_directions(before, after)
+        df, sum_sq = len(added), max(small.ssr - large.ssr, 0.0)
+        uncertainty = large.inference("ANOVA")
+        if uncertainty.cov is not None or not df:
+            test = f_test(large, added @ uncertainty.triangle)
+        else:
+            covariance = np.eye(df) * largest.scale
+            test = wald_test(np.full(df, np.sqrt(sum_sq / df)), covariance, largest.df_resid)
+        table.append((large.df_resid, large.ssr, df, sum_sq, test.F, test.p_value))
+    index = pd.Index([_title(solution) for solution, _, _ in ordered], name="model")
+    return pd.DataFrame(table, index=index, columns=NESTED_COLUMNS)
+
+
+def _title(solution: Solution) -> str:
+    degree = max(column.generated for column in solution.spec.columns)
+    return solution.spec.formula + (f", degree={degree}" if degree else "")
+
+
+def _check_same_problem(first: Fitted, second: Fitted) -> None:
+    (a, block_a, index_a), (b, block_b, index_b) = first, second
+    both = f"{_title(a)!r} and {_title(b)!r}"
+    same_values = np.array_equal(block_a.response, block_b.response)  # type: ignore[arg-type]
+    if not same_values and a.spec.response != b.spec.response:
+        raise ModelError(
+            f"{both} have different responses, so an F-test cannot compare them. "
+            "Give both the same left-hand side."
+        )
+    dropped_differently = a.survey.missing and b.survey.missing and not index_a.equals(index_b)
+    if not same_values or dropped_differently:
+        odd = index_a.symmetric_difference(index_b, sort=False)
+        which = (
+            f"only one of them has the rows {listing(odd)}" if len(odd) else "in values or order"
+        )
+        used = list(dict.fromkeys(column.name for s in (a, b) for column in s.spec.inputs))
+        raise ModelError(
+            f"{both} were fitted to different rows ({block_a.size:,} and {block_b.size:,}; "
+            f"{which}). Refit both on their common rows, data.dropna(subset={used!r})."
+        )
+    for name in ("weights", "clusters"):
+        if not np.array_equal(getattr(block_a, name), getattr(block_b, name)):
+            option = "weights" if name == "weights" else "cov"
+            raise ModelError(f"{both} have different {name}. Refit both with the same {option}=.")
+    errors_a, errors_b = (describe(s.inference("ANOVA").cov, 1).split(", with")[0] for s in (a, b))
+    if errors_a != errors_b and block_a.clusters is None:
+        raise ModelError(f"{both} have {errors_a} and {errors_b}. Refit both with the same cov=.")
+
+
+def _added_directions(before: Fitted, after: Fitted) -> np.ndarray:
+    """Return, in the larger model's orthonormal basis, what it spans and the smaller does not."""
+    small, large = before[0], after[0]
+    width = len(small.basis.layout.products) + len(large.basis.layout.products)
+
+    def columns() -> zip:
+        return zip(
+            *(
+                (orthonormal_rows(s, s.basis.size, piece)[0] for piece in pieces(block, width))
+                for s, block in [(small, before[1]), (large, after[1])]
+            ),
+            strict=True,
+        )
+
+    shadow = sum(inner @ outer.T for inner, outer in columns())
+    left_out = sum(((inner - shadow @ outer) ** 2).sum(axis=1) for inner, outer in columns())
+    if np.sqrt(np.max(left_out)) > _NESTED_WITHIN:
+        extra = [label for label in small.spec.labels if label not in large.spec.labels]
+        cure = f"Add {listing(extra)} to the second" if extra else "Fit both to the same table"
+        raise ModelError(
+            f"{_title(small)!r} is not nested in {_title(large)!r}: the second cannot reproduce "
+            f"every curve of the first. {cure}, or compare them by aic or on held-out rows."
+        )
+    added = np.linalg.svd(shadow)[2][small.basis.size :]
+    if small.basis.layout.has_constant and large.basis.layout.has_constant:
+        added[:, 0] = 0.0  # rounding here would let a large mean leak into the test
+    return added

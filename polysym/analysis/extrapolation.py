@@ -1,0 +1,101 @@
+"""Finding the rows that lie outside the fitted data."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from polysym.analysis.prediction import row_norms
+from polysym.design.replay import assemble, from_numbers, predictors
+from polysym.design.rows import Block, Rows
+from polysym.design.spec import Input
+from polysym.errors import listing
+from polysym.solve.reduction import sweep
+from polysym.solve.solution import Solution
+
+POLICIES = ("warn", "raise", "clip", "allow")
+
+
+@dataclass(frozen=True)
+class Outside:
+    """Masks over a block's rows. Only those that flag some row are kept."""
+
+    ranges: dict[Input, np.ndarray]  # beyond a variable's fitted range
+    hidden: np.ndarray | None  # inside every range, but with more leverage than any fitted row
+
+    def __bool__(self) -> bool:
+        return bool(self.ranges) or self.hidden is not None
+
+    def mask(self, size: int) -> np.ndarray:
+        masks = [*self.ranges.values(), *([] if self.hidden is None else [self.hidden])]
+        return np.logical_or.reduce(masks) if masks else np.zeros(size, dtype=bool)
+
+
+def largest_reach(solution: Solution, rows: Rows) -> float | None:
+    """Return the square root of the largest fitted leverage, or None if ranges say it all."""
+    if not _can_hide(solution):
+        return None
+    return sweep(rows, len(solution.basis.layout.products), partial(_farthest, solution), max)
+
+
+def find_outside(solution: Solution, block: Block, reach: Callable[[], float | None]) -> Outside:
+    """`reach` gives `largest_reach`, which costs a pass over the rows and is seldom needed."""
+    ranges = {}
+    for column in _numeric(solution):
+        low, high = solution.survey.ranges[column.name]
+        values = block.inputs[column.name]
+        if block.size and (values.min() < low or values.max() > high):
+            ranges[column] = (values < low) | (values > high)
+    outside = Outside(ranges, None)
+    if block.size and _can_hide(solution) and (limit := reach()) is not None:
+        hidden = (_reach(solution, block) > limit * (1 + 1e-9)) & ~outside.mask(block.size)
+        if hidden.any():
+            return Outside(ranges, hidden)
+    return outside
+
+
+def clipped(solution: Solution, block: Block) -> Block:
+    """Move each variable to the nearest end of its fitted range."""
+    inputs = dict(block.inputs)
+    for column in _numeric(solution):
+        inputs[column.name] = np.clip(inputs[column.name], *solution.survey.ranges[column.name])
+    return replace(assemble(solution.spec, inputs), size=block.size)
+
+
+def describe_outside(solution: Solution, outside: Outside, index: pd.Index) -> str:
+    sentences = []
+    for column, mask in outside.ranges.items():
+        ends = from_numbers(column, np.array(solution.survey.ranges[column.name]))
+        low, high = (str(end) if column.clock else f"{end:.15g}" for end in pd.Index(ends))
+        sentences.append(
+            f"{column.name!r} is outside its fitted range, {low} to {high}, in {_rows(index[mask])}."
+        )
+    if outside.hidden is not None:
+        sentences.append(
+            f"In {_rows(index[outside.hidden])} each variable is inside its range, but together "
+            "they are far from the data: the leverage is above that of every fitted row."
+        )
+    return " ".join(sentences) + " A polynomial can be far off there."
+
+
+def _rows(labels: pd.Index) -> str:
+    return f"{'row' if len(labels) == 1 else 'rows'} {listing(labels)}"
+
+
+def _numeric(solution: Solution) -> list[Input]:
+    return [column for column in predictors(solution.spec) if column.levels is None]
+
+
+def _can_hide(solution: Solution) -> bool:
+    several = len(predictors(solution.spec)) > 1 and bool(solution.spec.atoms)
+    return several and solution.uncertainty is not None
+
+
+def _reach(solution: Solution, block: Block) -> np.ndarray:
+    return row_norms(solution.basis, solution.inference("leverage").inverse, block)
+
+
+def _farthest(solution: Solution, block: Block) -> float:
+    return float(_reach(solution, block).max())

@@ -1,0 +1,82 @@
+"""A solution with what is left of its rows: the record behind every `Fit`."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from polysym.analysis import inference
+from polysym.analysis.extrapolation import largest_reach
+from polysym.analysis.log_response import smearing_factor
+from polysym.analysis.prediction import Errors, fitted_errors
+from polysym.design.rows import Block, Design, Rows
+from polysym.errors import ModelError
+from polysym.solve.solution import Solution
+
+
+@dataclass(frozen=True)
+class Digest:
+    """The few answers that need the rows and that a saved model keeps in their place."""
+
+    reach: float | None
+    smearing: float | None
+    errors: Errors
+    equation: Mapping[str, Any] = field(default_factory=dict)  # digits chosen on the rows
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    """A live fit has a `design`; one loaded from a file has a `digest` instead."""
+
+    solution: Solution
+    design: Design | None = None
+    digest: Digest | None = None
+
+    def rows(self, purpose: str) -> Rows:
+        if self.design is None:
+            raise ModelError(
+                f"{purpose} needs the fitted rows, and a saved model holds none. "
+                "Fit the formula to the data again."
+            )
+        return self.design.rows
+
+    def all_rows(self, purpose: str) -> tuple[Block, pd.Index]:
+        return self.rows(purpose).gather(purpose)
+
+    @cached_property
+    def reach(self) -> float | None:
+        if self.digest:
+            return self.digest.reach
+        return largest_reach(self.solution, self.rows("leverage"))
+
+    @cached_property
+    def smearing(self) -> float | None:
+        if self.digest:
+            return self.digest.smearing
+        return smearing_factor(self.solution, self.rows("smearing"))
+
+    @cached_property
+    def errors(self) -> Errors:
+        if self.digest:
+            return self.digest.errors
+        return fitted_errors(self.solution, self.rows("score()"))
+
+    @cached_property
+    def labels(self) -> pd.Index:
+        return pd.Index(self.solution.spec.labels)
+
+    @cached_property
+    def estimates(self) -> np.ndarray:
+        return inference.parameters(self.solution)
+
+    @cached_property
+    def tests(self) -> Any:
+        """statsmodels' t-tests of the user's coefficients."""
+        wanted = "standard errors, p-values or intervals"
+        return inference.coefficient_tests(self.solution, self.estimates, wanted)
+
+    def coefficients(self, alpha: float = 0.05) -> pd.DataFrame:
+        return inference.coefficient_table(self.tests, self.labels, alpha)

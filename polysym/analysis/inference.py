@@ -1,0 +1,111 @@
+"""Estimates, t and F tests of linear functions of the working coefficients, by statsmodels."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from statsmodels.regression.linear_model import OLS, OLSResults
+from statsmodels.stats.contrast import ContrastResults
+
+from polysym.errors import DataError, check_alpha
+from polysym.solve.solution import Solution
+
+COEFFICIENT_COLUMNS = pd.Index(["estimate", "std_error", "t", "p_value", "lower", "upper"])
+
+
+@dataclass(frozen=True)
+class FTest:
+    F: float
+    df: int
+    df_denom: float
+    p_value: float
+
+
+def _ols(factor: np.ndarray, params: np.ndarray, covariance: np.ndarray, df: float) -> OLSResults:
+    """Return statsmodels' OLS on a triangular factor, which stands in for the rows.
+
+    It tests coefficients correctly, but its residuals are fictitious: never hand it out.
+    """
+    model = OLS(factor @ params, factor, hasconst=False)
+    model.df_resid, model.df_model = df, len(factor)
+    return OLSResults(model, params, covariance, cov_params_default=covariance)
+
+
+def t_tests(estimates: np.ndarray, std_errors: np.ndarray, df: float) -> ContrastResults:
+    """Test estimates against zero. With no error at all, t is infinite, or NaN for 0/0."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        t = estimates / std_errors
+    return ContrastResults(effect=estimates, sd=std_errors, t=t, df_denom=df)
+
+
+def wald_test(estimates: np.ndarray, covariance: np.ndarray, df: float) -> FTest:
+    """Test that estimates, all on one scale, are zero."""
+    count = len(estimates)
+    result = partial(FTest, df=count, df_denom=df)
+    if not count or not np.isfinite(covariance).all():
+        return result(F=np.nan, p_value=np.nan)
+    spread = np.linalg.eigvalsh(covariance)
+    if not spread[-1] and estimates.any():
+        return result(F=np.inf, p_value=0.0)
+    if spread[0] <= 1e-12 * spread[-1]:  # as with fewer clusters than estimates
+        return result(F=np.nan, p_value=np.nan)
+    identity = np.eye(count)
+    results = _ols(identity, estimates, covariance, df)
+    test = results.f_test(identity, invcov=np.linalg.inv(covariance))
+    return result(F=float(test.fvalue), p_value=float(test.pvalue))
+
+
+def f_test(solution: Solution, rows: np.ndarray, values: np.ndarray | float = 0.0) -> FTest:
+    """Test `rows @ working coefficients == values` with the fit's covariance.
+
+    The rows must be far from parallel in the metric of the data, as the factor's own rows are.
+    """
+    uncertainty = solution.inference("F-test")
+    gaps = rows @ solution.coefficients.high - values
+    if len(rows):
+        # Orthonormal rows keep the rank check free of the user's units.
+        change = np.linalg.qr((rows @ uncertainty.inverse).T, mode="r").T
+        rows, gaps = np.linalg.solve(change, rows), np.linalg.solve(change, gaps)
+    if not solution.ssr:  # a perfect fit has no error to hide its rounding in
+        gaps[np.abs(gaps) <= 1e-13 * np.sqrt(solution.ess)] = 0.0
+    return wald_test(gaps, rows @ uncertainty.covariance @ rows.T, uncertainty.df)
+
+
+def parameters(solution: Solution) -> np.ndarray:
+    """Round the user's coefficients, once, to doubles."""
+    values = np.empty(len(solution.estimates))
+    for j, estimate in enumerate(solution.estimates):
+        try:
+            values[j] = value = float(estimate)
+        except OverflowError:
+            value = 0.0
+        if estimate and abs(value) < 1e-300:
+            raise DataError(
+                f"The coefficient of {solution.spec.columns[j].label!r} is beyond the range of "
+                "double precision. Lower the degree, or express that variable in other units."
+            )
+    return values
+
+
+def scaled_covariance(solution: Solution, wanted: str) -> tuple[np.ndarray, np.ndarray]:
+    """Return the user's covariance matrix as `(C, powers)`, with row and column j / 2**powers[j]."""
+    known = solution.inference(wanted)
+    results = _ols(known.triangle, solution.coefficients.high, known.covariance, known.df)
+    rows, powers = solution.basis.rounded_map
+    return np.atleast_2d(results.cov_params(r_matrix=rows)), powers
+
+
+def coefficient_tests(solution: Solution, estimates: np.ndarray, wanted: str) -> ContrastResults:
+    covariance, powers = scaled_covariance(solution, wanted)
+    std_errors = np.ldexp(np.sqrt(np.maximum(covariance.diagonal(), 0.0)), powers)
+    return t_tests(estimates, std_errors, solution.inference(wanted).df)
+
+
+def coefficient_table(tests: Any, index: pd.Index, alpha: float) -> pd.DataFrame:
+    check_alpha(alpha)
+    table = np.empty((len(index), 6))
+    table[:, 0], table[:, 1], table[:, 2] = tests.effect, tests.sd, tests.tvalue
+    table[:, 3], table[:, 4:] = tests.pvalue, tests.conf_int(alpha)
+    return pd.DataFrame(table, index=index.view(), columns=COEFFICIENT_COLUMNS.view(), copy=False)

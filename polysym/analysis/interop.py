@@ -1,0 +1,52 @@
+"""The same fit as real statsmodels results."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from statsmodels.regression.linear_model import OLS, WLS
+
+from polysym.analysis.fitted import Fitted
+from polysym.errors import ModelError
+from polysym.solve.covariances import HAC, Cluster, Sandwich
+from polysym.solve.reduction import by_row
+
+
+def to_statsmodels(fitted: Fitted) -> Any:
+    """Fit statsmodels to all the rows, in the working basis scaled to unit root mean square."""
+    solution = fitted.solution
+    uncertainty, basis = solution.inference("statsmodels results"), solution.basis
+    block, index = fitted.all_rows("to_statsmodels()")
+    columns = by_row(block, len(basis.layout.products), basis.evaluate)
+    columns /= np.sqrt((columns * columns).mean(axis=1, keepdims=True))
+    names = [f"basis{k}" for k in range(basis.size)]
+    exog = pd.DataFrame(columns.T, index=index, columns=names)
+    endog = pd.Series(block.response, index=index, name=solution.spec.response_label, copy=True)
+    constant, cov = basis.layout.has_constant, uncertainty.cov
+    if block.weights is None:
+        model = OLS(endog, exog, hasconst=constant)
+    else:
+        model = WLS(endog, exog, weights=block.weights.copy(), hasconst=constant)
+    if isinstance(cov, Cluster):
+        return model.fit(cov_type="cluster", cov_kwds={"groups": block.clusters}, use_t=True)
+    if isinstance(cov, HAC):
+        return model.fit(cov_type="HAC", cov_kwds={"maxlags": cov.lags}, use_t=True)
+    return model.fit(cov_type=cov or "nonrobust", use_t=True)
+
+
+def covariance_of(results: Any) -> Sandwich | None:
+    """Return the `cov=` that gives the standard errors of statsmodels results."""
+    kind, options = results.cov_type.upper(), results.cov_kwds
+    if kind == "NONROBUST":
+        return None
+    if kind.startswith("HC"):
+        return kind
+    if kind == "CLUSTER" and np.ndim(results.n_groups) == 0 and options.get("use_correction", True):
+        return Cluster(np.asarray(options["groups"]).ravel())
+    bartlett = getattr(options.get("weights_func"), "__name__", "") == "weights_bartlett"
+    if kind == "HAC" and bartlett and not options.get("use_correction"):
+        return HAC(options["maxlags"])
+    raise ModelError(
+        f"polysym has no covariance equal to these results' {results.cov_type!r} with its options. "
+        'Call ps.fit with cov="HC3", ps.Cluster("id") or ps.HAC(lags=4) instead.'
+    )

@@ -1,0 +1,60 @@
+"""Testing a model against the pure error of replicated rows."""
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from polysym.design.replay import predictors
+from polysym.design.rows import Block
+from polysym.errors import ModelError
+from polysym.solve.solution import Solution
+
+
+def pure_error(solution: Solution, block: Block) -> tuple[float, int]:
+    """Return the weighted sum of squares among rows with equal predictors, and its df."""
+    assert block.response is not None
+    groups = np.zeros(block.size, dtype=np.int64)
+    for column in predictors(solution.spec):
+        codes, values = pd.factorize(block.inputs[column.name])
+        if len(values) == block.size:
+            return 0.0, 0
+        groups = pd.factorize(groups * len(values) + codes)[0]
+    count = int(groups.max()) + 1
+    weights = np.ones(block.size) if block.weights is None else block.weights
+    member = np.empty(count)
+    member[groups] = block.response
+    gaps = block.response - member[groups]  # exact for equal responses, whatever their size
+    gaps -= (np.bincount(groups, weights * gaps) / np.bincount(groups, weights))[groups]
+    return float(weights @ gaps**2), block.size - count
+
+
+def lack_of_fit_test(ssr: float, df_resid: int, pure: float, df_pure: int) -> pd.Series:
+    df, sum_sq = df_resid - df_pure, max(ssr - pure, 0.0)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        ratio = np.float64(sum_sq) * df_pure / (pure * df) if df > 0 and df_pure else np.nan
+    return pd.Series(
+        {
+            "F": ratio,
+            "df": df,
+            "p_value": stats.f.sf(ratio, df, df_pure),
+            "df_denom": df_pure,
+            "sum_sq": sum_sq,
+            "pure_error": pure,
+        }
+    )
+
+
+def lack_of_fit(solution: Solution, block: Block) -> pd.Series:
+    solution.inference("lack-of-fit test")
+    pure, df_pure = pure_error(solution, block)
+    if not df_pure:
+        raise ModelError(
+            "A lack-of-fit test needs replicates, and no two rows have the same predictor values. "
+            "Repeat some settings, or test a higher degree with anova()."
+        )
+    if df_pure >= solution.df_resid:
+        raise ModelError(
+            f"The model has a coefficient for each of the {block.size - df_pure} distinct settings, "
+            "so it cannot lack fit. Lower the degree, or add rows at new settings."
+        )
+    return lack_of_fit_test(solution.ssr, solution.df_resid, pure, df_pure)

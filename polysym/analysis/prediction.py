@@ -1,0 +1,135 @@
+"""Fitted values at new rows, their intervals, and how well they score."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from polysym.design.rows import Block, Rows
+from polysym.errors import AssumptionWarning, check_alpha, warn
+from polysym.solve.basis import Basis
+from polysym.solve.reduction import by_row, sweep
+from polysym.solve.solution import Solution
+
+
+def standard_errors(solution: Solution, block: Block) -> np.ndarray:
+    """Return the standard error of each row's fitted value."""
+    return row_norms(solution.basis, solution.inference("standard errors").root, block)
+
+
+def row_norms(basis: Basis, matrix: np.ndarray, block: Block) -> np.ndarray:
+    """Return the norm of each row of the working design times `matrix`."""
+
+    def norms(piece: Block) -> np.ndarray:
+        values = matrix.T @ basis.evaluate(piece)
+        return np.sqrt(np.einsum("ij,ij->j", values, values))
+
+    return by_row(block, len(basis.layout.products), norms) if block.size else np.empty(0)
+
+
+def critical_value(alpha: float, df: float, dimensions: int = 1) -> float:
+    """Return the half-width in standard errors: t's, or Scheffé's over several dimensions."""
+    check_alpha(alpha)
+    if dimensions == 1:
+        return float(stats.t.isf(alpha / 2, df))
+    return float(np.sqrt(dimensions * stats.f.isf(alpha, dimensions, df)))
+
+
+def warn_of_scatter(solution: Solution, answer: str) -> None:
+    """Warn, under `cov=`, that `answer` rests on the classical model of a new observation."""
+    if solution.inference(answer).cov is not None:
+        spread = "inversely proportional to the weights" if solution.spec.weights_label else "equal"
+        warn(
+            f"With cov=, {answer} still assume independent errors whose variances are {spread}: "
+            "a robust covariance describes the coefficients, not the scatter of an observation. "
+            "If the scatter varies, model it with weights=.",
+            AssumptionWarning,
+        )
+
+
+def interval_columns(
+    solution: Solution,
+    block: Block,
+    weights: np.ndarray | float,
+    alpha: float,
+    simultaneous: bool = False,
+) -> dict[str, np.ndarray]:
+    """Return `fit, std_error` and the confidence and prediction limits.
+
+    Simultaneous confidence limits hold for the whole curve (Working-Hotelling), and prediction
+    limits for all the rows given (Bonferroni).
+    """
+    df = solution.inference("intervals").df
+    fit, errors = solution.fitted(block), standard_errors(solution, block)
+    confidence = errors * critical_value(alpha, df, solution.basis.size if simultaneous else 1)
+    prediction = np.sqrt(errors * errors + solution.scale / weights)
+    prediction *= critical_value(alpha / max(block.size, 1) if simultaneous else alpha, df)
+    return {
+        "fit": fit,
+        "std_error": errors,
+        "ci_lower": fit - confidence,
+        "ci_upper": fit + confidence,
+        "pi_lower": fit - prediction,
+        "pi_upper": fit + prediction,
+    }
+
+
+def spread_over(values: np.ndarray, complete: np.ndarray, fill: Any = np.nan) -> np.ndarray:
+    """Put the complete rows' values back among all the rows."""
+    if len(values) == len(complete):
+        return values
+    everywhere = np.full(len(complete), fill, dtype=values.dtype)
+    everywhere[complete] = values
+    return everywhere
+
+
+@dataclass(frozen=True)
+class Errors:
+    """Unweighted sums of prediction errors, which add up over blocks."""
+
+    count: int = 0
+    squared: float = 0.0
+    absolute: float = 0.0
+    mean: float = 0.0  # of the response
+    spread: float = 0.0  # the response's sum of squares about its mean
+
+    def __add__(self, other: "Errors") -> "Errors":
+        count, gap = self.count + other.count, other.mean - self.mean
+        share = other.count / max(count, 1)
+        return Errors(
+            count,
+            self.squared + other.squared,
+            self.absolute + other.absolute,
+            self.mean + gap * share,
+            self.spread + other.spread + gap * gap * self.count * share,
+        )
+
+    def scores(self) -> pd.Series:
+        mse = self.squared / self.count
+        r2 = 1 - self.squared / self.spread if self.spread else np.nan
+        values = [mse**0.5, mse, self.absolute / self.count, r2]
+        return pd.Series(values, index=["rmse", "mse", "mae", "r2"])
+
+
+def block_errors(solution: Solution, block: Block) -> Errors:
+    if not block.size:
+        return Errors()
+    assert block.response is not None
+    residuals = solution.residuals(block)
+    shifted = block.response - block.response[0]  # so that a constant has exactly no spread
+    mean = float(shifted.mean())
+    shifted -= mean
+    return Errors(
+        block.size,
+        float(residuals @ residuals),
+        float(np.abs(residuals).sum()),
+        float(block.response[0]) + mean,
+        float(shifted @ shifted),
+    )
+
+
+def fitted_errors(solution: Solution, rows: Rows) -> Errors:
+    return sweep(rows, len(solution.basis.layout.products), partial(block_errors, solution))

@@ -1,0 +1,244 @@
+"""The result of `ps.fit`.
+
+Methods import what they delegate to when first called, so that a plain fit loads neither
+matplotlib nor the printers.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from functools import cached_property
+from os import PathLike
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from polysym.analysis import anova, hypotheses, interop, lack_of_fit, new_rows
+from polysym.analysis.prediction import warn_of_scatter
+from polysym.model.results import Results
+
+if TYPE_CHECKING:
+    import sympy
+    from matplotlib.axes import Axes
+
+    from polysym.model.conditioning import Conditioning
+    from polysym.model.curve import Curve
+    from polysym.model.diagnostics import Diagnostics
+    from polysym.model.equation import Equation
+    from polysym.model.surface import Surface
+    from polysym.present.summary import Summary
+
+
+class Fit(Results):
+    """A fitted polynomial. It cannot be changed, and later changes to the data do not reach it.
+
+    >>> import polysym as ps
+    >>> data = {"x": range(1, 9), "y": [3, 5, 4, 8, 9, 15, 19, 28]}
+    >>> fit = ps.fit("y ~ x + x**2", data)
+    >>> print(fit.equation())
+    y = 0.5893*x**2 - 1.982*x + 5.268
+    >>> fit.predict(8).item()
+    27.125
+    """
+
+    @cached_property
+    def expr(self) -> sympy.Expr:
+        """The right-hand side at full precision, over plain `Symbol`s. Predict with `predict`."""
+        from polysym.present.equation.source import expression
+        from polysym.present.fitted_equation import equation_source
+
+        return expression(equation_source(self._fitted))
+
+    @property
+    def method(self) -> Any:
+        """The `method=` of the fit with what it learned, such as `alpha`; None for least squares."""
+        return self._solution.method
+
+    def equation(
+        self, digits: int | None = None, form: str = "auto", names: Mapping[str, Any] | None = None
+    ) -> Equation:
+        """Return the equation, by default with the fewest digits that still give the fit."""
+        from polysym.model.equation import Equation
+        from polysym.present.fitted_equation import equation_source
+
+        return Equation(equation_source(self._fitted), digits, form, names)
+
+    def predict(
+        self, new: Any, extrapolate: str = "warn", *, back_transform: str | None = None
+    ) -> pd.Series:
+        """Return a value for each row of `new`, NaN where an input is missing.
+
+        Outside the fitted data, `extrapolate` says whether to `"warn"`, `"raise"`, `"clip"` each
+        variable to its range, or `"allow"` it. For a log response, `back_transform="median"` or
+        `"mean"` predicts on the original scale.
+        """
+        return new_rows.predict(self._fitted, new, extrapolate, back_transform)
+
+    def intervals(
+        self,
+        new: Any,
+        alpha: float = 0.05,
+        weights: Any = None,
+        *,
+        simultaneous: bool = False,
+        back_transform: str | None = None,
+    ) -> pd.DataFrame:
+        """Return `fit, std_error, ci_lower, ci_upper, pi_lower, pi_upper, extrapolated` by row.
+
+        `weights` are the new rows'; by default the fit's weight expression is evaluated on them.
+        With `simultaneous`, the confidence limits hold for the whole curve at once and the
+        prediction limits for all the rows of `new`.
+        """
+        return new_rows.intervals(self._fitted, new, alpha, weights, simultaneous, back_transform)
+
+    def score(self, new: Any = None) -> pd.Series:
+        """Return the unweighted `rmse, mse, mae, r2` on `new`, or on the fitted rows."""
+        return new_rows.score(self._fitted, new)
+
+    def anova(self, by: str = "degree") -> pd.DataFrame:
+        """Test each `"degree"` after the lower ones, each `"term"`, or each `"variable"`.
+
+        >>> import polysym as ps
+        >>> data = {"x": range(1, 9), "y": [3, 5, 4, 8, 9, 15, 19, 28]}
+        >>> ps.fit("y ~ x", data, degree=3).anova()["p_value"].round(4).to_dict()
+        {1: 0.0001, 2: 0.0032, 3: 0.2715}
+        """
+        purpose = "anova() with robust errors"
+        return anova.anova(self._solution, by, lambda: self._fitted.rows(purpose))
+
+    def test(self, hypothesis: str | Sequence[str]) -> pd.Series:
+        """Test linear equations in the coefficients, such as `"x = 1, x**2 = 0"`, jointly.
+
+        A term's name alone means that all its coefficients are zero.
+        Returns `F, df, df_denom, p_value`.
+        """
+        return pd.Series(asdict(hypotheses.written_test(self._solution, hypothesis)))
+
+    def lack_of_fit(self) -> pd.Series:
+        """Test the model against the scatter among rows with equal predictors."""
+        block, _ = self._fitted.all_rows("lack_of_fit()")
+        result = lack_of_fit.lack_of_fit(self._solution, block)
+        warn_of_scatter(self._solution, "lack-of-fit tests")
+        return result
+
+    def conditioning(self) -> Conditioning:
+        """Return condition numbers, rank and variance inflation, and what they mean here."""
+        from polysym.model.conditioning import Conditioning
+
+        return Conditioning(self._fitted)
+
+    def diagnostics(self) -> Diagnostics:
+        """Return each row's influence, tests of the residuals, and what to do about them."""
+        from polysym.model.diagnostics import Diagnostics
+
+        return Diagnostics(self._fitted)
+
+    def curve(
+        self, variable: str | None = None, at: Mapping[str, Any] | None = None, *, by: Any = None
+    ) -> Curve:
+        """Return the model as a function of one variable, to ask for slopes, peaks and inverses.
+
+        The others are held `at` the given values, or else at their means and reference levels.
+        `by` names a category, to get a curve for each of its levels.
+        """
+        from polysym.model.curve import Curve
+
+        return Curve(self._fitted, variable, at, by)
+
+    def surface(
+        self,
+        *variables: str,
+        at: Mapping[str, Any] | None = None,
+        coding: Mapping[str, tuple[float, float]] | None = None,
+    ) -> Surface:
+        """Return the response surface over some variables, the others held `at` given values.
+
+        `coding` gives each variable's `(centre, step)`.
+        """
+        from polysym.model.surface import Surface
+
+        return Surface(self._fitted, variables, at, coding)
+
+    def plot(
+        self,
+        ax: Any = None,
+        *,
+        x: str | Sequence[str] | None = None,
+        band: str | None = "confidence",
+        alpha: float = 0.05,
+        xlim: tuple[Any, Any] | None = None,
+        equation: bool = True,
+        names: Mapping[str, Any] | None = None,
+    ) -> Any:
+        """Draw the data, curve, band, equation and R², with a panel for each variable in `x`.
+
+        `band` is `"confidence"`, `"prediction"`, `"both"` or None. Returns the axes.
+        """
+        from polysym.present.plots.fit import plot_fit
+
+        return plot_fit(
+            self._fitted, ax, x=x, band=band, alpha=alpha, xlim=xlim, equation=equation, names=names
+        )
+
+    def plot_observed(self, ax: Axes | None = None, *, new: Any = None) -> Axes:
+        """Draw observed against predicted values, for the fitted rows or `new` ones."""
+        from polysym.present.plots.observed import plot_observed
+
+        return plot_observed(self._fitted, ax, new)
+
+    def plot_path(self, ax: Axes | None = None) -> Axes:
+        """Draw a penalised fit's coefficients against the penalty."""
+        from polysym.present.plots.methods import plot_path
+
+        return plot_path(self._fitted, ax)
+
+    def plot_validation(self, ax: Axes | None = None) -> Axes:
+        """Draw a penalised fit's cross-validated error against the penalty."""
+        from polysym.present.plots.methods import plot_validation
+
+        return plot_validation(self._fitted, ax)
+
+    def plot_loss(self, ax: Axes | None = None) -> Axes:
+        """Draw the loss history of gradient descent."""
+        from polysym.present.plots.methods import plot_loss
+
+        return plot_loss(self._fitted, ax)
+
+    def summary(self, alpha: float = 0.05) -> Summary:
+        """Return the equation, coefficients, statistics and findings as text."""
+        from polysym.present.summary import summary
+
+        return summary(self._fitted, alpha)
+
+    def report(
+        self,
+        path: str | PathLike[str],
+        *,
+        title: str | None = None,
+        names: Mapping[str, Any] | None = None,
+        alpha: float = 0.05,
+    ) -> None:
+        """Write a report: `.html`, `.tex`, `.md` or `.docx`."""
+        from polysym.present.report import write_report
+
+        write_report(self._fitted, path, title=title, names=names, alpha=alpha)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the model as JSON, with no code and no rows. `ps.load` reads it."""
+        from polysym.present.fitted_equation import digest
+        from polysym.storage import save
+
+        save(self._solution, digest(self._fitted), path)
+
+    def to_statsmodels(self) -> Any:
+        """Return real statsmodels results of this model, with columns in the working basis."""
+        return interop.to_statsmodels(self._fitted)
+
+    def __repr__(self) -> str:
+        return str(self.summary())
+
+    def _repr_html_(self) -> str:
+        from polysym.present.display import display_html
+
+        return display_html(self._fitted)

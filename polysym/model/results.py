@@ -1,0 +1,155 @@
+"""The numbers that statsmodels users know by name."""
+
+import math
+from dataclasses import replace
+from functools import cached_property
+from typing import NoReturn
+
+import numpy as np
+import pandas as pd
+
+from polysym.analysis import inference, statistics
+from polysym.analysis.fitted import Fitted
+from polysym.solve.solution import Solution
+
+
+class Results:
+    """A fit's statsmodels-style attributes, always for plain powers of the user's variables.
+
+    Every table is a fresh copy, so nothing that a caller does can change the fit.
+    """
+
+    _fitted: Fitted
+
+    def __init__(self, fitted: Fitted) -> None:
+        self.__dict__["_fitted"] = fitted
+
+    def __reduce__(self) -> tuple[type, tuple[Fitted]]:
+        return type(self), (replace(self._fitted),)  # without the cached answers
+
+    def __setattr__(self, name: str, value: object) -> NoReturn:
+        raise AttributeError(f"A fit cannot be changed, so {name!r} cannot be set. Fit again.")
+
+    @property
+    def formula(self) -> str:
+        return self._solution.spec.formula
+
+    def coefficients(self, alpha: float = 0.05) -> pd.DataFrame:
+        """Return `estimate, std_error, t, p_value, lower, upper` by term.
+
+        >>> import polysym as ps
+        >>> fit = ps.fit("y ~ x", {"x": [1, 2, 3, 4], "y": [1, 3, 2, 5]})
+        >>> fit.coefficients().round(3)
+                   estimate  std_error      t  p_value  lower  upper
+        Intercept       0.0      1.423  0.000    1.000 -6.123  6.123
+        x               1.1      0.520  2.117    0.168 -1.136  3.336
+        """
+        return self._fitted.coefficients(alpha)
+
+    @property
+    def params(self) -> pd.Series:
+        return self._by_term(self._fitted.estimates)
+
+    @property
+    def bse(self) -> pd.Series:
+        return self._by_term(self._fitted.tests.sd)
+
+    @property
+    def tvalues(self) -> pd.Series:
+        return self._by_term(self._fitted.tests.tvalue)
+
+    @property
+    def pvalues(self) -> pd.Series:
+        return self._by_term(self._fitted.tests.pvalue)
+
+    def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
+        """Return the lower and upper limits, in columns 0 and 1."""
+        return self.coefficients(alpha)[["lower", "upper"]].set_axis([0, 1], axis=1)
+
+    def cov_params(self) -> pd.DataFrame:
+        """Return the coefficients' covariance, for reading: sums over it can cancel to nothing."""
+        covariance, powers = inference.scaled_covariance(self._solution, "covariance")
+        with np.errstate(over="ignore"):
+            values = np.ldexp(covariance, np.add.outer(powers, powers))
+        labels = self._fitted.labels
+        return pd.DataFrame(values, index=labels.view(), columns=labels.view())
+
+    @property
+    def nobs(self) -> int:
+        return self._solution.survey.nobs
+
+    @property
+    def df_resid(self) -> int:
+        return self._solution.df_resid
+
+    @property
+    def df_model(self) -> int:
+        return statistics.goodness(self._solution).df_model
+
+    @property
+    def ssr(self) -> float:
+        return self._solution.ssr
+
+    @property
+    def scale(self) -> float:
+        return self._solution.scale
+
+    @property
+    def sigma(self) -> float:
+        """The residual standard deviation, at weight 1."""
+        return math.sqrt(self.scale)
+
+    @property
+    def rsquared(self) -> float:
+        """R², centred if the model spans a constant and uncentred if not."""
+        return statistics.goodness(self._solution).rsquared
+
+    @property
+    def rsquared_adj(self) -> float:
+        return self._likelihood_based("adjusted R²").rsquared_adj
+
+    @property
+    def fvalue(self) -> float:
+        return self._overall.F
+
+    @property
+    def f_pvalue(self) -> float:
+        return self._overall.p_value
+
+    @property
+    def llf(self) -> float:
+        return self._likelihood_based("likelihood").llf
+
+    @property
+    def aic(self) -> float:
+        return self._likelihood_based("AIC").aic
+
+    @property
+    def bic(self) -> float:
+        return self._likelihood_based("BIC").bic
+
+    @property
+    def fittedvalues(self) -> pd.Series:
+        block, index = self._fitted.all_rows("fittedvalues")
+        return pd.Series(self._solution.fitted(block), index=index.view())
+
+    @property
+    def resid(self) -> pd.Series:
+        """Response minus fitted value, unweighted."""
+        block, index = self._fitted.all_rows("resid")
+        return pd.Series(self._solution.residuals(block), index=index.view())
+
+    @property
+    def _solution(self) -> Solution:
+        return self._fitted.solution
+
+    def _by_term(self, values: np.ndarray) -> pd.Series:
+        return pd.Series(np.array(values, ndmin=1), index=self._fitted.labels.view())
+
+    def _likelihood_based(self, wanted: str) -> statistics.Goodness:
+        self._solution.inference(wanted)
+        return statistics.goodness(self._solution)
+
+    @cached_property
+    def _overall(self) -> inference.FTest:
+        return statistics.overall_test(self._solution)
