@@ -1,0 +1,1 @@
+"""A fitted polynomial as an equation that reproduces it."""

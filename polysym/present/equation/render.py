@@ -1,0 +1,91 @@
+"""A tree as pieces of text, between which a line may break."""
+
+from dataclasses import dataclass, replace
+from fractions import Fraction
+
+from polysym.present.equation.notation import SUM, WORD, Notation, bracket
+from polysym.present.equation.tree import Atom, Base, Flag, Sum, Term, bracketed
+from polysym.present.numbers import FULL_DIGITS, format_number, subscript
+
+
+@dataclass(frozen=True)
+class Piece:
+    """A number or a factor, with the sign that joins it to the piece before."""
+
+    join: str
+    text: str
+    starts_term: bool = False
+    beneath: str = ""  # a standard error
+
+
+class Renderer:
+    """Writes trees in one notation, with numbers to `digits` significant digits."""
+
+    def __init__(self, notation: Notation, digits: int) -> None:
+        self.notation, self.digits = notation, digits
+        self._powers: dict[tuple[Base, int], str] = {}
+
+    def text(self, tree: Sum) -> str:
+        return "".join(piece.join + piece.text for piece in self.pieces(tree))
+
+    def pieces(self, tree: Sum) -> list[Piece]:
+        pick = self.notation.pick
+        pieces: list[Piece] = []
+        for term in (bracketed(tree) if self.notation.style == "text" else tree).terms:
+            first, *rest = self._product(term)
+            negative = term.coefficient < 0
+            if pieces:
+                join, text = pick(" - ", " − ", " - ") if negative else " + ", first.text
+            else:
+                join, text = "", (pick("-", "−", "-") if negative else "") + first.text
+            pieces += [Piece(join, text, True, first.beneath), *rest]
+        return pieces or [Piece("", "0", True)]
+
+    def _product(self, term: Term) -> list[Piece]:
+        pick = self.notation.pick
+        pieces = self._coefficient(term)
+        joint = pick("*", " ", r"\,")
+        for base, exponent in term.powers:
+            first, *rest = self._factor(base, exponent)
+            # Two words side by side would read as one name.
+            if first.text.startswith(r"\mathrm") and pieces and joint == r"\, ":
+                joint = r" \cdot "
+            pieces += [Piece(joint, first.text), *rest]
+            word = first.text.startswith(r"\mathrm")
+            joint = pick("*", "·", r" \cdot " if word else r"\, ")
+        return pieces
+
+    def _coefficient(self, term: Term) -> list[Piece]:
+        style, pick = self.notation.style, self.notation.pick
+        if (index := term.beta) is not None:
+            return [Piece("", pick(f"beta_{index}", "β" + subscript(index), rf"\beta_{{{index}}}"))]
+        text = format_number(abs(term.coefficient), self.digits, style)
+        if term.std_error is not None:
+            return [Piece("", text, beneath=f"({format_number(term.std_error, 3, style, True)})")]
+        return [] if text == "1" and term.powers else [Piece("", text)]
+
+    def _factor(self, base: Base, exponent: int) -> list[Piece]:
+        notation = self.notation
+        if isinstance(base, Sum):
+            pieces = self.pieces(base)
+            if len(base.terms) == 2 and len(pieces) <= 3:  # (x - 3) stays on one line
+                pieces = [Piece("", "".join(piece.join + piece.text for piece in pieces))]
+            pieces[0] = replace(pieces[0], text="(" + pieces[0].text)
+            pieces[-1] = replace(
+                pieces[-1], text=notation.raised((pieces[-1].text + ")", WORD), exponent)
+            )
+            return pieces
+        if (base, exponent) not in self._powers:
+            self._powers[base, exponent] = notation.raised(self._base(base), exponent)
+        return [Piece("", self._powers[base, exponent])]
+
+    def _base(self, base: Atom | Flag) -> tuple[str, int]:
+        notation = self.notation
+        if isinstance(base, Flag):
+            return notation.indicator(notation.condition(base.factor, base.level))
+        atom = notation.write(notation.spec.atoms[base.index])
+        if not base.centre:
+            return atom
+        sign = notation.pick(" - ", " − ", " - ") if base.centre > 0 else " + "
+        centre = format_number(Fraction(abs(base.centre)), FULL_DIGITS, notation.style)
+        return bracket(atom, SUM) + sign + centre, SUM
