@@ -25,9 +25,10 @@ def convert(cells: pa.ChunkedArray, how: Convention) -> pa.Array | pa.ChunkedArr
     values = cells.combine_chunks()
     if how.kind == "text":
         return _text(values, how.na_is_level)
-    if how.kind == "number" and how.plain and (how.mark or not _has(values, ".")):
+    if how.kind == "number" and how.plain and (how.mark == "." or not _has(values, ".")):
+        written = pc.replace_substring(values, ",", ".") if how.mark == "," else values
         with contextlib.suppress(pa.ArrowInvalid):  # padded or missing values need the long way
-            return numbers.parse(values, how.whole)
+            return numbers.parse(written, how.whole)
     values = without_missing(values)
     if how.kind in ("number", "mixed"):
         return _numbers(values, how)
@@ -60,7 +61,7 @@ def _numbers(values: pa.Array, how: Convention) -> pa.Array:
     tidied = numbers.tidy(values)
     fits = matching(tidied, numbers.pattern(how.mark or "."))
     if how.mark is None or how.plain:  # a mark that is new to the column needs another look
-        fits &= ~matching(tidied, "," if how.mark else "[.,]")
+        fits &= ~matching(tidied, f"[{numbers.OTHER_MARK.get(str(how.mark), '.,')}]")
     if tidied is not values or how.unit:
         allowed = pa.array([how.unit] if how.unit == "%" else [how.unit, ""])
         fits &= np.asarray(pc.is_in(units_of(values), allowed))

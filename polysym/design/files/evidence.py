@@ -25,7 +25,7 @@ class Convention:
     kind: Literal["number", "date", "duration", "bool", "text", "mixed"]
     mark: str | None = None  # None while no value has had a decimal or thousands mark
     unit: str = ""
-    plain: bool = False  # the numbers need no rewriting
+    plain: bool = False  # the numbers have no units, brackets or marks between thousands
     whole: bool = False
     dayfirst: bool | None = None
     zoned: bool = False
@@ -98,7 +98,8 @@ class Evidence:
         comma, marked = matching(tidied, numbers.pattern(",")), matching(tidied, "[.,]")
         number = point | comma
         note("number", number)
-        note("rewritten", number & ~plain)
+        note("rewritten .", number & ~plain)
+        note("rewritten ,", number & ~matching(values, _PLAIN.replace(r"\.", ",")))
         note("fraction", number & marked)
         note(".", point & ~comma)
         note(",", comma & ~point)
@@ -177,7 +178,7 @@ class Evidence:
                 f"has {self._first[numbers.OTHER_MARK[mark]]()}, which does not suit "
                 f"{option('decimal', mark)}. Correct the value or the option."
             )
-        plain = not counts["rewritten"] and mark != ","
+        plain = not counts[f"rewritten {mark or '.'}"]
         whole = not counts["fraction"] or not plain
         return Convention("mixed" if mixed else "number", mark, unit, plain, whole)
 
@@ -191,7 +192,7 @@ class Evidence:
         if counts["."] or counts[","]:
             return "." if counts["."] else ","
         if not counts["fraction"]:
-            return "." if delimiter == "," and not counts["rewritten"] else None
+            return "." if delimiter == "," and not counts["rewritten ."] else None
         marks = set(other_marks())
         if not counts["either ,"] and (delimiter == "," or not (marks or delimiter == ";")):
             marks.add(".")

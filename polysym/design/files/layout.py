@@ -30,10 +30,11 @@ _STATISTIC = re.compile(r"(mean|average|avg|median|sd|std|stdev|min|max|count):?
 class Layout:
     """Where a table starts and what its columns are called."""
 
-    names: list[str]
+    names: list[str]  # "" for a margin, which has no name and no values
     fields: int  # in a usual row, with any empty ones after the last column
     first_line: int  # of the data
     sample: list[list[str]]
+    doubtful: bool  # lines were passed over for a header that does not stand out from its rows
 
 
 def usual_length(rows: Sequence[Row]) -> int:
@@ -70,7 +71,7 @@ def find_layout(rows: list[Row], name: str, options: Options, delimiter: str | N
         )
     shape = _Shape(rows, fields)
     if chosen == 0:
-        names, body = [], rows
+        index, names, body = 0, [], rows
     else:
         index = 0 if chosen else shape.header_index(name, delimiter)
         names, body = _names(rows[index].cells, delimiter), rows[index + 1 :]
@@ -85,19 +86,21 @@ def find_layout(rows: list[Row], name: str, options: Options, delimiter: str | N
                 f"delimiter, or pass {option('header_row', 'N')} if the header is elsewhere."
             )
     width = max(extent(names), shape.width)
-    names = [cell or f"column{n + 1}" for n, cell in enumerate(padded(names, width))]
     data = [row.cells for row in body if any(row.cells) and len(row.cells) >= width]
-    if not any(any(row.cells) for row in body):
+    doubtful = any(any(row.cells) for row in rows[:index]) and (
+        not shape.numeric or any(map(_VALUE.fullmatch, names))
+    )
+    names = [
+        cell or (f"column{n + 1}" if any(cells[n] for cells in data) else "")
+        for n, cell in enumerate((names + [""] * width)[:width])
+    ]
+    if not any(names) or not any(any(row.cells) for row in body):
         raise no_rows(name)
-    return Layout(names, fields, body[0].line, data)
+    return Layout(names, fields, body[0].line, data, doubtful)
 
 
 def no_rows(name: str) -> DataError:
     return DataError(f"There are no rows of data in {name}. Check the file, or export it again.")
-
-
-def padded(cells: list[str], width: int) -> list[str]:
-    return (cells + [""] * (width - len(cells)))[:width]
 
 
 def _names(cells: list[str], delimiter: str | None) -> list[str]:
@@ -118,6 +121,7 @@ class _Shape:
         usual = [row.cells for row in rows if len(row.cells) == fields and any(row.cells)]
         self.width = max(map(extent, usual), default=0)
         body = usual[len(usual) // 3 :][-20:]
+        self.used = sum(map(any, zip(*body, strict=True)))  # a table need not start in column A
         self.filled = min((sum(map(bool, cells)) for cells in body[:-1] or body), default=0)
         self.numeric = [
             index
@@ -127,7 +131,7 @@ class _Shape:
         ]
 
     def _is_dense(self, cells: list[str]) -> bool:
-        return 2 * sum(map(bool, cells)) > self.width
+        return 2 * sum(map(bool, cells)) > self.used
 
     def _is_data(self, cells: list[str]) -> bool:
         if len(cells) != self.fields or sum(map(bool, cells)) < self.filled:

@@ -1,6 +1,6 @@
 """What every file format provides: a header, and cells in batches."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
@@ -12,6 +12,13 @@ class Row(NamedTuple):
 
     line: int
     cells: list[str]
+
+
+class Parse(NamedTuple):
+    """Columns of plain numbers, which are quickest parsed as the text is split."""
+
+    types: dict[int, pa.DataType]
+    decimal: str
 
 
 @dataclass(frozen=True)
@@ -27,11 +34,11 @@ class Batch:
 class Source(Protocol):
     """A text file, a sheet or Parquet data."""
 
-    header: list[str]
+    header: list[str]  # "" for a column that is no part of the table
     size_bytes: int
     # The first rows as text, whatever the size of a batch. None if the file stores types.
     sample: list[list[str]] | None
     delimiter: str | None
 
-    def batches(self, positions: Sequence[int], floats: Collection[int] = ()) -> Iterator[Batch]:
-        """Yield the columns at `positions`. Those in `floats` may come parsed, not as text."""
+    def batches(self, positions: Sequence[int], parse: Parse | None = None) -> Iterator[Batch]:
+        """Yield the columns at `positions`. Those in `parse` may come as numbers, not text."""

@@ -10,6 +10,7 @@ import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -19,7 +20,7 @@ from polysym.design.files.convert import Misfit, convert
 from polysym.design.files.evidence import Convention, Evidence
 from polysym.design.files.location import Location
 from polysym.design.files.options import Options
-from polysym.design.files.source import Batch, Source
+from polysym.design.files.source import Batch, Parse, Source
 from polysym.design.files.totals import RunningTotals
 from polysym.errors import DataError, OptionError, listing
 
@@ -51,7 +52,7 @@ class FileTable:
 
     def __init__(self, location: Location, source: Source, options: Options) -> None:
         self._location, self._source, self._options = location, source, options
-        self.header, self.size_bytes = source.header, source.size_bytes
+        self.header, self.size_bytes = list(filter(None, source.header)), source.size_bytes
         self._conventions: dict[int, Convention] = {}
         self._surveyed: set[int] = set()
         self._samples: dict[int, Evidence] = {}
@@ -93,22 +94,22 @@ class FileTable:
                 f"There is no column {name!r} in {self._location.name}. "
                 f"Its columns are {listing(self.header, most=20)}."
             )
-        return self.header.index(found)
+        return self._source.header.index(found)
 
     def _tables(
         self, columns: Sequence[str] | None, progress: Callable[[float], None] | None
     ) -> Iterator[pa.Table]:
         if columns is None:
-            names, wanted = self.header, list(range(len(self.header)))
+            names, wanted = self.header, [n for n, name in enumerate(self._source.header) if name]
         else:
             names = list(columns)
             if isinstance(columns, str) or not names or not all(isinstance(n, str) for n in names):
                 raise OptionError(f"columns={columns!r} must be a list of column names.")
             wanted = [self._position(name) for name in names]
         positions, sample = sorted(set(wanted)), self._source.sample
-        floats = self._guess(positions) if sample is not None else []
+        parse = None if sample is None else self._guess(positions)
         totals, rows = RunningTotals(), 0
-        for batch in self._source.batches(positions, floats):
+        for batch in self._source.batches(positions, parse):
             values = batch.columns
             if not len(values[0]):
                 continue
@@ -132,22 +133,22 @@ class FileTable:
     def _sampled(self, position: int) -> Evidence:
         if position not in self._samples:
             cells = pa.array([row[position] for row in self._source.sample or []], pa.string())
-            self._samples[position] = Evidence(self.header[position])
+            self._samples[position] = Evidence(self._source.header[position])
             self._samples[position].add(cells, str)
         return self._samples[position]
 
     @cached_property
     def _marks(self) -> set[str]:
         """The decimal marks that the first rows show beyond doubt, in any numeric column."""
-        samples = [self._sampled(position) for position in range(len(self.header))]
+        samples = [self._sampled(position) for position in range(len(self._source.header))]
         numeric = [each for each in samples if 2 * each.counts["number"] > each.total()]
         return {mark for mark in ".," for each in numeric if each.counts[mark]}
 
     def _decide(self, evidence: Evidence) -> Convention:
         return evidence.decide(self._options, self._source.delimiter, lambda: self._marks)
 
-    def _guess(self, positions: Sequence[int]) -> list[int]:
-        """Give every column a convention, and list those that are plain floats."""
+    def _guess(self, positions: Sequence[int]) -> Parse:
+        """Give every column a convention, and pick out the plain numbers."""
         for position in set(positions) - set(self._conventions):
             evidence = self._sampled(position)
             with contextlib.suppress(DataError):
@@ -158,12 +159,19 @@ class FileTable:
                     self._conventions[position] = how
         self._survey([position for position in positions if position not in self._conventions])
         chosen = {position: self._conventions[position] for position in positions}
-        return [n for n, how in chosen.items() if how.kind == "number" and not how.whole]
+        plain = {n: how for n, how in chosen.items() if how.kind == "number" and how.plain}
+        mark = "," if any(how.mark == "," for how in plain.values()) else "."
+        types = {
+            n: pa.int64() if how.whole else pa.float64()
+            for n, how in plain.items()
+            if how.whole or how.mark == mark
+        }
+        return Parse(types, mark)
 
     def _survey(self, positions: Sequence[int]) -> None:
         if not positions:
             return
-        evidence = [Evidence(self.header[position]) for position in positions]
+        evidence = [Evidence(self._source.header[position]) for position in positions]
         for batch in self._source.batches(positions):
             for each, cells in zip(evidence, batch.columns, strict=True):
                 each.add(cells.combine_chunks(), batch.place)
@@ -179,8 +187,9 @@ class FileTable:
                 values.append(convert(cells, how))
             except Misfit as misfit:
                 what = "true or false value" if how.kind == "bool" else how.kind
+                name, value = self._source.header[position], cells[misfit.row].as_py()[:60]
                 fault = (
-                    f"Column {self.header[position]!r} has {cells[misfit.row].as_py()[:60]!r} at "
+                    f"Column {name!r} has {value!r} at "
                     f"{batch.place(misfit.row)}, which is not a {what} like the others. "
                     "Correct it, or leave the cell empty."
                 )
@@ -209,12 +218,13 @@ def _frame(table: pa.Table, start: int) -> pd.DataFrame:
 
 
 def _values(column: pa.ChunkedArray) -> object:
-    masked = {}
-    if column.null_count:
-        masked[pa.bool_()] = pd.BooleanDtype()
-        if column.type == pa.int64() and (pc.max(pc.abs(column)).as_py() or 0) > 2**53:
-            masked[pa.int64()] = pd.Int64Dtype()  # as floats, long identifiers would merge
-    if column.type in (pa.float64(), pa.int64()) and column.type not in masked:
-        values = column.to_numpy()
-        return values if values.flags.writeable else values.copy()
-    return column.to_pandas(types_mapper=masked.get).array.copy()
+    if column.null_count and column.type == pa.bool_():
+        return pd.BooleanDtype().__from_arrow__(column)
+    if column.null_count and column.type == pa.int64():
+        ends = pc.min_max(column).as_py().values()
+        if any(abs(end or 0) > 2**53 for end in ends):  # as floats, long identifiers would merge
+            return pd.Int64Dtype().__from_arrow__(column)
+    # Copied, since Arrow's memory is read-only.
+    if column.type in (pa.float64(), pa.int64()):
+        return np.require(column.to_numpy(), requirements="W")
+    return pa.table([column], ["values"]).to_pandas(use_threads=False)["values"].array.copy()

@@ -9,8 +9,9 @@ import codecs
 import csv
 import io
 import re
-from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import replace
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial, reduce
 from itertools import islice
 from typing import IO
@@ -24,10 +25,13 @@ from polysym.design.files import layout
 from polysym.design.files.location import Location
 from polysym.design.files.numbers import MISSING
 from polysym.design.files.options import Options, option
-from polysym.design.files.source import Batch, Row
+from polysym.design.files.source import Batch, Parse, Row
 from polysym.errors import DataError, LimitError
 
-CHUNK_BYTES = 1 << 22
+Bytes = bytes | bytearray
+
+CHUNK_BYTES = 1 << 21
+MOST_THREADS = 4
 HEAD_BYTES = 1 << 20  # the header and a first row must lie within this
 TAIL_BYTES = 1 << 12  # of footnotes and totals
 
@@ -47,12 +51,12 @@ class TextSource:
         if not whole:
             end = max(head.rfind(b"\n"), head.rfind(b"\r"))
             if end < 0:
-                raise self._too_long(1)
+                raise self._too_long()
             head = head[: end + end % 2]  # whole characters, in UTF-16 too
         self._encoding = codecs.lookup(options.encoding or self._detect(head)).name
         self._is_native = self._encoding == "utf-8" and (b"\n" in head or b"\r" not in head)
         text = self._decode(head, 1, self._encoding).removeprefix("\ufeff")
-        if "\0\0\0" in text[:1000].rstrip("\0") and not text[:4].isprintable():
+        if re.search("[\1-\7]", text[:1000]) and options.delimiter is None:
             raise self._not_text()
         self.delimiter, self._layout = self._find_layout(text)
         self.header = self._layout.names
@@ -76,13 +80,13 @@ class TextSource:
             f"is text, name its encoding, as in {option('encoding', 'cp932')}."
         )
 
-    def _too_long(self, line: int) -> LimitError:
+    def _too_long(self) -> LimitError:
         return LimitError(
-            f"A row from line {line} of {self._name} is longer than the limit of "
+            f"A row of {self._name} is longer than the limit of "
             f"{HEAD_BYTES:,} bytes. Check that the file is a table with a line for each row."
         )
 
-    def _decode(self, data: bytes, line: int, encoding: str = "utf-8") -> str:
+    def _decode(self, data: Bytes, line: int, encoding: str = "utf-8") -> str:
         try:
             return data.decode(encoding)
         except UnicodeDecodeError as error:
@@ -100,35 +104,36 @@ class TextSource:
         count = (self._options.header_row or 0) + layout.SAMPLE_ROWS
         lines = list(islice(io.StringIO(text, newline=None), min(count, HEAD_BYTES)))
 
-        def attempt(delimiter: str) -> tuple[list[Row], Callable[[], layout.Layout]]:
-            rows = list(self._rows(lines, delimiter, 1, check=False))
-            return rows, partial(layout.find_layout, rows, self._name, self._options, delimiter)
+        def rows(delimiter: str) -> list[Row]:
+            return list(self._rows(lines, delimiter, 1, check=False))
+
+        def attempt(delimiter: str) -> tuple[str, layout.Layout]:
+            found = layout.find_layout(rows(delimiter), self._name, self._options, delimiter)
+            return delimiter, found
 
         if given:
-            return given, attempt(given)[1]()
-        first, errors = next((line.strip() for line in lines if line.strip()), ""), []
-        for delimiter in "\t;|, ":
-            if not any(delimiter in line for line in lines):
-                continue
-            rows, find = attempt(delimiter)
-            if layout.usual_length(rows) < 2 or all(
-                row.cells[0].endswith((",", ";")) for row in rows[-3:] if row.cells
+            return attempt(given)
+        # Failing all else, the first line decides: one column, or rows whose fault can be named.
+        first = next((line.strip() for line in lines if line.strip()), "")
+        marks = [mark for mark in "\t;|, " if any(mark in line for line in lines)]
+        fallback = next((mark for mark in marks if mark in first and mark != " "), None)
+        for delimiter in marks:
+            split = rows(delimiter)
+            if layout.usual_length(split) < 2 or all(
+                row.cells[0].endswith((",", ";")) for row in split[-3:] if row.cells
             ):
                 continue
             try:
-                found = find()
-            except DataError as error:
-                # Only a failure of the header's own delimiter is worth reporting.
-                if len(rows) > 1 or delimiter != " ":
-                    errors += [error] * (delimiter in first and not _is_one_name(first, delimiter))
+                _, found = attempt(delimiter)
+            except DataError:
+                if delimiter == " " and " " in first and not re.search(r"[(\[]", first):
+                    fallback = fallback or delimiter
                 continue
-            if not (errors and delimiter == " "):
+            if not found.doubtful and not (delimiter == " " and fallback):
                 return delimiter, found
-        if errors:
-            raise errors[0]
-        # One column, or a ragged table whose rows will be named when they are read.
-        delimiter = next((mark for mark in "\t;|," if mark in first), "\t")
-        return delimiter, attempt(delimiter)[1]()
+            if delimiter != " ":
+                fallback = fallback or delimiter
+        return attempt(fallback or "\t")
 
     def _rows(
         self, lines: Sequence[str], delimiter: str, line: int, check: bool = True
@@ -150,14 +155,14 @@ class TextSource:
             if check or not start:
                 raise DataError(
                     f"A field at line {line + start} of {self._name} does not end: it has no "
-                    f"closing quote, or over {csv.field_size_limit():,} characters. Correct that line."
+                    f"closing quote, or over {csv.field_size_limit():,} characters. Correct it."
                 ) from None
 
-    def _rows_of(self, chunk: bytes, line: int, check: bool = True) -> Iterator[Row]:
+    def _rows_of(self, chunk: Bytes, line: int, check: bool = True) -> Iterator[Row]:
         lines = io.StringIO(self._decode(chunk, line), newline=None).readlines()
         return self._rows(lines, str(self.delimiter), line, check)
 
-    def _data_rows(self, chunk: bytes, line: int) -> Iterator[Row]:
+    def _data_rows(self, chunk: Bytes, line: int) -> Iterator[Row]:
         width, fields = len(self.header), self._layout.fields
         for row in self._rows_of(chunk, line):
             cells = row.cells
@@ -174,50 +179,58 @@ class TextSource:
                     "that holds the delimiter, and start a comment with #."
                 )
 
-    def _chunks(self, stream: IO[bytes]) -> Iterator[tuple[bytes, bool]]:
+    def _chunks(self, stream: IO[bytes]) -> Iterator[tuple[Bytes, bool]]:
         """Yield UTF-8 chunks of whole rows, and whether each is the last, which holds the tail."""
-        read = stream.read
+        read: Callable[[int], bytes] = stream.read
         if not self._is_native:
             text = io.TextIOWrapper(stream, self._encoding)
-            read = lambda size=-1: text.read(size).encode()  # noqa: E731
-        pending = read(3).removeprefix(codecs.BOM_UTF8)
+            read = lambda size: text.read(size).encode()  # noqa: E731
+        data = bytearray(read(3).removeprefix(codecs.BOM_UTF8))
         while True:
             fresh = read(CHUNK_BYTES + TAIL_BYTES)
-            data = pending + fresh
+            data += fresh
             if len(fresh) < CHUNK_BYTES + TAIL_BYTES:
                 yield data, True
                 return
             cut = _row_boundary(data, len(data) - TAIL_BYTES)
             if len(data) - cut > 2 * HEAD_BYTES + TAIL_BYTES:
-                raise self._too_long(self._layout.first_line)
-            pending = data[cut:]
-            yield data[:cut], False
+                raise self._too_long()
+            chunk, data = data, data[cut:]
+            del chunk[cut:]  # in place: copying would take a tenth of the time of a pass
+            yield chunk, False
 
-    def batches(self, positions: Sequence[int], floats: Collection[int] = ()) -> Iterator[Batch]:
-        line = 1
-        with self._location.stream() as (stream, done):
+    def batches(self, positions: Sequence[int], parse: Parse | None = None) -> Iterator[Batch]:
+        def batch(chunk: Bytes, line: int, lines: int, done: float, last: bool) -> Batch:
+            last_row = None
+            if last:
+                chunk, last_row = self._without_footer(chunk, line)
+                lines = _count(chunk, b"\n")
+            columns = self._split(chunk, line, lines, positions, parse)
+            return Batch(columns, partial(self._place, chunk, line), done, last_row)
+
+        line, workers = 1, min(pa.cpu_count(), MOST_THREADS)
+        ahead: deque[Future[Batch]] = deque()
+        with self._location.stream() as (stream, done), ThreadPoolExecutor(workers) as pool:
             for chunk, last in self._chunks(stream):
                 skip = self._layout.first_line - line
                 if skip > 0:
                     ends = [end.end() for end in islice(re.finditer(rb"\r\n?|\n", chunk), skip)]
                     chunk, line = chunk[ends[-1] if ends else 0 :], line + len(ends)
-                last_row = None
-                if last:
-                    chunk, last_row = self._without_footer(chunk, line)
                 lines = _count(chunk, b"\n")
-                if chunk:
-                    columns = self._split(chunk, line, lines, positions, floats)
-                    batch = Batch(columns, partial(self._place, chunk, line), 1.0, last_row)
-                    yield batch if last else replace(batch, done=done())
-                line += lines
+                if not last:
+                    ahead.append(pool.submit(batch, chunk, line, lines, done(), False))
+                    line += lines
+                while len(ahead) > (0 if last else workers):
+                    yield ahead.popleft().result()
+            yield batch(chunk, line, lines, 1.0, True)
 
-    def _place(self, chunk: bytes, line: int, index: int) -> str:
+    def _place(self, chunk: Bytes, line: int, index: int) -> str:
         row = next(islice(self._data_rows(chunk, line), index, None))
         return f"line {row.line} of {self._name}"
 
-    def _without_footer(self, chunk: bytes, line: int) -> tuple[bytes, list[str] | None]:
+    def _without_footer(self, chunk: Bytes, line: int) -> tuple[Bytes, list[str] | None]:
         chunk = chunk.rstrip(b"\x1a\0")  # how DOS and some instruments end a file
-        chunk += b"" if chunk.endswith(b"\n") else b"\n"
+        chunk = chunk if chunk.endswith(b"\n") else chunk + b"\n"
         cut = _row_boundary(chunk, len(chunk) - TAIL_BYTES)
         line += _count(chunk[:cut], b"\n")
         rows = list(self._rows_of(chunk[cut:], line))
@@ -228,11 +241,11 @@ class TextSource:
         return chunk, rows[end - 1].cells if end else None
 
     def _split(
-        self, chunk: bytes, line: int, lines: int, positions: Sequence[int], floats: Collection[int]
+        self, chunk: Bytes, line: int, lines: int, positions: Sequence[int], parse: Parse | None
     ) -> list[pa.ChunkedArray]:
-        columns = self._split_regular(chunk, lines, positions, floats)
-        if columns is None and floats:
-            columns = self._split_regular(chunk, lines, positions, ())
+        columns = self._split_regular(chunk, lines, positions, parse)
+        if columns is None and parse:
+            columns = self._split_regular(chunk, lines, positions, None)
         if columns is None:
             rows = [[row.cells[n] for n in positions] for row in self._data_rows(chunk, line)]
             columns = [
@@ -242,7 +255,7 @@ class TextSource:
         return columns
 
     def _split_regular(
-        self, chunk: bytes, lines: int, positions: Sequence[int], floats: Collection[int]
+        self, chunk: Bytes, lines: int, positions: Sequence[int], parse: Parse | None
     ) -> list[pa.ChunkedArray] | None:
         """Split a chunk if each of its lines is one full row."""
         mark = str(self.delimiter).encode()
@@ -251,18 +264,24 @@ class TextSource:
             and (_count(chunk, b'"') % 2 or (b' "' in chunk and _is_spaced(chunk, mark)))
         ):
             return None
-        types = {str(n): pa.float64() if n in floats else pa.string() for n in positions}
+        numeric, decimal = parse or ({}, ".")
+        if b"x" in chunk or b"X" in chunk:  # Arrow would take "0x10" for the integer 16
+            numeric = {n: kind for n, kind in numeric.items() if kind != pa.int64()}
+        types = {str(n): numeric.get(n, pa.string()) for n in positions}
         try:
             table = pyarrow.csv.read_csv(
                 pa.py_buffer(chunk),
                 pyarrow.csv.ReadOptions(
                     column_names=[str(n) for n in range(self._layout.fields)],
-                    block_size=1 << 19,
-                    use_threads=len(chunk) > 1 << 19,
+                    block_size=len(chunk) + 1,
+                    use_threads=False,
                 ),
                 pyarrow.csv.ParseOptions(delimiter=self.delimiter),
                 pyarrow.csv.ConvertOptions(
-                    column_types=types, include_columns=list(types), null_values=sorted(MISSING)
+                    column_types=types,
+                    include_columns=list(types),
+                    null_values=sorted(MISSING),
+                    decimal_point=decimal,,
                 ),
             )
         except pa.ArrowInvalid:
@@ -272,34 +291,35 @@ class TextSource:
         return table.columns
 
 
-def _is_one_name(first: str, delimiter: str) -> bool:
-    return delimiter == " " and bool(re.search(r"[(\[]", first))  # "speed (km/h)"
+def _count(data: Bytes, byte: bytes) -> int:
+    """Do as `data.count(byte)` does, several times faster."""
+    codes, step = np.frombuffer(data, np.uint8), 1 << 19
+    return sum(
+        int(np.count_nonzero(codes[start : start + step] == ord(byte)))
+        for start in range(0, len(codes), step)
+    )
 
 
-def _count(data: bytes, byte: bytes) -> int:
-    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord(byte)))  # beats bytes.count
-
-
-def _is_spaced(chunk: bytes, mark: bytes) -> bool:
+def _is_spaced(chunk: Bytes, mark: bytes) -> bool:
     """Tell whether spaces come before an opening quote, which Arrow would keep as text."""
     return re.search(rb"(?m)(?:^|%s) +\"" % re.escape(mark), chunk) is not None
 
 
 def _may_have_empty_row(table: pa.Table) -> bool:
-    if any(column.type == pa.float64() and not column.null_count for column in table.columns):
+    if any(column.type != pa.string() and not column.null_count for column in table.columns):
         return False
     empty = [
-        column.is_null() if column.type == pa.float64() else pc.less(column, "!")
+        column.is_null() if column.type != pa.string() else pc.less(column, "!")
         for column in table.columns
     ]
     return bool(pc.any(reduce(pc.and_, empty)).as_py())
 
 
-def _has_empty_row(chunk: bytes, mark: bytes) -> bool:
+def _has_empty_row(chunk: Bytes, mark: bytes) -> bool:
     return re.search(rb'\n[ \t\r"%s]*\n' % re.escape(mark), b"\n" + chunk) is not None
 
 
-def _row_boundary(data: bytes, limit: int) -> int:
+def _row_boundary(data: Bytes, limit: int) -> int:
     """Find the end of the last line before `limit` that is not within quotes."""
     first = cut = data.rfind(b"\n", 0, max(limit, 0)) + 1
     quotes = _count(data[:cut], b'"') if b'"' in data else 0

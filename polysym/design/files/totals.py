@@ -45,7 +45,8 @@ class RunningTotals:
                     rest = total - value
                     sums.append(abs(rest - value) <= 1e-3 * abs(value))  # totals are often rounded
                     means.append(abs(rest / (count - 1) - value) <= 5e-3 * abs(value))
-        if any(sums) and (any(map(_SUM_LABEL.search, new)) or ("" in new and all(sums))):
+        unlabelled = "" in new and all(sums) and len(sums) * len(others) > 3
+        if any(sums) and (unlabelled or any(map(_SUM_LABEL.search, new))):
             return "it holds the sum of the rows above"
         if any(means) and any(map(_MEAN_LABEL.search, new)):
             return "it holds the mean of the rows above"

@@ -2,7 +2,8 @@
 
 import datetime
 import re
-from collections.abc import Collection, Iterator, Sequence
+import warnings
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import pyarrow as pa
@@ -10,7 +11,7 @@ import pyarrow as pa
 from polysym.design.files import layout
 from polysym.design.files.location import Location
 from polysym.design.files.options import Options, option
-from polysym.design.files.source import Batch, Row
+from polysym.design.files.source import Batch, Parse, Row
 from polysym.errors import DataError, listing, require
 
 
@@ -25,9 +26,6 @@ class WorkbookSource:
         self.size_bytes = location.path.stat().st_size
         mark = options.decimal or "."
         rows = [Row(n + 1, [_spell(cell, mark) for cell in cells]) for n, cells in enumerate(grid)]
-        # A table need not start in column A.
-        margin = min((n for row in rows for n in _first_filled(row.cells)), default=0)
-        rows = [Row(row.line, row.cells[margin:]) for row in rows]
         count = (options.header_row or 0) + layout.SAMPLE_ROWS
         found = layout.find_layout(rows[:count], self._name, options, None)
         rows = rows[found.first_line - 1 :]
@@ -38,7 +36,7 @@ class WorkbookSource:
             row.cells for row in self._rows[: layout.SAMPLE_ROWS]
         ]
 
-    def batches(self, positions: Sequence[int], floats: Collection[int] = ()) -> Iterator[Batch]:
+    def batches(self, positions: Sequence[int], parse: Parse | None = None) -> Iterator[Batch]:
         rows = self._rows
         if rows:
             yield Batch(
@@ -50,10 +48,6 @@ class WorkbookSource:
                 1.0,
                 rows[-1].cells,
             )
-
-
-def _first_filled(cells: list[str]) -> list[int]:
-    return [n for n, cell in enumerate(cells) if cell][:1]
 
 
 def _choose_sheet(location: Location, sheet: str | None) -> tuple[str, list[list[Any]]]:
@@ -68,11 +62,13 @@ def _choose_sheet(location: Location, sheet: str | None) -> tuple[str, list[list
             if about.typ == calamine.SheetTypeEnum.WorkSheet
             and (about.visible == calamine.SheetVisibleEnum.Visible or sheet is not None)
         ]
-        grids = {
-            name: book.get_sheet_by_name(name).to_python(skip_empty_area=False)
-            for name in names
-            if sheet is None or name.casefold() == sheet.casefold()
-        }
+        # It warns of a change in how it loads merged cells, which are of no use here.
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            grids = {
+                name: book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+                for name in names
+                if sheet is None or name.casefold() == sheet.casefold()
+            }
     except (KeyboardInterrupt, SystemExit):
         raise
     except BaseException as error:  # a panic in the reader is not an Exception
