@@ -281,7 +281,7 @@ class TextSource:
                     column_types=types,
                     include_columns=list(types),
                     null_values=sorted(MISSING),
-                    decimal_point=decimal,,
+                    decimal_point=decimal,
                 ),
             )
         except pa.ArrowInvalid:
