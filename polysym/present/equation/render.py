@@ -5,7 +5,9 @@ from fractions import Fraction
 
 from polysym.present.equation.notation import SUM, WORD, Notation, bracket
 from polysym.present.equation.tree import Atom, Base, Flag, Sum, Term, bracketed
-from polysym.present.numbers import FULL_DIGITS, format_number, subscript
+from polysym.present.numbers import FULL_DIGITS, format_number, round_significant, subscript
+
+_LARGEST_DENOMINATOR = 10**9
 
 
 @dataclass(frozen=True)
@@ -19,9 +21,9 @@ class Piece:
 
 
 class Renderer:
-    """Writes trees in one notation, with numbers to `digits` significant digits."""
+    """Writes trees in one notation, with numbers to `digits` significant digits or else exact."""
 
-    def __init__(self, notation: Notation, digits: int) -> None:
+    def __init__(self, notation: Notation, digits: int | None) -> None:
         self.notation, self.digits = notation, digits
         self._powers: dict[tuple[Base, int], str] = {}
 
@@ -59,10 +61,20 @@ class Renderer:
         style, pick = self.notation.style, self.notation.pick
         if (index := term.beta) is not None:
             return [Piece("", pick(f"beta_{index}", "β" + subscript(index), rf"\beta_{{{index}}}"))]
-        text = format_number(abs(term.coefficient), self.digits, style)
+        text = self._number(abs(term.coefficient))
         if term.std_error is not None:
             return [Piece("", text, beneath=f"({format_number(term.std_error, 3, style, True)})")]
         return [] if text == "1" and term.powers else [Piece("", text)]
+
+    def _number(self, value: Fraction) -> str:
+        if self.digits is None and value != Fraction(round_significant(value, FULL_DIGITS)):
+            top, bottom = value.as_integer_ratio()
+            if bottom == 1:
+                return str(top)
+            if bottom < _LARGEST_DENOMINATOR:
+                layout = self.notation.pick("{}/{}", "({}/{})", r"\frac{{{}}}{{{}}}")
+                return layout.format(top, bottom)
+        return format_number(value, self.digits or FULL_DIGITS, self.notation.style)
 
     def _factor(self, base: Base, exponent: int) -> list[Piece]:
         notation = self.notation

@@ -1,0 +1,158 @@
+"""Choosing the centres and digits at which what is printed is still the model."""
+
+import math
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from functools import cached_property
+from typing import Any
+
+from polysym.algebra.monomial import degree
+from polysym.algebra.sparse import Terms, atoms_of, without_zeros
+from polysym.errors import LimitError, ModelError
+from polysym.present.equation.forms import Centres, arrange, with_errors
+from polysym.present.equation.gauge import Gauge, candidate_centres
+from polysym.present.equation.source import FittedPolynomial, plain_terms
+from polysym.present.equation.tidy import tidy
+from polysym.present.equation.tree import Line
+from polysym.present.numbers import FULL_DIGITS
+
+MOST_READABLE = 12  # digits
+_CODE_AIM, _CODE_BOUND = 1e-14, 1e-10  # errors of exported code, relative to the largest value
+_FORMS_SAVED = ("auto", "standard", "centred", "ascending", "horner", "vertex", "errors", "code")
+_MOST_ROOTS_SAVED, _MOST_GROUPS_SAVED = 12, 20  # past these, saving would wait for the search
+
+
+@dataclass(frozen=True)
+class Choice:
+    form: str
+    centres: Centres
+    digits: int
+    error: float
+    tolerance: float
+
+    @property
+    def carries(self) -> bool:
+        return self.error <= self.tolerance
+
+
+class Chooser:
+    """Makes each choice once, or takes it from a saved model."""
+
+    def __init__(self, source: FittedPolynomial) -> None:
+        self.source = source
+        self._choices = {
+            form: _restored(saved) for form, saved in source.chosen.get("forms", {}).items()
+        }
+        self._lines: dict[tuple, tuple[Line, ...]] = {}
+
+    @cached_property
+    def gauge(self) -> Gauge:
+        return Gauge(self.source)
+
+    @cached_property
+    def terms(self) -> Terms:
+        """The polynomial in standard form, without the noise of a perfect fit."""
+        terms, chosen = plain_terms(self.source), self.source.chosen
+        if "tidied" in chosen:
+            return without_zeros(
+                dict(zip(sorted(terms), map(Fraction, chosen["tidied"]), strict=True))
+            )
+        return tidy(self.source, terms, self.gauge) if not chosen and self.gauge.perfect else terms
+
+    def lines(self, form: str, centres: Centres) -> tuple[Line, ...]:
+        if form == "errors":
+            return with_errors(self.source)
+        key = (form, *centres.items())
+        if key not in self._lines:
+            self._lines[key] = arrange(self.source.spec, self.terms, form, centres)
+        return self._lines[key]
+
+    def choose(self, form: str) -> Choice:
+        """Settle a form by its name, or "code" for the most accurate one in full digits."""
+        if form not in self._choices:
+            self._choices[form] = self._code() if form == "code" else self._search(form)
+        return self._choices[form]
+
+    def everything(self) -> dict[str, Any]:
+        forms = list(_FORMS_SAVED)
+        groups = math.prod(len(factor.levels) for factor in self.source.spec.factors)
+        if groups > _MOST_GROUPS_SAVED:
+            forms.remove("vertex")
+        else:
+            top = max((degree(monomial) for monomial, _ in self.terms), default=0)
+            forms += ["groups", "factored"] if top * groups <= _MOST_ROOTS_SAVED else ["groups"]
+        saved: dict[str, Any] = {"forms": {}}
+        for form in forms:
+            with suppress(ModelError, LimitError):  # the model has no such form
+                saved["forms"][form] = _saved(self.choose(form))
+        if self.terms != (plain := plain_terms(self.source)):
+            saved["tidied"] = [str(self.terms.get(key, 0)) for key in sorted(plain)]
+        return saved
+
+    def _search(self, form: str) -> Choice:
+        if form == "centred":
+            return min(self._centred(form), key=_cost)
+        if form in ("standard", "vertex", "factored", "errors"):
+            return self._measure(form, {})
+        best = self.choose("standard") if form == "auto" else self._measure(form, {})
+        if best.digits > MOST_READABLE:
+            with suppress(LimitError):
+                centred = min(self._centred("centred" if form == "auto" else form), key=_cost)
+                # A perfect fit needs many digits in any form: one or two fewer is no gain.
+                handicap = 2 if self.gauge.perfect and best.carries else 0
+                if centred.centres and _cost(centred, handicap) < _cost(best):
+                    best = centred
+        if form == "auto" and not best.carries and self._factors:
+            best = min(best, self.choose("factored"), key=_cost)
+        return best
+
+    def _centred(self, form: str) -> Iterator[Choice]:
+        return (self._measure(form, c) for c in candidate_centres(self.source, self.terms))
+
+    def _measure(self, form: str, centres: Centres) -> Choice:
+        digits, error = self.gauge.fewest_digits(self.lines(form, centres))
+        return Choice(form, centres, digits, error, self.gauge.tolerance)
+
+    def _code(self) -> Choice:
+        """Nest the powers, centre them if that is more accurate, and failing that use the roots."""
+        size = self.gauge.size
+        best = Choice("horner", {}, FULL_DIGITS, math.inf, _CODE_BOUND * size)
+        for centres in [{}, *candidate_centres(self.source, self.terms)]:
+            if best.error > _CODE_AIM * size:
+                with suppress(LimitError):
+                    best = self._closer(best, "horner", centres)
+        if best.error > best.tolerance / 100 and self._factors:
+            best = self._closer(best, "factored", {})
+        return best
+
+    def _closer(self, best: Choice, form: str, centres: Centres) -> Choice:
+        error = self.gauge.error(self.lines(form, centres), FULL_DIGITS)
+        return (
+            replace(best, form=form, centres=centres, error=error) if error < best.error else best
+        )
+
+    @property
+    def _factors(self) -> bool:
+        """Whether the polynomial is one product over its roots, in which nothing cancels."""
+        return len(atoms_of(self.terms)) == 1 and not any(flags for _, flags in self.terms)
+
+
+def _cost(choice: Choice, handicap: int = 0) -> tuple[bool, float]:
+    return (False, choice.digits + handicap) if choice.carries else (True, choice.error)
+
+
+def _saved(choice: Choice) -> dict[str, Any]:
+    return {
+        "form": choice.form,
+        "centres": [list(pair) for pair in choice.centres.items()],
+        "digits": choice.digits,
+        "error": choice.error if math.isfinite(choice.error) else None,
+        "tolerance": choice.tolerance,
+    }
+
+
+def _restored(saved: dict[str, Any]) -> Choice:
+    error = math.inf if saved["error"] is None else saved["error"]
+    return Choice(saved["form"], dict(saved["centres"]), saved["digits"], error, saved["tolerance"])

@@ -1,0 +1,156 @@
+"""The ways to arrange one polynomial on the page."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from fractions import Fraction
+from itertools import product
+
+from polysym.algebra.factors import real_factors
+from polysym.algebra.sparse import (
+    CONSTANT,
+    Key,
+    Terms,
+    ascending_order,
+    atoms_of,
+    recentre,
+    standard_order,
+    within,
+)
+from polysym.design.spec import Spec
+from polysym.errors import LimitError, ModelError
+from polysym.present.equation.columns import column_powers
+from polysym.present.equation.source import FittedPolynomial
+from polysym.present.equation.tree import ONE, Atom, Base, Flag, Line, Sum, Term
+
+Centres = Mapping[int, float]
+
+MOST_GROUPS = 1000
+
+
+def arrange(spec: Spec, terms: Terms, form: str, centres: Centres) -> tuple[Line, ...]:
+    """Lay out a polynomial, in powers of `atom - centre` for the atoms that have a centre."""
+    layout = _LAYOUTS[form]
+    if centres:
+        terms = recentre(terms, centres)
+    if form not in ("groups", "vertex", "factored"):
+        return (Line(layout(terms, centres)),)
+    factors = sorted({factor for _, flags in terms for factor, _ in flags})
+    sizes = [len(spec.factors[factor].levels) for factor in factors]
+    if math.prod(sizes) > MOST_GROUPS:
+        raise LimitError(
+            f"form={form!r} would print {math.prod(sizes):,} equations, one for each group; "
+            f'the limit is {MOST_GROUPS:,}. Use form="auto".'
+        )
+    groups = [tuple(zip(factors, levels, strict=True)) for levels in product(*map(range, sizes))]
+    return tuple(
+        Line(layout(within(terms, group), centres), tuple(Flag(*flag) for flag in group))
+        for group in groups
+    )
+
+
+def with_errors(source: FittedPolynomial) -> tuple[Line, ...]:
+    """Keep the table's own terms: a standard error belongs to one of them, not to a sum of them."""
+    if source.std_errors is None:
+        raise ModelError('This fit has no standard errors to print. Use form="auto".')
+    rows = zip(source.spec.columns, source.estimates, source.std_errors, strict=True)
+    ordered = sorted(
+        rows, key=lambda row: (-row[0].degree, not (row[0].degree or row[0].contrasts))
+    )
+    terms = [Term(value, column_powers(column), error) for column, value, error in ordered]
+    return (Line(Sum(tuple(terms))),)
+
+
+def with_betas(spec: Spec) -> tuple[Line, ...]:
+    """Number the coefficients in the table's order, from 0 if the first is the intercept."""
+    products = [column_powers(column) for column in spec.columns]
+    first = 0 if products and not products[0] else 1
+    return (Line(Sum(tuple(Term(ONE, p, beta=i) for i, p in enumerate(products, first)))),)
+
+
+def powers_of(key: Key, centres: Centres) -> tuple[tuple[Base, int], ...]:
+    monomial, flags = key
+    return (
+        *((Atom(atom, centres.get(atom, 0.0)), power) for atom, power in monomial),
+        *((Flag(*flag), 1) for flag in flags),
+    )
+
+
+def _standard(terms: Terms, centres: Centres, order: Callable = standard_order) -> Sum:
+    return Sum(tuple(Term(terms[key], powers_of(key, centres)) for key in sorted(terms, key=order)))
+
+
+def _ascending(terms: Terms, centres: Centres) -> Sum:
+    return _standard(terms, centres, ascending_order)
+
+
+def _horner(terms: Terms, centres: Centres) -> Sum:
+    """Take each term's first atom out of all the terms that start with it, and repeat inside."""
+    starting: dict[int, Terms] = defaultdict(dict)
+    for (monomial, flags), value in terms.items():
+        starting[monomial[0][0] if monomial else -1][monomial, flags] = value
+    constants, nested = starting.pop(-1, {}), []
+    for atom, part in sorted(starting.items()):
+        common = min(monomial[0][1] for monomial, _ in part)
+        quotient = {
+            (((atom, m[0][1] - common), *m[1:]) if m[0][1] > common else m[1:], flags): value
+            for (m, flags), value in part.items()
+        }
+        outside = powers_of((((atom, common),), ()), centres)
+        inside = _horner(quotient, centres)
+        if len(inside.terms) == 1:
+            nested.append(Term(inside.terms[0].coefficient, inside.terms[0].powers + outside))
+        else:
+            nested.append(Term(ONE, ((inside, 1), *outside)))
+    return Sum((*nested, *_standard(constants, centres).terms))
+
+
+def _coefficients(terms: Terms, form: str) -> tuple[int, list[Fraction]]:
+    """Return the one atom and its coefficients, highest power first."""
+    atom, *others = atoms_of(terms) or [0]
+    if others:
+        raise ModelError(
+            f"form={form!r} needs a polynomial in one variable, but this one has "
+            f"{len(others) + 1}. Hold the others fixed with fit.curve(name), or use another form."
+        )
+    by_power = {monomial[0][1] if monomial else 0: value for (monomial, _), value in terms.items()}
+    top = max(by_power, default=0)
+    return atom, [by_power.get(power, Fraction(0)) for power in range(top, -1, -1)]
+
+
+def _less(atom: int, value: Fraction) -> Base:
+    return Sum((Term(ONE, ((Atom(atom), 1),)), Term(-value))) if value else Atom(atom)
+
+
+def _vertex(terms: Terms, centres: Centres) -> Sum:
+    atom, coefficients = _coefficients(terms, "vertex")
+    if len(coefficients) != 3:
+        raise ModelError(
+            f'form="vertex" needs a quadratic, but this has degree {len(coefficients) - 1}. '
+            'Use form="centred" or form="factored".'
+        )
+    a, b, c = coefficients
+    square, height = Term(a, ((_less(atom, -b / (2 * a)), 2),)), c - b * b / (4 * a)
+    return Sum((square, Term(height)) if height else (square,))
+
+
+def _factored(terms: Terms, centres: Centres) -> Sum:
+    if terms.keys() <= {CONSTANT}:
+        return _standard(terms, centres)
+    atom, coefficients = _coefficients(terms, "factored")
+    powers = []
+    for root, gap, times in sorted(real_factors(coefficients), key=lambda f: any(f[:2])):
+        linear = _less(atom, root)
+        powers.append((Sum((Term(ONE, ((linear, 2),)), Term(gap))) if gap else linear, times))
+    return Sum((Term(coefficients[0], tuple(powers)),))
+
+
+_LAYOUTS: dict[str, Callable[[Terms, Centres], Sum]] = {
+    "standard": _standard,
+    "centred": _standard,
+    "groups": _standard,
+    "ascending": _ascending,
+    "horner": _horner,
+    "vertex": _vertex,
+    "factored": _factored,
+}

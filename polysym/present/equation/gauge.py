@@ -1,0 +1,86 @@
+"""How far a printed equation is from the fit, and how far it may be."""
+
+import math
+
+import numpy as np
+
+from polysym.algebra.expression import Spline, Variable
+from polysym.algebra.sparse import Terms, atoms_of
+from polysym.design.rows import Block
+from polysym.present.equation.source import FittedPolynomial
+from polysym.present.equation.tree import Line, evaluate
+from polysym.present.numbers import FULL_DIGITS
+
+FEWEST_DIGITS = 4
+EPSILON = float(np.finfo(float).eps)
+_SHARE_OF_SIGMA = 0.01
+_PERFECT = 1e-12  # of the spread of the fitted values
+_GRID_ROWS = 512
+
+
+class Gauge:
+    """The fitted values on the fitted rows or, without those, on a grid over their ranges."""
+
+    def __init__(self, source: FittedPolynomial) -> None:
+        self.block = _grid(source) if source.probe is None else source.probe
+        self.fitted = source.predict(self.block)
+        low, high = float(self.fitted.min()), float(self.fitted.max())
+        self.size = max(-low, high)
+        sigma = source.sigma if math.isfinite(source.sigma) else 0.0
+        rounding = 4 * EPSILON * self.size
+        self.perfect = sigma <= max(rounding, _PERFECT * (high - low))
+        self.noise = 4 * max(sigma, rounding)  # what rounding alone does to a perfect fit
+        if self.perfect:
+            self.tolerance = max(2 * self.noise, _PERFECT * (high - low))
+        else:
+            # Rows outside a sample can be worse, the more so in several dimensions.
+            whole = source.probe is not None and source.probe.size >= source.survey.nobs
+            margin = 1.0 if whole else 0.9 if len(source.spec.atoms) == 1 else 0.5
+            self.tolerance = max(margin * _SHARE_OF_SIGMA * sigma, rounding)
+
+    def error(self, lines: tuple[Line, ...], digits: int) -> float:
+        error = float(np.abs(evaluate(lines, self.block, digits) - self.fitted).max())
+        return math.inf if math.isnan(error) else error
+
+    def fewest_digits(self, lines: tuple[Line, ...]) -> tuple[int, float]:
+        """Return the fewest digits that give the fit, or else all of them, and the error left."""
+        for digits in range(FEWEST_DIGITS, FULL_DIGITS + 1):
+            if (error := self.error(lines, digits)) <= self.tolerance:
+                break
+        return digits, error
+
+
+def candidate_centres(source: FittedPolynomial, terms: Terms) -> list[dict[int, float]]:
+    """Return round centres near the middle of each range and, for skewed data, near each mean."""
+    middles, means = {}, {}
+    for index in atoms_of(terms):
+        atom, (low, high) = source.spec.atoms[index], source.survey.atom_ranges[index]
+        if isinstance(atom, Spline) or (low, high) == (0, 1):
+            continue
+        middle = low / 2 + high / 2
+        mean = source.survey.means.get(atom.name, middle) if isinstance(atom, Variable) else middle
+        middles[index] = _roundest(middle, (high - low) / 8)
+        means[index] = _roundest(mean, min(mean - low, high - mean) / 4)
+    first, second = ({a: c for a, c in centres.items() if c} for centres in (middles, means))
+    return [first] if first == second else [first, second]
+
+
+def _roundest(value: float, slack: float) -> float:
+    """Return the number with the fewest digits within `slack` of `value`."""
+    for candidate in (0.0, *(float(f"{value:.{digits}e}") for digits in range(FULL_DIGITS))):
+        if abs(candidate - value) <= slack:
+            return candidate
+    return float(value)
+
+
+def _grid(source: FittedPolynomial) -> Block:
+    from polysym.design.replay import assemble
+
+    generator, inputs = np.random.default_rng(0), {}
+    for column in source.spec.inputs:
+        if column.levels is not None:
+            inputs[column.name] = generator.integers(len(column.levels), size=_GRID_ROWS)
+        elif column.name in source.survey.ranges:
+            steps = np.linspace(*source.survey.ranges[column.name], _GRID_ROWS)
+            inputs[column.name] = generator.permutation(steps)
+    return assemble(source.spec, inputs)

@@ -1,0 +1,113 @@
+"""A settled equation as text, Unicode or LaTeX."""
+
+from numbers import Real
+
+from polysym.errors import OptionError, check_choice
+from polysym.present.equation.notation import Notation
+from polysym.present.equation.printed import Printed
+from polysym.present.equation.render import Piece, Renderer
+from polysym.present.equation.tree import Line
+from polysym.present.equation.width import width as measure
+from polysym.present.names import DIALECTS, Dialect
+from polysym.present.numbers import Style
+
+ARTICLE_WIDTH = 345.0  # points
+_INDENT = r"\quad"
+_SAFETY = 0.99  # for kerning, which the widths leave out
+
+
+def as_text(printed: Printed, style: Style = "text") -> str:
+    """Write one line for each group, and a line of standard errors if the form has them."""
+    notation = Notation(printed.spec, style, printed.names)
+    renderer, rows = Renderer(notation, printed.digits), []
+    for line in printed.lines:
+        row = f"{notation.response()} = " if printed.has_left else ""
+        beneath = ""
+        for piece in renderer.pieces(line.right):
+            row += piece.join
+            if piece.beneath:
+                beneath += " " if beneath else notation.pick("#", "", "")
+                row = row.ljust(len(beneath))
+                beneath = beneath.ljust(len(row)) + piece.beneath
+            row += piece.text
+        if line.group:
+            conditions = notation.pick(" and ", ", ", "").join(_conditions(notation, line))
+            row += notation.pick("  # ", "   for ", "") + conditions
+        rows += [row, beneath] if beneath else [row]
+    return "\n".join(rows)
+
+
+def as_latex(
+    printed: Printed,
+    width: float | None = ARTICLE_WIDTH,
+    dialect: Dialect = "portable",
+    environment: str | None = None,
+) -> str:
+    """Write math-mode content no wider than `width` points, or a whole `align*` environment."""
+    check_choice("dialect", dialect, DIALECTS)
+    if environment is not None:
+        check_choice("environment", environment, ("align*",) if dialect != "mathtext" else ("",))
+    if width is not None and (not isinstance(width, Real) or not width >= 50):
+        raise OptionError(f"width={width!r} must be at least 50 points, or None for no breaks.")
+    notation = Notation(printed.spec, "latex", printed.names, dialect)
+    renderer = Renderer(notation, printed.digits)
+    left = notation.response() if printed.has_left else ""
+    equals = " = " if left else ""
+    sides = [renderer.pieces(line.right) + _label(notation, line) for line in printed.lines]
+    whole = [left + equals + _joined(side) for side in sides]
+    if dialect == "mathtext":
+        return r";\quad ".join(whole)
+    room = _SAFETY * width if width else float("inf")
+    if len(sides) == 1 and not environment and measure(left + equals) + _width(sides[0]) <= room:
+        return whole[0]
+    rows = "\\\\\n".join(row for side in sides for row in _rows(left, side, room))
+    if environment:
+        return f"{{\\allowdisplaybreaks\n\\begin{{align*}}\n{rows}\n\\end{{align*}}}}"
+    return f"\\begin{{aligned}}\n{rows}\n\\end{{aligned}}"
+
+
+def _conditions(notation: Notation, line: Line) -> list[str]:
+    return [notation.condition(flag.factor, flag.level) for flag in line.group]
+
+
+def _label(notation: Notation, line: Line) -> list[Piece]:
+    return [
+        Piece(r",\ ", text) if place else Piece(r" \quad ", r"\mathrm{for}\ " + text, True)
+        for place, text in enumerate(_conditions(notation, line))
+    ]
+
+
+def _joined(pieces: list[Piece]) -> str:
+    return "".join(
+        p.join + (rf"\underset{{{p.beneath}}}{{{p.text}}}" if p.beneath else p.text) for p in pieces
+    )
+
+
+def _width(pieces: list[Piece]) -> float:
+    return sum(measure(p.join) + max(measure(p.text), 0.9 * measure(p.beneath)) for p in pieces)
+
+
+def _rows(left: str, pieces: list[Piece], room: float) -> list[str]:
+    """Fill rows with whole terms, and break a term between its factors only if it must."""
+    terms: list[list[Piece]] = []
+    for piece in pieces:
+        if piece.starts_term:
+            terms.append([])
+        terms[-1].append(piece)
+    if measure(left) > room / 5:  # a long name would take its width from every row
+        rows, used = [f"&{left} = "], measure(left + " = ")
+    else:
+        room -= measure(left)
+        rows, used = [f"{left} &= " if left else "&"], measure(" = ")
+    indent = measure(_INDENT)
+    for term in terms:
+        for part in [term] if indent + _width(term) <= room else [[piece] for piece in term]:
+            text, size = _joined(part), _width(part)
+            if used + size > room:
+                if part[0].join.startswith(r"\,"):
+                    text, size = r" \cdot " + text[2:], size + measure(r" \cdot ")
+                rows.append(f"&{_INDENT} ")
+                text, used = text.lstrip(), indent
+            rows[-1] += text
+            used += size
+    return [row + " " for row in rows[:-1]] + rows[-1:]

@@ -1,0 +1,151 @@
+"""An equation, settled and ready to be written in any style."""
+
+import math
+from dataclasses import dataclass
+from numbers import Integral
+
+from polysym.algebra.expression import Spline, variables
+from polysym.algebra.sparse import Terms, atoms_of
+from polysym.design.spec import Clock, Spec
+from polysym.errors import OptionError, PrecisionWarning, check_choice, listing, warn
+from polysym.present.equation.choice import MOST_READABLE, Choice, Chooser
+from polysym.present.equation.forms import with_betas
+from polysym.present.equation.notation import Names, Notation, check_names
+from polysym.present.equation.source import FittedPolynomial
+from polysym.present.equation.tree import Line
+from polysym.present.numbers import FULL_DIGITS, format_number
+
+FORMS = (
+    *("auto", "standard", "ascending", "centred", "horner", "vertex", "factored"),
+    *("symbolic", "groups", "errors"),
+)
+
+
+@dataclass(frozen=True)
+class Printed:
+    spec: Spec
+    names: Names
+    terms: Terms  # the standard form, whatever form is printed
+    lines: tuple[Line, ...]
+    form: str
+    digits: int | None  # None for exact numbers
+    notes: tuple[str, ...] = ()
+    has_left: bool = True
+
+
+def compose(
+    source: FittedPolynomial,
+    digits: int | None = None,
+    form: str = "auto",
+    names: Names | None = None,
+    *,
+    quiet: bool = False,
+) -> Printed:
+    """Settle an equation. If it is not the fit, a note says so and, unless `quiet`, a warning."""
+    form = checked_options(source.spec, digits, form, names, FORMS)
+    chooser, names = Chooser(source), dict(names or {})
+    notes = _legend(source.spec, chooser.terms, names, indicators=form not in _BY_GROUP)
+    if form == "symbolic":
+        return Printed(
+            source.spec, names, chooser.terms, with_betas(source.spec), form, None, notes
+        )
+    choice = chooser.choose(form)
+    lines = chooser.lines(choice.form, choice.centres)
+    if fault := _fault(chooser, form, choice, digits):
+        notes = (fault, *notes)
+        if not quiet:
+            warn(fault, PrecisionWarning)
+    if form != "centred" and (choice.centres or (form, choice.form) == ("auto", "factored")):
+        notes = (_why_not_standard(chooser, choice), *notes)
+    shown = int(digits or choice.digits)
+    return Printed(source.spec, names, chooser.terms, lines, choice.form, shown, notes)
+
+
+def checked_options(
+    spec: Spec, digits: int | None, form: str, names: Names | None, forms: tuple[str, ...]
+) -> str:
+    """Refuse bad options, and return the form in its usual spelling."""
+    form = "centred" if form == "centered" else form
+    check_choice("form", form, forms)
+    whole = isinstance(digits, Integral) and not isinstance(digits, bool)
+    if digits is not None and not (whole and 1 <= digits <= FULL_DIGITS):
+        raise OptionError(
+            f"digits={digits!r} must be a whole number of significant digits from 1 to "
+            f"{FULL_DIGITS}. Leave it out to get as many as are needed."
+        )
+    check_names(spec, names)
+    return form
+
+
+_BY_GROUP = ("groups", "vertex", "factored")
+
+
+def _fault(chooser: Chooser, form: str, choice: Choice, digits: int | None) -> str | None:
+    """Say how far from the fit the equation is, if that is too far."""
+    lines, error = chooser.lines(choice.form, choice.centres), choice.error
+    if digits is not None and digits != choice.digits:
+        # A loaded model has only a grid, which may reach where no row was.
+        trusted = chooser.source.probe is None and digits > choice.digits and choice.carries
+        error = error if trusted else chooser.gauge.error(lines, digits)
+    if error > choice.tolerance:
+        if choice.carries:
+            cure = f"Use digits={choice.digits}, or leave digits out."
+        elif form != "auto" and chooser.choose("auto").carries:
+            cure = 'No number of digits is enough in this form: use form="auto".'
+        else:
+            cure = "No printed form can carry this fit: use predict(), or lower the degree."
+        shown = digits or choice.digits
+        return f"At {shown} digits the equation is {_distance(chooser, error)}. {cure}"
+    fragile = form == "standard" and digits is None and choice.digits > MOST_READABLE
+    if fragile and chooser.choose("auto").form != "standard":
+        distance = _distance(chooser, chooser.gauge.error(lines, MOST_READABLE))
+        return (
+            f"The standard form needs all its {choice.digits} digits: at {MOST_READABLE} it is "
+            f'{distance}. form="auto" needs {chooser.choose("auto").digits}.'
+        )
+    return None
+
+
+def _distance(chooser: Chooser, error: float) -> str:
+    sigma = chooser.source.sigma
+    scale = f"; the residual SD is {format_number(sigma, 3)}" if math.isfinite(sigma) else ""
+    return f"off the fit by an error of up to {format_number(error, 3)}{scale}"
+
+
+def _why_not_standard(chooser: Chooser, choice: Choice) -> str:
+    standard = chooser.choose("standard")
+    need = (
+        f"need {standard.digits} digits"
+        if standard.carries
+        else "need more digits than a double has"
+    )
+    how = "centred on round values" if choice.centres else "factored over its roots"
+    return f"The equation is {how}, because plain powers would {need} to give the fit."
+
+
+def _legend(spec: Spec, terms: Terms, names: Names, indicators: bool) -> tuple[str, ...]:
+    """Explain what the equation cannot show: indicators, splines and the units of dates."""
+    notation, notes = Notation(spec, "unicode", names), []
+    if indicators and (flags := [flag for _, flags in terms for flag in flags]):
+        condition = notation.condition(*min(flags))
+        notes.append(f"[{condition}] is 1 where {condition}, and 0 elsewhere.")
+    atoms = [spec.atoms[index] for index in atoms_of(terms)]
+    if splines := sorted({atom.function for atom in atoms if isinstance(atom, Spline)}):
+        notes.append(f"The functions named {listing(splines)} are the columns of a spline basis.")
+    clocks = {column.name: column.clock for column in spec.inputs if column.clock}
+    if clocks:
+        used = {name for part in (*atoms, spec.response) for name in variables(part)}
+        notes += [
+            f"{notation.name(name)[0]} is in {counted(clock)}."
+            for name, clock in clocks.items()
+            if name in used
+        ]
+    return tuple(notes)
+
+
+def counted(clock: Clock) -> str:
+    """Say what a date, time or duration is a number of."""
+    if clock.kind == "duration":
+        return clock.unit
+    origin = (clock.origin or "midnight").removesuffix("T00:00:00").replace("T", " ")
+    return f"{clock.unit} since {origin}" + (f" ({clock.zone})" if clock.zone else "")
