@@ -1,0 +1,111 @@
+"""Holding the other predictors still while one or two of them vary."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from polysym.algebra.expression import Variable
+from polysym.design.replay import assemble, from_numbers, predictors, to_numbers
+from polysym.design.rows import Block
+from polysym.design.spec import Factor, Input, Spec
+from polysym.errors import ExtrapolationWarning, OptionError, listing, warn
+from polysym.solve.solution import Solution
+
+Held = dict[str, float]  # encoded as in a block: a number, or the code of a level
+
+
+def predictor(spec: Spec, name: object) -> Input:
+    """Return the predictor of this name, or list those that there are."""
+    known = {column.name: column for column in predictors(spec)}
+    if not isinstance(name, str) or name not in known:
+        choices = f"Use {listing(list(known), 'or', 20)}." if known else "It has none."
+        raise OptionError(f"{name!r} is not a predictor of this model. {choices}")
+    return known[name]
+
+
+def held_values(solution: Solution, free: Sequence[str], at: Mapping[str, Any] | None) -> Held:
+    """Encode each predictor that is not `free`: as in `at`, or at its mean or reference level."""
+    spec = solution.spec
+    if at is not None and not isinstance(at, Mapping | pd.Series):
+        raise OptionError(
+            f"at= takes a dict of values by variable, such as {{'z': 2}}: got {at!r}."
+        )
+    given = {} if at is None else dict(at)
+    for name in given:
+        if predictor(spec, name).name in free:
+            raise OptionError(f"{name!r} varies here, so it cannot be held. Take it out of at=.")
+    return {
+        column.name: _given(solution, column, given[column.name])
+        if column.name in given
+        else _default(solution, column)
+        for column in predictors(spec)
+        if column.name not in free
+    }
+
+
+def shown_values(solution: Solution, held: Held) -> dict[str, Any]:
+    """Return held values in the user's terms: numbers, dates and levels."""
+    return {name: _decoded(predictor(solution.spec, name), value) for name, value in held.items()}
+
+
+def grid_block(solution: Solution, held: Held, free: Mapping[str, np.ndarray]) -> Block:
+    """Return a row for each entry of the `free` arrays, which are encoded and of one length."""
+    spec = solution.spec
+    size = max((len(values) for values in free.values()), default=1)
+    inputs = {}
+    for column in predictors(spec):
+        kind = np.float64 if column.levels is None else np.intp
+        values = free[column.name] if column.name in free else np.full(size, held[column.name])
+        inputs[column.name] = np.asarray(values, dtype=kind)
+    return replace(assemble(spec, inputs), size=size)
+
+
+def level_values(spec: Spec, column: Input) -> dict[Any, float] | None:
+    """Return each level's encoding, if the predictor is a category or is used as one."""
+    if column.levels is not None:
+        return {level: code for code, level in enumerate(column.levels)}
+    factor = _factor(spec, column)
+    return None if factor is None else {level: float(level) for level in factor.levels}
+
+
+def _factor(spec: Spec, column: Input) -> Factor | None:
+    return next((f for f in spec.factors if f.expression == Variable(column.name)), None)
+
+
+def _default(solution: Solution, column: Input) -> float:
+    levels, factor = level_values(solution.spec, column), _factor(solution.spec, column)
+    if levels is None:
+        return solution.survey.means[column.name]
+    return 0 if factor is None else levels[factor.levels[factor.reference]]
+
+
+def _given(solution: Solution, column: Input, value: Any) -> float:
+    name = column.name
+    if not pd.api.types.is_scalar(value) or pd.isna(value):
+        raise OptionError(f"at= needs a single value for {name!r}, and got {value!r}.")
+    if (levels := level_values(solution.spec, column)) is not None:
+        if value not in levels:
+            raise OptionError(
+                f"{value!r} is not a level of {name!r}. Use {listing(list(levels), 'or', 20)}."
+            )
+        return levels[value]
+    number = float(to_numbers(column, [value])[0])
+    if not np.isfinite(number):
+        raise OptionError(f"at= needs a finite value for {name!r}, and got {value!r}.")
+    low, high = solution.survey.ranges[name]
+    if not low <= number <= high:
+        warn(
+            f"{name!r} is held at {value}, outside its fitted range, {_decoded(column, low)} to "
+            f"{_decoded(column, high)}. A polynomial can be far off there.",
+            ExtrapolationWarning,
+        )
+    return number
+
+
+def _decoded(column: Input, value: float) -> Any:
+    if column.levels is not None:
+        return column.levels[int(value)]
+    return pd.Index(from_numbers(column, np.array([value])))[0] if column.clock else float(value)
