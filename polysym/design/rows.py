@@ -79,5 +79,6 @@ class Design:
     spec: Spec
     survey: Survey
     rows: Rows
-    # All the rows of small data. Otherwise about 2,000, spread evenly, and the extremes of each atom.
+    # All the rows of small data. Otherwise about 2,000, spread evenly, and each atom's extremes.
     sample: Block
+    kept: np.ndarray | None = None  # positions of the fitted rows in the table; None if all of them

@@ -9,9 +9,10 @@ Only atoms are ever evaluated: raw powers would lose the digits that the fit nee
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from fractions import Fraction
+from functools import cached_property
 from typing import Any, Literal
 
-from polysym.algebra.expression import Expression
+from polysym.algebra.expression import Expression, variables
 from polysym.algebra.monomial import Monomial, degree
 
 Level = str | int | float | bool
@@ -64,6 +65,7 @@ class Column:
     term: str  # patsy's name for the term that it belongs to: "C(g):I(x ** 2)"
     polynomial: tuple[tuple[Monomial, Fraction], ...]
     contrasts: tuple[Contrast, ...] = ()  # in increasing factor order
+    generated: int = 0  # the `degree=` at which it first appears; 0 if it is there at any degree
 
     @property
     def degree(self) -> int:
@@ -89,3 +91,10 @@ class Spec:
     @property
     def labels(self) -> list[str]:
         return [column.label for column in self.columns]
+
+    @cached_property
+    def predictors(self) -> tuple[Input, ...]:
+        """The inputs of the right-hand side."""
+        expressions = (*self.atoms, *(factor.expression for factor in self.factors))
+        names = {name for expression in expressions for name in variables(expression)}
+        return tuple(column for column in self.inputs if column.name in names)

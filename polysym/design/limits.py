@@ -1,0 +1,47 @@
+"""The stated limits. Each is checked from a count, before anything is expanded or allocated."""
+
+from polysym.errors import LimitError
+
+DEGREE = 60
+TERMS = 5_000  # besides the intercept
+LEVELS = 1_000
+CATEGORIES_IN_TERM = 8
+FORMULA_LENGTH = 100_000
+BRACKETS = 30
+OPERATIONS = 100  # applied one upon another inside a factor
+
+
+def check_degree(degree: int, subject: str) -> None:
+    if degree > DEGREE:
+        raise LimitError(
+            f"{subject} has degree {_count(degree)}, and the limit is {DEGREE}. "
+            "Lower the degree, or use a spline such as bs(x, df=10)."
+        )
+
+
+def check_terms(count: int, subject: str) -> None:
+    if count > TERMS:
+        raise LimitError(
+            f"{subject} would have {_count(count)} terms, and the limit is {TERMS:,}. "
+            "Lower the degree, or use fewer variables or interactions."
+        )
+
+
+def check_levels(count: int, name: str) -> None:
+    if count > LEVELS:
+        raise LimitError(
+            f"{name!r} has {count:,} levels, and the limit for a category is {LEVELS:,}. "
+            "Leave it out if it identifies rows, or merge its rare levels."
+        )
+
+
+def check_nesting(depth: int, limit: int, things: str) -> None:
+    if depth > limit:
+        raise LimitError(
+            f"The formula nests {depth:,} {things}, and the limit is {limit}. "
+            "Compute that part as a column of the table."
+        )
+
+
+def _count(number: int) -> str:
+    return f"{number:,}" if number < 10**30 else "more than 1e30"

@@ -1,0 +1,26 @@
+"""The design matrix, for reading and for other tools. A fit never builds it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+
+from polysym.design.prepare import bind, open_formula, read_partition
+from polysym.design.replay import raw_matrix
+
+
+def design_matrix(
+    formula: str, data: Any, *, degree: int | None = None, env: Mapping[str, Any] | None = None
+) -> pd.DataFrame:
+    """Return a formula's design columns on the complete rows. The left side is optional.
+
+    >>> design_matrix("x + x**2", {"x": [1, 2, 3]})
+       Intercept    x  I(x ** 2)
+    0        1.0  1.0        1.0
+    1        1.0  2.0        4.0
+    2        1.0  3.0        9.0
+    """
+    plan, table = open_formula(formula, data, None, None, env)
+    design = bind(plan, [read_partition(plan, table)], degree, env, check_support=False)
+    block, index = design.rows.gather("A design matrix")
+    return pd.DataFrame(raw_matrix(design.spec, block), index, design.spec.labels, copy=False)

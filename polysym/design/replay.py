@@ -1,0 +1,188 @@
+"""Applying a fitted model's structure to new rows."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from polysym.algebra.expression import Expression, Variable, variables
+from polysym.design.census import Partition
+from polysym.design.convert import encode_column, from_numbers, read_input, recode, to_numbers
+from polysym.design.evaluate import Scope, evaluate
+from polysym.design.learn import Encoded, require_finite
+from polysym.design.polynomial import Polynomial, shifted
+from polysym.design.rows import Block
+from polysym.design.spec import Input, Level, Spec
+from polysym.design.tables import Table, open_table, rows_named
+from polysym.errors import DataError, listing
+
+__all__ = [
+    "NewRows",
+    "assemble",
+    "encode",
+    "from_numbers",
+    "predictors",
+    "raw_matrix",
+    "to_numbers",
+]
+
+
+@dataclass(frozen=True)
+class NewRows:
+    block: Block  # the complete rows
+    complete: np.ndarray  # whether each input row is among them
+    index: pd.Index  # of all the input rows
+
+
+def predictors(spec: Spec) -> tuple[Input, ...]:
+    """Return the inputs of the right-hand side."""
+    return spec.predictors
+
+
+def encode(spec: Spec, data: Any, *, response: bool = False, weights: bool = False) -> NewRows:
+    """Encode new rows as the fitted ones were. A one-variable model also takes bare values.
+
+    With `weights`, the fit's weight expression is evaluated if it has one, and a row of
+    weight zero counts as incomplete.
+    """
+    inputs, weight = spec.predictors, spec.weights if weights else None
+    if response or weight:
+        names = {column.name for column in inputs}
+        names.update(
+            variables(spec.response) if response else (), variables(weight) if weight else ()
+        )
+        inputs = tuple(column for column in spec.inputs if column.name in names)
+    given, index = _new_table(data, inputs).columns([column.name for column in inputs])
+    columns = {column.name: read_input(column, given[column.name], index) for column in inputs}
+    part = Partition(columns, index, len(index)).complete()
+    rows, values = encode_inputs(inputs, part), None
+    if weight:
+        values = weigh(weight, spec.weights_label or "", rows, spec)
+        if not values.all():
+            part, values = part.keep(values > 0), values[values > 0]
+            rows = encode_inputs(inputs, part)
+    for name, raw in part.columns.items():
+        if raw.kind == "number" and not (raw.extent and raw.extent.finite):
+            require_finite(raw.values, name, Variable(name), rows)
+    size = len(part.index)
+    atoms = tuple([evaluate(atom, rows.inputs, spec, size) for atom in spec.atoms])
+    for number, atom in enumerate(spec.atoms):
+        if type(atom) is not Variable and not np.isfinite(atoms[number]).all():
+            require_finite(atoms[number], _atom_label(spec, number), atom, rows)
+    observed = None
+    if response:
+        observed = evaluate(spec.response, rows.inputs, spec, size)
+        require_finite(observed, spec.response_label, spec.response, rows)
+    codes = tuple([factor_codes(f.expression, f.levels, rows, spec) for f in spec.factors])
+    complete = np.zeros(len(index), dtype=bool)
+    complete[slice(None) if part.kept is None else part.kept] = True
+    return NewRows(Block(size, rows.inputs, atoms, codes, observed, values), complete, index)
+
+
+def assemble(spec: Spec, inputs: Mapping[str, np.ndarray], size: int = 1) -> Block:
+    """Make a block from encoded right-hand inputs. An atom is NaN where it is undefined.
+
+    `size` counts the rows of a model that has no inputs.
+    """
+    size = next(map(len, inputs.values()), size)
+    rows = Encoded(dict(inputs), pd.RangeIndex.from_range(range(size)))
+    return Block(
+        size,
+        rows.inputs,
+        tuple([evaluate(atom, inputs, spec, size) for atom in spec.atoms]),
+        tuple([factor_codes(f.expression, f.levels, rows, spec) for f in spec.factors]),
+    )
+
+
+def raw_matrix(spec: Spec, block: Block) -> np.ndarray:
+    """Return the user's design columns, each rounded to doubles. For reading, not for solving."""
+    matrix = np.empty((block.size, len(spec.columns)), order="F")
+    for column, values in zip(spec.columns, matrix.T, strict=True):
+        with np.errstate(over="ignore", invalid="ignore"):
+            values[:] = _polynomial_values(column.polynomial, block)
+        for contrast in column.contrasts:
+            values *= np.array(contrast.values)[block.codes[contrast.factor]]
+    return matrix
+
+
+def _polynomial_values(polynomial: Polynomial, block: Block) -> Any:
+    # Expanded, (x - 2000)**4 cancels: shift it exactly to the middle of the rows first.
+    shifts: dict[int, float] = {}
+    if len(polynomial) > 1 and block.size:
+        atoms = {atom for monomial, _ in polynomial for atom, _ in monomial}
+        shifts = {atom: float(np.sort(block.atoms[atom])[block.size // 2]) for atom in atoms}
+        polynomial = shifted(polynomial, shifts)
+    total = 0.0
+    for monomial, coefficient in polynomial:
+        term: Any = float(coefficient)
+        for atom, power in monomial:
+            term = term * (block.atoms[atom] - shifts.get(atom, 0.0)) ** power
+        total = total + term
+    return total
+
+
+def encode_inputs(inputs: Sequence[Input], part: Partition) -> Encoded:
+    index = part.index
+    return Encoded({c.name: encode_column(c, part.columns[c.name], index) for c in inputs}, index)
+
+
+def weigh(expression: Expression, label: str, rows: Encoded, scope: Spec | Scope) -> np.ndarray:
+    values = evaluate(expression, rows.inputs, scope, len(rows.index))
+    return check_weights(
+        require_finite(values, f"The weight {label}", expression, rows), rows.index
+    )
+
+
+def check_weights(values: np.ndarray, index: pd.Index) -> np.ndarray:
+    for fault, bad in (("negative", values < 0), ("infinite", np.isinf(values))):
+        if bad.any():
+            raise DataError(
+                f"The weights are {fault} in {rows_named(index, bad)}. Weights are inverse "
+                "variances: make them positive and finite, or zero to leave a row out."
+            )
+    return values
+
+
+def factor_codes(
+    factor: Expression, levels: Sequence[Level], rows: Encoded, scope: Spec | Scope
+) -> np.ndarray:
+    """Return each row's place among a factor's levels."""
+    values = evaluate(factor, rows.inputs, scope, len(rows.index))
+    if isinstance(factor, Variable) and any(
+        c.levels for c in scope.inputs if c.name == factor.name
+    ):
+        return values.astype(np.intp, copy=False)
+    name = f"the category made from {listing(variables(factor))}"
+    codes, found = pd.factorize(require_finite(values, name.capitalize(), factor, rows))
+    return recode(", ".join(variables(factor)), codes, found.tolist(), levels, rows.index)
+
+
+def _atom_label(spec: Spec, atom: int) -> str:
+    using = (c for c in spec.columns if any(atom in dict(monomial) for monomial, _ in c.polynomial))
+    return next((column.term for column in using), "A term")
+
+
+def _new_table(data: Any, inputs: Sequence[Input]) -> Table:
+    names = [column.name for column in inputs]
+    if isinstance(data, dict | pd.DataFrame):
+        return open_table(data)
+    if isinstance(data, pd.Series) and names and all(name in data.index for name in names):
+        return open_table(data.to_frame().T)  # one row of a table
+    if isinstance(data, str):  # a path, unless it can be a date or a level
+        bare = len(inputs) == 1 and bool(inputs[0].clock or inputs[0].levels)
+        bare = bare and not os.path.exists(data)
+    else:
+        records = isinstance(data, list | tuple) and data and isinstance(data[0], Mapping)
+        named = getattr(getattr(data, "dtype", None), "names", None) or hasattr(data, "columns")
+        bare = not (records or named or isinstance(data, Mapping | os.PathLike))
+    if not bare:
+        return open_table(data, names)
+    if len(names) > 1:
+        raise DataError(
+            f"The model reads {listing(names, most=12)}, so bare values are not enough. "
+            "Give a table or a dict with those columns."
+        )
+    return open_table({names[0] if names else "values": data})
