@@ -1,0 +1,86 @@
+"""A polynomial that the user writes."""
+
+from collections.abc import Mapping
+from fractions import Fraction
+from typing import Any
+
+import sympy
+
+from polysym.algebra.expression import Number, Variable
+from polysym.algebra.sparse import CONSTANT, Key
+from polysym.algebra.written import Variables, read_polynomial
+from polysym.design.spec import Input, Spec
+from polysym.model.equation import Printable
+from polysym.present.equation.forms import arrange
+from polysym.present.equation.notation import Names
+from polysym.present.equation.printed import Printed, checked_options
+
+_FORMS = ("standard", "ascending", "horner", "vertex", "factored")
+
+
+class Polynomial(Printable):
+    """A SymPy expression, or coefficients from the highest power down, printed like an equation.
+
+    `variables` names and orders the variables. Numbers stay exact unless `digits` is given.
+
+    >>> x = sympy.Symbol("x")
+    >>> p = Polynomial(5 + x * (3 * x - 2))
+    >>> p, p.degree, p.leading_term, p.constant
+    (3*x**2 - 2*x + 5, 2, 3*x**2, 5)
+    >>> Polynomial([2, -6, 4], "t", form="factored")
+    2*(t - 1)*(t - 2)
+    """
+
+    def __init__(
+        self,
+        expr: Any,
+        variables: Variables = None,
+        *,
+        digits: int | None = None,
+        form: str = "standard",
+        names: Names | None = None,
+    ) -> None:
+        columns, terms = read_polynomial(expr, variables)
+        inputs, atoms = tuple(map(Input, columns)), tuple(map(Variable, columns))
+        spec = Spec("", Number(0.0), "", inputs, atoms, factors=(), columns=())
+        form = checked_options(spec, digits, form, names, _FORMS)
+        lines = arrange(spec, terms, form, {})
+        self._printed = Printed(spec, dict(names or {}), terms, lines, form, digits, has_left=False)
+
+    @property
+    def expr(self) -> sympy.Expr:
+        """The expanded polynomial, over plain `Symbol`s."""
+        return sympy.Add(*self.terms)
+
+    @property
+    def leading_coefficient(self) -> sympy.Expr:
+        """The coefficient of `leading_term`."""
+        return self._coefficient(self._leading)
+
+    @property
+    def constant(self) -> sympy.Expr:
+        """The term with no variable."""
+        return self._coefficient(CONSTANT)
+
+    def code(
+        self, language: str, *, name: str = "predict", cells: Mapping[str, str] | None = None
+    ) -> str:
+        """Return Horner's form as `python`, `r`, `c`, `js`, `sql` or `excel`."""
+        from polysym.present.code.export import export
+
+        spec = self._printed.spec
+        (line,) = arrange(spec, self._printed.terms, "horner", {})
+        return export(spec, line.right, language, name, cells)
+
+    def _coefficient(self, key: Key) -> sympy.Expr:
+        """Whole numbers and true fractions stay exact; decimals are floats, as they print."""
+        value = self._printed.terms.get(key, Fraction(0))
+        if value.denominator > 1 and 10 ** value.denominator.bit_length() % value.denominator == 0:
+            return super()._coefficient(key)
+        return sympy.Rational(value.numerator, value.denominator)
+
+    def __eq__(self, other: object) -> bool:
+        return self.expr == other.expr if isinstance(other, Polynomial) else NotImplemented
+
+    def __hash__(self) -> int:
+        return hash(self.expr)

@@ -1,0 +1,1 @@
+"""A fitted polynomial as source code in other languages."""

@@ -1,0 +1,209 @@
+"""Exporting a polynomial as a function or formula that gives the same predictions."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from polysym.algebra.expression import (
+    COMPARISONS,
+    Call,
+    Expression,
+    Spline,
+    UserCall,
+    variables,
+    walk,
+)
+from polysym.design.spec import Factor, Input, Spec
+from polysym.errors import (
+    LimitError,
+    ModelError,
+    OptionError,
+    PrecisionWarning,
+    check_choice,
+    listing,
+    warn,
+)
+from polysym.present.code.formulas import SQL, Excel, Formula
+from polysym.present.code.language import Language
+from polysym.present.code.programs import Argument, C, JavaScript, Program, Python, R
+from polysym.present.code.writer import Writer, comparable, unbracketed
+from polysym.present.equation.choice import Chooser
+from polysym.present.equation.printed import counted
+from polysym.present.equation.source import FittedPolynomial
+from polysym.present.equation.tree import Atom, Flag, Sum
+from polysym.present.names import one_line
+from polysym.present.numbers import format_number
+
+LANGUAGES: dict[str, Language] = {
+    **{"python": Python(), "r": R(), "c": C(), "js": JavaScript()},
+    **{"sql": SQL(), "excel": Excel()},
+}
+_LONGEST_OPERAND = 60  # characters, past which a program names it
+_HIDES_MISSING = (*COMPARISONS, "where", "minimum", "maximum", "sign", "logical_not")
+_CELL = re.compile(r"(?:(?:\w+|'(?:[^'\n]|'')+')!)?\$?[A-Za-z]{1,3}\$?[1-9]\d*|[^\W\d][\w.]*")
+
+
+@dataclass(frozen=True)
+class _Model:
+    """A tree, with the parts of its spec that it uses."""
+
+    spec: Spec
+    tree: Sum
+    inputs: list[Input]
+    expressions: list[Expression]
+    factors: list[Factor]
+
+
+def export_fit(
+    source: FittedPolynomial, language: str, name: str, cells: Mapping[str, str] | None
+) -> str:
+    """Export a fit in whichever form evaluates most accurately on its rows."""
+    chooser = Chooser(source)
+    choice = chooser.choose("code")
+    (line,) = chooser.lines(choice.form, choice.centres)
+    code = export(source.spec, line.right, language, name, cells)
+    if not choice.carries:
+        warn(
+            f"The exported code is off the fit by an error of up to "
+            f"{format_number(choice.error, 3)}, because its terms cancel. Lower the degree, or "
+            "predict with a saved model.",
+            PrecisionWarning,
+        )
+    return code
+
+
+def export(spec: Spec, tree: Sum, language: str, name: str, cells: Mapping[str, str] | None) -> str:
+    language = language.lower() if isinstance(language, str) else language
+    language = "js" if language == "javascript" else language
+    check_choice("language", language, list(LANGUAGES))
+    target, model = LANGUAGES[language], _model(spec, tree)
+    if cells is not None and language != "excel":
+        raise OptionError(f'cells is for code("excel"), not for {language!r}. Leave it out.')
+    if isinstance(target, Program):
+        return _program(model, target, name)
+    if name != "predict":
+        raise OptionError(f"code({language!r}) is one expression and has no name. Leave name out.")
+    assert isinstance(target, Formula)
+    if language == "excel":
+        return "=" + _formula(model, target, _cells(model.inputs, cells))
+    return _formula(model, target, {column.name: column.name for column in model.inputs})
+
+
+def _model(spec: Spec, tree: Sum) -> _Model:
+    # The arguments follow the formula, not the terms that a penalty or rounding left standing.
+    atoms = sorted({leaf.index for leaf in _leaves(tree) if isinstance(leaf, Atom)})
+    expressions = [*(spec.atoms[a] for a in atoms), *(f.expression for f in spec.factors)]
+    for part in (part for expression in expressions for part in walk(expression)):
+        if isinstance(part, UserCall | Spline):
+            kind = "the spline" if isinstance(part, Spline) else "your own function"
+            raise ModelError(
+                f"The model uses {kind} {part.function!r}, which cannot be exported as code. "
+                "Fit on a column that holds its values, or predict with a saved model."
+            )
+    read = {name for part in (*spec.atoms, *expressions) for name in variables(part)}
+    inputs = [column for column in spec.inputs if column.name in read]
+    return _Model(spec, tree, inputs, expressions, list(spec.factors))
+
+
+def _leaves(tree: Sum) -> Iterator[Atom | Flag]:
+    for term in tree.terms:
+        for base, _ in term.powers:
+            yield from _leaves(base) if isinstance(base, Sum) else [base]
+
+
+def _guarded(model: _Model, writer: Writer, must_exist: list[str]) -> str:
+    """Give a missing value, never the reference level's, for an unknown level or missing input."""
+    language = writer.language
+    conditions = [writer.apply("present", text) for text in must_exist] + [
+        language.is_among(writer.operand(factor.expression), comparable(factor.levels))
+        for factor in model.factors
+    ]
+    value = writer.sum(model.tree)
+    if not conditions:
+        return value
+    kept = writer.keep(f"({value})", True)
+    return writer.apply("if", language.all_of(conditions), kept, language.template("missing"))
+
+
+def _tested(model: _Model) -> list[str]:
+    """Return the numeric columns whose missing values would not reach the result by themselves."""
+    names = {
+        name
+        for expression in model.expressions
+        if any(isinstance(p, Call) and p.function in _HIDES_MISSING for p in walk(expression))
+        for name in variables(expression)
+    }
+    return [c.name for c in model.inputs if c.name in names and not _is_text(c)]
+
+
+def _is_text(column: Input) -> bool:
+    return any(isinstance(level, str) for level in column.levels or ())
+
+
+def _program(model: _Model, language: Program, name: str) -> str:
+    if not isinstance(name, str) or not language.is_free(name):
+        raise OptionError(f"name={name!r} cannot name the function. Use a plain, unreserved word.")
+    comments = (
+        [f"Gives {language.string(model.spec.response_label)}."] if model.spec.formula else []
+    )
+    inputs: dict[str, str] = {}
+    taken = {name}
+    for position, column in enumerate(model.inputs):
+        unit = f" {column.clock.unit}" if column.clock else ""
+        inputs[column.name] = word = language.identifier(column.name + unit, position, taken)
+        taken.add(word)
+        if word != column.name:
+            meaning = f", as a number of {counted(column.clock)}" if column.clock else ""
+            comments.append(f"{word} is {language.string(column.name)}{one_line(meaning)}.")
+    steps: dict[str, str] = {}
+
+    def keep(text: str, reused: bool) -> str:
+        if text.isidentifier() or not (reused or len(text) > _LONGEST_OPERAND):
+            return text
+        return steps.setdefault(unbracketed(text), f"u{len(steps) + 1}")
+
+    writer = Writer(model.spec, language, inputs, keep)
+    result = _guarded(model, writer, [inputs[column] for column in _tested(model)])
+    arguments = [Argument(inputs[column.name], _is_text(column)) for column in model.inputs]
+    named = [(variable, text) for text, variable in steps.items()]
+    return language.function(name, comments, arguments, named, result)
+
+
+def _formula(model: _Model, language: Formula, references: Mapping[str, str]) -> str:
+    def keep(text: str, reused: bool) -> str:
+        if len(text) >= language.longest:
+            raise LimitError(
+                f"The formula would be longer than the {language.longest:,} characters that "
+                f"{type(language).__name__} takes. Use fewer terms, or another language."
+            )
+        return text
+
+    inputs = {c.name: language.read(c, references[c.name]) for c in model.inputs}
+    if isinstance(language, Excel):  # an empty cell would count as 0
+        must_exist = [references[c.name] for c in model.inputs if c.levels is None]
+    else:
+        must_exist = [inputs[column] for column in _tested(model)]
+    return keep(_guarded(model, Writer(model.spec, language, inputs, keep), must_exist), False)
+
+
+def _cells(inputs: list[Input], cells: Mapping[str, str] | None) -> Mapping[str, str]:
+    names = [column.name for column in inputs]
+    if cells is None:
+        return {name: f"{_column_letters(position)}2" for position, name in enumerate(names)}
+    if not isinstance(cells, Mapping) or set(cells) != set(names):
+        raise OptionError(
+            f"cells must give a cell for each of {listing(names, most=12)} and nothing else, "
+            'as in cells={"x": "B2"}.'
+        )
+    for name, cell in cells.items():
+        if not isinstance(cell, str) or not _CELL.fullmatch(cell):
+            raise OptionError(
+                f"cells gives {cell!r} for {name!r}, which is not a cell. "
+                'Use a reference such as "B2", "$B$2" or "Data!B2", or a defined name.'
+            )
+    return cells
+
+
+def _column_letters(position: int) -> str:
+    rest, last = divmod(position, 26)
+    return (_column_letters(rest - 1) if rest else "") + chr(ord("A") + last)

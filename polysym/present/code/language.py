@@ -1,0 +1,50 @@
+"""What the exporter needs to know of a language. The defaults are those of the C family."""
+
+import json
+from collections.abc import Sequence
+from typing import ClassVar
+
+import sympy
+from sympy.printing.codeprinter import CodePrinter
+
+from polysym.algebra.symbolic import FUNCTIONS
+
+
+class Language:
+    """Templates take operands that are already bracketed. Every value is a double or text."""
+
+    printer: ClassVar[type[CodePrinter]]  # spells the functions that `templates` leaves out
+    templates: ClassVar[dict[str, str]]
+    reserved: ClassVar[str] = ""  # words that an argument must avoid, besides the printer's
+    relations: ClassVar[dict[str, str]] = {
+        **{"less": "<", "less_equal": "<=", "greater": ">", "greater_equal": ">="},
+        **{"equal": "==", "not_equal": "!="},
+    }
+
+    def template(self, function: str) -> str:
+        if function in self.templates:
+            return self.templates[function]
+        return self.printer().doprint(FUNCTIONS[function](sympy.Symbol("_"))).replace("_", "{0}")
+
+    def string(self, text: str) -> str:
+        return json.dumps(text)
+
+    def is_text(self, value: str, level: str) -> str:
+        return f"{value} == {self.string(level)}"
+
+    def is_among(self, value: str, levels: Sequence[str] | Sequence[float]) -> str:
+        return self.template("member").format(value, ", ".join(map(self.literal, levels)))
+
+    def literal(self, value: str | float) -> str:
+        return self.string(value) if isinstance(value, str) else repr(float(value))
+
+    def each_level(self, value: str, levels: Sequence[str] | Sequence[float]) -> list[str]:
+        return [
+            self.is_text(value, level)
+            if isinstance(level, str)
+            else f"{value} {self.relations['equal']} {self.literal(level)}"
+            for level in levels
+        ]
+
+    def all_of(self, conditions: Sequence[str]) -> str:
+        return " && ".join(conditions)
