@@ -1,0 +1,120 @@
+"""Cross-validation folds, and one pass that sums each fold's rows.
+
+A row's fold follows from its position or its cluster alone, so a table, a streamed file and a
+Dask frame get the same folds however they are cut into blocks.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from numbers import Integral
+from typing import Literal
+
+import numpy as np
+
+from polysym.design.rows import Block, Design, Survey
+from polysym.errors import DataError, LimitError, OptionError
+from polysym.solve.basis import Basis
+from polysym.solve.covariances import HAC, Cluster, Sandwich
+from polysym.solve.reduction import gram, sweep
+
+MAX_FOLD_NUMBERS = 300_000_000
+
+
+@dataclass(frozen=True)
+class Folds:
+    """A division of a fit's rows into `count` folds, none of them empty."""
+
+    count: int
+    kind: Literal["random", "clusters", "blocks"]
+    units: int  # how many rows or clusters are shared out
+    seed: int = 0
+
+    def of(self, block: Block) -> np.ndarray:
+        """Return the fold of each row of a block that the fit's `Rows` gave."""
+        if self.kind == "clusters":
+            assert block.clusters is not None
+            return self._dealt(block.clusters.astype(np.int64))
+        positions = np.arange(block.start, block.start + block.size)
+        if self.kind == "blocks":
+            return positions * self.count // self.units
+        return self._dealt(positions)
+
+    def _dealt(self, units: np.ndarray) -> np.ndarray:
+        """Deal the units out like cards, starting each round at a random fold."""
+        rounds = units // self.count
+        first = int(rounds.min())
+        starts = scrambled(np.arange(first, rounds.max() + 1), self.seed) % self.count
+        return (units + starts[rounds - first]) % self.count
+
+    def describe(self) -> str:
+        how = {"clusters": " with clusters kept whole", "blocks": " in blocks of consecutive rows"}
+        return f"{self.count:,}-fold cross-validation{how.get(self.kind, '')}"
+
+
+def make_folds(survey: Survey, cov: Sandwich | None, count: int = 10, seed: int = 0) -> Folds:
+    """Return the folds that suit `cov`: fewer than `count` if rows or clusters are fewer."""
+    if isinstance(count, bool) or not isinstance(count, Integral) or count < 2:
+        raise OptionError(f"folds={count!r} must be a whole number, 2 or more, such as folds=10.")
+    if isinstance(seed, bool) or not isinstance(seed, Integral) or seed < 0:
+        raise OptionError(f"seed={seed!r} must be a whole number, 0 or more, such as seed=0.")
+    if survey.nobs < 2:
+        raise DataError("Cross-validation needs at least 2 rows, and there is 1. Add rows.")
+    if isinstance(cov, Cluster):
+        assert survey.clusters is not None
+        return Folds(min(int(count), survey.clusters), "clusters", survey.clusters, int(seed))
+    kind: Literal["blocks", "random"] = "blocks" if isinstance(cov, HAC) else "random"
+    return Folds(min(int(count), survey.nobs), kind, survey.nobs, int(seed))
+
+
+def scrambled(numbers: np.ndarray, seed: int) -> np.ndarray:
+    """Return 63 random bits for each number: the SplitMix64 generator, read at that position."""
+    state = np.random.SeedSequence(seed).generate_state(1, np.uint64)
+    bits = state + numbers.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    for shift, multiplier in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        bits = (bits ^ bits >> np.uint64(shift)) * np.uint64(multiplier)
+    return ((bits ^ bits >> np.uint64(31)) >> np.uint64(1)).astype(np.int64)
+
+
+def in_fold_order(folds: Folds, piece: Block) -> tuple[Block, Iterator[tuple[int, slice]]]:
+    """Return the rows sorted by fold, without `inputs`, and where each fold's rows then lie."""
+    labels = folds.of(piece).astype(np.min_scalar_type(folds.count))  # small integers sort fastest
+    counts = np.bincount(labels)
+    stops = counts.cumsum()
+    spans = ((int(k), slice(stops[k] - counts[k], stops[k])) for k in counts.nonzero()[0])
+    return replace(piece, inputs={}).take(labels.argsort(kind="stable")), spans
+
+
+def fold_grams(design: Design, basis: Basis, offset: float, folds: Folds) -> np.ndarray:
+    """Return each fold's weighted Gram matrix of `[basis | response - offset]`, stacked.
+
+    Fold k's training rows have the sum of the others. Where the first basis column is the
+    constant, `[k, 0, 0]` is the fold's total weight.
+    """
+    check_size(folds, basis.size)
+    summarise = partial(_fold_grams, basis, offset, folds)
+    return sweep(design.rows, len(basis.layout.products), summarise)
+
+
+def _fold_grams(basis: Basis, offset: float, folds: Folds, piece: Block) -> np.ndarray:
+    grams = np.zeros((folds.count, basis.size + 1, basis.size + 1))
+    piece, spans = in_fold_order(folds, piece)
+    for fold, rows in spans:
+        grams[fold] = gram(basis, offset, piece.take(rows))
+    return grams
+
+
+def others(sums: np.ndarray) -> np.ndarray:
+    """For each fold, add up all the other folds. Subtracting from the total would lose digits."""
+    rest = np.zeros_like(sums)
+    np.cumsum(sums[:-1], axis=0, out=rest[1:])
+    rest[:-1] += np.cumsum(sums[:0:-1], axis=0)[::-1]
+    return rest
+
+
+def check_size(folds: Folds, columns: int) -> None:
+    if folds.count * (columns + 1) ** 2 > MAX_FOLD_NUMBERS:
+        raise LimitError(
+            f"{folds.count:,} folds of {columns:,} terms are too many to hold. "
+            f"Use folds={MAX_FOLD_NUMBERS // (columns + 1) ** 2:,} or fewer."
+        )
