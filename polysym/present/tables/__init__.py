@@ -13,10 +13,10 @@ def frame_text(frame: pd.DataFrame, digits: int | None = None) -> str:
     """Write a frame of results for a terminal. A long one loses its middle rows.
 
     >>> print(frame_text(pd.DataFrame({"estimate": [12.5, -6.3131e-8], "df": [1, 12]}, ["a", "b"])))
-         estimate  df
-    -----------------
-    a  12.50        1
-    b  -6.313e-8   12
+        estimate  df
+    ----------------
+    a  12.50       1
+    b  -6.313e-8  12
     """
     return as_text(frame_grid(frame, digits, _MOST_ROWS))
 

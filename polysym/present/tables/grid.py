@@ -89,12 +89,14 @@ def share(value: float, digits: int = DIGITS) -> Cell:
     return number(value, resolving(0.9, 1 - value, digits, 1) if value > 0.9 else digits)
 
 
-def resolving(value: float, step: float, fewest: int = DIGITS, places: int = 2) -> int:
+def resolving(value: float, step: float = 0.0, fewest: int = DIGITS, places: int = 2) -> int:
     """Return the digits of `value` that reach `places` digits into `step`, such as its error.
 
     >>> resolving(2005.37, 0.021), resolving(2005.37, 300.0), resolving(1.0, 1e-16)
     (7, 4, 4)
     """
+    if 1 < abs(value) < 1e6:  # 613893 reads better than 613900
+        fewest = max(fewest, len(str(int(abs(value)))))
     if not (value and step > 0 and math.isfinite(value) and math.isfinite(step)):
         return fewest
     needed = math.floor(math.log10(abs(value))) - math.floor(math.log10(step)) + places

@@ -12,34 +12,26 @@ _TABLE = (
     "border-collapse:collapse;border-top:2px solid;border-bottom:2px solid;margin:0.5em 0;"
     "width:auto;table-layout:auto;color:inherit;font-size:inherit;font-variant-numeric:tabular-nums"
 )
-_NARROW = {
-    ".": 0.34,
-    ",": 0.34,
-    ")": 0.42,
-    "×": 0.86,
-    "*": 0.52,
-    **dict.fromkeys("⁰¹²³⁴⁵⁶⁷⁸⁹⁻", 0.44),
-}
-_DIGIT = 0.64  # em. These widths are those of a wide typeface, so they serve for any.
 
 
 def as_html(grid: Grid, label: str | None = None) -> str:
     columns = range(len(grid.header))
-    sides = ["right" if grid.is_numeric(j) else "left" for j in columns]
-    tails = [max(map(_tail_width, grid.column(j)), default=0.0) for j in columns]
+    margins = [_margin(grid.header[j], grid.column(j)) for j in columns]
+    sides = [
+        "left" if not grid.is_numeric(j) else "center" if margins[j] else "right" for j in columns
+    ]
 
     def row_html(row: Row, scope: str = "row", rule: str = "") -> str:
         cells = []
         for j, cell in enumerate(row):
             heads = scope == "col" or j < grid.stubs
             tag, attribute = ("th", f' scope="{scope}"') if heads else ("td", "")
-            side = sides[j]
-            if side == "right" and not cell.is_number and tails[j]:
-                side = "center"
-            style = f"padding:0.2em 0.6em;text-align:{side}{rule}"
+            pointed = cell.is_number and margins[j]
+            style = f"padding:0.2em 0.6em;text-align:{'left' if pointed else sides[j]}{rule}"
             style += ";font-weight:normal" if heads and scope == "row" else ""
             style += ";white-space:nowrap" if cell.is_number or len(cell.pretty) < 30 else ""
-            cells.append(f'<{tag}{attribute} style="{style}">{_content(cell, tails[j])}</{tag}>')
+            content = _indented(cell, margins[j]) if pointed else escape(cell.pretty)
+            cells.append(f'<{tag}{attribute} style="{style}">{content}</{tag}>')
         return f'<tr style="background:none">{"".join(cells)}</tr>'
 
     anchor = f' id="{escape(label)}"' if label else ""
@@ -65,15 +57,28 @@ def html_text(text: str) -> str:
     return escape(one_line(text))
 
 
-def _content(cell: Cell, tail_width: float) -> str:
-    """Give every number's fraction the same width, so that the points line up in one cell."""
-    if not cell.is_number or not tail_width:
-        return escape(cell.pretty)
-    head, tail = map(escape, at_point(cell.pretty))
-    style = f"display:inline-block;text-align:left;min-width:{tail_width:.2f}em"
-    return f'{head}<span style="{style}">{tail}</span>'
+def _margin(title: Cell, cells: list[Cell]) -> float:
+    """Return how many digits' widths into a column its points lie, or 0 if it has none."""
+    halves = [at_point(cell.pretty) for cell in cells if cell.is_number]
+    if not any(tail for _, tail in halves):
+        return 0.0
+    before = max(_digits(head) + 1.4 * len(_sign(head)) for head, _ in halves)
+    after = max(len(tail) - 0.5 for _, tail in halves)
+    widest = max(0.9 * len(cell.pretty) for cell in [title, *cells] if not cell.is_number)
+    return before + max(widest - before - after, 0) / 2
 
 
-def _tail_width(cell: Cell) -> float:
-    tail = at_point(cell.pretty)[1] if cell.is_number else ""
-    return sum(_NARROW.get(char, _DIGIT) for char in tail)
+def _indented(cell: Cell, margin: float) -> str:
+    """Put the sign in a box that brings the point to the margin: all digits are 1ch wide."""
+    sign = _sign(cell.pretty)
+    room = margin - _digits(at_point(cell.pretty)[0])
+    style = f"display:inline-block;text-align:right;min-width:{room:.3g}ch"
+    return f'<span style="{style}">{escape(sign)}</span>{escape(cell.pretty[len(sign) :])}'
+
+
+def _sign(text: str) -> str:
+    return text[: len(text) - len(text.lstrip("(<−"))]
+
+
+def _digits(head: str) -> float:
+    return sum(map(str.isdigit, head)) + 0.45 * head.count(",")

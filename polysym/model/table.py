@@ -1,0 +1,180 @@
+"""Tables for a paper, a page or a terminal."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from numbers import Real
+from typing import Any
+
+import pandas as pd
+
+from polysym.analysis.fitted import Fitted
+from polysym.errors import OptionError, check_alpha, check_choice, listing
+from polysym.model.results import Results
+from polysym.present import remarks
+from polysym.present.equation.notation import Names, check_names
+from polysym.present.equation.output import ARTICLE_WIDTH
+from polysym.present.names import Dialect
+from polysym.present.tables import fits
+from polysym.present.tables.frames import frame_grid, series_frame
+from polysym.present.tables.grid import Grid, check_digits
+from polysym.present.tables.html import as_html
+from polysym.present.tables.labels import published
+from polysym.present.tables.latex import as_latex
+from polysym.present.tables.text import as_markdown, as_text
+
+_NARROWEST = 200  # points
+
+
+class Table:
+    """What `ps.table` returns. `str()` gives it as text."""
+
+    def __init__(self, grid: Grid, label: str | None = None) -> None:
+        self._grid, self._label = grid, label
+
+    def latex(self, width: float = ARTICLE_WIDTH, *, dialect: Dialect = "portable") -> str:
+        """Return `table` floats no wider than `width` points, which need booktabs and amsmath.
+
+        A table too wide or too long for a page continues in further floats.
+        `dialect="unicode"` keeps the scripts that pdflatex lacks, for XeLaTeX or LuaLaTeX.
+        """
+        check_choice("dialect", dialect, ("portable", "unicode"))
+        if not isinstance(width, Real) or not width >= _NARROWEST:
+            raise OptionError(f"width={width!r} must be at least {_NARROWEST} points.")
+        return as_latex(self._grid, float(width), dialect, self._label)
+
+    def html(self) -> str:
+        """Return HTML that needs no style sheet."""
+        return as_html(self._grid, self._label)
+
+    def markdown(self) -> str:
+        """Return a pipe table, for GitHub, Jupyter or pandoc."""
+        return as_markdown(self._grid)
+
+    def __str__(self) -> str:
+        return as_text(self._grid)
+
+    __repr__ = __str__
+    _repr_html_ = html
+
+
+def table(
+    fits_or_frame: Any,
+    *,
+    uncertainty: str | None = "se",
+    alpha: float = 0.05,
+    stars: bool = False,
+    statistics: Sequence[str] = fits.USUAL_STATISTICS,
+    digits: int | None = None,
+    names: Names | None = None,
+    caption: str | None = None,
+    label: str | None = None,
+    note: str | None = None,
+) -> Table:
+    """Make a table of one fit, of several side by side, or of any frame of results.
+
+    Parameters
+    ----------
+    fits_or_frame
+        A fit; a list of fits, or a dict of them by column title; a DataFrame or Series.
+    uncertainty
+        `"se"` for standard errors, `"ci"` for intervals at level `1 - alpha`, `"both"` or None.
+    stars
+        Marks the estimates whose p-values are below 0.05, 0.01 and 0.001.
+    statistics
+        Attributes of the fits to list beneath the coefficients.
+    digits
+        Significant digits. By default at least 4, and enough for the estimates to give the fit.
+    names
+        Display names for columns of the data, as in `Fit.equation`; for a frame, its headings.
+    caption, label, note
+        Plain text above the table, a key for `\\ref` or a link, and plain text beneath.
+
+    >>> import polysym as ps
+    >>> data = {"x": range(1, 9), "y": [3, 5, 4, 8, 9, 15, 19, 28]}
+    >>> print(ps.table(ps.fit("y ~ x + x**2", data), statistics=["rsquared"]))
+    Term       Estimate  Std. error       t        p
+    ------------------------------------------------
+    Intercept    5.268      1.787     2.948  0.0320
+    x           -1.982      0.9111   -2.176  0.0816
+    x²           0.5893     0.09882   5.963  0.00190
+    ------------------------------------------------
+    R²           0.9845
+    ------------------------------------------------
+    Classical standard errors, with t tests on 5 degrees of freedom.
+    """
+    _check_words(caption=caption, label=label, note=note)
+    check_digits(digits)
+    options = fits.Options(uncertainty, alpha, stars, _checked(statistics), digits, names)
+    if isinstance(fits_or_frame, pd.DataFrame | pd.Series):
+        grid = _of_frame(fits_or_frame, options)
+    else:
+        grid = _of_fits(fits_or_frame, options)
+    notes = (*grid.notes, note) if note else grid.notes
+    return Table(replace(grid, caption=caption or "", notes=notes), label)
+
+
+def _of_frame(data: pd.DataFrame | pd.Series, options: fits.Options) -> Grid:
+    for name in ("uncertainty", "alpha", "stars", "statistics"):
+        if getattr(options, name) != getattr(fits.Options, name):
+            raise OptionError(f"{name}= applies to fits, and this is a frame. Leave it out.")
+    frame = series_frame(data) if isinstance(data, pd.Series) else data
+    if frame.columns.empty:
+        raise OptionError("This frame has no columns to make a table of.")
+    grid = frame_grid(frame, options.digits)
+    known, names = [cell.text for cell in grid.header], options.names or {}
+    if not isinstance(names, Mapping) or not all(name in known for name in names):
+        raise OptionError(f"names must map some of {listing(known, most=12)} to new headings.")
+    return published(grid, {name: str(shown) for name, shown in names.items()})
+
+
+def _of_fits(given: Any, options: fits.Options) -> Grid:
+    check_alpha(options.alpha)
+    if options.uncertainty is not None:
+        check_choice("uncertainty", options.uncertainty, ("se", "ci", "both"))
+    if not isinstance(options.stars, bool):
+        raise OptionError(f"stars={options.stars!r} must be True or False.")
+    if isinstance(given, Results):
+        solution = given._fitted.solution
+        check_names(solution.spec, options.names)
+        grid = fits.one_fit(given._fitted, options)
+        return replace(grid, notes=(*remarks.table_notes(solution, options.names), *grid.notes))
+    if isinstance(given, list | tuple):
+        given = {f"({place})": fit for place, fit in enumerate(given, 1)}
+    fitting = isinstance(given, Mapping) and all(isinstance(f, Results) for f in given.values())
+    if not fitting or not given:
+        raise OptionError(
+            "ps.table takes a result of ps.fit, a list or dict of them, or a pandas DataFrame "
+            "such as fit.anova() or select_degree(...).table."
+        )
+    models = {str(title): fit._fitted for title, fit in given.items()}
+    if len(models) < len(given):
+        raise OptionError("Two of the fits have the same title. Give each its own.")
+    _check_shared_names(list(models.values()), options.names)
+    return fits.side_by_side(models, options)
+
+
+def _check_shared_names(models: Sequence[Fitted], names: Names | None) -> None:
+    """Check display names against the columns of all the models together."""
+    specs = [model.solution.spec for model in models]
+    inputs = [column for spec in specs for column in spec.inputs]
+    inputs += [replace(inputs[0], name=spec.response_label) for spec in specs]
+    check_names(replace(specs[0], inputs=tuple(inputs)), names)
+
+
+def _checked(statistics: Any) -> tuple[str, ...]:
+    if not isinstance(statistics, list | tuple):
+        raise OptionError('statistics takes a list, such as ["nobs", "rsquared"], or [] for none.')
+    for name in statistics:
+        check_choice("statistics", name, tuple(fits.STATISTICS))
+    return tuple(statistics)
+
+
+def _check_words(**given: object) -> None:
+    for name, value in given.items():
+        if value is not None and not isinstance(value, str):
+            raise OptionError(f"{name}={value!r} must be text.")
+    if (label := given["label"]) is not None and not re.fullmatch(r"[\w:./-]+", str(label), re.A):
+        raise OptionError(
+            f"label={label!r} may hold only letters, digits and : . / _ -, as in 'tab:growth'."
+        )

@@ -1,0 +1,46 @@
+"""The parts of a document. All their text is plain: each format escapes it for itself."""
+
+from dataclasses import dataclass
+
+from polysym.present.equation.printed import Printed
+from polysym.present.tables.grid import Grid
+
+
+@dataclass(frozen=True)
+class Heading:
+    text: str
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    text: str
+
+
+@dataclass(frozen=True)
+class Code:
+    """A few words, then something that the user typed."""
+
+    lead: str
+    code: str
+
+
+@dataclass(frozen=True)
+class Bullets:
+    items: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Display:
+    """An equation. `omitted` counts the terms left out before its last."""
+
+    printed: Printed
+    omitted: int = 0
+
+
+@dataclass(frozen=True)
+class Picture:
+    source: str  # a relative path, or a data URL
+    caption: str
+
+
+Block = Heading | Paragraph | Code | Bullets | Display | Picture | Grid

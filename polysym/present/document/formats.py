@@ -1,0 +1,152 @@
+"""Blocks as text, Markdown, LaTeX and HTML."""
+
+import re
+from collections.abc import Sequence
+from html import escape
+
+from polysym.present.document.blocks import (
+    Block,
+    Bullets,
+    Code,
+    Display,
+    Heading,
+    Paragraph,
+    Picture,
+)
+from polysym.present.equation import output
+from polysym.present.equation.notation import Notation
+from polysym.present.equation.render import Renderer
+from polysym.present.names import one_line
+from polysym.present.numbers import Style
+from polysym.present.tables.html import as_html, html_text
+from polysym.present.tables.latex import as_latex, in_dialect, in_place, prose
+from polysym.present.tables.text import LINE, as_markdown, as_text, markdown_text, wrapped
+
+_MARKDOWN_WIDTH = 420  # points
+
+
+def text(blocks: Sequence[Block]) -> str:
+    ended = (_text(block) + ("\n" if isinstance(block, Heading) else "\n\n") for block in blocks)
+    return "".join(ended).rstrip()
+
+
+def markdown(blocks: Sequence[Block]) -> str:
+    return "\n\n".join(map(markdown_block, blocks))
+
+
+def latex(blocks: Sequence[Block], width: float = output.ARTICLE_WIDTH) -> str:
+    """Write a document's body, for pdflatex with amsmath, booktabs and, for pictures, graphicx."""
+    return in_dialect("\n\n".join(_latex(block, width) for block in blocks), "portable")
+
+
+def html(blocks: Sequence[Block], heading: str = "h2") -> str:
+    return "\n".join(_html(block, heading) for block in blocks)
+
+
+def terms(display: Display, style: Style) -> list[str]:
+    """Return the equation in the pieces between which a line may break, each with its sign."""
+    printed = display.printed
+    notation = Notation(printed.spec, style, printed.names, "unicode")
+    found: list[str] = []
+    for piece in Renderer(notation, printed.digits).pieces(printed.lines[0].right):
+        if piece.starts_term:
+            found.append("")
+        found[-1] += piece.join + piece.text
+    if display.omitted:
+        found.insert(-1, notation.pick(" + ...", " + ⋯", r" + \cdots"))
+    return [f"{notation.response()} = {found[0]}", *found[1:]]
+
+
+def _text(block: Block) -> str:
+    match block:
+        case Heading(title):
+            return one_line(title)
+        case Paragraph(sentences) | Picture(caption=sentences):
+            return wrapped(sentences)
+        case Code(lead, code):
+            return wrapped(f"{lead} {code}")
+        case Bullets(items):
+            return "\n".join(wrapped(item, "- ") for item in items)
+        case Display():
+            first, *rest = terms(block, "text")
+            lines = [first]
+            for term in rest:
+                if len(lines[-1]) + len(term) > LINE:
+                    lines.append("   ")
+                lines[-1] += term
+            return "\n".join(lines)
+    return as_text(block)
+
+
+def markdown_block(block: Block) -> str:
+    match block:
+        case Heading(title):
+            return f"## {markdown_text(title)}"
+        case Paragraph(sentences):
+            return markdown_text(sentences)
+        case Code(lead, code):
+            fence = "`" * (1 + max(map(len, re.findall("`+", code)), default=0))
+            space = " " if "`" in code else ""
+            return f"{markdown_text(lead)} {fence}{space}{one_line(code)}{space}{fence}"
+        case Bullets(items):
+            return "\n".join(f"- {markdown_text(item)}" for item in items)
+        case Display(printed):
+            return f"$$\n{output.as_latex(printed, _MARKDOWN_WIDTH, 'unicode')}\n$$"
+        case Picture(source, caption):
+            return f"![{markdown_text(caption)}]({source})"
+    return as_markdown(block)
+
+
+def _latex(block: Block, width: float) -> str:
+    match block:
+        case Heading(title):
+            return rf"\section*{{{prose(title)}}}"
+        case Paragraph(sentences):
+            return rf"\begin{{flushleft}}{prose(sentences)}\end{{flushleft}}"
+        case Code(lead, code):
+            typed = prose(code).replace("''", r"\char34{}")
+            return rf"\begin{{flushleft}}{prose(lead)} \texttt{{{typed}}}\end{{flushleft}}"
+        case Bullets(items):
+            lines = [rf"\item {prose(item)}" for item in items]
+            return "\n".join([r"\begin{itemize}\raggedright", *lines, r"\end{itemize}"])
+        case Display(printed):
+            return output.as_latex(printed, width, environment="align*")
+        case Picture(source, caption):
+            size = r"width=0.9\linewidth,height=0.6\textheight,keepaspectratio"
+            picture = rf"\centering\includegraphics[{size}]{{{source}}}"
+            return in_place("figure", f"{picture}\n\\caption{{{prose(caption)}}}")
+    return as_latex(block, width, "unicode", floating=False)
+
+
+def _html(block: Block, heading: str) -> str:
+    match block:
+        case Heading(title):
+            return f"<{heading}>{html_text(title)}</{heading}>"
+        case Paragraph(sentences):
+            return f"<p>{html_text(sentences)}</p>"
+        case Code(lead, code):
+            return f"<p>{html_text(lead)} <code>{html_text(code)}</code></p>"
+        case Bullets(items):
+            return f"<ul>{''.join(f'<li>{html_text(item)}</li>' for item in items)}</ul>"
+        case Display():
+            return _equation_html(block)
+        case Picture(source, caption):
+            picture = f'<img src="{escape(source)}" alt="{html_text(caption)}">'
+            return f"<figure>{picture}<figcaption>{html_text(caption)}</figcaption></figure>"
+    return as_html(block)
+
+
+def _equation_html(display: Display) -> str:
+    """Give each term its own `<math>`, since browsers break no lines within one.
+
+    JupyterLab strips MathML and style sheets from an untrusted notebook. So the MathML is hidden
+    and a Unicode copy shown, until the style sheet swaps them.
+    """
+    from polysym.present.document.mathml import mathml
+
+    first, *rest = terms(display, "latex")
+    typeset = "<wbr>".join([mathml(first), *(mathml("{}" + term) for term in rest)])
+    return (
+        f'<div class="polysym-math" style="display:none">{typeset}</div>\n'
+        f'<p class="polysym-plain">{html_text("".join(terms(display, "unicode")))}</p>'
+    )

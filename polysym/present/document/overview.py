@@ -1,0 +1,74 @@
+"""What the summary and the notebook show of a fit."""
+
+from dataclasses import replace
+
+from polysym.analysis.findings import findings
+from polysym.analysis.fitted import Fitted
+from polysym.analysis.statistics import goodness
+from polysym.errors import check_alpha
+from polysym.present import remarks
+from polysym.present.document.blocks import Block, Bullets, Code, Display, Heading, Paragraph
+from polysym.present.equation.notation import Names
+from polysym.present.equation.printed import compose
+from polysym.present.equation.tree import Line, Sum
+from polysym.present.fitted_equation import equation_source
+from polysym.present.tables.fits import Options, one_fit, statistics_grid
+from polysym.present.tables.grid import Grid, words
+
+MOST_TERMS = 40  # in what is shown without being asked for
+_STATISTICS = ("rsquared", "rsquared_adj", "sigma", "fvalue", "f_pvalue", "aic", "bic")
+
+
+def overview(fitted: Fitted, alpha: float = 0.05, most: int | None = None) -> list[Block]:
+    """Describe a fit, leaving out the middle of more than `most` terms."""
+    check_alpha(alpha)
+    solution = fitted.solution
+    said = [
+        remarks.rows(solution),
+        *remarks.method(solution),
+        *remarks.weights(solution),
+        *remarks.covariance(solution),
+        *remarks.response(solution.spec),
+        *remarks.undefined(solution),
+        *solution.spec.notes,
+    ]
+    return [
+        Code("Fit of", remarks.formula(solution.spec)),
+        *equation(fitted, most=most),
+        coefficients(fitted, alpha, most=most),
+        fit_statistics(fitted),
+        Paragraph(" ".join(said)),
+        *found(fitted),
+    ]
+
+
+def equation(fitted: Fitted, names: Names | None = None, most: int | None = None) -> list[Block]:
+    printed = compose(equation_source(fitted), names=names, quiet=True)
+    # The model's own notes give the units of dates, under the columns' own names.
+    notes = [note for note in printed.notes if names or note not in fitted.solution.spec.notes]
+    terms, omitted = printed.lines[0].right.terms, 0
+    if most is not None and len(terms) > most:
+        kept = (*terms[: most // 4], terms[-1])
+        printed, omitted = replace(printed, lines=(Line(Sum(kept)),)), len(terms) - len(kept)
+        notes.append(f"{omitted:,} terms are not shown; equation() has them all.")
+    return [Display(printed, omitted), *([Paragraph(" ".join(notes))] if notes else [])]
+
+
+def coefficients(
+    fitted: Fitted, alpha: float, names: Names | None = None, most: int | None = None
+) -> Grid:
+    return one_fit(fitted, Options("both", alpha, statistics=(), names=names, most=most))
+
+
+def fit_statistics(fitted: Fitted) -> Grid:
+    grid, uncertainty = statistics_grid(fitted, ("nobs", *_STATISTICS)), fitted.solution.uncertainty
+    if uncertainty is None:
+        return grid
+    title = f"F({goodness(fitted.solution).df_model}, {uncertainty.df:.0f})"
+    renamed = {"F": words(title, title), "p of F": words("p", "p"), "Observations": words("Rows")}
+    return replace(grid, header=tuple(renamed.get(cell.text, cell) for cell in grid.header))
+
+
+def found(fitted: Fitted) -> list[Block]:
+    items = tuple(map(str, findings(fitted)))
+    return [Heading("Findings"), Bullets(items)] if items else []

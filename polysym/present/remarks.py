@@ -1,0 +1,112 @@
+"""What a reader must be told of a fit, in sentences that summaries, tables and reports share."""
+
+import math
+import sys
+
+from polysym.analysis.log_response import logarithm
+from polysym.design.spec import Spec
+from polysym.present.equation.notation import Names, Notation
+from polysym.solve.covariances import describe
+from polysym.solve.solution import Solution
+
+
+_ROUNDING = 2 * sys.float_info.epsilon
+
+
+def is_perfect(solution: Solution) -> bool:
+    """Whether the residuals are no larger than the rounding of the response."""
+    size = max(map(abs, solution.survey.response_range))
+    return math.sqrt(solution.ssr / solution.weight_sum) <= _ROUNDING * size
+
+
+def is_testable(solution: Solution) -> bool:
+    """Whether the fit has standard errors and tests that mean something."""
+    return solution.uncertainty is not None and solution.df_resid > 0 and not is_perfect(solution)
+
+
+def level(alpha: float) -> str:
+    return f"{100 * (1 - alpha):.10g}%"
+
+
+def formula(spec: Spec) -> str:
+    degree = max(column.generated for column in spec.columns)
+    return spec.formula.strip() + (f", degree={degree}" if degree else "")
+
+
+def method(solution: Solution) -> list[str]:
+    if solution.method is None:
+        return []
+    said = [solution.method.describe()]
+    if solution.uncertainty is None:
+        said.append("Standard errors, p-values and intervals do not apply to these coefficients.")
+    return said
+
+
+def rows(solution: Solution) -> str:
+    survey = solution.survey
+    causes = {"a missing value": survey.missing, "a weight of zero": survey.zero_weight}
+    dropped = [f"{count:,} dropped for {cause}" for cause, count in causes.items() if count]
+    used = f"{survey.nobs:,} {'row' if survey.nobs == 1 else 'rows'} used"
+    return f"{used}; {', '.join(dropped) or 'none dropped'}."
+
+
+def weights(solution: Solution) -> list[str]:
+    label = solution.spec.weights_label
+    if label is None:
+        return []
+    label = label if solution.spec.weights else "the given weights"
+    return [f"Weighted by {label}, as inverse variances; the residual SD is that at weight 1."]
+
+
+def covariance(solution: Solution, with_df: bool = True) -> list[str]:
+    if solution.uncertainty is None or not is_testable(solution):
+        return []
+    phrase = describe(solution.uncertainty.cov, solution.uncertainty.df)
+    phrase = phrase if with_df else phrase.rpartition(", with")[0]
+    return [f"{phrase[0].upper()}{phrase[1:]}."]
+
+
+def response(spec: Spec, names: Names | None = None) -> list[str]:
+    if logarithm(spec) is None:
+        return []
+    return [
+        f"The response is a logarithm, {Notation(spec, 'unicode', names).response()}: the "
+        "coefficients, R² and residual SD are on the log scale."
+    ]
+
+
+def undefined(solution: Solution) -> list[str]:
+    """Say what this fit does not define, or defines otherwise than usual."""
+    said = []
+    if not solution.ssr + solution.ess:
+        said.append("The response is constant, so R², tests, intervals and AIC are undefined.")
+    elif solution.uncertainty and solution.df_resid <= 0:
+        said.append(
+            "The fit is saturated: with a coefficient for each row, it passes through them all, "
+            "and the residual SD, standard errors, tests, adjusted R² and AIC are undefined."
+        )
+    elif solution.uncertainty and is_perfect(solution):
+        said.append(
+            "The fit is perfect: every residual is zero to within rounding, so standard errors, "
+            "tests, intervals and AIC are undefined."
+        )
+    if not solution.basis.layout.has_constant:
+        said.append(
+            "With no intercept, R² is uncentred and cannot be compared with that of a model "
+            "that has one."
+        )
+    return said
+
+
+def table_notes(solution: Solution, names: Names | None = None, with_df: bool = True) -> list[str]:
+    """Return all that a table needs to stand alone."""
+    dropped = solution.survey.missing or solution.survey.zero_weight
+    return [
+        *method(solution),
+        *weights(solution),
+        *covariance(solution, with_df),
+        *([rows(solution)] if dropped else []),
+        *response(solution.spec, names),
+        *undefined(solution),
+        *solution.spec.notes,
+    ]
