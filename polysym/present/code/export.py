@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from polysym.algebra.expression import (
-    COMPARISONS,
     Call,
     Expression,
     Spline,
@@ -13,6 +12,8 @@ from polysym.algebra.expression import (
     variables,
     walk,
 )
+from polysym.design.convert import describe_clock
+from polysym.design.evaluate import LOGICAL
 from polysym.design.spec import Factor, Input, Spec
 from polysym.errors import (
     LimitError,
@@ -28,7 +29,6 @@ from polysym.present.code.language import Language
 from polysym.present.code.programs import Argument, C, JavaScript, Program, Python, R
 from polysym.present.code.writer import Writer, comparable, unbracketed
 from polysym.present.equation.choice import Chooser
-from polysym.present.equation.printed import counted
 from polysym.present.equation.source import FittedPolynomial
 from polysym.present.equation.tree import Atom, Flag, Sum
 from polysym.present.names import one_line
@@ -39,7 +39,7 @@ LANGUAGES: dict[str, Language] = {
     **{"sql": SQL(), "excel": Excel()},
 }
 _LONGEST_OPERAND = 60  # characters, past which a program names it
-_HIDES_MISSING = (*COMPARISONS, "where", "minimum", "maximum", "sign", "logical_not")
+_HIDES_MISSING = (*LOGICAL, "where", "minimum", "maximum", "sign")
 _CELL = re.compile(r"(?:(?:\w+|'(?:[^'\n]|'')+')!)?\$?[A-Za-z]{1,3}\$?[1-9]\d*|[^\W\d][\w.]*")
 
 
@@ -100,9 +100,7 @@ def _model(spec: Spec, tree: Sum) -> _Model:
                 f"The model uses {kind} {part.function!r}, which cannot be exported as code. "
                 "Fit on a column that holds its values, or predict with a saved model."
             )
-    read = {name for part in (*spec.atoms, *expressions) for name in variables(part)}
-    inputs = [column for column in spec.inputs if column.name in read]
-    return _Model(spec, tree, inputs, expressions, list(spec.factors))
+    return _Model(spec, tree, list(spec.predictors), expressions, list(spec.factors))
 
 
 def _leaves(tree: Sum) -> Iterator[Atom | Flag]:
@@ -153,8 +151,9 @@ def _program(model: _Model, language: Program, name: str) -> str:
         inputs[column.name] = word = language.identifier(column.name + unit, position, taken)
         taken.add(word)
         if word != column.name:
-            meaning = f", as a number of {counted(column.clock)}" if column.clock else ""
-            comments.append(f"{word} is {language.string(column.name)}{one_line(meaning)}.")
+            comments.append(f"{word} is {language.string(column.name)}.")
+        if column.clock:
+            comments.append(one_line(describe_clock(word, column.clock)))
     steps: dict[str, str] = {}
 
     def keep(text: str, reused: bool) -> str:

@@ -5,6 +5,7 @@ import keyword
 import re
 import unicodedata
 from collections.abc import Sequence
+from functools import cached_property
 from typing import ClassVar, NamedTuple
 
 from sympy.printing.c import C99CodePrinter
@@ -32,10 +33,15 @@ class Program(Language):
     assignment: ClassVar[str]
     result: ClassVar[str] = "return {};"
 
+    @cached_property
+    def _reserved(self) -> set[str]:
+        return {*self.printer().reserved_words, *self.reserved.split()}
+
     def is_free(self, name: str) -> bool:
         """Whether `name` can name an argument without hiding anything that the code needs."""
-        taken = name in self.printer.reserved_words or name in self.reserved.split()
-        return not taken and bool(re.fullmatch(r"(?!u\d+$)[A-Za-z]\w*", name, re.ASCII))
+        return name not in self._reserved and bool(
+            re.fullmatch(r"(?!u\d+$)[A-Za-z]\w*", name, re.ASCII)
+        )
 
     def identifier(self, name: str, position: int, taken: set[str]) -> str:
         letters = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()

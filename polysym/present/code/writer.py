@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from functools import cache
 
 from polysym.algebra.expression import COMPARISONS, Call, Expression, Number, Text, Variable
+from polysym.design.evaluate import level_code
 from polysym.design.spec import Level, Spec
 from polysym.present.code.language import Language
 from polysym.present.equation.tree import Atom, Base, Flag, Sum, Term, bracketed
@@ -74,8 +75,11 @@ class Writer:
                 return self.inputs[name]
             case Number(value):
                 return f"({float(value)!r})" if value < 0 else repr(abs(float(value)))
-            case Call("equal" | "not_equal" as function, (left, Text(level))):
-                flag = self.apply("flag", self.language.is_text(self.operand(left), level))
+            case Call("equal" | "not_equal" as function, (Variable(name), Text(text))):
+                column = next(column for column in self.spec.inputs if column.name == name)
+                code = level_code(column, text)
+                level = text if code < 0 else comparable(column.levels or ())[code]
+                flag = self.apply("flag", *self.language.each_level(self.inputs[name], [level]))
                 return flag if function == "equal" else f"(1.0 - {flag})"
             case Call(function, arguments):
                 return self.keep(self._call(function, *map(self.operand, arguments)), False)

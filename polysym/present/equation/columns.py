@@ -54,7 +54,8 @@ def _polynomial(terms: tuple[tuple[Monomial, Fraction], ...]) -> list[tuple[Base
     if len(terms) == 1 and terms[0][1] == 1:
         return [(Atom(atom), power) for atom, power in terms[0][0]]
     atoms = sorted({atom for monomial, _ in terms for atom, _ in monomial})
-    if not 1 < len(terms) <= _MOST_FACTORED or max(degree(m) for m, _ in terms) == 1:
+    linear = len(atoms) > 1 and max(degree(monomial) for monomial, _ in terms) == 1
+    if linear or not 1 < len(terms) <= _MOST_FACTORED:
         return [(_sum(terms), 1)]
     ring = sympy.ring([sympy.Dummy() for _ in atoms], sympy.QQ)[0]
     whole = ring(

@@ -25,6 +25,7 @@ from polysym.present.equation.tree import ONE, Atom, Base, Flag, Line, Sum, Term
 
 Centres = Mapping[int, float]
 
+BY_GROUP = ("groups", "vertex", "factored")  # forms that give each group its own equation
 MOST_GROUPS = 1000
 
 
@@ -33,7 +34,7 @@ def arrange(spec: Spec, terms: Terms, form: str, centres: Centres) -> tuple[Line
     layout = _LAYOUTS[form]
     if centres:
         terms = recentre(terms, centres)
-    if form not in ("groups", "vertex", "factored"):
+    if form not in BY_GROUP:
         return (Line(layout(terms, centres)),)
     factors = sorted({factor for _, flags in terms for factor, _ in flags})
     sizes = [len(spec.factors[factor].levels) for factor in factors]

@@ -6,6 +6,7 @@ import numpy as np
 
 from polysym.algebra.expression import Spline, Variable
 from polysym.algebra.sparse import Terms, atoms_of
+from polysym.design.evaluate import evaluate as atom_values
 from polysym.design.rows import Block
 from polysym.present.equation.source import FittedPolynomial
 from polysym.present.equation.tree import Line, evaluate
@@ -74,13 +75,17 @@ def _roundest(value: float, slack: float) -> float:
 
 
 def _grid(source: FittedPolynomial) -> Block:
-    from polysym.design.replay import assemble
-
-    generator, inputs = np.random.default_rng(0), {}
-    for column in source.spec.inputs:
+    """Spread rows over every range and level, with each atom held within its own range."""
+    spec, generator, inputs = source.spec, np.random.default_rng(0), {}
+    for column in spec.inputs:
         if column.levels is not None:
             inputs[column.name] = generator.integers(len(column.levels), size=_GRID_ROWS)
         elif column.name in source.survey.ranges:
             steps = np.linspace(*source.survey.ranges[column.name], _GRID_ROWS)
             inputs[column.name] = generator.permutation(steps)
-    return assemble(source.spec, inputs)
+    atoms = []
+    for atom, (low, high) in zip(spec.atoms, source.survey.atom_ranges, strict=True):
+        values = atom_values(atom, inputs, spec, _GRID_ROWS)
+        atoms.append(np.clip(np.nan_to_num(values, nan=low), low, high))
+    codes = [generator.integers(len(factor.levels), size=_GRID_ROWS) for factor in spec.factors]
+    return Block(_GRID_ROWS, inputs, tuple(atoms), tuple(codes))

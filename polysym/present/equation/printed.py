@@ -6,10 +6,11 @@ from numbers import Integral
 
 from polysym.algebra.expression import Spline, variables
 from polysym.algebra.sparse import Terms, atoms_of
-from polysym.design.spec import Clock, Spec
+from polysym.design.convert import describe_clock
+from polysym.design.spec import Spec
 from polysym.errors import OptionError, PrecisionWarning, check_choice, listing, warn
 from polysym.present.equation.choice import MOST_READABLE, Choice, Chooser
-from polysym.present.equation.forms import with_betas
+from polysym.present.equation.forms import BY_GROUP, with_betas
 from polysym.present.equation.notation import Names, Notation, check_names
 from polysym.present.equation.source import FittedPolynomial
 from polysym.present.equation.tree import Line
@@ -44,7 +45,7 @@ def compose(
     """Settle an equation. If it is not the fit, a note says so and, unless `quiet`, a warning."""
     form = checked_options(source.spec, digits, form, names, FORMS)
     chooser, names = Chooser(source), dict(names or {})
-    notes = _legend(source.spec, chooser.terms, names, indicators=form not in _BY_GROUP)
+    notes = _legend(source.spec, chooser.terms, names, indicators=form not in BY_GROUP)
     if form == "symbolic":
         return Printed(
             source.spec, names, chooser.terms, with_betas(source.spec), form, None, notes
@@ -75,9 +76,6 @@ def checked_options(
         )
     check_names(spec, names)
     return form
-
-
-_BY_GROUP = ("groups", "vertex", "factored")
 
 
 def _fault(chooser: Chooser, form: str, choice: Choice, digits: int | None) -> str | None:
@@ -136,16 +134,8 @@ def _legend(spec: Spec, terms: Terms, names: Names, indicators: bool) -> tuple[s
     if clocks:
         used = {name for part in (*atoms, spec.response) for name in variables(part)}
         notes += [
-            f"{notation.name(name)[0]} is in {counted(clock)}."
+            describe_clock(notation.name(name)[0], clock)
             for name, clock in clocks.items()
             if name in used
         ]
     return tuple(notes)
-
-
-def counted(clock: Clock) -> str:
-    """Say what a date, time or duration is a number of."""
-    if clock.kind == "duration":
-        return clock.unit
-    origin = (clock.origin or "midnight").removesuffix("T00:00:00").replace("T", " ")
-    return f"{clock.unit} since {origin}" + (f" ({clock.zone})" if clock.zone else "")

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
+from polysym.design.evaluate import is_logical
 from polysym.present.equation.notation import SUM, WORD, Notation, bracket
 from polysym.present.equation.tree import Atom, Base, Flag, Sum, Term, bracketed
 from polysym.present.numbers import FULL_DIGITS, format_number, round_significant, subscript
@@ -44,18 +45,22 @@ class Renderer:
         return pieces or [Piece("", "0", True)]
 
     def _product(self, term: Term) -> list[Piece]:
-        pick = self.notation.pick
-        pieces = self._coefficient(term)
-        joint = pick("*", " ", r"\,")
+        pieces, before = self._coefficient(term), None
         for base, exponent in term.powers:
             first, *rest = self._factor(base, exponent)
-            # Two words side by side would read as one name.
-            if first.text.startswith(r"\mathrm") and pieces and joint == r"\, ":
-                joint = r" \cdot "
-            pieces += [Piece(joint, first.text), *rest]
-            word = first.text.startswith(r"\mathrm")
-            joint = pick("*", "·", r" \cdot " if word else r"\, ")
+            pieces += [Piece(self._joint(before, first.text), first.text), *rest]
+            before = pieces[-1].text
         return pieces
+
+    def _joint(self, before: str | None, after: str) -> str:
+        """Join a factor to the one before it, or to the coefficient if there is none."""
+        if before is None:
+            return self.notation.pick("*", " ", r"\,")
+        if before.endswith(")") and after.startswith("("):
+            return self.notation.pick("*", "", r"\,")
+        # Words side by side would read as one name.
+        words = before.startswith(r"\mathrm") or after.startswith(r"\mathrm")
+        return self.notation.pick("*", "·", r" \cdot " if words else r"\,")
 
     def _coefficient(self, term: Term) -> list[Piece]:
         style, pick = self.notation.style, self.notation.pick
@@ -64,7 +69,14 @@ class Renderer:
         text = self._number(abs(term.coefficient))
         if term.std_error is not None:
             return [Piece("", text, beneath=f"({format_number(term.std_error, 3, style, True)})")]
-        return [] if text == "1" and term.powers else [Piece("", text)]
+        # NumPy's booleans cannot be negated, and add as "or", until they are multiplied.
+        needed = not term.powers or (style == "text" and self._is_test(term.powers[0][0]))
+        return [Piece("", text)] if text != "1" or needed else []
+
+    def _is_test(self, base: Base) -> bool:
+        if isinstance(base, Atom):
+            return is_logical(self.notation.spec.atoms[base.index])
+        return isinstance(base, Flag)
 
     def _number(self, value: Fraction) -> str:
         if self.digits is None and value != Fraction(round_significant(value, FULL_DIGITS)):
