@@ -18,7 +18,7 @@ import pytest
 
 from polysym.design.files import ReadAgain, open_table
 from polysym.design.files import read as read_path
-from polysym.errors import DataError
+from polysym.errors import DataError, LimitError
 
 
 def zipped(data):
@@ -139,6 +139,12 @@ def test_workbook_cells(read):
     with pytest.raises(DataError, match="line 3 of sheet 'B'"):
         read(data, sheet="B")
     assert read(data, sheet="B", decimal=",")["x"].tolist() == [1.234, 2.5]
+
+
+def test_a_far_cell_is_refused_before_it_fills_memory(read):
+    rows = [["x", "y"], [1, 2], *[[]] * 9997, {"XFD": 1}]
+    with pytest.raises(LimitError, match="163,840,000 cells"):
+        read(workbook(Data=rows))
 
 
 def test_parquet_folder(tmp_path):

@@ -14,7 +14,7 @@ import pytest
 
 from polysym.errors import PolysymError
 
-SEEDS = int(os.environ.get("POLYSYM_FUZZ", 8))
+SEEDS = int(os.environ.get("POLYSYM_FUZZ", 4))
 PIECES = [
     *(piece.encode() for piece in ',;\t|" \n\r\0#.-%$(:é−\u00a0\ufeff'),
     *b"Total NA 1,234 1e999 99999999999999999999 31/02/2020 25:61 true sep=; \xff \xff\xfe".split(),

@@ -26,6 +26,9 @@ CLEAN = {"x": [1, 2, 4], "y": [2.5, 3.5, 7.25]}
         "sep=,\nx,y\n" + ROWS,
         "```csv\nx,y\n" + ROWS + "```\n",
         "Input,\nx,y\n" + ROWS,
+        "Input,Output\nx,y\n" + ROWS,
+        "x,y\n-,-\n" + ROWS,
+        "'x','y'\n" + ROWS,
         "x,y\nm,kg\n" + ROWS,
         "x,y\n,(kg)\n" + ROWS,
         "x,y\n" + ROWS + "\nSource: our own survey\n",
@@ -52,6 +55,9 @@ def test_layouts(read, content):
         ("flow rate\n1\n2\n", {"flow rate": [1, 2]}),
         ("speed (km/h)\n1,5\n2,5\n", {"speed (km/h)": [1.5, 2.5]}),
         ("city\nNew York\nSan Jose\n", {"city": ["New York", "San Jose"]}),
+        ("About,Values\ng,y\na,1\nb,2\na,3\n", {"g": ["a", "b", "a"], "y": [1, 2, 3]}),
+        ("g,y\na,oops\nb,2\na,3\nb,4\n", {"g": list("abab"), "y": ["oops", "2", "3", "4"]}),
+        ('x,g\n1,"a\rb"\n2,c\n', {"x": [1, 2], "g": ["a\nb", "c"]}),
         ("x,y\n1,2\n", {"x": [1], "y": [2]}),
         ("g,2019,2020\na,1,2\nb,3,4\n", {"g": ["a", "b"], "2019": [1, 3], "2020": [2, 4]}),
         (",x\n0,5\n1,6\n", {"column1": [0, 1], "x": [5, 6]}),
@@ -109,6 +115,8 @@ def test_totals_row(read, last):
 
 
 def test_header_row(read):
+    assert read("# about\n" * 500 + "x,y\n" + ROWS).to_dict("list") == CLEAN
+    assert read("a;b\n" * 500 + "x,y\n" + ROWS, header_row=501).to_dict("list") == CLEAN
     assert read("a,b\nx,y\n" + ROWS, header_row=2).to_dict("list") == CLEAN
     assert read(ROWS, header_row=0).to_dict("list") == {"column1": [1, 2, 4], "column2": CLEAN["y"]}
 

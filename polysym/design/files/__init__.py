@@ -72,6 +72,8 @@ def _open(path: Origin, options: Options) -> FileTable:
             from polysym.design.files.parquet import ParquetSource
 
             source = ParquetSource(location)
+        elif kind == "workbook":
+            source = WorkbookSource(location, options)
         else:
-            source = (WorkbookSource if kind == "workbook" else TextSource)(location, options)
+            source = TextSource(location, options)
     return FileTable(location, source, options)

@@ -16,7 +16,12 @@ MAX_COLUMNS = 20_000
 
 # Loose on purpose: anything that looks more like a number or a date than like a name.
 _VALUE = re.compile(r"[-+−($€£.,\s]*\d[-+\d\s.,;:/'’%)$€£eEDTZ]*|\d\d?[- ][A-Za-z]{3}[- ]\d+")
-_UNIT = re.compile(r"[(\[].*[)\]]")
+_BRACKETED = re.compile(r"[(\[].*[)\]]")
+_NAME = re.compile(r"[^\W\d][\w ]*(\(.*\))?")
+_UNIT = re.compile(
+    r"[kmMGcnuµμ]?(m[23²³]?|s|g|[lL]|A|V|W|J|N|K|M|Pa|Hz|mol|bar|[oO]hm)|deg.?[CF]?|[CFh]|sec|min|hr"
+    r"|in|ft|lbs?|pp[mb]|rpm|psi|mph|kph|dB|USD|EUR|days|years|counts?|units?"
+)
 _NOTE = re.compile(r"#\s|```|(?i:sources?|notes?|exported|generated)\b.*[: ]|(\S+ +){5}")
 _TOTAL = re.compile(
     r"(grand |sub-? ?)?(totals?|totale|totaal|sum|summe|suma|somme|gesamt(summe)?|итого|合计|合計)"
@@ -56,14 +61,14 @@ def is_note(cells: Sequence[str]) -> bool:
 
 def find_layout(rows: list[Row], name: str, options: Options, delimiter: str | None) -> Layout:
     """Find the header among the first rows of a file."""
-    if not any(any(row.cells) for row in rows):
-        raise DataError(f"There is nothing in {name}. Check the file, or export it again.")
     chosen = options.header_row
     if chosen:
         rows = [row for row in rows if row.line >= chosen]
         if not rows or rows[0].line != chosen or not any(rows[0].cells):
             raise DataError(f"Line {chosen} of {name} is empty. Give another header_row, from 1.")
     fields = usual_length(rows)
+    if not fields:
+        raise DataError(f"There is nothing in {name}. Check the file, or export it again.")
     if fields > MAX_COLUMNS:
         raise LimitError(
             f"There are {fields:,} columns in {name}, and the limit is {MAX_COLUMNS:,}. "
@@ -106,7 +111,8 @@ def no_rows(name: str) -> DataError:
 def _names(cells: list[str], delimiter: str | None) -> list[str]:
     if delimiter == " " and cells[0].startswith("#"):  # as numpy.savetxt and gnuplot write
         cells = cells[1:] if cells[0] == "#" else [cells[0][1:], *cells[1:]]
-    return [unicodedata.normalize("NFC", " ".join(cell.splitlines())) for cell in cells]
+    cells = [re.sub(r"^'(.+)'$", r"\1", " ".join(cell.splitlines())) for cell in cells]
+    return [unicodedata.normalize("NFC", cell) for cell in cells]
 
 
 def _is_word(cell: str) -> bool:
@@ -121,11 +127,12 @@ class _Shape:
         usual = [row.cells for row in rows if len(row.cells) == fields and any(row.cells)]
         self.width = max(map(extent, usual), default=0)
         body = usual[len(usual) // 3 :][-20:]
-        self.used = sum(map(any, zip(*body, strict=True)))  # a table need not start in column A
+        columns = list(zip(*body, strict=True))
+        self.used = sum(map(any, columns))  # a table need not start in column A
         self.filled = min((sum(map(bool, cells)) for cells in body[:-1] or body), default=0)
         self.numeric = [
             index
-            for index, column in enumerate(zip(*body, strict=True))
+            for index, column in enumerate(columns)
             if sum(bool(_VALUE.fullmatch(cell)) for cell in column)
             >= max(sum(map(_is_word, column)), 1)
         ]
@@ -144,7 +151,24 @@ class _Shape:
         if len(cells) != self.fields or any(map(_VALUE.fullmatch, cells)):
             return False
         words = [cells[index] for index in self.numeric if _is_word(cells[index])]
-        return len(words) > 1 or any(map(_UNIT.fullmatch, words))
+        if len(words) > 1 or set(cells) - {""} == {"-"}:
+            return True
+        return any(_BRACKETED.fullmatch(word) or _UNIT.fullmatch(word) for word in words)
+
+    def _is_second_header(self, index: int) -> bool:
+        """Tell column names below group names from units, and from data with a stray word."""
+        cells = self.rows[index].cells
+        if len(cells) != self.fields or not all(map(_NAME.fullmatch, filter(None, cells))):
+            return False
+        names = [cells[n] for n in self.numeric]
+        below = [row.cells for row in self.rows[index + 1 :] if len(row.cells) == self.fields]
+        texts = [each for n, each in enumerate(zip(*below, strict=True)) if n not in self.numeric]
+        return (
+            len(set(cells) - {""}) >= self.used
+            and all(_is_word(name) and not _UNIT.fullmatch(name) for name in names)
+            and not any(set(cells) & (set(column) - {""}) for column in texts)
+            and (len(names) > 1 or any(len(set(column)) < len(column) for column in texts))
+        )
 
     def _after_details(self) -> int:
         """Skip "Samples,20" and the like, which pass for data but end at an empty row."""
@@ -173,8 +197,8 @@ class _Shape:
         def merit(index: int) -> tuple[object, ...]:
             cells = rows[index].cells
             names = _names(cells, delimiter)
-            remark = cells[0].startswith(("# ", "```")) or cells[0].endswith(":") or names != cells
-            remark = remark and (delimiter == " " or not cells[0][:1].isalpha() or ":" in cells[0])
+            comment = "#" if delimiter == " " else "# "
+            remark = cells[0].startswith((comment, "```")) or cells[0].endswith(":")
             fits = self._is_dense(names) and extent(names) <= self.fields
             words = {cell for cell in names if cell and not _VALUE.fullmatch(cell)}
             return fits, len(words), not remark, index if remark else -index
@@ -182,7 +206,8 @@ class _Shape:
         above = [index for index in filled if index < end]
         best = max(above, key=merit, default=end)
         if above and self._is_dense(rows[best].cells):
-            return best
+            below = best + 1
+            return below if below < end and self._is_second_header(below) else best
         if any(map(_is_word, rows[end].cells)):
             return end  # names that are mostly numbers: "country,2019,2020"
         if above:

@@ -101,11 +101,15 @@ class TextSource:
         declared = re.match(r'"?sep=([^\w"\r\n\0])"?[,;]*(?=[\r\n])', text, re.IGNORECASE)
         given = self._options.delimiter or (declared and declared[1].isascii() and declared[1])
         text = text[declared.end() :] if declared else text
-        count = (self._options.header_row or 0) + layout.SAMPLE_ROWS
-        lines = list(islice(io.StringIO(text, newline=None), min(count, HEAD_BYTES)))
+        # Of any opening comments, only the last can be the header.
+        comments = re.match(r"(#([ #][^\r\n]*)?\r?\n)*+", text)
+        start = min(
+            self._options.header_row or (comments and comments[0].count("\n")) or 1, len(text) + 1
+        )
+        lines = list(islice(io.StringIO(text, newline=None), start - 1, start + layout.SAMPLE_ROWS))
 
         def rows(delimiter: str) -> list[Row]:
-            return list(self._rows(lines, delimiter, 1, check=False))
+            return list(self._rows(lines, delimiter, start, check=False))
 
         def attempt(delimiter: str) -> tuple[str, layout.Layout]:
             found = layout.find_layout(rows(delimiter), self._name, self._options, delimiter)
@@ -259,10 +263,7 @@ class TextSource:
     ) -> list[pa.ChunkedArray] | None:
         """Split a chunk if each of its lines is one full row."""
         mark = str(self.delimiter).encode()
-        if mark == b" " or (
-            b'"' in chunk
-            and (_count(chunk, b'"') % 2 or (b' "' in chunk and _is_spaced(chunk, mark)))
-        ):
+        if mark == b" " or (b'"' in chunk and _has_awkward_quotes(chunk, lines, mark)):
             return None
         numeric, decimal = parse or ({}, ".")
         if b"x" in chunk or b"X" in chunk:  # Arrow would take "0x10" for the integer 16
@@ -300,9 +301,11 @@ def _count(data: Bytes, byte: bytes) -> int:
     )
 
 
-def _is_spaced(chunk: Bytes, mark: bytes) -> bool:
-    """Tell whether spaces come before an opening quote, which Arrow would keep as text."""
-    return re.search(rb"(?m)(?:^|%s) +\"" % re.escape(mark), chunk) is not None
+def _has_awkward_quotes(chunk: Bytes, lines: int, mark: bytes) -> bool:
+    """Look for a quote that is unclosed, may hold a lone CR, or opens after spaces."""
+    if _count(chunk, b'"') % 2 or _count(chunk, b"\r") not in (0, lines):
+        return True
+    return b' "' in chunk and bool(re.search(rb'(?m)(?:^|%s) +"' % re.escape(mark), chunk))
 
 
 def _may_have_empty_row(table: pa.Table) -> bool:

@@ -3,6 +3,7 @@
 import datetime
 import re
 import warnings
+import zipfile
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -12,7 +13,9 @@ from polysym.design.files import layout
 from polysym.design.files.location import Location
 from polysym.design.files.options import Options, option
 from polysym.design.files.source import Batch, Parse, Row
-from polysym.errors import DataError, listing, require
+from polysym.errors import DataError, LimitError, listing, require
+
+MAX_CELLS = 50_000_000
 
 
 class WorkbookSource:
@@ -50,9 +53,36 @@ class WorkbookSource:
             )
 
 
+def _check_span(location: Location) -> None:
+    """Refuse an xlsx sheet with a value so far out that its cells would fill memory."""
+    if not zipfile.is_zipfile(location.path):
+        return
+    with zipfile.ZipFile(location.path) as archive:
+        for member in archive.namelist():
+            if not member.startswith("xl/worksheets/"):
+                continue
+            with archive.open(member) as sheet:
+                start = sheet.read(4096)
+                # The stated corner also counts cells that are only formatted, so it may be too far.
+                if _span(re.findall(rb'<dimension ref="\w+:([A-Z]{1,3})(\d+)"', start)) > MAX_CELLS:
+                    filled = rb'<c r="([A-Z]{1,3})(\d+)"[^<>]*><(?:v|is|f)'
+                    if (cells := _span(re.findall(filled, start + sheet.read()))) > MAX_CELLS:
+                        raise LimitError(
+                            f"A sheet of {location.name} spans {cells:,} cells, and the limit is "
+                            f"{MAX_CELLS:,}. Clear any cells far from the table, or export CSV."
+                        )
+
+
+def _span(cells: list[tuple[bytes, bytes]]) -> int:
+    letters = max((column.rjust(3, b"@") for column, _ in cells), default=b"")
+    width = sum((letter - ord("@")) * 26**place for place, letter in enumerate(letters[::-1]))
+    return width * max((int(row) for _, row in cells), default=0)
+
+
 def _choose_sheet(location: Location, sheet: str | None) -> tuple[str, list[list[Any]]]:
     """Load the sheet that is named, or the only visible one that holds a table."""
     calamine = require("python_calamine", "excel", "Reading a workbook")
+    _check_span(location)
     try:
         with location.path.open("rb") as file:
             book = calamine.CalamineWorkbook.from_filelike(file)
