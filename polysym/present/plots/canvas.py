@@ -8,7 +8,7 @@ from typing import Any
 import matplotlib as mpl
 import numpy as np
 import pandas as pd
-from matplotlib import dates
+from matplotlib import dates, patheffects
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
@@ -18,6 +18,7 @@ from matplotlib.figure import FigureBase
 from matplotlib.legend import Legend
 from matplotlib.lines import Line2D
 
+from polysym.design.replay import from_numbers
 from polysym.design.spec import Input
 from polysym.errors import OptionError
 from polysym.present.names import latex_text, one_line, plot_text
@@ -35,7 +36,7 @@ def single(ax: Any, projection: str | None = None) -> Axes:
 def panels(
     ax: Any, count: int, columns: int | None = None, projection: str | None = None
 ) -> list[Axes]:
-    """Return `count` axes from `ax`: None, an empty `Figure` to lay out, or that many axes."""
+    """Return `count` axes from `ax`: None, a `Figure` or one axes to divide, or that many axes."""
     if ax is None or isinstance(ax, FigureBase):
         rows, columns = grid_shape(count, columns)
         if ax is None:
@@ -46,6 +47,10 @@ def panels(
     given = list(np.ravel(np.asarray(ax, dtype=object)))
     if not all(isinstance(item, Axes) for item in given):
         raise OptionError(f"ax= takes matplotlib axes or a figure, not {type(ax).__name__}.")
+    if len(given) == 1 < count and (place := given[0].get_subplotspec()) is not None:
+        given[0].set_axis_off()
+        grid = place.subgridspec(*grid_shape(count, columns))
+        return [given[0].figure.add_subplot(grid[i], projection=projection) for i in range(count)]
     if len(given) < count:
         raise OptionError(
             f"This plot has {count} panels, and ax= holds {len(given)}. "
@@ -150,6 +155,12 @@ def band(
     return ax.fill_between(x, lower, upper, **style)
 
 
+def outline() -> list[Any]:
+    """Return the `path_effects` that keep a line visible over dense points of its own colour."""
+    width = mpl.rcParams["lines.linewidth"] + 2
+    return [patheffects.withStroke(linewidth=width, foreground=mpl.rcParams["axes.facecolor"])]
+
+
 def guide(ax: Axes, y: float = 0.0) -> Line2D:
     """Draw a quiet horizontal line."""
     return ax.axhline(y, color=ink(), alpha=0.5, linewidth=0.8, zorder=1)
@@ -160,10 +171,8 @@ def positions(column: Input, numbers: Any) -> np.ndarray:
     numbers = np.asarray(numbers, dtype=float)
     if column.clock is None or column.clock.kind != "date":
         return numbers
-    from polysym.design.replay import from_numbers
-
-    origin = pd.Index(from_numbers(column, np.zeros(1)))[0]
-    return dates.date2num(origin.to_pydatetime()) + numbers / _PER_DAY[column.clock.unit]
+    origin = dates.date2num(from_numbers(column, 0.0).to_pydatetime())
+    return origin + numbers / _PER_DAY[column.clock.unit]
 
 
 def label_axis(axis: Axis, column: Input, text: str | None = None) -> None:
@@ -177,9 +186,17 @@ def label_axis(axis: Axis, column: Input, text: str | None = None) -> None:
         locator = dates.AutoDateLocator(tz=zone, minticks=3, maxticks=8)
         axis.set_major_locator(locator)
         axis.set_major_formatter(dates.ConciseDateFormatter(locator, tz=zone))
+    elif column.clock and column.clock.kind == "time":
+        per_day = _PER_DAY[column.clock.unit]
+        axis.set_major_formatter(lambda value, _: _time_of_day(value / per_day))
     elif column.clock:
         text += f" ({column.clock.unit})"
     axis.set_label_text(text)
+
+
+def _time_of_day(days: float) -> str:
+    minutes, seconds = divmod(round(days * 86400) % 86400, 60)
+    return f"{minutes // 60:02}:{minutes % 60:02}" + (f":{seconds:02}" if seconds else "")
 
 
 def level_ticks(axis: Axis, levels: Sequence[str]) -> None:
@@ -207,7 +224,9 @@ def key(color: Any = None, marker: str = "o", **style: Any) -> Line2D:
     return Line2D([], [], **{"color": color, "marker": marker, "linestyle": "", **style})
 
 
-def legend(ax: Axes, entries: Sequence[tuple[Any, str]], **style: Any) -> Legend | None:
+def legend(
+    ax: Axes | FigureBase, entries: Sequence[tuple[Any, str]], **style: Any
+) -> Legend | None:
     """Add a legend of `(handle, label)` pairs. Pass users' text through `label` first."""
     if not entries:
         return None

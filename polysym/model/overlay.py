@@ -1,0 +1,46 @@
+"""Comparing fits by eye."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from polysym.errors import OptionError
+from polysym.model.fit import Fit
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+def plot(
+    *fits: Fit | Sequence[Fit],
+    test: Any = None,
+    ax: Any = None,
+    x: str | None = None,
+    at: Mapping[str, Any] | None = None,
+    labels: Sequence[str] | None = None,
+    score: str = "r2",
+    xlim: tuple[Any, Any] | None = None,
+    names: Mapping[str, Any] | None = None,
+) -> Axes:
+    """Draw several fits over their training points and any `test` rows, with their scores.
+
+    `score` is `"r2"`, `"rmse"`, `"mse"` or `"mae"`. With several variables, `x` names the one to
+    draw along; the others are held `at` given values, or at their means and reference levels.
+
+    >>> import polysym as ps
+    >>> from matplotlib.figure import Figure
+    >>> data = {"x": range(1, 9), "y": [3, 5, 4, 8, 9, 15, 19, 28]}
+    >>> ax = ps.plot(*(ps.fit("y ~ x", data, degree=d) for d in (1, 2)), ax=Figure())
+    >>> [text.get_text() for text in ax.get_legend().get_texts()]
+    ['Training', 'Degree 1: 0.874', 'Degree 2: 0.985']
+    """
+    from polysym.present.plots.overlay import plot_overlay
+
+    given = [f for item in fits for f in (item if isinstance(item, list | tuple) else [item])]
+    if not given or not all(isinstance(each, Fit) for each in given):
+        raise OptionError("ps.plot draws results of ps.fit, as in ps.plot(line, cubic, test=rows).")
+    records = [each._fitted for each in given]
+    return plot_overlay(
+        records, ax, test=test, x=x, at=at, titles=labels, score=score, xlim=xlim, names=names
+    )

@@ -1,0 +1,67 @@
+"""The rows that a plot shows."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from polysym.analysis.fitted import Fitted
+from polysym.design.rows import Block
+from polysym.errors import PolysymError
+from polysym.solve.reduction import sweep
+from polysym.solve.solution import Solution
+
+_OUTLIERS = 200
+
+
+@dataclass(frozen=True)
+class Points:
+    inputs: dict[str, np.ndarray]
+    response: np.ndarray
+    residuals: np.ndarray
+    weights: np.ndarray | None
+    sampled: bool = False
+
+    @property
+    def caption(self) -> str:
+        return "Sample and outliers" if self.sampled else "Data"
+
+
+def fitted_points(fitted: Fitted) -> Points | None:
+    """Return the fitted rows; of streamed data, a sample and the largest residuals; else None."""
+    if fitted.design is None:
+        return None
+    solution = fitted.solution
+    try:
+        return block_points(solution, fitted.all_rows("plot()")[0])
+    except PolysymError:
+        width = len(solution.basis.layout.products)
+        worst = sweep(fitted.design.rows, width, partial(_worst_of, solution), _worst_of_both)
+        return _joined(block_points(solution, fitted.design.sample), worst)
+
+
+def block_points(solution: Solution, block: Block) -> Points:
+    assert block.response is not None
+    inputs = {column.name: block.inputs[column.name] for column in solution.spec.predictors}
+    return Points(inputs, block.response, solution.residuals(block), block.weights)
+
+
+def _worst_of(solution: Solution, block: Block) -> Points:
+    return _worst(block_points(solution, block))
+
+
+def _worst_of_both(left: Points, right: Points) -> Points:
+    return _worst(_joined(left, right))
+
+
+def _worst(points: Points) -> Points:
+    count = min(_OUTLIERS, len(points.response))
+    rows = np.argpartition(-np.abs(points.residuals), count - 1)[:count]
+    inputs = {name: values[rows] for name, values in points.inputs.items()}
+    return Points(inputs, points.response[rows], points.residuals[rows], None)
+
+
+def _joined(left: Points, right: Points) -> Points:
+    inputs = {name: np.append(values, right.inputs[name]) for name, values in left.inputs.items()}
+    response = np.append(left.response, right.response)
+    return Points(inputs, response, np.append(left.residuals, right.residuals), None, True)
