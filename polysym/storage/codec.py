@@ -1,0 +1,82 @@
+"""Frozen records to JSON values and back, led and checked by their type annotations."""
+
+import dataclasses
+import math
+from collections.abc import Callable, Mapping
+from fractions import Fraction
+from functools import cache
+from types import NoneType, UnionType
+from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
+
+import numpy as np
+
+_NOT_FINITE = ("nan", "inf", "-inf")
+
+
+def encode(value: Any) -> Any:
+    """Each record becomes an object with its class name under "record"."""
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, float) and not math.isfinite(value):
+        return str(value)
+    if isinstance(value, str | int | float | NoneType):
+        return value
+    if isinstance(value, Fraction):
+        return f"{value.numerator:x}/{value.denominator:x}"  # Python limits long decimal integers
+    if isinstance(value, np.ndarray):
+        return value.tolist() if np.isfinite(value).all() else [encode(part) for part in value]
+    if isinstance(value, tuple | list):
+        return [encode(part) for part in value]
+    if isinstance(value, Mapping):
+        return {str(key): encode(part) for key, part in value.items()}
+    record: Any = type(value)
+    fields = {name: encode(getattr(value, name)) for name in _annotations(record)}
+    return {"record": record.__name__, **fields}
+
+
+def decode(kind: Any, value: Any) -> Any:
+    """Build a `kind` from its JSON value. Anything of another shape raises a built-in error."""
+    origin, parts = get_origin(kind), get_args(kind)
+    if origin in (Union, UnionType):
+        return decode(_member(parts, value), value)
+    if origin is Literal:
+        return parts[parts.index(value)]
+    if origin is tuple:
+        kinds = parts[:1] * len(value) if parts[-1] is ... else parts
+        return tuple(decode(*pair) for pair in zip(kinds, _checked(list, value), strict=True))
+    if origin in (dict, Mapping):
+        return {parts[0](key): decode(parts[1], part) for key, part in value.items()}
+    if kind is float:
+        return float(value if value in _NOT_FINITE else _checked(int | float, value))
+    if kind is Fraction:
+        return Fraction(*(int(part, 16) for part in value.split("/")))
+    if kind is np.ndarray:
+        return np.array(value, dtype=float)
+    if dataclasses.is_dataclass(kind):
+        record: Any = kind
+        return record(**{k: decode(part, value[k]) for k, part in _annotations(record).items()})
+    return value if kind is Any else _checked(kind, value)
+
+
+@cache
+def _annotations(record: Any) -> dict[str, Any]:
+    """Return the fields that are data: a mapping of the user's functions is never stored."""
+    hints = get_type_hints(record)
+    kinds = {field.name: hints[field.name] for field in dataclasses.fields(record)}
+    return {
+        name: kind
+        for name, kind in kinds.items()
+        if not any(get_origin(part) is Callable for part in get_args(kind))
+    }
+
+
+def _member(kinds: tuple[Any, ...], value: Any) -> Any:
+    if isinstance(value, dict) and "record" in value:
+        return {getattr(kind, "__name__", None): kind for kind in kinds}[value["record"]]
+    return type(value) if type(value) in kinds else kinds[0]
+
+
+def _checked(kind: Any, value: Any) -> Any:
+    if not isinstance(value, kind):
+        raise TypeError(f"expected {kind}, found {type(value).__name__}")
+    return value

@@ -1,0 +1,100 @@
+"""The contents of a saved model. A change to any record here needs a new format version."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from polysym.algebra.elimination import Vector
+from polysym.algebra.expression import ARITY, Call, UserCall, walk
+from polysym.algebra.wide import Wide
+from polysym.analysis.fitted import Digest
+from polysym.design.rows import Survey
+from polysym.design.spec import Spec
+from polysym.errors import OptionError, listing
+from polysym.solve.basis import Basis
+from polysym.solve.ladder import Ladder
+from polysym.solve.layout import Product, lay_out
+from polysym.solve.methods import Method
+from polysym.solve.solution import Solution, Uncertainty
+
+
+@dataclass(frozen=True)
+class SavedModel:
+    spec: Spec
+    survey: Survey
+    products: tuple[Product, ...]
+    ladders: dict[int, Ladder]
+    restriction: tuple[Vector, ...] | None
+    mixing: np.ndarray | None  # high and low parts, as are the coefficients
+    precise_basis: bool
+    coefficients: np.ndarray
+    estimates: tuple[Fraction, ...]
+    ssr: float
+    ess: float
+    weight_sum: float
+    precise: bool
+    uncertainty: Uncertainty | None
+    method: Method | None
+    digest: Digest
+
+
+def packed(solution: Solution, digest: Digest) -> SavedModel:
+    basis = solution.basis
+    return SavedModel(
+        solution.spec,
+        solution.survey,
+        basis.layout.products,
+        basis.ladders,
+        basis.restriction,
+        None if basis.mixing is None else np.array([basis.mixing.high, basis.mixing.low]),
+        basis.precise,
+        np.array([solution.coefficients.high, solution.coefficients.low]),
+        solution.estimates,
+        solution.ssr,
+        solution.ess,
+        solution.weight_sum,
+        solution.precise,
+        solution.uncertainty,
+        solution.method,
+        digest,
+    )
+
+
+def unpacked(saved: SavedModel, env: Mapping[str, Any]) -> Solution:
+    """Rebuild the solution. Parts that do not belong together raise `ValueError`."""
+    layout = lay_out(saved.spec.columns)
+    mixing = None if saved.mixing is None else Wide(*saved.mixing)
+    basis = Basis(layout, saved.ladders, saved.restriction, mixing, saved.precise_basis)
+    sizes = (layout.products, (2, basis.size), len(layout.columns))
+    if sizes != (saved.products, saved.coefficients.shape, len(saved.estimates)):
+        raise ValueError("its terms and coefficients do not match")
+    return Solution(
+        replace(saved.spec, functions=_functions(saved.spec, env)),
+        saved.survey,
+        basis,
+        Wide(*saved.coefficients),
+        saved.estimates,
+        saved.ssr,
+        saved.ess,
+        saved.weight_sum,
+        saved.precise,
+        saved.uncertainty,
+        saved.method,
+    )
+
+
+def _functions(spec: Spec, env: Mapping[str, Any]) -> dict[str, Any]:
+    trees = [spec.response, *spec.atoms, *(factor.expression for factor in spec.factors)]
+    parts = [part for tree in [*trees, spec.weights] if tree for part in walk(tree)]
+    if any(isinstance(p, Call) and ARITY.get(p.function) != len(p.arguments) for p in parts):
+        raise ValueError("it names a function that formulas do not have")
+    needed = list(dict.fromkeys(part.function for part in parts if isinstance(part, UserCall)))
+    if missing := [name for name in needed if not callable(env.get(name))]:
+        raise OptionError(
+            f"The model's formula calls {listing(missing)}, and a saved model holds no code. "
+            f"Hand it back with ps.load(path, env={{{missing[0]!r}: {missing[0]}}})."
+        )
+    return {name: env[name] for name in needed}
