@@ -1,0 +1,155 @@
+"""The command line's options. The work is imported on demand, so that `--help` is instant."""
+
+import functools
+import sys
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from polysym import __version__
+from polysym.errors import PolysymError
+
+_FILE_OPTIONS = {
+    "decimal": click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
+    "dayfirst": click.option(
+        "--dayfirst/--monthfirst", default=None, help="How to read a date such as 03/04/2020."
+    ),
+    "header_row": click.option(
+        "--header-row", type=int, metavar="N", help="The line of the column names; 0 for none."
+    ),
+    "totals": click.option(
+        "--totals", type=click.Choice(["drop", "keep"]), help="What to do with a row of totals."
+    ),
+    "sheet": click.option("--sheet", metavar="NAME", help="A workbook's sheet."),
+    "delimiter": click.option("--delimiter", metavar="MARK", help="A mark, 'tab' or 'space'."),
+    "encoding": click.option("--encoding", metavar="NAME", help="Such as cp1250."),
+}
+_alpha = click.option(
+    "--alpha",
+    type=click.FloatRange(0, 1, min_open=True, max_open=True),
+    default=0.05,
+    metavar="A",
+    help="Intervals cover 1 - A.  [default: 0.05]",
+)
+
+
+def _reads_a_table(command: Callable[..., None]) -> Callable[..., None]:
+    """Hand a command the opened FILE, and report errors and warnings as plain lines."""
+
+    @functools.wraps(command)
+    def run(file: str, **options: Any) -> None:
+        from polysym.design.files import open_table
+
+        _check_outputs(file, options)
+        reading = {name: options.pop(name) for name in _FILE_OPTIONS}
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("default", UserWarning)
+            try:
+                command(open_table(sys.stdin.buffer if file == "-" else file, **reading), **options)
+            except PolysymError as error:
+                raise click.ClickException(str(error)) from None
+        for message in dict.fromkeys(str(warning.message) for warning in caught):
+            click.echo(f"Warning: {message}", err=True)
+
+    for option in reversed(_FILE_OPTIONS.values()):
+        run = option(run)
+    return run
+
+
+def _check_outputs(file: str, options: dict[str, Any]) -> None:
+    taken = {Path(name).expanduser().resolve() for name in (file, options.get("model", file))}
+    for output in filter(None, map(options.get, ("plot", "report", "save", "output"))):
+        if (path := Path(output).expanduser().resolve()) in taken:
+            raise click.UsageError(f"{output!r} is an input or another output. Use another name.")
+        taken.add(path)
+
+
+def _degree(
+    _context: click.Context, _option: click.Parameter, text: str | None
+) -> int | str | None:
+    if text is None or text == "auto":
+        return text
+    if not text.isdecimal():
+        raise click.BadParameter(f"{text!r} is neither a whole number nor 'auto'.")
+    return int(text)
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(__version__, message="polysym %(version)s")
+def main() -> None:
+    """Polynomial regression, from a formula to a publishable equation.
+
+    \b
+    Examples:
+      polysym fit nile.csv "volume ~ year" --degree 3 --save nile.json
+      polysym predict nile.json years.csv
+    """
+
+
+@main.command()
+@click.argument("file")
+@click.argument("formula")
+@click.option("--degree", callback=_degree, metavar="N|auto", help="Expand the numeric variables.")
+@click.option("--weights", metavar="EXPR", help="Inverse variances: a column, or such as 1/x**2.")
+@click.option(
+    "--cov",
+    type=click.Choice(["HC0", "HC1", "HC2", "HC3"], case_sensitive=False),
+    metavar="HC0..HC3",
+    help="Heteroskedasticity-robust errors.",
+)
+@click.option("--cluster", metavar="COLUMN", help="Errors clustered by this column.")
+@click.option("--hac", type=click.IntRange(0), metavar="LAGS", help="Newey-West errors.")
+@_alpha
+@click.option(
+    "--format",
+    "style",
+    type=click.Choice(["text", "markdown", "latex", "json"]),
+    default="text",
+    help="Of what is printed.  [default: text]",
+)
+@click.option("--plot", metavar="OUT", help="Draw the fit: .png, .pdf or .svg.")
+@click.option("--report", metavar="OUT", help="Write a report: .html, .tex, .md or .docx.")
+@click.option("--save", metavar="OUT", help="Save the model as JSON.")
+@_reads_a_table
+def fit(table: Any, **options: Any) -> None:
+    """Fit FORMULA to FILE: a text table, a workbook, Parquet data, or - for standard input.
+
+    \b
+    Examples:
+      polysym fit cars.csv "dist ~ speed + speed^2"
+      polysym fit wages.csv "log(wage) ~ age + sector" --degree auto --cluster firm
+      polysym fit assay.xlsx "signal ~ conc" --degree 2 --weights "1/conc^2" --report assay.html
+      cat cars.csv | polysym fit - "dist ~ poly(speed, 3)" --format json
+    """
+    from polysym.cli.fitting import run
+
+    run(table, **options)
+
+
+@main.command()
+@click.argument("model")
+@click.argument("file")
+@_alpha
+@click.option("--weights", metavar="EXPR", help="The new rows' weights, for a weighted model.")
+@click.option(
+    "--back-transform",
+    type=click.Choice(["median", "mean"]),
+    help="Predict a log response on its original scale.",
+)
+@click.option("--keep", multiple=True, metavar="COLUMN", help="Copy this column too; repeatable.")
+@click.option("--output", "-o", metavar="OUT", help="Write here, not to standard output.")
+@_reads_a_table
+def predict(table: Any, **options: Any) -> None:
+    """Write CSV with a saved MODEL's prediction, intervals and extrapolation flag by row of FILE.
+
+    \b
+    Examples:
+      polysym predict cars.json speeds.csv --keep id -o distances.csv
+      printf 'speed\\n12\\n30\\n' | polysym predict cars.json -
+    """
+    from polysym.cli.predicting import run
+
+    run(table, **options)

@@ -1,0 +1,104 @@
+"""`polysym fit`."""
+
+import json
+import math
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import polysym as ps
+from polysym.errors import OptionError, check_choice
+from polysym.output import replacing
+from polysym.solve.covariances import Sandwich, describe
+
+_STATISTICS = ("df_model", "df_resid", "ssr", "sigma", "rsquared", "rsquared_adj")
+_TESTS = ("fvalue", "f_pvalue", "llf", "aic", "bic")
+
+
+def run(
+    table: Any,
+    formula: str,
+    degree: Any,
+    weights: str | None,
+    cov: str | None,
+    cluster: str | None,
+    hac: int | None,
+    alpha: float,
+    style: str,
+    plot: str | None,
+    report: str | None,
+    save: str | None,
+) -> None:
+    options: dict[str, Any] = {"weights": weights, "cov": _covariance(cov, cluster, hac)}
+    if plot:
+        check_choice("--plot's ending", Path(plot).suffix.lower(), (".png", ".pdf", ".svg", ".jpg"))
+    # Drafts are opened first, so that a bad path stops the run before a long fit.
+    with ExitStack() as drafts:
+        plot_draft, save_draft = (p and drafts.enter_context(replacing(p)) for p in (plot, save))
+        if degree == "auto":
+            fit = ps.select_degree(formula, table, **options).fit
+        else:
+            fit = ps.fit(formula, table, degree=degree, **options)
+        text = _as_json(fit, alpha) if style == "json" else _rendered(fit, style, alpha)
+        if plot_draft:
+            _draw(fit, plot_draft, alpha)
+        if save_draft:
+            fit.save(save_draft)
+        if report:
+            fit.report(report, alpha=alpha)
+    sys.stdout.buffer.write(f"{text}\n".encode())
+    sys.stdout.flush()
+
+
+def _covariance(cov: str | None, cluster: str | None, hac: int | None) -> Sandwich | None:
+    if sum(option is not None for option in (cov, cluster, hac)) > 1:
+        raise OptionError("--cov, --cluster and --hac are alternatives. Give just one of them.")
+    if hac is not None:
+        return ps.HAC(hac)
+    return cov if cluster is None else ps.Cluster(cluster)
+
+
+def _rendered(fit: ps.Fit, style: str, alpha: float) -> str:
+    from polysym.present.summary import render
+
+    return render(fit._fitted, style, alpha)
+
+
+def _as_json(fit: ps.Fit, alpha: float) -> str:
+    solution, equation = fit._solution, fit.equation()
+    known = solution.inference("standard errors")
+    terms = fit.coefficients(alpha).rename_axis("term").reset_index().to_dict("records")
+    document = {
+        "formula": fit.formula,
+        "equation": str(equation),
+        "latex": equation.latex(),
+        "nobs": fit.nobs,
+        "missing": solution.survey.missing,
+        "alpha": alpha,
+        "coefficients": [_without_nan(term) for term in terms],
+        **{name: getattr(fit, name) for name in _STATISTICS + _TESTS},
+        "weights": solution.spec.weights_label,
+        "covariance": describe(known.cov, known.df),
+        "notes": list(dict.fromkeys([*equation.notes, *solution.spec.notes])),
+    }
+    return json.dumps(_without_nan(document), indent=2, ensure_ascii=False, allow_nan=False)
+
+
+def _without_nan(record: dict[str, Any]) -> dict[str, Any]:
+    """JSON has no NaN or infinity, so what is undefined becomes null."""
+    return {
+        key: None if isinstance(value, float) and not math.isfinite(value) else value
+        for key, value in record.items()
+    }
+
+
+def _draw(fit: ps.Fit, path: Path, alpha: float) -> None:
+    import matplotlib
+
+    matplotlib.use("Agg")
+    import matplotlib.pyplot as plt
+
+    fit.plot(alpha=alpha)
+    plt.savefig(path, dpi=200)
+    plt.close()

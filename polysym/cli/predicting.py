@@ -1,0 +1,70 @@
+"""`polysym predict`."""
+
+import shutil
+import sys
+import tempfile
+from typing import IO, Any
+
+import pandas as pd
+import pyarrow as pa
+from pyarrow import compute, csv
+
+import polysym as ps
+from polysym.analysis.new_rows import point_predictions
+from polysym.design.files import ReadAgain, match_header
+from polysym.design.source import mentions
+from polysym.output import replacing
+
+_FORMULA_START = r"^([=+\-@\t\r])"  # a spreadsheet would run such a cell
+
+
+def run(table: Any, model: str, output: str | None, **options: Any) -> None:
+    fit = ps.load(model)
+    # The rows go to disk first, so that an error in a late block leaves nothing half written.
+    with tempfile.TemporaryFile() as spool:
+        try:
+            _write(fit, table, spool, **options)
+        except ReadAgain:
+            spool.truncate(spool.seek(0))
+            _write(fit, table, spool, **options)
+        spool.seek(0)
+        if output is None:
+            shutil.copyfileobj(spool, sys.stdout.buffer)
+            sys.stdout.flush()
+        else:
+            with replacing(output) as draft, draft.open("wb") as file:
+                shutil.copyfileobj(spool, file)
+
+
+def _write(
+    fit: ps.Fit,
+    table: Any,
+    sink: IO[bytes],
+    alpha: float,
+    weights: str | None,
+    back_transform: str | None,
+    keep: tuple[str, ...],
+) -> None:
+    spec = fit._solution.spec
+    shown = list(dict.fromkeys([*keep, *(column.name for column in spec.predictors)]))
+    rule = weights or spec.weights_label or ""
+    weighing = [name for name in (rule, *mentions(rule)[0]) if match_header(name, table.header)]
+    for number, rows in enumerate(table.blocks(list(dict.fromkeys(shown + weighing)) or None)):
+        if fit._solution.uncertainty is None:
+            results = point_predictions(fit._fitted, rows, back_transform)
+        else:
+            results = fit.intervals(rows, alpha, weights, back_transform=back_transform)
+        columns = [
+            _as_cells(column) for frame in (rows[shown], results) for _, column in frame.items()
+        ]
+        names = _as_cells(pd.Series([*shown, *results.columns])).to_pylist()
+        options = csv.WriteOptions(include_header=not number)
+        csv.write_csv(pa.table(columns, names=names), sink, options)
+
+
+def _as_cells(column: pd.Series) -> pa.Array:
+    is_number = pd.api.types.is_numeric_dtype(column)
+    values = pa.array(column if is_number else column.astype("string"), from_pandas=True)
+    if pd.api.types.is_string_dtype(column):
+        return compute.replace_substring_regex(values, _FORMULA_START, r"'\1")
+    return values

@@ -1,0 +1,141 @@
+import io
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+
+import polysym as ps
+from polysym.cli import main
+
+
+@pytest.fixture(autouse=True)
+def folder(small, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    small.assign(id=list("aabbccdd")).to_csv("small.csv", index=False)
+
+
+def run(*arguments, stdin=None, status=0):
+    result = CliRunner().invoke(main, arguments, input=stdin, catch_exceptions=False)
+    assert result.exit_code == status, result.output
+    return result
+
+
+def as_json(*options):
+    return json.loads(run("fit", "small.csv", "y ~ x", "--format", "json", *options).stdout)
+
+
+def test_json_holds_the_quadratic():
+    found = as_json("--degree", "2")
+    assert (found["equation"], found["nobs"]) == ("y = 0.5893*x**2 - 1.982*x + 5.268", 8)
+    terms = pd.DataFrame(found["coefficients"])
+    assert " ".join(terms) == "term estimate std_error t p_value lower upper"
+    assert terms.estimate.tolist() == [295 / 56, -111 / 56, 33 / 56]
+    assert round(found["rsquared"], 6) == 0.984531
+
+
+def test_undefined_numbers_are_null():
+    found = as_json("--degree", "7")
+    assert found["sigma"] is found["coefficients"][0]["std_error"] is None
+
+
+@pytest.mark.parametrize(
+    ("flags", "options"),
+    [
+        (["--weights", "1/x^2", "--cov", "hc3"], {"weights": "1/x**2", "cov": "HC3"}),
+        (["--cluster", "id"], {"cov": ps.Cluster("id")}),
+        (["--hac", "0"], {"cov": "HC0"}),
+    ],
+)
+def test_weights_and_covariances_reach_the_fit(flags, options):
+    errors = [term["std_error"] for term in as_json(*flags)["coefficients"]]
+    assert errors == pytest.approx(
+        ps.fit("y ~ x", pd.read_csv("small.csv"), **options).bse.tolist()
+    )
+
+
+def test_automatic_degree_says_so():
+    found = as_json("--degree", "auto")
+    assert len(found["coefficients"]) > 2
+    assert any("these data" in note for note in found["notes"])
+
+
+@pytest.mark.parametrize(
+    ("style", "mark"), [("text", "0.5893"), ("markdown", "|"), ("latex", r"\toprule")]
+)
+def test_formats_from_standard_input(style, mark):
+    text = Path("small.csv").read_text().replace(",", ";").upper()
+    assert mark in run("fit", "-", "y ~ x + x^2", "--format", style, stdin=text).stdout
+
+
+def test_outputs_and_prediction():
+    outputs = ["--save", "m.json", "--plot", "p.png", "--report", "r.html"]
+    run("fit", "small.csv", "y ~ x", "--degree", "2", *outputs)
+    assert Path("p.png").read_bytes().startswith(b"\x89PNG")
+    assert "<math" in Path("r.html").read_text()
+    result = run("predict", "m.json", "-", "--keep", "id", stdin="id,X\n=1+1,8\nb,\nc,10\n")
+    rows = pd.read_csv(io.StringIO(result.stdout))
+    assert " ".join(rows) == "id x fit std_error ci_lower ci_upper pi_lower pi_upper extrapolated"
+    assert rows.fit.tolist() == pytest.approx([27.125, float("nan"), 44.375], nan_ok=True)
+    assert rows.extrapolated.tolist() == [False, False, True]
+    assert rows.id[0] == "'=1+1"
+
+
+def test_prediction_from_weighted_and_penalised_models(small):
+    weighted = ps.fit("y ~ x", small.assign(w=1 / small.x), weights="w")
+    weighted.save("w.json")
+    run("predict", "w.json", "-", "-o", "out.csv", stdin="x,w\n2,0.5\n")
+    assert pd.read_csv("out.csv").pi_upper[0] == pytest.approx(
+        weighted.intervals(2, weights=0.5).pi_upper[0]
+    )
+    assert "weight" in run("predict", "w.json", "-", stdin="x\n2\n", status=1).stderr
+    assert run("predict", "w.json", "-", "--weights", "1/x", stdin="x\n2\n").stdout
+    ps.fit("y ~ x", small, method=ps.Ridge(1)).save("r.json")
+    assert run("predict", "r.json", "small.csv").stdout.startswith('"x","fit","extrapolated"')
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["fit", "smal.csv", "y ~ x"], "small.csv"),
+        (["fit", "small.csv", "y ~ xx"], "'x'"),
+        (["fit", "small.csv", "y ~ x +"], "^"),
+        (["fit", "small.csv", "y ~ x", "--degree", "8"], "distinct"),
+        (["fit", "small.csv", "y ~ x", "--degree", "two"], "whole number"),
+        (["fit", "small.csv", "y ~ x", "--cov", "HC1", "--hac", "2"], "just one"),
+        (["fit", "small.csv", "y ~ x", "--save", "small.csv"], "is an input"),
+        (["fit", "small.csv", "y ~ x", "--save", "m.json", "--plot", "p.doc"], ".png"),
+        (["fit", "small.csv", "y ~ x", "--save", "m.json", "--report", "r.xyz"], ".html"),
+        (["fit", "small.csv", "y ~ x", "--report", "r.md", "--save", "no/m.json"], "Cannot write"),
+        (["predict", "small.csv", "small.csv"], "not a saved model"),
+    ],
+)
+def test_bad_input_is_explained_and_writes_nothing(arguments, cause):
+    result = CliRunner().invoke(main, arguments, catch_exceptions=False)
+    assert result.exit_code
+    assert cause in result.stderr
+    assert not result.stdout
+    assert [file.name for file in Path().iterdir()] == ["small.csv"]
+
+
+def test_a_closed_pipe_is_quiet(small):
+    ps.fit("y ~ x", small).save("m.json")
+    pd.DataFrame({"x": range(20_000)}).to_csv("many.csv", index=False)
+    command = [sys.executable, "-m", "polysym", "predict", "m.json", "many.csv"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        assert process.stdout.readline().startswith(b'"x","fit"')
+        process.stdout.close()
+        assert process.stderr.read() == b""
+
+
+def test_import_and_help_load_no_heavy_library():
+    script = (
+        "import sys, polysym.cli\n"
+        "polysym.cli.main(['fit', '--help'], standalone_mode=False)\n"
+        "assert not {'numpy', 'pandas', 'sympy', 'scipy', 'matplotlib'} & set(sys.modules)"
+    )
+    shown = subprocess.run([sys.executable, "-c", script], check=True, capture_output=True)
+    assert b"Examples:" in shown.stdout
