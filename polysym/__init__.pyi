@@ -2,8 +2,10 @@ from .algebra.terms import count_terms as count_terms
 from .algebra.terms import terms as terms
 from .api import anova as anova
 from .api import fit as fit
+from .api import from_statsmodels as from_statsmodels
 from .api import load as load
 from .design.files import read as read
+from .design.matrix import design_matrix as design_matrix
 from .errors import AssumptionWarning as AssumptionWarning
 from .errors import ConvergenceWarning as ConvergenceWarning
 from .errors import DataError as DataError

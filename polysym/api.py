@@ -8,6 +8,8 @@ import pandas as pd
 
 from polysym.analysis.comparison import compare
 from polysym.analysis.fitted import Fitted
+from polysym.analysis.interop import covariance_of
+from polysym.design.imported import import_model
 from polysym.design.prepare import prepare
 from polysym.errors import OptionError
 from polysym.model.fit import Fit
@@ -85,3 +87,16 @@ def load(path: str | PathLike[str], env: Mapping[str, Any] | None = None) -> Fit
 
     solution, digest = storage.load(path, env or {})
     return Fit(Fitted(solution, digest=digest))
+
+
+def from_statsmodels(results: Any) -> Fit:
+    """Refit the model of statsmodels OLS or WLS formula results, with their kind of covariance.
+
+    >>> import polysym as ps, pandas as pd, statsmodels.formula.api as smf
+    >>> data = pd.DataFrame({"x": range(1, 9), "y": [3, 5, 4, 8, 9, 15, 19, 28]})
+    >>> print(ps.from_statsmodels(smf.ols("y ~ x + I(x**2)", data).fit()).equation())
+    y = 0.5893*x**2 - 1.982*x + 5.268
+    """
+    model = import_model(results)
+    cov = covariance_of(results)
+    return fit(model.formula, model.data, weights=model.weights, cov=cov, env=model.env)

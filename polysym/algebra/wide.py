@@ -117,25 +117,30 @@ def _halves(values: Any) -> tuple[Any, Any]:
 
 def _matrix_product(left: Wide, right: Wide) -> Wide:
     """Cut both sides into slices so short that BLAS multiplies and sums them without rounding."""
-    bits = (53 - len(right.high).bit_length()) // 2
+    bits = (52 - len(right.high).bit_length()) // 2
     # Slices are cut relative to the largest entry, so first even out the inner dimension.
     size = _power_of_two_above(right.high, axis=1)
     stretch = np.where(right.high.any(axis=1), size[:, 0], 0.0)
-    a1, a2, a3 = _slices(left.high * stretch, left.low * stretch, 1, bits)
-    b1, b2, b3 = _slices(right.high / size, right.low / size, 0, bits)
+    (a1, a2, a3), a_tails = _slices(left.high * stretch, left.low * stretch, 1, bits)
+    (b1, b2, b3), b_tails = _slices(right.high / size, right.low / size, 0, bits)
+    small = a1 @ b_tails[3] + a2 @ b_tails[2] + a3 @ b_tails[1] + a_tails[3] @ b_tails[0]
     total, error = _exact_sum(a1 @ b1, a1 @ b2 + a2 @ b1)
-    tail = b2 + b3
-    return Wide(*_exact_sum(total, error + (a1 @ b3 + a2 @ tail + a3 @ (b1 + tail))))
+    total, second_error = _exact_sum(total, a1 @ b3 + a2 @ b2 + a3 @ b1)
+    total, third_error = _exact_sum(total, small)
+    return Wide(*_exact_sum(total, error + second_error + third_error))
 
 
 def _power_of_two_above(values: np.ndarray, axis: int) -> np.ndarray:
     return np.ldexp(1.0, np.frexp(np.abs(values).max(axis=axis, keepdims=True))[1])
 
 
-def _slices(high: np.ndarray, low: np.ndarray, axis: int, bits: int) -> list[np.ndarray]:
+def _slices(high: np.ndarray, low: np.ndarray, axis: int, bits: int) -> tuple[list, list]:
+    """Return three slices of `bits` bits, and what is left before and after each."""
     anchor = _power_of_two_above(high, axis) * (1.5 * 2.0 ** (52 - bits))
-    first = (high + anchor) - anchor
-    rest = high - first
-    anchor *= 2.0**-bits
-    second = (rest + anchor) - anchor
-    return [first, second, (rest - second) + low]
+    slices, tails = [], [high]
+    for count in range(3):
+        slices.append((tails[-1] + anchor) - anchor)
+        rest = tails[-1] - slices[-1]
+        tails.append(rest + low if count == 1 else rest)
+        anchor *= 2.0**-bits
+    return slices, tails

@@ -1,6 +1,6 @@
 """F-tests between separate fits, once they are shown to be comparable."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -80,14 +80,12 @@ def _added_directions(before: Fitted, after: Fitted) -> np.ndarray:
     small, large = before[0], after[0]
     width = len(small.basis.layout.products) + len(large.basis.layout.products)
 
-    def columns() -> zip:
-        return zip(
-            *(
-                (orthonormal_rows(s, s.basis.size, piece)[0] for piece in pieces(block, width))
-                for s, block in [(small, before[1]), (large, after[1])]
-            ),
-            strict=True,
-        )
+    def columns() -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        for inner, outer in zip(pieces(before[1], width), pieces(after[1], width), strict=True):
+            yield (
+                orthonormal_rows(small, small.basis.size, inner)[0],
+                orthonormal_rows(large, large.basis.size, outer)[0],
+            )
 
     shadow = sum(inner @ outer.T for inner, outer in columns())
     left_out = sum(((inner - shadow @ outer) ** 2).sum(axis=1) for inner, outer in columns())

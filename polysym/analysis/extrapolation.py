@@ -69,8 +69,9 @@ def describe_outside(solution: Solution, outside: Outside, index: pd.Index) -> s
     for column, mask in outside.ranges.items():
         ends = from_numbers(column, np.array(solution.survey.ranges[column.name]))
         low, high = (str(end) if column.clock else f"{end:.15g}" for end in pd.Index(ends))
+        where = _rows(index[mask])
         sentences.append(
-            f"{column.name!r} is outside its fitted range, {low} to {high}, in {_rows(index[mask])}."
+            f"{column.name!r} is outside its fitted range, {low} to {high}, in {where}."
         )
     if outside.hidden is not None:
         sentences.append(

@@ -66,7 +66,7 @@ def f_test(solution: Solution, rows: np.ndarray, values: np.ndarray | float = 0.
     gaps = rows @ solution.coefficients.high - values
     if len(rows):
         # Orthonormal rows keep the rank check free of the user's units.
-        change = np.linalg.qr((rows @ uncertainty.inverse).T, mode="r").T
+        change = np.linalg.qr((rows @ uncertainty.inverse).T).R.T
         rows, gaps = np.linalg.solve(change, rows), np.linalg.solve(change, gaps)
     if not solution.ssr:  # a perfect fit has no error to hide its rounding in
         gaps[np.abs(gaps) <= 1e-13 * np.sqrt(solution.ess)] = 0.0
@@ -90,7 +90,7 @@ def parameters(solution: Solution) -> np.ndarray:
 
 
 def scaled_covariance(solution: Solution, wanted: str) -> tuple[np.ndarray, np.ndarray]:
-    """Return the user's covariance matrix as `(C, powers)`, with row and column j / 2**powers[j]."""
+    """Return the user's covariance as `(C, powers)`, with row and column j / 2**powers[j]."""
     known = solution.inference(wanted)
     results = _ols(known.triangle, solution.coefficients.high, known.covariance, known.df)
     rows, powers = solution.basis.rounded_map

@@ -54,7 +54,7 @@ def lack_of_fit(solution: Solution, block: Block) -> pd.Series:
         )
     if df_pure >= solution.df_resid:
         raise ModelError(
-            f"The model has a coefficient for each of the {block.size - df_pure} distinct settings, "
+            f"There is a coefficient for each of the {block.size - df_pure} distinct settings, "
             "so it cannot lack fit. Lower the degree, or add rows at new settings."
         )
     return lack_of_fit_test(solution.ssr, solution.df_resid, pure, df_pure)

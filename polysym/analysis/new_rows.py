@@ -1,5 +1,6 @@
 """Predictions, intervals and scores for a table of new rows: one row out for each row in."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,9 @@ from polysym.analysis.extrapolation import POLICIES, clipped, describe_outside, 
 from polysym.analysis.fitted import Fitted
 from polysym.analysis.log_response import requested_logarithm
 from polysym.analysis.prediction import block_errors, interval_columns, spread_over, warn_of_scatter
-from polysym.design.replay import encode
+from polysym.design.new_weights import new_weights
+from polysym.design.replay import NewRows, encode
+from polysym.design.spec import Spec
 from polysym.errors import DataError, ExtrapolationWarning, OptionError, check_choice, warn
 
 
@@ -42,8 +45,8 @@ def intervals(
 ) -> pd.DataFrame:
     solution = fitted.solution
     solution.inference("intervals")
-    rows = encode(solution.spec, new)
-    row_weights = _new_weights(fitted, new, weights, rows.index)[rows.complete]
+    rows = _weighted_rows(solution.spec, new, weights)
+    row_weights = 1.0 if rows.block.weights is None else rows.block.weights
     columns = interval_columns(solution, rows.block, row_weights, alpha, simultaneous)
     if back_transform is not None:
         logarithm = requested_logarithm(solution.spec, back_transform)
@@ -55,10 +58,16 @@ def intervals(
         }
         columns["std_error"] = errors * logarithm.rate * (columns["fit"] + logarithm.shift)
     table = {name: spread_over(values, rows.complete) for name, values in columns.items()}
-    outside = find_outside(solution, rows.block, lambda: fitted.reach).mask(rows.block.size)
-    table["extrapolated"] = spread_over(outside, rows.complete, False)
+    table["extrapolated"] = _extrapolated(fitted, rows)
     warn_of_scatter(solution, "prediction intervals")
     return pd.DataFrame(table, index=rows.index, copy=False)
+
+
+def point_predictions(fitted: Fitted, new: Any, back_transform: str | None) -> pd.DataFrame:
+    """Return the columns of `intervals` that a fit with no uncertainty has."""
+    rows = encode(fitted.solution.spec, new)
+    values = predict(fitted, new, "allow", back_transform)
+    return pd.DataFrame({"fit": values, "extrapolated": _extrapolated(fitted, rows)})
 
 
 def score(fitted: Fitted, new: Any) -> pd.Series:
@@ -70,30 +79,33 @@ def score(fitted: Fitted, new: Any) -> pd.Series:
     return errors.scores()
 
 
+def _extrapolated(fitted: Fitted, rows: NewRows) -> np.ndarray:
+    outside = find_outside(fitted.solution, rows.block, lambda: fitted.reach)
+    return spread_over(outside.mask(rows.block.size), rows.complete, False)
+
+
 def _mean_to_median(fitted: Fitted, back_transform: str) -> float:
     return (fitted.smearing or 1.0) if back_transform == "mean" else 1.0
 
 
-def _new_weights(fitted: Fitted, new: Any, weights: Any, index: pd.Index) -> np.ndarray:
-    """Return a weight for every new row, NaN where it is missing."""
-    spec = fitted.solution.spec
+def _weighted_rows(spec: Spec, new: Any, weights: Any) -> NewRows:
+    """Encode new rows with the weights given for them, or else with the fit's own rule."""
+    rows = encode(spec, new)
     if weights is None and spec.weights_label is None:
-        return np.ones(len(index))
-    if weights is None:
-        ask = (
-            f"A prediction interval needs each new row's weight, on the scale of the fit's "
-            f"({spec.weights_label}). Pass weights= with a number, or one for each row."
-        )
-        if spec.weights is None:
-            raise OptionError(ask)
-        try:
-            rows = encode(spec, new, weights=True)
-        except DataError as error:
-            raise OptionError(f"{ask} They cannot be computed from these rows: {error}") from error
-        assert rows.block.weights is not None
-        return spread_over(rows.block.weights, rows.complete)
-    return given_weights(weights, new, index)
-
-
-def given_weights(weights: Any, new: Any, index: pd.Index) -> np.ndarray:
-    raise NotImplementedError
+        return rows
+    if weights is not None:
+        found = new_weights(spec, new, weights, rows)
+        return replace(rows, block=replace(rows.block, weights=found))
+    ask = (
+        "A prediction interval needs each new row's weight, on the same scale as the fit's "
+        f"({spec.weights_label}). Pass weights= with a number, an expression or an array."
+    )
+    if spec.weights is None:
+        raise OptionError(ask)
+    try:
+        weighed = encode(spec, new, weights=True)
+    except DataError as error:
+        raise OptionError(f"{ask} The fit's rule fails on these rows: {error}") from error
+    assert weighed.block.weights is not None
+    found = spread_over(weighed.block.weights, weighed.complete)[rows.complete]
+    return replace(rows, block=replace(rows.block, weights=found))

@@ -31,8 +31,10 @@ def read_hypothesis(spec: Spec, hypothesis: str | Sequence[str]) -> list[list[Fr
     text = re.sub(pattern, stand_in, _plain_powers(", ".join(parts)))
     if unknown := re.search(r"(?<![\w.])(?!_\d+_)[^\W\d][^=,+]*", text):
         raise _unreadable(spec, hypothesis, f"{unknown[0].strip()!r} is not one of the terms")
+    if not named:
+        raise _unreadable(spec, hypothesis, "it names no term")
     try:
-        read = patsy.DesignInfo(list(named) or ["_"]).linear_constraint(text)
+        read = patsy.DesignInfo(list(named)).linear_constraint(text)
     except (patsy.PatsyError, ZeroDivisionError, RecursionError) as error:
         raise _unreadable(spec, hypothesis, getattr(error, "message", str(error))) from error
 
@@ -71,5 +73,5 @@ def _squeezed(text: str) -> str:
 def _unreadable(spec: Spec, hypothesis: object, cause: str) -> OptionError:
     return OptionError(
         f"Cannot test {hypothesis!r}: {cause}. Write linear equations such as "
-        f'"{spec.labels[-1]} = 0", separated by commas, in the terms {listing(spec.labels, most=12)}.'
+        f'"{spec.labels[-1]} = 0", with commas between, in {listing(spec.labels, most=12)}.'
     )

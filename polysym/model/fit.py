@@ -52,7 +52,7 @@ class Fit(Results):
 
     @property
     def method(self) -> Any:
-        """The `method=` of the fit with what it learned, such as `alpha`; None for least squares."""
+        """The fit's `method=` with what it learned, such as `alpha`; None for least squares."""
         return self._solution.method
 
     def equation(

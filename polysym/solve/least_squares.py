@@ -26,7 +26,7 @@ def least_squares(design: Design) -> Solution:
     basis, triangle, inverse = factored.basis, factored.triangle, factored.inverse
     coefficients, ssr, refined_wide = _refined(design, factored)
     nobs = design.survey.nobs
-    size = _term_size(factored, coefficients)
+    size, varying = _term_sizes(factored, coefficients)
     estimates = basis.on_columns(coefficients)
     if refined_wide:
         estimates = _without_noise(design, factored, estimates, _WIDE_NOISE * size)
@@ -44,7 +44,7 @@ def least_squares(design: Design) -> Solution:
         ssr=ssr,
         ess=float(effects @ effects),
         weight_sum=float(factored.product_norms[0] ** 2),
-        precise=basis.precise or _EPS * size > _TOLERANCE * math.sqrt(ssr),
+        precise=basis.precise or _EPS * varying > _TOLERANCE * math.sqrt(ssr),
         uncertainty=Uncertainty(triangle, covariance, df),
     )
 
@@ -66,7 +66,7 @@ def _refined(design: Design, factored: Factored) -> tuple[Wide, float, bool]:
         step = inverse @ effects
         coefficients += step
         ssr = max(total - float(effects @ effects), 0.0)
-        size = _term_size(factored, coefficients)
+        size, varying = _term_sizes(factored, coefficients)
         if precise:
             if math.sqrt(total) <= _WIDE_NOISE * size:
                 return coefficients, 0.0, True
@@ -77,13 +77,12 @@ def _refined(design: Design, factored: Factored) -> tuple[Wide, float, bool]:
         else:
             sigma = math.sqrt(ssr / (nobs - basis.size))
             allowed = _allowed_error(factored, coefficients, sigma)
-            # Rounding the rows' values errs at random; rounding the sums errs all one way.
-            row_error = _EPS * (_row_size(design, factored, size) + factored.loss * sigma)
+            # Equal rows round alike, so the errors of many rows cannot be trusted to average out.
+            row_error = _EPS * (varying / 4 + factored.loss * sigma)
             moved = np.linalg.norm(np.linalg.norm(factored.triangle, axis=0) * step)
             sum_error = _EPS * factored.gram_loss * moved
-            rounded_rows = number > 0 or basis.mix is not None
             if (
-                sum_error + rounded_rows * row_error <= allowed
+                sum_error + row_error <= allowed
                 and _EPS * (total + moved**2) <= _TOLERANCE / 10 * ssr
             ):
                 break
@@ -99,18 +98,16 @@ def _refined(design: Design, factored: Factored) -> tuple[Wide, float, bool]:
     return coefficients, ssr if nobs > basis.size else 0.0, precise
 
 
-def _term_size(factored: Factored, coefficients: Wide) -> float:
-    """Return the norm of the terms that add up to the fitted values, before they cancel."""
+def _term_sizes(factored: Factored, coefficients: Wide) -> tuple[float, float]:
+    """Return the norm of the terms that add up to the fitted values, before they cancel.
+
+    The second figure leaves out the model's constant, which is subtracted without harm.
+    """
     mix = factored.basis.mix
     amounts = coefficients.high if mix is None else np.abs(mix.high) @ np.abs(coefficients.high)
     terms = factored.product_norms * amounts
-    return math.sqrt(terms @ terms)
-
-
-def _row_size(design: Design, factored: Factored, size: float) -> float:
-    """Estimate the largest weighted value that one row's residual is rounded against."""
-    largest = max(map(abs, design.survey.response_range))
-    return (size + largest * factored.product_norms[0]) / math.sqrt(design.survey.nobs)
+    varying = terms[int(factored.basis.layout.has_constant) :]
+    return math.sqrt(terms @ terms), math.sqrt(varying @ varying)
 
 
 def _allowed_error(factored: Factored, coefficients: Wide, sigma: float) -> float:

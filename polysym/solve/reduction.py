@@ -80,7 +80,7 @@ def gradient(basis: Basis, coefficients: Any, piece: Block) -> Any:
     shape = (len(basis.layout.products) + 1, piece.size)
     columns: Any = Wide(np.empty(shape)) if precise else np.empty(shape)
     products = basis.products(piece, precise, out=columns[:-1])
-    columns[-1] = residuals = piece.response - coefficients @ products
+    columns[-1] = residuals = _residuals(coefficients, products, piece)
     return columns @ (residuals if piece.weights is None else residuals * piece.weights)
 
 
@@ -91,4 +91,11 @@ def fitted_values(basis: Basis, coefficients: Any, piece: Block) -> np.ndarray:
 
 def residual_values(basis: Basis, coefficients: Any, piece: Block) -> np.ndarray:
     products = basis.products(piece, isinstance(coefficients, Wide))
-    return rounded(piece.response - coefficients @ products)
+    return rounded(_residuals(coefficients, products, piece))
+
+
+def _residuals(coefficients: Any, products: Any, piece: Block) -> Any:
+    if isinstance(coefficients, Wide):
+        return piece.response - coefficients @ products
+    # The constant comes off first, so that a large mean rounds nothing away.
+    return (piece.response - coefficients[0]) - coefficients[1:] @ products[1:]

@@ -63,7 +63,7 @@ class Solution:
 
     @property
     def scale(self) -> float:
-        """The residual variance at weight 1. With no degrees of freedom to go by, the mean square."""
+        """The residual variance at weight 1. A penalised fit has no df, so it uses n."""
         if self.uncertainty is None:
             return self.ssr / self.survey.nobs
         return self.ssr / self.df_resid if self.df_resid > 0 else np.nan

@@ -1,0 +1,44 @@
+"""The manual's examples run, and show what they say."""
+
+import doctest
+import re
+import runpy
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import pytest
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+@pytest.fixture(autouse=True)
+def empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    yield
+    plt.close("all")
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_page(page):
+    text, namespace = page.read_text(encoding="utf-8"), {"__name__": "__page__"}
+    for link in re.findall(
+        r"\]\((?!https?:)([^)#\s]+)", re.sub(r"```.*?```", "", text, flags=re.S)
+    ):
+        assert (page.parent / link).exists(), link
+    runner = doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE | doctest.ELLIPSIS)
+    for block in re.finditer(r"^```(python|pycon)\n(.*?)^```", text, flags=re.M | re.S):
+        line = text.count("\n", 0, block.start()) + 1
+        if block[1] == "python":
+            exec(compile("\n" * line + block[2], str(page), "exec"), namespace)
+        else:
+            test = doctest.DocTestParser().get_doctest(block[2], {}, page.name, str(page), line)
+            test.globs = namespace
+            assert not runner.run(test, clear_globs=False).failed
+
+
+@pytest.mark.filterwarnings("ignore:FigureCanvasAgg is non-interactive")
+@pytest.mark.parametrize("script", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.name)
+def test_example_script(script, capsys):
+    runpy.run_path(str(script), run_name="__main__")
+    assert capsys.readouterr().out
