@@ -1,0 +1,65 @@
+"""Cross-validating a penalty from each fold's sums. Every training set is standardised anew."""
+
+import numpy as np
+
+from polysym.solve.folds import others
+from polysym.solve.methods import Penalty, Search
+from polysym.solve.penalties.solvers import decompose, solve_path
+from polysym.solve.penalties.standardise import Standardised, Terms, reduce_sums, standardise
+
+_GRID_SIZE = 100
+
+
+def penalty_path(problem: Standardised, method: Penalty, alphas: np.ndarray) -> np.ndarray:
+    """Return a row of standardised coefficients for each alpha, strongest first."""
+    l1, l2 = method.strengths(problem.weight_sum)
+    return solve_path(problem.matrix, problem.target, l1 * alphas, l2 * alphas)
+
+
+def fold_errors(terms: Terms, grams: np.ndarray, method: Penalty, alphas: np.ndarray) -> np.ndarray:
+    """Return the weighted sum of squared held-out errors, by fold and alpha."""
+    errors = np.empty((len(grams), len(alphas)))
+    for fold, training in enumerate(others(grams)):
+        problem = standardise(terms, reduce_sums(training))
+        residuals = np.ones((len(alphas), len(training)))
+        residuals[:, :-1] = -penalty_path(problem, method, alphas) @ problem.amounts.T
+        residuals[:, 0] += terms.offset - problem.level
+        errors[fold] = ((residuals @ grams[fold]) * residuals).sum(axis=1)
+    return np.maximum(errors, 0.0)
+
+
+def search(problem: Standardised, grams: np.ndarray, method: Penalty, alphas: np.ndarray) -> Search:
+    errors, weights = fold_errors(problem.terms, grams, method, alphas), grams[:, 0, 0]
+    mean = errors.sum(axis=0) / weights.sum()
+    unit = mean.max() or 1.0  # the squares of squared errors could leave the doubles
+    gaps = (errors / weights[:, None] - mean) / unit
+    spread = unit * np.sqrt(np.average(gaps**2, axis=0, weights=weights) / (len(grams) - 1))
+    path = np.zeros((len(alphas), len(problem.terms.powers)))
+    path[:, problem.kept] = penalty_path(problem, method, alphas)
+    return Search(alphas, path, mean, spread)
+
+
+def alpha_grid(problem: Standardised, method: Penalty, nobs: int) -> np.ndarray:
+    """Return the user's alphas, or a span from no terms at all to as good as least squares.
+
+    The usual fixed span would stop short: in calendar years, the cubic part of a fit is still
+    shrunk at a trillionth of the alpha that flattens the line.
+    """
+    if method.alphas:
+        return np.array(method.alphas)
+    size = np.linalg.norm(problem.target)
+    if not size or not problem.matrix.any():
+        return np.geomspace(1e3, 1e-3, _GRID_SIZE)
+    values = decompose(problem.matrix)[1]
+    # At the weak end, the penalty moves the fit by a small share of its standard error.
+    df = nobs - len(problem.target) - 1
+    bias = 0.1 * np.clip(np.sqrt(problem.rest / df) / size, 1e-8, 0.01) if df > 0 else 1e-4
+    l1, l2 = method.strengths(problem.weight_sum)
+    tops, bottoms = [], []
+    if l1:
+        tops.append(np.abs(problem.target @ problem.matrix).max() / l1 or 1.0)
+        bottoms.append(max(bias * size * values[-1] / l1, 1e-13 * tops[-1]))
+    if l2:
+        tops.append(1e3 * values[0] ** 2 / l2)
+        bottoms.append(max(bias * values[-1] ** 2 / l2, 1e-30 * tops[-1]))
+    return np.geomspace(min(tops), min(*bottoms, 1e-3 * min(tops)), _GRID_SIZE)
