@@ -1,0 +1,186 @@
+"""The sections that one call of `fit.curve` asks for, and the user's terms for their x."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from itertools import product
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from polysym.analysis.curve.linear import Columns
+from polysym.analysis.curve.readings import numbers
+from polysym.analysis.curve.section import Section
+from polysym.analysis.holding import Held, grid_block, held_values, level_values, predictor
+from polysym.design.replay import from_numbers
+from polysym.design.spec import Clock, Input, Spec
+from polysym.errors import LimitError, ModelError, OptionError, listing
+from polysym.solve.solution import Solution
+
+MOST_CURVES = 1000
+MOST_ORDER = 100
+
+
+@dataclass(frozen=True)
+class Family:
+    sections: dict[Any, Section]  # by group; without `by`, one under None
+    by: tuple[str, ...]
+    given: frozenset[str]  # the predictors that the user set
+    subset: tuple[str, ...]  # the categories that say which rows belong to a section
+
+    @property
+    def first(self) -> Section:
+        return next(iter(self.sections.values()))
+
+    @property
+    def column(self) -> Input:
+        return self.first.column
+
+    @property
+    def held(self) -> Held:
+        return {name: value for name, value in self.first.held.items() if name not in self.by}
+
+    @property
+    def reference(self) -> Section:
+        """The section at the fit's reference levels, or else the first."""
+        usual = held_values(self.first.solution, [self.column.name], None)
+        at_usual = (
+            s for s in self.sections.values() if all(s.held[n] == usual[n] for n in self.by)
+        )
+        return next(at_usual, self.first)
+
+    def section(self, group: Any) -> Section:
+        if not self.by:
+            raise OptionError('This curve has no groups. Make them with fit.curve(..., by="g").')
+        if not pd.api.types.is_hashable(group) or group not in self.sections:
+            raise OptionError(
+                f"{group!r} is not a group. Use {listing(list(self.sections), 'or')}."
+            )
+        return self.sections[group]
+
+    def only(self, group: Any) -> "Family":
+        return replace(self, sections={None: self.section(group)}, by=())
+
+    def one(self, name: str, value: Any) -> float:
+        x = numbers(self.column, value)
+        if len(x) != 1 or np.isnan(x[0]):
+            raise OptionError(
+                f"{name}= needs a single value of {self.column.name!r}: got {value!r}."
+            )
+        return float(x[0])
+
+    def interval(self, name: str, ends: Any) -> tuple[float, float]:
+        """Encode a pair of ends. None, for the pair or for an end, stands for the data's."""
+        data = self.first.low, self.first.high
+        if ends is None:
+            return data
+        if pd.api.types.is_list_like(ends) and len(ends) == 2:
+            low, high = (
+                d if e is None else self.one(name, e) for d, e in zip(data, ends, strict=True)
+            )
+            if low < high:
+                return low, high
+        raise OptionError(f"{name}= takes a pair (low, high) with low below high: got {ends!r}.")
+
+    def decoded(self, found: Columns) -> Columns:
+        """Give roots and their limits as dates, if x is one, and their errors as durations."""
+        clock = self.column.clock
+        if clock is None:
+            return found
+        length = Input(self.column.name, clock=Clock("duration", clock.unit))
+        kinds = dict.fromkeys(("estimate", "lower", "upper"), self.column) | {"std_error": length}
+        return {n: from_numbers(kinds[n], v) if n in kinds else v for n, v in found.items()}
+
+    def stacked(self, parts: Mapping[Any, pd.DataFrame]) -> pd.DataFrame:
+        if not self.by:
+            return parts[None]
+        return pd.concat(list(parts.values()), keys=list(parts), names=list(self.by))
+
+
+def cut(solution: Solution, variable: str | None, at: Mapping[str, Any] | None, by: Any) -> Family:
+    spec = solution.spec
+    choices = _choices(spec, by)
+    given = frozenset([*(at.keys() if isinstance(at, Mapping | pd.Series) else ()), *choices])
+    if len(given) < len(choices) + (len(at) if isinstance(at, Mapping | pd.Series) else 0):
+        raise OptionError("A predictor is in both at= and by=. Keep it in one of them.")
+    variable = _variable(spec, variable, given)
+    if variable in choices:
+        raise OptionError(f"{variable!r} varies along the curve, so it cannot be in by=.")
+    if (count := math.prod(map(len, choices.values()))) > MOST_CURVES:
+        raise LimitError(
+            f"by= makes {count:,} curves, and the limit is {MOST_CURVES:,}. "
+            "Choose some levels, as in by={'g': ['a', 'b']}."
+        )
+    common, sections = held_values(solution, [variable], at), {}
+    for values in product(*choices.values()):
+        chosen = held_values(solution, [variable], dict(zip(choices, values, strict=True)))
+        held = common | {name: chosen[name] for name in choices}
+        _check_defined(solution, variable, held)
+        group = None if not values else values[0] if len(values) == 1 else values
+        sections[group] = Section(solution, variable, held)
+    subset = tuple(name for name in choices if level_values(spec, predictor(spec, name)))
+    return Family(sections, tuple(choices), given, subset)
+
+
+def checked_order(order: Any, least: int) -> int:
+    if (
+        isinstance(order, bool)
+        or not isinstance(order, Integral)
+        or not least <= order <= MOST_ORDER
+    ):
+        raise OptionError(
+            f"order={order!r} must be a whole number from {least} to {MOST_ORDER}: "
+            "1 is the slope, and 2 the second derivative."
+        )
+    return int(order)
+
+
+def _variable(spec: Spec, variable: str | None, given: frozenset[str]) -> str:
+    numeric = [column.name for column in spec.predictors if level_values(spec, column) is None]
+    if variable is None:
+        free = [name for name in numeric if name not in given]
+        if len(free) == 1:
+            return free[0]
+        if not numeric:
+            raise ModelError("A curve needs a numeric predictor, and this model has none.")
+        raise OptionError(f"Name the curve's variable: {listing(free or numeric, 'or', 20)}.")
+    if predictor(spec, variable).name not in numeric:
+        raise OptionError(
+            f"{variable!r} is a category, and a curve runs along a number or a date. "
+            f"For a curve at each of its levels, pass by={variable!r}."
+        )
+    return variable
+
+
+def _choices(spec: Spec, by: Any) -> dict[str, list[Any]]:
+    """Return the values that each predictor in `by` takes."""
+    if by is None:
+        return {}
+    if not isinstance(by, Mapping):
+        names = by if isinstance(by, list | tuple) else [by]
+        by = {predictor(spec, name).name: None for name in names}
+    choices = {}
+    for name, values in by.items():
+        levels = level_values(spec, predictor(spec, name))
+        if values is None and levels is not None:
+            values = levels
+        if not pd.api.types.is_list_like(values) or not (values := list(values)):
+            raise OptionError(
+                f"by= needs a category, or a list of values for {name!r}, "
+                f"as in by={{{name!r}: [1, 2, 3]}}."
+            )
+        choices[name] = values
+    return choices
+
+
+def _check_defined(solution: Solution, variable: str, held: Held) -> None:
+    if not held:
+        return
+    block = grid_block(solution, held, {variable: np.array(solution.survey.ranges[variable])})
+    if not np.isfinite(block.atoms).all():
+        raise OptionError(
+            f"A term of the model is undefined along {variable!r} where {listing(list(held))} "
+            "are held. Give other values in at=."
+        )

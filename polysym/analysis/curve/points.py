@@ -1,0 +1,96 @@
+"""Turning points, inflection points and inverse predictions, as the columns of their tables."""
+
+import numpy as np
+
+from polysym.analysis.curve.bands import Band, Scatter, limits, no_scatter
+from polysym.analysis.curve.linear import Columns, critical
+from polysym.analysis.curve.roots import Roots, crossings, zeros
+from polysym.analysis.curve.scan import over
+from polysym.analysis.curve.section import Section
+from polysym.analysis.prediction import spread_over
+from polysym.errors import ModelError
+
+
+def turning_points(section: Section, alpha: float) -> Columns:
+    roots = zeros(section, 1)
+    kinds = np.where(roots.before > 0, "maximum", "minimum")
+    kinds = np.where(roots.before == roots.after, "stationary inflection", kinds)
+    return _described(section, 1, roots, kinds, alpha)
+
+
+def inflection_points(section: Section, alpha: float) -> Columns:
+    roots = zeros(section, 2)
+    roots = roots.take(roots.before != roots.after)
+    kinds = np.where(roots.before > 0, "convex to concave", "concave to convex")
+    return _described(section, 2, roots, kinds, alpha)
+
+
+def _described(
+    section: Section, order: int, roots: Roots, kinds: np.ndarray, alpha: float
+) -> Columns:
+    band = Band(section, order, critical(section.solution, alpha))
+    return {**_located(band, roots, np.zeros(1)), "kind": kinds, "fitted": section.values(roots.x)}
+
+
+def _located(band: Band, roots: Roots, levels: np.ndarray) -> Columns:
+    section, x = band.section, roots.x
+    _, variance = section.moments(x, band.order)
+    with np.errstate(all="ignore"):
+        spread = np.sqrt(variance + band.scatter(x, roots.level))
+        errors = spread / np.abs(section.values(x, band.order + 1))
+    # The delta method needs the function to cross at a finite, non-zero slope.
+    errors[roots.multiple] = np.where(np.isnan(spread[roots.multiple]), np.nan, np.inf)
+    errors[roots.sudden] = np.nan
+    lower, upper = limits(band, roots, levels)
+    return {
+        "estimate": x,
+        "std_error": errors,
+        "lower": lower,
+        "upper": upper,
+        "in_range": section.in_range(x),
+    }
+
+
+def is_flat(section: Section) -> bool:
+    """Say whether the curve is constant over the data, as far as doubles can tell."""
+    x = over(section, section.low, section.high)
+    values, noise = section.values(x), section.noise(x)
+    return bool(np.nanmax(values - noise) <= np.nanmin(values + noise))
+
+
+def inverse(
+    section: Section,
+    levels: np.ndarray,
+    alpha: float,
+    scatter: Scatter = no_scatter,
+    nearest: bool = False,
+) -> tuple[np.ndarray, Columns]:
+    """Return the number of each row's level, and the columns. No solution is a row of NaN."""
+    if is_flat(section):
+        raise ModelError(
+            f"The curve is flat at {section.values(np.array([section.low]))[0]:.6g}, so a reading "
+            f"says nothing of {section.variable!r}. Check the formula and at=."
+        )
+    roots = crossings(section, 0, levels)
+    if nearest:
+        beyond = np.maximum(section.low - roots.x, roots.x - section.high)
+        beyond[section.in_range(roots.x)] = 0.0
+        least = np.full(len(levels), np.inf)
+        np.minimum.at(least, roots.level, beyond)
+        roots = roots.take(beyond == least[roots.level])
+    found = _located(Band(section, 0, critical(section.solution, alpha), scatter), roots, levels)
+    counts = np.bincount(roots.level, minlength=len(levels))
+    which = np.repeat(np.arange(len(levels)), np.maximum(counts, 1))
+    solved = counts[which] > 0
+    return which, {
+        name: spread_over(values, solved, False if name == "in_range" else np.nan)
+        for name, values in found.items()
+    }
+
+
+def extremes(section: Section) -> tuple[float, float]:
+    """Return the lowest and highest values of the curve over the data's range."""
+    turns = zeros(section, 1).x
+    x = np.concatenate([over(section, section.low, section.high), turns[section.in_range(turns)]])
+    values = section.values(x)
+    return float(np.nanmin(values)), float(np.nanmax(values))

@@ -1,0 +1,122 @@
+"""The readings of an inverse prediction: their values on the model's scale, and their scatter."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from polysym.algebra.expression import Expression, Variable, variables
+from polysym.analysis.curve.bands import Scatter
+from polysym.analysis.curve.section import Section
+from polysym.analysis.log_response import logarithm
+from polysym.design.evaluate import evaluate
+from polysym.design.replay import to_numbers
+from polysym.design.spec import Input, Spec
+from polysym.errors import DataError, OptionError, listing
+
+
+@dataclass(frozen=True)
+class Readings:
+    index: pd.Index
+    column: Input  # what they are values of
+    given: np.ndarray
+    levels: np.ndarray  # on the scale of the formula's left side
+    inputs: Mapping[str, np.ndarray]  # the response's own column, if the readings give it
+    transformed: bool  # whether they are values of an expression, such as log(y)
+
+
+def read(spec: Spec, y: Any, original_scale: bool) -> Readings:
+    """With `original_scale`, `y` holds values of the column inside a response such as `log(y)`."""
+    names = variables(spec.response)
+    if original_scale and len(names) != 1:
+        raise OptionError(
+            f"original_scale=True needs a response made from one column, and "
+            f"{spec.response_label!r} reads {listing(names)}. Give readings of the whole response."
+        )
+    direct = original_scale or isinstance(spec.response, Variable)
+    source = next(column for column in spec.inputs if column.name == names[0])
+    column = Input(source.name, clock=source.clock) if direct else Input(spec.response_label)
+    given = levels = numbers(column, y)
+    index = y.index if isinstance(y, pd.Series) else pd.RangeIndex(len(given))
+    inputs = {}
+    if direct:
+        inputs[source.name] = given
+        levels = evaluate(spec.response, inputs, spec)
+        if (bad := ~np.isfinite(levels) & ~np.isnan(given)).any():
+            raise DataError(
+                f"{spec.response_label} is undefined for the reading "
+                f"{listing(given[bad].tolist())}. Leave it out."
+            )
+    elif (log := logarithm(spec)) and len(names) == 1:
+        undone = {source.name: log.undo(given)}
+        if np.allclose(evaluate(spec.response, undone, spec), given, equal_nan=True):
+            inputs = undone
+    return Readings(index, column, given, levels, inputs, not direct)
+
+
+def numbers(column: Input, values: Any) -> np.ndarray:
+    """Encode one value or many. A missing one is NaN."""
+    encoded = to_numbers(column, values)
+    if np.isinf(encoded).any():
+        raise DataError(f"A value of {column.name!r} is infinite. Give finite values.")
+    return encoded
+
+
+def scatter(section: Section, readings: Readings, replicates: Any, weights: Any) -> Scatter:
+    """Return the variance of each reading, which may depend on the unknown x through its weight."""
+    solution, spec = section.solution, section.solution.spec
+    counts = _for_each("replicates", replicates, readings.index)
+    if (counts % 1).any():
+        raise OptionError(
+            "replicates= counts the measurements behind a reading: give whole numbers."
+        )
+    variances = solution.scale / counts
+    if weights is not None:
+        variances /= _for_each("weights", weights, readings.index)
+    if weights is not None or spec.weights_label is None or solution.uncertainty is None:
+        return lambda x, which: variances[which]
+    known = {section.variable, *section.held, *readings.inputs}
+    if spec.weights is None or not known >= set(variables(spec.weights)):
+        raise OptionError(
+            f"An interval needs each reading's weight, on the scale of the fit's "
+            f"({spec.weights_label}). Pass weights= with a number or one for each reading, or "
+            "mean=True if the values are known exactly."
+        )
+    return partial(_weighted, section, spec.weights, readings.inputs, variances)
+
+
+def _weighted(
+    section: Section,
+    weight: Expression,
+    responses: Mapping[str, np.ndarray],
+    variances: np.ndarray,
+    x: np.ndarray,
+    which: np.ndarray,
+) -> np.ndarray:
+    inputs = section.inputs(x.ravel())
+    for name in responses.keys() & set(variables(weight)):
+        inputs[name] = np.broadcast_to(responses[name][which], x.shape).ravel()
+    weights = evaluate(weight, inputs, section.solution.spec).reshape(x.shape)
+    # Past zero, a weight such as 1/x goes on by its size.
+    return variances[which] / np.abs(weights)
+
+
+def _for_each(name: str, values: Any, index: pd.Index) -> np.ndarray:
+    """Return a positive number for each reading. A Series is matched by its labels."""
+    if isinstance(values, pd.Series) and not values.index.equals(index):
+        if values.index.is_unique and index.isin(values.index).all():
+            values = values.reindex(index)
+        elif not index.equals(pd.RangeIndex(len(index))):
+            raise OptionError(f"{name}= has other labels than the readings. Give it their index.")
+    try:
+        given = np.broadcast_to(np.asarray(values, dtype=float), len(index))
+    except (TypeError, ValueError) as error:
+        raise OptionError(
+            f"{name}= takes a number, or one for each of the {len(index):,} readings."
+        ) from error
+    if not (np.isfinite(given) & (given > 0)).all():
+        raise OptionError(f"{name}= must be positive and finite for every reading.")
+    return given

@@ -1,0 +1,152 @@
+"""Where a curve, or one of its derivatives, takes given values.
+
+Between two zeros of its derivative a function is monotone, so it crosses each level at most once.
+Working down from the highest derivative therefore brackets every real root of a polynomial, with no
+change of basis and no eigenvalue to call nearly real. Other curves also rely on the scan being fine.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from itertools import pairwise
+
+import numpy as np
+
+from polysym.analysis.curve.scan import scan
+from polysym.analysis.curve.section import EPS, Section
+
+_DEPTH = 3  # the highest derivative that is searched, for a curve that is not a polynomial
+_SECANT_STEPS, _MOST_STEPS = 8, 200
+
+
+@dataclass(frozen=True)
+class Roots:
+    """Arrays with an entry for each root."""
+
+    level: np.ndarray  # which of the levels it meets
+    x: np.ndarray
+    before: np.ndarray  # the sign of the function minus the level, just left of the root
+    after: np.ndarray
+    sudden: np.ndarray  # whether the function jumps over the level, as a slope does at a corner
+    multiple: np.ndarray  # whether the function is flat there
+
+    def take(self, rows: np.ndarray) -> "Roots":
+        return Roots(*(getattr(self, field.name)[rows] for field in fields(self)))
+
+
+def zeros(section: Section, order: int) -> Roots:
+    """Return the zeros of a derivative."""
+    if (Roots, order) not in section.found:
+        top = _DEPTH if section.degree is None else section.degree - 1
+        for lower in range(max(top, order), order - 1, -1):
+            if (Roots, lower) not in section.found:
+                found = _no_roots() if lower > top else crossings(section, lower, np.zeros(1))
+                section.found[Roots, lower] = found
+    return section.found[Roots, order]
+
+
+def landmarks(section: Section, order: int) -> np.ndarray:
+    """Return the scan's points with the extremes of a derivative."""
+    return np.union1d(scan(section).points, zeros(section, order + 1).x)
+
+
+def crossings(section: Section, order: int, levels: np.ndarray) -> Roots:
+    """Return every root for every level, ordered by level and then by x."""
+    x, turns = landmarks(section, order), zeros(section, order + 1)
+    values, noise = section.values(x, order), section.noise(x, order)
+    known = np.isfinite(values) & np.isfinite(noise)
+    x, values, noise = x[known], values[known], noise[known]
+    turns = turns.take(np.isin(turns.x, x))
+    places = x.searchsorted(turns.x)
+
+    which, left, sign = _brackets(values, noise, places, levels)
+    ends = values[left] - levels[which], values[left + 1] - levels[which]
+
+    def gap(at: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        return section.values(at, order) - levels[which[rows]]
+
+    found = narrow(gap, x[left], x[left + 1], *ends)
+    sudden, real = np.zeros(len(found), dtype=bool), np.ones(len(found), dtype=bool)
+    if section.degree is None:
+        step = 1e-7 * (x[left + 1] - x[left]) + 4 * EPS * np.abs(found)
+        jump = np.abs(section.values(found + step, order) - section.values(found - step, order))
+        change = np.abs(ends[1] - ends[0])
+        sudden = jump > 1e-3 * change + noise[left] + noise[left + 1]
+        real = ~sudden | ((jump < 1e3 * change) if order else False)  # else a pole, or a step
+    parts = [Roots(which, found, -sign, sign, sudden, np.zeros_like(sudden)).take(real)]
+
+    # A level that an extreme only touches is crossed by neither side of it.
+    touched = list(zip(places, -turns.before, turns.after, turns.sudden, strict=True))
+    if not order and len(x):
+        touched += [(end, 0, 0, True) for end in (0, -1) if x[end] == scan(section).edges[end]]
+    for place, before, after, corner in touched:
+        hit = np.flatnonzero(np.abs(levels - values[place]) <= noise[place])
+        same = (np.full(len(hit), v) for v in (x[place], before, after, False, not corner))
+        parts.append(Roots(hit, *same))
+    roots = Roots(*(np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(Roots)))
+    return roots.take(np.lexsort((roots.x, roots.level)))
+
+
+def _no_roots() -> Roots:
+    return Roots(*(np.empty(0, dtype=kind) for kind in (int, float, int, int, bool, bool)))
+
+
+def _brackets(
+    values: np.ndarray, noise: np.ndarray, turns: np.ndarray, levels: np.ndarray
+) -> np.ndarray:
+    """Return three rows: for each crossing its level, the point before it, and its direction."""
+    steps = np.diff(values)
+    clear = np.flatnonzero(np.abs(steps) > noise[:-1] + noise[1:])
+    reversals = clear[1:][np.diff(steps[clear] > 0)]
+    found = [np.empty((3, 0), dtype=int)]
+    cuts = sorted({0, *turns.tolist(), *reversals.tolist(), len(values) - 1}) if len(values) else []
+    ceilings, floors = values + noise, values - noise
+    for first, last in pairwise(cuts):
+        bottom = first + int(ceilings[first : last + 1].argmin())
+        top = first + int(floors[first : last + 1].argmax())
+        which = np.flatnonzero((ceilings[bottom] < levels) & (levels < floors[top]))
+        sign, start = (1, bottom) if bottom < top else (-1, top)
+        rising = np.maximum.accumulate(sign * values[start : max(bottom, top) + 1])
+        left = start + rising.searchsorted(sign * levels[which]) - 1
+        found.append(np.array([which, left, np.full(len(which), sign)]))
+    return np.concatenate(found, axis=1)
+
+
+def narrow(
+    function: Callable[[np.ndarray, np.ndarray], np.ndarray],
+    a: np.ndarray,
+    b: np.ndarray,
+    at_a: np.ndarray,
+    at_b: np.ndarray,
+) -> np.ndarray:
+    """Find a sign change in each of many brackets at once, by Dekker's guarded secant steps.
+
+    `function(x, rows)` gives the values at `x` for the brackets numbered `rows`.
+    """
+    result, rows = np.where(at_a == 0, a, b), np.flatnonzero((at_a != 0) & (at_b != 0))
+    # `far` is across the root from the newest point, and `old` is the point before that.
+    far, old, at_old, new, at_new = a[rows], a[rows], at_a[rows], b[rows], at_b[rows]
+    width = np.abs(new - old)
+    least = 1e-11 * width + 2 * EPS * np.minimum(np.abs(new), np.abs(old))
+    with np.errstate(all="ignore"):
+        for count in range(_MOST_STEPS):
+            gone, room = new - old, far - new
+            step = at_new * gone / (at_old - at_new)
+            settled = (np.abs(step) <= least) & (np.abs(gone) <= 1e-3 * width)
+            done = settled | (at_new == 0) | (np.abs(room) <= least)
+            if done.any():
+                result[rows[done]] = (new + np.where(settled, step, 0.0))[done]
+                going = np.flatnonzero(~done)
+                rows, far, new, at_new, width, least, step, room = (
+                    part[going] for part in (rows, far, new, at_new, width, least, step, room)
+                )
+            if not len(rows):
+                break
+            step = np.where(np.abs(step) < least, np.copysign(least, room), step)
+            share = step / room
+            trusted = (share > 0) & (share < 1) & (count < _SECANT_STEPS or count % 2 == 1)
+            old, at_old = new, at_new
+            new = old + np.where(trusted, step, room / 2)
+            at_new = function(new, rows)
+            far = np.where((at_new > 0) == (at_old > 0), far, old)
+    result[rows] = new
+    return result

@@ -1,0 +1,116 @@
+"""Where to look along a curve: closely over the data, and ever more widely beyond it."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from polysym.algebra.expression import Call, Spline, UserCall, Variable, walk
+from polysym.analysis.curve.section import Section, level_codes
+from polysym.design.evaluate import evaluate
+from polysym.errors import LimitError
+
+MOST_POINTS = 300_000
+_CELLS = 256
+_RATIOS = np.concatenate([np.geomspace(1, 1e3, 100)[1:], np.geomspace(1e3, 1e30, 55)[1:]])
+_NEAR = np.linspace(0, 1, 65)[1:]
+_ENDLESS = ("sin", "cos", "tan", "mod", "floor", "ceil")
+
+
+@dataclass(frozen=True)
+class Scan:
+    points: np.ndarray  # increasing
+    edges: tuple[float, float]  # of the stretch around the data on which the curve exists
+
+
+def scan(section: Section) -> Scan:
+    if Scan not in section.found:
+        section.found[Scan] = _scan(section)
+    return section.found[Scan]
+
+
+def over(section: Section, low: float, high: float) -> np.ndarray:
+    """Return the scan's points between two ends, and the ends."""
+    points = scan(section).points
+    return np.concatenate([[low], points[(low < points) & (points < high)], [high]])
+
+
+def _scan(section: Section) -> Scan:
+    low, high, span = section.low, section.high, section.span
+    parts = [part for expression in section.expressions for part in walk(expression)]
+    # A wave has roots without end, and a user's function may mean nothing far from the data.
+    if any(
+        isinstance(p, UserCall) or (isinstance(p, Call) and p.function in _ENDLESS) for p in parts
+    ):
+        points = [_resolved(section, low - span / 2, high + span / 2), np.array([low, high])]
+    else:
+        steps = span * np.concatenate([_NEAR, _RATIOS])
+        points = [np.linspace(low, high, _CELLS + 1), low - steps, high + steps]
+        if section.degree is None and (low >= 0 or high <= 0):
+            points += [np.zeros(1), (high if low >= 0 else low) / _RATIOS]
+    if low > 0 and high > 10 * low:
+        points.append(np.geomspace(low, high, _CELLS + 1))
+    x = Variable(section.variable)
+    marks = [k for p in parts if isinstance(p, Spline) and p.arguments == (x,) for k in p.knots]
+    for atom in section.atoms:
+        if section.solution.spec.atoms[atom] == x:  # its nodes lie where the data do
+            marks += [low, *section.solution.basis.ladders[atom].nodes, high]
+    points += [np.linspace(*pair, 17) for pair in pairwise(sorted(set(marks)))]
+    grid = np.unique(np.concatenate(points))
+    grid = grid[np.append(True, np.diff(grid) > 1e-15 * np.abs(grid[1:]))]
+    if section.degree is not None:
+        return Scan(grid, (-np.inf, np.inf))
+    (below, bottom), (above, top) = (
+        _reach(section, low, grid[grid < low][::-1]),
+        _reach(section, high, grid[grid > high]),
+    )
+    inside = grid[(low <= grid) & (grid <= high)]
+    return Scan(np.unique(np.concatenate([below, inside, above])), (bottom, top))
+
+
+def _ingredients(section: Section, x: np.ndarray) -> np.ndarray:
+    solution, inputs = section.solution, section.inputs(x)
+    atoms = [evaluate(solution.spec.atoms[i], inputs, solution.spec) for i in section.atoms]
+    return np.array([*atoms, *(level_codes(solution, i, inputs, len(x)) for i in section.factors)])
+
+
+def _reach(section: Section, start: float, outward: np.ndarray) -> tuple[np.ndarray, float]:
+    """Return the points up to where the curve stops existing, and that place."""
+    values = _ingredients(section, outward)
+    exists = np.isfinite(values).all(axis=0)
+    endless = float(np.copysign(np.inf, outward[0] - start))
+    if exists.all():
+        return outward, endless
+    stop = int(exists.argmin())
+    last = inner = float(outward[stop - 1]) if stop else start
+    outer = float(outward[stop])
+    if abs(outer) > abs(inner) and not np.isnan(values[:, stop]).any():  # it only overflows
+        return outward[:stop], endless
+    for _ in range(64):
+        middle = inner / 2 + outer / 2
+        if np.isfinite(_ingredients(section, np.array([middle]))).all():
+            inner = middle
+        else:
+            outer = middle
+    edge = min(inner, outer, key=lambda end: len(repr(end)))
+    approach = edge + (last - edge) * np.geomspace(1, 1e-16, 33)
+    return np.concatenate([outward[:stop], approach, [edge]]), edge
+
+
+def _resolved(section: Section, low: float, high: float) -> np.ndarray:
+    """Return enough points to follow every wave."""
+    count = 4 * _CELLS
+    while count <= MOST_POINTS:
+        # Uneven steps cannot fall in time with a wave and hide it.
+        steps = np.arange(count + 1) + 0.8 * (np.arange(count + 1) ** 2 * 0.6180339887 % 1)
+        x = low + (high - low) * steps / steps[-1]
+        with np.errstate(all="ignore"):
+            turns = np.diff(np.sign(np.diff(_ingredients(section, x))))
+        waves = (np.abs(turns) == 2).sum(axis=1).max()
+        if 8 * max(section.solution.basis.layout.degrees) * waves <= count:
+            return x
+        count *= 4
+    raise LimitError(
+        f"The curve turns too often over the range of {section.variable!r} to be searched at "
+        f"{MOST_POINTS:,} points. Make the position within the cycle a column of its own."
+    )

@@ -1,0 +1,235 @@
+"""A cut through the model along one variable, with the others held.
+
+Each product of the working basis is a *moving* part, which depends on x, times a part that is
+held. Folding the held parts into the coefficients leaves a few *terms* in x, still made of ladder
+rungs, so values and derivatives are as accurate as the fit's own. Every answer is a combination of
+the terms, and its standard error is the norm of the same combination of `spread`'s rows.
+"""
+
+import math
+import operator
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property, reduce
+from typing import Any
+
+import numpy as np
+
+from polysym.algebra.expression import Expression, Variable, variables
+from polysym.algebra.wide import Wide, rounded
+from polysym.analysis.curve.derivatives import Derivatives
+from polysym.analysis.holding import Held, predictor
+from polysym.design.evaluate import evaluate
+from polysym.solve.layout import Product
+from polysym.solve.solution import Solution
+
+EPS = float(np.finfo(float).eps)
+TINY = 1e-150  # the squares of smaller numbers underflow
+_CHUNK = 8192
+
+Series = list[Any]  # Taylor coefficients, lowest first; those left off are zero
+
+
+class Section:
+    """The curve. `x` is always an array of encoded values, and `order` that of a derivative."""
+
+    def __init__(self, solution: Solution, variable: str, held: Held) -> None:
+        spec, basis = solution.spec, solution.basis
+        self.solution, self.variable, self.held = solution, variable, held
+        self.column = predictor(spec, variable)
+        self.low, self.high = solution.survey.ranges[variable]
+        self.span = self.high - self.low or abs(self.high) or 1.0
+        self.derivatives = Derivatives(spec, variable, held, (self.low, self.high))
+        self.atoms = [i for i in basis.ladders if self._moves(spec.atoms[i])]
+        self.factors = [i for i, f in enumerate(spec.factors) if self._moves(f.expression)]
+        self.found: dict[Any, Any] = {}  # what the searches along this curve have found so far
+
+        parts = [self._split(item) for item in basis.layout.products]
+        places = {key: place for place, key in enumerate(dict.fromkeys(key for key, _ in parts))}
+        self.keys = list(places)
+        still = {name: np.array([value]) for name, value in held.items()}
+        amounts = products(solution, self.derivatives, [rest for _, rest in parts], still, 0)
+        folding = np.zeros((len(places), len(parts)))
+        self._folding: Any = Wide(folding) if basis.precise else folding
+        self._folding[[places[key] for key, _ in parts], range(len(parts))] = amounts[:, 0]
+        self.coefficients = self._folding @ self._carried(solution.product_coefficients)
+
+    @cached_property
+    def expressions(self) -> list[Expression]:
+        """The atoms and factors that move with x."""
+        spec = self.solution.spec
+        return [
+            *(spec.atoms[i] for i in self.atoms),
+            *(spec.factors[i].expression for i in self.factors),
+        ]
+
+    @cached_property
+    def degree(self) -> int | None:
+        """The degree in x, or None if the curve is not a polynomial in x itself."""
+        return len(self.keys) - 1 if self.expressions == [Variable(self.variable)] else None
+
+    @cached_property
+    def spread(self) -> Any:
+        """For each term, how it varies with independent standard errors shared by all sections."""
+        known = self.solution.uncertainty
+        return np.full((len(self.keys), 1), np.nan) if known is None else self._folded(known.root)
+
+    def inputs(self, x: np.ndarray) -> dict[str, np.ndarray]:
+        held = {name: np.broadcast_to(value, x.shape) for name, value in self.held.items()}
+        return {**held, self.variable: x}
+
+    def in_range(self, x: np.ndarray) -> np.ndarray:
+        slack = 1e-12 * self.span + 4 * EPS * np.abs([self.low, self.high])
+        return (self.low - slack[0] <= x) & (x <= self.high + slack[1])
+
+    def terms(self, x: np.ndarray, order: int = 0) -> Any:
+        """Return the terms' derivatives, with a row for each x."""
+        return products(self.solution, self.derivatives, self.keys, self.inputs(x), order).T
+
+    def values(self, x: np.ndarray, order: int = 0) -> np.ndarray:
+        return self._each(x, order, self._value)
+
+    def moments(self, x: np.ndarray, order: int = 0) -> np.ndarray:
+        """Return the values and their variances, as two rows."""
+        return self._each(x, order, lambda t: np.array([self._value(t), _squares(t, self._narrow)]))
+
+    def noise(self, x: np.ndarray, order: int = 0) -> np.ndarray:
+        """Return how far rounding the responses to doubles can move a value.
+
+        Anything smaller has no sign. That is what tells a double root from two close ones, a
+        vanishing leading coefficient from a small one, and a flat curve from a gentle one.
+        """
+        sizes = 8 * EPS * np.abs(rounded(self.coefficients))
+        sizes *= EPS if self.solution.basis.precise else 1
+
+        def bound(terms: Any) -> np.ndarray:
+            return np.sqrt(_squares(terms, self._rounding)) + np.abs(rounded(terms)) @ sizes + TINY
+
+        return self._each(x, order, bound)
+
+    @cached_property
+    def _narrow(self) -> Any:
+        """`spread` with no more columns than it needs."""
+        spread = self.spread
+        if isinstance(spread, Wide) or spread.shape[1] <= len(spread):
+            return spread
+        return np.linalg.qr(spread.T, mode="r").T
+
+    @cached_property
+    def _rounding(self) -> Any:
+        solution = self.solution
+        if solution.uncertainty is None:
+            with np.errstate(all="ignore"):
+                terms = np.abs(rounded(self.terms(np.linspace(self.low, self.high, 65))))
+            sizes = np.where(np.isfinite(terms), terms, 0).max(axis=0)
+            largest = max(map(abs, solution.survey.response_range))
+            return np.diag(8 * EPS * largest / np.where(sizes, sizes, np.inf))
+        size, left = math.hypot(*solution.effects), math.sqrt(solution.ssr)
+        # What a perfect fit leaves over is the rounding of however the responses were computed.
+        error = 4 * (EPS * size + (left if left <= 1e-13 * size else 0.0))
+        return self._folded(solution.uncertainty.inverse * error)
+
+    def _value(self, terms: Any) -> np.ndarray:
+        return rounded(terms @ self.coefficients)
+
+    def _each(self, x: np.ndarray, order: int, compute: Callable[[Any], np.ndarray]) -> np.ndarray:
+        chunks = (x[first : first + _CHUNK] for first in range(0, len(x), _CHUNK))
+        with np.errstate(all="ignore"):
+            if not len(x):
+                return compute(self.terms(np.array([self.low]), order))[..., :0]
+            return np.concatenate([compute(self.terms(part, order)) for part in chunks], axis=-1)
+
+    def _folded(self, working: np.ndarray) -> Any:
+        mix = self.solution.basis.mix
+        return (self._folding if mix is None else self._folding @ self._carried(mix)) @ working
+
+    def _carried(self, values: Wide) -> Any:
+        return values if self.solution.basis.precise else values.high
+
+    def _moves(self, expression: Expression) -> bool:
+        return self.variable in variables(expression)
+
+    def _split(self, item: Product) -> tuple[Product, Product]:
+        """Return a product's moving part and the rest."""
+        flags, monomial = item
+        moving, rest = (
+            (
+                tuple(pair for pair in flags if (pair[0] in self.factors) == wanted),
+                tuple(pair for pair in monomial if (pair[0] in self.atoms) == wanted),
+            )
+            for wanted in (True, False)
+        )
+        return moving, rest
+
+
+def _squares(terms: Any, matrix: Any) -> np.ndarray:
+    columns = rounded(terms @ matrix).T if isinstance(terms, Wide) else matrix.T @ terms.T
+    return np.einsum("ij,ij->j", columns, columns)
+
+
+def products(
+    solution: Solution,
+    derivatives: Derivatives,
+    keys: Sequence[Product],
+    inputs: Mapping[str, np.ndarray],
+    order: int,
+) -> Any:
+    """Return a derivative of some products, with a column for each row of `inputs`.
+
+    Multiplying Taylor series applies the product and chain rules at any order.
+    """
+    basis, scope = solution.basis, derivatives.scope
+    size = next(map(len, inputs.values()), 1)
+    carried: Any = Wide if basis.precise else np.asarray
+    one = [carried(np.ones(size))]
+    rungs: dict[int, list[Series]] = {}
+    flags: dict[int, np.ndarray] = {}
+
+    def climb(atom: int) -> list[Series]:
+        ladder = basis.ladders[atom]
+        value, *rates = (evaluate(e, inputs, scope, size) for e in derivatives.of_atom(atom, order))
+        undefined = value * 0 if rates else 0  # 1/x exists where log(x) does not
+        rates = [r * (ladder.scale / math.factorial(k)) + undefined for k, r in enumerate(rates, 1)]
+        climbed = [one]
+        for node in ladder.nodes:
+            step = carried(value) + -node
+            step = step if ladder.scale == 1 else step * ladder.scale
+            climbed.append(_multiplied(climbed[-1], [step, *rates], order))
+        return climbed
+
+    result = carried(np.zeros((len(keys), size)))
+    with np.errstate(all="ignore"):
+        for place, (indicators, monomial) in enumerate(keys):
+            series = one
+            for atom, power in monomial:
+                if atom not in rungs:
+                    rungs[atom] = climb(atom)
+                rung = rungs[atom][power]
+                series = rung if series is one else _multiplied(series, rung, order)
+            if len(series) <= order:
+                continue
+            value = series[order] * float(math.factorial(order)) if order > 1 else series[order]
+            for factor, level in indicators:
+                if factor not in flags:
+                    flags[factor] = level_codes(solution, factor, inputs, size)
+                value = value * ((flags[factor] == level) + flags[factor] * 0)
+            result[place] = value
+    return result
+
+
+def level_codes(
+    solution: Solution, factor: int, inputs: Mapping[str, np.ndarray], size: int
+) -> np.ndarray:
+    """Return a factor's codes, with NaN where it has a level that was never fitted."""
+    spec, made = solution.spec, solution.spec.factors[factor]
+    values = evaluate(made.expression, inputs, spec, size)
+    if isinstance(made.expression, Variable) and predictor(spec, made.expression.name).levels:
+        return values
+    matches = values[:, None] == np.array(made.levels, dtype=float)
+    return np.where(matches.any(axis=1), matches.argmax(axis=1), np.nan)
+
+
+def _multiplied(a: Series, b: Series, order: int) -> Series:
+    return [
+        reduce(operator.add, (a[i] * b[k - i] for i in range(len(a)) if 0 <= k - i < len(b)))
+        for k in range(min(len(a) + len(b) - 1, order + 1))
+    ]

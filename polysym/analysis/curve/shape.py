@@ -1,0 +1,151 @@
+"""Whether the data show a curve to rise, to fall or to turn."""
+
+from dataclasses import dataclass
+from itertools import groupby
+
+import numpy as np
+from scipy import stats
+
+from polysym.algebra.expression import Call, walk
+from polysym.algebra.wide import rounded
+from polysym.analysis.curve.bands import Band
+from polysym.analysis.curve.derivatives import STEPS
+from polysym.analysis.curve.linear import combined, critical
+from polysym.analysis.curve.points import is_flat
+from polysym.analysis.curve.roots import landmarks, narrow
+from polysym.analysis.curve.scan import over
+from polysym.analysis.curve.section import Section
+from polysym.errors import ModelError
+
+SHAPES: dict[tuple[int, ...], str] = {
+    (-1, 1): "U-shaped",
+    (1, -1): "inverted-U",
+    (1, 1): "increasing",
+    (-1, -1): "decreasing",
+}
+_JUMPY = STEPS | {"where", "mod"}
+
+
+@dataclass(frozen=True)
+class Shape:
+    name: str  # one of `SHAPES`, "wavy", "flat" or "inconclusive"
+    cuts: np.ndarray  # the ends of the stretches
+    signs: np.ndarray  # of the slope in each stretch; 0 where the band holds zero
+    # From Lind and Mehlum's test, if it applies: the slopes at the ends and their joint p-value.
+    slopes: np.ndarray | None = None
+    p_value: float = np.nan
+
+
+def shape(section: Section, low: float, high: float, alpha: float) -> Shape:
+    solution = section.solution
+    df = solution.inference("shape test").df
+    if not np.isfinite(section.values(np.array([low, high]))).all():
+        raise ModelError("The curve is undefined at an end of within=. Keep it nearer the data.")
+    if not np.isfinite(section.moments(np.array([low]))[1, 0]):
+        raise ModelError(
+            "A shape test needs standard errors, and this fit has no residual degrees of freedom "
+            "to give them. Lower the degree, or add rows."
+        )
+    if is_flat(section):
+        return Shape("flat", np.array([low, high]), np.zeros(1, dtype=int))
+    points = landmarks(section, 1)
+    x = np.concatenate([[low], points[(low < points) & (points < high)], [high]])
+    _refuse_jumps(section, x)
+    band = Band(section, 1, critical(solution, alpha, dimensions(section, 1)))
+    table = band.table(x)
+    cuts, signs = _stretches(band, table)
+    cuts = np.concatenate([[low], cuts, [high]])
+    if not _turns_once_at_most(section, table[0]):
+        return Shape(_name(signs), cuts, signs)
+    # The slope has one zero at most, so its signs at the ends settle the shape. Both must be
+    # shown, which makes this an intersection-union test: no correction for two tests is due.
+    ends, slopes, variances = table[:, [0, -1]]
+    slopes[np.abs(slopes) <= section.noise(ends, 1)] = 0.0
+    with np.errstate(divide="ignore", invalid="ignore"):
+        t = np.where(slopes, np.abs(slopes) / np.sqrt(variances), 0.0)
+    p_value = float(stats.t.sf(t.min(), df))
+    name = SHAPES.get(tuple(np.sign(slopes).astype(int))) if p_value < alpha else None
+    return Shape(name or "inconclusive", cuts, signs, slopes, p_value)
+
+
+def dimensions(section: Section, order: int) -> int:
+    """Return how many independent estimates make up a derivative, for Scheffé's band."""
+    spread = combined(
+        section, section.terms(over(section, section.low, section.high), order)
+    ).spread
+    sizes = np.linalg.norm(spread, axis=1)
+    usable = np.isfinite(sizes) & (sizes > 0)
+    if not usable.any():
+        return 1
+    singular = np.linalg.svd(spread[usable] / sizes[usable, None], compute_uv=False)
+    return int((singular > 1e-11 * singular[0]).sum())
+
+
+def _stretches(band: Band, table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return where the band starts or stops holding zero, and the sign between those places."""
+    x, values, variance = table
+    first = np.zeros(len(x), dtype=int)
+    shown = np.abs(values) > band.half_width(x, variance, first) + band.section.noise(x, 1)
+    signs = np.where(shown, np.sign(values), 0).astype(int)
+    crossings = []
+    for place in np.flatnonzero(np.diff(signs)):
+        before, after = signs[place : place + 2]
+        crossings += [(place, before, 0)] if before else []
+        crossings += [(place, after, after)] if after else []
+    places, sides, following = np.array(crossings, dtype=int).reshape(-1, 3).T
+
+    def excess(at: np.ndarray, rows: np.ndarray | slice) -> np.ndarray:
+        return band.edge(at, sides[rows], first[: len(at)])
+
+    a, b = x[places], x[places + 1]
+    at_a, at_b = excess(a, slice(None)), excess(b, slice(None))
+    at_a[following != 0], at_b[following == 0] = (
+        np.minimum(at_a[following != 0], 0),
+        np.minimum(at_b[following == 0], 0),
+    )
+    return np.maximum.accumulate(narrow(excess, a, b, at_a, at_b)), np.append(signs[0], following)
+
+
+def _name(signs: np.ndarray) -> str:
+    shown = tuple(sign for sign, _ in groupby(signs[signs != 0].tolist()))
+    if len(shown) > 1:
+        return SHAPES.get(shown, "wavy")
+    return SHAPES[shown * 2] if signs.all() else "inconclusive"
+
+
+def _turns_once_at_most(section: Section, x: np.ndarray) -> bool:
+    """Say whether the slope has one zero at most, whatever the coefficients.
+
+    So it is for a quadratic in x or log(x), and for x with 1/x: there are two terms, and the
+    vector of their slopes swings one way, through less than half a turn.
+    """
+    if len(section.keys) != 3:
+        return False
+    slopes = rounded(section.terms(x, 1))[:, 1:]
+    if not (slopes.any(axis=0).all() and slopes.any(axis=1).all()):
+        return False
+    swings = np.diff(np.unwrap(np.arctan2(*(slopes / np.abs(slopes).max(axis=0)).T)))
+    return bool((np.sign(swings.sum()) * swings >= -1e-12).all() and abs(swings.sum()) < np.pi)
+
+
+def _refuse_jumps(section: Section, x: np.ndarray) -> None:
+    """Slopes cannot show a jump. Halve each cell towards the change that they fail to explain."""
+    parts = (part for expression in section.expressions for part in walk(expression))
+    if not any(isinstance(part, Call) and part.function in _JUMPY for part in parts):
+        return
+    a, b = x[:-1], x[1:]
+    for _ in range(40):
+        middle = a / 2 + b / 2
+        left, right = (
+            np.abs(
+                section.values(q) - section.values(p) - section.values(p / 2 + q / 2, 1) * (q - p)
+            )
+            for p, q in ((a, middle), (middle, b))
+        )
+        a, b = np.where(left > right, a, middle), np.where(left > right, middle, b)
+    jumps = np.maximum(left, right) > 1e-6 * np.ptp(section.values(x)) + 4 * section.noise(a)
+    if jumps.any():
+        raise ModelError(
+            f"The curve jumps at {section.variable} = {a[jumps][0]:.6g}, so its slope does not "
+            "settle its shape. Test each side of the jump with within=(low, high)."
+        )

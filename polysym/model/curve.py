@@ -1,0 +1,237 @@
+"""The result of `fit.curve`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from polysym.analysis.curve import family, linear, points, readings, tables
+from polysym.analysis.curve.bands import no_scatter
+from polysym.analysis.curve.section import Section
+from polysym.analysis.curve.shape import shape
+from polysym.analysis.fitted import Fitted
+from polysym.analysis.holding import shown_values
+from polysym.analysis.prediction import warn_of_scatter
+from polysym.design.replay import from_numbers
+from polysym.errors import OptionError, warn
+from polysym.model.curve_results import ByGroup, CurveEquation, ShapeTest
+from polysym.present import curve_text
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+class Curve:
+    """A fit as a function of one variable. Every table is on the fit's own covariance.
+
+    With `by`, tables gain an index level for the groups, other answers come in a dict by group,
+    and `curve[level]` is one group's curve.
+
+    >>> import polysym as ps
+    >>> data = {"x": range(1, 9), "y": [3, 5, 4, 8, 9, 15, 19, 28]}
+    >>> curve = ps.fit("y ~ x + x**2", data).curve("x")
+    >>> curve.turning_points()[["estimate", "kind", "in_range"]]
+       estimate     kind  in_range
+    0  1.681818  minimum      True
+    """
+
+    def __init__(
+        self,
+        fitted: Fitted,
+        variable: str | None = None,
+        at: Mapping[str, Any] | None = None,
+        by: Any = None,
+    ) -> None:
+        self._fitted = fitted
+        self._family = family.cut(fitted.solution, variable, at, by)
+
+    @property
+    def variable(self) -> str:
+        return self._family.column.name
+
+    @property
+    def at(self) -> dict[str, Any]:
+        """The values at which the other predictors are held."""
+        return shown_values(self._fitted.solution, self._family.held)
+
+    @property
+    def groups(self) -> list[Any]:
+        """The levels of `by`; empty without it."""
+        return list(self._family.sections) if self._family.by else []
+
+    def __getitem__(self, group: Any) -> Curve:
+        one = Curve.__new__(Curve)
+        one._fitted, one._family = self._fitted, self._family.only(group)
+        return one
+
+    __iter__ = None  # indexing by group does not make it a sequence
+
+    @cached_property
+    def expr(self) -> Any:
+        """The curve as a SymPy expression at full precision."""
+        return self._each(lambda s: CurveEquation(self._fitted, s, quiet=True).expr)
+
+    def equation(
+        self, digits: int | None = None, form: str = "auto", names: Mapping[str, Any] | None = None
+    ) -> Any:
+        """Return the `Equation` with the held values put in."""
+        return self._each(lambda s: CurveEquation(self._fitted, s, 0, digits, form, names))
+
+    def derivative(
+        self,
+        order: int = 1,
+        *,
+        digits: int | None = None,
+        form: str = "auto",
+        names: Mapping[str, Any] | None = None,
+    ) -> Any:
+        """Return a derivative's `Equation`; its `.expr` is the SymPy expression."""
+        order = family.checked_order(order, 1)
+        return self._each(lambda s: CurveEquation(self._fitted, s, order, digits, form, names))
+
+    def antiderivative(
+        self,
+        start: Any = None,
+        *,
+        digits: int | None = None,
+        form: str = "auto",
+        names: Mapping[str, Any] | None = None,
+    ) -> Any:
+        """Return the `Equation` of the integral from `start`, by default the smallest fitted x."""
+        x = self._family.first.low if start is None else self._family.one("start", start)
+        return self._each(lambda s: CurveEquation(self._fitted, s, -1, digits, form, names, x))
+
+    def value(self, xs: Any, alpha: float = 0.05, *, simultaneous: bool = False) -> pd.DataFrame:
+        """Return the fitted value at each x, with its confidence interval."""
+        return tables.pointwise(self._family, xs, 0, alpha, simultaneous)
+
+    def slope(
+        self, xs: Any, alpha: float = 0.05, *, order: int = 1, simultaneous: bool = False
+    ) -> pd.DataFrame:
+        """Return the slope, or a higher derivative, at each x.
+
+        `simultaneous` intervals hold for all x at once.
+        """
+        order = family.checked_order(order, 1)
+        return tables.pointwise(self._family, xs, order, alpha, simultaneous)
+
+    def average_slope(self, alpha: float = 0.05, *, observed: bool = False) -> pd.DataFrame:
+        """Return the slope averaged over the fitted rows' x; with `by`, over each group's rows.
+
+        With `observed`, predictors not named in `at` keep each row's own values, which gives the
+        average marginal effect.
+        """
+        rows = self._fitted.rows("The average slope")
+        return tables.average_slope(self._family, rows, alpha, observed)
+
+    def difference(self, a: Any, b: Any, alpha: float = 0.05, *, order: int = 0) -> pd.DataFrame:
+        """Return the curve at `b` minus the curve at `a`; with `order=1`, the change in slope."""
+        order = family.checked_order(order, 0)
+        return tables.between(
+            self._family, a, b, alpha, lambda s, a, b: linear.difference(s, a, b, order)
+        )
+
+    def contrast(
+        self, xs: Any, reference: Any = None, alpha: float = 0.05, *, order: int = 0
+    ) -> pd.DataFrame:
+        """Return each group's curve, or with `order=1` its slope, minus the `reference` group's."""
+        order = family.checked_order(order, 0)
+        return tables.contrast(self._family, xs, reference, order, alpha)
+
+    def integral(self, a: Any, b: Any, alpha: float = 0.05) -> pd.DataFrame:
+        """Return the area under the curve from `a` to `b`."""
+        return tables.between(self._family, a, b, alpha, linear.integral)
+
+    def turning_points(self, alpha: float = 0.05) -> pd.DataFrame:
+        """Return every x with zero slope: `estimate, std_error, lower, upper, in_range, kind, fitted`.
+
+        The limits bound the x's where a zero slope is not rejected (Fieller's interval, for a
+        quadratic). They are infinite where the data cannot set them.
+        """
+        return tables.roots(self._family, lambda s: points.turning_points(s, alpha))
+
+    def inflection_points(self, alpha: float = 0.05) -> pd.DataFrame:
+        """Return every x where the curvature changes sign, in the columns of `turning_points`."""
+        return tables.roots(self._family, lambda s: points.inflection_points(s, alpha))
+
+    def solve(
+        self,
+        y: Any,
+        alpha: float = 0.05,
+        *,
+        replicates: Any = 1,
+        weights: Any = None,
+        mean: bool = False,
+        nearest: bool = False,
+        original_scale: bool = False,
+    ) -> pd.DataFrame:
+        """Return every x that gives each reading, with limits from the prediction band.
+
+        A reading is the mean of `replicates` measurements. Its weight is the fit's expression at
+        the unknown x, unless `weights` are given. `mean=True` takes `y` as exact, and inverts the
+        confidence band. `nearest=True` keeps the solutions in range, or else the nearest one.
+        `original_scale=True` takes readings of y for a response such as `log(y)`.
+        A reading with no solution gets a row of NaN and a warning.
+
+        >>> import polysym as ps
+        >>> data = {"x": range(1, 9), "y": [3, 5, 4, 8, 9, 15, 19, 28]}
+        >>> ps.fit("y ~ x + x**2", data).curve().solve(10)["estimate"].round(5).tolist()
+        [-1.61345, 4.97709]
+        """
+        if mean and (weights is not None or not np.array_equal(replicates, 1)):
+            raise OptionError("mean=True takes y as exact: leave out replicates= and weights=.")
+        solution = self._fitted.solution
+        read = readings.read(solution.spec, y, original_scale)
+        parts = {}
+        for group, section in self._family.sections.items():
+            scatter = no_scatter if mean else readings.scatter(section, read, replicates, weights)
+            which, found = points.inverse(section, read.levels, alpha, scatter, nearest)
+            given = read.given[which]
+            if (unsolved := np.isnan(found["estimate"]) & ~np.isnan(given)).any():
+                where = f" in group {group!r}" if self._family.by else ""
+                warn(curve_text.no_solution(section, given[unsolved], where, read.transformed))
+            found = {**self._family.decoded(found), "reading": from_numbers(read.column, given)}
+            parts[group] = pd.DataFrame(found, index=read.index[which])
+        if not mean and solution.uncertainty:
+            warn_of_scatter(solution, "inverse predictions")
+        return self._family.stacked(parts)
+
+    def shape_test(self, alpha: float = 0.05, *, within: tuple[Any, Any] | None = None) -> Any:
+        """Test whether the curve is U-shaped, an inverted U or monotone, as a `ShapeTest`.
+
+        `within` is the range of x to judge, by default the data's.
+        """
+        ends = self._family.interval("within", within)
+        return self._each(lambda s: ShapeTest.of(s, shape(s, *ends, alpha), alpha))
+
+    def plot(
+        self,
+        ax: Axes | None = None,
+        *,
+        slope: bool = False,
+        alpha: float = 0.05,
+        simultaneous: bool = False,
+        xlim: tuple[Any, Any] | None = None,
+        names: Mapping[str, Any] | None = None,
+    ) -> Axes:
+        """Draw the curve, or its `slope`, with its band and its turning points' intervals."""
+        from polysym.present.plots.curve import plot_curve
+
+        ends = self._family.interval("xlim", xlim)
+        return plot_curve(
+            self._fitted, self._family, ax, int(slope), alpha, simultaneous, ends, names
+        )
+
+    def __repr__(self) -> str:
+        equations = self._each(lambda s: CurveEquation(self._fitted, s, quiet=True))
+        held = f"\nat {curve_text.settings(self.at)}" if self.at else ""
+        return f"{equations}{held}"
+
+    def _each(self, answer: Callable[[Section], Any]) -> Any:
+        if not self._family.by:
+            return answer(self._family.first)
+        return ByGroup({group: answer(s) for group, s in self._family.sections.items()})

@@ -1,0 +1,121 @@
+"""The answers of a `Curve` that are not tables."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import pandas as pd
+import sympy
+
+from polysym.analysis.curve.section import Section
+from polysym.analysis.curve.shape import Shape
+from polysym.analysis.fitted import Fitted
+from polysym.analysis.holding import shown_values
+from polysym.design.replay import from_numbers
+from polysym.errors import ModelError
+from polysym.model.equation import Equation
+from polysym.present import curve_equation
+from polysym.present.curve_text import TRENDS, shape_sentence
+from polysym.present.equation.output import ARTICLE_WIDTH, as_latex, as_text
+from polysym.present.equation.printed import Printed, compose
+from polysym.present.equation.source import expression
+from polysym.present.fitted_equation import equation_source
+from polysym.present.names import Dialect, one_line
+
+
+class ByGroup(dict[Any, Any]):
+    """An answer for each group, printed a line each."""
+
+    def __repr__(self) -> str:
+        return "\n".join(f"{one_line(str(group))}: {answer}" for group, answer in self.items())
+
+
+@dataclass(frozen=True, eq=False)
+class ShapeTest:
+    """What the data show of a curve's shape. It prints as its `sentence`.
+
+    `shape` is "U-shaped", "inverted-U", "increasing", "decreasing", "wavy", "flat" or
+    "inconclusive". `p_value` is Lind and Mehlum's, and NaN if the curve can turn twice.
+    `stretches` says where a simultaneous band shows that the curve rises or falls.
+    """
+
+    shape: str
+    p_value: float
+    stretches: pd.DataFrame
+    sentence: str
+
+    @classmethod
+    def of(cls, section: Section, found: Shape, alpha: float) -> "ShapeTest":
+        cuts = from_numbers(section.column, found.cuts)
+        trends = [TRENDS[sign] for sign in found.signs]
+        stretches = pd.DataFrame({"start": cuts[:-1], "end": cuts[1:], "trend": trends})
+        held = shown_values(section.solution, section.held)
+        return cls(
+            found.name, found.p_value, stretches, shape_sentence(section, found, alpha, held)
+        )
+
+    def __repr__(self) -> str:
+        return self.sentence
+
+
+class CurveEquation(Equation):
+    """The equation of a curve (`order` 0), of a derivative, or of the antiderivative (-1)."""
+
+    def __init__(
+        self,
+        fitted: Fitted,
+        section: Section,
+        order: int = 0,
+        digits: int | None = None,
+        form: str = "auto",
+        names: Mapping[str, Any] | None = None,
+        start: float = 0.0,
+        quiet: bool = False,
+    ) -> None:
+        if form == "errors" and (order or section.held):
+            raise ModelError(
+                'form="errors" prints the fit\'s own coefficients: use it with fit.equation(). '
+                "For a curve's standard errors, use value() or slope()."
+            )
+        source = curve = curve_equation.curve_source(equation_source(fitted), section)
+        if order > 0:
+            source = curve_equation.derivative_source(curve, section, order)
+        elif order < 0:
+            source = curve_equation.antiderivative_source(curve, section, start)
+        self._source, self._order, self._curve = source, order, curve.spec
+        self._variable, self._names = section.variable, names
+        if isinstance(names, Mapping):  # names that suit the fit suit its curves
+            whole = fitted.solution.spec
+            gone = {whole.response_label, *(column.name for column in whole.inputs)}
+            gone -= {source.spec.response_label, *(column.name for column in source.spec.inputs)}
+            names = {name: shown for name, shown in names.items() if name not in gone}
+        self._printed = compose(source, digits, form, names, quiet=quiet)
+
+    @cached_property
+    def expr(self) -> sympy.Expr:
+        """The right-hand side at full precision, over a plain `Symbol`."""
+        return expression(self._source)
+
+    def pretty(self) -> str:
+        """Return Unicode text, with superscripts."""
+        return as_text(self._typeset(latex=False), "unicode")
+
+    def latex(
+        self,
+        width: float | None = ARTICLE_WIDTH,
+        *,
+        dialect: Dialect = "portable",
+        environment: str | None = None,
+    ) -> str:
+        """Return math-mode content, as `Equation.latex` does."""
+        return as_latex(self._typeset(latex=True), width, dialect, environment)
+
+    def _typeset(self, latex: bool) -> Printed:
+        printed = self._printed
+        if not self._order:
+            return printed
+        left = curve_equation.left_side(
+            self._curve, self._variable, self._order, self._names, latex
+        )
+        return replace(printed, names={printed.spec.response_label: left, **printed.names})

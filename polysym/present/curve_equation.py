@@ -1,0 +1,223 @@
+"""A curve's equation, derivative and antiderivative, as small models for the equation printer."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from fractions import Fraction
+from functools import partial, reduce
+
+import numpy as np
+import sympy
+
+from polysym.algebra.expression import (
+    UNARY,
+    Call,
+    Expression,
+    Number,
+    Spline,
+    UserCall,
+    Variable,
+    variables,
+)
+from polysym.algebra.sparse import CONSTANT, Terms, without_zeros
+from polysym.algebra.symbolic import FUNCTIONS, to_sympy
+from polysym.analysis.curve.derivatives import call
+from polysym.analysis.curve.scan import over
+from polysym.analysis.curve.section import Section, level_codes
+from polysym.design.evaluate import evaluate
+from polysym.design.replay import assemble
+from polysym.design.rows import Block
+from polysym.design.spec import Column, Contrast, Spec
+from polysym.errors import ModelError
+from polysym.present.equation.notation import TIGHT, Names, Notation
+from polysym.present.equation.source import FittedPolynomial, plain_terms
+
+_NAMES = {FUNCTIONS[name]: name for name in UNARY}
+_NAMES |= {sympy.Add: "add", sympy.Mul: "multiply", sympy.Min: "minimum", sympy.Max: "maximum"}
+
+
+def curve_source(whole: FittedPolynomial, section: Section) -> FittedPolynomial:
+    """Put the held values into the fit's equation, exactly."""
+    if not section.held:
+        return whole
+    spec, inputs = whole.spec, section.inputs(np.array([section.low]))
+    values = [Fraction(evaluate(atom, inputs, spec)[0]) for atom in spec.atoms]
+    codes = [level_codes(section.solution, i, inputs, 1)[0] for i in range(len(spec.factors))]
+    atoms, factors = sorted(section.atoms), section.factors
+    terms: Terms = defaultdict(Fraction)
+    for (monomial, flags), value in plain_terms(whole).items():
+        if all(codes[f] == level for f, level in flags if f not in factors):
+            key = (
+                tuple((atoms.index(a), power) for a, power in monomial if a in atoms),
+                tuple((factors.index(f), level) for f, level in flags if f in factors),
+            )
+            terms[key] += value * math.prod(values[a] ** p for a, p in monomial if a not in atoms)
+    fixed = partial(_with_held, section)
+    spec = replace(
+        spec,
+        atoms=tuple(fixed(spec.atoms[i]) for i in atoms),
+        factors=tuple(
+            replace(spec.factors[i], expression=fixed(spec.factors[i].expression)) for i in factors
+        ),
+    )
+    return _source(whole, section, spec, terms, whole.sigma, partial(_derivative, section, 0))
+
+
+def derivative_source(curve: FittedPolynomial, section: Section, order: int) -> FittedPolynomial:
+    atoms, terms = _transformed(curve, section, "derivative", lambda f, x: f.diff(x, order))
+    spec = _relabelled(curve.spec, section, order, atoms)
+    sigma = curve.sigma / section.span**order
+    return _source(curve, section, spec, terms, sigma, partial(_derivative, section, order))
+
+
+def antiderivative_source(
+    curve: FittedPolynomial, section: Section, start: float
+) -> FittedPolynomial:
+    """Return the integral from `start` to x."""
+    if section.factors:
+        raise _no_formula("antiderivative")
+    atoms, terms = _transformed(curve, section, "antiderivative", sympy.integrate)
+    spec = _relabelled(curve.spec, section, -1, atoms)
+    first = [evaluate(atom, {section.variable: np.array([start])}, spec)[0] for atom in atoms]
+    if not np.isfinite(first).all():
+        raise ModelError(f"The antiderivative is undefined at {start:g}. Choose another start=.")
+    terms[CONSTANT] -= _exactly(terms, first)
+
+    def predict(block: Block) -> np.ndarray:
+        rows = np.reshape(block.atoms, (len(atoms), block.size)).T
+        return np.array([float(_exactly(terms, row.tolist())) for row in rows])
+
+    return _source(curve, section, spec, terms, curve.sigma * section.span, predict)
+
+
+def left_side(spec: Spec, variable: str, order: int, names: Names | None, latex: bool) -> str:
+    """Typeset dy/dx, or for order -1 the integral, as a display name."""
+    notation = Notation(spec, "latex" if latex else "unicode", names)
+    y, x = notation.response(), notation.inside(Variable(variable), TIGHT - 1)
+    if order < 0:
+        return rf"$\int {y}\,d{x}$" if latex else f"∫ {y} d{x}"
+    top, bottom = (notation.raised((base, TIGHT), order) for base in ("d", x))
+    return rf"$\frac{{{top}{y}}}{{d{bottom}}}$" if latex else f"{top}{y}/d{bottom}"
+
+
+def _relabelled(spec: Spec, section: Section, order: int, atoms: list[Expression]) -> Spec:
+    y = spec.response.name if isinstance(spec.response, Variable) else ""
+    y, x = (n if n.isidentifier() else plain for n, plain in ((y, "f"), (section.variable, "x")))
+    power = order if order > 1 else ""
+    label = f"integral_{y}" if order < 0 else f"d{power}{y}_d{x}{power}"
+    label += "_" * (label == section.variable)
+    return replace(spec, atoms=tuple(atoms), response=Variable(label), response_label=label)
+
+
+def _source(
+    model: FittedPolynomial,
+    section: Section,
+    spec: Spec,
+    terms: Terms,
+    sigma: float,
+    predict: Callable[[Block], np.ndarray],
+) -> FittedPolynomial:
+    """Make a column of each term. Digits are judged on a grid, so a saved fit prints the same."""
+    terms = without_zeros(terms) or {CONSTANT: Fraction(0)}
+    columns = []
+    for number, (monomial, flags) in enumerate(terms):
+        contrasts = tuple(
+            Contrast(f, tuple(float(i == level) for i in range(len(spec.factors[f].levels))))
+            for f, level in flags
+        )
+        columns.append(Column(str(number), str(number), ((monomial, Fraction(1)),), contrasts))
+    kept = {section.variable, *variables(spec.response)}
+    inputs = tuple(column for column in spec.inputs if column.name in kept)
+    spec = replace(spec, columns=tuple(columns), inputs=inputs, weights=None, weights_label=None)
+    x = over(section, section.low, section.high)
+    probe = assemble(spec, {section.variable: np.append(x[:-1:3], x[-1])})
+    finite = np.isfinite(np.reshape(probe.atoms, (-1, probe.size))).all(axis=0)
+    probe = probe.take(np.flatnonzero(finite))
+    probe = probe.take(np.flatnonzero(np.isfinite(predict(probe))))
+    ranges = tuple((float(values.min()), float(values.max())) for values in probe.atoms)
+    survey = replace(model.survey, atom_ranges=ranges)
+    return FittedPolynomial(spec, survey, tuple(terms.values()), None, sigma, probe, predict)
+
+
+def _derivative(section: Section, order: int, block: Block) -> np.ndarray:
+    return section.values(block.inputs[section.variable], order)
+
+
+def _exactly(terms: Terms, atoms: list[float]) -> Fraction:
+    parts = (v * math.prod(Fraction(atoms[a]) ** p for a, p in m) for (m, _), v in terms.items())
+    return sum(parts, Fraction(0))
+
+
+def _with_held(section: Section, node: Expression) -> Expression:
+    if section.variable not in variables(node):
+        inputs = section.inputs(np.array([section.low]))
+        return Number(float(evaluate(node, inputs, section.solution.spec)[0]))
+    if isinstance(node, Call | UserCall | Spline):
+        arguments = tuple(_with_held(section, argument) for argument in node.arguments)
+        return replace(node, arguments=arguments)  # type: ignore[arg-type]
+    return node
+
+
+def _transformed(
+    curve: FittedPolynomial,
+    section: Section,
+    result: str,
+    operation: Callable[[sympy.Expr, sympy.Symbol], sympy.Expr],
+) -> tuple[list[Expression], Terms]:
+    """Apply a linear operation term by term, so that the coefficients stay exact."""
+    x, plain = sympy.Dummy(real=True), sympy.Symbol(section.variable)
+    bases = [to_sympy(atom).xreplace({plain: x}) for atom in curve.spec.atoms]
+    convert = partial(_expression, Variable(section.variable), result)
+    places: dict[Expression, int] = {}
+    terms: Terms = defaultdict(Fraction)
+    for (monomial, flags), value in plain_terms(curve).items():
+        changed = operation(sympy.Mul(*(bases[a] ** p for a, p in monomial)), x)
+        # A derivative is wanted between the corners, not at them.
+        changed = changed.replace(sympy.DiracDelta, lambda *_: sympy.S.Zero)
+        for part in sympy.Add.make_args(sympy.expand_mul(changed)):
+            number, product = part.as_independent(x, as_Add=False)
+            powers = [
+                (places.setdefault(convert(base), len(places)), power)
+                for base, power in _powers(product)
+            ]
+            exact = number if number.is_Rational else sympy.Rational(number.evalf(40))
+            terms[tuple(sorted(powers)), flags] += value * Fraction(exact.p, exact.q)
+    return list(places), terms
+
+
+def _powers(product: sympy.Expr) -> Iterator[tuple[sympy.Expr, int]]:
+    for factor in sympy.Mul.make_args(product):
+        if factor.is_Pow and factor.exp.is_Integer:
+            yield factor.base ** sympy.sign(factor.exp), abs(int(factor.exp))
+        elif not factor.is_number:
+            yield factor, 1
+
+
+def _expression(x: Variable, result: str, node: sympy.Basic) -> Expression:
+    convert = partial(_expression, x, result)
+    if node.is_Symbol:
+        return x
+    if node.is_number and node.is_real:
+        return Number(float(node))
+    if node.is_Pow:
+        if node.exp.is_negative:
+            return call("divide", Number(1.0), convert(node.base**-node.exp))
+        if node.exp == sympy.S.Half:
+            return call("sqrt", convert(node.base))
+        return call("power", *map(convert, node.args))
+    if isinstance(node, sympy.Heaviside):
+        return call("greater", convert(node.args[0]), Number(0.0))
+    if node.func not in _NAMES:
+        raise _no_formula(result)
+    parts = [convert(part) for part in (node.as_ordered_terms() if node.is_Add else node.args)]
+    join = partial(call, _NAMES[node.func])
+    return join(*parts) if len(parts) == 1 else reduce(join, parts)
+
+
+def _no_formula(result: str) -> ModelError:
+    cure = "slope()" if result == "derivative" else "integral()"
+    return ModelError(
+        f"This curve's {result} has no formula in the functions that an equation can hold. "
+        f"Use {cure} for its values."
+    )

@@ -1,0 +1,103 @@
+"""Sentences about a curve."""
+
+import math
+from collections.abc import Mapping
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from polysym.analysis.curve.points import extremes, turning_points
+from polysym.analysis.curve.section import Section
+from polysym.analysis.curve.shape import Shape
+from polysym.design.replay import from_numbers
+from polysym.errors import listing
+from polysym.present.equation.notation import Notation
+from polysym.present.names import one_line
+from polysym.present.numbers import format_number, format_p
+
+TRENDS = {1: "rises", -1: "falls", 0: "unclear"}
+_ARTICLES = {"inverted-U": "an inverted U"}
+
+
+def place(section: Section, x: float) -> str:
+    """Write an x with enough digits to place it among the data."""
+    clock = section.column.clock
+    if not math.isfinite(x) or clock is None or clock.kind == "duration":
+        spare = math.log10(max(abs(section.high) / section.span, 1))
+        unit = f" {clock.unit}" if clock and math.isfinite(x) else ""
+        return format_number(x, min(4 + int(spare), 15)) + unit
+    moment = from_numbers(section.column, x)
+    if pd.isna(moment):
+        return format_number(math.copysign(math.inf, x))
+    if clock.kind == "time":
+        return str(moment.round("s")).removeprefix("0 days ")
+    daily = clock.unit == "days" and section.span >= 30
+    return str(moment).split(" ")[0] if daily else str(moment.replace(microsecond=0))
+
+
+def settings(values: Mapping[str, Any]) -> str:
+    """Write held values, such as `z = 2.5, g = a`."""
+    return ", ".join(
+        one_line(f"{name} = {format_number(value, 6) if isinstance(value, float) else value}")
+        for name, value in values.items()
+    )
+
+
+def shape_sentence(section: Section, shape: Shape, alpha: float, held: Mapping[str, Any]) -> str:
+    y, x = Notation(section.solution.spec, "unicode").response(), one_line(section.variable)
+    ends = [place(section, cut) for cut in shape.cuts]
+    scope = f"Over {x} from {ends[0]} to {ends[-1]}" + (f" (at {settings(held)})" if held else "")
+    name = _ARTICLES.get(shape.name, shape.name)
+    level = f"{100 * (1 - alpha):g}%"
+    if shape.name == "flat":
+        return f"{scope}, {y} is flat."
+    if shape.slopes is not None:
+        first, last = map(format_number, shape.slopes)
+        p = format_p(shape.p_value, 2)
+        test = f"Lind-Mehlum test, p {p.replace('<', '< ') if '<' in p else '= ' + p}"
+        slopes = f"the slope goes from {first} to {last}"
+        if shape.name == "inconclusive":
+            return (
+                f"{scope}, the data do not show whether {y} turns or is monotone: {slopes}, "
+                f"but its sign is not clear at both ends ({test})."
+            )
+        return f"{scope}, {y} is {name}: {slopes} ({test}){_turn(section, shape, alpha, level)}."
+    shown = [
+        f"{TRENDS[sign]} from {start} to {end}"
+        for sign, (start, end) in zip(shape.signs, pairwise(ends), strict=True)
+        if sign
+    ]
+    band = f"{level} simultaneous band for the slope"
+    if not shown:
+        return f"{scope}, the data do not show {y} to rise or to fall anywhere ({band})."
+    if shape.signs.all() and len(shown) == 1:
+        return f"{scope}, {y} is {name} throughout ({band})."
+    if len(shown) > 6:
+        shown[5:] = [f"has {len(shown) - 5} more such stretches"]
+    stretches = " and ".join(filter(None, [", ".join(shown[:-1]), shown[-1]]))
+    if shape.name == "inconclusive":
+        return f"{scope}, {y} {stretches}; elsewhere its direction is not clear ({band})."
+    return f"{scope}, {y} is {name}: it {stretches} ({band})."
+
+
+def _turn(section: Section, shape: Shape, alpha: float, level: str) -> str:
+    points = pd.DataFrame(turning_points(section, alpha))
+    points = points[points["estimate"].between(shape.cuts[0], shape.cuts[-1])]
+    if points.empty:
+        return ""
+    point = points.iloc[0]
+    at, lower, upper = (place(section, point[name]) for name in ("estimate", "lower", "upper"))
+    return f", with a {point['kind']} at {at} ({level} interval {lower} to {upper})"
+
+
+def no_solution(section: Section, readings: np.ndarray, where: str, hint: bool) -> str:
+    label = section.solution.spec.response_label
+    low, high = (format_number(end, 6) for end in extremes(section))
+    values = listing(readings.tolist(), "or")
+    text = (
+        f"There is no solution for {values}{where}: no value of {section.variable!r} gives that, "
+        f"so the estimate is missing. Over the data, the fitted {label} runs from {low} to {high}."
+    )
+    return text + " For readings in their own units, pass original_scale=True." * hint

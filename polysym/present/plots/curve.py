@@ -1,0 +1,134 @@
+"""A curve or its slope, with its band and its turning points."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+
+from polysym.analysis.curve.family import Family
+from polysym.analysis.curve.points import turning_points
+from polysym.analysis.curve.section import Section
+from polysym.analysis.curve.tables import band
+from polysym.analysis.fitted import Fitted
+from polysym.design.spec import Input
+from polysym.errors import LimitError
+from polysym.present.equation.notation import Names, check_names
+from polysym.present.plots import canvas, labels
+from polysym.present.plots.points import Points, fitted_points
+from polysym.present.plots.trace import BAND_OPACITY, Span, Trace, draw_trace, mark_beyond, steps
+
+MOST_CURVES = 40
+
+
+def plot_curve(
+    fitted: Fitted,
+    family: Family,
+    ax: Any,
+    order: int,
+    alpha: float,
+    simultaneous: bool,
+    span: Span,
+    names: Names | None,
+) -> Axes:
+    """Draw the curve (`order` 0) or its slope (1) for each group."""
+    spec, column = fitted.solution.spec, family.column
+    check_names(spec, names)
+    if len(family.sections) > MOST_CURVES:
+        raise LimitError(
+            f"A plot holds at most {MOST_CURVES} curves, and by= makes {len(family.sections)}. "
+            "Choose some levels, as in by={'g': ['a', 'b']}."
+        )
+    data = family.first.low, family.first.high
+    x = steps(span, data)
+    bands = [band(section, x, order, alpha, simultaneous) for section in family.sections.values()]
+    # Curves at chosen numbers share all their rows, so none of them owns a point.
+    points = None if order or set(family.by) - set(family.subset) else fitted_points(fitted)
+    response = Input(spec.response_label) if order else labels.response_input(spec)
+    banded = bool(np.isfinite(bands[0]["std_error"]).any())
+
+    axes, entries, turns = canvas.single(ax), list[tuple[Any, str]](), False
+    canvas.label_axis(axes.xaxis, column, labels.name_label(spec, column.name, names))
+    canvas.label_axis(axes.yaxis, response, _height_label(family, order, names))
+    for index, (group, section) in enumerate(family.sections.items()):
+        style = canvas.line_style(index)
+        fit, lower, upper = (
+            canvas.positions(response, np.where(np.isfinite(values), values, np.nan))
+            for values in map(bands[index].get, ("estimate", "lower", "upper"))
+        )
+        if points is not None:
+            _draw_points(axes, family, section, points, response, span, style["color"])
+        draw_trace(
+            axes, column, Trace(x, fit, {"ci": (lower, upper)} if banded else {}), data, style
+        )
+        turns |= _draw_turns(axes, section, response, order, alpha, span)
+        if family.by:
+            parts = group if len(family.by) > 1 else [group]
+            text = ", ".join(map(labels.value_text, parts))
+            entries.append((Line2D([], [], **style), canvas.label(text, 24)))
+    if order:
+        canvas.guide(axes)
+
+    shade = canvas.ink() if family.by else canvas.colour()
+    if points is not None and family.held:
+        entries.append((canvas.key(shade), "Partial residuals"))
+    if banded:
+        text = f"{labels.percent(alpha)} {'simultaneous' if simultaneous else 'confidence'} band"
+        entries.append((Patch(facecolor=shade, alpha=BAND_OPACITY["ci"]), text))
+    if turns:
+        key = canvas.key(canvas.ink(), "D", linestyle="-" if banded else "")
+        entries.append((key, "Turning point" + f", {labels.percent(alpha)} interval" * banded))
+    if span != data:
+        entries += mark_beyond(axes, column, span, data)
+    if family.held:
+        title = labels.held_label(fitted.solution, family.held, names, "others held fixed")
+        axes.set_title(title, loc="right", fontsize="x-small", fontweight="normal")
+    heading = ", ".join(labels.name_label(spec, name, names, 20) for name in family.by)
+    canvas.legend(axes, entries, title=heading or None, ncols=1 + (len(entries) > 8))
+    return axes
+
+
+def _height_label(family: Family, order: int, names: Names | None) -> str:
+    spec, clock = family.first.solution.spec, family.column.clock
+    response = labels.response_label(spec, names)
+    if not order:
+        return response
+    return f"Slope of {response}" + (f" per {clock.unit.removesuffix('s')}" if clock else "")
+
+
+def _draw_points(
+    ax: Axes,
+    family: Family,
+    section: Section,
+    points: Points,
+    response: Input,
+    span: Span,
+    colour: Any,
+) -> None:
+    x = points.inputs[section.variable]
+    rows = (span[0] <= x) & (x <= span[1])
+    for name in family.subset:
+        rows &= points.inputs[name] == section.held[name]
+    heights = canvas.positions(response, section.values(x[rows]) + points.residuals[rows])
+    weights = None if points.weights is None else points.weights[rows]
+    canvas.scatter(ax, canvas.positions(section.column, x[rows]), heights, colour, weights=weights)
+
+
+def _draw_turns(
+    ax: Axes, section: Section, response: Input, order: int, alpha: float, span: Span
+) -> bool:
+    """Mark the turning points in view, with their intervals cut off at its ends."""
+    found = turning_points(section, alpha)
+    seen = (span[0] <= found["estimate"]) & (found["estimate"] <= span[1])
+    if not seen.any():
+        return False
+    x, lower, upper = (
+        canvas.positions(section.column, found[name][seen].clip(*span))
+        for name in ("estimate", "lower", "upper")
+    )
+    y = np.zeros(len(x)) if order else canvas.positions(response, found["fitted"][seen])
+    if np.isfinite(lower).any():
+        ax.hlines(y, lower, upper, color=canvas.ink(), zorder=4)
+    ax.plot(x, y, "D", color=canvas.ink(), zorder=5)
+    return True
