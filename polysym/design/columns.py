@@ -21,6 +21,7 @@ Role = Literal["number", "bare", "compared", "category"]
 Kind = Literal["number", "integer", "bool", "category", "date", "time", "duration"]
 TEMPORAL = ("date", "time", "duration")
 
+_STRETCH = 32_768
 _NUMBER = re.compile(r"[-+−]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity|nan)", re.I)
 _DRESSED_NUMBER = re.compile(r"[-+(<>]?\s?[$€£¥]?\s?[-+]?\d[\d.,'\s]*[%$€£)]?")
 _CLOCK = r"\d\d?:\d\d(:\d\d(\.\d+)?)?"
@@ -31,23 +32,34 @@ _NUMERIC_KINDS: dict[str, Kind] = {"f": "number", "i": "integer", "u": "integer"
 
 
 class Extent(NamedTuple):
-    """The extremes of some numbers. If any is NaN, so are both ends."""
+    """The extremes and sum of some numbers. If any is NaN, so are both ends."""
 
-    low: float
-    high: float
+    low: float = math.inf
+    high: float = -math.inf
     low_at: int = 0
     high_at: int = 0
+    total: float = 0.0
 
     @property
     def finite(self) -> bool:
         return -math.inf < self.low and self.high < math.inf
 
 
-def measure(values: np.ndarray) -> Extent:
-    if not len(values):
-        return Extent(0.0, 0.0)
-    low, high = int(values.argmin()), int(values.argmax())
-    return Extent(values.item(low), values.item(high), low, high)
+def measure(values: np.ndarray, source: np.ndarray | None = None) -> Extent:
+    """Measure `values`, filling them from `source` on the way, a cache-sized stretch at a time."""
+    low, high, low_at, high_at, total = Extent()
+    with np.errstate(all="ignore"):
+        for start in range(0, len(values), _STRETCH):
+            some = values[start : start + _STRETCH]
+            if source is not None:
+                some[:] = source[start : start + _STRETCH]
+            least, most = int(some.argmin()), int(some.argmax())  # the first NaN, if there is one
+            if low == low and not some.item(least) >= low:
+                low, low_at = some.item(least), start + least
+            if high == high and not some.item(most) <= high:
+                high, high_at = some.item(most), start + most
+            total += float(np.add.reduce(some))
+    return Extent(low, high, low_at, high_at, total)
 
 
 @dataclass(slots=True)
@@ -75,8 +87,8 @@ def read_column(name: str, values: Values, role: Role, index: pd.Index) -> Raw:
         return _temporal("date", pd.PeriodIndex(values).to_timestamp())
     if kind and (role == "number" or (role == "bare" and kind != "bool")):
         if isinstance(values, np.ndarray):
-            return _numbers(kind, values.astype(float))
-        return _numbers(kind, values.to_numpy(dtype=float, na_value=np.nan, copy=True))
+            return _numbers(kind, values)
+        return _numbers(kind, values.to_numpy(dtype=float, na_value=np.nan))
     if dtype.kind in "mM" and role != "category" and not isinstance(dtype, pd.ArrowDtype):
         return _temporal("date" if dtype.kind == "M" else "duration", values)
     codes, labels = _factorize(name, values)
@@ -98,8 +110,9 @@ def as_level(value: Any) -> Level:
     return float(value) if isinstance(value, Real | Decimal) else str(value)
 
 
-def _numbers(kind: Kind, values: np.ndarray) -> Raw:
-    extent = measure(values)
+def _numbers(kind: Kind, given: np.ndarray) -> Raw:
+    values = np.empty(len(given))
+    extent = measure(values, given)
     return Raw(kind, values, np.isnan(values) if math.isnan(extent.low) else None, extent)
 
 

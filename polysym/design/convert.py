@@ -114,7 +114,7 @@ def choose_clock(kind: Any, low: Any, high: Any, zone: str | None) -> Clock:
     coarse = "datetime64[s]" if kind == "date" else "timedelta64[s]"
     low, high = low.astype(coarse), high.astype(coarse)
     span = high - low if kind == "date" else max(abs(low), abs(high))
-    unit = next((name for name, length in UNITS.items() if span >= 2 * length), "seconds")
+    unit: Any = next((name for name, length in UNITS.items() if span >= 2 * length), "seconds")
     if kind != "date":
         return Clock(kind, "hours" if kind == "time" else unit)
     first = pd.Timestamp(low)

@@ -21,6 +21,7 @@ from polysym.design.polynomial import ONE, Atoms, Polynomial, multiply
 from polysym.design.source import Place, Source, quote
 from polysym.errors import FormulaError, LimitError
 
+_NUMBERS = ("ZERO", "ONE", "NUMBER")
 _PLAIN_WORDS = {
     "expected a noun, but instead the expression ended": "A term is missing after this.",
     "expected a noun, not": "A term is missing before",
@@ -145,9 +146,12 @@ class _Reader:
         limits.check_nesting(depth, limits.OPERATIONS, "operations or more")
         if node.type in ("ZERO", "ONE"):
             return _Sum(intercept=node.type == "ONE")
-        if node.type == "NUMBER" and node.token.extra not in self.source.header:
+        if node.type == "NUMBER":
+            place = self._place(node)
+            if place.text in self.source.header:
+                raise place.error("A column named by a number needs backticks.", f"`{place.text}`")
             raise self.source.unreadable(
-                self._place(node), "A number cannot be a term. Put arithmetic inside I(...)."
+                place, "A number cannot be a term. Put arithmetic inside I(...)."
             )
         if node.type == "~":
             raise self._place(node.token).error("A formula has only one ~.")
@@ -180,17 +184,12 @@ class _Reader:
             limits.check_terms(len(names), "The model")
             parts = (Part(quote(name), Variable(name), "bare", quote(name)) for name in names)
             return self._collect(Term((self.factors.unique(part),)) for part in parts)
-        if node.type == "NUMBER" and not code.isidentifier():  # patsy takes `inf` for a number
-            raise place.error(f"The column name {code!r} needs backticks.", f"`{code}`")
         return self._collect(self.factors.terms(code, place))
-
-    def _is_number(self, node: ParseNode) -> bool:
-        return node.type == "NUMBER" and node.token.extra not in self.source.header
 
     def _add(self, node: ParseNode, steps: list[tuple[str, ParseNode]], depth: int) -> _Sum:
         total = _Sum()
         for position, (sign, operand) in enumerate(steps):
-            if depth > 1 and self._is_number(operand):
+            if depth > 1 and operand.type == "NUMBER":
                 raise self._arithmetic(node, "Arithmetic with a number needs I(...).")
             part = self._read(operand, depth)
             if position == 0 or operand.type == "ZERO" or part.intercept:
@@ -209,7 +208,7 @@ class _Reader:
         return total
 
     def _product(self, node: ParseNode, operands: list[ParseNode], depth: int) -> _Sum:
-        if any(self._is_number(o) or o.type in ("ZERO", "ONE") for o in operands):
+        if any(operand.type in _NUMBERS for operand in operands):
             raise self._arithmetic(node, "Arithmetic with a number needs I(...).")
         sums = [self._read(operand, depth) for operand in operands]
         if any(part.intercept for part in sums):
@@ -272,9 +271,7 @@ class _Reader:
                 code = code[1:] if code.startswith("I(") else f"({code})"
             power = exponent.origin.relevant_code().strip()
             return self._collect(self.factors.terms(f"I({code} ** {power})", place))
-        if base.type in ("ZERO", "ONE", "NUMBER") or any(
-            operand.type in ("ZERO", "ONE", "NUMBER") for operand in base.args if base.type != "**"
-        ):
+        if any(operand.type in _NUMBERS for operand in (base, *base.args)):
             raise self._arithmetic(node, "Arithmetic with a number needs I(...).")
         inner = self._read(base, depth)
         terms = list(inner.terms.values())

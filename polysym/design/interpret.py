@@ -140,7 +140,10 @@ class Interpreter:
                 return Number(-inner.value) if type(inner) is Number else call("negative", inner)
             case ast.UnaryOp(_, operand):
                 return call("logical_not", self.number(operand))
-            case ast.BinOp(ast.BinOp(_, ast.Pow(), ast.Constant(1)), ast.Div(), ast.Constant(n)):
+            case ast.BinOp(
+                ast.BinOp(_, ast.Pow(), ast.Constant(1)), ast.Div(), ast.Constant() as c
+            ):
+                n = repr(c.value)
                 place = self.place.narrow(f"1/{n}").narrow(f"1 / {n}")
                 raise place.error(
                     f"This raises to the power 1 and then divides by {n}. A root needs brackets.",

@@ -84,7 +84,7 @@ def lay_out(
         tuple(book.atom_labels[: len(atoms)]),
         factors,
         tuple(book.factor_labels[: len(factors)]),
-        response and freeze(response.expression, book.constants),
+        freeze(response.expression, book.constants) if response else None,
         tuple(enough),
     )
 

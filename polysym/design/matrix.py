@@ -5,7 +5,8 @@ from typing import Any
 
 import pandas as pd
 
-from polysym.design.prepare import bind, open_formula, read_partition
+from polysym.design.partitions import open_formula, read_partition
+from polysym.design.prepare import bind
 from polysym.design.replay import raw_matrix
 
 

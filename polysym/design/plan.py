@@ -9,7 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from polysym.algebra.expression import Call, Expression, Text, UserCall, Variable, variables, walk
+from polysym.algebra.expression import (
+    ARITY,
+    Call,
+    Expression,
+    Text,
+    UserCall,
+    Variable,
+    variables,
+    walk,
+)
 from polysym.design.columns import Role
 from polysym.design.factors import Part
 from polysym.design.formula import Formula, read_formula
@@ -46,7 +55,12 @@ def make_plan(
         words = (
             word for text in (formula, weights or "") for kind in mentions(text) for word in kind
         )
-        constants = tuple((word, _frozen(env[word])) for word in words if word in env)
+        constants = tuple(
+            (word, _frozen(env[word]))
+            for word in words
+            # NumPy's own log, passed as log, is the built-in one.
+            if word in env and not (word in ARITY and env[word] is getattr(np, word))
+        )
     # 1, 1.0 and True are equal as keys, but not as levels or options.
     return _plan(formula, header, weights, cluster, constants, repr(constants))
 

@@ -70,8 +70,8 @@ class Atoms:
             case Call("divide", (top, bottom)) if (scale := _constant(top, label)) is not None:
                 # 1/x and 1/x**2 are powers of one atom.
                 match bottom:
-                    case Call("power", (base, Number(value))) if value > 0 and value % 1 == 0:
-                        return operator.mul, scale, inner(Call("power", (base, Number(-value))))
+                    case Call("power", (base, Number(k))) if k > 0 and k % 1 == 0:
+                        return operator.mul, scale, inner(Call("power", (base, Number(-k))))
                 if top != Number(1.0):
                     return operator.mul, scale, inner(Call("divide", (Number(1.0), bottom)))
             case Call("power", (base, exponent)) if (

@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from polysym.algebra.expression import Number, Variable, variables
+from polysym.algebra.expression import Number, Variable
 from polysym.design import limits, support
 from polysym.design.census import (
     CLUSTERS,
@@ -28,10 +28,10 @@ from polysym.design.census import (
     take_census,
 )
 from polysym.design.coding import Levels, code_columns, crossed_factors
-from polysym.design.columns import TEMPORAL, Extent, measure, read_column
+from polysym.design.columns import Extent, measure
 from polysym.design.convert import describe_clock, recode
 from polysym.design.evaluate import Scope, evaluate
-from polysym.design.layout import Layout, freeze, lay_out
+from polysym.design.layout import Layout, lay_out
 from polysym.design.learn import (
     Encoded,
     learn_constants,
@@ -39,13 +39,18 @@ from polysym.design.learn import (
     learn_splines,
     require_finite,
 )
-from polysym.design.plan import Plan, make_plan
-from polysym.design.replay import check_weights, encode_inputs, factor_codes, weigh
+from polysym.design.partitions import (
+    kept_positions,
+    no_rows,
+    open_formula,
+    read_partition,
+    weigh_partitions,
+)
+from polysym.design.plan import Plan
+from polysym.design.replay import encode_inputs, factor_codes
 from polysym.design.rows import Block, Design, Survey
-from polysym.design.source import mentions
 from polysym.design.spec import Level, Spec
 from polysym.design.survey import MemoryRows, Questions, combine_profiles, profile
-from polysym.design.tables import Table, alongside, open_table
 from polysym.errors import DataError, FormulaError, OptionError, listing
 
 
@@ -73,45 +78,6 @@ def prepare(
     return bind(plan, partitions, degree, env, check_support)
 
 
-def open_formula(
-    formula: str, data: Any, weights: Any, cluster: Any, env: Mapping[str, Any] | None
-) -> tuple[Plan, Table]:
-    """Read a formula against a table's header."""
-    if not isinstance(formula, str):
-        raise FormulaError(
-            f"The formula comes first and is text such as 'y ~ x', not a {type(formula).__name__}."
-        )
-    if not isinstance(env, Mapping | None):
-        raise OptionError("env= takes a dict, such as env={'x0': 3, 'f': f}.")
-    weights = weights if isinstance(weights, str) else None
-    cluster = cluster if isinstance(cluster, str) else None
-    names = [*mentions(formula)[0], *filter(None, (weights, cluster))]
-    names += mentions(weights)[0] if weights else ()
-    table = open_table(data, (name for name in names if not env or name not in env))
-    try:
-        return make_plan(formula, table.header, weights, cluster, env), table
-    except FormulaError as error:
-        if hint := table.index_hint(names):
-            raise FormulaError(f"{error}{hint}") from None
-        raise
-
-
-def read_partition(plan: Plan, table: Table, weights: Any = None, cluster: Any = None) -> Partition:
-    """Copy the columns that the model reads."""
-    given, index = table.columns([*plan.roles, cluster] if isinstance(cluster, str) else plan.roles)
-    columns = {n: read_column(n, given[n], role, index) for n, role in plan.roles.items()}
-    if weights is not None and plan.weights is None:
-        values = alongside("weights", weights, table, index)
-        columns[WEIGHTS] = read_column("weights", values, "number", index)
-        if columns[WEIGHTS].kind in TEMPORAL:
-            raise DataError("The weights are dates or durations. Give numbers.")
-    if cluster is not None:
-        named = isinstance(cluster, str)
-        labels = given[cluster] if named else alongside("cluster labels", cluster, table, index)
-        columns[CLUSTERS] = read_column("cluster labels", labels, "category", index)
-    return Partition(columns, index, len(index))
-
-
 def bind(
     plan: Plan,
     partitions: Sequence[Partition],
@@ -127,13 +93,13 @@ def bind(
     every = [partition.complete() for partition in partitions]
     total, complete = sum([p.total for p in every]), sum([len(p.index) for p in every])
     if not complete:
-        raise _no_rows(partitions)
+        raise no_rows(partitions)
     parts, census = _census(every)
     functions = {name: env[name] for name in plan.functions} if env else {}
     scope = Scope(decide_inputs(census, list(plan.roles), plan.together), functions)
     weights, weight = None, plan.weights
     if weight or WEIGHTS in census:
-        every, weights, weight = _weigh(plan, every, scope)
+        every, weights, weight = weigh_partitions(plan, every, scope)
         if sum([len(p.index) for p in every]) < complete:
             parts, census = _census(every)
             inputs = [
@@ -195,7 +161,7 @@ def bind(
         len(clusters) or None,
     )
     index = parts[0].index.append([p.index for p in parts[1:]]) if parts[1:] else parts[0].index
-    kept = None if nobs == total else _positions(every)
+    kept = None if nobs == total else kept_positions(every)
     return Design(spec, survey, MemoryRows(blocks, index), found.sample, kept)
 
 
@@ -204,45 +170,6 @@ def _census(every: Sequence[Partition]) -> tuple[list[Partition], Census]:
     if not parts:
         raise DataError("The weights are zero in every complete row. Make some positive.")
     return parts, reduce(combine_censuses, map(take_census, parts))
-
-
-def _no_rows(partitions: Sequence[Partition]) -> DataError:
-    total = sum(part.total for part in partitions)
-    if not total:
-        return DataError("The table has no rows. Check the filter or the file that made it.")
-    gaps: dict[str, int] = {}
-    for part in partitions:
-        for name, raw in part.columns.items():
-            if raw.missing is not None:
-                label = repr(name) if isinstance(name, str) else f"the {name[0]}"
-                gaps[label] = gaps.get(label, 0) + int(raw.missing.sum())
-    worst = sorted(gaps, key=gaps.__getitem__, reverse=True)[:5]
-    return DataError(
-        f"No rows are complete: of {total:,}, values are missing from "
-        f"{', '.join(f'{label} in {gaps[label]:,}' for label in worst)}. "
-        "Fill them in, or leave those columns out."
-    )
-
-
-def _weigh(
-    plan: Plan, every: Sequence[Partition], scope: Scope
-) -> tuple[list[Partition], list[np.ndarray], Any]:
-    """Return the partitions less rows of weight zero, their weights, and the frozen expression."""
-    parts = {i: part for i, part in enumerate(every) if len(part.index)}
-    expression = plan.weights
-    if expression is None:
-        found = [check_weights(p.columns[WEIGHTS].values, p.index) for p in parts.values()]
-    else:
-        inputs = [column for column in scope.inputs if column.name in variables(expression)]
-        encoded = [encode_inputs(inputs, part) for part in parts.values()]
-        expression = freeze(expression, learn_constants(plan.weight_lessons, encoded, scope))
-        found = [weigh(expression, plan.weights_text or "", rows, scope) for rows in encoded]
-    every, weights = list(every), []
-    for i, values in zip(parts, found, strict=True):
-        if not values.all():
-            every[i], values = every[i].keep(values > 0), values[values > 0]
-        weights += [values] if len(values) else []
-    return every, weights, expression
 
 
 def _extents(part: Partition, rows: Encoded) -> dict[str, Extent]:
@@ -299,14 +226,4 @@ def _block(
         weights,
         groups,
         start,
-    )
-
-
-def _positions(every: Sequence[Partition]) -> np.ndarray:
-    starts = np.cumsum([0] + [part.total for part in every])
-    return np.concatenate(
-        [
-            start + (np.arange(part.total) if part.kept is None else part.kept)
-            for start, part in zip(starts, every, strict=False)
-        ]
     )

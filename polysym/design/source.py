@@ -110,7 +110,8 @@ class Source:
             reserved = keyword.iskeyword(word) and (
                 word not in _SYNTAX_WORDS or word in self.header
             )
-            if reserved or not word.isascii() or word.startswith("__"):
+            numeric = word.lower() in ("inf", "infinity", "nan")  # to patsy
+            if reserved or numeric or not word.isascii() or word.startswith("__"):
                 return self._placeholder(word, word), end
         if kind == "power":
             return "**" + word.translate(_PLAIN), end

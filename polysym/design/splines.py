@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
-import patsy
 
 from polysym.algebra.expression import Expression, Spline
 
@@ -73,18 +72,14 @@ def spline_values(spline: Spline, x: np.ndarray) -> np.ndarray:
 def _curve(spline: Spline) -> Callable[..., np.ndarray]:
     from scipy.interpolate import BSpline, CubicSpline
 
-    low, *inner, high = spline.knots
     if spline.function == "bs":
+        low, high = spline.knots[0], spline.knots[-1]
         knots = [low] * spline.degree + list(spline.knots) + [high] * spline.degree
         weights = np.zeros(len(knots) - spline.degree - 1)
         weights[spline.column + (not spline.include_intercept)] = 1
         return BSpline(knots, weights, spline.degree)
     # A natural spline is fixed by its values at the knots.
-    at_knots = patsy.cr(
-        np.array(spline.knots),
-        knots=inner,
-        lower_bound=low,
-        upper_bound=high,
-        constraints=None if spline.constraint is None else np.array(spline.constraint),
-    )
+    at_knots = np.eye(len(spline.knots))
+    if spline.constraint is not None:  # patsy's basis of the values that meet it
+        at_knots = np.linalg.qr(np.array(spline.constraint)[:, None], mode="complete")[0][:, 1:]
     return CubicSpline(spline.knots, at_knots[:, spline.column], bc_type="natural")

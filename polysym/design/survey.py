@@ -52,7 +52,7 @@ def profile(block: Block, questions: Questions, extents: Mapping[str, Extent]) -
     sample = block
     if questions.rows > SAMPLE:
         spread = (_SPREAD * questions.rows).astype(np.intp) - block.start
-        ends = np.array([at for extent in atoms for at in extent[2:]], dtype=np.intp)
+        ends = np.array([at for extent in atoms for at in extent[2:4]], dtype=np.intp)
         sample = block.take(np.union1d(spread[(spread >= 0) & (spread < block.size)], ends))
     return Profile(
         {name: extent[:2] for name, extent in extents.items()},
@@ -84,9 +84,7 @@ def _wider(a: Range, b: Range) -> Range:
 
 
 def _share(values: np.ndarray, extent: Extent, rows: int) -> float:
-    if math.isinf(max(-extent.low, extent.high) * rows):  # the plain sum could overflow
-        return float(np.add.reduce(values / rows))
-    return float(np.add.reduce(values)) / rows
+    return extent.total / rows if math.isfinite(extent.total) else float((values / rows).sum())
 
 
 def _distinct(sample: np.ndarray, values: np.ndarray, enough: int) -> frozenset[float]:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,7 @@ import pandas as pd
 from polysym.design.source import no_column
 from polysym.errors import DataError, listing
 
-Values = np.ndarray | pd.Series
+Values: TypeAlias = np.ndarray | pd.Series
 
 
 @dataclass
@@ -61,13 +61,13 @@ class Table:
 def open_table(data: Any, wanted: Iterable[str] = ()) -> Table:
     """Wrap a table. A file's headers take the spelling of the `wanted` names that match them."""
     if isinstance(data, pd.DataFrame):
-        labels = data.columns.tolist()
+        labels = np.asarray(data.columns, dtype=object).tolist()
         return Table(tuple(map(str, labels)), lambda i: data[labels[i]], data.index)
     if isinstance(data, Mapping):
         keys = list(data)
         return Table(tuple(map(str, keys)), lambda i: data[keys[i]])
     if isinstance(data, str | os.PathLike):
-        return _file(data, wanted)
+        return _File(data, wanted)
     if isinstance(data, np.ndarray) and data.dtype.names:
         return open_table({name: data[name] for name in data.dtype.names})
     if isinstance(data, list | tuple) and data and all(isinstance(r, Mapping) for r in data):
@@ -86,16 +86,24 @@ def open_table(data: Any, wanted: Iterable[str] = ()) -> Table:
     return Table(header, lambda i: _foreign(frame.get_column(header[i])))
 
 
-def _file(path: str | os.PathLike, wanted: Iterable[str]) -> Table:
-    from polysym.design import files
+class _File(Table):
+    """A file, of which only the columns asked for are parsed."""
 
-    table = open_table(files.read(path))
-    header = list(table.header)
-    for name in (wanted := list(wanted)):
-        match = None if name in header else files.match_header(name, table.header)
-        if match is not None and match not in wanted:
-            header = [name if old == match else old for old in header]
-    return Table(tuple(header), table.fetch, table.index)
+    def __init__(self, path: str | os.PathLike, wanted: Iterable[str]) -> None:
+        from polysym.design import files
+
+        self._file = files.open_table(path)
+        header = list(self._file.header)
+        for name in (wanted := list(wanted)):
+            match = None if name in header else files.match_header(name, self._file.header)
+            if match is not None and match not in wanted:
+                header = [name if old == match else old for old in header]
+        super().__init__(tuple(header), self._file.header.__getitem__)
+
+    def columns(self, names: Iterable[str]) -> tuple[dict[str, Values], pd.Index]:
+        spelt = {name: self._column(name) for name in names}
+        frame = self._file.read(list(spelt.values()) or self._file.header[:1])
+        return {name: as_values(name, frame[spelt[name]]) for name in spelt}, frame.index
 
 
 def _foreign(column: Any) -> Values:
@@ -104,7 +112,7 @@ def _foreign(column: Any) -> Values:
 
     dtype = column.dtype
     if dtype == nw.Enum:
-        return pd.Series(pd.Categorical(column.to_numpy(), column.cat.get_categories().to_list()))
+        return pd.Series(pd.Categorical(column.to_numpy(), list(dtype.categories)))
     if dtype == nw.Categorical and column.implementation.is_pyarrow():
         return column.to_native().to_pandas()
     if dtype == nw.Categorical:
@@ -128,7 +136,7 @@ def as_values(name: str, given: Any) -> Values:
     if isinstance(given, pd.Index | pd.api.extensions.ExtensionArray):
         return as_values(name, pd.Series(given))
     if isinstance(given, np.ma.MaskedArray):
-        given = np.where(np.ma.getmaskarray(given), None, given.data.astype(object))
+        given = np.array(given.tolist(), dtype=object)
     elif type(given).__module__.startswith(("polars", "pyarrow")) and hasattr(given, "__len__"):
         import narwhals as nw
 
