@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
+import mpmath
+import numpy as np
 import sympy
 
 _DIGITS = 40
@@ -25,8 +27,11 @@ def real_factors(coefficients: Sequence[Fraction]) -> list[RealFactor]:
     """
     x = sympy.Dummy()
     factors = []
-    # Repeated roots are split off exactly, since iteration converges slowly on them.
-    for part, times in sympy.Poly(coefficients, x, domain=sympy.QQ).sqf_list()[1]:
+    whole = sympy.Poly(coefficients, x, domain=sympy.QQ)
+    # Repeated roots are split off exactly, since iteration converges slowly on them. So are
+    # rational roots, where short coefficients make them likely and quick to find.
+    short = all(abs(c.numerator) * c.denominator < 10**20 for c in coefficients)
+    for part, times in (whole.factor_list() if short else whole.sqf_list())[1]:
         if not part.TC():
             factors.append(RealFactor(Fraction(0), Fraction(0), times))
             part = part.quo(sympy.Poly(x, x, domain=sympy.QQ))
@@ -36,24 +41,32 @@ def real_factors(coefficients: Sequence[Fraction]) -> list[RealFactor]:
 
 
 def _roots(monic: sympy.Poly) -> list[tuple[Fraction, Fraction]]:
-    """Iterate where the roots lie around the unit circle, whatever the units of x."""
+    """Return each real root or complex pair as its real part and its imaginary part squared."""
+    # Iterate where the roots lie around the unit circle, whatever the units of x.
     degree = monic.degree()
     mean = -monic.nth(degree - 1) / degree
-    centred = monic.shift(mean)
-    sizes = [
-        (c.p.bit_length() - c.q.bit_length()) // k
-        for k, c in enumerate(centred.all_coeffs())
-        if k and c
-    ]
+    if degree == 1:
+        return [(Fraction(mean.p, mean.q), Fraction(0))]
+    centred = list(enumerate(monic.shift(mean).all_coeffs()))
+    sizes = [(c.p.bit_length() - c.q.bit_length()) // k for k, c in centred[1:] if c]
     scale = sympy.Integer(2) ** max(sizes, default=0)
-    scaled = sympy.Poly([c / scale**k for k, c in enumerate(centred.all_coeffs())], monic.gen)
+    scaled = [c / scale**k for k, c in centred]
+    # NumPy's roots are rough but save most of the steps. Nudged, they cannot coincide or be
+    # trapped on the real line.
+    guesses = np.roots(np.array(scaled, dtype=float)) + 1e-9 * (0.4 + 0.9j) ** np.arange(degree)
+    with mpmath.workdps(_DIGITS + degree):
+        precise = [mpmath.mpf(c.p) / c.q for c in scaled]
+    with mpmath.workdps(_DIGITS):
+        found = mpmath.polyroots(
+            precise, 2000, extraprec=200 + 4 * degree, roots_init=list(guesses)
+        )
     roots = []
-    for root in scaled.nroots(n=_DIGITS, maxsteps=2000):
-        real, imaginary = (sympy.Rational(part) * scale for part in root.as_real_imag())
+    for root in found:
+        real, imaginary = (
+            sympy.Rational(sympy.Float(p, _DIGITS)) * scale for p in (root.real, root.imag)
+        )
+        position = real + mean if abs(real + mean) > scale / 10 ** (_DIGITS - 5) else sympy.S.Zero
         if imaginary >= 0:
-            position = real + mean
-            if imaginary and abs(position) < imaginary / 10 ** (_DIGITS - 5):
-                position = sympy.S.Zero
             roots.append(
                 (Fraction(position.p, position.q), Fraction(imaginary.p, imaginary.q) ** 2)
             )

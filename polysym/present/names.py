@@ -2,8 +2,8 @@ r"""Users' names and levels in LaTeX, escaped character by character from a whit
 
 Math names use `\mathrm`: it is the one wrapper in which pdflatex, KaTeX, MathJax and matplotlib
 all read the same escapes. pdflatex has no glyphs for scripts other than Latin and Greek, so the
-portable dialect writes those characters as code points, and the "unicode" dialect, for browsers,
-pandoc and XeLaTeX, keeps them.
+portable dialect romanises Cyrillic and writes the rest as code points. The "unicode" dialect, for
+browsers, pandoc and XeLaTeX, keeps every script.
 """
 
 import re
@@ -30,6 +30,18 @@ GREEK = dict(
 )
 # LaTeX has no macro for a Greek letter that looks like a Latin one.
 _LOOKALIKES = str.maketrans("ΑΒΕΖΗΙΚΜΝΟΡΤΧο", "ABEZHIKMNOPTXo")
+_LOOKALIKES |= str.maketrans({"℃": "°C", "℉": "°F"})
+_CYRILLIC = dict(
+    zip(
+        "абвгґдеёєжзиіїйклмнопрстуфхцчшщъыьэюя",
+        re.findall(
+            r"\S+",
+            "a b v g g d e ë ye zh z i i ï j k l m n o p r s t u f kh ts ch sh shch ” y ’ è yu ya",
+        ),
+        strict=True,
+    )
+)
+_ROMANISED = str.maketrans(_CYRILLIC | {c.upper(): r.capitalize() for c, r in _CYRILLIC.items()})
 _SYMBOLS = {
     **GREEK,
     **{"×": r"\times", "·": r"\cdot", "±": r"\pm", "÷": r"\div", "−": "-", "∞": r"\infty"},
@@ -88,10 +100,10 @@ def math_text(text: str, dialect: Dialect = "portable") -> str:
             return table.get(char, char)
         if dialect == "mathtext":  # its fonts reach as far as Cyrillic
             return char if char < "\u0500" or char in _TEXT_MODE else _code_point(char)
-        return None if dialect == "unicode" or _sets_as_text(char) else _code_point(char)
+        return None if _sets_as_text(char, dialect) else _code_point(char)
 
     parts = []
-    for as_text, run in groupby(_clean(text), key=lambda char: in_math(char) is None):
+    for as_text, run in groupby(_clean(text, dialect), key=lambda char: in_math(char) is None):
         if as_text:
             parts.append(rf"\text{{{''.join(run)}}}")
         else:
@@ -109,10 +121,10 @@ def latex_text(text: str, dialect: Dialect = "portable") -> str:
     def escape(char: str) -> str:
         if char in _TEXT:
             return _TEXT[char]
-        kept = char.isascii() or dialect == "unicode" or _sets_as_text(char)
+        kept = char.isascii() or dialect == "unicode" or _sets_as_text(char, dialect)
         return char if kept else rf"\ensuremath{{\mathrm{{{_code_point(char)}}}}}\allowbreak{{}}"
 
-    return re.sub("-(?=-)", "-{}", "".join(map(escape, _clean(text))))
+    return re.sub("-(?=-)", "-{}", "".join(map(escape, _clean(text, dialect))))
 
 
 def plot_text(text: str) -> str:
@@ -125,15 +137,19 @@ def one_line(text: str) -> str:
     return text if text.isprintable() else "".join(c if c.isprintable() else " " for c in text)
 
 
-def _clean(text: str) -> str:
-    return unicodedata.normalize("NFC", one_line(text)).translate(_LOOKALIKES)
+def _clean(text: str, dialect: Dialect) -> str:
+    text = unicodedata.normalize("NFC", one_line(text)).translate(_LOOKALIKES)
+    return text.translate(_ROMANISED) if dialect == "portable" else text
 
 
-def _sets_as_text(char: str) -> bool:
+def _sets_as_text(char: str, dialect: Dialect) -> bool:
+    # KaTeX takes stray accents, and the blocks of operators and arrows, for commands.
+    if dialect == "unicode" and not ("\u0300" <= char < "\u0370" or "\u2000" <= char < "\u2c00"):
+        return True
     base, *marks = unicodedata.normalize("NFD", char)
     accented = char < "\u0180" and base.isascii() and len(marks) == 1 and marks[0] in _ACCENTS
     return accented or char in _TEXT_MODE
 
 
 def _code_point(char: str) -> str:
-    return rf"{{\langle}}U{{+}}{ord(char):04X}{{\rangle}}"
+    return rf"{{\langle}}{ord(char):04X}{{\rangle}}"
