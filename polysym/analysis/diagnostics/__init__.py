@@ -1,0 +1,1 @@
+"""What the residuals say: each row's influence, and tests of the model's assumptions."""

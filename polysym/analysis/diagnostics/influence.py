@@ -1,0 +1,79 @@
+"""Each row's leverage and influence, in closed form from the weighted orthonormal basis."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from polysym.design.rows import Block
+from polysym.solve.reduction import by_row
+from polysym.solve.sandwich import orthonormal_rows
+from polysym.solve.solution import Solution
+
+NO_SLACK = 1e-10  # a leverage this near to 1 is 1
+
+
+def is_rounding(solution: Solution, ssr: float) -> bool:
+    """Whether a residual sum of squares is no more than the rounding of the response."""
+    last_digit = 2.0**-50 * max(map(abs, solution.survey.response_range))
+    total = solution.ssr + solution.ess
+    return (ssr / solution.weight_sum) ** 0.5 <= last_digit or ssr <= 1e-27 * total
+
+
+@dataclass(frozen=True, eq=False)
+class Influence:
+    """Arrays by row. A measure is NaN where it is undefined: at leverage 1, or in a perfect fit."""
+
+    fitted: np.ndarray
+    residuals: np.ndarray  # times the root of the weight
+    leverage: np.ndarray
+    standardized: np.ndarray  # as R's rstandard
+    studentized: np.ndarray  # as R's rstudent
+    cooks_distance: np.ndarray
+    dffits: np.ndarray
+    cov_ratio: np.ndarray
+
+    def frame(self, index: pd.Index) -> pd.DataFrame:
+        names = ("leverage", "studentized", "cooks_distance", "dffits", "cov_ratio")
+        return pd.DataFrame({name: getattr(self, name) for name in names}, index=index)
+
+
+def influence(solution: Solution, block: Block) -> Influence:
+    """Measure any of the fitted rows."""
+    size, df = solution.basis.size, solution.df_resid
+    width = len(solution.basis.layout.products)
+    leverage, residuals = by_row(block, width, partial(_leverage_and_residuals, solution))
+    leverage[leverage > 1 - NO_SLACK] = 1.0
+    slack = np.where(leverage < 1, 1 - leverage, np.nan)
+    scale = np.nan if is_rounding(solution, solution.ssr) else solution.scale
+    standardized = residuals / np.sqrt(scale * slack)
+    # The residual variance without the row, over that with it.
+    shrink = np.maximum(df - standardized**2, 0.0) / (df - 1 if df > 1 else np.nan)
+    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+        studentized = standardized / np.sqrt(shrink)
+        return Influence(
+            solution.fitted(block),
+            residuals,
+            leverage,
+            standardized,
+            studentized,
+            cooks_distance=standardized**2 * leverage / (size * slack),
+            dffits=studentized * np.sqrt(leverage / slack),
+            cov_ratio=shrink**size / slack,
+        )
+
+
+def dfbetas(solution: Solution, block: Block, measures: Influence) -> np.ndarray:
+    """Return how far each row moves each of the user's coefficients, in standard errors."""
+    rows = solution.basis.rounded_map[0] @ solution.inference("influence measures").inverse
+    rows /= np.linalg.norm(rows, axis=1, keepdims=True)
+    width, size = len(solution.basis.layout.products), solution.basis.size
+    pulls = by_row(block, width, lambda piece: rows @ orthonormal_rows(solution, size, piece)[0])
+    with np.errstate(invalid="ignore"):
+        return (pulls * (measures.studentized / np.sqrt(1 - measures.leverage))).T
+
+
+def _leverage_and_residuals(solution: Solution, piece: Block) -> np.ndarray:
+    columns, residuals = orthonormal_rows(solution, solution.basis.size, piece)
+    return np.stack([np.einsum("ij,ij->j", columns, columns), residuals])

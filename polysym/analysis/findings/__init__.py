@@ -1,0 +1,125 @@
+"""The few plain findings that end a fit's display.
+
+A finding needs both a small p-value and a size that matters, so that neither small data nor huge
+data raise false alarms. One fault should give one finding: outliers are set aside before patterns
+are sought, and a missed curve is taken out before the scatter is judged.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from polysym.analysis.conditioning import describe_collinear, variable_inflation
+from polysym.analysis.diagnostics.influence import is_rounding
+from polysym.analysis.findings.finding import Finding
+from polysym.analysis.findings.patterns import pattern_findings
+from polysym.analysis.findings.unusual import unusual_rows
+from polysym.analysis.fitted import Fitted
+from polysym.design.rows import Block, Design
+from polysym.errors import PolysymError
+from polysym.solve.covariances import Cluster
+from polysym.solve.solution import Solution
+
+__all__ = ["Finding", "findings"]
+
+_FEW_CLUSTERS = 10
+_RUN = 50  # consecutive rows in each stretch of a sample
+
+
+def findings(fitted: Fitted) -> list[Finding]:
+    """Return what applies to this fit. A loaded one has no rows, so no findings on residuals."""
+    solution = fitted.solution
+    if exact := _exact(solution):
+        return [exact]
+    found = _of_design(solution)
+    if fitted.design is None:
+        return found
+    block, index = _rows_at_hand(fitted.design)
+    examined = _examined(block.size, solution.basis.size)
+    unusual = unusual_rows(solution, block, index, examined)
+    usual = block.take(examined[~np.isin(examined, unusual.set_aside)])
+    patterns = pattern_findings(solution, usual)
+    # A missed curve or a growing scatter makes rows look unusual that are not.
+    explained = any(finding.kind in ("shape", "variance") for finding in patterns)
+    rows = unusual.gross if explained else unusual.findings
+    if any(finding.kind == "outliers" for finding in rows):
+        patterns = [finding for finding in patterns if finding.kind != "normality"]
+    return patterns + rows + found
+
+
+def _exact(solution: Solution) -> Finding | None:
+    """Return the one finding of a fit that leaves no scatter to examine."""
+    low, high = solution.survey.response_range
+    if low == high:
+        return Finding(
+            "constant",
+            f"{solution.spec.response_label!r} is the same in every row, so there is nothing "
+            "to explain.",
+            "Check the column, and any filter on the rows.",
+        )
+    if solution.uncertainty is not None and solution.df_resid <= 0:
+        return Finding(
+            "saturated",
+            "The model has a coefficient for every row, so it would pass through any data and "
+            "its errors cannot be estimated.",
+            "Lower the degree, or add rows.",
+        )
+    if is_rounding(solution, solution.ssr):
+        return Finding(
+            "perfect",
+            "The model passes through every row, so its standard errors and p-values reflect "
+            "rounding alone.",
+            "If these are measurements, check that the response was not computed from the "
+            "predictors.",
+        )
+    return None
+
+
+def _of_design(solution: Solution) -> list[Finding]:
+    if solution.uncertainty is None:  # a penalty is the cure for all of these
+        return []
+    found, size = [], solution.basis.size
+    if size > 2 * solution.df_resid:
+        found.append(
+            Finding(
+                "few_rows",
+                f"The model spends {size:,} coefficients on {solution.survey.nobs:,} rows, so it "
+                "may be following noise.",
+                "Lower the degree, add rows, or use method=ps.Ridge().",
+            )
+        )
+    clusters = solution.survey.clusters
+    if isinstance(solution.uncertainty.cov, Cluster) and clusters and clusters < _FEW_CLUSTERS:
+        found.append(
+            Finding(
+                "few_clusters",
+                f"With only {clusters} clusters, clustered standard errors tend to be too small.",
+                "Treat borderline p-values with caution, or collect more clusters.",
+            )
+        )
+    if len(solution.spec.predictors) > 1 and (
+        collinear := describe_collinear(variable_inflation(solution))
+    ):
+        found.append(Finding("collinearity", *collinear))
+    return found
+
+
+def _rows_at_hand(design: Design) -> tuple[Block, pd.Index | None]:
+    """Return the rows in memory. A display must not read a large file again, so it has a sample."""
+    index: pd.Index | None
+    try:
+        block, index = design.rows.gather("findings")
+    except PolysymError:
+        block, index = design.sample, None
+    return replace(block, start=0), index
+
+
+def _examined(rows: int, columns: int) -> np.ndarray:
+    """Return the positions in which to seek patterns: all, or runs spread over many rows."""
+    most = int(np.clip(2e7 / columns**2, 2000, 10_000))
+    if rows <= most:
+        return np.arange(rows)
+    edges = np.linspace(0, rows, most // _RUN + 1).astype(np.intp)
+    starts = np.random.default_rng(0).integers(edges[:-1], edges[1:] - _RUN + 1)
+    return np.add.outer(starts, np.arange(_RUN)).ravel()

@@ -1,0 +1,276 @@
+"""Findings about the residuals as a whole: a missed curve, and scatter that breaks assumptions."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special, stats
+
+from polysym.algebra.expression import Spline, variables
+from polysym.analysis.diagnostics.assumptions import (
+    MOST_SHAPIRO_ROWS,
+    shape_moments,
+    spanning_axes,
+)
+from polysym.analysis.findings.finding import LEVEL, Finding
+from polysym.analysis.findings.unusual import weighted_residuals
+from polysym.analysis.lack_of_fit import lack_of_fit_test, pure_error
+from polysym.analysis.log_response import logarithm
+from polysym.design.rows import Block
+from polysym.errors import listing
+from polysym.solve.covariances import HAC, Cluster, Sandwich
+from polysym.solve.solution import Solution
+
+_MOST_COLUMNS = 300  # past this, seeking further terms would keep a display waiting
+_MOST_VARIABLES = 12
+_FEWEST_DF = 4
+# The least that is worth a finding, however small its p-value.
+_SHARE_MISSED = 0.02
+_SCATTER_RATIO = 1.4
+_CORRELATION = 0.2
+_SKEW, _KURTOSIS = 0.7, 1.5
+
+
+@dataclass(frozen=True)
+class _Addition:
+    """Terms that the model lacks, as orthonormal columns at right angles to it."""
+
+    subject: str | None  # the variable of which they are higher powers; None for interactions
+    axes: np.ndarray
+
+
+def pattern_findings(solution: Solution, block: Block) -> list[Finding]:
+    residuals = weighted_residuals(solution, block) / (solution.ssr / solution.survey.nobs) ** 0.5
+    fitted, addition = solution.fitted(block), None
+    df, slack = block.size - solution.basis.size * block.size // solution.survey.nobs, 1.0
+    if solution.basis.size <= _MOST_COLUMNS:
+        model = spanning_axes(_weighted_units(block, solution.basis.evaluate(block)), 1e-10)
+        residuals = residuals - model @ (residuals @ model)
+        df, slack = block.size - model.shape[1], 1 - np.einsum("ij,ij->i", model, model)
+        addition = _best_addition(solution, block, fitted, model, residuals)
+    if df < _FEWEST_DF or residuals @ residuals < 1e-20:
+        return []
+    left = residuals
+    if addition:
+        left = residuals - addition.axes @ (residuals @ addition.axes)
+        slack = slack - np.einsum("ij,ij->i", addition.axes, addition.axes)
+    cov = solution.uncertainty.cov if solution.uncertainty else None
+    serial = variance = normality = None
+    if left @ left > 1e-16 * (residuals @ residuals):
+        free = np.broadcast_to(slack > 1e-6, block.size)
+        even = left[free] / np.sqrt(np.broadcast_to(slack, block.size)[free])
+        serial = _serial(left)
+        variance = _variance(solution, block.take(np.flatnonzero(free)), fitted[free], even)
+        normality = None if variance or serial else _normality(solution, even)
+
+    groups = _independent_groups(block, cov, bool(serial), bool(variance))
+    shape = None
+    if addition and (groups is None or _holds_up(addition, residuals, groups)):
+        shape = _missed(addition)
+    elif groups is None and solution.uncertainty and block.size == solution.survey.nobs:
+        shape = _lack_of_fit(solution, block)
+    if solution.uncertainty is None:  # the rest are about standard errors, and it has none
+        return [shape] if shape else []
+    found = [
+        shape,
+        None if isinstance(cov, Cluster | HAC) else serial,
+        None if cov else variance,
+        None if shape else normality,
+    ]
+    return [finding for finding in found if finding]
+
+
+def neighbour_correlation(residuals: np.ndarray, level: float = LEVEL) -> float | None:
+    """Return the correlation of each residual with the next, if it is clearly positive."""
+    correlation = float(residuals[1:] @ residuals[:-1] / (residuals @ residuals))
+    by_chance = -special.ndtri(level) / len(residuals) ** 0.5
+    return correlation if correlation > max(by_chance, _CORRELATION) else None
+
+
+def _weighted_units(block: Block, columns: np.ndarray) -> np.ndarray:
+    """Weight some columns, given as rows, and scale each to length 1."""
+    if block.weights is not None:
+        columns = columns * np.sqrt(block.weights)
+    return columns.T / np.maximum(np.linalg.norm(columns, axis=1), 1e-300)
+
+
+def _on_unit_range(values: np.ndarray) -> np.ndarray:
+    low, high = values.min(), values.max()
+    return (values - low) / ((high - low) or 1.0) * 2 - 1
+
+
+def _candidates(
+    solution: Solution, block: Block, fitted: np.ndarray
+) -> Iterator[tuple[str | None, np.ndarray]]:
+    """Yield the next two powers of each atom, and what would reveal an interaction."""
+    spec = solution.spec
+    heights = solution.basis.layout.heights
+    plain = [i for i in heights if not isinstance(spec.atoms[i], Spline)][:_MOST_VARIABLES]
+    scaled = {i: _on_unit_range(block.atoms[i]) for i in plain}
+    for i in plain:
+        chebyshev = np.polynomial.chebyshev.chebvander(scaled[i], heights[i] + 2)
+        yield listing(variables(spec.atoms[i])), chebyshev.T[-2:]
+    if len(spec.predictors) > 1:
+        yield None, _on_unit_range(fitted)[None] ** 2
+        pairs = [scaled[i] * scaled[j] for i in plain[:6] for j in plain[:6] if i < j]
+        for codes, factor in zip(block.codes[:2], spec.factors, strict=False):
+            levels = range(1, min(len(factor.levels), 6))
+            pairs += [scaled[i] * (codes == level) for i in plain[:2] for level in levels]
+        if pairs:
+            yield None, np.array(pairs)
+
+
+def _best_addition(
+    solution: Solution, block: Block, fitted: np.ndarray, model: np.ndarray, residuals: np.ndarray
+) -> _Addition | None:
+    total, tried = float(residuals @ residuals), []
+    for subject, columns in _candidates(solution, block, fitted):
+        added = _weighted_units(block, columns)
+        axes = spanning_axes(added - model @ (model.T @ added), 1e-7)
+        df, df_left = axes.shape[1], block.size - model.shape[1] - axes.shape[1]
+        if df and df_left > 0 and total:
+            share = min(float(np.square(residuals @ axes).sum()) / total, 1.0)
+            tried.append((special.betainc(df_left / 2, df / 2, 1 - share), -share, subject, axes))
+    if not tried:
+        return None
+    p_value, minus_share, subject, axes = min(tried, key=lambda trial: trial[:2])
+    if p_value * len(tried) > LEVEL or -minus_share < _SHARE_MISSED:
+        return None
+    return _Addition(subject, axes)
+
+
+def _independent_groups(
+    block: Block, cov: Sandwich | None, serial: bool, uneven: bool
+) -> np.ndarray | None:
+    """Label groups of rows whose errors are independent; None if the F-test can be trusted."""
+    if isinstance(cov, Cluster):
+        return block.clusters
+    if serial or isinstance(cov, HAC):
+        return np.arange(block.size) // max(int(block.size**0.5), 2)
+    return np.arange(block.size) if uneven else None
+
+
+def _holds_up(addition: _Addition, residuals: np.ndarray, groups: np.ndarray) -> bool:
+    """Test an addition again by the scatter of its scores among groups (Hotelling's T²)."""
+    codes = np.unique(groups, return_inverse=True)[1]
+    effects = residuals @ addition.axes
+    left = residuals - addition.axes @ effects
+    scores = np.array([np.bincount(codes, axis * left) for axis in addition.axes.T])
+    df, count = scores.shape
+    if count <= df:
+        return False
+    wald = effects @ np.linalg.pinv(scores @ scores.T) @ effects
+    # Such tests reject too often in small samples, hence the stricter level.
+    return bool(special.fdtrc(df, count - df, wald * (count - df) / (count * df)) < LEVEL / 5)
+
+
+def _missed(addition: _Addition) -> Finding:
+    if addition.subject is None:
+        return Finding(
+            "shape",
+            "The residuals still follow a pattern: the variables' effects do not simply add up.",
+            "Add interactions, as in a * b or degree=2, or transform the response.",
+        )
+    return Finding(
+        "shape",
+        f"The residuals still curve with {addition.subject}, so the model misses part of the shape.",
+        "Raise the degree (ps.select_degree compares them), or try a logarithm or a spline.",
+    )
+
+
+def _lack_of_fit(solution: Solution, block: Block) -> Finding | None:
+    pure, df_pure = pure_error(solution, block)
+    if not df_pure or not pure:  # repeated records are not replicates
+        return None
+    test = lack_of_fit_test(solution.ssr, solution.df_resid, pure, df_pure)
+    if not test["p_value"] < LEVEL / 2 or pure / df_pure > (1 - _SHARE_MISSED) * solution.scale:
+        return None
+    return Finding(
+        "shape",
+        "The fit misses the replicates' means by more than their own scatter explains.",
+        "See lack_of_fit(), and raise the degree or try a logarithm or a spline.",
+    )
+
+
+def _serial(residuals: np.ndarray) -> Finding | None:
+    correlation = neighbour_correlation(residuals)
+    if correlation is None:
+        return None
+    lags = max(int(1.3 * len(residuals) ** (1 / 3)), 1)
+    return Finding(
+        "autocorrelation",
+        f"Neighbouring rows have similar residuals (correlation {correlation:.2f}), so the "
+        "standard errors are probably too small.",
+        f"Use cov=ps.HAC(lags={lags}) for rows in time order, or ps.Cluster for rows in groups. "
+        "If the rows are merely sorted, the model misses part of the shape.",
+    )
+
+
+def _variance(
+    solution: Solution, block: Block, fitted: np.ndarray, residuals: np.ndarray
+) -> Finding | None:
+    """Compare the residuals' sizes across thirds of each variable, and across levels (Levene)."""
+    spec, sizes = solution.spec, np.abs(residuals)
+    numeric = [column.name for column in spec.predictors if column.levels is None]
+    along = {listing([name]): block.inputs[name] for name in numeric[:_MOST_VARIABLES]}
+    if len(spec.predictors) > 1:
+        along["the fitted value"] = fitted
+    tried = []
+    for subject, values in along.items():
+        ranks = _on_unit_range(stats.rankdata(values))
+        trend = np.polynomial.legendre.legvander(ranks, 2)
+        axes = spanning_axes(trend, 1e-6)
+        thirds = np.digitize(ranks, [-1 / 3, 1 / 3])
+        tried.append((_evenness(sizes, axes @ (sizes @ axes), axes.shape[1]), subject, thirds))
+    for factor, codes in list(zip(spec.factors, block.codes, strict=True))[:_MOST_VARIABLES]:
+        present, codes = np.unique(codes, return_inverse=True)
+        if len(sizes) >= 5 * len(present):  # in tiny groups, residuals mirror each other
+            means = np.bincount(codes, sizes) / np.bincount(codes)
+            subject = listing(variables(factor.expression))
+            tried.append((_evenness(sizes, means[codes], len(present)), subject, codes))
+    if not tried:
+        return None
+    p_value, subject, groups = min(tried, key=lambda trial: trial[0])
+    counts = np.bincount(groups)
+    means = np.bincount(groups, sizes)[counts > 0] / counts[counts > 0]
+    level = LEVEL if len(sizes) >= 30 else LEVEL / 4  # few residuals are far from independent
+    if p_value * len(tried) > level or means.max() < _SCATTER_RATIO * means.min():
+        return None
+    ratio = means.max() / max(means.min(), 1e-300)
+    change = f"changes {f'{ratio:.1f}-fold' if ratio < 100 else 'greatly'} with {subject}"
+    harm = "so standard errors and prediction intervals are off"
+    if spec.weights_label:
+        message = f"Even after weighting, the scatter {change}, {harm}."
+        return Finding("variance", message, 'Revise the weights, or add cov="HC3".')
+    or_log = " or a logarithm of the response" if _can_take_log(solution) else ""
+    cure = f'Use cov="HC3", or model the scatter with weights={or_log}.'
+    return Finding("variance", f"The scatter {change}, {harm}.", cure)
+
+
+def _evenness(sizes: np.ndarray, explained: np.ndarray, rank: int) -> float:
+    """Return the p-value of the F-test of a regression that has a constant."""
+    if not 1 < rank < len(sizes) - 2 or np.ptp(sizes) < 1e-9:
+        return 1.0
+    share = min(float(explained.var() / sizes.var()), 1.0)
+    return float(special.betainc((len(sizes) - rank) / 2, (rank - 1) / 2, 1 - share))
+
+
+def _normality(solution: Solution, residuals: np.ndarray) -> Finding | None:
+    if len(residuals) < 8 or np.ptp(residuals) < 1e-9:
+        return None
+    skew, kurtosis = shape_moments(residuals)
+    if abs(skew) < _SKEW and kurtosis < _KURTOSIS:
+        return None
+    if stats.shapiro(residuals[:: len(residuals) // MOST_SHAPIRO_ROWS + 1])[1] > LEVEL:
+        return None
+    shape = "are skewed" if abs(skew) >= _SKEW else "have heavy tails"
+    how = ", as with np.log" if skew >= _SKEW and _can_take_log(solution) else ""
+    return Finding(
+        "normality",
+        f"The residuals {shape}, so prediction intervals will not cover as stated.",
+        f"Transform the response{how}, or look for a missing variable.",
+    )
+
+
+def _can_take_log(solution: Solution) -> bool:
+    return solution.survey.response_range[0] > 0 and logarithm(solution.spec) is None

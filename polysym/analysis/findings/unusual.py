@@ -1,0 +1,110 @@
+"""Findings about single rows: outliers, and rows that steer the fit."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from polysym.analysis.diagnostics.influence import influence
+from polysym.analysis.findings.finding import LEVEL, Finding
+from polysym.design.rows import Block
+from polysym.errors import listing
+from polysym.solve.solution import Solution
+
+_LARGEST = 100  # residuals that are looked at besides the examined rows
+_GROSS = 8.0  # standard deviations, which no ordinary misfit explains
+
+
+@dataclass(frozen=True)
+class Unusual:
+    findings: list[Finding]
+    gross: list[Finding]  # those that stand whatever else is wrong with the model
+    set_aside: np.ndarray  # positions
+
+
+def unusual_rows(
+    solution: Solution, block: Block, index: pd.Index | None, examined: np.ndarray
+) -> Unusual:
+    """`index` is None where the block is only a sample, whose rows cannot be named."""
+    positions = _suspects(solution, block, examined)
+    suspects, nobs = block.take(positions), solution.survey.nobs
+    if solution.uncertainty is None:
+        distance = np.abs(weighted_residuals(solution, suspects)) / solution.scale**0.5
+        leverage = cooks = np.zeros(len(positions))
+        df = nobs
+    else:
+        measures, df = influence(solution, suspects), max(solution.df_resid - 1, 1)
+        distance = np.abs(measures.studentized)
+        leverage, cooks = measures.leverage, measures.cooks_distance
+
+    def beyond_chance(candidates: int) -> np.ndarray:
+        return distance > -special.stdtrit(df, LEVEL / 2 / max(candidates, 1))
+
+    def named(mask: np.ndarray, verb: str) -> str:
+        chosen = positions[mask][np.argsort(-distance[mask], kind="stable")]
+        one = len(chosen) == 1
+        if index is None:
+            subject = f"At least {len(chosen):,} {'row' if one else 'rows'}"
+        else:
+            subject = f"{'Row' if one else 'Rows'} {listing(index[chosen], most=4)}"
+        return f"{subject} {verb}{'s' * one}"
+
+    # The ends of a polynomial often have a large Cook's distance by chance alone.
+    remote = leverage > min(2 * solution.basis.size / nobs, 0.5)
+    outlying = beyond_chance(nobs)
+    steering = (cooks > 1) & (outlying | remote & beyond_chance(2 * int(remote.sum())))
+    outlying &= ~steering
+    alone = (leverage > 0.9999) & ~steering & (nobs >= 5 * solution.basis.size)
+
+    found: list[tuple[Finding, bool]] = []
+    if steering.any():
+        finding = Finding(
+            "influence",
+            f"{named(steering, 'pull')} the fit away from the other rows "
+            f"(Cook's distance {_rounded(cooks[steering].max())}).",
+            "Check the values, and see whether your conclusions hold without them.",
+        )
+        found.append((finding, distance[steering].max() > _GROSS))
+    if outlying.any():
+        farthest = distance[outlying].max()
+        finding = Finding(
+            "outliers",
+            f"{named(outlying, 'lie')} far from the fit ({'up to ' * int(outlying.sum() > 1)}"
+            f"{_rounded(farthest)} standard deviations).",
+            "Check for recording errors, and see whether your conclusions hold without them.",
+        )
+        found.append((finding, farthest > _GROSS))
+    if alone.any():
+        finding = Finding(
+            "leverage",
+            f"{named(alone, 'stand')} alone (leverage 1), so the fit passes through whatever "
+            "response is recorded there.",
+            "Check the predictors' values, merge rare levels, or lower the degree.",
+        )
+        found.append((finding, True))
+    return Unusual(
+        [finding for finding, _ in found],
+        [finding for finding, gross in found if gross],
+        positions[steering | outlying],
+    )
+
+
+def weighted_residuals(solution: Solution, block: Block) -> np.ndarray:
+    residuals = solution.residuals(block)
+    return residuals if block.weights is None else residuals * np.sqrt(block.weights)
+
+
+def _suspects(solution: Solution, block: Block, examined: np.ndarray) -> np.ndarray:
+    """Add to the examined rows the largest residuals, the extremes and the rarest levels."""
+    if len(examined) == block.size:
+        return examined
+    sizes = np.abs(weighted_residuals(solution, block))
+    extremes = [end for atom in block.atoms for end in (atom.argmin(), atom.argmax())]
+    rare = [np.flatnonzero((np.bincount(codes) <= 2)[codes]) for codes in block.codes]
+    largest = np.argpartition(sizes, -_LARGEST)[-_LARGEST:]
+    return np.unique(np.concatenate([examined, largest, np.array(extremes, np.intp), *rare]))
+
+
+def _rounded(value: float) -> str:
+    return f"{value:.1f}" if value < 100 else f"{value:,.0f}" if value < 1e4 else "over 10,000"
