@@ -69,7 +69,7 @@ def figure_size(count: int = 1, columns: int | None = None) -> tuple[float, floa
     """Return the inches that a figure of `count` panels needs, starting from the user's size."""
     rows, columns = grid_shape(count, columns)
     width, height = mpl.rcParams["figure.figsize"]
-    return width * max(1, 0.6 * columns), height * (1 if count == 1 else 0.1 + 0.62 * rows)
+    return width * max(1, 0.6 * columns), height * (1 if count == 1 else 0.28 + 0.58 * rows)
 
 
 def colour(index: int = 0) -> Any:
@@ -122,7 +122,7 @@ def scatter(
         crowding = (max(len(x), 60) / 60) ** -0.3
         size, opacity = 0.7 * full * crowding, 0.25 + 0.55 * crowding
         if weights is not None and len(x):
-            size = size * np.sqrt(weights / np.median(weights)).clip(0.25, 4)
+            size = size * np.sqrt(weights / np.median(weights)).clip(0.3, 3)
     colours = np.tile(to_rgba(colour() if color is None else color), (np.size(opacity), 1))
     colours[:, 3] *= opacity
     return ax.scatter(x, y, **{"s": size, "c": colours, "marker": marker, "linewidths": 0, **style})

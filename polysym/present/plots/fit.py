@@ -37,6 +37,7 @@ from polysym.solve.solution import Solution
 
 MOST_PANELS = 16
 MOST_GROUPS = 10
+_ROOMY = 180  # points of height, below which a full legend would cover the data
 
 Entries = list[tuple[Any, str]]
 
@@ -124,6 +125,10 @@ def plot_fit(
             vague = "others as given" if at else "others at their means or reference levels"
             title = labels.held_label(solution, others, names, vague)
             panel.set_title(title, loc="right", fontsize="x-small", fontweight="normal")
+    if len(axes) > 1:  # one scale, so that the variables' effects can be compared
+        ends = np.array([panel.get_ylim() for panel in axes])
+        for panel in axes:
+            panel.set_ylim(ends.min(), ends.max())
     entries = _entries(scene, bool(scene.others(columns[0]))) + beyond
     title = group and labels.name_label(spec, group.name, names, 20)
 
@@ -138,6 +143,9 @@ def plot_fit(
     else:
         rows = labels.equation_rows(fitted, names, labels.room(axes[0])[0]) if equation else []
         place = labels.write_inside(axes[0], rows)
+        if labels.room(axes[0])[1] < _ROOMY:
+            entries = [entry for entry in entries if entry[1] not in ("Data", "Fit") or group]
+            place = {**place, "fontsize": "x-small", "title_fontsize": "x-small"}
         canvas.legend(axes[0], entries, title=title, ncols=1 + (len(entries) > 7), **place)
     return axes[0] if len(axes) == 1 else np.array(axes)
 
@@ -198,7 +206,7 @@ def _draw_curves(ax: Axes, scene: _Scene, column: Input, span: Span | None) -> E
         if span:
             shown.append(curve.fit)
         if points is not None:
-            shown += [np.nanquantile(limit, [0.2, 0.8]) for limit in _finite_limits(curve.limits)]
+            shown += [np.nanquantile(limit, [0.45, 0.55]) for limit in _finite_limits(curve.limits)]
     if points is not None and shown:
         rein_in(ax, np.concatenate(shown))
     return mark_beyond(ax, column, span, whole) if span else []

@@ -16,11 +16,12 @@ from polysym.algebra.expression import Spline, Variable
 from polysym.analysis.fitted import Fitted
 from polysym.analysis.holding import Held, shown_values
 from polysym.analysis.statistics import goodness
+from polysym.design.convert import describe_clock
 from polysym.design.spec import Input, Spec
 from polysym.errors import OptionError
 from polysym.present.equation.choice import Chooser
 from polysym.present.equation.notation import Names, Notation
-from polysym.present.equation.printed import Printed, compose, counted
+from polysym.present.equation.printed import Printed, compose
 from polysym.present.equation.render import Renderer
 from polysym.present.fitted_equation import equation_source
 from polysym.present.numbers import format_number
@@ -95,7 +96,7 @@ def equation_rows(fitted: Fitted, names: Names | None, points: float) -> list[st
     notes = []
     if 0 < len(rows) <= _MOST_ROWS:
         notes = [
-            f"{name_label(spec, column.name, names)} in {counted(column.clock)}"
+            describe_clock(name_label(spec, column.name, names), column.clock).rstrip(".")
             for column in spec.inputs
             if column.clock
         ]

@@ -26,6 +26,11 @@ class Points:
     def caption(self) -> str:
         return "Sample and outliers" if self.sampled else "Data"
 
+    def notable(self, count: int) -> np.ndarray:
+        """Return about `count` rows, evenly spread, and those with the largest residuals."""
+        size = len(self.response)
+        return np.union1d(np.arange(0, size, size // count + 1), _largest(self.residuals))
+
 
 def fitted_points(fitted: Fitted) -> Points | None:
     """Return the fitted rows; of streamed data, a sample and the largest residuals; else None."""
@@ -54,9 +59,13 @@ def _worst_of_both(left: Points, right: Points) -> Points:
     return _worst(_joined(left, right))
 
 
+def _largest(residuals: np.ndarray) -> np.ndarray:
+    count = min(_OUTLIERS, len(residuals))
+    return np.argpartition(-np.abs(residuals), count - 1)[:count]
+
+
 def _worst(points: Points) -> Points:
-    count = min(_OUTLIERS, len(points.response))
-    rows = np.argpartition(-np.abs(points.residuals), count - 1)[:count]
+    rows = _largest(points.residuals)
     inputs = {name: values[rows] for name, values in points.inputs.items()}
     return Points(inputs, points.response[rows], points.residuals[rows], None)
 
