@@ -1,0 +1,98 @@
+"""How a penalty or a descent arrived at its fit."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from polysym.analysis.fitted import Fitted
+from polysym.errors import ModelError
+from polysym.present.equation.columns import typeset_column
+from polysym.present.numbers import format_number
+from polysym.present.plots import canvas
+from polysym.solve.methods import GradientDescent, Penalty, Search
+from polysym.solve.penalties import explore
+
+_MOST_NAMED = 8
+_WIDE_SPAN = 20  # values that differ by more than this factor get a logarithmic axis
+
+
+def plot_path(fitted: Fitted, ax: Any = None) -> Axes:
+    """Draw each standardised coefficient against alpha, naming the largest at the fit's alpha."""
+    search = _search(fitted, "plot_path()")
+    ax, spec = canvas.single(ax), fitted.solution.spec
+    here = np.abs(search.path[np.abs(search.alphas - fitted.solution.method.alpha).argmin()])
+    drawn = [j for j in np.argsort(-here, kind="stable") if search.path[:, j].any()]
+    if others := drawn[_MOST_NAMED:]:
+        ax.plot(search.alphas, search.path[:, others], color=canvas.ink(), alpha=0.2, linewidth=0.6)
+    entries = []
+    for place, j in enumerate(sorted(drawn[:_MOST_NAMED])):
+        (line,) = ax.plot(search.alphas, search.path[:, j], **canvas.line_style(place))
+        entries.append((line, canvas.label(typeset_column(spec, spec.columns[j]), 24, 1)))
+    # Where the penalty is weak, collinear terms grow huge and would flatten all the rest.
+    if np.abs(search.path).max() > _WIDE_SPAN * here.max() > 0:
+        ax.set_yscale("symlog", linthresh=10 ** np.ceil(np.log10(here.max())), linscale=2)
+    canvas.guide(ax)
+    ax.set_ylabel("Coefficient of the standardised term")
+    canvas.legend(ax, [*entries, _mark_alpha(ax, fitted)], ncols=1 + (len(entries) > 4))
+    return ax
+
+
+def plot_validation(fitted: Fitted, ax: Any = None) -> Axes:
+    """Draw the held-out root mean squared error against alpha, within one standard error."""
+    search, ax = _search(fitted, "plot_validation()"), canvas.single(ax)
+    rmse = np.sqrt(search.cv_mse)
+    # The band is symmetric in ratio, so that it stays above zero.
+    ratio = np.sqrt(1 + search.cv_se / np.where(rmse > 0, search.cv_mse, 1.0))
+    band = canvas.band(ax, search.alphas, rmse / ratio, rmse * ratio)
+    (line,) = ax.plot(search.alphas, rmse, color=canvas.colour())
+    _scale_errors(ax, rmse)
+    ax.set_ylabel(canvas.label(f"Cross-validated RMSE of {fitted.solution.spec.response_label}"))
+    canvas.legend(ax, [((band, line), "RMSE ± 1 standard error"), _mark_alpha(ax, fitted)])
+    return ax
+
+
+def plot_loss(fitted: Fitted, ax: Any = None) -> Axes:
+    """Draw the mean squared error after each iteration, above that of least squares."""
+    method = fitted.solution.method
+    if not isinstance(method, GradientDescent) or method.history is None:
+        raise ModelError("plot_loss() draws a descent's progress. Use method=ps.GradientDescent().")
+    ax, history = canvas.single(ax), method.history
+    (line,) = ax.plot(history.loss, color=canvas.colour())
+    floor = ax.axhline(history.least_loss, color=canvas.ink(), linestyle="--", linewidth=1)
+    _scale_errors(ax, np.append(history.loss, history.least_loss or history.loss[-1]))
+    ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
+    ax.set_xlabel("Iteration")
+    ax.set_ylabel("Mean squared error")
+    rate = format_number(history.learning_rate, 3, "unicode")
+    entries = [(line, f"Learning rate {rate}"), (floor, "Least squares")]
+    canvas.legend(ax, entries, loc="upper right")
+    return ax
+
+
+def _search(fitted: Fitted, purpose: str) -> Search:
+    method = fitted.solution.method
+    if not isinstance(method, Penalty):
+        raise ModelError(
+            f"{purpose} shows the effect of a penalty, and this fit has none. "
+            "Use method=ps.Ridge(), ps.Lasso() or ps.ElasticNet()."
+        )
+    if method.search:
+        return method.search
+    fitted.rows(f"{purpose} of a fit at a fixed alpha")
+    assert fitted.design is not None
+    return explore(fitted.design, method)
+
+
+def _mark_alpha(ax: Axes, fitted: Fitted) -> tuple[Any, str]:
+    alpha = fitted.solution.method.alpha
+    ax.set_xscale("log")
+    ax.set_xlabel("alpha")
+    line = ax.axvline(alpha or np.nan, color=canvas.ink(), linestyle="--", linewidth=1)
+    return line, f"alpha = {format_number(alpha, 3, 'unicode')}"
+
+
+def _scale_errors(ax: Axes, errors: np.ndarray) -> None:
+    if errors.max() > _WIDE_SPAN * errors.min() > 0:
+        ax.set_yscale("log")

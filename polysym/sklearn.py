@@ -1,0 +1,172 @@
+"""Polynomial regression as a scikit-learn estimator."""
+
+from dataclasses import is_dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from polysym.algebra.expression import variables
+from polysym.algebra.terms import monomials
+from polysym.api import fit
+from polysym.design.source import quote
+from polysym.design.tables import open_table
+from polysym.errors import DataError, OptionError, listing, require, warn
+from polysym.model.fit import Fit
+from polysym.solve.fitting import needs_full_rank
+from polysym.solve.methods import Ridge
+
+require("sklearn", "sklearn", "PolynomialRegressor")
+
+from sklearn.base import BaseEstimator, RegressorMixin  # noqa: E402
+from sklearn.utils import validation  # noqa: E402
+
+_TEXT = ("string", "categorical")
+_DATES = ("datetime64", "datetime", "date", "timedelta64", "timedelta")
+_VANISHING_ALPHA = 1e-24  # for each unit of weight: ridge is then least squares of least norm
+
+
+class PolynomialRegressor(RegressorMixin, BaseEstimator):
+    """`PolynomialFeatures`, `StandardScaler` and a linear model in one, in your own units.
+
+    Parameters
+    ----------
+    degree
+        Of the polynomial in the numeric columns. A text or categorical column adds a constant
+        for each of its levels.
+    interaction_only
+        Whether to leave out the powers of single columns.
+    method
+        `ps.Ridge`, `ps.Lasso`, `ps.ElasticNet` or `ps.GradientDescent`; by default least squares.
+        A grid search reaches its options as `method__alpha` and so on.
+    extrapolate
+        What `predict` does outside the fitted data: `"allow"`, `"clip"`, `"warn"` or `"raise"`.
+
+    Attributes
+    ----------
+    coef_
+        Of the plain powers, in the order of `PolynomialFeatures`, and then of the levels.
+    intercept_, equation_
+    fit_
+        The `Fit`, with its tables, intervals and plots.
+
+    >>> model = PolynomialRegressor().fit([[1], [2], [3], [4]], [3, 9, 19, 33])
+    >>> model.coef_, model.intercept_, model.predict([[5]])
+    (array([0., 2.]), 1.0, array([51.]))
+    """
+
+    def __init__(
+        self,
+        degree: int = 2,
+        *,
+        interaction_only: bool = False,
+        method: Any = None,
+        extrapolate: str = "allow",
+    ) -> None:
+        self.degree = degree
+        self.interaction_only = interaction_only
+        self.method = method
+        self.extrapolate = extrapolate
+
+    def set_params(self, **params: Any) -> Self:
+        nested = [key for key in params if key.startswith("method__")]
+        options = {key.removeprefix("method__"): params.pop(key) for key in nested}
+        super().set_params(**params)
+        if options:
+            method: Any = self.method
+            if not is_dataclass(method) or not options.keys() <= vars(method).keys():
+                raise OptionError(
+                    f"method={method!r} cannot take {listing(list(options))}. "
+                    "Set a method that does, such as method=ps.Ridge() for 'alpha'."
+                )
+            self.method = replace(self.method, **options)
+        return self
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit the polynomial. If the data cannot tell its terms apart, warn and fit anyway."""
+        if isinstance(self.degree, bool) or not isinstance(self.degree, int | np.integer):
+            raise OptionError(f"degree={self.degree!r} must be a whole number, 1 or more.")
+        if not isinstance(self.interaction_only, bool | np.bool_):
+            raise OptionError(f"interaction_only={self.interaction_only!r} must be True or False.")
+        columns, categories = self._columns(X, reset=True)
+        numeric = [name for name in columns if name not in categories]
+        name = getattr(y, "name", None)
+        response = name if name and isinstance(name, str) else "y"
+        while response in columns:
+            response += "_"
+        if y is None:
+            raise DataError("PolynomialRegressor requires y to be passed, but the target y is None.")
+        y = validation.check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
+        columns[response] = validation.column_or_1d(y, warn=True)
+        if sample_weight is not None:
+            sample_weight = validation.check_array(
+                sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight"
+            )
+
+        terms = [f"C({quote(name)})" for name in categories]
+        if numeric:
+            options = f"degree={self.degree}" + ", interaction_only=True" * bool(self.interaction_only)
+            terms.append(f"poly({', '.join(map(quote, numeric))}, {options})")
+        formula = f"{quote(response)} ~ {' + '.join(terms)}"
+        self.fit_ = _fit_anyway(formula, columns, sample_weight, self.method)
+        self.intercept_, self.coef_ = self._coefficients(numeric)
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        validation.check_is_fitted(self)
+        columns, _ = self._columns(X, reset=False)
+        return self.fit_.predict(columns, self.extrapolate).to_numpy(copy=True)
+
+    @property
+    def equation_(self) -> Any:
+        validation.check_is_fitted(self)
+        return self.fit_.equation()
+
+    def _columns(self, X: Any, reset: bool) -> tuple[dict[str, Any], list[str]]:
+        """Return the checked columns by name, and the names of the categories among them."""
+        given: list[Any] = []
+        if hasattr(X, "columns"):
+            table = open_table(X)
+            given = list(table.columns(table.header)[0].values())
+        kinds = [pd.api.types.infer_dtype(values) for values in given]
+        if not any(kind in _TEXT + _DATES for kind in kinds):
+            given, kinds = list(validation.validate_data(self, X, reset=reset, dtype=np.float64).T), []
+        else:
+            validation.validate_data(self, X, reset=reset, skip_check_array=True)
+        names = getattr(self, "feature_names_in_", [f"x{i}" for i in range(len(given))])
+        columns = dict(zip(names, given, strict=True))
+        for name, kind in zip(names, kinds, strict=False):
+            if pd.isna(columns[name]).any():
+                raise DataError(f"X has missing values (NaN) in {name!r}. Fill them in or drop them.")
+            if kind not in _TEXT + _DATES:
+                columns[name] = np.asarray(columns[name], dtype=np.float64)
+        return columns, [name for name, kind in zip(names, kinds, strict=False) if kind in _TEXT]
+
+    def _coefficients(self, numeric: list[str]) -> tuple[float, np.ndarray]:
+        spec, params = self.fit_._solution.spec, self.fit_.params.tolist()
+        places = [numeric.index(variables(atom)[0]) for atom in spec.atoms]
+        powers, levels = {}, []
+        for column, value in zip(spec.columns, params, strict=True):
+            if column.contrasts:
+                levels.append(value)
+            else:
+                powers[tuple(sorted((places[atom], k) for atom, k in column.polynomial[0][0]))] = value
+        # A term that the fit leaves out, such as the square of a two-valued column, counts as 0.
+        wanted = monomials(len(numeric), self.degree, self.interaction_only)
+        return powers[()], np.array([*(powers.get(monomial, 0.0) for monomial in wanted), *levels])
+
+
+def _fit_anyway(formula: str, data: Any, weights: np.ndarray | None, method: Any) -> Fit:
+    try:
+        return fit(formula, data, weights=weights, method=method)
+    except DataError as error:
+        if not needs_full_rank(method):
+            raise
+        cause = error
+    total = len(next(iter(data.values()))) if weights is None else np.abs(weights).sum() or 1.0
+    result = fit(formula, data, weights=weights, method=Ridge(_VANISHING_ALPHA * total))
+    warn(
+        f"{cause} Meanwhile, of all the least-squares fits, this is the one with the smallest "
+        "standardised coefficients, and it has no standard errors."
+    )
+    return result
