@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import sympy
@@ -13,7 +13,7 @@ from polysym.algebra.sparse import MOST_TERMS, Terms, without_zeros
 from polysym.errors import LimitError, OptionError, listing
 
 MOST_DEGREE = 1000
-Variables = str | sympy.Symbol | Sequence[str | sympy.Symbol] | None
+Variables: TypeAlias = str | sympy.Symbol | Sequence[str | sympy.Symbol] | None
 
 
 def read_polynomial(written: Any, variables: Variables) -> tuple[list[str], Terms]:

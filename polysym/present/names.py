@@ -30,7 +30,7 @@ GREEK = dict(
 )
 # LaTeX has no macro for a Greek letter that looks like a Latin one.
 _LOOKALIKES = str.maketrans("ΑΒΕΖΗΙΚΜΝΟΡΤΧο", "ABEZHIKMNOPTXo")
-_LOOKALIKES |= str.maketrans({"℃": "°C", "℉": "°F"})
+_DEGREES = {ord("℃"): "°C", ord("℉"): "°F"}
 _CYRILLIC = dict(
     zip(
         "абвгґдеёєжзиіїйклмнопрстуфхцчшщъыьэюя",
@@ -138,7 +138,7 @@ def one_line(text: str) -> str:
 
 
 def _clean(text: str, dialect: Dialect) -> str:
-    text = unicodedata.normalize("NFC", one_line(text)).translate(_LOOKALIKES)
+    text = unicodedata.normalize("NFC", one_line(text)).translate(_LOOKALIKES | _DEGREES)
     return text.translate(_ROMANISED) if dialect == "portable" else text
 
 
@@ -146,8 +146,8 @@ def _sets_as_text(char: str, dialect: Dialect) -> bool:
     # KaTeX takes stray accents, and the blocks of operators and arrows, for commands.
     if dialect == "unicode" and not ("\u0300" <= char < "\u0370" or "\u2000" <= char < "\u2c00"):
         return True
-    base, *marks = unicodedata.normalize("NFD", char)
-    accented = char < "\u0180" and base.isascii() and len(marks) == 1 and marks[0] in _ACCENTS
+    parts = unicodedata.normalize("NFD", char)
+    accented = char < "\u0180" and len(parts) == 2 and parts[0].isascii() and parts[1] in _ACCENTS
     return accented or char in _TEXT_MODE
 
 

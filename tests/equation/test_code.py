@@ -14,7 +14,6 @@ from programs import program
 
 import polysym as ps
 from polysym.algebra.expression import UNARY
-from polysym.model.polynomial import Polynomial
 
 
 def run(*command, folder):
@@ -182,7 +181,7 @@ def test_functions_take_dates_as_counts(small):
 
 def test_five_thousand_terms_need_no_deep_recursion(tmp_path):
     symbols = sympy.symbols("a:z") + sympy.symbols("A:D")
-    polynomial = Polynomial(sympy.Add(*ps.terms(symbols, 3)[:5000]), symbols)
+    polynomial = ps.Polynomial(sympy.Add(*ps.terms(symbols, 3)[:5000]), symbols)
     frame = pd.DataFrame({f"{symbol}": [1.0] for symbol in symbols})
     assert eval(str(polynomial), frame.iloc[0].to_dict()) == 5000
     for language in ("python", "r", "js"):

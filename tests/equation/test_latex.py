@@ -106,7 +106,7 @@ def test_mathjax_parses_every_equation(equations, tmp_path):
         + "".join(rf"<p>\[{html.escape(display)}\]</p>" for display in displays),
         encoding="utf-8",
     )
-    options = "--headless --no-sandbox --disable-background-networking --dump-dom".split()
+    options = ["--headless", "--no-sandbox", "--disable-background-networking", "--dump-dom"]
     options += ["--virtual-time-budget=60000", f"--user-data-dir={tmp_path / 'profile'}"]
     command = [program("chromium"), *options, (tmp_path / "page.html").as_uri()]
     page = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=300).stdout

@@ -6,7 +6,6 @@ import sympy
 from sklearn.preprocessing import PolynomialFeatures
 
 import polysym as ps
-from polysym.model.polynomial import Polynomial
 
 x, z = sympy.symbols("x z")
 
@@ -36,20 +35,24 @@ def test_counts_and_limits():
 
 
 def test_vocabulary_and_printing():
-    p = Polynomial(7 - x * z**2 + x**2 / 3 + 0.25 * z)
+    p = ps.Polynomial(7 - x * z**2 + x**2 / 3 + 0.25 * z)
     assert str(p) == "-x*z**2 + 1/3*x**2 + 0.25*z + 7"
     assert p.latex() == r"-x\,z^{2} + \frac{1}{3}\,x^{2} + 0.25\,z + 7"
     assert (p.degree, p.leading_term, p.leading_coefficient, p.constant) == (3, -x * z**2, -1, 7)
     assert p.terms == [-x * z**2, x**2 / 3, 0.25 * z, 7]
-    assert str(Polynomial(x + z, ["z", "x"])) == "z + x"
-    assert str(Polynomial(sympy.Add(*sympy.symbols("x10 x2")))) == "x2 + x10"
-    assert (str(Polynomial([0])), Polynomial(0).degree, Polynomial(x - x).terms) == ("0", 0, [])
+    assert str(ps.Polynomial(x + z, ["z", "x"])) == "z + x"
+    assert str(ps.Polynomial(sympy.Add(*sympy.symbols("x10 x2")))) == "x2 + x10"
+    assert (str(ps.Polynomial([0])), ps.Polynomial(0).degree, ps.Polynomial(x - x).terms) == (
+        "0",
+        0,
+        [],
+    )
 
 
 def test_every_way_to_write_one_polynomial():
     ways = [[3, 0, -1], np.array([0.0, 3, 0, -1]), np.poly1d([3, 0, -1]), 3 * x**2.0 - 1]
     ways += [np.polynomial.Polynomial([-1, 0, 3]), sympy.Poly(3 * x**2 - 1, x)]
-    assert {Polynomial(way) for way in ways} == {Polynomial(3 * x**2 - 1)}
+    assert {ps.Polynomial(way) for way in ways} == {ps.Polynomial(3 * x**2 - 1)}
 
 
 @pytest.mark.parametrize("form", ["standard", "ascending", "horner", "factored"])
@@ -58,7 +61,7 @@ def test_forms_expand_to_what_was_written(form, seed):
     rng = np.random.default_rng(seed)
     roots = [sympy.Rational(int(top), 3) for top in rng.integers(-4, 5, 4)]
     written = -2 * (x**2 + 2 * x + 5) * sympy.prod(x - root for root in roots)
-    assert sympy.expand(sympy.sympify(str(Polynomial(written, form=form))) - written) == 0
+    assert sympy.expand(sympy.sympify(str(ps.Polynomial(written, form=form))) - written) == 0
 
 
 @pytest.mark.parametrize(
@@ -79,4 +82,4 @@ def test_forms_expand_to_what_was_written(form, seed):
 )
 def test_what_is_no_polynomial_is_refused(written):
     with pytest.raises(ps.PolysymError):
-        Polynomial(written)
+        ps.Polynomial(written)

@@ -12,7 +12,6 @@ import pytest
 import sympy
 
 import polysym as ps
-from polysym.model.equation import Equation
 from polysym.present.equation.source import choices
 from polysym.present.fitted_equation import equation_source
 
@@ -144,11 +143,19 @@ def test_a_degree_past_any_sum_of_powers_is_factored():
         (0, lambda x: 0 * x + 0.1, "auto", "y = 0.1"),
         (0, lambda x: 0 * x, "auto", "y = 0"),
         (0, lambda x: (x - 0.3) ** 2 * (x - 1), "factored", "y = (x - 0.3)**2*(x - 1)"),
+        (0, lambda x: (x - 3) ** 2 / 6, "vertex", "y = 0.1666666666667*(x - 3)**2"),
     ],
 )
 def test_perfect_fits_lose_their_rounding_noise(start, function, form, text):
     x = start + np.arange(1, 21) / 7
     assert str(ps.fit("y ~ poly(x, 5)", {"x": x, "y": function(x)}).equation(form=form)) == text
+
+
+def test_exact_zeros_of_a_symmetric_design_leave_the_equation():
+    data = {"x": np.arange(-3, 4) / 10, "y": [9.3, 3.9, 1.2, 0.1, 1.2, 3.9, 9.3]}
+    fit = ps.fit("y ~ poly(x, 3)", data)
+    assert re.fullmatch(r"y = [\d.]+\*x\*\*2 [-+] [\d.]+", str(fit.equation()))
+    assert error(fit, fit.equation(form="factored"), data) <= 0.01 * fit.sigma
 
 
 def test_small_true_terms_of_a_perfect_fit_stay():
@@ -229,7 +236,7 @@ def test_exact_zeros_leave_the_equation(small):
         estimates=(Fraction(1), Fraction(0), Fraction(2)),
         predict=lambda block: 1 + 2 * block.atoms[0] ** 2,
     )
-    assert str(Equation(line)) == "y = 2*x**2 + 1"
+    assert str(ps.Equation(line)) == "y = 2*x**2 + 1"
 
 
 @pytest.mark.parametrize(
@@ -242,10 +249,10 @@ def test_a_model_without_rows_prints_the_same(mixed, formula):
         live, probe=None, chosen=json.loads(json.dumps(choices(live), allow_nan=False))
     )
     for form in ("auto", "ascending", "centred", "horner", "groups", "symbolic"):
-        assert str(Equation(loaded, form=form)) == str(Equation(live, form=form))
-    assert Equation(loaded).code("c") == Equation(live).code("c")
+        assert str(ps.Equation(loaded, form=form)) == str(ps.Equation(live, form=form))
+    assert ps.Equation(loaded).code("c") == ps.Equation(live).code("c")
     with pytest.warns(ps.PrecisionWarning):
-        Equation(loaded, digits=1)
+        ps.Equation(loaded, digits=1)
 
 
 @pytest.mark.parametrize(

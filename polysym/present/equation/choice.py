@@ -53,13 +53,13 @@ class Chooser:
 
     @cached_property
     def terms(self) -> Terms:
-        """The polynomial in standard form, without the noise of a perfect fit."""
+        """The polynomial in standard form, without terms that are rounding noise."""
         terms, chosen = plain_terms(self.source), self.source.chosen
         if "tidied" in chosen:
             return without_zeros(
                 dict(zip(sorted(terms), map(Fraction, chosen["tidied"]), strict=True))
             )
-        return tidy(self.source, terms, self.gauge) if not chosen and self.gauge.perfect else terms
+        return terms if chosen else tidy(self.source, terms, self.gauge)
 
     def lines(self, form: str, centres: Centres) -> tuple[Line, ...]:
         if form == "errors":

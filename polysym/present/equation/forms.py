@@ -69,7 +69,7 @@ def with_betas(spec: Spec) -> tuple[Line, ...]:
     return (Line(Sum(tuple(Term(ONE, p, beta=i) for i, p in enumerate(products, first)))),)
 
 
-def powers_of(key: Key, centres: Centres) -> tuple[tuple[Base, int], ...]:
+def _powers(key: Key, centres: Centres) -> tuple[tuple[Base, int], ...]:
     monomial, flags = key
     return (
         *((Atom(atom, centres.get(atom, 0.0)), power) for atom, power in monomial),
@@ -77,12 +77,12 @@ def powers_of(key: Key, centres: Centres) -> tuple[tuple[Base, int], ...]:
     )
 
 
-def _standard(terms: Terms, centres: Centres, order: Callable = standard_order) -> Sum:
-    return Sum(tuple(Term(terms[key], powers_of(key, centres)) for key in sorted(terms, key=order)))
+def standard(terms: Terms, centres: Centres, order: Callable = standard_order) -> Sum:
+    return Sum(tuple(Term(terms[key], _powers(key, centres)) for key in sorted(terms, key=order)))
 
 
 def _ascending(terms: Terms, centres: Centres) -> Sum:
-    return _standard(terms, centres, ascending_order)
+    return standard(terms, centres, ascending_order)
 
 
 def _horner(terms: Terms, centres: Centres) -> Sum:
@@ -97,13 +97,13 @@ def _horner(terms: Terms, centres: Centres) -> Sum:
             (((atom, m[0][1] - common), *m[1:]) if m[0][1] > common else m[1:], flags): value
             for (m, flags), value in part.items()
         }
-        outside = powers_of((((atom, common),), ()), centres)
+        outside = _powers((((atom, common),), ()), centres)
         inside = _horner(quotient, centres)
         if len(inside.terms) == 1:
             nested.append(Term(inside.terms[0].coefficient, inside.terms[0].powers + outside))
         else:
             nested.append(Term(ONE, ((inside, 1), *outside)))
-    return Sum((*nested, *_standard(constants, centres).terms))
+    return Sum((*nested, *standard(constants, centres).terms))
 
 
 def _coefficients(terms: Terms, form: str) -> tuple[int, list[Fraction]]:
@@ -137,7 +137,7 @@ def _vertex(terms: Terms, centres: Centres) -> Sum:
 
 def _factored(terms: Terms, centres: Centres) -> Sum:
     if terms.keys() <= {CONSTANT}:
-        return _standard(terms, centres)
+        return standard(terms, centres)
     atom, coefficients = _coefficients(terms, "factored")
     powers = []
     for root, gap, times in sorted(real_factors(coefficients), key=lambda f: any(f[:2])):
@@ -147,9 +147,9 @@ def _factored(terms: Terms, centres: Centres) -> Sum:
 
 
 _LAYOUTS: dict[str, Callable[[Terms, Centres], Sum]] = {
-    "standard": _standard,
-    "centred": _standard,
-    "groups": _standard,
+    "standard": standard,
+    "centred": standard,
+    "groups": standard,
     "ascending": _ascending,
     "horner": _horner,
     "vertex": _vertex,

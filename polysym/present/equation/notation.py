@@ -108,7 +108,7 @@ class Notation:
         text = math_name(shown, self.dialect) if self.style == "latex" else one_line(shown)
         if shown.replace(".", "_").isidentifier():
             return text, WORD if "mathrm" in text else TIGHT
-        return text, SUM if re.search(r"[-+−=<>]", shown) else POWER
+        return text, SUM if re.search(r"[-+−=<>]|^[\W\d]", shown) else POWER
 
     def level(self, level: Level) -> str:
         if isinstance(level, float):

@@ -13,6 +13,7 @@ from polysym.present.numbers import Style
 
 ARTICLE_WIDTH = 345.0  # points
 _INDENT = r"\quad"
+_FEW_ROWS = 12
 _SAFETY = 0.99  # for kerning, which the widths leave out
 
 
@@ -60,7 +61,7 @@ def as_latex(
     room = _SAFETY * width if width else float("inf")
     if len(sides) == 1 and not environment and measure(left + equals) + _width(sides[0]) <= room:
         return whole[0]
-    rows = "\\\\\n".join(row for side in sides for row in _rows(left, side, room))
+    rows = "\\\\\n".join(_table(left, sides, room))
     if environment:
         return f"{{\\allowdisplaybreaks\n\\begin{{align*}}\n{rows}\n\\end{{align*}}}}"
     return f"\\begin{{aligned}}\n{rows}\n\\end{{aligned}}"
@@ -87,19 +88,25 @@ def _width(pieces: list[Piece]) -> float:
     return sum(measure(p.join) + max(measure(p.text), 0.9 * measure(p.beneath)) for p in pieces)
 
 
-def _rows(left: str, pieces: list[Piece], room: float) -> list[str]:
+def _table(left: str, sides: list[list[Piece]], room: float) -> list[str]:
+    """Line the rows up after the equals sign, unless the left side costs them too much width."""
+    margin = measure(left)
+    flush = [row for side in sides for row in _rows(f"&{left} = ", side, room, margin)]
+    if margin > room / 4:
+        return flush
+    start = f"{left} &= " if left else "&"
+    hanging = [row for side in sides for row in _rows(start, side, room - margin, 0)]
+    return flush if left and len(hanging) > max(len(flush), _FEW_ROWS) else hanging
+
+
+def _rows(start: str, pieces: list[Piece], room: float, used: float) -> list[str]:
     """Fill rows with whole terms, and break a term between its factors only if it must."""
     terms: list[list[Piece]] = []
     for piece in pieces:
         if piece.starts_term:
             terms.append([])
         terms[-1].append(piece)
-    if measure(left) > room / 5:  # a long name would take its width from every row
-        rows, used = [f"&{left} = "], measure(left + " = ")
-    else:
-        room -= measure(left)
-        rows, used = [f"{left} &= " if left else "&"], measure(" = ")
-    indent = measure(_INDENT)
+    rows, used, indent = [start], used + measure(" = "), measure(_INDENT)
     for term in terms:
         for part in [term] if indent + _width(term) <= room else [[piece] for piece in term]:
             text, size = _joined(part), _width(part)

@@ -54,6 +54,8 @@ class Renderer:
 
     def _joint(self, before: str | None, after: str) -> str:
         """Join a factor to the one before it, or to the coefficient if there is none."""
+        if after[0].isdigit() or (before is None and after.startswith(r"\mathbf{1}")):
+            return self.notation.pick("*", "·", r" \cdot ")  # else it runs on from a number
         if before is None:
             return self.notation.pick("*", " ", r"\,")
         if before.endswith(")") and after.startswith("("):

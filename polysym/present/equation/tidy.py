@@ -1,36 +1,61 @@
-"""Taking the rounding noise out of a perfect fit, so that y = 2x is not printed as a cubic."""
+"""Taking the rounding noise out of a fit, so that y = 2x is not printed as a cubic."""
 
+import math
 from contextlib import suppress
 from fractions import Fraction
+from itertools import chain
 
 import numpy as np
 
 from polysym.algebra.sparse import Terms, recentre, without_zeros
 from polysym.errors import LimitError
-from polysym.present.equation.forms import Centres, arrange, powers_of
-from polysym.present.equation.gauge import Gauge, candidate_centres
+from polysym.present.equation.forms import Centres, standard
+from polysym.present.equation.gauge import EPSILON, Gauge, candidate_centres
 from polysym.present.equation.source import FittedPolynomial
-from polysym.present.equation.tree import Line, Sum, Term, evaluate
+from polysym.present.equation.tree import Line, evaluate
 from polysym.present.numbers import FULL_DIGITS, round_significant
 
 _SMALL = (1e-6, 1e-9, 1e-12, 1e-14)  # shares of the largest term, below which a term is suspect
-_ROUND_DIGITS = 12
+_ROUND_DIGITS = (2, 4, 6, 8, 10, 12)
+_DENOMINATOR = 1000
 
 
 def tidy(source: FittedPolynomial, terms: Terms, gauge: Gauge) -> Terms:
     """Return the simplest polynomial that differs from the fit by rounding alone."""
+    if not gauge.perfect:
+        return _without_dust(source, terms, gauge)
     centres = candidate_centres(source, terms)[0]
     # Far from zero, noise in a high power is huge in the standard form and tiny in the centred.
     with suppress(LimitError):
         centred = recentre(terms, centres)
         if centres and centred.keys() <= terms.keys():
-            pruned = _prune(centred, centres, gauge)
-            terms = recentre(pruned, {atom: -centre for atom, centre in centres.items()})
-    terms = _prune(terms, {}, gauge)
-    lines = arrange(source.spec, terms, "standard", {})
-    for digits in range(1, _ROUND_DIGITS + 1):
-        if gauge.error(lines, digits) <= gauge.noise:
-            return {key: Fraction(round_significant(value, digits)) for key, value in terms.items()}
+            simple = _snap(_prune(centred, centres, gauge), centres, gauge)
+            terms = recentre(simple, {atom: -centre for atom, centre in centres.items()})
+    return _snap(_prune(terms, {}, gauge), {}, gauge)
+
+
+def _without_dust(source: FittedPolynomial, terms: Terms, gauge: Gauge) -> Terms:
+    """Drop terms too small to move a fitted value: the exact zeros of a symmetric design."""
+    reach = [math.log(max(-low, high) or 1) for low, high in source.survey.atom_ranges]
+    floor = math.log(EPSILON * gauge.size)
+    return {
+        key: value
+        for key, value in terms.items()
+        if math.log(abs(value.numerator)) + sum(power * reach[atom] for atom, power in key[0])
+        > floor + math.log(value.denominator)
+    }
+
+
+def _snap(terms: Terms, centres: Centres, gauge: Gauge) -> Terms:
+    """Put short decimals or small fractions in place of the coefficients, if they fit as well."""
+    decimals = (
+        {key: Fraction(round_significant(value, digits)) for key, value in terms.items()}
+        for digits in _ROUND_DIGITS
+    )
+    fractions = {key: value.limit_denominator(_DENOMINATOR) for key, value in terms.items()}
+    for simple in chain(decimals, [without_zeros(fractions)]):
+        if gauge.error((Line(standard(simple, centres)),), FULL_DIGITS) <= gauge.noise:
+            return simple
     return terms
 
 
@@ -38,7 +63,7 @@ def _prune(terms: Terms, centres: Centres, gauge: Gauge) -> Terms:
     """Drop small terms whose work the others can take over."""
     if not terms:
         return terms
-    singles = [Line(Sum((Term(value, powers_of(key, centres)),))) for key, value in terms.items()]
+    singles = [Line(standard({key: value}, centres)) for key, value in terms.items()]
     values = np.column_stack([evaluate((line,), gauge.block, FULL_DIGITS) for line in singles])
     sizes = np.abs(values).max(axis=0)
     if not np.isfinite(sizes).all():
