@@ -42,6 +42,8 @@ _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "
 class TextSource:
     """A CSV, TSV or space-aligned file."""
 
+    delimiter: str | None
+
     def __init__(self, location: Location, options: Options) -> None:
         self._location, self._options, self._name = location, options, location.name
         self.size_bytes = location.path.stat().st_size

@@ -5,7 +5,8 @@ import re
 import warnings
 import zipfile
 from collections.abc import Iterator, Sequence
-from typing import Any
+from functools import reduce
+from typing import IO, Any
 
 import pyarrow as pa
 
@@ -59,24 +60,26 @@ def _check_span(location: Location) -> None:
         return
     with zipfile.ZipFile(location.path) as archive:
         for member in archive.namelist():
-            if not member.startswith("xl/worksheets/"):
-                continue
-            with archive.open(member) as sheet:
-                start = sheet.read(4096)
-                # The stated corner also counts cells that are only formatted, so it may be too far.
-                if _span(re.findall(rb'<dimension ref="\w+:([A-Z]{1,3})(\d+)"', start)) > MAX_CELLS:
-                    filled = rb'<c r="([A-Z]{1,3})(\d+)"[^<>]*><(?:v|is|f)'
-                    if (cells := _span(re.findall(filled, start + sheet.read()))) > MAX_CELLS:
-                        raise LimitError(
-                            f"A sheet of {location.name} spans {cells:,} cells, and the limit is "
-                            f"{MAX_CELLS:,}. Clear any cells far from the table, or export CSV."
-                        )
+            if member.startswith("xl/worksheets/") and member.endswith(".xml"):
+                with archive.open(member) as sheet:
+                    cells = _span(sheet)
+                if cells > MAX_CELLS:
+                    raise LimitError(
+                        f"A sheet of {location.name} spans {cells:,} cells, and the limit is "
+                        f"{MAX_CELLS:,}. Clear any cells far from the table, or export CSV."
+                    )
 
 
-def _span(cells: list[tuple[bytes, bytes]]) -> int:
-    letters = max((column.rjust(3, b"@") for column, _ in cells), default=b"")
-    width = sum((letter - ord("@")) * 26**place for place, letter in enumerate(letters[::-1]))
-    return width * max((int(row) for _, row in cells), default=0)
+def _span(sheet: IO[bytes]) -> int:
+    """Count the cells from A1 to the farthest values. A sheet's stated size cannot be trusted."""
+    width, height, text = 0, 0, b""
+    while piece := sheet.read(1 << 20):
+        text = text[-200:] + piece
+        found = re.findall(rb'<c r="([A-Za-z]+)(\d+)"[^<>]*><[vif]', text)
+        for letters in {column.upper() for column, _ in found}:
+            width = max(width, reduce(lambda n, letter: 26 * n + letter - ord("@"), letters[:9], 0))
+        height = max([height, *(int(row) for _, row in found)])
+    return width * height
 
 
 def _choose_sheet(location: Location, sheet: str | None) -> tuple[str, list[list[Any]]]:
