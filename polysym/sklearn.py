@@ -1,6 +1,7 @@
 """Polynomial regression as a scikit-learn estimator."""
 
 from dataclasses import is_dataclass, replace
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -84,8 +85,12 @@ class PolynomialRegressor(RegressorMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the polynomial. If the data cannot tell its terms apart, warn and fit anyway."""
-        if isinstance(self.degree, bool) or not isinstance(self.degree, int | np.integer):
-            raise OptionError(f"degree={self.degree!r} must be a whole number, 1 or more.")
+        if (
+            not isinstance(self.degree, Integral)
+            or isinstance(self.degree, bool)
+            or self.degree < 0
+        ):
+            raise OptionError(f"degree={self.degree!r} must be a whole number, 0 or more.")
         if not isinstance(self.interaction_only, bool | np.bool_):
             raise OptionError(f"interaction_only={self.interaction_only!r} must be True or False.")
         columns, categories = self._columns(X, reset=True)
@@ -95,7 +100,9 @@ class PolynomialRegressor(RegressorMixin, BaseEstimator):
         while response in columns:
             response += "_"
         if y is None:
-            raise DataError("PolynomialRegressor requires y to be passed, but the target y is None.")
+            raise DataError(
+                "PolynomialRegressor requires y to be passed, but the target y is None."
+            )
         y = validation.check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
         columns[response] = validation.column_or_1d(y, warn=True)
         if sample_weight is not None:
@@ -105,7 +112,9 @@ class PolynomialRegressor(RegressorMixin, BaseEstimator):
 
         terms = [f"C({quote(name)})" for name in categories]
         if numeric:
-            options = f"degree={self.degree}" + ", interaction_only=True" * bool(self.interaction_only)
+            options = f"degree={self.degree}" + ", interaction_only=True" * bool(
+                self.interaction_only
+            )
             terms.append(f"poly({', '.join(map(quote, numeric))}, {options})")
         formula = f"{quote(response)} ~ {' + '.join(terms)}"
         self.fit_ = _fit_anyway(formula, columns, sample_weight, self.method)
@@ -130,14 +139,19 @@ class PolynomialRegressor(RegressorMixin, BaseEstimator):
             given = list(table.columns(table.header)[0].values())
         kinds = [pd.api.types.infer_dtype(values) for values in given]
         if not any(kind in _TEXT + _DATES for kind in kinds):
-            given, kinds = list(validation.validate_data(self, X, reset=reset, dtype=np.float64).T), []
+            given, kinds = (
+                list(validation.validate_data(self, X, reset=reset, dtype=np.float64).T),
+                [],
+            )
         else:
             validation.validate_data(self, X, reset=reset, skip_check_array=True)
         names = getattr(self, "feature_names_in_", [f"x{i}" for i in range(len(given))])
         columns = dict(zip(names, given, strict=True))
         for name, kind in zip(names, kinds, strict=False):
             if pd.isna(columns[name]).any():
-                raise DataError(f"X has missing values (NaN) in {name!r}. Fill them in or drop them.")
+                raise DataError(
+                    f"X has missing values (NaN) in {name!r}. Fill them in or drop them."
+                )
             if kind not in _TEXT + _DATES:
                 columns[name] = np.asarray(columns[name], dtype=np.float64)
         return columns, [name for name, kind in zip(names, kinds, strict=False) if kind in _TEXT]
@@ -150,7 +164,9 @@ class PolynomialRegressor(RegressorMixin, BaseEstimator):
             if column.contrasts:
                 levels.append(value)
             else:
-                powers[tuple(sorted((places[atom], k) for atom, k in column.polynomial[0][0]))] = value
+                powers[tuple(sorted((places[atom], k) for atom, k in column.polynomial[0][0]))] = (
+                    value
+                )
         # A term that the fit leaves out, such as the square of a two-valued column, counts as 0.
         wanted = monomials(len(numeric), self.degree, self.interaction_only)
         return powers[()], np.array([*(powers.get(monomial, 0.0) for monomial in wanted), *levels])

@@ -102,7 +102,7 @@ class Ridge(Penalty):
     >>> import polysym as ps
     >>> data = {"x": range(1, 9), "y": [3, 5, 4, 8, 9, 15, 19, 28]}
     >>> print(ps.fit("y ~ x", data, degree=2, method=ps.Ridge(1.0)).equation())
-    y = 0.2385*x**2 + 1.001*x + 0.7883
+    y = 0.2404*x**2 + 1.029*x + 0.6131
     """
 
     def strengths(self, weight_sum: float) -> tuple[float, float]:
@@ -116,7 +116,7 @@ class Lasso(Penalty):
     >>> import polysym as ps
     >>> data = {"x": range(1, 9), "y": [3, 5, 4, 8, 9, 15, 19, 28]}
     >>> print(ps.fit("y ~ x", data, degree=2, method=ps.Lasso(0.5)).equation())
-    y = 0.3508*x**2 + 2.431
+    y = 0.3557*x**2 + 2.304
     """
 
     def strengths(self, weight_sum: float) -> tuple[float, float]:

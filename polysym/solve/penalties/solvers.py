@@ -17,7 +17,9 @@ _SINGULAR = 1e-14
 _STEPS_PER_TERM = 200
 
 
-def solve_path(matrix: np.ndarray, target: np.ndarray, l1: np.ndarray, l2: np.ndarray) -> np.ndarray:
+def solve_path(
+    matrix: np.ndarray, target: np.ndarray, l1: np.ndarray, l2: np.ndarray
+) -> np.ndarray:
     """Return a row of coefficients for each pair of strengths, which come strongest first."""
     if not matrix.any() or not target.any():
         return np.zeros((len(l1), matrix.shape[1]))
@@ -69,7 +71,9 @@ class _ActiveSet:
         height, count = self.matrix.shape
         if l2 != self.l2:
             self.l2 = l2
-            self.turn, self.triangle = map(np.asfortranarray, np.linalg.qr(self._columns(self.active)))
+            self.turn, self.triangle = map(
+                np.asfortranarray, np.linalg.qr(self._columns(self.active))
+            )
         refused: list[int] = []  # terms whose pull turned out to be a rounding error
         for _ in range(_STEPS_PER_TERM * count):
             effects = self.target @ self.turn[:height] - l1 * self._divided(self.signs, trans=1)
@@ -108,7 +112,9 @@ class _ActiveSet:
         size, length = len(self.active), np.linalg.norm(outside)
         triangle = np.zeros((size + 1, size + 1), order="F")
         triangle[:size, :size], triangle[:size, size], triangle[size, size] = (
-            self.triangle, inside, length
+            self.triangle,
+            inside,
+            length,
         )
         self.turn, self.triangle = np.vstack([self.turn.T, outside / length]).T, triangle
         self.active, self.signs = np.append(self.active, term), np.append(self.signs, sign)

@@ -140,7 +140,17 @@ def standardise(terms: Terms, reduced: Reduced) -> Standardised:
         target[0] += terms.offset * root[0, 0]
     matrix = root @ amounts
     return Standardised(
-        terms, kept, multipliers[kept], amounts, level, weight_sum, means, root, matrix, target, reduced.rest
+        terms,
+        kept,
+        multipliers[kept],
+        amounts,
+        level,
+        weight_sum,
+        means,
+        root,
+        matrix,
+        target,
+        reduced.rest,
     )
 
 

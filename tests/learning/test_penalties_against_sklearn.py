@@ -1,0 +1,128 @@
+"""A penalty means what it does in scikit-learn's scaled pipeline."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn import linear_model
+from sklearn.preprocessing import PolynomialFeatures, StandardScaler
+
+import polysym as ps
+from polysym.design.prepare import prepare
+from polysym.solve.folds import make_folds
+from polysym.solve.penalties import held_out_errors
+
+METHODS = [ps.Ridge(0.7), ps.Lasso(0.05), ps.ElasticNet(0.05, 0.7)]
+each_method = pytest.mark.parametrize("method", METHODS, ids=repr)
+
+
+def pipeline(method, X, y, weights=None, alpha=None, intercept=True):
+    """Return scikit-learn's predictor, run to convergence, and its raw coefficients."""
+    alpha = alpha or method.alpha
+    if isinstance(method, ps.Ridge):
+        model = linear_model.Ridge(alpha, solver="svd", fit_intercept=intercept)
+    else:
+        ratio = getattr(method, "l1_ratio", 1.0)
+        model = linear_model.ElasticNet(
+            alpha, l1_ratio=ratio, tol=1e-13, max_iter=10**7, fit_intercept=intercept
+        )
+    scaler = StandardScaler(with_mean=intercept).fit(X, sample_weight=weights)
+    model.fit(scaler.transform(X), y, sample_weight=weights)
+    return (lambda new: model.predict(scaler.transform(new))), model.coef_ / scaler.scale_
+
+
+def expanded(frame, degree):
+    return PolynomialFeatures(degree, include_bias=False).fit_transform(frame.to_numpy(float))
+
+
+def check(fit, method, X, y, weights=None, intercept=True):
+    predict, coefficients = pipeline(method, X, y, weights, intercept=intercept)
+    np.testing.assert_allclose(fit.fittedvalues, predict(X), rtol=1e-8)
+    shares = np.ones(len(y)) if weights is None else weights
+    assert fit.ssr == pytest.approx(shares @ (y - predict(X)) ** 2, rel=1e-8)
+    total = shares @ (y - intercept * np.average(y, weights=shares)) ** 2
+    assert fit.rsquared == pytest.approx(1 - fit.ssr / total, rel=1e-10)
+    return coefficients
+
+
+@each_method
+@pytest.mark.parametrize("weighted", [False, True])
+def test_real_data(diabetes, method, weighted):
+    weights = diabetes["s4"].to_numpy() if weighted else None
+    fit = ps.fit("target ~ age + bmi + bp + s5", diabetes, degree=2, weights=weights, method=method)
+    X = expanded(diabetes[["age", "bmi", "bp", "s5"]], 2)
+    coefficients = check(fit, method, X, diabetes["target"], weights)
+    # With no absolute tolerance, a dropped term must be exactly zero.
+    np.testing.assert_allclose(fit.params.iloc[1:], coefficients, rtol=1e-5)
+
+
+@each_method
+def test_categories_are_standardised_like_any_term(mtcars, method):
+    fit = ps.fit("mpg ~ C(cyl) * wt + I(wt**2)", mtcars, weights="qsec", method=method)
+    dummies = pd.get_dummies(mtcars["cyl"], drop_first=True).to_numpy(float)
+    wt = mtcars[["wt"]].to_numpy()
+    X = np.hstack([dummies, wt, dummies * wt, wt**2])
+    check(fit, method, X, mtcars["mpg"], mtcars["qsec"].to_numpy())
+
+
+@each_method
+def test_more_terms_than_rows(mtcars, method):
+    names, train = ["disp", "hp", "drat", "wt", "qsec"], mtcars.iloc[:24]
+    fit = ps.fit(f"mpg ~ {' + '.join(names)}", train, degree=3, method=method)
+    assert len(fit.params) == 56
+    predict, _ = pipeline(method, expanded(train[names], 3), train["mpg"])
+    expected = predict(expanded(mtcars[names], 3))
+    np.testing.assert_allclose(fit.predict(mtcars, "allow"), expected, rtol=1e-8)
+
+
+@each_method
+def test_missing_lower_terms(mtcars, method):
+    fit = ps.fit("mpg ~ I(wt**3) + wt:hp", mtcars, method=method)
+    check(fit, method, np.c_[mtcars.wt**3, mtcars.wt * mtcars.hp], mtcars["mpg"])
+
+
+@each_method
+def test_without_an_intercept_nothing_is_centred(mtcars, method):
+    data = mtcars.assign(two=2.0)
+    fit = ps.fit("mpg ~ 0 + wt + I(wt**2) + two", data, method=method)
+    check(fit, method, np.c_[data.wt, data.wt**2, data.two], data["mpg"], intercept=False)
+
+
+def test_a_constant_spanned_by_groups_is_spared(mtcars):
+    fit = ps.fit("mpg ~ 0 + C(cyl) + wt", mtcars, method=METHODS[0])
+    X = np.c_[pd.get_dummies(mtcars["cyl"]).to_numpy(float), mtcars.wt]
+    check(fit, METHODS[0], X, mtcars["mpg"])
+    np.testing.assert_allclose(X @ fit.params, fit.fittedvalues, rtol=1e-13)
+
+
+@each_method
+def test_dependent_and_constant_columns(mtcars, method):
+    data = mtcars.assign(kg=mtcars.wt * 453.59237, one=0.1)
+    fit = ps.fit("mpg ~ wt + kg + one + hp", data, method=method)
+    check(fit, method, data[["wt", "kg", "hp"]].to_numpy(), data["mpg"])
+    assert fit.params["one"] == 0
+
+
+@pytest.mark.parametrize("kind", [ps.Ridge, ps.Lasso, ps.ElasticNet])
+def test_cross_validation_standardises_within_each_fold(mtcars, kind):
+    # The rare levels of carb are missing from some training sets.
+    formula, method = "mpg ~ poly(wt, hp, degree=2) + C(carb)", kind(alphas=[0.03, 3, 0.3], folds=4)
+    design = prepare(formula, mtcars, weights="qsec")
+    folds = make_folds(design.survey, None, 4)
+    fold = folds.of(design.sample)
+    dummies = pd.get_dummies(mtcars["carb"], drop_first=True).to_numpy(float)
+    X = np.hstack([dummies, expanded(mtcars[["wt", "hp"]], 2)])
+    y, w = mtcars["mpg"].to_numpy(), mtcars["qsec"].to_numpy()
+    errors = np.empty((4, 3))
+    for k, i in np.ndindex(errors.shape):
+        train = fold != k
+        predict, _ = pipeline(method, X[train], y[train], w[train], method.alphas[i])
+        errors[k, i] = w[~train] @ (y[~train] - predict(X[~train])) ** 2
+
+    fit = ps.fit(formula, mtcars, weights="qsec", method=method)
+    np.testing.assert_allclose(fit.method.search.cv_mse, errors.sum(axis=0) / w.sum(), rtol=1e-8)
+    best = errors.sum(axis=0).argmin()
+    assert fit.method.alpha == (3, 0.3, 0.03)[best]
+    check(fit, fit.method, X, y, w)
+    found, weights = held_out_errors(design, method, folds)
+    np.testing.assert_allclose(found, errors[:, best], rtol=1e-8)
+    np.testing.assert_allclose(weights, np.bincount(fold, w))
