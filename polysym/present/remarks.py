@@ -1,8 +1,6 @@
 """What a reader must be told of a fit, in sentences that summaries, tables and reports share."""
 
-import math
-import sys
-
+from polysym.analysis.diagnostics.influence import is_rounding
 from polysym.analysis.log_response import logarithm
 from polysym.design.spec import Spec
 from polysym.present.equation.notation import Names, Notation
@@ -10,18 +8,13 @@ from polysym.solve.covariances import describe
 from polysym.solve.solution import Solution
 
 
-_ROUNDING = 2 * sys.float_info.epsilon
-
-
-def is_perfect(solution: Solution) -> bool:
-    """Whether the residuals are no larger than the rounding of the response."""
-    size = max(map(abs, solution.survey.response_range))
-    return math.sqrt(solution.ssr / solution.weight_sum) <= _ROUNDING * size
-
-
 def is_testable(solution: Solution) -> bool:
     """Whether the fit has standard errors and tests that mean something."""
-    return solution.uncertainty is not None and solution.df_resid > 0 and not is_perfect(solution)
+    return (
+        solution.uncertainty is not None
+        and solution.df_resid > 0
+        and not is_rounding(solution, solution.ssr)
+    )
 
 
 def level(alpha: float) -> str:
@@ -42,12 +35,19 @@ def method(solution: Solution) -> list[str]:
     return said
 
 
-def rows(solution: Solution) -> str:
+def dropped(solution: Solution) -> str:
+    """Count the rows that were not fitted, by cause; empty if there are none."""
     survey = solution.survey
     causes = {"a missing value": survey.missing, "a weight of zero": survey.zero_weight}
-    dropped = [f"{count:,} dropped for {cause}" for cause, count in causes.items() if count]
-    used = f"{survey.nobs:,} {'row' if survey.nobs == 1 else 'rows'} used"
-    return f"{used}; {', '.join(dropped) or 'none dropped'}."
+    return " and ".join(f"{_rows(count)} with {cause}" for cause, count in causes.items() if count)
+
+
+def rows(solution: Solution) -> str:
+    return f"Used {_rows(solution.survey.nobs)}; dropped {dropped(solution) or 'none'}."
+
+
+def _rows(count: int) -> str:
+    return f"{count:,} {'row' if count == 1 else 'rows'}"
 
 
 def weights(solution: Solution) -> list[str]:
@@ -85,7 +85,7 @@ def undefined(solution: Solution) -> list[str]:
             "The fit is saturated: with a coefficient for each row, it passes through them all, "
             "and the residual SD, standard errors, tests, adjusted R² and AIC are undefined."
         )
-    elif solution.uncertainty and is_perfect(solution):
+    elif solution.uncertainty and is_rounding(solution, solution.ssr):
         said.append(
             "The fit is perfect: every residual is zero to within rounding, so standard errors, "
             "tests, intervals and AIC are undefined."
@@ -100,12 +100,11 @@ def undefined(solution: Solution) -> list[str]:
 
 def table_notes(solution: Solution, names: Names | None = None, with_df: bool = True) -> list[str]:
     """Return all that a table needs to stand alone."""
-    dropped = solution.survey.missing or solution.survey.zero_weight
     return [
         *method(solution),
         *weights(solution),
         *covariance(solution, with_df),
-        *([rows(solution)] if dropped else []),
+        *([rows(solution)] if dropped(solution) else []),
         *response(solution.spec, names),
         *undefined(solution),
         *solution.spec.notes,

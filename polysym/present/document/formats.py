@@ -23,6 +23,7 @@ from polysym.present.tables.latex import as_latex, in_dialect, in_place, prose
 from polysym.present.tables.text import LINE, as_markdown, as_text, markdown_text, wrapped
 
 _MARKDOWN_WIDTH = 420  # points
+_NOTHING = r"\hspace{0pt}"  # before a sign, to keep the spacing of a sum
 
 
 def text(blocks: Sequence[Block]) -> str:
@@ -31,7 +32,7 @@ def text(blocks: Sequence[Block]) -> str:
 
 
 def markdown(blocks: Sequence[Block]) -> str:
-    return "\n\n".join(map(markdown_block, blocks))
+    return "\n\n".join(map(_markdown, blocks))
 
 
 def latex(blocks: Sequence[Block], width: float = output.ARTICLE_WIDTH) -> str:
@@ -78,7 +79,7 @@ def _text(block: Block) -> str:
     return as_text(block)
 
 
-def markdown_block(block: Block) -> str:
+def _markdown(block: Block) -> str:
     match block:
         case Heading(title):
             return f"## {markdown_text(title)}"
@@ -93,7 +94,7 @@ def markdown_block(block: Block) -> str:
         case Display(printed):
             return f"$$\n{output.as_latex(printed, _MARKDOWN_WIDTH, 'unicode')}\n$$"
         case Picture(source, caption):
-            return f"![{markdown_text(caption)}]({source})"
+            return f"![{markdown_text(caption)}]({source})\\\n*{markdown_text(caption)}*"
     return as_markdown(block)
 
 
@@ -145,7 +146,7 @@ def _equation_html(display: Display) -> str:
     from polysym.present.document.mathml import mathml
 
     first, *rest = terms(display, "latex")
-    typeset = "<wbr>".join([mathml(first), *(mathml("{}" + term) for term in rest)])
+    typeset = "<wbr>".join([mathml(first), *(mathml(_NOTHING + term) for term in rest)])
     return (
         f'<div class="polysym-math" style="display:none">{typeset}</div>\n'
         f'<p class="polysym-plain">{html_text("".join(terms(display, "unicode")))}</p>'

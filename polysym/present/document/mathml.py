@@ -18,7 +18,7 @@ def mathml(latex: str) -> str:
     """
     # The converter sets a lone \mathrm letter in italics, and browsers ignore its bold.
     latex = latex.replace(r"\mathrm{", r"\mathrm{{}").replace(r"\mathbf{1}", r"\text{𝟏}")
-    return _written(convert_to_element(latex))
+    return _written(convert_to_element(latex.replace(" = -", " = {-}")))
 
 
 def _written(element: Element) -> str:

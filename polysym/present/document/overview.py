@@ -16,6 +16,7 @@ from polysym.present.tables.fits import Options, one_fit, statistics_grid
 from polysym.present.tables.grid import Grid, words
 
 MOST_TERMS = 40  # in what is shown without being asked for
+_LONGEST_FORMULA = 240
 _STATISTICS = ("rsquared", "rsquared_adj", "sigma", "fvalue", "f_pvalue", "aic", "bic")
 
 
@@ -23,6 +24,9 @@ def overview(fitted: Fitted, alpha: float = 0.05, most: int | None = None) -> li
     """Describe a fit, leaving out the middle of more than `most` terms."""
     check_alpha(alpha)
     solution = fitted.solution
+    formula = remarks.formula(solution.spec)
+    if most is not None and len(formula) > _LONGEST_FORMULA:
+        formula = f"{formula[: _LONGEST_FORMULA - 60]} ... {formula[-40:]}"
     said = [
         remarks.rows(solution),
         *remarks.method(solution),
@@ -33,7 +37,7 @@ def overview(fitted: Fitted, alpha: float = 0.05, most: int | None = None) -> li
         *solution.spec.notes,
     ]
     return [
-        Code("Fit of", remarks.formula(solution.spec)),
+        Code("Fit of", formula),
         *equation(fitted, most=most),
         coefficients(fitted, alpha, most=most),
         fit_statistics(fitted),

@@ -9,10 +9,9 @@ from polysym.analysis import statistics
 from polysym.analysis.fitted import Fitted
 from polysym.design.spec import Column, Spec
 from polysym.present import remarks
-from polysym.present.equation.columns import column_powers, typeset_column
-from polysym.present.equation.gauge import Gauge
+from polysym.present.equation.choice import Chooser
+from polysym.present.equation.columns import typeset_column
 from polysym.present.equation.notation import Names, Notation
-from polysym.present.equation.tree import Line, Sum, Term
 from polysym.present.fitted_equation import equation_source
 from polysym.present.tables.frames import value_cell
 from polysym.present.tables.grid import (
@@ -74,11 +73,11 @@ class _Model:
     @cached_property
     def carrying_digits(self) -> int | None:
         """The fewest digits at which the printed coefficients still give the fit, if few enough."""
-        pairs = zip(self.fitted.solution.estimates, self.spec.columns, strict=True)
-        line = Line(Sum(tuple(Term(value, column_powers(column)) for value, column in pairs)))
-        gauge = Gauge(equation_source(self.fitted))
-        tried = [self.options.digits] if self.options.digits else range(DIGITS, MOST_DIGITS + 1)
-        return next((n for n in tried if gauge.error((line,), n) <= gauge.tolerance), None)
+        source = equation_source(self.fitted)
+        # The form with errors is the one that keeps the table's own terms.
+        choice = Chooser(source).choose("errors" if source.std_errors else "standard")
+        enough = choice.carries and choice.digits <= (self.options.digits or MOST_DIGITS)
+        return choice.digits if enough else None
 
     @property
     def is_cut(self) -> bool:

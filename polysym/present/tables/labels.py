@@ -19,7 +19,16 @@ HEADINGS = {
         name: words(name.replace("_", " ").capitalize())
         for name in (
             *("term", "degree", "variable", "model", "estimate", "lower", "upper", "fit", "kind"),
-            *("in_range", "extrapolated", "leverage", "studentized", "pure_error"),
+            *(
+                "test",
+                "statistic",
+                "row",
+                "in_range",
+                "extrapolated",
+                "leverage",
+                "studentized",
+                "pure_error",
+            ),
         )
     },
     **{
@@ -37,6 +46,11 @@ HEADINGS = {
             "lack_of_fit_p": "Lack-of-fit p",
             "cooks_distance": "Cook’s distance",
             "dffits": "DFFITS",
+            "breusch_pagan": "Breusch–Pagan",
+            "durbin_watson": "Durbin–Watson",
+            "jarque_bera": "Jarque–Bera",
+            "shapiro_wilk": "Shapiro–Wilk",
+            "reset": "RESET",
             "ci_lower": "CI lower",
             "ci_upper": "CI upper",
             "pi_lower": "PI lower",
@@ -61,6 +75,9 @@ def published(grid: Grid, headings: Mapping[str, str] | None = None) -> Grid:
     if by_term:
         titles[0] = "term"
         grid = replace(grid, body=tuple((term_cell(row[0].text), *row[1:]) for row in grid.body))
+    elif grid.stubs and titles[0] == "test":
+        body = tuple((HEADINGS.get(row[0].text, row[0]), *row[1:]) for row in grid.body)
+        grid = replace(grid, body=body)
     known = HEADINGS | {name: words(shown) for name, shown in (headings or {}).items()}
     return replace(grid, header=tuple(known.get(title, words(title)) for title in titles))
 

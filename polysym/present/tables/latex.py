@@ -4,8 +4,8 @@ A table that is too wide takes a smaller type, then continues in panels of colum
 too long continues on further pages. Widths are in points at 10 pt.
 """
 
-import math
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -20,7 +20,7 @@ _SIZES = {"": 1.0, r"\small": 0.93, r"\footnotesize": 0.86}  # small type is cut
 _GUTTER = 10.0
 _WORDS_SHARE = 0.42  # of the page, past which a column of words wraps
 _PAGE_LINES = 38  # of the 45 on an article's page
-_LONGEST_WORD = 16
+_LONGEST_WORD = 140.0
 _MARKS = ("(", "-", "{<}", "0", "{,}")
 
 
@@ -43,9 +43,7 @@ def as_latex(
 ) -> str:
     """Write a `table` for each page of each panel. Unless `floating`, they stay in their place."""
     caption, notes = prose(grid.caption), prose(" ".join(grid.notes))
-    spare = _lines(words_width(grid.caption), width) + _lines(
-        words_width(" ".join(grid.notes)), width
-    )
+    spare = _lines(grid.caption, width) + _lines(" ".join(grid.notes), 0.7 * width)
     room = max(_PAGE_LINES - spare, _PAGE_LINES // 2)
     parts = [(panel, page) for panel in panels(grid, width) for page in _pages(panel, room)]
     written = []
@@ -71,14 +69,16 @@ def as_latex(
     return in_dialect("\n\n".join(written), dialect)
 
 
-def prose(text: str) -> str:
-    """Escape running text for the Unicode dialect, and let words too long for a line break."""
+def prose(text: str, room: float = _LONGEST_WORD) -> str:
+    """Escape running text for the Unicode dialect, and let words wider than `room` break."""
     return " ".join(
-        latex_text(word, "unicode")
-        if len(word) <= _LONGEST_WORD
-        else r"\allowbreak{}".join(latex_text(p, "unicode") for p in re.findall(".{1,8}", word))
-        for word in text.split()
+        r"\allowbreak{}".join(latex_text(piece, "unicode") for piece in _pieces(word, room))
+        for word in unicodedata.normalize("NFC", text).split()
     )
+
+
+def _pieces(word: str, room: float) -> list[str]:
+    return [word] if words_width(word) <= room else list(word)
 
 
 def in_dialect(latex: str, dialect: Dialect) -> str:
@@ -144,8 +144,15 @@ def _span(widths: Sequence[float]) -> float:
     return sum(widths) + _GUTTER * 1.16 * (len(widths) - 1) + 2  # gutters do not shrink with type
 
 
-def _lines(length: float, width: float) -> int:
-    return 1 if length <= width else math.ceil(1.3 * length / width)
+def _lines(text: str, width: float) -> int:
+    """Count the lines that `prose` takes in a column."""
+    count, used = 1, 0.0
+    for word in text.split():
+        for piece in _pieces(word, width - 1):
+            size = words_width(piece)
+            count, used = (count + 1, size) if used + size > width else (count, used + size)
+        used += words_width(" ")
+    return count
 
 
 def _pages(panel: Panel, room: int) -> Iterator[Grid]:
@@ -154,7 +161,8 @@ def _pages(panel: Panel, room: int) -> Iterator[Grid]:
 
     def height(row: Row) -> int:
         cells = zip(row, panel.widths, strict=True)
-        return max((_lines(_cell_width(c), w) for c, w in cells if not c.is_number), default=1)
+        wrapped = ((c, w) for c, w in cells if not c.is_number and _cell_width(c) > w)
+        return max((_lines(cell.pretty, width) for cell, width in wrapped), default=1)
 
     used = heading = height(grid.header)
     for i, row in enumerate(grid.body):
@@ -182,7 +190,8 @@ def _tabular(grid: Grid, widths: Sequence[float]) -> list[str]:
             return rf"\phantom{{${missing}$}}{text}" if missing else text
         if _cell_width(cell) > widths[j]:
             side = r"\centering" if numeric[j] else r"\raggedright"
-            text = rf"\parbox[t]{{{widths[j] / 10:.1f}em}}{{{side} {prose(cell.pretty)}\strut}}"
+            text = prose(cell.pretty, widths[j] - 1)
+            text = rf"\parbox[t]{{{widths[j] / 10:.1f}em}}{{{side} {text}\strut}}"
         edge, end = "@{}" * (j == 0), "@{}" * (j == len(widths) - 1)
         return rf"\multicolumn{{1}}{{{edge}c{end}}}{{{text}}}" if pointed and text else text
 

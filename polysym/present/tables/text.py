@@ -14,7 +14,7 @@ _MARKUP = re.compile(
     r"""[\\`*\[\]<>|$&~^{}#@!]
     | (?<![^\W_])_ | _(?![^\W_])    # an underscore inside a word is no emphasis
     | :(?=\S) | (?<=www)\.          # addresses and emoji
-    | -(?=-) | ^[-+=:%(](?![0-9]) | (?<=^\w)[.)](?=\s) | (?<=^\w\w)[.)](?=\s)""",
+    | -(?=-) | ^[-+=:%(](?![0-9]) | ^\((?=\w+\)\s)   # dashes, and the start of a list""",
     re.VERBOSE | re.IGNORECASE,
 )
 
@@ -51,7 +51,8 @@ def markdown_text(text: str) -> str:
     >>> print(markdown_text("<b> 50% of body_mass | $x$"))
     \<b\> 50% of body_mass \| \$x\$
     """
-    return _MARKUP.sub(r"\\\g<0>", one_line(text).strip())
+    escaped = _MARKUP.sub(r"\\\g<0>", one_line(text).strip())
+    return re.sub(r"^([0-9]+|[a-z]|[ivxlcdm]+)([.)] )", r"\1\\\2", escaped, flags=re.IGNORECASE)
 
 
 def wrapped(text: str, bullet: str = "") -> str:

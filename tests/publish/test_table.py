@@ -1,0 +1,213 @@
+"""`ps.table`: its numbers, its layout, and its text as Markdown and LaTeX programs read it."""
+
+import html
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import polysym as ps
+from polysym.present.tables import frame_html, frame_text
+
+
+def rows(table):
+    """Return the cells of a table's Markdown, header first."""
+    lines = [line for line in table.markdown().splitlines() if line.startswith("|")]
+    del lines[1]
+    cells = (line.replace("\\", "").replace("−", "-").split("|")[1:-1] for line in lines)
+    return [[cell.strip() for cell in row] for row in cells]
+
+
+def test_small_coefficient_keeps_its_digits(small):
+    table = ps.table(ps.fit("y ~ x", small.assign(x=100 * small.x), degree=3))
+    assert re.search(r"x³ +6\.313e-8", str(table))
+    assert r"6.313 \times 10^{-8}" in table.latex()
+    assert "6.313×10⁻⁸" in table.html()
+    assert "I(" not in str(table) + table.latex() + table.html() + table.markdown()
+
+
+def test_any_number_reads_back_to_four_digits_and_lines_up():
+    generator = np.random.default_rng(0)
+    values = generator.normal(size=300) * 10.0 ** generator.integers(-30, 30, 300)
+    lines = str(ps.table(pd.DataFrame({"value": values}))).splitlines()[2:]
+    np.testing.assert_allclose([float(line) for line in lines], values, rtol=5e-4)
+    assert len({re.match(r" *-?\d+", line).end() for line in lines}) == 1
+
+
+@pytest.mark.parametrize("degree", [2, 3, 4])
+def test_printed_estimates_give_the_fit(nile, degree):
+    fit = ps.fit("volume ~ year", nile, degree=degree)
+    printed = [float(line.split()[1]) for line in str(ps.table(fit)).splitlines()[2 : 3 + degree]]
+    typed_back = np.polynomial.polynomial.polyval(nile.year.astype(float), printed)
+    assert np.abs(typed_back - fit.fittedvalues).max() < 0.01 * fit.sigma
+    assert "reproduce" not in str(ps.table(fit))
+
+
+def test_estimates_that_cannot_give_the_fit_say_so(nile):
+    assert "reproduce" in str(ps.table(ps.fit("volume ~ year", nile, degree=7)))
+    assert "reproduce" in str(ps.table(ps.fit("volume ~ year", nile, degree=3), digits=4))
+
+
+def test_close_values_stay_apart():
+    frame = pd.DataFrame({"estimate": [2005.371], "std_error": [0.021], "lower": [2005.33]})
+    assert rows(ps.table(frame))[1] == ["2005.371", "0.02100", "2005.330"]
+    frame = pd.DataFrame({"at": [51.50071, 51.50093], "rsquared": [0.9999993, 0.5]})
+    assert rows(ps.table(frame))[1] == ["51.500710", "0.9999993"]
+
+
+def test_side_by_side_matches_terms_however_they_are_spelt(mtcars):
+    """Estimates and errors are R's."""
+    first = ps.fit("mpg ~ wt + I(wt*wt)", mtcars)
+    second = ps.fit("log(mpg) ~ 0 + hp + wt**2", mtcars, cov="HC1")
+    table = ps.table({"Plain": first, "Log": second}, stars=True, statistics=["nobs"])
+    found = rows(table)
+    assert [row[0] for row in found if row[0]] == [
+        *("Term", "Intercept", "wt", "wt²", "hp", "Response", "Observations")
+    ]
+    assert [row[1] for row in found[3:9]] == ["-13.38***", "(2.514)", "1.171**", "(0.3594)", "", ""]
+    assert found[-2] == ["Response", "mpg", "log(mpg)"]
+    notes = " ".join(str(table).split())
+    assert "The t tests have 29 and 30 degrees of freedom" in notes
+    assert "Plain: Classical standard errors. Log: Heteroskedasticity-robust (HC1)" in notes
+    assert "R² is uncentred" in notes
+
+
+def test_intervals_and_display_names(small):
+    fit = ps.fit("y ~ x + x**2", small)
+    assert rows(ps.table([fit], uncertainty="ci"))[6] == ["", "[0.3354, 0.8432]"]
+    table = ps.table(fit, uncertainty="ci", names={"x": r"$\theta$"})
+    assert rows(table)[3] == ["θ²", "0.5893", "0.3354", "0.8432", "0.00189"]
+    assert r"$\theta^{2}$" in table.latex()
+
+
+def test_result_frames_are_typeset(small, mtcars):
+    anova = rows(ps.table(ps.fit("y ~ x", small, degree=3).anova(), names={"rss": "Left"}))
+    assert anova[0] == ["Degree", "Residual df", "Left", "df", "Sum of squares", "F", "p"]
+    assert anova[2][-2:] == ["40.03", "0.00319"]
+    fit = ps.fit("mpg ~ C(am) * wt**2 + np.log(hp)", mtcars)
+    assert {row[0] for row in rows(ps.table(fit.coefficients()))} == {
+        *("Term", "Intercept", "[am = 1]", "wt²", "[am = 1]·wt²", "log(hp)")
+    }
+    assert rows(ps.table(fit.test("wt**2")))[0] == ["F", "df", "Error df", "p"]
+
+
+def test_frames_of_any_kind():
+    frame = pd.DataFrame(
+        {
+            "when": pd.to_datetime(["2020-01-02", None]),
+            "ok": [True, False],
+            "n": pd.array([2**60 + 1, None], dtype="Int64"),
+            "v": [np.inf, np.nan],
+        },
+        pd.MultiIndex.from_tuples([("a", 1.5), ("b", 2.0)], names=["g", "h"]),
+    )
+    assert rows(ps.table(frame))[1:] == [
+        ["a", "1.5", "2020-01-02", "yes", str(2**60 + 1), "∞"],
+        ["b", "2", "", "no", "", ""],
+    ]
+    assert rows(ps.table(frame[:0])) == [["g", "h", "when", "ok", "n", "v"]]
+
+
+def test_records_shorten_long_frames():
+    frame = pd.DataFrame({"<b>": np.arange(1000) / 7})
+    assert frame_text(frame).count("\n") < 70
+    assert "941 of the 1,000 rows" in frame_html(frame)
+    assert "<b>" not in frame_html(frame)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"uncertainty": "sd"},
+        {"digits": 0},
+        {"alpha": 95},
+        {"statistics": "aic"},
+        {"statistics": ["r2"]},
+        {"stars": "yes"},
+        {"caption": 3},
+        {"label": r"a}\input{f"},
+        {"names": {"z": "Z"}},
+    ],
+)
+def test_bad_options_are_named(small, options):
+    fit = ps.fit("y ~ x", small)
+    for subject in (fit, [fit], fit.anova()):
+        with pytest.raises(ps.OptionError, match=next(iter(options))):
+            ps.table(subject, **options)
+
+
+@pytest.mark.parametrize("subject", [None, [], {}, [1], "fit", pd.DataFrame()])
+def test_bad_subjects_are_refused(subject):
+    with pytest.raises(ps.OptionError):
+        ps.table(subject)
+
+
+@pytest.mark.parametrize("reader", ["gfm", "markdown-smart"])
+def test_markdown_keeps_text_as_text(hostile_texts, pandoc, reader):
+    generator = np.random.default_rng(1)
+    pieces = [*"\\`*_[]()<>|$&~^{}#@!:-+.=a1", " a", "www.", "http://", "&lt;", ":smile:"]
+    texts = hostile_texts + ["".join(generator.choice(pieces, 7)).strip() for _ in range(300)]
+    table = ps.table(pd.DataFrame({"text": texts}))
+    page = pandoc(table.markdown(), "--from", reader, "--to=html")
+    cells = re.findall(r"<td[^>]*>(.*?)</td>", page, re.S)
+    # GitHub links whatever looks like an e-mail address, escaped or not; its text is unchanged.
+    cells = [re.sub(r'<a href="mailto:[^>]*>|</a>', "", cell) for cell in cells]
+    assert [html.unescape(cell) for cell in cells if "<" not in cell] == texts
+    notes = [
+        "1. one",
+        "2020) two",
+        "- three",
+        "# four",
+        "+ five",
+        "a. six",
+        "(i) seven",
+        "===",
+        ": x",
+    ]
+    tables = [ps.table(pd.DataFrame({"a": [1]}), note=note).markdown() for note in notes]
+    page = pandoc("\n\n".join(tables), "--from", reader, "--to=html")
+    assert re.findall("<p>(.*)</p>", page) == notes
+
+
+def test_one_to_a_hundred_terms_fit_the_page(sized, pdflatex):
+    fits = [sized(terms) for terms in (1, 2, 7, 30, 100)]
+    tables = [
+        ps.table(subject, uncertainty=kind, stars=True, caption="A caption. " * 12)
+        for subject in (*fits, fits)
+        for kind in ("se", "both")
+    ]
+    pdflatex("\n\\clearpage\n".join(table.latex() for table in tables))
+
+
+def test_continued_table_keeps_every_cell_and_one_number(pdflatex):
+    frame = pd.DataFrame(np.arange(10000, 13000).reshape(100, 30))
+    text = pdflatex(ps.table(frame, caption="Wide", label="tab:wide").latex())
+    assert sorted(map(int, re.findall(r"\d{5}", text))) == list(range(10000, 13000))
+    assert set(re.findall(r"Table (\d+)", text)) == {"1"}
+
+
+def test_awkward_frames_fit_the_page(hostile, hostile_texts, pdflatex):
+    generator = np.random.default_rng(2)
+    letters = [*"WMmi ._%&[*<-", "温", "é", "β", "²"]
+
+    def text():
+        return "".join(generator.choice(letters, generator.choice([1, 8, 30, 90])))
+
+    tables = [ps.table(hostile, caption=" ".join(hostile_texts), note=" ".join(hostile_texts))]
+    for _ in range(12):
+        size = generator.integers(1, 25)
+        columns = {
+            text(): generator.normal(size=size) * 10.0 ** generator.integers(-200, 200, size)
+            if generator.random() < 0.7
+            else [text() for _ in range(size)]
+            for _ in range(generator.integers(1, 7))
+        }
+        frame = pd.DataFrame(columns, [text() for _ in range(size)])
+        tables.append(ps.table(frame, digits=int(generator.integers(2, 18)), note=text()))
+    long = {"W" * 70: np.arange(9.0), "y": np.sin(np.arange(9))}
+    tables.append(ps.table({text(): ps.fit("y ~ .", long, degree=3)}, uncertainty="both"))
+    printed = pdflatex("\n\\clearpage\n".join(table.latex() for table in tables)).replace(" ", "")
+    for name in ("<script>alert(1)</script>", r"\input{f}", "50%&$", "=1+1", "6E29"):
+        assert name in printed
+    assert "温度" in tables[0].latex(dialect="unicode")
