@@ -1,0 +1,133 @@
+"""Choosing the degree: every candidate is judged on the same rows and the same folds."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from itertools import islice
+from numbers import Integral, Real
+from typing import Any
+
+import pandas as pd
+
+from polysym.analysis.fitted import Fitted
+from polysym.analysis.selection import choice
+from polysym.analysis.selection.candidates import (
+    TOO_MANY_TERMS,
+    least_squares_field,
+    penalised_field,
+)
+from polysym.analysis.selection.holdout import split
+from polysym.analysis.selection.table import degree_table
+from polysym.design import limits
+from polysym.design.rows import Design
+from polysym.errors import DataError, LimitError, OptionError, check_choice
+from polysym.solve.covariances import Sandwich
+from polysym.solve.fitting import needs_full_rank, solve
+from polysym.solve.folds import make_folds
+from polysym.solve.methods import GradientDescent
+
+# `design.prepare.prepare`, with everything bound but `degree` and `check_support`.
+Preparer = Callable[..., Design]
+
+
+@dataclass(frozen=True)
+class Request:
+    degrees: Any
+    by: str
+    folds: int
+    test: Any
+    seed: int
+    cov: Sandwich | None
+    method: Any
+
+
+@dataclass(frozen=True, eq=False)
+class Selected:
+    table: pd.DataFrame
+    degree: int
+    by: str
+    reason: str
+    notes: tuple[str, ...]
+    fitted: Fitted
+
+
+def select(prepared: Preparer, request: Request) -> Selected:
+    asked, cov, method = _checked_degrees(request.degrees), request.cov, request.method
+    penalised = not needs_full_rank(method)
+    _check_criterion(request, penalised)
+    whole, degrees = _highest_possible(prepared, asked)
+    folds = make_folds(whole.survey, cov, request.folds, request.seed)
+    design, test = split(whole, request.test, folds)
+    folds = make_folds(design.survey, cov, request.folds, request.seed)
+    if penalised:
+        if cov is not None:
+            solve(design, cov, method)  # which refuses the pair in its own words
+        field = penalised_field(design, degrees, folds, test, method)
+    else:
+        field = least_squares_field(design, degrees, folds, test)
+    field.skipped.update(dict.fromkeys(asked[len(degrees) :], TOO_MANY_TERMS))
+
+    def fit_at(degree: int) -> Fitted:
+        # Prepared anew, so that its columns and notes are those that `ps.fit` would give.
+        chosen = prepared(degree=degree, check_support=not penalised)
+        return Fitted(solve(chosen, cov, method), chosen)
+
+    if not field.candidates:
+        fit_at(asked[0])  # most causes have a more precise message there
+        training = " left after test=" if design is not whole else ""
+        raise DataError(
+            f"Not even degree {asked[0]} can be judged on the {design.survey.nobs:,} rows"
+            f"{training}, because {field.skipped[asked[0]]}. Add rows, or use fewer terms."
+        )
+    table = degree_table(design, field, cov, test is not None)
+    degree, reason = choice.choose(table, field, request.by, folds)
+    notes = list(choice.cautions(table, field, degree, request.by, folds, design.sample))
+    if isinstance(request.test, Real):
+        notes.append(
+            f"The table is of {design.survey.nobs:,} training rows; the chosen fit uses all "
+            f"{whole.survey.nobs:,}."
+        )
+    if isinstance(method, GradientDescent):
+        notes.append("The table is of least squares, which gradient descent approaches.")
+    fitted = fit_at(degree)
+    name = choice.criterion_name(request.by, folds)
+    return Selected(table, degree, request.by, reason, tuple(notes), _noted(fitted, degree, name))
+
+
+def _noted(fitted: Fitted, degree: int, criterion: str) -> Fitted:
+    solution = fitted.solution
+    assert fitted.design is not None
+    caveat = ", which its p-values and intervals do not allow for" if solution.uncertainty else ""
+    note = f"The degree, {degree}, was picked on these data by {criterion}{caveat}."
+    spec = replace(solution.spec, notes=(*solution.spec.notes, note))
+    return Fitted(replace(solution, spec=spec), replace(fitted.design, spec=spec))
+
+
+def _checked_degrees(degrees: Any) -> list[int]:
+    given = list(islice(degrees, 1000)) if isinstance(degrees, Iterable) else []
+    if not given or any(isinstance(d, bool) or not isinstance(d, Integral) or d < 0 for d in given):
+        raise OptionError(
+            f"degrees={degrees!r} must list whole numbers from 0 up, such as degrees=range(1, 7)."
+        )
+    limits.check_degree(int(max(given)), "The largest model")
+    return sorted(set(map(int, given)))
+
+
+def _check_criterion(request: Request, penalised: bool) -> None:
+    check_choice("by", request.by, tuple(choice.CRITERIA))
+    if request.by == "test" and request.test is None:
+        raise OptionError('by="test" needs test rows. Pass test= a table or a fraction, like 0.25.')
+    if penalised and request.by not in ("cv", "cv_min", "test"):
+        raise OptionError(
+            f"by={request.by!r} holds for least squares, and not under a penalty. "
+            'Use by="cv" or by="test", or leave out method=.'
+        )
+
+
+def _highest_possible(prepared: Preparer, degrees: list[int]) -> tuple[Design, list[int]]:
+    """Prepare at the highest degree that is within the limit on terms."""
+    try:
+        return prepared(degree=degrees[-1], check_support=False), degrees
+    except LimitError:
+        if len(degrees) == 1:
+            raise
+    return _highest_possible(prepared, degrees[:-1])

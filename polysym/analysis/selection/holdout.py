@@ -1,0 +1,107 @@
+"""Setting test rows aside. Like folds, they follow from a row's position or cluster alone."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from numbers import Real
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from polysym.design.replay import encode
+from polysym.design.rows import Block, Design, Rows
+from polysym.design.survey import MemoryRows
+from polysym.errors import DataError, OptionError
+from polysym.solve.folds import Folds, scrambled
+
+T = TypeVar("T")
+
+
+def split(design: Design, test: Any, folds: Folds) -> tuple[Design, Rows | None]:
+    """Return the design of the training rows, and the test rows: a table or a fraction."""
+    if test is None:
+        return design, None
+    if not isinstance(test, Real):
+        new = encode(design.spec, test, response=True, weights=True)
+        if not new.block.size:
+            raise DataError("test= has no complete row. Pass rows with no missing values.")
+        return design, MemoryRows([new.block], new.index[new.complete])
+    if not 0 < float(test) < 1:
+        raise OptionError(f"test={test!r} must be a table, or a fraction such as test=0.25.")
+    count = max(round(float(test) * folds.units), 1)
+    if folds.units - count < 2:
+        units = "clusters" if folds.kind == "clusters" else "rows"
+        raise DataError(
+            f"test={test!r} leaves {folds.units - count} of the {folds.units:,} {units} to fit. "
+            "Use a smaller fraction, or leave it out to rely on cross-validation."
+        )
+    training = _Part(design.rows, folds, count, held_out=False)
+    nobs, log_weight_sum = training.reduce(_totals, np.add)
+    survey = replace(
+        design.survey,
+        nobs=int(nobs),
+        log_weight_sum=float(log_weight_sum),
+        clusters=folds.units - count if folds.kind == "clusters" else None,
+    )
+    return replace(design, survey=survey, rows=training), replace(training, held_out=True)
+
+
+def _totals(block: Block) -> np.ndarray:
+    return np.array([block.size, 0.0 if block.weights is None else np.log(block.weights).sum()])
+
+
+@dataclass(frozen=True)
+class _Part:
+    """One side of a split. The training side's rows and clusters are numbered anew."""
+
+    rows: Rows
+    folds: Folds  # says what the units are
+    count: int  # of the units held out
+    held_out: bool
+
+    def reduce(self, summarise: Callable[[Block], T], combine: Callable[[T, T], T]) -> T:
+        found = self.rows.reduce(
+            partial(_summary, self._alone(), summarise), partial(_both, combine)
+        )
+        return found[0]
+
+    def gather(self, purpose: str) -> tuple[Block, pd.Index]:
+        block, index = self.rows.gather(purpose)
+        part, positions = self.cut(block)
+        return part, index[positions]
+
+    def cut(self, block: Block) -> tuple[Block, np.ndarray]:
+        """Return this side's rows of a block, and their positions in it."""
+        by_cluster = self.folds.kind == "clusters"
+        units: Any = block.clusters if by_cluster else block.start + np.arange(block.size)
+        held, before = self._held(units.astype(np.int64))
+        positions = np.flatnonzero(held == self.held_out)
+        part, numbers = block.take(positions), (units - before)[positions]
+        if by_cluster:
+            return replace(part, clusters=numbers), positions
+        return replace(part, start=int(numbers[0]) if part.size else 0), positions
+
+    def _held(self, units: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return whether each unit is held out, and how many held-out ones come before it."""
+        total, count = self.folds.units, self.count
+        if self.folds.kind == "blocks":  # in time, the test is the future
+            return units >= total - count, np.maximum(units - (total - count), 0)
+        # One unit at random from each of `count` equal stretches.
+        stretch = units * count // total
+        first, stop = (-(-k * total // count) for k in (stretch, stretch + 1))
+        chosen = first + scrambled(stretch, self.folds.seed + 1) % (stop - first)
+        return units == chosen, stretch + (units > chosen)
+
+    def _alone(self) -> "_Part":
+        """Return the rule without its rows, which must not travel to workers with it."""
+        return replace(self, rows=MemoryRows([], pd.Index([])))
+
+
+def _summary(part: _Part, summarise: Callable[[Block], T], block: Block) -> list[T]:
+    block, _ = part.cut(block)
+    return [summarise(block)] if block.size else []
+
+
+def _both(combine: Callable[[T, T], T], left: list[T], right: list[T]) -> list[T]:
+    return [combine(left[0], right[0])] if left and right else left + right

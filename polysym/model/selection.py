@@ -1,0 +1,106 @@
+"""`ps.select_degree` and its result."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from polysym.analysis.selection import Request, Selected, select
+from polysym.design.prepare import prepare
+from polysym.model.fit import Fit
+from polysym.model.shown import Shown
+from polysym.solve import covariances
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from polysym.present.document.blocks import Block
+
+
+class Selection(Shown):
+    """The degrees compared, the one chosen, and its fit."""
+
+    def __init__(self, selected: Selected) -> None:
+        self._selected = selected
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """A row for each degree that could be fitted."""
+        return self._selected.table.copy()
+
+    @property
+    def degree(self) -> int:
+        return self._selected.degree
+
+    @cached_property
+    def fit(self) -> Fit:
+        """`ps.fit` at the chosen degree, on all the rows, noting that the degree was picked."""
+        return Fit(self._selected.fitted)
+
+    @property
+    def reason(self) -> str:
+        """A sentence that says why this degree was chosen."""
+        return self._selected.reason
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """Sentences on skipped degrees, and on any cause to doubt the choice."""
+        return self._selected.notes
+
+    def plot(self, ax: Axes | None = None) -> Axes:
+        """Draw the training and held-out errors by degree."""
+        from polysym.present.plots.selection import plot_selection
+
+        return plot_selection(self._selected, ax)
+
+    def _blocks(self) -> list[Block]:
+        from polysym.present.checks import selection_blocks
+
+        return selection_blocks(self._selected)
+
+
+def select_degree(
+    formula: str,
+    data: Any,
+    degrees: Iterable[int] = range(1, 7),
+    by: str = "cv",
+    folds: int = 10,
+    test: Any = None,
+    seed: int = 0,
+    *,
+    weights: Any = None,
+    cov: covariances.Sandwich | None = None,
+    method: Any = None,
+    env: Mapping[str, Any] | None = None,
+) -> Selection:
+    """Compare degrees on the same rows, and fit the best.
+
+    Parameters
+    ----------
+    formula, data, weights, cov, method, env
+        As for `ps.fit`. The formula's bare numeric variables are raised to each degree.
+        Under `ps.Cluster` folds keep clusters whole; under `ps.HAC` they are blocks of time.
+    degrees
+        Those to try. Any that the data cannot support are skipped.
+    by
+        `"cv"` takes the lowest degree within one standard error of the best cross-validated
+        error. `"cv_min"`, `"loo"`, `"aic"`, `"bic"` and `"test"` take the best outright, and
+        `"F"` the highest degree whose terms are significant at 5%.
+    folds, seed
+        The number of folds, and the seed that deals out the rows.
+    test
+        Rows to score each degree on: a table, or the fraction of `data` to set aside.
+
+    >>> import polysym as ps
+    >>> data = {"x": range(1, 9), "y": [3, 5, 4, 8, 9, 15, 19, 28]}
+    >>> chosen = ps.select_degree("y ~ x", data, degrees=range(1, 5))
+    >>> chosen.degree, str(chosen.fit.equation())
+    (2, 'y = 0.5893*x**2 - 1.982*x + 5.268')
+    """
+    cov = covariances.checked(cov)
+    cluster = cov.by if isinstance(cov, covariances.Cluster) else None
+    prepared = partial(prepare, formula, data, weights=weights, cluster=cluster, env=env)
+    return Selection(select(prepared, Request(degrees, by, folds, test, seed, cov, method)))

@@ -1,0 +1,48 @@
+"""Training and held-out error by degree."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import LogFormatter, MaxNLocator
+
+from polysym.analysis.selection import Selected
+from polysym.present.plots import canvas
+
+_WIDE_SPAN = 10  # errors that differ by more than this factor get a logarithmic axis
+_HEADROOM = 100  # a high degree's held-out error can be vast, and would flatten the rest
+
+
+def plot_selection(selected: Selected, ax: Any = None) -> Axes:
+    ax, table = canvas.single(ax), selected.table
+    degrees = table.index.to_numpy()
+    curves = {"train_rmse": "Training", "cv_rmse": "Cross-validated ± 1 standard error"}
+    if selected.by == "loo":
+        curves["loo_rmse"] = "Leave-one-out"
+    if "test_rmse" in table:
+        curves["test_rmse"] = "Test"
+    entries: list[tuple[Any, str]] = []
+    for place, (column, name) in enumerate(curves.items()):
+        handle = ax.errorbar(
+            degrees,
+            table[column].to_numpy(),
+            table["cv_se"].to_numpy() if column == "cv_rmse" else None,
+            marker="osD^"[place],
+            markersize=4,
+            capsize=3,
+            **canvas.line_style(place),
+        )
+        entries.append((handle, name))
+    line = ax.axvline(selected.degree, color=canvas.ink(), linestyle="--", linewidth=1, zorder=1)
+    errors = table[list(curves)].to_numpy()
+    low, high = np.nanmin(errors), np.nanmax(errors)
+    if high > _WIDE_SPAN * low > 0:
+        ax.set_yscale("log")
+        ax.yaxis.set_minor_formatter(LogFormatter(minor_thresholds=(0, 0)))
+        ax.set_ylim(low / 1.3, 1.5 * min(high, _HEADROOM * np.nanmax(errors[0])))
+    ax.xaxis.set_major_locator(MaxNLocator(12, integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
+    spec = selected.fitted.solution.spec
+    measure = "Weighted RMSE" if spec.weights_label else "RMSE"
+    ax.set(xlabel="Degree", ylabel=canvas.label(f"{measure} of {spec.response_label}"))
+    canvas.legend(ax, [*entries, (line, f"Chosen: degree {selected.degree}")])
+    return ax
