@@ -143,6 +143,8 @@ def plot_fit(
     else:
         rows = labels.equation_rows(fitted, names, labels.room(axes[0])[0]) if equation else []
         place = labels.write_inside(axes[0], rows)
+        for panel in axes[1:]:
+            panel.set_ylim(axes[0].get_ylim())
         if labels.room(axes[0])[1] < _ROOMY:
             entries = [entry for entry in entries if entry[1] not in ("Data", "Fit") or group]
             place = {**place, "fontsize": "x-small", "title_fontsize": "x-small"}

@@ -1,0 +1,1 @@
+"""Response surfaces: the fit as a function of several variables, the others held still."""

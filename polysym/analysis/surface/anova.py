@@ -1,0 +1,66 @@
+"""The sequential ANOVA of a designed experiment: blocks, first order, interactions, squares."""
+
+from fractions import Fraction
+
+import numpy as np
+import pandas as pd
+
+from polysym.algebra.expression import Spline
+from polysym.algebra.monomial import degree
+from polysym.analysis.fitted import Fitted
+from polysym.analysis.hypotheses import Tester
+from polysym.analysis.lack_of_fit import lack_of_fit_test, pure_error
+from polysym.analysis.prediction import warn_of_scatter
+from polysym.analysis.surface.landscape import Landscape
+from polysym.design.spec import Column
+from polysym.errors import PolysymError
+
+
+def surface_anova(fitted: Fitted, land: Landscape) -> pd.DataFrame:
+    """Test each group of terms after those above it. Lack of fit needs rows with replicates."""
+    solution = fitted.solution
+    solution.inference("ANOVA")
+    groups: dict[tuple[float, str], list[dict[int, Fraction]]] = {}
+    for j, column in enumerate(solution.spec.columns):
+        groups.setdefault(_group(land, column), []).append({j: Fraction(1)})
+    order, tester = sorted(groups, key=lambda group: group[0]), Tester(solution)
+    rows = []
+    for place, group in enumerate(order):
+        later = [row for other in reversed(order[place + 1 :]) for row in groups[other]]
+        tested = groups[group]
+        if place == 0 and solution.basis.layout.has_constant and group[0] <= 0:
+            # The constant is not under test: ask only whether these coefficients differ.
+            tested = [{**row, min(tested[0]): Fraction(-1)} for row in tested[1:]]
+        if tested:
+            test, sum_sq = tester.test(tested, later)
+            rows.append((group[1], test.df, sum_sq, test.F, test.p_value))
+    rows.append(("Residual", solution.df_resid, solution.ssr, np.nan, np.nan))
+    try:
+        block = fitted.all_rows("lack of fit")[0]
+    except PolysymError:  # a saved or streamed fit
+        block = None
+    pure, df_pure = (0.0, 0) if block is None else pure_error(solution, block)
+    if 0 < df_pure < solution.df_resid:
+        lack = lack_of_fit_test(solution.ssr, solution.df_resid, pure, df_pure)
+        rows.append(("Lack of fit", int(lack["df"]), *lack[["sum_sq", "F", "p_value"]]))
+        rows.append(("Pure error", df_pure, pure, np.nan, np.nan))
+        warn_of_scatter(solution, "lack-of-fit tests")
+    table = pd.DataFrame(rows, columns=["source", "df", "sum_sq", "F", "p_value"])
+    table.insert(3, "mean_sq", table["sum_sq"] / table["df"].where(table["df"] > 0))
+    return table.set_index("source")
+
+
+def _group(land: Landscape, column: Column) -> tuple[float, str]:
+    """Return a column's place in the table, and the name of its row."""
+    monomials = [monomial for monomial, _ in column.polynomial]
+    own = [tuple(pair for pair in monomial if pair[0] in land.moving) for monomial in monomials]
+    leading = max(own, key=degree, default=())
+    if not leading:
+        return 0.5 if column.degree else 0 if column.contrasts else -1, column.term
+    if column.contrasts or own != monomials:
+        return np.inf, "With other variables"
+    if any(isinstance(land.solution.spec.atoms[atom], Spline) for atom, _ in leading):
+        return 2.9, "Splines"
+    if (order := degree(leading)) == 2:
+        return (2, "Interaction") if len(leading) == 2 else (2.5, "Pure quadratic")
+    return order, "First order" if order == 1 else f"Degree {order}"

@@ -1,0 +1,191 @@
+"""The fit over a few variables, in *range units*: -1 and 1 at the ends of each one's data.
+
+Every search runs in these units, so neither the user's units nor their coding can upset it.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.stats import qmc
+
+from polysym.algebra.expression import Variable, variables
+from polysym.analysis.holding import Held, grid_block, held_values, predictor
+from polysym.analysis.surface.derivatives import basis_derivatives
+from polysym.design.replay import to_numbers
+from polysym.design.rows import Block
+from polysym.design.spec import Input
+from polysym.errors import LimitError, ModelError, OptionError, listing
+from polysym.solve.solution import Solution
+
+MOST_VARIABLES = 20
+
+
+@dataclass(frozen=True)
+class Local:
+    """The height, gradient and Hessian at a point, as rows over the working coefficients."""
+
+    value: np.ndarray
+    gradient: np.ndarray
+    hessian: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Landscape:
+    solution: Solution
+    columns: tuple[Input, ...]
+    held: Held
+    centre: np.ndarray  # of the coding, in natural units
+    step: np.ndarray
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    @cached_property
+    def ranges(self) -> np.ndarray:
+        """The lowest values, then the highest."""
+        return np.array([self.solution.survey.ranges[name] for name in self.names]).T
+
+    @cached_property
+    def middle(self) -> np.ndarray:
+        return self.ranges.mean(axis=0)
+
+    @cached_property
+    def half(self) -> np.ndarray:
+        return np.ptp(self.ranges, axis=0) / 2
+
+    @cached_property
+    def degree(self) -> int | None:
+        """The degree in the variables; None unless the surface is a plain polynomial in them."""
+        atoms = [self.solution.spec.atoms[atom] for atom in self.moving]
+        if not all(isinstance(atom, Variable) for atom in atoms):
+            return None
+        products = self.solution.basis.layout.products
+        return max(sum(p for a, p in monomial if a in self.moving) for _, monomial in products)
+
+    @property
+    def quadratic(self) -> bool:
+        return self.degree is not None and self.degree <= 2
+
+    @cached_property
+    def moving(self) -> set[int]:
+        """The atoms that change with the variables."""
+        atoms, names = self.solution.spec.atoms, set(self.names)
+        return {a for a in self.solution.basis.ladders if names & set(variables(atoms[a]))}
+
+    @cached_property
+    def rounding(self) -> float:
+        """A slope or curvature below this is nothing but rounding error."""
+        low, high = self.solution.survey.response_range
+        return 1e-10 * (high - low) + 1e-14 * max(abs(low), abs(high))
+
+    @property
+    def coefficients(self) -> np.ndarray:
+        return self.solution.coefficients.high
+
+    def natural(self, points: np.ndarray) -> np.ndarray:
+        return self.middle + self.half * points
+
+    def scaled(self, natural: np.ndarray) -> np.ndarray:
+        return (natural - self.middle) / self.half
+
+    def block(self, natural: np.ndarray) -> Block:
+        """Encode points in natural units, a row each."""
+        free = dict(zip(self.names, np.atleast_2d(natural).T, strict=True))
+        return grid_block(self.solution, self.held, free)
+
+    def heights(self, points: np.ndarray) -> np.ndarray:
+        with np.errstate(all="ignore"):
+            return self.solution.fitted(self.block(self.natural(points)))
+
+    def local(self, point: np.ndarray) -> Local:
+        """Differentiate at a point. Rows are NaN where the model is undefined."""
+        if not self.quadratic:
+            return self._differentiated(point)
+        at = self._at_middle  # a quadratic is its own Taylor series
+        turn = point @ at.hessian
+        return Local(at.value + point @ (at.gradient + turn / 2), at.gradient + turn, at.hessian)
+
+    @cached_property
+    def _at_middle(self) -> Local:
+        return self._differentiated(np.zeros(len(self.columns)))
+
+    def _differentiated(self, point: np.ndarray) -> Local:
+        spec, basis = self.solution.spec, self.solution.basis
+        block = self.block(self.natural(point))
+        if not np.isfinite(block.atoms).all():
+            return Local(*(np.full((*[len(point)] * n, basis.size), np.nan) for n in range(3)))
+        with np.errstate(all="ignore"):
+            return Local(*basis_derivatives(spec, basis, block, self.names, self.half))
+
+    def scattered(self, count: int, low: Any = -1.0, high: Any = 1.0) -> np.ndarray:
+        """Return points that fill a box. Over several decades, half are even in the logarithm."""
+        shares = qmc.Halton(len(self.columns), seed=0).random(count)
+        points = low + (high - low) * shares
+        for i, (first, last) in enumerate(zip(self.natural(low), self.natural(high), strict=True)):
+            if 0 < 30 * first < last:
+                values = first * (last / first) ** shares[count // 2 :, i]
+                points[count // 2 :, i] = (values - self.middle[i]) / self.half[i]
+        return points
+
+
+def landscape(solution: Solution, names: Sequence[Any], at: Any, coding: Any) -> Landscape:
+    """Check the arguments of `surface()`."""
+    spec = solution.spec
+    stepped = {name for factor in spec.factors for name in variables(factor.expression)}
+    smooth = [c for c in spec.predictors if c.levels is None and c.name not in stepped]
+    if len(names) == 1 and isinstance(names[0], list | tuple):
+        names = names[0]
+    columns = [predictor(spec, name) for name in names]
+    for column in columns:
+        if column not in smooth:
+            raise OptionError(
+                f"{column.name!r} is a category in this model, and a surface runs over numbers. "
+                "Leave it out, and choose its level with at=."
+            )
+        if columns.count(column) > 1:
+            raise OptionError(f"{column.name!r} is named twice. Name each variable once.")
+    pinned = at if isinstance(at, Mapping | pd.Series) else {}
+    columns = columns or [column for column in smooth if column.name not in pinned]
+    if not columns:
+        raise ModelError("A surface needs a numeric variable that is not held, and none is left.")
+    if len(columns) > MOST_VARIABLES:
+        raise LimitError(
+            f"A surface takes up to {MOST_VARIABLES} variables, and this one has {len(columns)}. "
+            "Name those that matter; the others are held."
+        )
+    free = [column.name for column in columns]
+    ranges = np.array([solution.survey.ranges[name] for name in free])
+    if fixed := [name for name, (low, high) in zip(free, ranges, strict=True) if low == high]:
+        raise ModelError(f"{listing(fixed)} never varied in the data. Name the other variables.")
+    centre, step = ranges.mean(axis=1), np.ptp(ranges, axis=1) / 2
+    for i, (given_centre, given_step) in pairs(columns, coding, "coding", "(centre, step)").items():
+        centre[i], step[i] = to_numbers(columns[i], [given_centre])[0], np.nan
+        if columns[i].clock and not isinstance(given_step, Real):
+            step[i] = pd.Timedelta(given_step) / pd.Timedelta(1, columns[i].clock.unit)  # type: ignore[union-attr]
+        elif isinstance(given_step, Real):
+            step[i] = given_step
+        if not (np.isfinite(centre[i]) and 0 < step[i] < np.inf):
+            raise OptionError(f"coding= needs a finite centre and a positive step for {free[i]!r}.")
+    return Landscape(solution, tuple(columns), held_values(solution, free, at), centre, step)
+
+
+def pairs(columns: Sequence[Input], given: Any, argument: str, shape: str) -> dict[int, Any]:
+    """Read an option that gives a pair for some of the variables, by their positions."""
+    names = [column.name for column in columns]
+    if given is None:
+        return {}
+    if not isinstance(given, Mapping) or not all(
+        isinstance(pair, tuple | list | np.ndarray) and len(pair) == 2 for pair in given.values()
+    ):
+        raise OptionError(f"{argument}= takes a dict such as {{{names[0]!r}: {shape}}}.")
+    if unknown := [name for name in given if name not in names]:
+        raise OptionError(
+            f"{argument}= names {listing(unknown)}, but the surface runs over {listing(names)}."
+        )
+    return {names.index(name): pair for name, pair in given.items()}

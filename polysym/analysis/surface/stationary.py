@@ -1,0 +1,185 @@
+"""Where a surface is level, what shape it has there, and how well the data place that point."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from scipy import optimize
+
+from polysym.analysis.prediction import critical_value
+from polysym.analysis.surface.landscape import Landscape
+from polysym.errors import ModelError
+
+RIDGE_RATIO = 0.1
+RIDGE_LEVEL = 0.01
+_FARTHEST = 1e6  # range units: a limit beyond this is no limit
+_STRIDES = np.cumprod([0.6, *[1.25] * 10, *[3.0] * 30])
+
+
+@dataclass(frozen=True)
+class Axes:
+    """The eigenvalues of half the Hessian, largest first, as rows over the working coefficients."""
+
+    values: np.ndarray
+    rows: np.ndarray
+    vectors: np.ndarray  # a column each
+
+
+def principal_axes(land: Landscape, point: np.ndarray, units: np.ndarray | None = None) -> Axes:
+    """Diagonalise the curvature, with lengths in `units` range units."""
+    hessian = land.local(point).hessian
+    if units is not None:
+        hessian = hessian * np.outer(units, units)[..., None]
+    values, vectors = np.linalg.eigh(hessian @ land.coefficients / 2)
+    values, vectors = values[::-1], vectors[:, ::-1]
+    vectors = vectors * np.sign(vectors[np.abs(vectors).argmax(axis=0), range(len(values))])
+    return Axes(values, np.einsum("ik,ijp,jk->kp", vectors, hessian, vectors) / 2, vectors)
+
+
+def spread(land: Landscape, rows: np.ndarray) -> np.ndarray:
+    """Return the standard error of each row's estimate; NaN if the fit has none."""
+    known = land.solution.uncertainty
+    if known is None:
+        return np.full(len(rows), np.nan)
+    return np.linalg.norm(rows @ known.root, axis=1)
+
+
+def critical(land: Landscape, alpha: float) -> float:
+    known = land.solution.uncertainty
+    return critical_value(alpha, known.df if known else np.nan)
+
+
+def kind(land: Landscape, point: np.ndarray) -> str:
+    """A ridge has an axis that curves far less than another, and not surely at all."""
+    axes = principal_axes(land, point)
+    sizes = np.abs(axes.values)
+    sure = sizes > critical(land, RIDGE_LEVEL) * spread(land, axes.rows)
+    if ((sizes <= land.rounding) | (~sure & (sizes < RIDGE_RATIO * sizes.max()))).any():
+        return "ridge"
+    return "maximum" if axes.values[0] < 0 else "minimum" if axes.values[-1] > 0 else "saddle"
+
+
+def stationary_points(land: Landscape) -> list[np.ndarray]:
+    """Return the level points, nearest the middle first: a quadratic's own, or those found."""
+    middle = np.zeros(len(land.columns))
+    starts = [middle, *([] if land.quadratic else land.scattered(min(30 * len(middle), 150)))]
+    found: list[np.ndarray] = []
+    for start in starts:
+        point = settle(land, start)
+        if point is not None and all(np.abs(point - other).max() > 1e-5 for other in found):
+            found.append(point)
+    return sorted(found, key=lambda point: float(point @ point))
+
+
+def why_none(land: Landscape) -> ModelError:
+    if not land.quadratic:
+        cause = "No stationary point was found in or near the data."
+    elif (np.abs(principal_axes(land, 0 * land.half).values) <= land.rounding).all():
+        cause = "This surface is a plane, so it has no single stationary point."
+    else:
+        cause = "This surface is a rising ridge: it slopes without curving along one axis."
+    return ModelError(f"{cause} Use optimum() for the best settings, or steepest_path().")
+
+
+def settle(land: Landscape, point: np.ndarray) -> np.ndarray | None:
+    """Follow Newton's method to a level point, never moving along an axis with no curvature."""
+    grain = 1e-9 + 4 * np.spacing(np.abs(land.middle)) / land.half
+    step = np.zeros(len(point))
+    for _ in range(60):
+        local = land.local(point)
+        slope, bend = local.gradient @ land.coefficients, local.hessian @ land.coefficients
+        if not np.isfinite(bend).all():  # outside the model's domain: go back half way
+            step = step / 2
+            point = point - step
+            if not step.any():
+                return None
+            continue
+        values, vectors = np.linalg.eigh(bend)
+        curved, along = np.abs(values) > 2 * land.rounding, slope @ vectors
+        step = -vectors[:, curved] @ (along[curved] / values[curved])
+        if land.quadratic or (np.abs(step) < grain).all():
+            level = (np.abs(along[~curved]) <= land.rounding).all()
+            return point + step if level and (curved.any() or not land.quadratic) else None
+        step /= max(1, 2 * np.abs(step).max() / max(1, np.abs(point).max()))
+        point = point + step
+        if np.abs(point).max() > 20:
+            break
+    return None
+
+
+def limits(land: Landscape, point: np.ndarray, alpha: float) -> np.ndarray:
+    """Return rows of standard errors (delta method), lower limits and upper limits.
+
+    The limits invert the test that the gradient is zero, at the least unlikely setting of the
+    other variables. In one variable that is Fieller's interval.
+    """
+    quantile, known = critical(land, alpha), land.solution.uncertainty
+    if known is None or np.isnan(quantile):
+        return np.full((3, len(point)), np.nan)
+    axes, noise = principal_axes(land, point), land.local(point).gradient @ known.root
+    curved = np.abs(axes.values) > land.rounding
+    bent = axes.vectors[:, curved]
+    shifts = (bent / (2 * axes.values[curved])) @ bent.T @ noise
+    errors = np.linalg.norm(shifts, axis=1)
+    errors[(np.abs(axes.vectors[:, ~curved]) > 1e-8).any(axis=1)] = np.inf
+    table = np.array([errors, point - quantile * errors, point + quantile * errors])
+    # With next to no error the two methods agree; with a singular covariance there is no test.
+    if curved.all() and errors.min() > 1e-8 and np.linalg.matrix_rank(shifts) == len(point):
+        for i in range(len(point)):
+            for side, sign in ((1, -1), (2, 1)):
+                table[side, i] = _limit(land, point, shifts, i, sign * quantile)
+    return table
+
+
+def _wald(land: Landscape, point: np.ndarray) -> tuple[float, np.ndarray]:
+    """Return the Wald statistic for a zero gradient at `point`, and its own gradient."""
+    local, root = land.local(point), land.solution.inference("intervals").root
+    if not np.isfinite(local.hessian).all():
+        return np.inf, np.zeros(len(point))
+    inverse = np.linalg.pinv(local.gradient @ root)
+    change = -inverse @ (local.gradient @ land.coefficients)
+    bend = local.hessian @ (land.coefficients + root @ change)
+    return float(change @ change), -2 * bend @ (change @ inverse)
+
+
+def _limit(land: Landscape, point: np.ndarray, shifts: np.ndarray, i: int, reach: float) -> float:
+    """Walk variable i away from `point` until the test rejects at `reach` standard errors."""
+    order = np.roll(np.arange(len(point)), -i)
+    # In this frame the statistic is near a sum of squares, and only the first axis moves i.
+    frame = np.linalg.qr(shifts[order].T, mode="r").T[np.argsort(order)]
+    ahead, aside = frame[:, 0] * np.sign(frame[i, 0]) * reach, frame[:, 1:]
+    lean = np.zeros(len(point) - 1)  # the others' best setting at the last stride, per stride
+
+    @cache  # a second start could end elsewhere, and unsettle the bracket
+    def excess(stride: float) -> float:
+        nonlocal lean
+
+        def statistic(sideways: np.ndarray) -> tuple[float, np.ndarray]:
+            value, slope = _wald(land, point + stride * (ahead + aside @ sideways))
+            return value, stride * slope @ aside
+
+        value = statistic(lean)[0]
+        if len(lean) and stride and np.isfinite(value):
+            with np.errstate(all="ignore"):
+                best = optimize.minimize(statistic, lean, jac=True, method="L-BFGS-B", tol=1e-11)
+            if best.fun < value:
+                value, lean = best.fun, best.x
+        return np.sqrt(value) - abs(reach)
+
+    inside = 0.0
+    for stride in _STRIDES[_STRIDES * abs(ahead[i]) < _FARTHEST]:
+        gap = excess(stride)
+        for _ in range(25):  # close in on the edge of the model's domain
+            if np.isfinite(gap):
+                break
+            halfway = (inside + stride) / 2
+            if (there := excess(halfway)) < 0:
+                inside = halfway
+            else:
+                stride, gap = halfway, there
+        if not np.isfinite(gap):
+            break
+        if gap > 0:
+            return point[i] + optimize.brentq(excess, inside, stride, xtol=1e-9) * ahead[i]
+        inside = stride
+    return np.sign(reach) * np.inf

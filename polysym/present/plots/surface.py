@@ -1,0 +1,252 @@
+"""Contour and 3D pictures of a response surface, which fade where there are no data."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import Normalize, to_rgba
+from matplotlib.figure import FigureBase
+from matplotlib.ticker import MaxNLocator
+from scipy import spatial
+
+from polysym.analysis.fitted import Fitted
+from polysym.analysis.prediction import row_norms
+from polysym.analysis.surface import stationary
+from polysym.analysis.surface.landscape import Landscape
+from polysym.analysis.surface.tables import in_range
+from polysym.design.spec import Input
+from polysym.errors import LimitError, OptionError, check_choice
+from polysym.present.equation.notation import Names, check_names
+from polysym.present.plots import canvas, labels
+from polysym.present.plots.points import Points, fitted_points
+
+MOST_VARIABLES = 6
+_MARGIN = 1.06  # range units, so that no run sits on the frame
+_FADE = 0.75
+_MARKERS = {"maximum": "*", "minimum": "v", "saddle": "X", "ridge": "D"}
+
+
+@dataclass(frozen=True)
+class _Slice:
+    """The surface over two of its variables, on a square grid in range units."""
+
+    pair: list[int]
+    through: np.ndarray  # where the other variables are
+    grid: np.ndarray
+    heights: np.ndarray
+    support: np.ndarray  # from 1 among the data to 0 far from them
+
+
+@dataclass(frozen=True)
+class _View:
+    land: Landscape
+    points: Points | None
+    level: list[np.ndarray]  # the stationary points to mark
+    coded: bool
+
+    def place(self, i: int, values: np.ndarray) -> np.ndarray:
+        """Return where values of variable i, in range units, lie on its axis."""
+        land = self.land
+        natural = land.middle[i] + land.half[i] * values
+        if self.coded:
+            return (natural - land.centre[i]) / land.step[i]
+        return canvas.positions(land.columns[i], natural)
+
+    def runs(self, i: int) -> np.ndarray:
+        assert self.points is not None
+        return (self.points.inputs[self.land.names[i]] - self.land.middle[i]) / self.land.half[i]
+
+
+def plot_surface(
+    fitted: Fitted,
+    land: Landscape,
+    level: Callable[[], Sequence[np.ndarray]],
+    ax: Any = None,
+    *,
+    kind: str = "contour",
+    coded: bool = False,
+    names: Names | None = None,
+) -> Any:
+    """Draw each pair of variables, slicing through the stationary point or else the centre."""
+    spec, count, solid = land.solution.spec, len(land.columns), kind == "3d"
+    check_choice("kind", kind, ("contour", "3d"))
+    check_names(spec, names)
+    if count < 2:
+        raise OptionError("A surface plot needs two variables. For one, use fit.plot(x=...).")
+    if count > MOST_VARIABLES:
+        raise LimitError(
+            f"A surface plot takes up to {MOST_VARIABLES} variables. Name fewer in surface()."
+        )
+    inside = [point for point in level() if in_range(point).all()]
+    inside = inside if count == 2 and len(inside) <= 12 else inside[: len(inside) == 1]
+    through = inside[0] if inside else land.scaled(land.centre)
+    view = _View(land, fitted_points(fitted), inside, coded)
+    pairs = [list(pair) for pair in combinations(range(count), 2)]
+    slices = [_slice(fitted, view, pair, through, 49 if solid else 121) for pair in pairs]
+    levels = _levels(slices)
+
+    axes = canvas.panels(ax, len(pairs), projection="3d" if solid else None)
+    if any((panel.name == "3d") != solid for panel in axes):
+        wanted = 'axes made with projection="3d"' if solid else "ordinary 2D axes"
+        raise OptionError(f"kind={kind!r} needs {wanted}. Pass those, or leave ax= out.")
+    response = labels.response_label(spec, names, 28)
+    for panel, part in zip(axes, slices, strict=True):
+        for axis, i in zip((panel.xaxis, panel.yaxis), part.pair, strict=True):
+            text = labels.name_label(spec, land.names[i], names, 28) + " (coded)" * coded
+            canvas.label_axis(axis, Input("") if coded else land.columns[i], text)
+        held = dict(zip(land.names, land.natural(through).tolist(), strict=True))
+        held = {name: held[name] for i, name in enumerate(land.names) if i not in part.pair}
+        colours = (_draw_solid if solid else _draw_contours)(panel, view, part, levels)
+        if solid:
+            panel.set_zlabel(response)  # type: ignore[attr-defined]
+        if held or land.held:
+            vague = f"others at the {'stationary point' if inside else 'centre'}, or as held"
+            title = labels.held_label(land.solution, held | land.held, names, vague)
+            panel.set_title(title, loc="right", fontsize="x-small", fontweight="normal")
+    if not solid:
+        axes[0].figure.colorbar(colours, ax=axes if len(axes) > 1 else axes[0], label=response)
+    entries = [(canvas.key(**_dot()), view.points.caption)] if view.points else []
+    for shape in dict.fromkeys(stationary.kind(land, point) for point in inside):
+        entries.append((canvas.key(**_mark(shape)), shape.capitalize()))
+    if ax is None or isinstance(ax, FigureBase):
+        canvas.legend(axes[0].figure, entries, loc="outside lower center", ncols=5, frameon=False)
+    else:
+        canvas.legend(axes[0], entries)
+    return axes[0] if len(axes) == 1 else np.array(axes)
+
+
+def _slice(fitted: Fitted, view: _View, pair: list[int], through: np.ndarray, size: int) -> _Slice:
+    land = view.land
+    grid = np.linspace(-1, 1, size) * (_MARGIN if land.degree is not None else 1)
+    points = np.tile(through, (size * size, 1))
+    points[:, pair] = np.column_stack([part.ravel() for part in np.meshgrid(grid, grid)])
+    support = np.ones(len(points))
+    if fitted.reach is not None:
+        inverse = land.solution.inference("leverage").inverse
+        with np.errstate(all="ignore"):
+            reach = row_norms(land.solution.basis, inverse, land.block(land.natural(points)))
+        support = 1 - (reach / fitted.reach - 1) / 0.3
+    if view.points is not None:
+        runs = np.column_stack([view.runs(i) for i in pair])
+        support = np.minimum(support, _nearness(runs, points[:, pair]))
+    heights = np.ma.masked_invalid(land.heights(points).reshape(size, size))
+    return _Slice(
+        pair, through, grid, heights, np.nan_to_num(support).clip(0, 1).reshape(size, size)
+    )
+
+
+def _nearness(runs: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """Fall from 1 outside the hull of the runs, and in gaps far wider than their spacing."""
+    cells = np.rint((runs + 1) * 30).astype(np.intp)
+    occupied = np.zeros((61, 61), dtype=bool)
+    occupied[cells[:, 0], cells[:, 1]] = True
+    runs = np.argwhere(occupied) / 30 - 1
+    tree = spatial.KDTree(runs)
+    spacing = max(1.5 * np.quantile(tree.query(runs, 2)[0][:, 1], 0.9), 0.3)
+    faces = spatial.ConvexHull(np.vstack([runs + 1e-3, runs - 1e-3, runs + [1e-3, 0]])).equations
+    outside = (places @ faces[:, :2].T + faces[:, 2]).max(axis=1)
+    return 1 - np.maximum(outside, tree.query(places)[0] - spacing) / 0.2
+
+
+def _levels(slices: Sequence[_Slice]) -> np.ndarray:
+    """Spend the colours on the heights near the data, which the corners may far exceed."""
+    heights = np.ma.concatenate([part.heights.ravel() for part in slices])
+    support = np.concatenate([part.support.ravel() for part in slices])
+    near = heights[support >= support.max() / 2].compressed()
+    return np.asarray(MaxNLocator(12).tick_values(near.min(), near.max()))
+
+
+def _dot() -> dict[str, Any]:
+    return {"color": "white", "markeredgecolor": "black", "markeredgewidth": 0.8, "markersize": 5}
+
+
+def _mark(shape: str) -> dict[str, Any]:
+    size = 14 if shape == "maximum" else 9
+    return {**_dot(), "color": "crimson", "marker": _MARKERS[shape], "markersize": size}
+
+
+def _draw_runs(ax: Axes, view: _View, pair: list[int], heights: np.ndarray | None = None) -> None:
+    places = [view.place(i, view.runs(i)) for i in pair]
+    crowded = len(places[0]) > 300
+    if heights is None and crowded:
+        canvas.scatter(ax, *places, "black", zorder=3)  # type: ignore[arg-type]
+        return
+    if heights is not None:
+        rows = view.points.notable(1000)  # type: ignore[union-attr]
+        places = [values[rows] for values in (*places, heights)]
+    style = {"color": canvas.ink(), "markersize": 1.5, "alpha": 0.5} if crowded else _dot()
+    if not crowded and len(places[0]) > 60:
+        style |= {"markersize": 3.5, "markeredgewidth": 0.5}
+    ax.plot(*places, marker="o", linestyle="", zorder=3, clip_on=False, in_layout=False, **style)
+
+
+def _draw_level(ax: Axes, view: _View, pair: list[int]) -> None:
+    for point in view.level:
+        place = [view.place(i, point[[i]]) for i in pair]
+        place += [view.land.heights(point)] if ax.name == "3d" else []
+        ax.plot(*place, linestyle="", zorder=5, **_mark(stationary.kind(view.land, point)))
+
+
+def _draw_contours(ax: Axes, view: _View, part: _Slice, levels: np.ndarray) -> ScalarMappable:
+    x, y = (view.place(i, part.grid) for i in part.pair)
+    filled = ax.contourf(x, y, part.heights, levels, extend="both", zorder=1)
+    if np.ptp(part.heights.compressed()) > view.land.rounding:
+        ax.contour(
+            x,
+            y,
+            part.heights,
+            levels,
+            colors="black",
+            alpha=0.3,
+            linewidths=0.5,
+            linestyles="solid",
+            zorder=1.1,
+        )
+    veil = np.tile(to_rgba(ax.get_facecolor()), (*part.support.shape, 1))
+    veil[..., 3] = _FADE * (1 - part.support)
+    extent = (x[0], x[-1], y[0], y[-1])
+    ax.imshow(
+        veil, extent=extent, origin="lower", aspect="auto", interpolation="bilinear", zorder=2
+    )
+    ax.grid(False)
+    if view.points is not None:
+        _draw_runs(ax, view, part.pair)
+    _draw_level(ax, view, part.pair)
+    return filled
+
+
+def _draw_solid(ax: Any, view: _View, part: _Slice, levels: np.ndarray) -> ScalarMappable:
+    """Draw the surface, with each run at its residual's distance from it."""
+    land, colours = view.land, ScalarMappable(Normalize(levels[0], levels[-1]))
+    x, y = np.meshgrid(*(view.place(i, part.grid) for i in part.pair))
+    heights = np.ma.filled(part.heights, np.nan)
+    faces = colours.to_rgba(heights)
+    faces[..., 3] = 0.85 - 0.9 * _FADE * (1 - part.support)
+    ax.computed_zorder = False
+    ax.plot_surface(x, y, heights, facecolors=faces, shade=False, linewidth=0, zorder=1)
+    if view.points is not None:
+        runs = np.tile(part.through, (len(view.points.residuals), 1))
+        runs[:, part.pair] = np.column_stack([view.runs(i) for i in part.pair])
+        below = land.heights(runs)
+        above = below + view.points.residuals
+        _draw_runs(ax, view, part.pair, above)
+        if len(runs) <= 300:
+            ends = [view.place(i, runs[:, i]) for i in part.pair]
+            gap = np.full(len(runs), np.nan)
+            stems = [
+                np.column_stack([a, b, gap]).ravel()
+                for a, b in (*zip(ends, ends, strict=True), (below, above))
+            ]
+            ax.plot(*stems, color=canvas.ink(), linewidth=0.6, alpha=0.7, zorder=2)
+    _draw_level(ax, view, part.pair)
+    for axis in (ax.xaxis, ax.yaxis, ax.zaxis):
+        axis.set_pane_color(to_rgba(canvas.ink(), 0.05))
+        if isinstance(axis.get_major_locator(), MaxNLocator):
+            axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    ax.tick_params(labelsize="small")
+    ax.set_box_aspect(None, zoom=0.92)  # or the label of the height is cut off
+    return colours
