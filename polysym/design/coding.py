@@ -53,7 +53,7 @@ def code_columns(
     buckets: dict[tuple[Polynomial, ...], list[Term]] = {(ONE,): []}
     flat = []
     for term, products in zip(layout.terms, layout.products, strict=True):
-        if any(_atoms_of(layout, base) in ({atom} for atom in two_valued) for base in term.squared):
+        if any(_sole_atom(layout, base) in two_valued for base in term.squared):
             flat.append(term.label)
         else:
             buckets.setdefault(products, []).append(term)
@@ -81,16 +81,21 @@ def code_columns(
         if len(found) == 1
     ]
     if flat:
-        notes.append(f"Left out, as powers of a two-valued column: {', '.join(flat)}.")
+        notes.append(f"Left out, as powers of a two-valued column: {_names(flat)}.")
     if empty:
-        notes.append(f"Left out, as some combinations of levels have no rows: {', '.join(empty)}.")
+        notes.append(f"Left out, as some combinations of levels have no rows: {_names(empty)}.")
     columns = _with_distinct_labels(columns)
     return Coded(tuple(columns), coder.factors(), tuple(notes), demands(columns))
 
 
-def _atoms_of(layout: Layout, part: Part) -> set[int]:
+def _names(labels: list[str], most: int = 50) -> str:
+    return ", ".join(labels[:most]) + (f" and {len(labels) - most:,} more" if labels[most:] else "")
+
+
+def _sole_atom(layout: Layout, part: Part) -> int | None:
     polynomial = layout.polynomials.get(part, ((),))[0]
-    return {atom for monomial, _ in polynomial for atom, _ in monomial}
+    atoms = {atom for monomial, _ in polynomial for atom, _ in monomial}
+    return atoms.pop() if len(atoms) == 1 else None
 
 
 def _refuse_second_constant(terms: Sequence[Term]) -> None:

@@ -11,6 +11,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import infer_dtype
 
 from polysym.design.spec import Level
 from polysym.design.tables import Values, rows_named
@@ -27,7 +28,9 @@ _DRESSED_NUMBER = re.compile(r"[-+(<>]?\s?[$€£¥]?\s?[-+]?\d[\d.,'\s]*[%$€�
 _CLOCK = r"\d\d?:\d\d(:\d\d(\.\d+)?)?"
 _TIME = re.compile(_CLOCK)
 _DATE = re.compile(rf"\d{{4}}-\d\d-\d\d([T ]{_CLOCK}\s?(Z|[-+]\d\d:?\d\d)?)?")
-_OTHER_DATE = re.compile(r"\d{1,4}[-/. ](\d\d?|[A-Za-z]{3,9})[-/. ]\d{1,4}([T ].*)?")
+_OTHER_DATE = re.compile(
+    r"\d{1,4}[-/. ](\d\d?|[A-Za-z]{3,9})[-/. ]\d{1,4}([T ].*)?|\d{4}[-/](0[1-9]|1[0-2])"
+)
 _NUMERIC_KINDS: dict[str, Kind] = {"f": "number", "i": "integer", "u": "integer", "b": "bool"}
 
 
@@ -91,6 +94,8 @@ def read_column(name: str, values: Values, role: Role, index: pd.Index) -> Raw:
         return _numbers(kind, values.to_numpy(dtype=float, na_value=np.nan))
     if dtype.kind in "mM" and role != "category" and not isinstance(dtype, pd.ArrowDtype):
         return _temporal("date" if dtype.kind == "M" else "duration", values)
+    if dtype == "O" and role in ("number", "bare") and infer_dtype(values, False) == "floating":
+        return _numbers("number", np.asarray(values))
     codes, labels = _factorize(name, values)
     declared = isinstance(dtype, pd.CategoricalDtype)
     if role == "category" or kind or (declared and role != "number"):
@@ -133,7 +138,10 @@ def _factorize(name: str, values: Values) -> tuple[np.ndarray, list]:
     try:
         if values.dtype.kind in "cV":
             raise TypeError
-        codes, labels = pd.factorize(values.astype(float) if values.dtype == "f2" else values)
+        if isinstance(values, np.ndarray):  # pandas takes neither half floats nor foreign bytes
+            native = float if values.dtype.kind == "f" else values.dtype.newbyteorder("=")
+            values = values.astype(native, copy=False)
+        codes, labels = pd.factorize(values)
     except (TypeError, NotImplementedError, ArithmeticError):
         raise DataError(
             f"{name!r} holds {values.dtype} values that are not real numbers, text or dates. "
@@ -181,25 +189,30 @@ _TYPES: list[tuple[str, Any]] = [
 ]
 
 
+def _commonest_sort(codes: np.ndarray, labels: list) -> str:
+    present = codes[codes >= 0] if codes.min(initial=0) < 0 else codes
+    probe, counts = np.unique(present[:: len(present) // 500 + 1], return_counts=True)
+    sorts = [_sort_of(labels[c]).removeprefix("dressed ").removeprefix("other ") for c in probe]
+    # Many readings of "<LOD" do not make a category of the measurements among them.
+    if sorts.count("number") > max(4, len(sorts) / 2):
+        return "number"
+    votes = {"blank": 0, "word": 0}
+    for sort, count in zip(sorts, counts.tolist(), strict=True):
+        votes[sort] = votes.get(sort, 0) + count * (sort != "blank")
+    return max(votes, key=votes.__getitem__)
+
+
 def _read_objects(name: str, codes: np.ndarray, labels: list, role: Role, index: pd.Index) -> Raw:
     """Read text or Python objects as whatever most of the rows are."""
-    present = codes[codes >= 0] if codes.min(initial=0) < 0 else codes
-    probe = np.unique(present[:: len(present) // 500 + 1], return_counts=True)
-    votes = dict.fromkeys(["word", "number"], 0)
-    for code, count in zip(*probe, strict=True):
-        sort = _sort_of(labels[code]).removeprefix("dressed ").removeprefix("other ")
-        votes[sort] = votes.get(sort, 0) + (count if sort != "blank" else 0)
-    sort = max(votes, key=votes.__getitem__)
+    sort = _commonest_sort(codes, labels)
     if sort == "object":
         raise DataError(
             f"{name!r} holds values of type {type(labels[0]).__name__}, which are not real "
             f"numbers, text or dates. Convert it, or use C({name}) for a category."
         )
-    if not votes[sort] or (sort == "word" and role == "number"):
+    if sort == "blank" or (sort == "word" and role == "number"):
         sort = "number"
-    if sort == "word" or (sort in ("bool", "number") and role == "compared"):
-        return _category(codes, labels)
-    if sort == "bool" and role != "number":
+    if role != "number" and (sort in ("word", "bool") or (sort, role) == ("number", "compared")):
         return _category(codes, labels)
     sorts = np.array([*map(_sort_of, labels), "blank"])
     fitting = ("number", "bool") if sort in ("number", "bool") else (sort,)

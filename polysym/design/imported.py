@@ -24,7 +24,7 @@ def import_model(results: Any) -> Imported:
     """Restate an OLS or WLS formula result, and prove that its design and response are the same."""
     from statsmodels.regression.linear_model import OLS, WLS
 
-    model = getattr(results, "model", None)
+    model: Any = getattr(results, "model", None)
     if type(model) not in (OLS, WLS) or not hasattr(results, "df_resid"):
         raise ModelError(
             f"A {type(results).__name__} is not the result of an OLS or WLS fit. "
@@ -38,10 +38,8 @@ def import_model(results: Any) -> Imported:
         )
     data = pd.DataFrame(frame)
     data = data.iloc[np.delete(np.arange(len(data)), getattr(model.data, "missing_row_idx", []))]
-    weights = None
-    if type(model) is WLS and np.any(model.weights != 1):
-        weights = np.array(model.weights, dtype=float)
-    info = getattr(model.data, "model_spec", None) or getattr(model.data, "design_info", None)
+    weights = np.array(model.weights, dtype=float) if np.any(model.weights != 1) else None
+    info: Any = getattr(model.data, "model_spec", None) or getattr(model.data, "design_info", None)
     env = _captured(info, data)
     candidates = [formula]
     if hasattr(info, "factor_infos"):  # patsy's own terms, in which `x**2` has become `x`

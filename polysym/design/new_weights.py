@@ -9,7 +9,7 @@ from polysym.algebra.expression import variables
 from polysym.design.columns import read_column
 from polysym.design.evaluate import Scope, evaluate
 from polysym.design.plan import make_plan
-from polysym.design.replay import NewRows, _new_table
+from polysym.design.replay import NewRows, new_table
 from polysym.design.spec import Input, Spec
 from polysym.design.tables import alongside, rows_named
 from polysym.errors import DataError, OptionError
@@ -17,7 +17,7 @@ from polysym.errors import DataError, OptionError
 
 def new_weights(spec: Spec, new: Any, weights: Any, rows: NewRows) -> np.ndarray:
     """Return the complete rows' weights, from a number, a column, an expression or an array."""
-    table, index = _new_table(new, spec.predictors), rows.index
+    table, index = new_table(new, spec.predictors), rows.index
     if isinstance(weights, Real):
         values = np.full(len(index), float(weights))
     elif isinstance(weights, str):

@@ -30,6 +30,7 @@ class Atoms:
 
     def __init__(self) -> None:
         self.numbers: dict[Expression, int] = {}
+        self._bulk = 0  # monomials in the long expansions so far
 
     def expand(self, expression: Expression, label: str) -> Polynomial:
         """Return an expression in canonical form, so that all its spellings are equal."""
@@ -42,6 +43,8 @@ class Atoms:
         atoms = sorted(set(met))
         domain, *generators = ring([f"a{i}" for i in range(max(len(atoms), 1))], QQ)
         expanded = _expand(outline, domain, dict(zip(atoms, generators, strict=False)), label)
+        self._bulk += len(expanded) if len(expanded) > limits.DEGREE + 1 else 0
+        limits.check_terms(self._bulk, f"Multiplied out as far as {label}, the formula")
         terms = {
             tuple((atoms[i], power) for i, power in enumerate(powers) if power): Fraction(
                 int(value.numerator), int(value.denominator)

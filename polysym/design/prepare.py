@@ -132,6 +132,8 @@ def bind(
     )
     coded = code_columns(layout, levels, two_valued, None if full else found.cells, repr(levels))
     if check_support:
+        bare = [c for c in scope.inputs if c.levels and plan.roles[c.name] == "bare"]
+        support.check_identifiers(bare, nobs)
         support.check_values(coded.demands, found.distinct, layout.atom_labels, nobs)
         support.check_rows(coded.columns, nobs, total - nobs)
     clocks = [describe_clock(c.name, c.clock) for c in scope.inputs if c.clock]

@@ -55,7 +55,7 @@ def encode(spec: Spec, data: Any, *, response: bool = False, weights: bool = Fal
             variables(spec.response) if response else (), variables(weight) if weight else ()
         )
         inputs = tuple(column for column in spec.inputs if column.name in names)
-    given, index = _new_table(data, inputs).columns([column.name for column in inputs])
+    given, index = new_table(data, inputs).columns([column.name for column in inputs])
     columns = {column.name: read_input(column, given[column.name], index) for column in inputs}
     part = Partition(columns, index, len(index)).complete()
     rows, values = encode_inputs(inputs, part), None
@@ -165,7 +165,8 @@ def _atom_label(spec: Spec, atom: int) -> str:
     return next((column.term for column in using), "A term")
 
 
-def _new_table(data: Any, inputs: Sequence[Input]) -> Table:
+def new_table(data: Any, inputs: Sequence[Input]) -> Table:
+    """Wrap new rows as a table, taking bare values for those of the only input."""
     names = [column.name for column in inputs]
     if isinstance(data, dict | pd.DataFrame):
         return open_table(data)

@@ -76,14 +76,17 @@ class Source:
         self.whole = Place(text, 0, len(text))
         self._names: dict[str, tuple[str, str]] = {}  # placeholder: (name, label)
         self._spans: list[tuple[int, int]] = []  # in `text`, of each character of `code`
-        pieces, depth, position = [], 0, len(text) - len(text.lstrip())
+        pieces, depth, terms, position = [], 0, 0, len(text) - len(text.lstrip())
         while token := _TOKEN.match(text, position):
             piece, end = self._rewrite(token)
             depth += (piece in ("(", "[")) - (piece in (")", "]"))
             limits.check_nesting(depth, limits.BRACKETS, "brackets or more")
+            terms += piece == "+" and not depth
             pieces.append(piece)
             self._spans += [(position, end)] * len(piece)
             position = end
+        if terms > limits.TERMS:  # known without parsing, which takes a while at this length
+            limits.check_terms(terms + 1, "The model")
         self.code = "".join(pieces).rstrip()
 
     def _rewrite(self, token: re.Match[str]) -> tuple[str, int]:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from polysym.design.spec import Column
+from polysym.design.spec import Column, Input
 from polysym.errors import DataError
 
 
@@ -56,6 +56,17 @@ def check_values(
             f"hold{'s' * (rows == 1)} {have} {values}{'s' * (have != 1)}. "
             f"{cure}, or add rows at new values of {name!r}."
         )
+
+
+def check_identifiers(bare: Sequence[Input], rows: int) -> None:
+    """Refuse text that differs in every row: it would fit anything, and is rarely a category."""
+    for column in bare:
+        if column.levels and len(column.levels) == rows > 5:
+            raise DataError(
+                f"{column.name!r} has different text in each of the {rows:,} rows, such as "
+                f"{column.levels[0]!r}, so as a category it would fit anything. Leave it out, "
+                "or convert it to numbers or dates."
+            )
 
 
 def check_rows(columns: Sequence[Column], rows: int, dropped: int) -> None:

@@ -19,6 +19,7 @@ class Table:
     header: tuple[str, ...]
     fetch: Callable[[int], Any]  # a column by its position
     index: pd.Index | None = None  # None if the table has no row labels of its own
+    labelled: bool = False  # whether Series or a file gave it labels when its columns were read
 
     def columns(self, names: Iterable[str]) -> tuple[dict[str, Values], pd.Index]:
         """Return the named columns and their index. A scalar is repeated for every row."""
@@ -27,6 +28,7 @@ class Table:
         if index is not None:
             return {name: as_values(name, given) for name, given in found.items()}, index
         labelled = [given.index for given in found.values() if isinstance(given, pd.Series)]
+        self.labelled = bool(labelled)
         if any(not other.equals(labelled[0]) for other in labelled[1:]):
             raise DataError("The Series have different indexes. Join them with pd.DataFrame(...).")
         columns = {name: as_values(name, given) for name, given in found.items()}
@@ -74,7 +76,10 @@ def open_table(data: Any, wanted: Iterable[str] = ()) -> Table:
         return open_table(pd.DataFrame(list(data)))
     import narwhals as nw
 
-    frame = nw.from_native(data, pass_through=True)
+    try:
+        frame = nw.from_native(data, pass_through=True)
+    except nw.exceptions.DuplicateError as error:
+        raise DataError(f"Rename the table's columns that share a name. {error}") from None
     if isinstance(frame, nw.LazyFrame):
         frame = frame.collect()
     if not isinstance(frame, nw.DataFrame):
@@ -98,7 +103,7 @@ class _File(Table):
             match = None if name in header else files.match_header(name, self._file.header)
             if match is not None and match not in wanted:
                 header = [name if old == match else old for old in header]
-        super().__init__(tuple(header), self._file.header.__getitem__)
+        super().__init__(tuple(header), self._file.header.__getitem__, labelled=True)
 
     def columns(self, names: Iterable[str]) -> tuple[dict[str, Values], pd.Index]:
         spelt = {name: self._column(name) for name in names}
@@ -157,8 +162,8 @@ def as_values(name: str, given: Any) -> Values:
 
 def alongside(name: str, given: Any, table: Table, index: pd.Index) -> Values:
     """Return weights or cluster labels in the table's row order. A Series is matched by index."""
-    labelled = isinstance(given, pd.Series | pd.DataFrame) and table.index is not None
-    if labelled and not given.index.equals(index):
+    labelled = table.labelled or table.index is not None
+    if labelled and isinstance(given, pd.Series | pd.DataFrame) and not given.index.equals(index):
         positions = given.index.get_indexer(index) if given.index.is_unique else None
         if positions is None or positions.min(initial=0) < 0:
             lack = (

@@ -20,7 +20,12 @@ from polysym.errors import DataError, FormulaError
 QUADRATIC = [295 / 56, -111 / 56, 33 / 56]
 NUMPY = ["int8", "uint8", "int16", "int32", "int64", "uint64", "float16", "float32", "longdouble"]
 NULLABLE = ["Int8", "UInt16", "Int64", "Float32", "int32[pyarrow]", "double[pyarrow]", "object"]
-AS_OBJECTS = {"Decimal": Decimal, "Fraction": Fraction, "text": lambda v: f" {v}.0 "}
+AS_OBJECTS = {
+    "float": float,
+    "Decimal": Decimal,
+    "Fraction": Fraction,
+    "text": lambda v: f" {v}.0 ",
+}
 
 
 def in_form(values, form):
@@ -188,6 +193,8 @@ def test_dates_in_one_expression_share_a_clock():
         (np.arange(8) * 1j, "not real numbers"),
         ([[v] for v in range(8)], "not real numbers"),
         ([object() for _ in range(8)], "not real numbers"),
+        ([f"{v} kg" for v in range(8)], "different text in each"),
+        ([f"2020-0{v + 1}" for v in range(8)], "pd.to_datetime"),
         ([None] * 8, "No rows are complete.*'x' in 8"),
     ],
 )
@@ -221,6 +228,7 @@ def test_incomplete_rows_go_before_anything_is_learnt(small):
     ("data", "message"),
     [
         (pd.DataFrame([[1, 2, 3]], columns=["x", "x", "y"]), "2 columns named 'x'"),
+        (pa.Table.from_arrays([pa.array([1, 2])] * 3, ["x", "x", "y"]), "share a name"),
         ({"x": [1, 2, 3], "y": [1, 2]}, "one length"),
         ({"x": np.ones((3, 2)), "y": [1, 2, 3]}, "shape"),
         ({"x": pd.Series([1, 2]), "y": pd.Series([1, 2], [1, 0])}, "different indexes"),
@@ -234,6 +242,11 @@ def test_unusable_tables_are_refused(data, message):
         prepare("y ~ x", data)
 
 
+def test_measurements_outnumbered_by_one_word_are_no_category():
+    with pytest.raises(DataError, match="'<LOD'"):
+        prepare("y ~ x", {"x": ["<LOD"] * 12 + [f"1.{v}" for v in range(8)], "y": range(20)})
+
+
 def test_weights_in_every_form(mixed):
     w = 1 / mixed.x**2
     data = mixed.assign(**{"the weight": w})
@@ -241,6 +254,7 @@ def test_weights_in_every_form(mixed):
         design = prepare("y ~ a", data.drop(columns="k"), weights=weights, env={"k": 2})
         assert_allclose(design.sample.weights, w)
         assert_allclose(design.survey.log_weight_sum, np.log(w).sum())
+    assert_allclose(prepare("y ~ a", dict(data), weights=w.sort_values()).sample.weights, w)
 
 
 def test_rows_of_zero_or_missing_weight_are_dropped_and_counted(small):
