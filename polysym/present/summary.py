@@ -3,7 +3,7 @@
 from polysym.analysis.fitted import Fitted
 from polysym.errors import check_choice
 from polysym.present.document import formats
-from polysym.present.document.overview import MOST_TERMS, overview
+from polysym.present.document.overview import glance, overview
 
 _FORMATS = {"text": formats.text, "markdown": formats.markdown, "latex": formats.latex}
 
@@ -23,7 +23,7 @@ def summary(fitted: Fitted, alpha: float = 0.05) -> Summary:
 
 def brief(fitted: Fitted) -> str:
     """Return the summary without the middle terms of a large model, for `repr`."""
-    return formats.text(overview(fitted, most=MOST_TERMS))
+    return formats.text(glance(fitted))
 
 
 def render(fitted: Fitted, format: str, alpha: float = 0.05) -> str:

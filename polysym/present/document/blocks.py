@@ -41,6 +41,7 @@ class Display:
 class Picture:
     source: str  # a relative path, or a data URL
     caption: str
+    share: float  # of the width of the page
 
 
 Block = Heading | Paragraph | Code | Bullets | Display | Picture | Grid

@@ -106,14 +106,15 @@ def _latex(block: Block, width: float) -> str:
             return rf"\begin{{flushleft}}{prose(sentences)}\end{{flushleft}}"
         case Code(lead, code):
             typed = prose(code).replace("''", r"\char34{}")
+            typed = typed.replace(r"\textasciitilde{}", r"$\sim$")
             return rf"\begin{{flushleft}}{prose(lead)} \texttt{{{typed}}}\end{{flushleft}}"
         case Bullets(items):
             lines = [rf"\item {prose(item)}" for item in items]
             return "\n".join([r"\begin{itemize}\raggedright", *lines, r"\end{itemize}"])
         case Display(printed):
             return output.as_latex(printed, width, environment="align*")
-        case Picture(source, caption):
-            size = r"width=0.9\linewidth,height=0.6\textheight,keepaspectratio"
+        case Picture(source, caption, share):
+            size = rf"width={share}\linewidth,height=0.8\textheight,keepaspectratio"
             picture = rf"\centering\includegraphics[{size}]{{{source}}}"
             return in_place("figure", f"{picture}\n\\caption{{{prose(caption)}}}")
     return as_latex(block, width, "unicode", floating=False)
@@ -131,8 +132,9 @@ def _html(block: Block, heading: str) -> str:
             return f"<ul>{''.join(f'<li>{html_text(item)}</li>' for item in items)}</ul>"
         case Display():
             return _equation_html(block)
-        case Picture(source, caption):
-            picture = f'<img src="{escape(source)}" alt="{html_text(caption)}">'
+        case Picture(source, caption, share):
+            size = f"width:{share * 48:.0f}em"
+            picture = f'<img src="{escape(source)}" alt="{html_text(caption)}" style="{size}">'
             return f"<figure>{picture}<figcaption>{html_text(caption)}</figcaption></figure>"
     return as_html(block)
 

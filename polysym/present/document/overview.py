@@ -1,6 +1,7 @@
 """What the summary and the notebook show of a fit."""
 
 from dataclasses import replace
+from weakref import WeakKeyDictionary
 
 from polysym.analysis.findings import findings
 from polysym.analysis.fitted import Fitted
@@ -15,9 +16,17 @@ from polysym.present.fitted_equation import equation_source
 from polysym.present.tables.fits import Options, one_fit, statistics_grid
 from polysym.present.tables.grid import Grid, words
 
-MOST_TERMS = 40  # in what is shown without being asked for
+_MOST_TERMS = 40  # in what is shown without being asked for
 _LONGEST_FORMULA = 240
 _STATISTICS = ("rsquared", "rsquared_adj", "sigma", "fvalue", "f_pvalue", "aic", "bic")
+_GLANCES: WeakKeyDictionary[Fitted, list[Block]] = WeakKeyDictionary()
+
+
+def glance(fitted: Fitted) -> list[Block]:
+    """Describe a fit in short, and only once: a notebook asks for both text and HTML."""
+    if fitted not in _GLANCES:
+        _GLANCES[fitted] = overview(fitted, most=_MOST_TERMS)
+    return _GLANCES[fitted]
 
 
 def overview(fitted: Fitted, alpha: float = 0.05, most: int | None = None) -> list[Block]:

@@ -57,7 +57,8 @@ class Grid:
             return tuple(tuple(row[j] for j in columns) for row in rows)
 
         (header,) = cut([self.header])
-        return replace(self, header=header, body=cut(self.body), footer=cut(self.footer))
+        footer = tuple(row for row in cut(self.footer) if any(cell.text for cell in row[1:]))
+        return replace(self, header=header, body=cut(self.body), footer=footer)
 
 
 def words(text: str, math: str = "") -> Cell:

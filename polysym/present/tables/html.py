@@ -41,6 +41,7 @@ def as_html(grid: Grid, label: str | None = None) -> str:
     ]
     if grid.caption:
         style = "caption-side:top;text-align:left;padding:0.3em 0;color:inherit"
+        style += ";white-space:nowrap" if len(grid.caption) < 60 else ""
         lines.append(f'<caption style="{style}">{html_text(grid.caption)}</caption>')
     if any(cell.pretty for cell in grid.header):
         lines.append(f"<thead>{row_html(grid.header, 'col', ';border-bottom:1px solid')}</thead>")

@@ -179,6 +179,9 @@ def _tabular(grid: Grid, widths: Sequence[float]) -> list[str]:
     columns = range(len(widths))
     numeric = [grid.is_numeric(j) for j in columns]
     sides = [_sides(grid.column(j)) for j in columns]
+    for (covering, after), width in zip(sides, widths, strict=True):
+        # Centre the numbers under a heading that is wider than they are.
+        covering["0"] += int((width - after - math_width("".join(covering.elements()))) / 10)
     kinds = ["r" if numeric[j] and not sides[j][1] else "l" for j in columns]
 
     def write(cell: Cell, j: int) -> str:

@@ -1,0 +1,104 @@
+"""A fit as a document: `.html`, `.tex`, `.md` or `.docx`."""
+
+import base64
+import re
+import zlib
+from contextlib import ExitStack
+from dataclasses import replace
+from importlib.resources import files
+from os import PathLike
+from pathlib import Path
+from string import Template
+
+from polysym.analysis.fitted import Fitted
+from polysym.errors import OptionError, check_alpha, listing
+from polysym.output import replacing
+from polysym.present.display import style_sheet
+from polysym.present.document import formats
+from polysym.present.document.blocks import Block, Picture
+from polysym.present.equation.notation import Names, check_names
+from polysym.present.report import word
+from polysym.present.report.content import content_of, default_title
+from polysym.present.report.figures import Figure, figures_of
+from polysym.present.tables.grid import Grid
+from polysym.present.tables.html import html_text
+from polysym.present.tables.latex import in_dialect, prose
+from polysym.present.tables.text import markdown_text
+
+SUFFIXES = (".html", ".tex", ".md", ".docx")
+_TEXT_WIDTH = 450  # points, as report.tex sets it
+
+
+def write_report(
+    fitted: Fitted,
+    path: str | PathLike[str],
+    *,
+    title: str | None = None,
+    names: Names | None = None,
+    alpha: float = 0.05,
+) -> None:
+    """Write a report, and beside a `.tex` or `.md` one its figures. On failure, write nothing."""
+    target, spec = _checked_path(path), fitted.solution.spec
+    suffix = target.suffix.lower()
+    check_alpha(alpha)
+    check_names(spec, names)
+    if title is not None and not isinstance(title, str):
+        raise OptionError(f"title={title!r} must be text.")
+    title = title or default_title(spec, names)
+    pandoc = word.find_pandoc() if suffix == ".docx" else ""
+    with ExitStack() as drafts:
+        draft = drafts.enter_context(replacing(target))  # entered first, so put in place last
+
+        def placed(figure: Figure) -> Picture:
+            if suffix in (".html", ".docx"):
+                source = "data:image/png;base64," + base64.b64encode(figure.data).decode()
+            else:
+                source = f"{_plain_stem(target)}-figure-{figure.name}.{figure.kind}"
+                drafts.enter_context(replacing(target.parent / source)).write_bytes(figure.data)
+            return Picture(source, figure.caption, 0.7 if figure.panels == 1 else 0.9)
+
+        drawn = figures_of(fitted, names, alpha, "pdf" if suffix == ".tex" else "png")
+        blocks = content_of(fitted, names, alpha, {figure.name: placed(figure) for figure in drawn})
+        if suffix == ".docx":
+            word.write(pandoc, title, _numbered(blocks), draft)
+        else:
+            draft.write_text(_page(suffix, title, blocks), encoding="utf-8")
+
+
+def _page(suffix: str, title: str, blocks: list[Block]) -> str:
+    if suffix == ".md":
+        return f"# {markdown_text(title)}\n\n{formats.markdown(_numbered(blocks))}\n"
+    template = Template(files(__name__).joinpath(f"report{suffix}").read_text("utf-8"))
+    if suffix == ".tex":
+        heading = in_dialect(prose(title), "portable")
+        return template.substitute(title=heading, body=formats.latex(blocks, _TEXT_WIDTH))
+    body = formats.html(_numbered(blocks))
+    return template.substitute(title=html_text(title), body=body, shared_style=style_sheet())
+
+
+def _numbered(blocks: list[Block]) -> list[Block]:
+    """Number the captions, as LaTeX does for itself."""
+    counts, result = {"Table": 0, "Figure": 0}, []
+    for block in blocks:
+        if isinstance(block, Grid | Picture) and block.caption:
+            kind = "Table" if isinstance(block, Grid) else "Figure"
+            counts[kind] += 1
+            block = replace(block, caption=f"{kind} {counts[kind]}. {block.caption}")
+        result.append(block)
+    return result
+
+
+def _checked_path(path: object) -> Path:
+    if not isinstance(path, str | PathLike) or Path(path).suffix.lower() not in SUFFIXES:
+        shown = str(path) if isinstance(path, PathLike) else path
+        raise OptionError(
+            f"Cannot tell what kind of report {shown!r} is. Give a file name that ends in "
+            f"{listing(SUFFIXES, 'or')}."
+        )
+    return Path(path).expanduser()
+
+
+def _plain_stem(target: Path) -> str:
+    """Return a start for file names that LaTeX and Markdown can cite, and no other report has."""
+    plain = re.sub(r"[^A-Za-z0-9_-]+", "-", target.stem)[:80]
+    return plain if plain == target.stem else f"{plain}-{zlib.crc32(bytes(Path(target.name))):08x}"

@@ -1,0 +1,169 @@
+"""Blocks as a Word file, through pandoc.
+
+pandoc is handed its own syntax tree, not markup, so no name needs escaping. The equation becomes
+one of Word's own.
+"""
+
+import json
+import re
+import shutil
+import subprocess
+import zipfile
+from collections.abc import Sequence
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+from polysym.errors import MissingExtraError, PolysymError
+from polysym.present.document.blocks import (
+    Block,
+    Bullets,
+    Code,
+    Display,
+    Heading,
+    Paragraph,
+    Picture,
+)
+from polysym.present.equation.output import as_latex
+from polysym.present.names import one_line
+from polysym.present.tables.grid import Cell, Row, at_point
+from polysym.present.tables.latex import Panel, panels
+
+Node = dict[str, Any]
+
+_PLAIN: list = ["", [], []]  # no identifier, class or attribute
+_TEXT_WIDTH = 450  # points
+_EQUATION_WIDTH = 350  # at 10 pt, and Word's type is larger
+_EQUATION_ROWS = 12  # Word breaks no page within an equation
+_TABLE_TYPE = 0.86  # of 10 pt
+_CELL_MARGINS = 10
+_OLDEST_TREE = [1, 22]  # pandoc 2.11's
+_RULE = 'w:val="single" w:sz="8" w:space="0" w:color="auto"'
+_RESTYLING = {
+    r'(w:styleId="Table".*?)(<w:tblCellMar>)': (
+        rf"\1<w:tblBorders><w:top {_RULE}/><w:bottom {_RULE}/></w:tblBorders>\2"
+    ),
+    r'w:w="108"': 'w:w="80"',  # the margins of cells
+    r'(w:styleId="Compact".*?</w:pPr>)': r'\1<w:rPr><w:sz w:val="17"/></w:rPr>',
+    r'(w:styleId="TableCaption".*?<w:keepNext ?/>)': r'\1<w:spacing w:before="160" w:after="60"/>',
+    r'<w:color [^>]*"accent1"[^>]*>': "",
+    r"<w:rFonts [^>]*Theme[^>]*>": '<w:rFonts w:ascii="Times New Roman" w:hAnsi="Times New Roman"/>',
+    r'(<w:rPrDefault>.*?<w:sz w:val=")24': r"\g<1>22",
+}
+
+
+def find_pandoc() -> str:
+    if (program := shutil.which("pandoc")) is None:
+        raise MissingExtraError(
+            "A .docx report needs the program pandoc on the PATH. Install it (pandoc.org), "
+            "or write .html, .tex or .md."
+        )
+    return program
+
+
+def write(pandoc: str, title: str, blocks: Sequence[Block], path: Path) -> None:
+    tree = json.loads(_run(pandoc, ["--from=markdown", "--to=json"], ""))
+    if tree["pandoc-api-version"] < _OLDEST_TREE:
+        raise MissingExtraError("A .docx report needs pandoc 2.11 or later. Update it.")
+    tree["meta"] = {"title": _node("MetaInlines", _words(title))}
+    tree["blocks"] = [node for block in blocks for node in _nodes(block)]
+    made = _run(pandoc, ["--from=json", "--to=docx", "--output=-"], json.dumps(tree))
+    with zipfile.ZipFile(BytesIO(made)) as source, zipfile.ZipFile(path, "w") as result:
+        for member in source.infolist():
+            data = source.read(member)
+            result.writestr(
+                member, _restyled(data) if member.filename == "word/styles.xml" else data
+            )
+
+
+def _run(pandoc: str, options: list[str], text: str) -> bytes:
+    done = subprocess.run([pandoc, *options], input=text.encode(), capture_output=True)
+    if done.returncode:
+        reason = done.stderr.decode(errors="replace").strip()
+        raise PolysymError(f"pandoc failed ({reason}). Mend it, or write .html, .tex or .md.")
+    return done.stdout
+
+
+def _restyled(styles: bytes) -> bytes:
+    """Give tables rules and smaller type, and all text one colour and a typeface of known widths."""
+    text = styles.decode()
+    for pattern, replacement in _RESTYLING.items():
+        text = re.sub(pattern, replacement, text, flags=re.DOTALL)
+    return text.encode()
+
+
+def _nodes(block: Block) -> list[Node]:
+    match block:
+        case Heading(text):
+            return [_node("Header", [1, _PLAIN, _words(text)])]
+        case Paragraph(text):
+            return [_paragraph(text)]
+        case Code(lead, code):
+            return [_node("Para", [*_words(f"{lead} "), _node("Code", [_PLAIN, one_line(code)])])]
+        case Bullets(items):
+            return [_node("BulletList", [[_paragraph(item)] for item in items])]
+        case Display(printed):
+            return _equations(as_latex(printed, _EQUATION_WIDTH, "unicode"))
+        case Picture(source, caption, share):
+            size = ["", [], [["width", f"{share * _TEXT_WIDTH / 72:.1f}in"]]]
+            picture = _node("Para", [_node("Image", [size, _words(caption), [source, ""]])])
+            return [
+                _styled("Captioned Figure", picture),
+                _styled("Image Caption", _paragraph(caption)),
+            ]
+    nodes = []
+    for place, panel in enumerate(panels(block, _TEXT_WIDTH)):
+        caption = f"{block.caption.partition('. ')[0]} (continued)" if place else block.caption
+        nodes += [_styled("Table Caption", _paragraph(caption)), _table(panel)]
+    return [*nodes, _styled("Compact", _paragraph(" ".join(block.notes) or " "))]
+
+
+def _equations(latex: str) -> list[Node]:
+    begin, end, newline = "\\begin{aligned}\n", "\n\\end{aligned}", "\\\\\n"
+    parts = [latex]
+    if latex.startswith(begin):
+        rows = latex.removeprefix(begin).removesuffix(end).split(newline)
+        starts = range(0, len(rows), _EQUATION_ROWS)
+        parts = [begin + newline.join(rows[i : i + _EQUATION_ROWS]) + end for i in starts]
+    return [_node("Para", [_node("Math", [{"t": "DisplayMath"}, part])]) for part in parts]
+
+
+def _table(panel: Panel) -> Node:
+    grid = panel.grid
+    widths = [width * _TABLE_TYPE + _CELL_MARGINS for width in panel.widths]
+    whole = max(_TEXT_WIDTH, sum(widths))
+    columns = [[{"t": "AlignLeft"}, _node("ColWidth", width / whole)] for width in widths]
+    margins = [max(map(_before_point, grid.column(j))) for j in range(len(widths))]
+
+    def row(cells: Row, is_header: bool = False) -> list:
+        written = []
+        for cell, margin in zip(cells, margins, strict=True):
+            # A figure space is as wide as a digit or a minus sign.
+            indent = "\u2007" * (margin - _before_point(cell)) if cell.is_number else ""
+            side = "AlignCenter" if is_header and margin else "AlignLeft"
+            text = _node("Plain", _words(cell.pretty, indent))
+            written.append([_PLAIN, {"t": side}, 1, 1, [text]])
+        return [_PLAIN, written]
+
+    head, body = [_PLAIN, [row(grid.header, True)]], [_PLAIN, 0, [], list(map(row, grid.rows))]
+    return _node("Table", [_PLAIN, [None, []], columns, head, [body], [_PLAIN, []]])
+
+
+def _before_point(cell: Cell) -> int:
+    return len(at_point(cell.pretty)[0]) if cell.is_number else 0
+
+
+def _styled(style: str, paragraph: Node) -> Node:
+    return _node("Div", [["", [], [["custom-style", style]]], [paragraph]])
+
+
+def _paragraph(text: str) -> Node:
+    return _node("Para", _words(text))
+
+
+def _words(text: str, indent: str = "") -> list[Node]:
+    return [_node("Str", indent + one_line(text))]
+
+
+def _node(kind: str, content: Any) -> Node:
+    return {"t": kind, "c": content}

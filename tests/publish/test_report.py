@@ -1,0 +1,128 @@
+"""`fit.report`, read back by pdflatex and pandoc."""
+
+import re
+import zipfile
+
+import pytest
+from programs import program
+
+import polysym as ps
+
+pytestmark = pytest.mark.filterwarnings("ignore:Glyph")
+
+SECTIONS = [
+    *("Model", "Methods", "Estimates", "Analysis of variance"),
+    *("Conditioning", "Diagnostics", "Findings"),
+]
+
+
+@pytest.fixture
+def without_figures(monkeypatch):
+    """Drawing takes most of a report's time."""
+    monkeypatch.setattr("polysym.present.report.figures_of", lambda *_: [])
+
+
+def test_markdown_report(small, tmp_path):
+    import matplotlib.pyplot as plt
+
+    open_before = plt.get_fignums()
+    ps.fit("y ~ x", small, degree=3).report(tmp_path / "cubic.md", names={"x": "Dose"})
+    text = (tmp_path / "cubic.md").read_text("utf-8")
+    assert text.startswith("# Regression of y on Dose\n")
+    assert re.findall("^## (.*)", text, re.M) == SECTIONS
+    assert re.search(r"\| 2 .* 40\.03 .* 0\.00319 ", text)  # R's anova
+    assert "Dose³" in text
+    cited = re.findall(r"\]\((.*)\)", text)
+    assert sorted(path.name for path in tmp_path.iterdir()) == sorted([*cited, "cubic.md"])
+    assert [(tmp_path / name).read_bytes()[1:4] for name in cited] == [b"PNG"] * 2
+    assert plt.get_fignums() == open_before
+
+
+def test_latex_report_of_hostile_text(hostile, hostile_texts, tmp_path, pdflatex):
+    path = tmp_path / "my report #1.tex"
+    hostile.report(path, title=" ".join(hostile_texts))
+    text = pdflatex(path.rename(tmp_path / "moved.tex"))
+    assert all(section in text for section in [*SECTIONS, "Figure 3", "Table 2"])
+    assert text.replace(" ", "").count(r"\input{f}") >= 4
+
+
+@pytest.mark.usefixtures("without_figures")
+@pytest.mark.parametrize("terms", [1, 20, 100])
+def test_latex_report_fits_the_page(sized, tmp_path, pdflatex, terms):
+    sized(terms).report(tmp_path / "report.tex")
+    assert "Intercept" in pdflatex(tmp_path / "report.tex")
+
+
+def test_word_report_has_native_equations(nile, tmp_path, pandoc):
+    program("pandoc")
+    ps.fit("volume ~ year", nile, degree=2).report(tmp_path / "nile.docx")
+    with zipfile.ZipFile(tmp_path / "nile.docx") as file:
+        document = file.read("word/document.xml").decode()
+        assert sum(name.endswith(".png") for name in file.namelist()) == 2
+    assert re.search("<m:oMath>.*<m:sSup>.*</m:oMath>", document, re.S)
+    text = pandoc("", tmp_path / "nile.docx", "--to=markdown")
+    assert re.findall("^# (.*)", text, re.M) == SECTIONS
+    assert re.search(r"\$\$.*0\.07464.*\$\$", text, re.S)
+
+
+@pytest.mark.usefixtures("without_figures")
+def test_hostile_text_in_word_and_markdown(hostile, hostile_texts, sized, tmp_path, pandoc):
+    program("pandoc")
+    for name, reader in [("r.docx", "docx"), ("r.md", "markdown-smart")]:
+        hostile.report(tmp_path / name, title=" ".join(hostile_texts))
+        tree = pandoc("", tmp_path / name, "--from", reader, "--to=native")
+        assert "DisplayMath" in tree
+        assert not re.search(r"\b(RawInline|RawBlock|Link|Emph|InlineMath|Superscript)\b", tree)
+        text = pandoc(
+            "", tmp_path / name, "--from", reader, "--to=plain", "--quiet", "--columns=999"
+        )
+        assert all(f"[g = {level}]" in text for level in hostile_texts)
+    sized(100).report(tmp_path / "long.docx")
+    with zipfile.ZipFile(tmp_path / "long.docx") as file:
+        document = file.read("word/document.xml").decode()
+    assert document.count("<m:oMath>") > 1
+    assert "\\" not in document
+
+
+@pytest.mark.parametrize(
+    ("options", "rows", "phrase"),
+    [
+        ({"method": ps.Ridge(1.0)}, 32, "F-tests do not apply"),
+        ({"weights": "1/hp", "cov": "HC3"}, 32, "F is a Wald statistic"),
+        ({}, 3, "saturated"),
+    ],
+)
+def test_report_says_what_does_not_apply(mtcars, tmp_path, options, rows, phrase):
+    ps.fit("mpg ~ wt", mtcars[2:][:rows], degree=2, **options).report(tmp_path / "r.md")
+    text = (tmp_path / "r.md").read_text("utf-8")
+    assert phrase in text
+    assert not re.search(r"\b(nan|NaN|inf)\b", text)
+
+
+def test_report_of_a_loaded_fit(mtcars, tmp_path):
+    ps.fit("mpg ~ wt", mtcars, degree=2, cov="HC1").save(tmp_path / "fit.json")
+    ps.load(tmp_path / "fit.json").report(tmp_path / "r.md")
+    assert "a saved model holds none" in (tmp_path / "r.md").read_text("utf-8")
+
+
+def test_failure_leaves_the_old_report(small, tmp_path, monkeypatch):
+    path = tmp_path / "r.md"
+    path.write_text("old")
+    monkeypatch.setattr("polysym.present.report.content_of", lambda *_: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        ps.fit("y ~ x", small).report(path)
+    assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("r.md", "old")]
+
+
+def test_refusals(small, tmp_path, monkeypatch):
+    fit = ps.fit("y ~ x", small)
+    with pytest.raises(ps.OptionError, match=r"'\.html', '\.tex', '\.md' or '\.docx'"):
+        fit.report(tmp_path / "r.pdf")
+    with pytest.raises(ps.OptionError, match="folder"):
+        fit.report(tmp_path / "absent" / "r.html")
+    with pytest.raises(ps.OptionError, match="does not use"):
+        fit.report(tmp_path / "r.html", names={"z": "Z"})
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with pytest.raises(ps.MissingExtraError, match="pandoc"):
+        fit.report(tmp_path / "r.docx")
+    assert not list(tmp_path.iterdir())
