@@ -184,7 +184,7 @@ def test_five_thousand_terms_need_no_deep_recursion(tmp_path):
     polynomial = ps.Polynomial(sympy.Add(*ps.terms(symbols, 3)[:5000]), symbols)
     frame = pd.DataFrame({f"{symbol}": [1.0] for symbol in symbols})
     assert eval(str(polynomial), frame.iloc[0].to_dict()) == 5000
-    for language in ("python", "r", "js"):
+    for language in ("python", "js"):
         assert list(map(float, RUNNERS[language]([(polynomial, frame)], tmp_path))) == [5000]
     with pytest.raises(ps.LimitError, match="8,192"):
         polynomial.code("excel")

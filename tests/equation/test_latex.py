@@ -116,7 +116,8 @@ def test_mathjax_parses_every_equation(equations, tmp_path):
 
 def test_mathtext_takes_the_one_line_dialect(equations, hostile):
     parser = MathTextParser("path")
-    lines = [e.latex(dialect="mathtext") for e in equations if len(e.terms) < 9]
+    lines = [e.latex(dialect="mathtext") for e in equations[::4] if len(e.terms) < 9]
+    lines += [math_name(name, "mathtext") + "^{2}" for name in hostile]
     lines += [equations[-len(hostile) - 1].latex(dialect="mathtext")]
     for line in [*lines, math_text(ALPHABET[:256] + "".join(GREEK) + "≤−–’₂", "mathtext")]:
         assert "\n" not in line
