@@ -37,11 +37,11 @@ _NUMERIC_KINDS: dict[str, Kind] = {"f": "number", "i": "integer", "u": "integer"
 class Extent(NamedTuple):
     """The extremes and sum of some numbers. If any is NaN, so are both ends."""
 
-    low: float = math.inf
-    high: float = -math.inf
+    low: float
+    high: float
     low_at: int = 0
     high_at: int = 0
-    total: float = 0.0
+    total: float = 0.0  # NaN if it could overflow
 
     @property
     def finite(self) -> bool:
@@ -50,18 +50,17 @@ class Extent(NamedTuple):
 
 def measure(values: np.ndarray, source: np.ndarray | None = None) -> Extent:
     """Measure `values`, filling them from `source` on the way, a cache-sized stretch at a time."""
-    low, high, low_at, high_at, total = Extent()
-    with np.errstate(all="ignore"):
-        for start in range(0, len(values), _STRETCH):
-            some = values[start : start + _STRETCH]
-            if source is not None:
-                some[:] = source[start : start + _STRETCH]
-            least, most = int(some.argmin()), int(some.argmax())  # the first NaN, if there is one
-            if low == low and not some.item(least) >= low:
-                low, low_at = some.item(least), start + least
-            if high == high and not some.item(most) <= high:
-                high, high_at = some.item(most), start + most
-            total += float(np.add.reduce(some))
+    low, high, low_at, high_at, total = math.inf, -math.inf, 0, 0, 0.0
+    for start in range(0, len(values), _STRETCH):
+        some = values[start : start + _STRETCH]
+        if source is not None:
+            some[:] = source[start : start + _STRETCH]
+        least, most = int(some.argmin()), int(some.argmax())  # the first NaN, if there is one
+        if low == low and not some.item(least) >= low:
+            low, low_at = some.item(least), start + least
+        if high == high and not some.item(most) <= high:
+            high, high_at = some.item(most), start + most
+        total += float(np.add.reduce(some)) if low > -1e290 and high < 1e290 else math.nan
     return Extent(low, high, low_at, high_at, total)
 
 

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_list_like
 
 from polysym.design.source import no_column
 from polysym.errors import DataError, listing
@@ -32,7 +33,7 @@ class Table:
         if any(not other.equals(labelled[0]) for other in labelled[1:]):
             raise DataError("The Series have different indexes. Join them with pd.DataFrame(...).")
         columns = {name: as_values(name, given) for name, given in found.items()}
-        sizes = {n: len(v) for n, v in columns.items() if len(v) != 1 or np.ndim(found[n])}
+        sizes = {n: len(v) for n, v in columns.items() if len(v) != 1 or is_list_like(found[n])}
         if len(set(sizes.values())) > 1:
             lengths = ", ".join(f"{name!r} has {size:,}" for name, size in sizes.items())
             raise DataError(f"The columns must have one length, but {lengths} values.")
