@@ -67,7 +67,7 @@ class Basis:
             if step is None:
                 out[position] = math.prod(block.codes[i] == level for i, level in indicators)
                 continue
-            if step not in steps:
+            if step not in steps or not parent:
                 ladder = self.ladders[step[0]]
                 # A first rung is its own step, so it is written straight into place.
                 into = None if parent else out[position]
