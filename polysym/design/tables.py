@@ -1,6 +1,7 @@
 """Any table as named columns. Only the columns asked for are touched."""
 
 import os
+import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -69,7 +70,7 @@ def open_table(data: Any, wanted: Iterable[str] = ()) -> Table:
     if isinstance(data, Mapping):
         keys = list(data)
         return Table(tuple(map(str, keys)), lambda i: data[keys[i]])
-    if isinstance(data, str | os.PathLike):
+    if is_file(data):
         return _File(data, wanted)
     if isinstance(data, np.ndarray) and data.dtype.names:
         return open_table({name: data[name] for name in data.dtype.names})
@@ -92,13 +93,19 @@ def open_table(data: Any, wanted: Iterable[str] = ()) -> Table:
     return Table(header, lambda i: _foreign(frame.get_column(header[i])))
 
 
+def is_file(data: Any) -> bool:
+    """Say whether the data are a path or an opened file, without loading the file readers."""
+    files = sys.modules.get("polysym.design.files.table")
+    return isinstance(data, str | os.PathLike) or bool(files and isinstance(data, files.FileTable))
+
+
 class _File(Table):
     """A file, of which only the columns asked for are parsed."""
 
-    def __init__(self, path: str | os.PathLike, wanted: Iterable[str]) -> None:
+    def __init__(self, path: Any, wanted: Iterable[str]) -> None:
         from polysym.design import files
 
-        self._file = files.open_table(path)
+        self._file = path if isinstance(path, files.FileTable) else files.open_table(path)
         header = list(self._file.header)
         for name in (wanted := list(wanted)):
             match = None if name in header else files.match_header(name, self._file.header)
