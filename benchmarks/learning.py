@@ -1,8 +1,8 @@
 """Time penalties and the estimator against scikit-learn: python benchmarks/learning.py
 
 The pipelines keep their defaults, which ask less of them: RidgeCV tries 3 alphas and LassoCV uses
-5 folds, where polysym tries 100 alphas in 10 folds. The two sides take turns, and each one's best
-time counts. The error is the RMSE against the true surface, on new rows.
+5 folds, where polysym tries 30 to 100 alphas in 10 folds. The two sides take turns, and each
+one's best time counts. The error is the RMSE against the true surface, on new rows.
 """
 
 import argparse

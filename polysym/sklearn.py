@@ -117,7 +117,7 @@ class PolynomialRegressor(RegressorMixin, BaseEstimator):
             )
             terms.append(f"poly({', '.join(map(quote, numeric))}, {options})")
         formula = f"{quote(response)} ~ {' + '.join(terms)}"
-        self.fit_ = _fit_anyway(formula, columns, sample_weight, self.method)
+        self.fit_: Fit = _fit_anyway(formula, columns, sample_weight, self.method)
         self.intercept_, self.coef_ = self._coefficients(numeric)
         return self
 

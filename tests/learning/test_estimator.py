@@ -121,3 +121,8 @@ def test_clipping(small):
 def test_bad_options(small, options):
     with pytest.raises(ps.OptionError):
         PolynomialRegressor().set_params(**options).fit(small[["x"]], small.y)
+
+
+def test_a_date_column(small):
+    X = pd.DataFrame({"day": pd.date_range("2024-01-01", periods=8)})
+    assert PolynomialRegressor().fit(X, small.y).predict(X[7:]) == pytest.approx([27.125])

@@ -126,3 +126,12 @@ def test_cross_validation_standardises_within_each_fold(mtcars, kind):
     found, weights = held_out_errors(design, method, folds)
     np.testing.assert_allclose(found, errors[:, best], rtol=1e-8)
     np.testing.assert_allclose(weights, np.bincount(fold, w))
+
+
+def test_nearly_equal_variables_on_many_rows():
+    # Their Gram matrix has lost the difference, so this takes the second pass, in several pieces.
+    random = np.random.default_rng(0)
+    a, gap, weights = random.uniform(1, 2, (3, 40_000))
+    X, y, method = np.c_[a, a + 1e-6 * gap], a + gap, ps.Ridge(1e-9)
+    fit = ps.fit("y ~ a + b", {"a": a, "b": X[:, 1], "y": y}, weights=weights, method=method)
+    check(fit, method, X, y, weights)

@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from polysym.analysis.fitted import Fitted
+from polysym.analysis.statistics import goodness
 from polysym.errors import ModelError
 from polysym.present.equation.columns import typeset_column
 from polysym.present.numbers import format_number
@@ -15,6 +16,7 @@ from polysym.solve.methods import GradientDescent, Penalty, Search
 from polysym.solve.penalties import explore
 
 _MOST_NAMED = 8
+_MOST_GROWTH = 5
 _WIDE_SPAN = 20  # values that differ by more than this factor get a logarithmic axis
 
 
@@ -22,17 +24,20 @@ def plot_path(fitted: Fitted, ax: Any = None) -> Axes:
     """Draw each standardised coefficient against alpha, naming the largest at the fit's alpha."""
     search = _search(fitted, "plot_path()")
     ax, spec = canvas.single(ax), fitted.solution.spec
-    here = np.abs(search.path[np.abs(search.alphas - fitted.solution.method.alpha).argmin()])
-    drawn = [j for j in np.argsort(-here, kind="stable") if search.path[:, j].any()]
+    alpha, sizes = fitted.solution.method.alpha, np.abs(search.path)
+    here = sizes[np.abs(search.alphas - alpha).argmin()]
+    # Where the penalty is weak, collinear terms grow huge and would flatten all the rest.
+    spread = np.sqrt(goodness(fitted.solution).tss / fitted.solution.weight_sum)
+    limit = _MOST_GROWTH * max(here.max(), spread)
+    shown = np.logical_and.accumulate((sizes.max(axis=1) <= limit) | (search.alphas >= alpha))
+    alphas, path = search.alphas[shown], search.path[shown]
+    drawn = [j for j in np.argsort(-here, kind="stable") if path[:, j].any()]
     if others := drawn[_MOST_NAMED:]:
-        ax.plot(search.alphas, search.path[:, others], color=canvas.ink(), alpha=0.2, linewidth=0.6)
+        ax.plot(alphas, path[:, others], color=canvas.ink(), alpha=0.2, linewidth=0.6)
     entries = []
     for place, j in enumerate(sorted(drawn[:_MOST_NAMED])):
-        (line,) = ax.plot(search.alphas, search.path[:, j], **canvas.line_style(place))
+        (line,) = ax.plot(alphas, path[:, j], **canvas.line_style(place))
         entries.append((line, canvas.label(typeset_column(spec, spec.columns[j]), 24, 1)))
-    # Where the penalty is weak, collinear terms grow huge and would flatten all the rest.
-    if np.abs(search.path).max() > _WIDE_SPAN * here.max() > 0:
-        ax.set_yscale("symlog", linthresh=10 ** np.ceil(np.log10(here.max())), linscale=2)
     canvas.guide(ax)
     ax.set_ylabel("Coefficient of the standardised term")
     canvas.legend(ax, [*entries, _mark_alpha(ax, fitted)], ncols=1 + (len(entries) > 4))

@@ -20,7 +20,7 @@ from polysym.solve.penalties.standardise import (
     standardise,
     terms_of,
 )
-from polysym.solve.penalties.validation import alpha_grid, fold_errors, penalty_path, search
+from polysym.solve.penalties.validation import alpha_grid, fold_errors, penalty_path, search, spaced
 from polysym.solve.solution import Solution
 
 _EPS = 2.0**-53
@@ -47,8 +47,7 @@ def explore(design: Design, method: Penalty) -> Search:
     problem, grams = _by_fold(design, make_folds(design.survey, None, method.folds, method.seed))
     alphas = alpha_grid(problem, method, design.survey.nobs)
     if method.alpha and not alphas[-1] <= method.alpha <= alphas[0]:
-        ends = max(alphas[0], method.alpha), min(alphas[-1], method.alpha)
-        alphas = np.geomspace(*ends, max(len(alphas), 2))
+        alphas = spaced(max(alphas[0], method.alpha), min(alphas[-1], method.alpha))
     return search(problem, grams, method, alphas)
 
 

@@ -169,7 +169,7 @@ def _lengths(squares: np.ndarray) -> np.ndarray:
 
 
 def _triangle(rows: np.ndarray) -> np.ndarray:
-    return np.linalg.qr(rows, mode="r")
+    return np.asarray(np.linalg.qr(rows, mode="r"))
 
 
 def _piece_triangle(terms: Terms, piece: Block) -> np.ndarray:

@@ -7,7 +7,8 @@ from polysym.solve.methods import Penalty, Search
 from polysym.solve.penalties.solvers import decompose, solve_path
 from polysym.solve.penalties.standardise import Standardised, Terms, reduce_sums, standardise
 
-_GRID_SIZE = 100
+_ALPHAS_PER_DECADE = 10
+_MOST_ALPHAS = 100
 
 
 def penalty_path(problem: Standardised, method: Penalty, alphas: np.ndarray) -> np.ndarray:
@@ -49,7 +50,7 @@ def alpha_grid(problem: Standardised, method: Penalty, nobs: int) -> np.ndarray:
         return np.array(method.alphas)
     size = np.linalg.norm(problem.target)
     if not size or not problem.matrix.any():
-        return np.geomspace(1e3, 1e-3, _GRID_SIZE)
+        return spaced(1e3, 1e-3)
     values = decompose(problem.matrix)[1]
     # At the weak end, the penalty moves the fit by a small share of its standard error.
     df = nobs - len(problem.target) - 1
@@ -62,4 +63,9 @@ def alpha_grid(problem: Standardised, method: Penalty, nobs: int) -> np.ndarray:
     if l2:
         tops.append(1e3 * values[0] ** 2 / l2)
         bottoms.append(max(bias * values[-1] ** 2 / l2, 1e-30 * tops[-1]))
-    return np.geomspace(min(tops), min(*bottoms, 1e-3 * min(tops)), _GRID_SIZE)
+    return spaced(min(tops), min(*bottoms, 1e-3 * min(tops)))
+
+
+def spaced(top: float, bottom: float) -> np.ndarray:
+    count = 2 + int(_ALPHAS_PER_DECADE * (np.log10(top) - np.log10(bottom)))
+    return np.geomspace(top, bottom, min(count, _MOST_ALPHAS))
