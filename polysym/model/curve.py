@@ -147,7 +147,7 @@ class Curve:
         return tables.between(self._family, a, b, alpha, linear.integral)
 
     def turning_points(self, alpha: float = 0.05) -> pd.DataFrame:
-        """Return every x with zero slope: `estimate, std_error, lower, upper, in_range, kind, fitted`.
+        """Return every x with zero slope, with its limits, `in_range`, `kind` and `fitted` value.
 
         The limits bound the x's where a zero slope is not rejected (Fieller's interval, for a
         quadratic). They are infinite where the data cannot set them.

@@ -23,7 +23,6 @@ from polysym.algebra.expression import (
 from polysym.algebra.sparse import CONSTANT, Terms, without_zeros
 from polysym.algebra.symbolic import FUNCTIONS, to_sympy
 from polysym.analysis.curve.derivatives import call
-from polysym.analysis.curve.scan import over
 from polysym.analysis.curve.section import Section, level_codes
 from polysym.design.evaluate import evaluate
 from polysym.design.replay import assemble
@@ -34,7 +33,7 @@ from polysym.present.equation.notation import TIGHT, Names, Notation
 from polysym.present.equation.source import FittedPolynomial, plain_terms
 
 _NAMES = {FUNCTIONS[name]: name for name in UNARY}
-_NAMES |= {sympy.Add: "add", sympy.Mul: "multiply", sympy.Min: "minimum", sympy.Max: "maximum"}
+_NAMES |= {sympy.Mul: "multiply", sympy.Min: "minimum", sympy.Max: "maximum"}
 
 
 def curve_source(whole: FittedPolynomial, section: Section) -> FittedPolynomial:
@@ -130,8 +129,9 @@ def _source(
     kept = {section.variable, *variables(spec.response)}
     inputs = tuple(column for column in spec.inputs if column.name in kept)
     spec = replace(spec, columns=tuple(columns), inputs=inputs, weights=None, weights_label=None)
-    x = over(section, section.low, section.high)
-    probe = assemble(spec, {section.variable: np.append(x[:-1:3], x[-1])})
+    spacings = (np.linspace, np.geomspace) if section.low > 0 else (np.linspace,)
+    x = np.concatenate([spaced(section.low, section.high, 129) for spaced in spacings])
+    probe = assemble(spec, {section.variable: x})
     finite = np.isfinite(np.reshape(probe.atoms, (-1, probe.size))).all(axis=0)
     probe = probe.take(np.flatnonzero(finite))
     probe = probe.take(np.flatnonzero(np.isfinite(predict(probe))))
@@ -208,9 +208,20 @@ def _expression(x: Variable, result: str, node: sympy.Basic) -> Expression:
         return call("power", *map(convert, node.args))
     if isinstance(node, sympy.Heaviside):
         return call("greater", convert(node.args[0]), Number(0.0))
+    if node.is_Add:
+        total, *others = node.as_ordered_terms()
+        written = convert(total)
+        for term in others:
+            minus = term.could_extract_minus_sign()
+            written = call(
+                "subtract" if minus else "add", written, convert(-term if minus else term)
+            )
+        return written
     if node.func not in _NAMES:
         raise _no_formula(result)
-    parts = [convert(part) for part in (node.as_ordered_terms() if node.is_Add else node.args)]
+    parts = [convert(part) for part in node.args]
+    if node.is_Mul:
+        return reduce(partial(call, "multiply"), [part for part in parts if part != Number(1.0)])
     join = partial(call, _NAMES[node.func])
     return join(*parts) if len(parts) == 1 else reduce(join, parts)
 

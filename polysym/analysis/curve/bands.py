@@ -1,4 +1,4 @@
-"""Intervals for roots, by inverting a test: the x's around a root at which a band holds the level."""
+"""Intervals for roots, by inverting a test: the x's around one at which a band holds the level."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -66,9 +66,9 @@ class Band:
 def limits(band: Band, roots: Roots, levels: np.ndarray) -> np.ndarray:
     """Return each root's lower and upper limit, as two rows.
 
-    A limit that the data cannot set is the end of the curve's domain. Such an interval may run on
-    through infinity and come back from the other side, as Fieller's does. If no other root of the
-    same level accounts for that far stretch, neither limit is set.
+    A limit that the data cannot set is the end of the curve's domain. Where there can be only one
+    root, as in Fieller's problem, its interval may run on through infinity and come back from the
+    other side. Then neither limit is set.
     """
     section = band.section
     if not len(roots.x) or not np.isfinite(band.critical):
@@ -77,12 +77,12 @@ def limits(band: Band, roots: Roots, levels: np.ndarray) -> np.ndarray:
     if not table.size:
         return np.full((2, len(roots.x)), np.nan)
     found = np.array([_limit(band, table, roots, levels, side) for side in (-1, 1)])
-    open_ended = np.isnan(found)
+    open_ended, single = np.isnan(found), len(section.keys) <= band.order + 2
     for side, end in ((0, 0), (1, -1)):
-        lonely = open_ended[1 - side] & ~np.isin(roots.level, roots.level[open_ended[side]])
-        which = roots.level[lonely]
-        lonely[lonely] = ~_rejected(band, table, np.full(len(which), end), levels, which)
-        found[side, open_ended[side] | lonely] = scan(section).edges[side]
+        wraps = open_ended[1 - side] & single
+        which = roots.level[wraps]
+        wraps[wraps] = ~_rejected(band, table, np.full(len(which), end), levels, which)
+        found[side, open_ended[side] | wraps] = scan(section).edges[side]
     return found
 
 

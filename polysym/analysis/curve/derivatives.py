@@ -6,7 +6,9 @@ and they know nothing of splines or of the user's own functions.
 
 import math
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -24,7 +26,7 @@ from polysym.algebra.expression import (
 from polysym.design.evaluate import LOGICAL, Scope, evaluate
 from polysym.design.spec import Spec
 from polysym.design.splines import spline_values
-from polysym.errors import ModelError
+from polysym.errors import FormulaError, ModelError
 
 ZERO, ONE = Number(0.0), Number(1.0)
 STEPS = LOGICAL | {"sign", "floor", "ceil"}
@@ -159,11 +161,16 @@ class Derivatives:
                 f"{node.function}() from env can be differentiated only with its other arguments "
                 "held. Give them in at=."
             )
-        for degree in (32, 128, 512, 2048):
-            series = Chebyshev.interpolate(values, degree, self._span)
-            noise = 2e-15 * degree * np.abs(series.coef).max()
-            if np.abs(series.coef[-degree // 4 :]).max() <= noise:
-                return partial(_series_derivative, series.trim(noise))
+        low, high = self._span
+        for margin, degree in product(((high - low) / 2, 0.0), (32, 128, 512, 2048)):
+            with suppress(FormulaError):  # it may refuse to go beyond the data
+                series = Chebyshev.interpolate(values, degree, (low - margin, high + margin))
+                size = np.abs(series.coef).max()
+                noise = 2e-15 * degree * size
+                # A margin in which the function explodes would swamp the data's own range.
+                tame = size <= 1e3 * np.abs(values(np.linspace(low, high, 33))).max()
+                if tame and np.abs(series.coef[-degree // 4 :]).max() <= noise:
+                    return partial(_series_derivative, series.trim(noise))
         raise ModelError(
             f"{node.function}() from env is not smooth over the range of {self.variable!r}, so its "
             "slope cannot be found. Write it in the formula with NumPy's functions, such as "

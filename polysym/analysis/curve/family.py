@@ -128,7 +128,7 @@ def checked_order(order: Any, least: int) -> int:
     if (
         isinstance(order, bool)
         or not isinstance(order, Integral)
-        or not least <= order <= MOST_ORDER
+        or not least <= int(order) <= MOST_ORDER
     ):
         raise OptionError(
             f"order={order!r} must be a whole number from {least} to {MOST_ORDER}: "

@@ -9,7 +9,7 @@ import numpy as np
 
 from polysym.algebra.wide import Wide, rounded
 from polysym.analysis.curve.derivatives import Derivatives
-from polysym.analysis.curve.scan import over
+from polysym.analysis.curve.scan import MOST_POINTS, over
 from polysym.analysis.curve.section import Section, products
 from polysym.analysis.inference import t_tests
 from polysym.analysis.prediction import critical_value
@@ -19,6 +19,10 @@ from polysym.solve.reduction import sweep
 from polysym.solve.solution import Solution
 
 Columns = dict[str, Any]
+
+_MOST_HALVINGS = 120
+_NODES = (1 - np.cos(np.linspace(0, np.pi, 9))) / 2
+_WEIGHTS = np.linalg.inv(np.polynomial.legendre.legvander(2 * _NODES - 1, 8))[0]
 
 
 @dataclass(frozen=True)
@@ -81,35 +85,54 @@ def integral(section: Section, a: np.ndarray, b: np.ndarray) -> Estimates:
             for node, weight in zip(nodes, weights, strict=True)
         ]
         return combined(section, sum(parts[1:], parts[0]))
-    rows = np.array([_quadrature(section, *ends) for ends in zip(a, b, strict=True)])
-    return Estimates(rows[:, 0], rows[:, 1:])
-
-
-def _quadrature(section: Section, a: float, b: float) -> np.ndarray:
-    from scipy.integrate import quad_vec
-
-    def integrand(x: float) -> np.ndarray:
-        found = combined(section, section.terms(np.array([x])))
-        # A fit with no standard errors still has an integral.
-        return np.append(found.values, np.nan_to_num(found.spread))
-
-    unknown = integrand(section.low) * 0
-    unknown[1:][np.isnan(rounded(section.spread)).any(axis=0)] = np.nan
-    if np.isnan(a + b) or a == b:
-        return unknown * (b - a)
-    low, high = sorted((a, b))
-    cuts = over(section, low, high)[16:-1:32]
+    rows = np.zeros((len(a), 1 + rounded(section.spread).shape[1]))
     with np.errstate(all="ignore"):
-        total, error = quad_vec(
-            integrand, low, high, epsrel=1e-11, points=cuts, limit=len(cuts) + 600
-        )
-        size = np.nanmax(np.abs(section.values(np.linspace(low, high, 9)[1:-1])), initial=0)
-    if not (np.isfinite(total).all() and error <= 1e-7 * max(size * (high - low), *np.abs(total))):
-        raise ModelError(
-            f"The curve has no finite integral from {a:g} to {b:g}: somewhere between them it is "
-            "undefined or infinite. Choose limits nearer the data."
-        )
-    return np.sign(b - a) * total + unknown
+        for row in np.flatnonzero(np.abs(b - a) > 0):
+            rows[row] = _quadrature(section, *sorted((a[row], b[row]))) * np.sign(b[row] - a[row])
+    return Estimates(rows[:, 0], rows[:, 1:] + 0 * rounded(section.spread)[0])
+
+
+def _quadrature(section: Section, low: float, high: float) -> np.ndarray:
+    """Return the integral and its spread, halving all the unsettled cells at once.
+
+    SciPy's rules go a point at a time, and skip a cell's ends, where a jump can hide.
+    """
+    cuts = np.append(over(section, low, high)[:-1:8], high)
+    a, b = cuts[:-1], cuts[1:]
+    whole, total = _cell_areas(section, a, b), np.zeros(())
+    tolerance = (
+        1e-13 * np.abs(whole[:, 0]).sum() + np.nanmedian(section.noise(cuts)) * (b - a).max()
+    )
+    for _ in range(_MOST_HALVINGS):
+        middle = a / 2 + b / 2
+        left, right = _cell_areas(section, a, middle), _cell_areas(section, middle, b)
+        errors = np.abs(left + right - whole)[:, 0]
+        narrow = b - a <= 1e-14 * np.abs(middle)
+        if (
+            np.isnan(errors).any()
+            or (errors[narrow] > 1e6 * tolerance).any()
+            or len(a) > MOST_POINTS
+        ):
+            break
+        again = (errors > tolerance) & ~narrow
+        total = total + (left + right)[~again].sum(axis=0)
+        if not again.any():
+            return total
+        a, b = np.append(a[again], middle[again]), np.append(middle[again], b[again])
+        whole = np.concatenate([left[again], right[again]])
+    raise ModelError(
+        f"The curve has no finite integral from {low:g} to {high:g}: somewhere between them "
+        "it is undefined, infinite or too rough. Choose limits nearer each other and the data."
+    )
+
+
+def _cell_areas(section: Section, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """Apply Clenshaw and Curtis's rule. A cell may be undefined at one node, as log(x) is at 0."""
+    found = combined(section, section.terms(np.ravel(a + np.outer(_NODES, b - a))))
+    values = np.column_stack([found.values, found.spread]).reshape(len(_NODES), len(a), -1)
+    undefined = ~np.isfinite(values[..., 0])
+    values[undefined & (undefined.sum(axis=0) == 1)] = 0.0
+    return np.tensordot(_WEIGHTS, values, 1) * (b - a)[:, None]
 
 
 def average_slope(
@@ -121,6 +144,11 @@ def average_slope(
     summarise = partial(_slope_sums, solution, derivatives, group, fixed)
     sums = sweep(rows, len(solution.basis.layout.products), summarise)
     count = rounded(sums)[0]
+    if not np.isfinite(rounded(sums)).all():
+        raise ModelError(
+            f"The slope is infinite at some fitted value of {section.variable!r}, so it has no "
+            "average. Use difference() between two values instead."
+        )
     with np.errstate(all="ignore"):
         mean = sums[None, 1:] * (1 / count)
         mix, known = solution.basis.mix, solution.uncertainty

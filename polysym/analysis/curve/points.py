@@ -71,6 +71,8 @@ def inverse(
             f"The curve is flat at {section.values(np.array([section.low]))[0]:.6g}, so a reading "
             f"says nothing of {section.variable!r}. Check the formula and at=."
         )
+    if section.degree is None:
+        _refuse_plateaus(section, levels)
     roots = crossings(section, 0, levels)
     if nearest:
         beyond = np.maximum(section.low - roots.x, roots.x - section.high)
@@ -86,6 +88,18 @@ def inverse(
         name: spread_over(values, solved, False if name == "in_range" else np.nan)
         for name, values in found.items()
     }
+
+
+def _refuse_plateaus(section: Section, levels: np.ndarray) -> None:
+    x = np.linspace(section.low, section.high, 257)
+    values, noise = section.values(x), section.noise(x)
+    still = (np.diff(values) == 0) & (section.values(x[1:] / 2 + x[:-1] / 2, 1) == 0)
+    for height in np.unique(values[1:][still]):
+        if (np.abs(levels - height) <= noise[values == height].max()).any():
+            raise ModelError(
+                f"The curve is flat at {height:.6g} over a stretch of {section.variable!r}, so "
+                "every value there gives that reading. Leave the reading out."
+            )
 
 
 def extremes(section: Section) -> tuple[float, float]:

@@ -2,7 +2,7 @@
 
 Between two zeros of its derivative a function is monotone, so it crosses each level at most once.
 Working down from the highest derivative therefore brackets every real root of a polynomial, with no
-change of basis and no eigenvalue to call nearly real. Other curves also rely on the scan being fine.
+change of basis and no eigenvalue to call nearly real. Other curves also rely on a fine scan.
 """
 
 from collections.abc import Callable

@@ -5,10 +5,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from polysym.algebra.expression import Call, Spline, UserCall, Variable, walk
+from polysym.algebra.expression import Spline, UserCall, Variable
 from polysym.analysis.curve.section import Section, level_codes
 from polysym.design.evaluate import evaluate
-from polysym.errors import LimitError
+from polysym.errors import FormulaError, LimitError
 
 MOST_POINTS = 300_000
 _CELLS = 256
@@ -37,12 +37,13 @@ def over(section: Section, low: float, high: float) -> np.ndarray:
 
 def _scan(section: Section) -> Scan:
     low, high, span = section.low, section.high, section.span
-    parts = [part for expression in section.expressions for part in walk(expression)]
+    parts = section.parts
     # A wave has roots without end, and a user's function may mean nothing far from the data.
-    if any(
-        isinstance(p, UserCall) or (isinstance(p, Call) and p.function in _ENDLESS) for p in parts
-    ):
-        points = [_resolved(section, low - span / 2, high + span / 2), np.array([low, high])]
+    if section.calls(_ENDLESS) or any(isinstance(part, UserCall) for part in parts):
+        try:
+            points = [_resolved(section, low - span / 2, high + span / 2), np.array([low, high])]
+        except FormulaError:  # the user's function refuses to go beyond the data
+            return Scan(_resolved(section, low, high), (-np.inf, np.inf))
     else:
         steps = span * np.concatenate([_NEAR, _RATIOS])
         points = [np.linspace(low, high, _CELLS + 1), low - steps, high + steps]
@@ -103,7 +104,7 @@ def _resolved(section: Section, low: float, high: float) -> np.ndarray:
     while count <= MOST_POINTS:
         # Uneven steps cannot fall in time with a wave and hide it.
         steps = np.arange(count + 1) + 0.8 * (np.arange(count + 1) ** 2 * 0.6180339887 % 1)
-        x = low + (high - low) * steps / steps[-1]
+        x = np.interp(steps, steps[[0, -1]], [low, high])
         with np.errstate(all="ignore"):
             turns = np.diff(np.sign(np.diff(_ingredients(section, x))))
         waves = (np.abs(turns) == 2).sum(axis=1).max()

@@ -8,13 +8,13 @@ the terms, and its standard error is the norm of the same combination of `spread
 
 import math
 import operator
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
 
-from polysym.algebra.expression import Expression, Variable, variables
+from polysym.algebra.expression import Call, Expression, Spline, UserCall, Variable, variables, walk
 from polysym.algebra.wide import Wide, rounded
 from polysym.analysis.curve.derivatives import Derivatives
 from polysym.analysis.holding import Held, predictor
@@ -63,6 +63,13 @@ class Section:
         ]
 
     @cached_property
+    def parts(self) -> list[Expression]:
+        return [part for expression in self.expressions for part in walk(expression)]
+
+    def calls(self, functions: Collection[str]) -> bool:
+        return any(isinstance(part, Call) and part.function in functions for part in self.parts)
+
+    @cached_property
     def degree(self) -> int | None:
         """The degree in x, or None if the curve is not a polynomial in x itself."""
         return len(self.keys) - 1 if self.expressions == [Variable(self.variable)] else None
@@ -104,7 +111,12 @@ class Section:
         def bound(terms: Any) -> np.ndarray:
             return np.sqrt(_squares(terms, self._rounding)) + np.abs(rounded(terms)) @ sizes + TINY
 
-        return self._each(x, order, bound)
+        noise = self._each(x, order, bound)
+        if order and any(isinstance(part, Spline | UserCall) for part in self.parts):
+            # A stand-in errs by a share of its largest value, even where it is near zero.
+            everywhere = self._each(np.linspace(self.low, self.high, 33), order, bound)
+            noise += 100 * np.nanmedian(everywhere)
+        return noise
 
     @cached_property
     def _narrow(self) -> Any:
@@ -112,7 +124,7 @@ class Section:
         spread = self.spread
         if isinstance(spread, Wide) or spread.shape[1] <= len(spread):
             return spread
-        return np.linalg.qr(spread.T, mode="r").T
+        return np.transpose(np.linalg.qr(spread.T, mode="r"))
 
     @cached_property
     def _rounding(self) -> Any:
@@ -122,7 +134,7 @@ class Section:
                 terms = np.abs(rounded(self.terms(np.linspace(self.low, self.high, 65))))
             sizes = np.where(np.isfinite(terms), terms, 0).max(axis=0)
             largest = max(map(abs, solution.survey.response_range))
-            return np.diag(8 * EPS * largest / np.where(sizes, sizes, np.inf))
+            return np.diag(1e-13 * largest / np.where(sizes, sizes, np.inf))
         size, left = math.hypot(*solution.effects), math.sqrt(solution.ssr)
         # What a perfect fit leaves over is the rounding of however the responses were computed.
         error = 4 * (EPS * size + (left if left <= 1e-13 * size else 0.0))

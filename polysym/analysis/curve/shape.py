@@ -6,7 +6,6 @@ from itertools import groupby
 import numpy as np
 from scipy import stats
 
-from polysym.algebra.expression import Call, walk
 from polysym.algebra.wide import rounded
 from polysym.analysis.curve.bands import Band
 from polysym.analysis.curve.derivatives import STEPS
@@ -65,6 +64,7 @@ def shape(section: Section, low: float, high: float, alpha: float) -> Shape:
         t = np.where(slopes, np.abs(slopes) / np.sqrt(variances), 0.0)
     p_value = float(stats.t.sf(t.min(), df))
     name = SHAPES.get(tuple(np.sign(slopes).astype(int))) if p_value < alpha else None
+    slopes[(ends != (low, high)) & (slopes != 0)] *= np.inf  # as for sqrt(x) at 0
     return Shape(name or "inconclusive", cuts, signs, slopes, p_value)
 
 
@@ -130,8 +130,7 @@ def _turns_once_at_most(section: Section, x: np.ndarray) -> bool:
 
 def _refuse_jumps(section: Section, x: np.ndarray) -> None:
     """Slopes cannot show a jump. Halve each cell towards the change that they fail to explain."""
-    parts = (part for expression in section.expressions for part in walk(expression))
-    if not any(isinstance(part, Call) and part.function in _JUMPY for part in parts):
+    if not section.calls(_JUMPY):
         return
     a, b = x[:-1], x[1:]
     for _ in range(40):

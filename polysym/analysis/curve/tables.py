@@ -41,7 +41,11 @@ def between(
     alpha: float,
     estimate: Callable[[Section, np.ndarray, np.ndarray], Estimates],
 ) -> pd.DataFrame:
-    a, b = _places(family, a), _places(family, b)
+    # An area may start where the curve does not exist, as for log(x) at 0.
+    a, b = (
+        numbers(family.column, x) if estimate is linear.integral else _places(family, x)
+        for x in (a, b)
+    )
     if len(a) != len(b) and 1 not in (len(a), len(b)):
         raise OptionError(
             f"There are {len(a)} starts and {len(b)} ends. Give one, or as many of each."

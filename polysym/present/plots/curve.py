@@ -55,14 +55,16 @@ def plot_curve(
         style = canvas.line_style(index)
         fit, lower, upper = (
             canvas.positions(response, np.where(np.isfinite(values), values, np.nan))
-            for values in map(bands[index].get, ("estimate", "lower", "upper"))
+            for values in (bands[index][name] for name in ("estimate", "lower", "upper"))
         )
         if points is not None:
+            if len(points.response) > canvas.MOST_POINTS:
+                style["path_effects"] = canvas.outline()
             _draw_points(axes, family, section, points, response, span, style["color"])
         draw_trace(
             axes, column, Trace(x, fit, {"ci": (lower, upper)} if banded else {}), data, style
         )
-        turns |= _draw_turns(axes, section, response, order, alpha, span)
+        turns |= _draw_turns(axes, section, response, order, alpha, span, style["color"])
         if family.by:
             parts = group if len(family.by) > 1 else [group]
             text = ", ".join(map(labels.value_text, parts))
@@ -77,7 +79,7 @@ def plot_curve(
         text = f"{labels.percent(alpha)} {'simultaneous' if simultaneous else 'confidence'} band"
         entries.append((Patch(facecolor=shade, alpha=BAND_OPACITY["ci"]), text))
     if turns:
-        key = canvas.key(canvas.ink(), "D", linestyle="-" if banded else "")
+        key = canvas.key(canvas.ink(), "D", linestyle="-" if banded else "", markerfacecolor=shade)
         entries.append((key, "Turning point" + f", {labels.percent(alpha)} interval" * banded))
     if span != data:
         entries += mark_beyond(axes, column, span, data)
@@ -116,7 +118,7 @@ def _draw_points(
 
 
 def _draw_turns(
-    ax: Axes, section: Section, response: Input, order: int, alpha: float, span: Span
+    ax: Axes, section: Section, response: Input, order: int, alpha: float, span: Span, colour: Any
 ) -> bool:
     """Mark the turning points in view, with their intervals cut off at its ends."""
     found = turning_points(section, alpha)
@@ -130,5 +132,5 @@ def _draw_turns(
     y = np.zeros(len(x)) if order else canvas.positions(response, found["fitted"][seen])
     if np.isfinite(lower).any():
         ax.hlines(y, lower, upper, color=canvas.ink(), zorder=4)
-    ax.plot(x, y, "D", color=canvas.ink(), zorder=5)
+    ax.plot(x, y, "D", color=canvas.ink(), markerfacecolor=colour, zorder=5)
     return True
