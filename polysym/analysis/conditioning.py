@@ -10,7 +10,7 @@ from fractions import Fraction
 
 import numpy as np
 import pandas as pd
-from scipy.linalg import solve_triangular
+from scipy.linalg import qr, solve_triangular
 
 from polysym.algebra.elimination import Vector, add_multiple, dense, scaled_rows, transposed
 from polysym.algebra.expression import variables
@@ -205,7 +205,7 @@ def _axes(columns: np.ndarray) -> np.ndarray:
 
 
 def _log_volume(columns: np.ndarray) -> float:
-    return float(np.log2(np.abs(np.linalg.qr(columns, mode="r").diagonal())).sum())
+    return float(np.log2(np.abs(qr(columns, mode="r")[0].diagonal())).sum())
 
 
 def _log_norm(columns: np.ndarray, powers: np.ndarray) -> float:

@@ -21,7 +21,7 @@ class Conditioning(Shown):
     >>> data = {"year": range(2001, 2009), "y": [3, 5, 4, 8, 9, 15, 19, 28]}
     >>> found = ps.fit("y ~ year", data, degree=3).conditioning()
     >>> f"{found.raw:.1e}", found.working < 10, found.rank
-    ('7.6e+18', True, 4)
+    ('7.5e+18', True, 4)
     >>> found.verdict
     'The collinearity is harmless: ...'
     """

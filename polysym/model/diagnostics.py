@@ -27,7 +27,7 @@ class Diagnostics(Shown):
     >>> checks.influence["cooks_distance"].idxmax()
     7
     >>> checks.findings[0].message
-    "The residuals still curve with 'x', so the model misses part of the shape."
+    "The residuals still curve with 'x', so the fit misses part of the shape."
     """
 
     def __init__(self, fitted: Fitted) -> None:

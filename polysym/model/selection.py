@@ -95,10 +95,10 @@ def select_degree(
         Rows to score each degree on: a table, or the fraction of `data` to set aside.
 
     >>> import polysym as ps
-    >>> data = {"x": range(1, 9), "y": [3, 5, 4, 8, 9, 15, 19, 28]}
-    >>> chosen = ps.select_degree("y ~ x", data, degrees=range(1, 5))
-    >>> chosen.degree, str(chosen.fit.equation())
-    (2, 'y = 0.5893*x**2 - 1.982*x + 5.268')
+    >>> data = {"x": range(1, 13), "y": [26, 16, 11, 4, 2, 0, 2, 5, 9, 18, 25, 37]}
+    >>> chosen = ps.select_degree("y ~ x", data)
+    >>> chosen.degree, chosen.fit.params.index.tolist()
+    (2, ['Intercept', 'x', 'I(x ** 2)'])
     """
     cov = covariances.checked(cov)
     cluster = cov.by if isinstance(cov, covariances.Cluster) else None

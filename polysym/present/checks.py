@@ -78,13 +78,17 @@ def diagnostics_blocks(
 
 
 def selection_blocks(selected: Selected) -> list[Block]:
-    grid = frame_grid(selected.table.dropna(axis="columns", how="all"))
-    body = tuple(
-        (words(f"{degree}{' *' * (degree == selected.degree)}"), *row[1:])
-        for degree, row in zip(selected.table.index, grid.body, strict=True)
-    )
+    """Split the table in two, errors first, so that each half fits a terminal."""
+    table = selected.table.dropna(axis="columns", how="all")
+    errors = [name for name in table if str(name).endswith(("rmse", "_se"))]
+    stubs = [words(f"{degree}{' *' * (degree == selected.degree)}") for degree in table.index]
+    grids = []
+    for half in (table[errors], table.drop(columns=errors)):
+        grid = frame_grid(half)
+        body = tuple((stub, *row[1:]) for stub, row in zip(stubs, grid.body, strict=True))
+        grids += [replace(grid, body=body)] if len(half.columns) else []
     return [
         Code("Degrees of", selected.fitted.solution.spec.formula.strip()),
-        replace(grid, body=body),
+        *grids,
         Paragraph(" ".join([selected.reason, *selected.notes])),
     ]

@@ -34,18 +34,20 @@ class Folds:
         """Return the fold of each row of a block that the fit's `Rows` gave."""
         if self.kind == "clusters":
             assert block.clusters is not None
-            return self._dealt(block.clusters.astype(np.int64))
+            first = int(block.clusters.min())
+            return self._dealt(first, int(block.clusters.max()) + 1)[block.clusters - first]
+        if self.kind == "random":
+            return self._dealt(block.start, block.start + block.size)
         positions = np.arange(block.start, block.start + block.size)
-        if self.kind == "blocks":
-            return positions * self.count // self.units
-        return self._dealt(positions)
+        return (positions * self.count // self.units).astype(np.min_scalar_type(self.count))
 
-    def _dealt(self, units: np.ndarray) -> np.ndarray:
-        """Deal the units out like cards, starting each round at a random fold."""
-        rounds = units // self.count
-        first = int(rounds.min())
-        starts = scrambled(np.arange(first, rounds.max() + 1), self.seed) % self.count
-        return (units + starts[rounds - first]) % self.count
+    def _dealt(self, first: int, stop: int) -> np.ndarray:
+        """Deal a range of units out like cards, starting each round at a random fold."""
+        count = self.count
+        starts = scrambled(np.arange(first // count, (stop - 1) // count + 1), self.seed) % count
+        small = np.min_scalar_type(2 * count)  # small integers sort fastest
+        dealt = np.add.outer(starts.astype(small), np.arange(count, dtype=small)).ravel()
+        return (dealt % count)[first % count :][: stop - first]
 
     def describe(self) -> str:
         how = {"clusters": " with clusters kept whole", "blocks": " in blocks of consecutive rows"}
@@ -69,7 +71,7 @@ def make_folds(survey: Survey, cov: Sandwich | None, count: int = 10, seed: int 
 
 def scrambled(numbers: np.ndarray, seed: int) -> np.ndarray:
     """Return 63 random bits for each number: the SplitMix64 generator, read at that position."""
-    state = np.random.SeedSequence(seed).generate_state(1, np.uint64)
+    state = np.uint64((seed + 1) * 0xD1342543DE82EF95 % 2**64)
     bits = state + numbers.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
     for shift, multiplier in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
         bits = (bits ^ bits >> np.uint64(shift)) * np.uint64(multiplier)
@@ -78,10 +80,10 @@ def scrambled(numbers: np.ndarray, seed: int) -> np.ndarray:
 
 def in_fold_order(folds: Folds, piece: Block) -> tuple[Block, Iterator[tuple[int, slice]]]:
     """Return the rows sorted by fold, without `inputs`, and where each fold's rows then lie."""
-    labels = folds.of(piece).astype(np.min_scalar_type(folds.count))  # small integers sort fastest
+    labels = folds.of(piece)
     counts = np.bincount(labels)
-    stops = counts.cumsum()
-    spans = ((int(k), slice(stops[k] - counts[k], stops[k])) for k in counts.nonzero()[0])
+    edges = [0, *counts.cumsum().tolist()]
+    spans = ((k, slice(edges[k], edges[k + 1])) for k in counts.nonzero()[0].tolist())
     return replace(piece, inputs={}).take(labels.argsort(kind="stable")), spans
 
 

@@ -1,17 +1,17 @@
 """The usual tests of the residuals. Under weights they test the weighted residuals."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+from scipy import linalg, stats
 
 from polysym.analysis.diagnostics.durbin_watson import durbin_watson
 from polysym.analysis.diagnostics.influence import Influence, is_rounding
 from polysym.design.rows import Block
+from polysym.solve.basis import Basis
 from polysym.solve.reduction import pieces
-from polysym.solve.sandwich import orthonormal_rows
 from polysym.solve.solution import Solution
 
 MOST_SHAPIRO_ROWS = 5000
@@ -39,17 +39,21 @@ def residual_tests(solution: Solution, block: Block, measures: Influence) -> pd.
 def _breusch_pagan(solution: Solution, block: Block, residuals: np.ndarray) -> Result:
     """Koenker's version: n R² of the squared residuals on a constant and the model's columns."""
     squares = residuals**2 - np.mean(residuals**2)
-    first = int(solution.basis.layout.has_constant)
-
-    def columns(piece: Block, rows: slice) -> list[np.ndarray]:
-        return [np.ones(piece.size), solution.basis.evaluate(piece)[first:], squares[rows]]
-
-    explained, df, _ = _added(_triangle(solution, block, columns), 1)
     total = float(squares @ squares)
-    if not df or total < 1e-20 * block.size:
+    if total < 1e-20 * block.size:
         return _UNDEFINED
-    statistic = block.size * explained / total
-    return statistic, df, float(stats.chi2.sf(statistic, df))
+    triangle = solution.inference("residual tests").triangle
+    if block.weights is not None:  # this regression is unweighted
+        block, triangle = replace(block, weights=None), triangle[:0]
+        for piece in pieces(block, len(solution.basis.layout.products)):
+            triangle = np.vstack([triangle, solution.basis.evaluate(piece).T])
+            triangle = linalg.qr(triangle, mode="r")[0][: solution.basis.size]
+    constant = np.full(block.size, block.size**-0.5)
+    left = _unexplained(solution.basis, triangle, block, np.stack([constant, squares]))
+    _, added, unexplained = _regression(left[:1], left[1])
+    df = solution.basis.size + added - 1
+    statistic = block.size * max(1 - unexplained / total, 0.0)
+    return (statistic, df, float(stats.chi2.sf(statistic, df))) if df else _UNDEFINED
 
 
 def _normality(residuals: np.ndarray) -> tuple[Result, Result]:
@@ -78,36 +82,41 @@ def _reset(solution: Solution, block: Block, fitted: np.ndarray, residuals: np.n
     # With a constant in the model, centring spans the same columns and keeps their digits.
     values = fitted - fitted.mean() * solution.basis.layout.has_constant
     values /= np.abs(values).max()
-    size = solution.basis.size
-
-    def columns(piece: Block, rows: slice) -> list[np.ndarray]:
-        squares = values[rows] ** 2 * (1 if piece.weights is None else np.sqrt(piece.weights))
-        model, _ = orthonormal_rows(solution, size, piece)
-        return [model, squares, squares * values[rows], residuals[rows]]
-
-    explained, df, left = _added(_triangle(solution, block, columns), size)
+    squares = values**2 * (1 if block.weights is None else np.sqrt(block.weights))
+    powers = np.stack([squares, squares * values])
+    powers /= np.linalg.norm(powers, axis=1, keepdims=True)
+    triangle = solution.inference("residual tests").triangle
+    powers = _unexplained(solution.basis, triangle, block, powers)
+    explained, df, left = _regression(powers, residuals)
     if not df or df >= solution.df_resid:
         return _UNDEFINED
     ratio = explained / df / (left / (solution.df_resid - df)) if left else np.inf
     return ratio, df, float(stats.f.sf(ratio, df, solution.df_resid - df))
 
 
-def _triangle(
-    solution: Solution, block: Block, columns: Callable[[Block, slice], list[np.ndarray]]
+def _unexplained(
+    basis: Basis, triangle: np.ndarray, block: Block, values: np.ndarray
 ) -> np.ndarray:
-    """Return the QR factor of some columns. These may be nearly dependent, so no Gram matrix."""
-    factors: list[np.ndarray] = []
-    for piece in pieces(replace(block, start=0), len(solution.basis.layout.products)):
-        values = np.vstack(columns(piece, slice(piece.start, piece.start + piece.size)))
-        factors = [np.linalg.qr(np.hstack([*factors, values]).T, mode="r").T]
-    return factors[0].T
+    """Take off each row of `values` what the weighted basis, with this factor, explains of it."""
+
+    def stretches() -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        for piece in pieces(replace(block, start=0), len(basis.layout.products)):
+            columns = basis.evaluate(piece)
+            if piece.weights is not None:
+                columns *= np.sqrt(piece.weights)
+            yield columns, values[:, piece.start : piece.start + piece.size]
+
+    for _ in range(2):  # the second round takes off the rounding errors of the first
+        slopes = sum(columns @ part.T for columns, part in stretches())
+        amounts = linalg.cho_solve((triangle, False), slopes).T
+        for columns, part in stretches():
+            part -= amounts @ columns
+    return values
 
 
-def _added(triangle: np.ndarray, given: int) -> tuple[float, int, float]:
-    """Regress the last column on those after the first `given`: explained, rank, unexplained."""
-    lengths = np.linalg.norm(triangle[:, given:-1], axis=0)
-    added, target = triangle[given:, given:-1] / np.maximum(lengths, 1e-300), triangle[given:, -1]
-    axes = spanning_axes(added, 1e-11)
+def _regression(columns: np.ndarray, target: np.ndarray) -> tuple[float, int, float]:
+    """Regress on what is left of some unit columns: the explained sum, the rank and the rest."""
+    axes = spanning_axes(columns.T, 1e-11)
     effects = target @ axes
     left = target - axes @ effects
     return float(effects @ effects), len(effects), float(left @ left)

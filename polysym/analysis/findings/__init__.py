@@ -61,15 +61,13 @@ def _exact(solution: Solution) -> Finding | None:
     if solution.uncertainty is not None and solution.df_resid <= 0:
         return Finding(
             "saturated",
-            "The model has a coefficient for every row, so it would pass through any data and "
-            "its errors cannot be estimated.",
+            "With as many coefficients as rows, the model would fit any data.",
             "Lower the degree, or add rows.",
         )
     if is_rounding(solution, solution.ssr):
         return Finding(
             "perfect",
-            "The model passes through every row, so its standard errors and p-values reflect "
-            "rounding alone.",
+            "The fit leaves no scatter at all.",
             "If these are measurements, check that the response was not computed from the "
             "predictors.",
         )

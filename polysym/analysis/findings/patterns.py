@@ -60,15 +60,19 @@ def pattern_findings(solution: Solution, block: Block) -> list[Finding]:
         free = np.broadcast_to(slack > 1e-6, block.size)
         even = left[free] / np.sqrt(np.broadcast_to(slack, block.size)[free])
         serial = _serial(left)
-        variance = _variance(solution, block.take(np.flatnonzero(free)), fitted[free], even)
+        # Residuals that are few, or that run together, are far from independent.
+        level = LEVEL**3 if serial else LEVEL if len(even) >= 30 else LEVEL / 4
+        variance = _variance(solution, block.take(np.flatnonzero(free)), fitted[free], even, level)
         normality = None if variance or serial else _normality(solution, even)
 
     groups = _independent_groups(block, cov, bool(serial), bool(variance))
     shape = None
     if addition and (groups is None or _holds_up(addition, residuals, groups)):
         shape = _missed(addition)
-    elif groups is None and solution.uncertainty and block.size == solution.survey.nobs:
-        shape = _lack_of_fit(solution, block)
+    elif not (serial or isinstance(cov, Cluster | HAC)) and block.size == solution.survey.nobs:
+        # Missed means also look like uneven scatter, which in turn shrinks this test's p-value.
+        shape = _lack_of_fit(solution, block, LEVEL**3 if variance else LEVEL / 2)
+        variance = None if shape else variance
     if solution.uncertainty is None:  # the rest are about standard errors, and it has none
         return [shape] if shape else []
     found = [
@@ -83,7 +87,9 @@ def pattern_findings(solution: Solution, block: Block) -> list[Finding]:
 def neighbour_correlation(residuals: np.ndarray, level: float = LEVEL) -> float | None:
     """Return the correlation of each residual with the next, if it is clearly positive."""
     correlation = float(residuals[1:] @ residuals[:-1] / (residuals @ residuals))
-    by_chance = -special.ndtri(level) / len(residuals) ** 0.5
+    # Uneven scatter widens what chance can do.
+    uneven = np.linalg.norm(residuals[1:] * residuals[:-1]) / (residuals @ residuals)
+    by_chance = -special.ndtri(level) * max(len(residuals) ** -0.5, float(uneven) / 1.2)
     return correlation if correlation > max(by_chance, _CORRELATION) else None
 
 
@@ -173,17 +179,22 @@ def _missed(addition: _Addition) -> Finding:
         )
     return Finding(
         "shape",
-        f"The residuals still curve with {addition.subject}, so the model misses part of the shape.",
+        f"The residuals still curve with {addition.subject}, so the fit misses part of the shape.",
         "Raise the degree (ps.select_degree compares them), or try a logarithm or a spline.",
     )
 
 
-def _lack_of_fit(solution: Solution, block: Block) -> Finding | None:
+def are_replicates(pure_error: float, df: int) -> bool:
+    """Whether repeated settings can carry a verdict: a few of them are often copied records."""
+    return df >= 5 and pure_error > 0
+
+
+def _lack_of_fit(solution: Solution, block: Block, level: float) -> Finding | None:
     pure, df_pure = pure_error(solution, block)
-    if not df_pure or not pure:  # repeated records are not replicates
+    if solution.uncertainty is None or not are_replicates(pure, df_pure):
         return None
     test = lack_of_fit_test(solution.ssr, solution.df_resid, pure, df_pure)
-    if not test["p_value"] < LEVEL / 2 or pure / df_pure > (1 - _SHARE_MISSED) * solution.scale:
+    if not test["p_value"] < level or pure / df_pure > (1 - _SHARE_MISSED) * solution.scale:
         return None
     return Finding(
         "shape",
@@ -207,7 +218,7 @@ def _serial(residuals: np.ndarray) -> Finding | None:
 
 
 def _variance(
-    solution: Solution, block: Block, fitted: np.ndarray, residuals: np.ndarray
+    solution: Solution, block: Block, fitted: np.ndarray, residuals: np.ndarray, level: float
 ) -> Finding | None:
     """Compare the residuals' sizes across thirds of each variable, and across levels (Levene)."""
     spec, sizes = solution.spec, np.abs(residuals)
@@ -233,7 +244,6 @@ def _variance(
     p_value, subject, groups = min(tried, key=lambda trial: trial[0])
     counts = np.bincount(groups)
     means = np.bincount(groups, sizes)[counts > 0] / counts[counts > 0]
-    level = LEVEL if len(sizes) >= 30 else LEVEL / 4  # few residuals are far from independent
     if p_value * len(tried) > level or means.max() < _SCATTER_RATIO * means.min():
         return None
     ratio = means.max() / max(means.min(), 1e-300)

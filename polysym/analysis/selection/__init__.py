@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from polysym.analysis.findings.patterns import are_replicates
 from polysym.analysis.fitted import Fitted
 from polysym.analysis.selection import choice
 from polysym.analysis.selection.candidates import (
@@ -16,7 +17,7 @@ from polysym.analysis.selection.candidates import (
     penalised_field,
 )
 from polysym.analysis.selection.holdout import split
-from polysym.analysis.selection.table import degree_table
+from polysym.analysis.selection.table import degree_table, replicates
 from polysym.design import limits
 from polysym.design.rows import Design
 from polysym.errors import DataError, LimitError, OptionError, check_choice
@@ -71,16 +72,25 @@ def select(prepared: Preparer, request: Request) -> Selected:
         chosen = prepared(degree=degree, check_support=not penalised)
         return Fitted(solve(chosen, cov, method), chosen)
 
-    if not field.candidates:
+    if field.largest is None:
         fit_at(asked[0])  # most causes have a more precise message there
         training = " left after test=" if design is not whole else ""
         raise DataError(
             f"Not even degree {asked[0]} can be judged on the {design.survey.nobs:,} rows"
             f"{training}, because {field.skipped[asked[0]]}. Add rows, or use fewer terms."
         )
-    table = degree_table(design, field, cov, test is not None)
+    pure = replicates(design, field.largest)
+    table = degree_table(design, field, cov, pure, test is not None)
     degree, reason = choice.choose(table, field, request.by, folds)
-    notes = list(choice.cautions(table, field, degree, request.by, folds, design.sample))
+    # The lack-of-fit test needs real replicates, with independent errors.
+    trusted = are_replicates(*pure) and folds.kind == "random"
+    lack = table["lack_of_fit_p"].dropna() if trusted and not penalised else pd.Series(dtype=float)
+    notes = [
+        *choice.doubts(
+            table, field, degree, lack, design.sample if folds.kind == "random" else None
+        ),
+        *choice.limitations(table, field, request.by, folds),
+    ]
     if isinstance(request.test, Real):
         notes.append(
             f"The table is of {design.survey.nobs:,} training rows; the chosen fit uses all "

@@ -13,6 +13,7 @@ from polysym.analysis.selection.candidates import Field
 from polysym.design.rows import Block
 from polysym.errors import DataError, listing
 from polysym.solve.folds import Folds
+from polysym.solve.solution import Solution
 
 # What `by=` takes, and the column that each reads.
 CRITERIA = {
@@ -26,6 +27,7 @@ CRITERIA = {
 }
 _F_LEVEL = 0.05
 _INADEQUATE = 0.01
+_CURE = "Try a logarithm, a spline or another variable."
 
 
 def criterion_name(by: str, folds: Folds) -> str:
@@ -49,11 +51,9 @@ def _by_rule(table: pd.DataFrame, field: Field, by: str, folds: Folds) -> tuple[
         significant = np.flatnonzero(values < _F_LEVEL)
         if not len(significant):
             return degrees[0], f"no higher degree's terms are significant at {_F_LEVEL:.0%}"
-        last = significant[-1]
-        return degrees[last], (
-            f"it is the highest whose terms are significant at {_F_LEVEL:.0%} "
-            f"(p = {values[last]:.2g})".replace("= 0)", "< 1e-300)")
-        )
+        return degrees[
+            significant[-1]
+        ], f"it is the highest whose terms are significant at {_F_LEVEL:.0%}"
     if np.isnan(values).all():
         raise DataError(
             f"The rows are too few for {criterion_name(by, folds)}: without those held out, no "
@@ -82,21 +82,35 @@ def _lowest_exact(field: Field) -> int | None:
     return next((c.degree for c in field.candidates if is_rounding(largest, c.goodness.ssr)), None)
 
 
-def cautions(
-    table: pd.DataFrame, field: Field, degree: int, by: str, folds: Folds, sample: Block
+def doubts(
+    table: pd.DataFrame, field: Field, degree: int, lack: pd.Series, sample: Block | None
 ) -> Iterator[str]:
-    """Yield what a reader must know before trusting the choice."""
-    if _lowest_exact(field) is None:
-        if inadequate := _inadequate(table, field, degree, folds, sample):
-            yield inadequate
-        elif (
-            table.get("lack_of_fit_p", {degree: 1})[degree] < _INADEQUATE and folds.kind == "random"
-        ):
-            passing = table.index[table["lack_of_fit_p"] >= _INADEQUATE][0]
-            yield f"Degree {degree} lacks fit against the replicates, and degree {passing} does not."
-        if degree == table.index[-1] and len(table) > 1:
-            more = "" if max(field.skipped, default=0) > degree else ": try more with degrees="
-            yield f"The best degree is the last one tried, so a higher one might do better{more}."
+    """Yield any cause to doubt the choice. `lack` and `sample` are of independent rows."""
+    largest = field.largest
+    assert largest is not None
+    if _lowest_exact(field) is not None:
+        return
+    passing = lack.index[lack >= _INADEQUATE]
+    spread = ((largest.ssr + largest.ess) / largest.weight_sum) ** 0.5
+    if len(lack) == len(table) and passing.empty:
+        yield f"No degree is adequate: each lacks fit against the replicates. {_CURE}"
+    elif sample and (name := _pattern_along(largest, sample)):
+        yield (
+            f"No degree is adequate: even at degree {table.index[-1]} the residuals follow a "
+            f"pattern along {name!r}. Try a spline, or cov=ps.HAC for a series in time."
+        )
+    elif degree and largest.basis.layout.has_constant and table["cv_rmse"].min() >= spread:
+        yield f"No degree is adequate: none predicts held-out rows better than the mean. {_CURE}"
+    elif degree in lack.index.difference(passing):
+        better = f", and degree {passing[0]} does not" if len(passing) else ""
+        yield f"Degree {degree} lacks fit against the replicates{better}."
+    if degree == table.index[-1] and len(table) > 1:
+        more = "" if max(field.skipped, default=0) > degree else ": try more with degrees="
+        yield f"The best degree is the last one tried, so a higher one might do better{more}."
+
+
+def limitations(table: pd.DataFrame, field: Field, by: str, folds: Folds) -> Iterator[str]:
+    """Yield what could not be tried or validated, and what the criterion ignores."""
     ordered = sorted(field.skipped.items())
     for cause, items in groupby(ordered, key=lambda item: item[1]):
         skipped = [skipped for skipped, _ in items]
@@ -127,33 +141,17 @@ def _of_validation(table: pd.DataFrame, field: Field, by: str) -> Iterator[str]:
         )
 
 
-def _inadequate(
-    table: pd.DataFrame, field: Field, degree: int, folds: Folds, sample: Block
-) -> str | None:
-    largest = field.largest
-    assert largest is not None
-    cure = "Try a logarithm, a spline or another variable."
-    if folds.kind == "random":  # both tests need independent errors
-        lack = table.get("lack_of_fit_p")
-        if lack is not None and lack.notna().any() and not (lack >= _INADEQUATE).any():
-            if lack.notna().all():
-                return f"No degree is adequate: each lacks fit against the replicates. {cure}"
-            return f"No degree is adequate short of one that passes through every mean. {cure}"
-        for column in largest.spec.predictors if largest.uncertainty else ():
-            if column.levels is not None or len(largest.spec.predictors) > 12:
-                continue
-            # Rows with equal values are shuffled, so that their order in the table plays no part.
-            shuffle = np.random.default_rng(0).permutation(sample.size)
-            order = shuffle[sample.inputs[column.name][shuffle].argsort(kind="stable")]
-            if neighbour_correlation(weighted_residuals(largest, sample)[order], 1e-3):
-                return (
-                    f"No degree is adequate: even at degree {table.index[-1]} the residuals follow "
-                    f"a pattern along {column.name!r}. Try a spline, or cov=ps.HAC for a series "
-                    "in time."
-                )
-    spread = ((largest.ssr + largest.ess) / largest.weight_sum) ** 0.5
-    if degree and largest.basis.layout.has_constant and table["cv_rmse"].min() >= spread:
-        return f"No degree is adequate: none predicts held-out rows better than the mean. {cure}"
+def _pattern_along(largest: Solution, sample: Block) -> str | None:
+    """Return a variable in whose order the residuals run together, if there is one."""
+    if largest.uncertainty is None:
+        return None
+    # Shuffled, so that the table's order plays no part among equal values.
+    sample = sample.take(np.random.default_rng(0).permutation(sample.size))
+    residuals = weighted_residuals(largest, sample)
+    residuals /= np.abs(residuals).max() or 1.0
+    for name in (column.name for column in largest.spec.predictors if column.levels is None):
+        if neighbour_correlation(residuals[sample.inputs[name].argsort()], _INADEQUATE / 10):
+            return name
     return None
 
 

@@ -1,5 +1,6 @@
 """Setting test rows aside. Like folds, they follow from a row's position or cluster alone."""
 
+import operator
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -37,7 +38,7 @@ def split(design: Design, test: Any, folds: Folds) -> tuple[Design, Rows | None]
             "Use a smaller fraction, or leave it out to rely on cross-validation."
         )
     training = _Part(design.rows, folds, count, held_out=False)
-    nobs, log_weight_sum = training.reduce(_totals, np.add)
+    nobs, log_weight_sum = training.reduce(_totals, operator.add)
     survey = replace(
         design.survey,
         nobs=int(nobs),

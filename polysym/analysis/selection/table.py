@@ -19,7 +19,9 @@ from polysym.solve.fitting import solve
 from polysym.solve.solution import Solution
 
 
-def degree_table(design: Design, field: Field, cov: Sandwich | None, tested: bool) -> pd.DataFrame:
+def degree_table(
+    design: Design, field: Field, cov: Sandwich | None, pure: tuple[float, int], tested: bool
+) -> pd.DataFrame:
     """A figure is NaN where it does not apply: to a penalty, or past a perfect fit."""
     candidates, largest = field.candidates, field.largest
     assert largest is not None
@@ -44,9 +46,9 @@ def degree_table(design: Design, field: Field, cov: Sandwich | None, tested: boo
     }
     if plain and not exact[-1]:
         tests = _wald_tests(design, field, cov) if cov else _f_tests(field, largest)
-        columns["F"][1:], columns["p_value"][1:] = tests  # type: ignore[index]
-    if plain and (replicates := _replicates(design, largest)):
-        lack = [lack_of_fit_test(fit.ssr, fit.df_resid, *replicates)["p_value"] for fit in fits]
+        columns["F"][1:], columns["p_value"][1:] = tests
+    if plain and pure[1]:
+        lack = [lack_of_fit_test(fit.ssr, fit.df_resid, *pure)["p_value"] for fit in fits]
         columns["lack_of_fit_p"] = judged * lack
     if tested:
         columns["test_rmse"] = [candidate.test_rmse for candidate in candidates]
@@ -82,11 +84,14 @@ def _wald_tests(design: Design, field: Field, cov: Sandwich) -> np.ndarray:
     return tests
 
 
-def _replicates(design: Design, largest: Solution) -> tuple[float, int] | None:
-    """Return the pure error and its df, if the rows are at hand and some are replicates."""
+def replicates(design: Design, solution: Solution) -> tuple[float, int]:
+    """Return the pure error and its df, which is 0 if the rows are not all at hand."""
     try:
         block, _ = design.rows.gather("lack of fit")
     except PolysymError:
-        return None
-    pure, df = pure_error(largest, block)
-    return (pure, df) if df else None
+        return 0.0, 0
+    # Sorting shows that a measured variable never repeats far sooner than grouping would.
+    ordered = (np.sort(block.inputs[c.name]) for c in solution.spec.predictors if not c.levels)
+    if any((values[1:] != values[:-1]).all() for values in ordered):
+        return 0.0, 0
+    return pure_error(solution, block)

@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import LogFormatter, MaxNLocator
+from matplotlib.ticker import MaxNLocator
 
 from polysym.analysis.selection import Selected
 from polysym.present.plots import canvas
 
 _WIDE_SPAN = 10  # errors that differ by more than this factor get a logarithmic axis
-_HEADROOM = 100  # a high degree's held-out error can be vast, and would flatten the rest
+_HEADROOM = 10  # a high degree's held-out error can be vast, and would flatten the rest
 
 
 def plot_selection(selected: Selected, ax: Any = None) -> Axes:
@@ -35,11 +35,10 @@ def plot_selection(selected: Selected, ax: Any = None) -> Axes:
         entries.append((handle, name))
     line = ax.axvline(selected.degree, color=canvas.ink(), linestyle="--", linewidth=1, zorder=1)
     errors = table[list(curves)].to_numpy()
-    low, high = np.nanmin(errors), np.nanmax(errors)
+    low, high = np.nanmin(errors), min(np.nanmax(errors), _HEADROOM * np.nanmax(errors[0]))
     if high > _WIDE_SPAN * low > 0:
         ax.set_yscale("log")
-        ax.yaxis.set_minor_formatter(LogFormatter(minor_thresholds=(0, 0)))
-        ax.set_ylim(low / 1.3, 1.5 * min(high, _HEADROOM * np.nanmax(errors[0])))
+        ax.set_ylim(low / 1.3, 1.5 * high)
     ax.xaxis.set_major_locator(MaxNLocator(12, integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
     spec = selected.fitted.solution.spec
     measure = "Weighted RMSE" if spec.weights_label else "RMSE"
