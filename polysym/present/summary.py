@@ -1,11 +1,18 @@
 """A fit as text."""
 
+from collections.abc import Callable
+
 from polysym.analysis.fitted import Fitted
 from polysym.errors import check_choice
 from polysym.present.document import formats
+from polysym.present.document.blocks import Block
 from polysym.present.document.overview import glance, overview
 
-_FORMATS = {"text": formats.text, "markdown": formats.markdown, "latex": formats.latex}
+_FORMATS: dict[str, Callable[[list[Block]], str]] = {
+    "text": formats.text,
+    "markdown": formats.markdown,
+    "latex": formats.latex,
+}
 
 
 class Summary(str):
@@ -29,4 +36,4 @@ def brief(fitted: Fitted) -> str:
 def render(fitted: Fitted, format: str, alpha: float = 0.05) -> str:
     """Write the summary as `text`, `markdown`, or `latex` that needs amsmath and booktabs."""
     check_choice("format", format, tuple(_FORMATS))
-    return _FORMATS[format](overview(fitted, alpha))  # type: ignore[operator]
+    return _FORMATS[format](overview(fitted, alpha))

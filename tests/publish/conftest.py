@@ -64,6 +64,12 @@ def sized():
 
 
 @pytest.fixture
+def without_figures(monkeypatch):
+    """Drawing takes most of a report's time."""
+    monkeypatch.setattr("polysym.present.report.figures_of", lambda *_: [])
+
+
+@pytest.fixture
 def pdflatex(tmp_path):
     """Return a function that compiles a file or a body, and gives the PDF's text."""
 

@@ -6,8 +6,6 @@ import pytest
 
 import polysym as ps
 
-pytestmark = pytest.mark.filterwarnings("ignore:Glyph")
-
 
 def page(tmp_path, body, style=""):
     path = tmp_path / "page.html"
@@ -62,6 +60,7 @@ def test_points_line_up(browser, tmp_path, sized):
     assert max(places) - min(places) < 1  # pixel
 
 
+@pytest.mark.usefixtures("without_figures")
 def test_hostile_text_stays_text(browser, tmp_path, hostile, hostile_texts):
     every = " ".join(hostile_texts)
     table = ps.table({every: hostile}, caption=every, note=every)

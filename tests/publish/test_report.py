@@ -1,5 +1,6 @@
 """`fit.report`, read back by pdflatex and pandoc."""
 
+import html
 import re
 import zipfile
 
@@ -16,10 +17,9 @@ SECTIONS = [
 ]
 
 
-@pytest.fixture
-def without_figures(monkeypatch):
-    """Drawing takes most of a report's time."""
-    monkeypatch.setattr("polysym.present.report.figures_of", lambda *_: [])
+def word_document(path):
+    with zipfile.ZipFile(path) as file:
+        return file.read("word/document.xml").decode()
 
 
 def test_markdown_report(small, tmp_path):
@@ -57,9 +57,8 @@ def test_word_report_has_native_equations(nile, tmp_path, pandoc):
     program("pandoc")
     ps.fit("volume ~ year", nile, degree=2).report(tmp_path / "nile.docx")
     with zipfile.ZipFile(tmp_path / "nile.docx") as file:
-        document = file.read("word/document.xml").decode()
         assert sum(name.endswith(".png") for name in file.namelist()) == 2
-    assert re.search("<m:oMath>.*<m:sSup>.*</m:oMath>", document, re.S)
+    assert re.search("<m:oMath>.*<m:sSup>.*</m:oMath>", word_document(tmp_path / "nile.docx"), re.S)
     text = pandoc("", tmp_path / "nile.docx", "--to=markdown")
     assert re.findall("^# (.*)", text, re.M) == SECTIONS
     assert re.search(r"\$\$.*0\.07464.*\$\$", text, re.S)
@@ -77,9 +76,10 @@ def test_hostile_text_in_word_and_markdown(hostile, hostile_texts, sized, tmp_pa
             "", tmp_path / name, "--from", reader, "--to=plain", "--quiet", "--columns=999"
         )
         assert all(f"[g = {level}]" in text for level in hostile_texts)
+    runs = re.findall("<m:t>(.*?)</m:t>", word_document(tmp_path / "r.docx"))
+    assert set(hostile_texts[:3]) <= {html.unescape(run).replace("\xa0", " ") for run in runs}
     sized(100).report(tmp_path / "long.docx")
-    with zipfile.ZipFile(tmp_path / "long.docx") as file:
-        document = file.read("word/document.xml").decode()
+    document = word_document(tmp_path / "long.docx")
     assert document.count("<m:oMath>") > 1
     assert "\\" not in document
 

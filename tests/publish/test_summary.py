@@ -42,6 +42,7 @@ def test_dropped_rows_weights_and_covariance(mtcars):
     assert "Weighted by w" in text
     assert "clustered by carb (6 clusters), with t tests on 5 degrees" in text
     assert "F(1, 5)" in text
+    assert "no overall F-test" in said(ps.fit("mpg ~ wt + hp", mtcars, cov=ps.Cluster("am")))
 
 
 @pytest.mark.parametrize(

@@ -16,9 +16,18 @@ def mathml(latex: str) -> str:
     >>> mathml(r"\mathrm{{<}b{>}}")
     '<math><mi mathvariant="normal">&lt;b&gt;</mi></math>'
     """
-    # The converter sets a lone \mathrm letter in italics, and browsers ignore its bold.
-    latex = latex.replace(r"\mathrm{", r"\mathrm{{}").replace(r"\mathbf{1}", r"\text{𝟏}")
-    return _written(convert_to_element(latex.replace(" = -", " = {-}")))
+    # Browsers ignore the converter's bold, and would space a leading minus as a subtraction.
+    return _written(_tree(latex.replace(r"\mathbf{1}", r"\text{𝟏}").replace(" = -", " = {-}")))
+
+
+def characters(name: str) -> str | None:
+    r"""Return the text that a `\mathrm` group shows, or None if it is more than a run of text."""
+    return _upright(_tree(name)[0])
+
+
+def _tree(latex: str) -> Element:
+    # The empty group marks a name, and keeps the converter from setting a lone letter in italics.
+    return convert_to_element(latex.replace(r"\mathrm{", r"\mathrm{{}"))
 
 
 def _written(element: Element) -> str:

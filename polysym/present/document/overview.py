@@ -18,7 +18,7 @@ from polysym.present.tables.grid import Grid, words
 
 _MOST_TERMS = 40  # in what is shown without being asked for
 _LONGEST_FORMULA = 240
-_STATISTICS = ("rsquared", "rsquared_adj", "sigma", "fvalue", "f_pvalue", "aic", "bic")
+_STATISTICS = ("nobs", "rsquared", "rsquared_adj", "sigma", "fvalue", "f_pvalue", "aic", "bic")
 _GLANCES: WeakKeyDictionary[Fitted, list[Block]] = WeakKeyDictionary()
 
 
@@ -74,11 +74,14 @@ def coefficients(
 
 
 def fit_statistics(fitted: Fitted) -> Grid:
-    grid, uncertainty = statistics_grid(fitted, ("nobs", *_STATISTICS)), fitted.solution.uncertainty
-    if uncertainty is None:
-        return grid
-    title = f"F({goodness(fitted.solution).df_model}, {uncertainty.df:.0f})"
-    renamed = {"F": words(title, title), "p of F": words("p", "p"), "Observations": words("Rows")}
+    solution, grid = fitted.solution, statistics_grid(fitted, _STATISTICS)
+    renamed = {"Observations": words("Rows"), "p of F": words("p", "p")}
+    if remarks.is_testable(solution) and (df_model := goodness(solution).df_model):
+        title = f"F({df_model}, {solution.inference('F-test').df:.0f})"
+        renamed["F"] = words(title, title)
+        if "F" not in [cell.text for cell in grid.header]:
+            why = "its covariance is singular, as with fewer clusters than coefficients"
+            grid = replace(grid, notes=(f"The model has no overall F-test: {why}.",))
     return replace(grid, header=tuple(renamed.get(cell.text, cell) for cell in grid.header))
 
 

@@ -20,7 +20,7 @@ from polysym.present.plots.observed import plot_observed
 from polysym.present.report.content import rows_in_memory
 
 _PIXELS_WIDE = 1500
-_EMBEDDED_FONTS = {"pdf.fonttype": 42}  # journals refuse matplotlib's default, Type 3
+_EMBEDDED_FONTS: Any = {"pdf.fonttype": 42}  # journals refuse matplotlib's default, Type 3
 
 
 @dataclass(frozen=True)

@@ -24,8 +24,9 @@ from polysym.present.document.blocks import (
     Paragraph,
     Picture,
 )
+from polysym.present.document.mathml import characters
 from polysym.present.equation.output import as_latex
-from polysym.present.names import one_line
+from polysym.present.names import math_text, one_line
 from polysym.present.tables.grid import Cell, Row, at_point
 from polysym.present.tables.latex import Panel, panels
 
@@ -34,11 +35,19 @@ Node = dict[str, Any]
 _PLAIN: list = ["", [], []]  # no identifier, class or attribute
 _TEXT_WIDTH = 450  # points
 _EQUATION_WIDTH = 350  # at 10 pt, and Word's type is larger
-_EQUATION_ROWS = 12  # Word breaks no page within an equation
-_TABLE_TYPE = 0.86  # of 10 pt
+_WIDEST_DIGIT = 5.5
+_TABLE_TYPE, _WIDEST_TYPE = 0.86, 1.12  # against 10 pt: in Times, and in a wide substitute
 _CELL_MARGINS = 10
 _OLDEST_TREE = [1, 22]  # pandoc 2.11's
 _RULE = 'w:val="single" w:sz="8" w:space="0" w:color="auto"'
+_FACE = "Times New Roman"
+_NAME = re.compile(r"\\mathrm\{(?:\\.|[^{}\\]|\{(?:\\.|[^{}\\])*\})*\}")
+_SCRIPTS = "⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁺₀₁₂₃₄₅₆₇₈₉°′"
+_TEXT_ESCAPES = str.maketrans(
+    {char: f"{{\\{char}}}" for char in "#$%&_{}"}  # unbraced, they would swallow a space
+    | {"\\": r"\textbackslash ", "~": r"\textasciitilde ", "^": r"\textasciicircum "}
+    | {char: f"{{{char}}}" for char in "-'`"}  # no ligatures
+)
 _RESTYLING = {
     r'(w:styleId="Table".*?)(<w:tblCellMar>)': (
         rf"\1<w:tblBorders><w:top {_RULE}/><w:bottom {_RULE}/></w:tblBorders>\2"
@@ -47,7 +56,7 @@ _RESTYLING = {
     r'(w:styleId="Compact".*?</w:pPr>)': r'\1<w:rPr><w:sz w:val="17"/></w:rPr>',
     r'(w:styleId="TableCaption".*?<w:keepNext ?/>)': r'\1<w:spacing w:before="160" w:after="60"/>',
     r'<w:color [^>]*"accent1"[^>]*>': "",
-    r"<w:rFonts [^>]*Theme[^>]*>": '<w:rFonts w:ascii="Times New Roman" w:hAnsi="Times New Roman"/>',
+    r"<w:rFonts [^>]*Theme[^>]*>": f'<w:rFonts w:ascii="{_FACE}" w:hAnsi="{_FACE}"/>',
     r'(<w:rPrDefault>.*?<w:sz w:val=")24': r"\g<1>22",
 }
 
@@ -85,7 +94,7 @@ def _run(pandoc: str, options: list[str], text: str) -> bytes:
 
 
 def _restyled(styles: bytes) -> bytes:
-    """Give tables rules and smaller type, and all text one colour and a typeface of known widths."""
+    """Give tables rules and smaller type, and all text one colour and typeface."""
     text = styles.decode()
     for pattern, replacement in _RESTYLING.items():
         text = re.sub(pattern, replacement, text, flags=re.DOTALL)
@@ -118,22 +127,32 @@ def _nodes(block: Block) -> list[Node]:
     return [*nodes, _styled("Compact", _paragraph(" ".join(block.notes) or " "))]
 
 
+def _as_text(name: re.Match[str]) -> str:
+    """Make a name one run of text, which word processors neither space out nor parse."""
+    text = characters(name[0])
+    return name[0] if text is None else rf"\text{{{text.translate(_TEXT_ESCAPES)}}}"
+
+
 def _equations(latex: str) -> list[Node]:
-    begin, end, newline = "\\begin{aligned}\n", "\n\\end{aligned}", "\\\\\n"
-    parts = [latex]
-    if latex.startswith(begin):
-        rows = latex.removeprefix(begin).removesuffix(end).split(newline)
-        starts = range(0, len(rows), _EQUATION_ROWS)
-        parts = [begin + newline.join(rows[i : i + _EQUATION_ROWS]) + end for i in starts]
-    return [_node("Para", [_node("Math", [{"t": "DisplayMath"}, part])]) for part in parts]
+    """Make each row an equation: Word breaks no page within one, and LibreOffice aligns none."""
+    for char in _SCRIPTS:
+        latex = latex.replace(math_text(char)[len(r"\mathrm{") : -1], rf"\text{{{char}}}")
+    rows = [row for row in latex.splitlines() if not row.endswith("{aligned}")]
+    rows = [re.sub(r"(?<!\\)&(\\quad)?| \\\\$", "", row).strip() for row in rows]
+    if len(rows) > 1 and rows[0].endswith("="):
+        rows[:2] = [" ".join(rows[:2])]
+    displays = ([{"t": "DisplayMath"}, _NAME.sub(_as_text, row)] for row in rows)
+    return [_node("Para", [_node("Math", display) for display in displays])]
 
 
 def _table(panel: Panel) -> Node:
     grid = panel.grid
-    widths = [width * _TABLE_TYPE + _CELL_MARGINS for width in panel.widths]
+    room = (_TEXT_WIDTH - _CELL_MARGINS * len(panel.widths)) / sum(panel.widths)
+    scale = min(max(room, _TABLE_TYPE), _WIDEST_TYPE)
+    widths = [width * scale + _CELL_MARGINS for width in panel.widths]
     whole = max(_TEXT_WIDTH, sum(widths))
     columns = [[{"t": "AlignLeft"}, _node("ColWidth", width / whole)] for width in widths]
-    margins = [max(map(_before_point, grid.column(j))) for j in range(len(widths))]
+    margins = [_margin(grid.column(j), width) for j, width in enumerate(widths)]
 
     def row(cells: Row, is_header: bool = False) -> list:
         written = []
@@ -147,6 +166,14 @@ def _table(panel: Panel) -> Node:
 
     head, body = [_PLAIN, [row(grid.header, True)]], [_PLAIN, 0, [], list(map(row, grid.rows))]
     return _node("Table", [_PLAIN, [None, []], columns, head, [body], [_PLAIN, []]])
+
+
+def _margin(cells: list[Cell], width: float) -> int:
+    """Return how many digits' widths into a column its points lie, to centre its numbers."""
+    before = max(map(_before_point, cells))
+    after = max((len(c.pretty) - _before_point(c) for c in cells if c.is_number), default=0)
+    spare = (width - _CELL_MARGINS) / _WIDEST_DIGIT - before - after
+    return before and before + max(round(spare / 2), 0)
 
 
 def _before_point(cell: Cell) -> int:

@@ -45,7 +45,7 @@ STATISTICS = {
 }
 USUAL_STATISTICS = ("nobs", "rsquared", "rsquared_adj", "sigma", "aic", "bic")
 _STARS = (0.05, 0.01, 0.001)
-_STARS_NOTE = "* p < 0.05, ** p < 0.01, *** p < 0.001."
+_STARS_NOTE = "*p<0.05, **p<0.01, ***p<0.001."
 _ROUNDED_NOTE = (
     "Once rounded, these coefficients do not reproduce the fit: compute from its equation."
 )
@@ -126,7 +126,9 @@ def one_fit(fitted: Fitted, options: Options) -> Grid:
             body.append(gap(1 + len(keys)))
         else:
             cells = model.cells(j)
-            body.append((term_cell(model.spec, columns[j], options.names), *map(cells.get, keys)))
+            body.append(
+                (term_cell(model.spec, columns[j], options.names), *(cells[key] for key in keys))
+            )
     padding = [BLANK] * (len(keys) - 1)
     footer = tuple((*row, *padding) for row in _statistics_rows([fitted], options))
     notes = [_ROUNDED_NOTE] if model.misleads else []
@@ -135,7 +137,7 @@ def one_fit(fitted: Fitted, options: Options) -> Grid:
     if options.stars and model.tested:
         notes.append(_STARS_NOTE)
     header = (HEADINGS["term"], *(titles[key] for key in keys))
-    return Grid(header, tuple(body), footer, notes=tuple(notes))  # type: ignore[arg-type]
+    return Grid(header, tuple(body), footer, notes=tuple(notes))
 
 
 def side_by_side(fits: Mapping[str, Fitted], options: Options) -> Grid:
@@ -209,8 +211,6 @@ def _statistics_rows(fits: Sequence[Fitted], options: Options) -> list[Row]:
         for key in ("rsquared", "rsquared_adj"):
             text = f"{titles[key].text} (uncentred)"
             titles[key] = words(text, titles[key].math + r"\text{ (uncentred)}")
-    if all(fitted.solution.uncertainty is None for fitted in fits):
-        titles["sigma"] = HEADINGS["rmse"]
     rows = []
     for key in options.statistics:
         cells = [_statistic(key, each.get(key, math.nan), options.digits) for each in values]

@@ -30,7 +30,8 @@ _SHARES = ("rsquared", "rsquared_adj", "r2")
 _COUNTS = ("df", "df_resid", "df_denom", "df_model", "nobs", "degree", "rank")
 _COMPARED = ("aic", "bic", "llf")  # read by their differences, so their units digit matters
 _ESTIMATES = ("estimate", "fit", "lower", "upper", "ci_lower", "ci_upper", "pi_lower", "pi_upper")
-_MEASURED = (*_ESTIMATES, "std_error", "t", "F", "rss", "sum_sq")
+_ERRORS = ("train_rmse", "test_rmse", "cv_rmse", "loo_rmse", "cv_se", "rmse", "mse", "mae")
+_MEASURED = (*_ESTIMATES, "std_error", "t", "F", "rss", "sum_sq", "statistic", "vif", *_ERRORS)
 
 
 def frame_grid(frame: pd.DataFrame, digits: int | None = None, most: int | None = None) -> Grid:

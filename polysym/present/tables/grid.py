@@ -25,8 +25,12 @@ class Cell:
     is_number: bool = False
 
     def within(self, before: str, after: str) -> "Cell":
-        spellings = (before + text + after for text in (self.text, self.pretty, self.math))
-        return Cell(*spellings, self.is_number) if self.text else self  # type: ignore[call-arg]
+        if not self.text:
+            return self
+        text, pretty, latex = (
+            before + each + after for each in (self.text, self.pretty, self.math)
+        )
+        return Cell(text, pretty, latex, self.is_number)
 
 
 Row = tuple[Cell, ...]

@@ -21,6 +21,9 @@ HEADINGS = {
             *("term", "degree", "variable", "model", "estimate", "lower", "upper", "fit", "kind"),
             *(
                 "test",
+                "fitted",
+                "start",
+                "end",
                 "statistic",
                 "row",
                 "in_range",
