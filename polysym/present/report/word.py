@@ -44,7 +44,8 @@ _FACE = "Times New Roman"
 _NAME = re.compile(r"\\mathrm\{(?:\\.|[^{}\\]|\{(?:\\.|[^{}\\])*\})*\}")
 _SCRIPTS = "⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁺₀₁₂₃₄₅₆₇₈₉°′"
 _TEXT_ESCAPES = str.maketrans(
-    {char: f"{{\\{char}}}" for char in "#$%&_{}"}  # unbraced, they would swallow a space
+    {char: "\\" + char for char in "#$%&_{}"}
+    | {"\xa0": "~"}  # an escape would swallow any other space
     | {"\\": r"\textbackslash ", "~": r"\textasciitilde ", "^": r"\textasciicircum "}
     | {char: f"{{{char}}}" for char in "-'`"}  # no ligatures
 )
