@@ -95,7 +95,7 @@ def fold_grams(design: Design, basis: Basis, offset: float, folds: Folds) -> np.
     """
     check_size(folds, basis.size)
     summarise = partial(_fold_grams, basis, offset, folds)
-    return sweep(design.rows, len(basis.layout.products), summarise)
+    return sweep(design.rows, len(basis.layout.products) // folds.count + 1, summarise)
 
 
 def _fold_grams(basis: Basis, offset: float, folds: Folds, piece: Block) -> np.ndarray:

@@ -247,6 +247,16 @@ def test_doubts_are_raised_only_where_they_apply(d):
     assert said(d, cov=ps.Cluster("id")) == ""
 
 
+def test_real_terms_that_the_rule_passes_over_are_mentioned():
+    x, e = np.linspace(-1, 1, 4000), np.random.default_rng(0).normal(size=4000)
+    chosen = ps.select_degree("y ~ x", {"x": x, "y": x + 0.35 * x**2 + e})
+    assert chosen.degree == 1
+    assert chosen.notes[0].startswith("The terms of degree 2 are clearly significant")
+    x = x.round(1)
+    chosen = ps.select_degree("y ~ x", {"x": x, "y": x + 0.35 * x**2 + e})
+    assert chosen.notes == ("Degree 1 lacks fit against the replicates, and degree 2 does not.",)
+
+
 def test_methods(d):
     assert ps.select_degree("y ~ x", d, method=ps.Ridge()).fit.method.alpha > 0
     assert len(ps.select_degree("y ~ x", d[:5], method=ps.Ridge(1.0)).table) == 6

@@ -27,6 +27,7 @@ CRITERIA = {
 }
 _F_LEVEL = 0.05
 _INADEQUATE = 0.01
+_CLEAR = 1e-4
 _CURE = "Try a logarithm, a spline or another variable."
 
 
@@ -104,6 +105,11 @@ def doubts(
     elif degree in lack.index.difference(passing):
         better = f", and degree {passing[0]} does not" if len(passing) else ""
         yield f"Degree {degree} lacks fit against the replicates{better}."
+    elif (clear := table.index[table["p_value"] < _CLEAR].max()) > degree:
+        yield (
+            f"The terms of degree {clear} are clearly significant all the same. If the shape "
+            'matters more than prediction, compare by="F" or by="bic".'
+        )
     if degree == table.index[-1] and len(table) > 1:
         more = "" if max(field.skipped, default=0) > degree else ": try more with degrees="
         yield f"The best degree is the last one tried, so a higher one might do better{more}."

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
 from polysym.analysis.selection import Selected
 from polysym.present.plots import canvas
@@ -39,6 +39,10 @@ def plot_selection(selected: Selected, ax: Any = None) -> Axes:
     if high > _WIDE_SPAN * low > 0:
         ax.set_yscale("log")
         ax.set_ylim(low / 1.3, 1.5 * high)
+        if high < 1000 * low:
+            ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+            ax.yaxis.set_major_formatter("{x:g}")
+            ax.yaxis.set_minor_formatter(NullFormatter())
     ax.xaxis.set_major_locator(MaxNLocator(12, integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
     spec = selected.fitted.solution.spec
     measure = "Weighted RMSE" if spec.weights_label else "RMSE"
