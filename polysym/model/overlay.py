@@ -37,7 +37,9 @@ def plot(
     """
     from polysym.present.plots.overlay import plot_overlay
 
-    given = [f for item in fits for f in (item if isinstance(item, list | tuple) else [item])]
+    given: list[Any] = [
+        f for item in fits for f in (item if isinstance(item, list | tuple) else [item])
+    ]
     if not given or not all(isinstance(each, Fit) for each in given):
         raise OptionError("ps.plot draws results of ps.fit, as in ps.plot(line, cubic, test=rows).")
     records = [each._fitted for each in given]

@@ -101,7 +101,7 @@ class Surface:
         return tables.path_table(self._fitted, self._land, distances, goal, alpha)
 
     def anova(self) -> pd.DataFrame:
-        """Test blocks, first-order, interaction and pure quadratic terms in turn, and lack of fit."""
+        """Test blocks, first-order terms, interactions and squares in turn, then lack of fit."""
         return surface_anova(self._fitted, self._land)
 
     def coefficients(self, alpha: float = 0.05) -> pd.DataFrame:

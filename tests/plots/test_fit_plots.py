@@ -1,3 +1,6 @@
+from dataclasses import replace
+from types import SimpleNamespace
+
 import matplotlib as mpl
 import matplotlib.pyplot as plt
 import numpy as np
@@ -179,10 +182,14 @@ def test_a_crowded_scatter_keeps_every_outlier():
 
 
 def test_streamed_rows_keep_their_outliers():
-    dask = pytest.importorskip("dask.dataframe")
+    def refuse(purpose):
+        raise ps.ModelError(f"{purpose} needs all the rows.")
+
     frame = pd.DataFrame(np.random.default_rng(0).normal(size=(30_000, 2)), columns=["x", "y"])
     frame.loc[[5, 7777, 20_001], "y"] = 9, 10, 11
-    ax = draw(ps.fit("y ~ x", dask.from_pandas(frame, npartitions=3)))
+    fitted = ps.fit("y ~ x", frame)._fitted
+    stream = SimpleNamespace(reduce=fitted.design.rows.reduce, gather=refuse)
+    ax = plot_fit(replace(fitted, design=replace(fitted.design, rows=stream)), Figure())
     assert {9, 10, 11} <= set(points(ax)[0][:, 1].tolist())
     assert keys(ax)[0] == "Sample and outliers"
 

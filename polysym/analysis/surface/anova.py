@@ -24,7 +24,7 @@ def surface_anova(fitted: Fitted, land: Landscape) -> pd.DataFrame:
     for j, column in enumerate(solution.spec.columns):
         groups.setdefault(_group(land, column), []).append({j: Fraction(1)})
     order, tester = sorted(groups, key=lambda group: group[0]), Tester(solution)
-    rows = []
+    rows: list[tuple] = []
     for place, group in enumerate(order):
         later = [row for other in reversed(order[place + 1 :]) for row in groups[other]]
         tested = groups[group]

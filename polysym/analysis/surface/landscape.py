@@ -103,6 +103,13 @@ class Landscape:
         with np.errstate(all="ignore"):
             return self.solution.fitted(self.block(self.natural(points)))
 
+    def row(self, point: np.ndarray) -> np.ndarray:
+        """Return `local(point).value` without the cost of the derivatives."""
+        if self.quadratic:
+            return self.local(point).value
+        with np.errstate(all="ignore"):
+            return self.solution.basis.evaluate(self.block(self.natural(point)))[:, 0]
+
     def local(self, point: np.ndarray) -> Local:
         """Differentiate at a point. Rows are NaN where the model is undefined."""
         if not self.quadratic:
@@ -132,6 +139,15 @@ class Landscape:
                 values = first * (last / first) ** shares[count // 2 :, i]
                 points[count // 2 :, i] = (values - self.middle[i]) / self.half[i]
         return points
+
+
+def apart(points: np.ndarray, gap: Any, count: int) -> list[np.ndarray]:
+    """Return up to `count` of the first points that differ by more than `gap` in some variable."""
+    kept: list[np.ndarray] = []
+    while len(points) and len(kept) < count:
+        kept.append(points[0])
+        points = points[(np.abs(points - points[0]) > gap).any(axis=1)]
+    return kept
 
 
 def landscape(solution: Solution, names: Sequence[Any], at: Any, coding: Any) -> Landscape:

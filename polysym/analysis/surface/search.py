@@ -12,7 +12,7 @@ import numpy as np
 from scipy import optimize
 
 from polysym.analysis.prediction import row_norms
-from polysym.analysis.surface.landscape import Landscape, pairs
+from polysym.analysis.surface.landscape import Landscape, apart, pairs
 from polysym.analysis.surface.stationary import settle
 from polysym.design.replay import to_numbers
 from polysym.errors import ModelError, OptionError
@@ -59,6 +59,7 @@ def best_in_box(
     def room_slope(point: np.ndarray) -> np.ndarray:
         local, inverse = land.local(inset(point)), land.solution.inference("leverage").inverse
         row = local.value @ inverse
+        assert reach is not None
         return -(local.gradient @ inverse) @ row / ((np.linalg.norm(row) or 1.0) * reach)
 
     def inset(point: np.ndarray) -> np.ndarray:
@@ -82,7 +83,7 @@ def best_in_box(
         return retreat[np.argmax(room(retreat) >= -_SLACK)]
 
     bounds = list(zip(low, high, strict=True))
-    best = _climb(land, sign, points, 4 + 3 * count, allowed, inset, bounds, constraints)
+    best = _climb(land, sign, points, min(4 + 2 * count, 16), allowed, inset, bounds, constraints)
     at_low, at_high = best <= low + 1e-9 * (high - low), best >= high - 1e-9 * (high - low)
     binding = bool(((at_low | at_high) & (low < high)).any() or room(best)[0] < 1e-7)
     if not binding and (level := settle(land, best)) is not None:
@@ -116,7 +117,7 @@ def _on_sphere(
     def allowed(point: np.ndarray, _: np.ndarray) -> np.ndarray:
         return centre + (point - centre) / np.linalg.norm((point - centre) / radii)
 
-    starts = 1 if land.degree == 1 else 4
+    starts = 1 if land.degree == 1 else 3
     return _climb(land, sign, centre + radii * ways, starts, allowed, np.asarray, None, [sphere])
 
 
@@ -135,30 +136,25 @@ def _climb(
     points, heights = points[np.isfinite(heights)], heights[np.isfinite(heights)]
     if not len(points):
         raise ModelError("The model is undefined there. Search nearer to the data.")
-    scale, apart = float(np.ptp(heights)), 0.2 * np.ptp(points, axis=0)
+    scale = float(np.ptp(heights))
     if scale <= land.rounding:
         return points[0]
     # Differences of rows, unlike those of heights, lose nothing to a large intercept.
-    base = land.local(inset(points[heights.argmax()])).value
+    base, weights = land.row(points[heights.argmax()]), -sign / scale * land.coefficients
 
-    def depth(point: np.ndarray) -> tuple[float, np.ndarray]:
-        local, weights = land.local(inset(point)), -sign / scale * land.coefficients
-        value = (local.value - base) @ weights
-        return value if np.isfinite(value) else 1e6, np.nan_to_num(local.gradient @ weights)
+    def depth(point: np.ndarray) -> float:
+        value = (land.row(point) - base) @ weights
+        return value if np.isfinite(value) else 1e6
 
-    summits, left = [], points[np.argsort(-heights, kind="stable")]
-    while len(left) and len(summits) < 2 * starts:
+    def slope(point: np.ndarray) -> np.ndarray:
+        return np.nan_to_num(land.local(inset(point)).gradient @ weights)
+
+    ranked, summits = points[np.argsort(-heights, kind="stable")], []
+    options = {"ftol": 1e-15 if land.quadratic else 1e-13, "maxiter": 30 + 2 * points.shape[1]}
+    limits = {"bounds": bounds, "constraints": constraints, "options": options}
+    for start in apart(ranked, 0.2 * np.ptp(points, axis=0), starts):
         with np.errstate(all="ignore"), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Values in x were outside bounds")
-            found = optimize.minimize(
-                depth,
-                left[0],
-                jac=True,
-                method="SLSQP",
-                bounds=bounds,
-                constraints=constraints,
-                options={"ftol": 1e-15, "maxiter": 80},
-            )
-            summits += [allowed(np.nan_to_num(found.x), left[0]), left[0]]
-        left = left[(np.abs(left - left[0]) > apart).any(axis=1)]
-    return min(summits, key=lambda point: depth(point)[0])
+            found = optimize.minimize(depth, start, jac=slope, method="SLSQP", **limits)
+            summits += [allowed(np.nan_to_num(found.x), start), start]
+    return min(summits, key=depth)

@@ -7,12 +7,13 @@ import numpy as np
 from scipy import optimize
 
 from polysym.analysis.prediction import critical_value
-from polysym.analysis.surface.landscape import Landscape
+from polysym.analysis.surface.landscape import Landscape, apart
 from polysym.errors import ModelError
 
 RIDGE_RATIO = 0.1
 RIDGE_LEVEL = 0.01
 _FARTHEST = 1e6  # range units: a limit beyond this is no limit
+_BRIEF = {"maxfun": 40, "maxls": 8}
 _STRIDES = np.cumprod([0.6, *[1.25] * 10, *[3.0] * 30])
 
 
@@ -61,14 +62,21 @@ def kind(land: Landscape, point: np.ndarray) -> str:
 
 def stationary_points(land: Landscape) -> list[np.ndarray]:
     """Return the level points, nearest the middle first: a quadratic's own, or those found."""
-    middle = np.zeros(len(land.columns))
-    starts = [middle, *([] if land.quadratic else land.scattered(min(30 * len(middle), 150)))]
+    starts = [np.zeros(len(land.columns)), *([] if land.quadratic else _flattest(land))]
     found: list[np.ndarray] = []
     for start in starts:
         point = settle(land, start)
         if point is not None and all(np.abs(point - other).max() > 1e-5 for other in found):
             found.append(point)
     return sorted(found, key=lambda point: float(point @ point))
+
+
+def _flattest(land: Landscape) -> list[np.ndarray]:
+    """Return well separated points where the slope is least, for Newton's method to start from."""
+    points, count = land.scattered(2048, -0.999, 0.999), len(land.columns)
+    rises = [land.heights(points + h) - land.heights(points - h) for h in 1e-5 * np.eye(count)]
+    order = np.argsort(np.linalg.norm(rises, axis=0))
+    return apart(points[order], 0.08 * min(count, 4), 10 * min(count + 1, 4))
 
 
 def why_none(land: Landscape) -> ModelError:
@@ -84,14 +92,14 @@ def why_none(land: Landscape) -> ModelError:
 def settle(land: Landscape, point: np.ndarray) -> np.ndarray | None:
     """Follow Newton's method to a level point, never moving along an axis with no curvature."""
     grain = 1e-9 + 4 * np.spacing(np.abs(land.middle)) / land.half
-    step = np.zeros(len(point))
+    step, least, setbacks = np.zeros(len(point)), np.inf, 0.0
     for _ in range(60):
         local = land.local(point)
         slope, bend = local.gradient @ land.coefficients, local.hessian @ land.coefficients
         if not np.isfinite(bend).all():  # outside the model's domain: go back half way
             step = step / 2
-            point = point - step
-            if not step.any():
+            point, setbacks = point - step, setbacks + 0.5
+            if not step.any() or setbacks > 4:
                 return None
             continue
         values, vectors = np.linalg.eigh(bend)
@@ -102,7 +110,9 @@ def settle(land: Landscape, point: np.ndarray) -> np.ndarray | None:
             return point + step if level and (curved.any() or not land.quadratic) else None
         step /= max(1, 2 * np.abs(step).max() / max(1, np.abs(point).max()))
         point = point + step
-        if np.abs(point).max() > 20:
+        steepness = float(np.linalg.norm(slope))
+        least, setbacks = min(least, steepness), setbacks + (steepness > 0.8 * least)
+        if np.abs(point).max() > 20 or setbacks > 4:
             break
     return None
 
@@ -146,7 +156,7 @@ def _limit(land: Landscape, point: np.ndarray, shifts: np.ndarray, i: int, reach
     """Walk variable i away from `point` until the test rejects at `reach` standard errors."""
     order = np.roll(np.arange(len(point)), -i)
     # In this frame the statistic is near a sum of squares, and only the first axis moves i.
-    frame = np.linalg.qr(shifts[order].T, mode="r").T[np.argsort(order)]
+    frame = np.linalg.qr(shifts[order].T)[1].T[np.argsort(order)]
     ahead, aside = frame[:, 0] * np.sign(frame[i, 0]) * reach, frame[:, 1:]
     lean = np.zeros(len(point) - 1)  # the others' best setting at the last stride, per stride
 
@@ -161,7 +171,9 @@ def _limit(land: Landscape, point: np.ndarray, shifts: np.ndarray, i: int, reach
         value = statistic(lean)[0]
         if len(lean) and stride and np.isfinite(value):
             with np.errstate(all="ignore"):
-                best = optimize.minimize(statistic, lean, jac=True, method="L-BFGS-B", tol=1e-11)
+                best = optimize.minimize(
+                    statistic, lean, jac=True, method="L-BFGS-B", tol=1e-9, options=_BRIEF
+                )
             if best.fun < value:
                 value, lean = best.fun, best.x
         return np.sqrt(value) - abs(reach)

@@ -11,7 +11,7 @@ import pandas as pd
 from matplotlib import dates, patheffects
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.axis import Axis
+from matplotlib.axis import Axis, XAxis
 from matplotlib.collections import PathCollection
 from matplotlib.colors import to_rgba
 from matplotlib.figure import FigureBase
@@ -203,8 +203,8 @@ def level_ticks(axis: Axis, levels: Sequence[str]) -> None:
     """Name the places 0, 1, 2... on an axis, or as many of them as can be read."""
     places = range(0, len(levels), math.ceil(len(levels) / 25))
     texts = [label(levels[place], 20, 1) for place in places]
-    slanted = axis.axis_name == "x" and len(texts) * max(map(len, texts)) > 36
-    style = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
+    slanted = isinstance(axis, XAxis) and len(texts) * max(map(len, texts)) > 36
+    style: Any = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
     axis.set_ticks(list(places), texts, **style)
 
 

@@ -123,8 +123,8 @@ def plot_fit(
             beyond = _draw_curves(panel, scene, column, span)
         if others := scene.others(column):
             vague = "others as given" if at else "others at their means or reference levels"
-            title = labels.held_label(solution, others, names, vague)
-            panel.set_title(title, loc="right", fontsize="x-small", fontweight="normal")
+            where = labels.held_label(solution, others, names, vague)
+            panel.set_title(where, loc="right", fontsize="x-small", fontweight="normal")
     if len(axes) > 1:  # one scale, so that the variables' effects can be compared
         ends = np.array([panel.get_ylim() for panel in axes])
         for panel in axes:
@@ -188,7 +188,7 @@ def _draw_curves(ax: Axes, scene: _Scene, column: Input, span: Span | None) -> E
     solution, points = scene.solution, scene.points
     whole = solution.survey.ranges[column.name]
     heights = points and scene.heights(column)
-    shown = []
+    shown: list[Any] = []
     for index, (held, rows) in enumerate(scene.groups()):
         data, style = whole, canvas.line_style(index)
         if points is not None and len(x := points.inputs[column.name][rows]):

@@ -7,7 +7,6 @@ import matplotlib as mpl
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.figure import FigureBase
 from matplotlib.font_manager import FontProperties
 from matplotlib.mathtext import MathTextParser
 from matplotlib.text import Text
@@ -170,9 +169,9 @@ def font_size() -> float:
     return 0.9 * mpl.rcParams["font.size"]
 
 
-def room(place: Axes | FigureBase) -> tuple[float, float]:
-    """Return the width that text may take and the whole height, in points."""
-    scale = 72 / place.figure.dpi  # type: ignore[union-attr]
+def room(place: Any) -> tuple[float, float]:
+    """Return the width of axes or a figure that text may take, and the height, in points."""
+    scale = 72 / place.figure.dpi
     return place.bbox.width * scale * (1 - 2 * _MARGIN), place.bbox.height * scale
 
 

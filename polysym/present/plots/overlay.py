@@ -76,7 +76,7 @@ def plot_overlay(
         held = held_values(fit.solution, [column.name], given)
         curves.append(trace(fit.solution, held, column.name, _moved(column, own or column, grid)))
 
-    ax, entries, shown = canvas.single(ax), [], []
+    ax, entries, shown = canvas.single(ax), list[tuple[Any, str]](), []
     canvas.label_axis(ax.xaxis, column, labels.name_label(first.spec, column.name, names))
     response = labels.response_label(first.spec, names)
     canvas.label_axis(ax.yaxis, labels.response_input(first.spec), response)

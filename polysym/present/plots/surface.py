@@ -147,7 +147,7 @@ def _nearness(runs: np.ndarray, places: np.ndarray) -> np.ndarray:
     runs = np.argwhere(occupied) / 30 - 1
     tree = spatial.KDTree(runs)
     spacing = max(1.5 * np.quantile(tree.query(runs, 2)[0][:, 1], 0.9), 0.3)
-    faces = spatial.ConvexHull(np.vstack([runs + 1e-3, runs - 1e-3, runs + [1e-3, 0]])).equations
+    faces = spatial.ConvexHull(np.vstack([runs, runs + 1e-3, runs + np.array([1e-3, 0])])).equations
     outside = (places @ faces[:, :2].T + faces[:, 2]).max(axis=1)
     return 1 - np.maximum(outside, tree.query(places)[0] - spacing) / 0.2
 
@@ -173,7 +173,7 @@ def _draw_runs(ax: Axes, view: _View, pair: list[int], heights: np.ndarray | Non
     places = [view.place(i, view.runs(i)) for i in pair]
     crowded = len(places[0]) > 300
     if heights is None and crowded:
-        canvas.scatter(ax, *places, "black", zorder=3)  # type: ignore[arg-type]
+        canvas.scatter(ax, places[0], places[1], "black", zorder=3)
         return
     if heights is not None:
         rows = view.points.notable(1000)  # type: ignore[union-attr]
@@ -194,7 +194,7 @@ def _draw_level(ax: Axes, view: _View, pair: list[int]) -> None:
 def _draw_contours(ax: Axes, view: _View, part: _Slice, levels: np.ndarray) -> ScalarMappable:
     x, y = (view.place(i, part.grid) for i in part.pair)
     filled = ax.contourf(x, y, part.heights, levels, extend="both", zorder=1)
-    if np.ptp(part.heights.compressed()) > view.land.rounding:
+    if np.ptp(np.ma.compressed(part.heights)) > view.land.rounding:
         ax.contour(
             x,
             y,
