@@ -122,6 +122,12 @@ def test_many_readings_agree_with_one_at_a_time():
         assert_allclose(table.loc[[label]].to_numpy(float), alone.to_numpy(float), rtol=1e-9)
 
 
+def test_bare_readings_take_their_replicates_by_position():
+    curve = ps.fit("y ~ x + x**2", standards()).curve()
+    found = curve.solve([5, 9], replicates=pd.Series([1, 4], index=[1, 0]))
+    pd.testing.assert_frame_equal(found, curve.solve([5, 9], replicates=[1, 4]))
+
+
 def test_weights_of_the_reading_itself():
     data = standards()
     by_rule = ps.fit("y ~ x + x**2", data, weights="1/y**2").curve()

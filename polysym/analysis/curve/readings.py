@@ -26,6 +26,7 @@ class Readings:
     levels: np.ndarray  # on the scale of the formula's left side
     inputs: Mapping[str, np.ndarray]  # the response's own column, if the readings give it
     transformed: bool  # whether they are values of an expression, such as log(y)
+    labelled: bool  # whether the index is their own
 
 
 def read(spec: Spec, y: Any, original_scale: bool) -> Readings:
@@ -54,7 +55,7 @@ def read(spec: Spec, y: Any, original_scale: bool) -> Readings:
         undone = {source.name: log.undo(given)}
         if np.allclose(evaluate(spec.response, undone, spec), given, equal_nan=True):
             inputs = undone
-    return Readings(index, column, given, levels, inputs, not direct)
+    return Readings(index, column, given, levels, inputs, not direct, isinstance(y, pd.Series))
 
 
 def numbers(column: Input, values: Any) -> np.ndarray:
@@ -68,14 +69,14 @@ def numbers(column: Input, values: Any) -> np.ndarray:
 def scatter(section: Section, readings: Readings, replicates: Any, weights: Any) -> Scatter:
     """Return the variance of each reading, which may depend on the unknown x through its weight."""
     solution, spec = section.solution, section.solution.spec
-    counts = _for_each("replicates", replicates, readings.index)
+    counts = _for_each("replicates", replicates, readings)
     if (counts % 1).any():
         raise OptionError(
             "replicates= counts the measurements behind a reading: give whole numbers."
         )
     variances = solution.scale / counts
     if weights is not None:
-        variances /= _for_each("weights", weights, readings.index)
+        variances /= _for_each("weights", weights, readings)
     if weights is not None or spec.weights_label is None or solution.uncertainty is None:
         return lambda x, which: variances[which]
     known = {section.variable, *section.held, *readings.inputs}
@@ -104,13 +105,13 @@ def _weighted(
     return variances[which] / np.abs(weights)
 
 
-def _for_each(name: str, values: Any, index: pd.Index) -> np.ndarray:
-    """Return a positive number for each reading. A Series is matched by its labels."""
-    if isinstance(values, pd.Series) and not values.index.equals(index):
-        if values.index.is_unique and index.isin(values.index).all():
-            values = values.reindex(index)
-        elif not index.equals(pd.RangeIndex(len(index))):
+def _for_each(name: str, values: Any, readings: Readings) -> np.ndarray:
+    """Return a positive number for each reading. Two Series are matched by their labels."""
+    index = readings.index
+    if readings.labelled and isinstance(values, pd.Series) and not values.index.equals(index):
+        if not (values.index.is_unique and index.isin(values.index).all()):
             raise OptionError(f"{name}= has other labels than the readings. Give it their index.")
+        values = values.reindex(index)
     try:
         given = np.broadcast_to(np.asarray(values, dtype=float), len(index))
     except (TypeError, ValueError) as error:
