@@ -157,7 +157,8 @@ def _levels(slices: Sequence[_Slice]) -> np.ndarray:
     heights = np.ma.concatenate([part.heights.ravel() for part in slices])
     support = np.concatenate([part.support.ravel() for part in slices])
     near = heights[support >= support.max() / 2].compressed()
-    return np.asarray(MaxNLocator(12).tick_values(near.min(), near.max()))
+    pad = 0.0 if np.ptp(near) > 1e-13 * abs(near[0]) else abs(near[0]) / 10 or 1.0  # if flat
+    return np.asarray(MaxNLocator(12).tick_values(near.min() - pad, near.max() + pad))
 
 
 def _dot() -> dict[str, Any]:
