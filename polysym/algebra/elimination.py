@@ -7,6 +7,8 @@ from fractions import Fraction
 
 import numpy as np
 
+from polysym.algebra.wide import Wide
+
 Vector = dict[int, Fraction]  # holds no zeros
 
 
@@ -60,10 +62,11 @@ def dense(columns: Sequence[Vector], height: int) -> np.ndarray:
     return matrix
 
 
-def remainder(columns: Sequence[Vector], matrix: np.ndarray) -> np.ndarray:
-    """Return what `matrix` lost when `columns` were rounded into it."""
-    lost = [{i: v - Fraction(matrix[i, j]) for i, v in c.items()} for j, c in enumerate(columns)]
-    return dense(lost, len(matrix))
+def widened(columns: Sequence[Vector], height: int) -> Wide:
+    """Round columns into a matrix of extended precision."""
+    high = dense(columns, height)
+    lost = [{i: v - Fraction(high[i, j]) for i, v in c.items()} for j, c in enumerate(columns)]
+    return Wide(high, dense(lost, height))
 
 
 class Echelon:

@@ -61,8 +61,8 @@ class Wide:
 
     def __matmul__(self, other: Any) -> "Wide":
         right = other if isinstance(other, Wide) else Wide(other)
-        if self.high.ndim == 1:
-            return (self[None] @ right)[0]
+        if self.high.ndim == 1:  # with the vector on the right, each sum is cut at its own size
+            return right.T @ self
         if right.high.ndim == 1:
             return (self @ right[:, None])[:, 0]
         return _matrix_product(self, right)

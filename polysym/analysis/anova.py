@@ -10,7 +10,7 @@ from polysym.algebra.elimination import transposed
 from polysym.algebra.expression import variables
 from polysym.algebra.monomial import Monomial, divisors
 from polysym.analysis.hypotheses import Tester
-from polysym.analysis.inference import FTest, f_test, wald_test
+from polysym.analysis.inference import FTest, effects_test, wald_test
 from polysym.design.replay import predictors
 from polysym.design.rows import Rows
 from polysym.design.spec import Column
@@ -44,7 +44,7 @@ def _by_degree(solution: Solution, rows: Callable[[], Rows]) -> pd.DataFrame:
         if not len(added):
             continue
         if uncertainty.cov is None or not len(left):
-            test = f_test(solution, uncertainty.triangle[first:stop])
+            test = effects_test(solution, slice(first, stop))
         else:
             covariance, df = sandwich(solution, rows(), uncertainty.cov, stop)
             test = wald_test(added, covariance[first:, first:], df)

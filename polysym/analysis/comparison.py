@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from polysym.analysis.anova import NESTED_COLUMNS
-from polysym.analysis.inference import f_test, wald_test
+from polysym.analysis.inference import f_test, variance_ratio
 from polysym.design.rows import Block
 from polysym.errors import ModelError, listing
 from polysym.solve.covariances import describe
@@ -31,11 +31,10 @@ def compare(fits: Sequence[Fitted]) -> pd.DataFrame:
         added = _added_directions(before, after)
         df, sum_sq = len(added), max(small.ssr - large.ssr, 0.0)
         uncertainty = large.inference("ANOVA")
-        if uncertainty.cov is not None or not df:
-            test = f_test(large, added @ uncertainty.triangle)
+        if uncertainty.cov is None:
+            test = variance_ratio(sum_sq, df, largest.scale, largest.df_resid)
         else:
-            covariance = np.eye(df) * largest.scale
-            test = wald_test(np.full(df, np.sqrt(sum_sq / df)), covariance, largest.df_resid)
+            test = f_test(large, added @ uncertainty.triangle)
         table.append((large.df_resid, large.ssr, df, sum_sq, test.F, test.p_value))
     index = pd.Index([_title(solution) for solution, _, _ in ordered], name="model")
     return pd.DataFrame(table, index=index, columns=NESTED_COLUMNS)

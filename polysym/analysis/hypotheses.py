@@ -17,10 +17,9 @@ from polysym.algebra.elimination import (
     combination,
     dense,
     log2_size,
-    remainder,
     transposed,
+    widened,
 )
-from polysym.algebra.wide import Wide
 from polysym.analysis.inference import FTest, f_test
 from polysym.design.hypothesis import read_hypothesis
 from polysym.errors import OptionError
@@ -71,10 +70,10 @@ class Tester:
     def _orthonormal(self, vectors: list[Vector]) -> np.ndarray:
         """Round exact rows, with their values last, making each orthogonal to the earlier ones."""
         mixing = self.solution.basis.mixing
-        high = dense(vectors, len(self.rows))
         if mixing is None:
-            return self._separating(high.T) @ high.T
-        rows = Wide(high, remainder(vectors, high)).T
+            rounded = dense(vectors, len(self.rows)).T
+            return self._separating(rounded) @ rounded
+        rows = widened(vectors, len(self.rows)).T
         rows[:, :-1] = rows[:, :-1] @ mixing
         for _ in range(3):  # mixing can bring the rows together again, by up to 21 digits
             rows = self._separating(rows.high) @ rows

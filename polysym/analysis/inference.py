@@ -73,6 +73,23 @@ def f_test(solution: Solution, rows: np.ndarray, values: np.ndarray | float = 0.
     return wald_test(gaps, rows @ uncertainty.covariance @ rows.T, uncertainty.df)
 
 
+def effects_test(solution: Solution, columns: slice) -> FTest:
+    """Test that some working columns add nothing to those before them."""
+    uncertainty = solution.inference("F-test")
+    if uncertainty.cov is not None or not solution.ssr:
+        return f_test(solution, uncertainty.triangle[columns])
+    effects = solution.effects[columns]
+    return variance_ratio(effects @ effects, len(effects), solution.scale, uncertainty.df)
+
+
+def variance_ratio(sum_sq: float, df: int, scale: float, df_denom: float) -> FTest:
+    """Return the classical F-test of a sum of squares against an error variance."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        ratio = np.float64(sum_sq) / (df * scale) if df > 0 else np.nan
+    test = ContrastResults(F=ratio, df_num=df, df_denom=df_denom)
+    return FTest(float(ratio), df, df_denom, float(test.pvalue))
+
+
 def parameters(solution: Solution) -> np.ndarray:
     """Round the user's coefficients, once, to doubles."""
     values = np.empty(len(solution.estimates))

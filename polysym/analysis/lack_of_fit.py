@@ -1,10 +1,11 @@
 """Testing a model against the pure error of replicated rows."""
 
+from dataclasses import asdict
+
 import numpy as np
 import pandas as pd
-from scipy import stats
 
-from polysym.design.replay import predictors
+from polysym.analysis.inference import variance_ratio
 from polysym.design.rows import Block
 from polysym.errors import ModelError
 from polysym.solve.solution import Solution
@@ -13,12 +14,14 @@ from polysym.solve.solution import Solution
 def pure_error(solution: Solution, block: Block) -> tuple[float, int]:
     """Return the weighted sum of squares among rows with equal predictors, and its df."""
     assert block.response is not None
+    inputs = [block.inputs[column.name] for column in solution.spec.predictors]
+    # Sorting shows that a measured variable never repeats far sooner than grouping would.
+    if any(np.diff(np.sort(values)).all() for values in inputs):
+        return 0.0, 0
     groups = np.zeros(block.size, dtype=np.int64)
-    for column in predictors(solution.spec):
-        codes, values = pd.factorize(block.inputs[column.name])
-        if len(values) == block.size:
-            return 0.0, 0
-        groups = pd.factorize(groups * len(values) + codes)[0]
+    for values in inputs:
+        codes, distinct = pd.factorize(values)
+        groups = pd.factorize(groups * len(distinct) + codes)[0]
     count = int(groups.max()) + 1
     weights = np.ones(block.size) if block.weights is None else block.weights
     member = np.empty(count)
@@ -29,19 +32,9 @@ def pure_error(solution: Solution, block: Block) -> tuple[float, int]:
 
 
 def lack_of_fit_test(ssr: float, df_resid: int, pure: float, df_pure: int) -> pd.Series:
-    df, sum_sq = df_resid - df_pure, max(ssr - pure, 0.0)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        ratio = np.float64(sum_sq) * df_pure / (pure * df) if df > 0 and df_pure else np.nan
-    return pd.Series(
-        {
-            "F": ratio,
-            "df": df,
-            "p_value": stats.f.sf(ratio, df, df_pure),
-            "df_denom": df_pure,
-            "sum_sq": sum_sq,
-            "pure_error": pure,
-        }
-    )
+    sum_sq, scale = max(ssr - pure, 0.0), pure / df_pure if df_pure else np.nan
+    test = variance_ratio(sum_sq, df_resid - df_pure, scale, df_pure)
+    return pd.Series(asdict(test) | {"sum_sq": sum_sq, "pure_error": pure})
 
 
 def lack_of_fit(solution: Solution, block: Block) -> pd.Series:

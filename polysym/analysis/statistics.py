@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from polysym.analysis.inference import FTest, f_test
+from polysym.analysis.inference import FTest, effects_test
 from polysym.solve.solution import Solution
 
 
@@ -66,5 +66,4 @@ def goodness(solution: Solution) -> Goodness:
 
 def overall_test(solution: Solution) -> FTest:
     """Test the model against its constant alone, or against zero if it spans none."""
-    triangle = solution.inference("F-test").triangle
-    return f_test(solution, triangle[int(solution.basis.layout.has_constant) :])
+    return effects_test(solution, slice(int(solution.basis.layout.has_constant), None))

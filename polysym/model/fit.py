@@ -165,6 +165,8 @@ class Fit(Results):
         ax: Any = None,
         *,
         x: str | Sequence[str] | None = None,
+        by: str | bool | None = None,
+        at: Mapping[str, Any] | None = None,
         band: str | None = "confidence",
         alpha: float = 0.05,
         xlim: tuple[Any, Any] | None = None,
@@ -173,12 +175,22 @@ class Fit(Results):
     ) -> Any:
         """Draw the data, curve, band, equation and R², with a panel for each variable in `x`.
 
+        `by` names the category that gets the colours, and `at` holds the other variables.
         `band` is `"confidence"`, `"prediction"`, `"both"` or None. Returns the axes.
         """
         from polysym.present.plots.fit import plot_fit
 
         return plot_fit(
-            self._fitted, ax, x=x, band=band, alpha=alpha, xlim=xlim, equation=equation, names=names
+            self._fitted,
+            ax,
+            x=x,
+            by=by,
+            at=at,
+            band=band,
+            alpha=alpha,
+            xlim=xlim,
+            equation=equation,
+            names=names,
         )
 
     def plot_observed(self, ax: Axes | None = None, *, new: Any = None) -> Axes:
@@ -236,7 +248,9 @@ class Fit(Results):
         return interop.to_statsmodels(self._fitted)
 
     def __repr__(self) -> str:
-        return str(self.summary())
+        from polysym.present.summary import brief
+
+        return brief(self._fitted)
 
     def _repr_html_(self) -> str:
         from polysym.present.display import display_html

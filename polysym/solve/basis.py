@@ -13,10 +13,10 @@ row for each basis column and a column for each row of data.
 """
 
 import math
-from collections.abc import Sequence
+import operator
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, reduce
 from typing import Any
 
 import numpy as np
@@ -28,8 +28,8 @@ from polysym.algebra.elimination import (
     combination,
     dense,
     log2_size,
-    remainder,
     scaled_rows,
+    widened,
 )
 from polysym.algebra.wide import Wide
 from polysym.design.rows import Block
@@ -50,11 +50,17 @@ class Basis:
         return len(self.layout.products if self.restriction is None else self.restriction)
 
     @cached_property
+    def stages(self) -> list[Wide]:
+        """The restriction and the mixing, where there are any, as matrices."""
+        stages = [] if self.mixing is None else [self.mixing]
+        if self.restriction is not None:
+            stages.insert(0, widened(self.restriction, len(self.layout.products)))
+        return stages
+
+    @cached_property
     def mix(self) -> Wide | None:
         """The working columns as combinations of the products; None if they are the products."""
-        if self.restriction is None:
-            return self.mixing
-        return self._mixed(self.restriction, len(self.layout.products))
+        return reduce(operator.matmul, self.stages) if self.stages else None
 
     def products(self, block: Block, precise: bool = False, out: Any = None) -> Any:
         """Evaluate the products, as doubles or as a `Wide`."""
@@ -90,7 +96,10 @@ class Basis:
 
     def on_products(self, coefficients: Wide) -> Wide:
         """Turn coefficients of the working columns into coefficients of the products."""
-        return coefficients if self.mix is None else self.mix @ coefficients
+        # Stage by stage: a matrix times a vector keeps more digits than `mix` itself has.
+        for stage in reversed(self.stages):
+            coefficients = stage @ coefficients
+        return coefficients
 
     def on_columns(self, coefficients: Wide) -> tuple[Fraction, ...]:
         """Turn coefficients of the working columns exactly into those of the user's columns."""
@@ -113,7 +122,7 @@ class Basis:
         columns, powers = scaled_rows(self.exact_map, self.size)
         if self.mixing is None:
             return dense(columns, self.size), powers
-        return self._mixed(columns, self.size).high, powers
+        return (widened(columns, self.size) @ self.mixing).high, powers
 
     @cached_property
     def columns_in_products(self) -> list[Vector]:
@@ -121,11 +130,6 @@ class Basis:
         powers = {atom: ladder.powers_in_rungs() for atom, ladder in self.ladders.items()}
         in_rungs = _tensor_products(self.layout, powers)
         return [combination(in_rungs, column.items()) for column in self.layout.columns]
-
-    def _mixed(self, columns: Sequence[Vector], height: int) -> Wide:
-        high = dense(columns, height)
-        matrix = Wide(high, remainder(columns, high))
-        return matrix if self.mixing is None else matrix @ self.mixing
 
 
 def product_basis(layout: Layout, sample: Block) -> Basis:

@@ -62,4 +62,4 @@ def describe(cov: Sandwich | None, df: float) -> str:
             if cov
             else "classical standard errors"
         )
-    return f"{kind}, with t tests on {df:,.0f} degrees of freedom"
+    return f"{kind}, with t tests on {df:,.0f} degree{'s' * (df != 1)} of freedom"

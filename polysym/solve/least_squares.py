@@ -1,8 +1,9 @@
 """Least squares in the working basis, refined until the error bound is met."""
 
 import math
+import operator
 from fractions import Fraction
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 
@@ -18,7 +19,7 @@ _WIDE_NOISE = 1e-26  # what extended precision cannot tell from zero, relative t
 _TOLERANCE = 5e-11  # on each of the user's coefficients, and on the residual sum of squares
 _SMALLEST_T = 0.01  # a coefficient nearer zero than this many standard errors is held to that
 _CHEAP_NUMBERS = 20_000  # a design this small is always refined in extended precision
-_MAX_STEPS = 5
+_MAX_STEPS = 7
 
 
 def least_squares(design: Design) -> Solution:
@@ -70,7 +71,8 @@ def _refined(design: Design, factored: Factored) -> tuple[Wide, float, bool]:
         if precise:
             if math.sqrt(total) <= _WIDE_NOISE * size:
                 return coefficients, 0.0, True
-            if ssr > 1e-3 * total:
+            # A factor that needed extended precision is itself less sure, so see the steps die out.
+            if effects @ effects < (1e-18 if basis.precise else 0.999) * total:
                 break
         elif basis.precise or nobs * width <= _CHEAP_NUMBERS or nobs == basis.size:
             precise = True
@@ -81,10 +83,8 @@ def _refined(design: Design, factored: Factored) -> tuple[Wide, float, bool]:
             row_error = _EPS * (varying / 4 + factored.loss * sigma)
             moved = np.linalg.norm(np.linalg.norm(factored.triangle, axis=0) * step)
             sum_error = _EPS * factored.gram_loss * moved
-            if (
-                sum_error + row_error <= allowed
-                and _EPS * (total + moved**2) <= _TOLERANCE / 10 * ssr
-            ):
+            ssr_error = _EPS * (total + moved**2) * 10 + row_error * math.sqrt(ssr)
+            if sum_error + row_error <= allowed and ssr_error <= _TOLERANCE * ssr:
                 break
             precise = number > 0 or row_error > allowed
         amounts = basis.on_products(coefficients)
@@ -93,7 +93,7 @@ def _refined(design: Design, factored: Factored) -> tuple[Wide, float, bool]:
         sums = sweep(
             design.rows, width, partial(gradient, basis, amounts if precise else amounts.high)
         )
-        slopes = rounded(sums[:-1] if basis.mix is None else sums[:-1] @ basis.mix)
+        slopes = rounded(reduce(operator.matmul, basis.stages, sums[:-1]))
         total = float(rounded(sums)[-1])
     return coefficients, ssr if nobs > basis.size else 0.0, precise
 

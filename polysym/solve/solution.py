@@ -14,6 +14,7 @@ from polysym.design.spec import Spec
 from polysym.errors import ModelError
 from polysym.solve.basis import Basis
 from polysym.solve.covariances import Sandwich
+from polysym.solve.methods import Method
 from polysym.solve.reduction import by_row, fitted_values, residual_values
 
 
@@ -23,7 +24,7 @@ class Uncertainty:
 
     triangle: np.ndarray  # R, where R'R is the weighted Gram matrix of the working basis
     covariance: np.ndarray
-    df: float  # of t, and of F's denominator
+    df: int  # of t, and of F's denominator
     cov: Sandwich | None = None
 
     @cached_property
@@ -55,7 +56,7 @@ class Solution:
     weight_sum: float
     precise: bool  # whether fitted values need extended precision
     uncertainty: Uncertainty | None  # None for a fit that has no sampling theory
-    method: Any = None  # the user's `method=`, with what it learned
+    method: Method | None = None  # with what it learned
 
     @property
     def df_resid(self) -> int:

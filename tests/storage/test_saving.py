@@ -32,7 +32,7 @@ def test_a_loaded_fit_gives_the_same_answers(name, path):
             new = table().assign(x=lambda rows: rows.x[::-1].to_numpy())
             pd.testing.assert_frame_equal(loaded.intervals(new), fit.intervals(new))
             assert ps.table(loaded).latex() == ps.table(fit).latex()
-    assert str(fit.equation()) in str(loaded.summary()).replace("\n", " ") or name != "years"
+    assert str(loaded.summary()).split("\n\n")[:3] == str(fit.summary()).split("\n\n")[:3]
     loaded.save(again := path.with_name("again.json"))
     assert again.read_text() == path.read_text()
 

@@ -90,8 +90,4 @@ def replicates(design: Design, solution: Solution) -> tuple[float, int]:
         block, _ = design.rows.gather("lack of fit")
     except PolysymError:
         return 0.0, 0
-    # Sorting shows that a measured variable never repeats far sooner than grouping would.
-    ordered = (np.sort(block.inputs[c.name]) for c in solution.spec.predictors if not c.levels)
-    if any((values[1:] != values[:-1]).all() for values in ordered):
-        return 0.0, 0
     return pure_error(solution, block)
