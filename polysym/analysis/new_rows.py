@@ -1,38 +1,102 @@
 """Predictions, intervals and scores for a table of new rows: one row out for each row in."""
 
+from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 import pandas as pd
 
-from polysym.analysis.extrapolation import POLICIES, clipped, describe_outside, find_outside
-from polysym.analysis.fitted import Fitted
+from polysym.analysis.extrapolation import (
+    POLICIES,
+    Outside,
+    clipped,
+    describe_outside,
+    find_outside,
+)
+from polysym.analysis.fitted import Digest, Fitted
 from polysym.analysis.log_response import requested_logarithm
-from polysym.analysis.prediction import block_errors, interval_columns, spread_over, warn_of_scatter
+from polysym.analysis.prediction import (
+    Errors,
+    block_errors,
+    interval_columns,
+    spread_over,
+    warn_of_scatter,
+)
 from polysym.design.new_weights import new_weights
-from polysym.design.replay import NewRows, encode
+from polysym.design.progress import warn_user
+from polysym.design.replay import NewRows, encode, needed, new_table
 from polysym.design.spec import Spec
-from polysym.errors import DataError, ExtrapolationWarning, OptionError, check_choice, warn
+from polysym.design.tables import is_dask
+from polysym.errors import DataError, ExtrapolationWarning, OptionError, check_choice
+from polysym.solve.solution import Solution
+
+if TYPE_CHECKING:
+    from polysym.design.dask_frames import DaskTable
 
 
 def predict(fitted: Fitted, new: Any, extrapolate: str, back_transform: str | None) -> pd.Series:
+    """Predict for a table or, a block at a time, a file. A Dask frame gives a lazy Series."""
     check_choice("extrapolate", extrapolate, POLICIES)
-    solution = fitted.solution
-    rows = encode(solution.spec, new)
-    block = clipped(solution, rows.block) if extrapolate == "clip" else rows.block
-    if extrapolate != "allow" and (outside := find_outside(solution, block, lambda: fitted.reach)):
-        message = describe_outside(solution, outside, rows.index[rows.complete])
+    spec = fitted.solution.spec
+    if back_transform is not None:
+        requested_logarithm(spec, back_transform)
+    table, names = new_table(new, spec.predictors), [column.name for column in spec.predictors]
+    if is_dask(new):
+        # The workers get the model without its rows.
+        reach = None if extrapolate == "allow" else fitted.reach
+        smearing = fitted.smearing if back_transform == "mean" else None
+        alone = Fitted(fitted.solution, digest=Digest(reach, smearing, Errors()))
+        options: dict[str, Any] = {"extrapolate": extrapolate, "back_transform": back_transform}
+        return cast("DaskTable", table).map(names, partial(predict, alone, **options))
+    values, outside = table.stream(
+        names, partial(_predictions, fitted, extrapolate, back_transform)
+    )
+    if outside:
+        message = describe_outside(fitted.solution, outside, values.index)
         cure = 'Pass extrapolate="allow" to accept that'
         cure += ', or "clip" to hold each variable within its range.' if outside.ranges else "."
         if extrapolate == "raise":
             raise DataError(f"{message} {cure}")
-        warn(f"{message} {cure}", ExtrapolationWarning)
-    values = solution.fitted(block)
-    if back_transform is not None:
-        logarithm = requested_logarithm(solution.spec, back_transform)
-        values = logarithm.undo(values, _mean_to_median(fitted, back_transform))
-    return pd.Series(spread_over(values, rows.complete), index=rows.index, copy=False)
+        warn_user(f"{message} {cure}", ExtrapolationWarning)
+    return values
+
+
+def _predictions(
+    fitted: Fitted, extrapolate: str, back_transform: str | None, tables: Iterable[Any]
+) -> tuple[pd.Series, Outside]:
+    """Predict for consecutive tables, and flag the rows outside the fitted data among them all."""
+    solution = fitted.solution
+    values = np.empty(0)
+    flags: dict[Any, np.ndarray] = {}
+    for number, table in enumerate(tables):
+        rows = encode(solution.spec, table)
+        block = clipped(solution, rows.block) if extrapolate == "clip" else rows.block
+        if extrapolate != "allow":
+            outside = find_outside(solution, block, lambda: fitted.reach)
+            for key, mask in [*outside.ranges.items(), (None, outside.hidden)]:
+                if mask is not None:
+                    mask = spread_over(mask, rows.complete, False)
+                    flags[key] = _placed(flags.get(key), len(values), mask)
+        own = solution.fitted(block)
+        if back_transform is not None:
+            logarithm = requested_logarithm(solution.spec, back_transform)
+            own = logarithm.undo(own, _mean_to_median(fitted, back_transform))
+        own = spread_over(own, rows.complete)
+        values = _placed(values, len(values), own) if number else own
+        index = pd.RangeIndex(len(values)) if number else rows.index
+    masks = {key: _placed(mask, len(values), mask[:0]) for key, mask in flags.items()}
+    ranges = {column: masks[column] for column in solution.spec.predictors if column in masks}
+    return pd.Series(values, index=index, copy=False), Outside(ranges, masks.get(None))
+
+
+def _placed(array: np.ndarray | None, start: int, more: np.ndarray) -> np.ndarray:
+    """Lengthen an array in place, with zeros up to `start`. Joining would need twice the memory."""
+    array = more[:0].copy() if array is None else np.require(array, requirements="O")
+    array.resize(start + len(more), refcheck=False)
+    array[start:] = more
+    return array
 
 
 def intervals(
@@ -73,10 +137,16 @@ def point_predictions(fitted: Fitted, new: Any, back_transform: str | None) -> p
 def score(fitted: Fitted, new: Any) -> pd.Series:
     if new is None:
         return fitted.errors.scores()
-    errors = block_errors(fitted.solution, encode(fitted.solution.spec, new, response=True).block)
+    inputs = needed(fitted.solution.spec, response=True)
+    summarise = partial(_errors, fitted.solution)
+    errors = new_table(new, inputs).total([column.name for column in inputs], summarise)
     if not errors.count:
         raise DataError("There is no complete row to score. Pass rows with no missing values.")
     return errors.scores()
+
+
+def _errors(solution: Solution, table: Any) -> Errors:
+    return block_errors(solution, encode(solution.spec, table, response=True).block)
 
 
 def _extrapolated(fitted: Fitted, rows: NewRows) -> np.ndarray:

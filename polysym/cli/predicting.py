@@ -3,6 +3,7 @@
 import shutil
 import sys
 import tempfile
+from collections.abc import Iterator
 from typing import IO, Any
 
 import pandas as pd
@@ -11,7 +12,7 @@ from pyarrow import compute, csv
 
 import polysym as ps
 from polysym.analysis.new_rows import point_predictions
-from polysym.design.files import ReadAgain, match_header
+from polysym.design.files import match_header
 from polysym.design.source import mentions
 from polysym.output import replacing
 
@@ -22,11 +23,7 @@ def run(table: Any, model: str, output: str | None, **options: Any) -> None:
     fit = ps.load(model)
     # The rows go to disk first, so that an error in a late block leaves nothing half written.
     with tempfile.TemporaryFile() as spool:
-        try:
-            _write(fit, table, spool, **options)
-        except ReadAgain:
-            spool.truncate(spool.seek(0))
-            _write(fit, table, spool, **options)
+        _write(fit, table, spool, **options)
         spool.seek(0)
         if output is None:
             shutil.copyfileobj(spool, sys.stdout.buffer)
@@ -49,17 +46,20 @@ def _write(
     shown = list(dict.fromkeys([*keep, *(column.name for column in spec.predictors)]))
     rule = weights or spec.weights_label or ""
     weighing = [name for name in (rule, *mentions(rule)[0]) if match_header(name, table.header)]
-    for number, rows in enumerate(table.blocks(list(dict.fromkeys(shown + weighing)) or None)):
-        if fit._solution.uncertainty is None:
-            results = point_predictions(fit._fitted, rows, back_transform)
-        else:
-            results = fit.intervals(rows, alpha, weights, back_transform=back_transform)
-        columns = [
-            _as_cells(column) for frame in (rows[shown], results) for _, column in frame.items()
-        ]
-        names = _as_cells(pd.Series([*shown, *results.columns])).to_pylist()
-        options = csv.WriteOptions(include_header=not number)
-        csv.write_csv(pa.table(columns, names=names), sink, options)
+
+    def write(blocks: Iterator[pd.DataFrame]) -> None:
+        sink.truncate(sink.seek(0))
+        for number, rows in enumerate(blocks):
+            if fit._solution.uncertainty is None:
+                results = point_predictions(fit._fitted, rows, back_transform)
+            else:
+                results = fit.intervals(rows, alpha, weights, back_transform=back_transform)
+            cells = [_as_cells(c) for frame in (rows[shown], results) for _, c in frame.items()]
+            names = _as_cells(pd.Series([*shown, *results.columns])).to_pylist()
+            options = csv.WriteOptions(include_header=not number)
+            csv.write_csv(pa.table(cells, names=names), sink, options)
+
+    table.stream(list(dict.fromkeys(shown + weighing)) or None, write)
 
 
 def _as_cells(column: pd.Series) -> pa.Array:

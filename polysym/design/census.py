@@ -3,8 +3,10 @@
 Each partition of the rows gives a `Census`, and neighbours combine by an associative step.
 """
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,33 +15,46 @@ import pandas as pd
 from polysym.design import limits
 from polysym.design.columns import TEMPORAL, Raw
 from polysym.design.convert import choose_clock
-from polysym.design.spec import Input, Level
+from polysym.design.spec import Clock, Input, Level
 from polysym.errors import DataError
 
 # Keys for arrays that came beside the table. No header holds them, since headers are text.
 WEIGHTS: Any = ("weights",)
-CLUSTERS: Any = ("clusters",)
+CLUSTERS: Any = ("cluster labels",)
 
 
 @dataclass(slots=True)
 class Partition:
     """Consecutive rows of the table, less those dropped."""
 
-    columns: dict[str, Raw]
+    columns: dict[Any, Raw]  # by name; later also what was worked out from them
     index: pd.Index
     total: int  # rows before any was dropped
     kept: np.ndarray | None = None  # positions among those
+    number: int = 0  # its place among the partitions
+    gaps: Counter[Any] | None = None  # missing values in each column
+    incomplete: int = 0  # rows dropped for them
+
+    def having(self, columns: dict[Any, Raw]) -> "Partition":
+        return Partition(
+            columns, self.index, self.total, self.kept, self.number, self.gaps, self.incomplete
+        )
 
     def keep(self, mask: np.ndarray) -> "Partition":
         rows = np.flatnonzero(mask)
-        columns = {name: raw.take(rows) for name, raw in self.columns.items()}
-        kept = rows if self.kept is None else self.kept[rows]
-        return Partition(columns, self.index[rows], self.total, kept)
+        part = self.having({name: raw.take(rows) for name, raw in self.columns.items()})
+        part.index, part.kept = self.index[rows], rows if self.kept is None else self.kept[rows]
+        return part
 
     def complete(self) -> "Partition":
         """Drop the rows that have a missing value."""
-        gaps = [raw.missing for raw in self.columns.values() if raw.missing is not None]
-        return self.keep(~np.logical_or.reduce(gaps)) if gaps else self
+        gaps = {name: raw.missing for name, raw in self.columns.items() if raw.missing is not None}
+        if not gaps:
+            return self
+        part = self.keep(~reduce(np.logical_or, gaps.values()))
+        part.gaps = Counter({name: int(np.count_nonzero(gap)) for name, gap in gaps.items()})
+        part.incomplete = self.total - len(part.index)
+        return part
 
 
 class Holding(NamedTuple):
@@ -52,20 +67,21 @@ class Holding(NamedTuple):
     zone: str | None = None
 
 
-Census = dict[str, Holding]
+Census = dict[Any, Holding]
 
 
 def take_census(partition: Partition) -> Census:
-    """Summarise a partition that has at least one row."""
+    """Summarise a partition. With no rows left, it tells only of its categories' labels."""
     census = {}
     for name, raw in partition.columns.items():
         if raw.kind == "category":
             seen = [True] * len(raw.labels)
             if raw.ordered or partition.kept is not None:
                 seen = (np.bincount(raw.values, minlength=len(seen)) > 0).tolist()
-            if name is not CLUSTERS:
-                limits.check_levels(sum(seen), name)
+            _check_levels(name, seen)
             census[name] = Holding(raw.kind, dict(zip(raw.labels, seen, strict=True)), raw.ordered)
+        elif not len(raw.values):
+            continue
         elif raw.kind in TEMPORAL:
             span = raw.values.min(), raw.values.max()
             census[name] = Holding(raw.kind, span=span, zone=raw.zone)
@@ -75,12 +91,18 @@ def take_census(partition: Partition) -> Census:
 
 
 def combine_censuses(left: Census, right: Census) -> Census:
-    return {name: _combine(name, holding, right[name]) for name, holding in left.items()}
+    both = {name: _combine(name, left[name], right[name]) for name in left if name in right}
+    return left | right | both
+
+
+def _check_levels(key: Any, seen: Iterable[bool]) -> None:
+    if key != CLUSTERS:
+        limits.check_levels(sum(seen), key if isinstance(key, str) else key[0])
 
 
 def _combine(name: str, left: Holding, right: Holding) -> Holding:
     if left.kind != right.kind:
-        if {left.kind, right.kind} <= {"number", "integer", "bool"}:
+        if {left.kind, right.kind} <= {"number", "integer"}:
             return Holding("number")
         raise DataError(
             f"{name!r} is a {left.kind} in some rows and a {right.kind} in later ones. "
@@ -89,11 +111,16 @@ def _combine(name: str, left: Holding, right: Holding) -> Holding:
     if left.levels is not None and right.levels is not None:
         levels = dict(left.levels)
         levels.update({v: seen or levels.get(v, False) for v, seen in right.levels.items()})
+        _check_levels(name, levels.values())
         return left._replace(levels=levels)
     if left.span and right.span:
-        return left._replace(
-            span=(min(left.span[0], right.span[0]), max(left.span[1], right.span[1]))
-        )
+        if bool(left.zone) != bool(right.zone):
+            raise DataError(
+                f"{name!r} cannot be read as dates: some have a time zone and some have none. "
+                "Correct it."
+            )
+        span = min(left.span[0], right.span[0]), max(left.span[1], right.span[1])
+        return left._replace(span=span, zone=left.zone if left.zone == right.zone else "UTC")
     return left
 
 
@@ -103,38 +130,34 @@ def levels_of(holding: Holding) -> tuple[Level, ...]:
     return tuple(levels if holding.ordered else sorted(levels, key=lambda v: (type(v) is str, v)))
 
 
-def decide_inputs(
-    census: Census, names: Sequence[str], together: Sequence[Sequence[str]]
+def describe_inputs(
+    census: Census, names: Iterable[str], clocks: Mapping[str, Clock]
 ) -> tuple[Input, ...]:
     """Fix each column's levels or clock."""
-    inputs, timed = {}, []
-    for name in names:
-        holding = census[name]
-        if holding.levels is not None:
-            levels = levels_of(holding)
-            limits.check_levels(len(levels), name)
-            inputs[name] = Input(name, levels)
-        elif holding.span:
-            inputs[name] = Input(
-                name, clock=choose_clock(holding.kind, *holding.span, holding.zone)
-            )
-            timed.append(name)
-        else:
-            inputs[name] = Input(name)
-    if len(timed) > 1:
-        # `end - start` means something only if both count the same unit from the same origin.
-        groups = ([name for name in group if name in timed] for group in together)
-        if shared := [name for group in groups if len(group) > 1 for name in group]:
-            _share_clock(inputs, census, sorted(set(shared), key=timed.index))
-    return tuple(inputs.values())
+    return tuple(
+        [
+            Input(n, None if census[n].levels is None else levels_of(census[n]), clocks.get(n))
+            for n in names
+        ]
+    )
 
 
-def _share_clock(inputs: dict[str, Input], census: Census, names: list[str]) -> None:
-    clocks = {}
-    for kind in TEMPORAL:
-        if holdings := [census[name] for name in names if census[name].kind == kind]:
-            ends = [end for holding in holdings for end in holding.span or ()]
-            clocks[kind] = choose_clock(kind, min(ends), max(ends), holdings[0].zone)
-    unit = next(iter(clocks.values())).unit
-    for name in names:
-        inputs[name] = Input(name, clock=replace(clocks[census[name].kind], unit=unit))
+def decide_clocks(
+    census: Census, names: Iterable[str], together: Sequence[Sequence[str]]
+) -> dict[str, Clock]:
+    """Choose a clock for each column of dates, times or durations."""
+    timed = [name for name in names if census[name].span]
+    clocks = {name: _clock(census, [name]) for name in timed}
+    # `end - start` means something only if both count the same unit from the same origin.
+    groups = ([name for name in group if name in timed] for group in together)
+    shared = sorted({name for group in groups if len(group) > 1 for name in group}, key=timed.index)
+    kinds = [[name for name in shared if census[name].kind == kind] for kind in TEMPORAL]
+    common = [(alike, _clock(census, alike)) for alike in kinds if alike]
+    for alike, clock in common:
+        clocks.update(dict.fromkeys(alike, replace(clock, unit=common[0][1].unit)))
+    return clocks
+
+
+def _clock(census: Census, names: Sequence[str]) -> Clock:
+    ends, first = [end for name in names for end in census[name].span or ()], census[names[0]]
+    return choose_clock(first.kind, min(ends), max(ends), first.zone)

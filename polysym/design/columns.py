@@ -4,7 +4,7 @@ import datetime as dt
 import math
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from decimal import Decimal
 from numbers import Real
 from typing import Any, Literal, NamedTuple
@@ -23,6 +23,7 @@ Kind = Literal["number", "integer", "bool", "category", "date", "time", "duratio
 TEMPORAL = ("date", "time", "duration")
 
 _STRETCH = 32_768
+_PROBE = 500
 _NUMBER = re.compile(r"[-+−]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity|nan)", re.I)
 _DRESSED_NUMBER = re.compile(r"[-+(<>]?\s?[$€£¥]?\s?[-+]?\d[\d.,'\s]*[%$€£)]?")
 _CLOCK = r"\d\d?:\d\d(:\d\d(\.\d+)?)?"
@@ -78,11 +79,20 @@ class Raw:
 
     def take(self, rows: np.ndarray) -> "Raw":
         """Return some rows, all complete."""
-        return replace(self, values=self.values[rows], missing=None, extent=None)
+        return Raw(self.kind, self.values[rows], None, None, self.labels, self.ordered, self.zone)
 
 
-def read_column(name: str, values: Values, role: Role, index: pd.Index) -> Raw:
-    """Read a column for its role in the formula."""
+class Probe(NamedTuple):
+    """A few values of a text column, evenly spread over `rows` that are not missing."""
+
+    rows: int
+    values: list
+
+
+def read_column(
+    name: str, values: Values, role: Role, index: pd.Index, sort: str | None = None
+) -> Raw:
+    """Read a column for its role in the formula. Text is of the given `sort`, or its commonest."""
     dtype = values.dtype
     kind = _NUMERIC_KINDS.get(dtype.kind)
     if isinstance(dtype, pd.PeriodDtype) and role != "category":
@@ -99,7 +109,24 @@ def read_column(name: str, values: Values, role: Role, index: pd.Index) -> Raw:
     declared = isinstance(dtype, pd.CategoricalDtype)
     if role == "category" or kind or (declared and role != "number"):
         return _category(codes, labels, declared)
-    return _read_objects(name, codes, labels, role, index)
+    return _read_objects(name, codes, labels, role, index, sort or _commonest_sort(codes, labels))
+
+
+def probe_text(name: str, values: Values) -> Probe | None:
+    if values.dtype.kind in "fiubmM":
+        return None
+    codes, labels = _factorize(name, values)
+    present = codes[codes >= 0]
+    return Probe(len(present), [labels[code] for code in present[:: len(present) // _PROBE + 1]])
+
+
+def sort_of_probes(probes: Sequence[Probe]) -> str:
+    """Return the commonest sort of a column, from the probes of its pieces."""
+    values = pd.Series([value for probe in probes for value in probe.values], dtype=object)
+    codes, labels = pd.factorize(values)
+    rows = [probe.rows / len(probe.values) for probe in probes for _ in probe.values]
+    even = np.searchsorted(np.cumsum(rows), np.linspace(0, sum(rows), _PROBE, endpoint=False))
+    return _commonest_sort(codes[even] if rows else codes, labels.tolist())
 
 
 def as_level(value: Any) -> Level:
@@ -190,7 +217,7 @@ _TYPES: list[tuple[str, Any]] = [
 
 def _commonest_sort(codes: np.ndarray, labels: list) -> str:
     present = codes[codes >= 0] if codes.min(initial=0) < 0 else codes
-    probe, counts = np.unique(present[:: len(present) // 500 + 1], return_counts=True)
+    probe, counts = np.unique(present[:: len(present) // _PROBE + 1], return_counts=True)
     sorts = [_sort_of(labels[c]).removeprefix("dressed ").removeprefix("other ") for c in probe]
     # Many readings of "<LOD" do not make a category of the measurements among them.
     if sorts.count("number") > max(4, len(sorts) / 2):
@@ -201,10 +228,11 @@ def _commonest_sort(codes: np.ndarray, labels: list) -> str:
     return max(votes, key=votes.__getitem__)
 
 
-def _read_objects(name: str, codes: np.ndarray, labels: list, role: Role, index: pd.Index) -> Raw:
-    """Read text or Python objects as whatever most of the rows are."""
-    sort = _commonest_sort(codes, labels)
-    if sort == "object":
+def _read_objects(
+    name: str, codes: np.ndarray, labels: list, role: Role, index: pd.Index, sort: str
+) -> Raw:
+    """Read text or Python objects as values of one sort."""
+    if sort == "object" and labels:
         raise DataError(
             f"{name!r} holds values of type {type(labels[0]).__name__}, which are not real "
             f"numbers, text or dates. Convert it, or use C({name}) for a category."

@@ -1,180 +1,212 @@
-"""Freezing what a formula takes from the fitted rows: aggregates, knots and computed levels."""
+"""Freezing what a formula takes from the fitted rows: clocks, aggregates and knots.
+
+`Known` holds what has been learnt, and asks the next pass for what can be learnt from there.
+So all aggregates share one pass, and only one that is nested in another needs a second.
+"""
 
 import math
-from collections.abc import Iterator, Sequence
-from functools import reduce
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
-from polysym.algebra.expression import Call, Expression, Number, Text, UserCall, Variable, variables
+from polysym.algebra.expression import (
+    Call,
+    Expression,
+    Number,
+    Spline,
+    Text,
+    UserCall,
+    Variable,
+    walk,
+)
 from polysym.design import limits
-from polysym.design.census import Census
+from polysym.design.checks import Encoded, require_finite
 from polysym.design.convert import to_numbers
-from polysym.design.evaluate import Scope, evaluate, is_logical, level_code
-from polysym.design.layout import Splines, freeze
+from polysym.design.evaluate import Scope, evaluate
+from polysym.design.interpret import AGGREGATES
+from polysym.design.layout import Layout, freeze, lay_out
 from polysym.design.plan import Plan
-from polysym.design.spec import Input, Level
-from polysym.design.splines import place_knots
-from polysym.design.tables import rows_named
-from polysym.errors import DataError, FormulaError, listing
+from polysym.design.spec import Clock, Input
+from polysym.design.splines import centre, place_knots
+from polysym.errors import DataError, LimitError
+
+Lessons = Sequence[Call | UserCall]
+Constants = Mapping[Expression, Expression]
 
 
-class Encoded(NamedTuple):
-    """The inputs of one partition's complete rows, as numbers and codes."""
+class Ask(NamedTuple):
+    """A request for an expression's moments. With `refusal`, its values are wanted too."""
 
-    inputs: dict[str, np.ndarray]
-    index: pd.Index
+    expression: Expression
+    label: str
+    refusal: str | None = None  # for rows too many to hold
 
 
-class Moments(NamedTuple):
+class Answer(NamedTuple):
     rows: int
     mean: float
     squares: float  # about the mean
     low: float
     high: float
+    values: list[np.ndarray]
 
 
-def moments(values: np.ndarray) -> Moments:
+Answers = Mapping[Ask, Answer]
+
+
+class Known(NamedTuple):
+    """A model, and what has been learnt of its rows so far."""
+
+    plan: Plan
+    degree: int | None
+    functions: Mapping[str, Callable[..., Any]]
+    clocks: Mapping[str, Clock]
+    weight_constants: Constants  # learnt before rows of weight zero are dropped
+    constants: Constants
+    splines: Mapping[int, tuple[Spline, ...]]  # by place in `plan.parts`
+    asks: tuple[Ask, ...] = ()
+    weighable: bool = True  # if not, the asks are those of the weights
+
+    @property
+    def weights(self) -> Expression | None:
+        return self.plan.weights and freeze(self.plan.weights, self.weight_constants)
+
+    def layout(self, categorical: frozenset[str]) -> Layout:
+        splines = tuple([(self.plan.parts[n], columns) for n, columns in self.splines.items()])
+        return lay_out(self.plan, self.degree, categorical, tuple(self.constants.items()), splines)
+
+
+def at_first(plan: Plan, degree: int | None, functions: Mapping[str, Callable[..., Any]]) -> Known:
+    known = Known(plan, degree, functions, {}, {}, {}, {})
+    simple = not (plan.lessons or plan.weight_lessons or any(p.spline for p in plan.parts))
+    return known if simple else _with_asks(known)
+
+
+def _with_asks(known: Known) -> Known:
+    """Ask for all that can be learnt next."""
+    plan = known.plan
+    if asks := [ask for _, ask in _aggregate_asks(plan.weight_lessons, known.weight_constants)]:
+        return known._replace(asks=tuple(asks), weighable=False)
+    asks = [ask for _, ask in _aggregate_asks(plan.lessons, known.constants)]
+    asks += [ask for _, some in _spline_asks(known) for ask in some]
+    return known._replace(asks=tuple(dict.fromkeys(asks)), weighable=True)
+
+
+def with_clocks(known: Known, clocks: Mapping[str, Clock]) -> Known:
+    """Fix the clocks, and with them the dates that the formula compares with."""
+    moments: dict[Expression, Expression] = {}
+    for node in known.plan.lessons + known.plan.weight_lessons:
+        match node:
+            case Call(function, (Variable(name), Text(text))) if name in clocks:
+                moment = to_numbers(Input(name, clock=clocks[name]), text)[0]
+                moments[node] = Call(function, (Variable(name), Number(float(moment))))
+    return _with_asks(known._replace(clocks=clocks, constants=moments, weight_constants=moments))
+
+
+def with_answers(known: Known, answers: Answers) -> Known:
+    plan = known.plan
+    if not known.weighable:
+        constants = _aggregates(plan.weight_lessons, known.weight_constants, answers)
+        return _with_asks(known._replace(weight_constants=constants))
+    splines = dict(known.splines)
+    for n, asks in _spline_asks(known):
+        if n in splines:
+            splines[n] = centre(splines[n], [answers[ask].mean for ask in asks])
+            continue
+        part, found = plan.parts[n], answers[asks[0]]
+        assert part.spline is not None
+        values = np.concatenate(found.values or [[found.low, found.high]])
+        try:
+            splines[n] = place_knots(part.spline, asks[0].expression, values)
+        except ValueError as error:
+            raise DataError(
+                f"{part.label} cannot be built: {error}. Lower df, or move the knots or bounds."
+            ) from None
+    constants = _aggregates(plan.lessons, known.constants, answers)
+    return _with_asks(known._replace(constants=constants, splines=splines))
+
+
+def answer(ask: Ask, rows: Encoded, scope: Scope) -> Answer:
+    values = evaluate(ask.expression, rows.inputs, scope, len(rows.index))
+    require_finite(values, ask.label, ask.expression, rows)
     low, high = float(values.min()), float(values.max())
     with np.errstate(all="ignore"):
         mean = min(max(float(values.mean()), low), high)  # exact for a constant
-        return Moments(len(values), mean, float(np.square(values - mean).sum()), low, high)
+        squares = float(np.square(values - mean).sum())
+    return Answer(len(values), mean, squares, low, high, [values] if ask.refusal else [])
 
 
-def combine_moments(a: Moments, b: Moments) -> Moments:
+def combine_answers(left: Answers, right: Answers) -> Answers:
+    return {ask: _combine(ask, found, right[ask]) for ask, found in left.items()}
+
+
+def _combine(ask: Ask, a: Answer, b: Answer) -> Answer:
     rows, gap = a.rows + b.rows, b.mean - a.mean
+    if ask.refusal and rows > limits.GATHERED:
+        raise LimitError(ask.refusal)
     squares = a.squares + b.squares + gap * gap * a.rows * b.rows / rows
-    return Moments(
-        rows, a.mean + gap * b.rows / rows, squares, min(a.low, b.low), max(a.high, b.high)
+    low, high = min(a.low, b.low), max(a.high, b.high)
+    return Answer(rows, a.mean + gap * b.rows / rows, squares, low, high, a.values + b.values)
+
+
+def _is_aggregate(node: Expression) -> bool:
+    return isinstance(node, Call) and node.function in AGGREGATES
+
+
+def _ready(expression: Expression, constants: Constants) -> Expression | None:
+    """Return an expression frozen, or None if an aggregate inside it is still to be learnt."""
+    frozen = freeze(expression, constants)
+    return None if any(map(_is_aggregate, walk(frozen))) else frozen
+
+
+def _refusal(subject: str, cure: str) -> str:
+    return (
+        f"{subject} needs every row at once, and the limit for a file or a Dask frame is "
+        f"{limits.GATHERED:,} rows. {cure}, or {limits.LOAD_CURE}."
     )
 
 
-def require_finite(
-    values: np.ndarray, label: str, expression: Expression, rows: Encoded
-) -> np.ndarray:
-    """Return the values, or name the rows where they are not finite."""
-    bad = ~np.isfinite(values)
-    if not bad.any():
-        return values
-    where = rows_named(rows.index, bad)
-    if isinstance(expression, Variable):
-        raise DataError(
-            f"{expression.name!r} is infinite in {where}. Only finite values can be used: "
-            "correct them, or make them missing."
-        )
-    causes = [f"{n!r} is {rows.inputs[n][bad][0]:g}" for n in variables(expression)]
-    raise DataError(
-        f"{label} is not a finite number in {where}"
-        + (f" (in the first, {' and '.join(causes[:3])})" if causes else "")
-        + ". Remove those rows, or use a function that is defined there."
-    )
-
-
-def learn_constants(
-    lessons: Sequence[Call | UserCall], parts: Sequence[Encoded], scope: Scope
-) -> dict[Expression, Expression]:
-    """Work out each aggregate, and check each text comparison and function of the user's."""
-    constants: dict[Expression, Expression] = {}
+def _aggregate_asks(lessons: Lessons, constants: Constants) -> Iterator[tuple[Any, Ask]]:
     for node in lessons:
-        arguments = tuple(freeze(argument, constants) for argument in node.arguments)
-        match node, arguments:
-            case UserCall(function), _:
-                _check_row_wise(UserCall(function, arguments), parts[0], scope)
-            case Call(function), (Variable(name), Text(text)):
-                column = next(column for column in scope.inputs if column.name == name)
-                if column.clock:
-                    moment = Number(float(to_numbers(column, text)[0]))
-                    constants[node] = Call(function, (Variable(name), moment))
-                else:
-                    _check_level(column, function, text)
-            case Call(function), (argument, *options):
-                values = _values(argument, f"The argument of {function}()", parts, scope)
-                option = options[0].value if options and isinstance(options[0], Number) else 0.0
-                constants[node] = Number(_aggregate(function, values, option))
-    return constants
+        if _is_aggregate(node) and node not in constants:
+            argument, *options = (_ready(each, constants) for each in node.arguments)
+            if argument is not None and None not in options:
+                refusal = None
+                if node.function == "quantile":
+                    refusal = _refusal("A median or quantile", "Write its value in the formula")
+                yield node, Ask(argument, f"The argument of {node.function}()", refusal)
 
 
-def learn_splines(
-    plan: Plan, constants: dict[Expression, Expression], parts: Sequence[Encoded], scope: Scope
-) -> Splines:
-    splines = []
-    for part in plan.parts:
-        if part.spline:
-            argument = freeze(part.expression, constants)
-            values = np.concatenate(list(_values(argument, part.label, parts, scope)))
-            try:
-                splines.append((part, place_knots(part.spline, argument, values)))
-            except ValueError as error:
-                raise DataError(
-                    f"{part.label} cannot be built: {error}. Lower df, or move the knots or bounds."
-                ) from None
-    return tuple(splines)
+def _spline_asks(known: Known) -> Iterator[tuple[int, list[Ask]]]:
+    for n, part in enumerate(known.plan.parts):
+        if not part.spline:
+            continue
+        if n in known.splines:
+            if part.spline.centred and known.splines[n][0].constraint is None:
+                yield n, [Ask(column, part.label) for column in known.splines[n]]
+        elif argument := _ready(part.expression, known.constants):
+            refusal = None
+            if part.spline.needs_quantiles:
+                refusal = _refusal(f"Placing the knots of {part.label}", "Give knots=[...] for df")
+            yield n, [Ask(argument, part.label, refusal)]
 
 
-def learn_levels(
-    factor: Expression, label: str, parts: Sequence[Encoded], scope: Scope, census: Census
-) -> tuple[Level, ...]:
-    """Return a factor's levels: its column's, or the values that it takes."""
-    for column in scope.inputs:
-        if factor == Variable(column.name) and column.levels is not None:
-            return column.levels
-    found = reduce(np.union1d, map(np.unique, _values(factor, label, parts, scope)))
-    limits.check_levels(len(found), label)
-    kinds = {census[name].kind for name in variables(factor)}
-    if is_logical(factor) or (kinds == {"bool"} and isinstance(factor, Variable)):
-        return tuple(found.astype(bool).tolist())
-    whole = kinds == {"integer"} and not (found % 1).any()
-    return tuple(map(int if whole else float, found))
+def _aggregates(lessons: Lessons, constants: Constants, answers: Answers) -> Constants:
+    learnt = dict(constants)
+    for node, ask in _aggregate_asks(lessons, constants):
+        options = [freeze(option, constants) for option in node.arguments[1:]]
+        option = options[0].value if options and isinstance(options[0], Number) else 0.0
+        learnt[node] = Number(_aggregate(node.function, answers[ask], option))
+    return learnt
 
 
-def _values(
-    expression: Expression, label: str, parts: Sequence[Encoded], scope: Scope
-) -> Iterator[np.ndarray]:
-    for part in parts:
-        values = evaluate(expression, part.inputs, scope, len(part.index))
-        yield require_finite(values, label, expression, part)
-
-
-def _aggregate(function: str, parts: Iterator[np.ndarray], option: float) -> float:
+def _aggregate(function: str, found: Answer, option: float) -> float:
+    rows, mean, squares, low, high, values = found
     if function == "quantile":
-        return float(np.quantile(np.concatenate(list(parts)), option))
-    rows, mean, squares, low, high = reduce(combine_moments, map(moments, parts))
+        return float(np.quantile(np.concatenate(values), option, overwrite_input=True))
     variance = squares / (rows - option) if rows > option else math.nan
     value = {"mean": mean, "sum": mean * rows, "min": low, "max": high, "var": variance}[function]
     if not math.isfinite(value):
         raise DataError(f"{function}() of {rows:,} rows comes to {value}. Add rows, or rescale.")
     return value
-
-
-def _check_level(column: Input, function: str, text: str) -> None:
-    if column.levels is None or function not in ("equal", "not_equal"):
-        raise FormulaError(
-            f"{column.name!r} cannot be compared with the text {text!r} in this way. Categories "
-            "take == and !=, and numbers are compared with numbers, without quotes."
-        )
-    if level_code(column, text) < 0:
-        raise DataError(
-            f"{column.name!r} is never {text!r} in the fitted rows. "
-            f"Compare it with {listing(column.levels, 'or', 12)}."
-        )
-
-
-def _check_row_wise(node: UserCall, part: Encoded, scope: Scope) -> None:
-    """Refuse a function whose answer for a row changes with the rows around it."""
-    size = len(part.index)
-    whole = evaluate(node, part.inputs, scope, size)
-    scale = np.abs(whole[np.isfinite(whole)]).max(initial=0)
-    for rows in ([0], [size // 2], [size - 1], np.arange(size - 1, -1, -(size // 50 + 2))):
-        inputs = {name: values[rows] for name, values in part.inputs.items()}
-        try:
-            alone = evaluate(node, inputs, scope, len(rows))
-        except FormulaError:
-            alone = np.full(len(rows), np.inf)
-        if not np.allclose(alone, whole[rows], rtol=1e-9, atol=1e-12 * scale, equal_nan=True):
-            raise FormulaError(
-                f"{node.function}() from env is not row-wise: its value for a row depends on the "
-                "other rows, so predictions would too. Use center(x) or x.mean() in the formula, "
-                "which are frozen at the fit, or compute it as a column of the table."
-            )

@@ -9,6 +9,8 @@ CATEGORIES_IN_TERM = 8
 FORMULA_LENGTH = 100_000
 BRACKETS = 30
 OPERATIONS = 100  # applied one upon another inside a factor
+GATHERED = 8_000_000  # values of a large file or a Dask frame that are ever held at once
+LOAD_CURE = "fit a table in memory, from ps.read(path) or .compute()"
 
 
 def check_degree(degree: int, subject: str) -> None:
@@ -32,6 +34,15 @@ def check_levels(count: int, name: str) -> None:
         raise LimitError(
             f"{name!r} has {count:,} levels, and the limit for a category is {LEVELS:,}. "
             "Leave it out if it identifies rows, or merge its rare levels."
+        )
+
+
+def check_gathered(rows: int, columns: int, purpose: str) -> None:
+    if rows * columns > GATHERED:
+        raise LimitError(
+            f"{purpose} needs every row at once: {rows:,} rows of {columns:,} columns, where the "
+            f"limit for a file or a Dask frame is {GATHERED:,} values. Use fewer rows, or "
+            f"{LOAD_CURE}."
         )
 
 

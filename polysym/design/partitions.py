@@ -1,26 +1,16 @@
-"""Reading the columns that a formula needs, and dropping the rows that cannot be fitted."""
+"""Reading the columns that a formula needs, a partition at a time."""
 
-from collections.abc import Mapping, Sequence
+import operator
+from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
-import numpy as np
-
-from polysym.algebra.expression import variables
-from polysym.design.census import (
-    CLUSTERS,
-    WEIGHTS,
-    Partition,
-)
-from polysym.design.columns import TEMPORAL, read_column
-from polysym.design.evaluate import Scope
-from polysym.design.layout import freeze
-from polysym.design.learn import (
-    learn_constants,
-)
+from polysym.design.census import CLUSTERS, WEIGHTS, Partition
+from polysym.design.columns import TEMPORAL, Probe, probe_text, read_column, sort_of_probes
+from polysym.design.parts import Parts, Piece
 from polysym.design.plan import Plan, make_plan
-from polysym.design.replay import check_weights, encode_inputs, weigh
 from polysym.design.source import mentions
-from polysym.design.tables import Table, alongside, open_table
+from polysym.design.tables import Table, open_table
 from polysym.errors import DataError, FormulaError, OptionError
 
 
@@ -47,68 +37,44 @@ def open_formula(
         raise
 
 
-def read_partition(plan: Plan, table: Table, weights: Any = None, cluster: Any = None) -> Partition:
-    """Copy the columns that the model reads."""
-    given, index = table.columns([*plan.roles, cluster] if isinstance(cluster, str) else plan.roles)
-    columns = {n: read_column(n, given[n], role, index) for n, role in plan.roles.items()}
+def split_table(plan: Plan, table: Table, weights: Any, cluster: Any) -> Parts:
+    """Return the pieces of the columns that the model reads."""
+    names, beside = list(plan.roles), {}
     if weights is not None and plan.weights is None:
-        values = alongside("weights", weights, table, index)
-        columns[WEIGHTS] = read_column("weights", values, "number", index)
+        beside[WEIGHTS] = weights
+    if plan.cluster is None and cluster is not None:
+        beside[CLUSTERS] = cluster
+    elif plan.cluster is not None and plan.cluster not in plan.roles:
+        names.append(plan.cluster)
+    return table.split(names, beside)
+
+
+def read_partition(plan: Plan, sorts: Mapping[str, str], piece: Piece) -> Partition:
+    """Copy a piece's complete rows. Text is read as `sorts` says, or as most of its values are."""
+    number, given, index = piece
+    columns = {
+        name: read_column(name, given[name], role, index, sorts.get(name))
+        for name, role in plan.roles.items()
+    }
+    if WEIGHTS in given:
+        columns[WEIGHTS] = read_column("weights", given[WEIGHTS], "number", index)
         if columns[WEIGHTS].kind in TEMPORAL:
             raise DataError("The weights are dates or durations. Give numbers.")
-    if cluster is not None:
-        named = isinstance(cluster, str)
-        labels = given[cluster] if named else alongside("cluster labels", cluster, table, index)
+    labels = given.get(CLUSTERS if plan.cluster is None else plan.cluster)
+    if labels is not None:
         columns[CLUSTERS] = read_column("cluster labels", labels, "category", index)
-    return Partition(columns, index, len(index))
+    return Partition(columns, index, len(index), number=number).complete()
 
 
-def no_rows(partitions: Sequence[Partition]) -> DataError:
-    """Make the error for a table without a complete row."""
-    total = sum(part.total for part in partitions)
-    if not total:
-        return DataError("The table has no rows. Check the filter or the file that made it.")
-    gaps: dict[str, int] = {}
-    for part in partitions:
-        for name, raw in part.columns.items():
-            if raw.missing is not None:
-                label = repr(name) if isinstance(name, str) else f"the {name[0]}"
-                gaps[label] = gaps.get(label, 0) + int(raw.missing.sum())
-    worst = sorted(gaps, key=gaps.__getitem__, reverse=True)[:5]
-    return DataError(
-        f"No rows are complete: of {total:,}, values are missing from "
-        f"{', '.join(f'{label} in {gaps[label]:,}' for label in worst)}. "
-        "Fill them in, or leave those columns out."
-    )
+def settle_text(plan: Plan, pieces: Parts) -> dict[str, str]:
+    """Decide from all the pieces whether each text column spells numbers, dates or words."""
+    names = [name for name, role in plan.roles.items() if role != "category"]
+    probes = pieces.reduce(partial(_probes, names), operator.add)
+    return {
+        name: sort_of_probes([probe for other, probe in probes if other == name])
+        for name in dict(probes)
+    }
 
 
-def weigh_partitions(
-    plan: Plan, every: Sequence[Partition], scope: Scope
-) -> tuple[list[Partition], list[np.ndarray], Any]:
-    """Return the partitions less rows of weight zero, their weights, and the frozen expression."""
-    parts = {i: part for i, part in enumerate(every) if len(part.index)}
-    expression = plan.weights
-    if expression is None:
-        found = [check_weights(p.columns[WEIGHTS].values, p.index) for p in parts.values()]
-    else:
-        inputs = [column for column in scope.inputs if column.name in variables(expression)]
-        encoded = [encode_inputs(inputs, part) for part in parts.values()]
-        expression = freeze(expression, learn_constants(plan.weight_lessons, encoded, scope))
-        found = [weigh(expression, plan.weights_text or "", rows, scope) for rows in encoded]
-    every, weights = list(every), []
-    for i, values in zip(parts, found, strict=True):
-        if not values.all():
-            every[i], values = every[i].keep(values > 0), values[values > 0]
-        weights += [values] if len(values) else []
-    return every, weights, expression
-
-
-def kept_positions(every: Sequence[Partition]) -> np.ndarray:
-    """Return where the remaining rows stood in the table."""
-    starts = np.cumsum([0] + [part.total for part in every])
-    return np.concatenate(
-        [
-            start + (np.arange(part.total) if part.kept is None else part.kept)
-            for start, part in zip(starts, every, strict=False)
-        ]
-    )
+def _probes(names: list[str], piece: Piece) -> list[tuple[str, Probe]]:
+    return [(name, probe) for name in names if (probe := probe_text(name, piece.columns[name]))]

@@ -40,6 +40,11 @@ class Plan:
     lessons: tuple[Call | UserCall, ...]  # what must be learnt or checked on the rows, inner first
     weight_lessons: tuple[Call | UserCall, ...]
     functions: tuple[str, ...]
+    cluster: str | None
+    origin: tuple[Any, ...]  # the arguments that made it
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _plan, self.origin  # so that a worker finds it, and its layouts, in its own cache
 
 
 def make_plan(
@@ -113,6 +118,8 @@ def _plan(
         lessons,
         weight_lessons,
         tuple(sorted({n.function for n in lessons + weight_lessons if isinstance(n, UserCall)})),
+        cluster,
+        (text, header, weights, cluster, constants, _types),
     )
 
 

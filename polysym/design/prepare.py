@@ -1,57 +1,35 @@
-"""Binding a formula to its data.
+"""Binding a formula to its data, be they a table, a file or a Dask frame.
 
-    text and header -> Plan -> census of the rows -> inputs -> learnt constants -> Layout
-    -> profile of the rows -> columns -> Spec
+    text and header -> Plan -> passes over the rows -> levels and Layout -> columns -> Spec
 
-The steps that need patsy or SymPy are cached, so a repeated fit only looks at its rows.
+One pass is enough unless the model must first learn a clock, an aggregate or knots. The steps
+that need patsy or SymPy are cached, so a repeated fit only looks at its rows.
 """
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from functools import reduce
+from collections.abc import Mapping
+from functools import partial
+from itertools import accumulate
 from numbers import Integral
 from typing import Any
 
-import numpy as np
-
-from polysym.algebra.expression import Number, Variable
+from polysym.algebra.expression import Expression, Number, Variable, variables
 from polysym.design import limits, support
-from polysym.design.census import (
-    CLUSTERS,
-    WEIGHTS,
-    Census,
-    Partition,
-    combine_censuses,
-    decide_inputs,
-    levels_of,
-    take_census,
-)
-from polysym.design.coding import Levels, code_columns, crossed_factors
-from polysym.design.columns import Extent, measure
-from polysym.design.convert import describe_clock, recode
-from polysym.design.evaluate import Scope, evaluate
-from polysym.design.layout import Layout, lay_out
-from polysym.design.learn import (
-    Encoded,
-    learn_constants,
-    learn_levels,
-    learn_splines,
-    require_finite,
-)
-from polysym.design.partitions import (
-    kept_positions,
-    no_rows,
-    open_formula,
-    read_partition,
-    weigh_partitions,
-)
+from polysym.design.census import CLUSTERS, Census, decide_clocks, describe_inputs, levels_of
+from polysym.design.checks import check_comparisons
+from polysym.design.coding import code_columns, crossed_factors
+from polysym.design.convert import describe_clock
+from polysym.design.derive import WEIGHED, Encoder, derive, keys_of, layout_for
+from polysym.design.evaluate import is_logical
+from polysym.design.learn import Known, at_first, with_answers, with_clocks
+from polysym.design.partitions import open_formula, read_partition, settle_text, split_table
+from polysym.design.parts import Parts, StreamedRows, Whole
 from polysym.design.plan import Plan
-from polysym.design.replay import encode_inputs, factor_codes
-from polysym.design.rows import Block, Design, Survey
-from polysym.design.spec import Level, Spec
-from polysym.design.survey import MemoryRows, Questions, combine_profiles, profile
-from polysym.errors import DataError, FormulaError, OptionError, listing
+from polysym.design.rows import Design, MemoryRows, Rows, Survey
+from polysym.design.spec import Input, Level, Spec
+from polysym.design.survey import Look, combine_looks, look
+from polysym.design.tables import is_file
+from polysym.errors import DataError, FormulaError, OptionError, PolysymError, listing
 
 
 def prepare(
@@ -74,120 +52,147 @@ def prepare(
         raise FormulaError(
             f"The formula needs a response and a ~, as in 'y ~ {formula.strip('~ ') or 'x'}'."
         )
-    partitions = [read_partition(plan, table, weights, cluster)]
-    return bind(plan, partitions, degree, env, check_support)
+    degree = checked_degree(degree)
+    return bind(plan, split_table(plan, table, weights, cluster), degree, env, check_support)
+
+
+def opened(data: Any) -> Any:
+    """Return the data in a form that can be prepared many times, with a file parsed once."""
+    if not is_file(data):
+        return data
+    from polysym.design import files
+
+    return data if isinstance(data, files.FileTable) else files.open_table(data)
+
+
+def checked_degree(degree: Any) -> int | None:
+    if degree is None:
+        return None
+    if isinstance(degree, bool) or not isinstance(degree, Integral) or degree < 0:
+        raise OptionError(f"degree={degree!r} must be a whole number, 0 or more.")
+    limits.check_degree(int(degree), "The model")
+    return int(degree)
 
 
 def bind(
     plan: Plan,
-    partitions: Sequence[Partition],
+    pieces: Parts,
     degree: int | None,
     env: Mapping[str, Any] | None,
     check_support: bool,
 ) -> Design:
-    """Survey the partitions of a table, and fix the model's columns."""
-    if degree is not None:
-        if isinstance(degree, bool) or not isinstance(degree, Integral) or degree < 0:
-            raise OptionError(f"degree={degree!r} must be a whole number, 0 or more.")
-        limits.check_degree(degree := int(degree), "The model")
-    every = [partition.complete() for partition in partitions]
-    total, complete = sum([p.total for p in every]), sum([len(p.index) for p in every])
-    if not complete:
-        raise no_rows(partitions)
-    parts, census = _census(every)
+    """Survey the pieces of a table, and fix the model's columns."""
     functions = {name: env[name] for name in plan.functions} if env else {}
-    scope = Scope(decide_inputs(census, list(plan.roles), plan.together), functions)
-    weights, weight = None, plan.weights
-    if weight or WEIGHTS in census:
-        every, weights, weight = weigh_partitions(plan, every, scope)
-        if sum([len(p.index) for p in every]) < complete:
-            parts, census = _census(every)
-            inputs = [
-                replace(c, levels=c.levels and levels_of(census[c.name])) for c in scope.inputs
-            ]
-            scope = Scope(tuple(inputs), functions)
-    encoded = [encode_inputs(scope.inputs, part) for part in parts]
-    extents = list(map(_extents, parts, encoded))
-    constants = learn_constants(plan.lessons, encoded, scope)
-    categorical = frozenset([n for n in plan.roles if census[n].kind in ("category", "bool")])
-    splines = learn_splines(plan, constants, encoded, scope)
-    layout = lay_out(plan, degree, categorical, tuple(constants.items()), splines)
-    levels = tuple(
-        learn_levels(factor, label, encoded, scope, census)
-        for factor, label in zip(layout.factors, layout.factor_labels, strict=True)
-    )
-    clusters = _clusters(census)
-    blocks, nobs = [], 0
-    for i, part in enumerate(parts):
-        own = weights[i] if weights else None
-        blocks.append(_block(plan, layout, levels, scope, part, encoded[i], own, clusters, nobs))
-        nobs += len(part.index)
-    questions = Questions(nobs, layout.enough, crossed_factors(layout))
-    found = reduce(
-        combine_profiles, [profile(b, questions, e) for b, e in zip(blocks, extents, strict=True)]
-    )
-    two_valued = frozenset([atom for atom, seen in enumerate(found.distinct) if len(seen) == 2])
-    full = not found.cells or len(found.cells) == math.prod(
-        len(levels[f]) for f in questions.crossed
-    )
-    coded = code_columns(layout, levels, two_valued, None if full else found.cells, repr(levels))
+    known = at_first(plan, degree, functions)
+    try:
+        surveyed = _survey(known, pieces, {})
+    except PolysymError:
+        # Each piece judged its text alone, and a run of codes such as "12" may have misled it.
+        if isinstance(pieces, Whole) or not (sorts := settle_text(plan, pieces)):
+            raise
+    else:
+        return _design(*surveyed, check_support)
+    return _design(*_survey(known, pieces, sorts), check_support)
+
+
+def _survey(known: Known, pieces: Parts, sorts: Mapping[str, str]) -> tuple[Known, Parts, Look]:
+    """Go over the rows until there is nothing more to learn, and they have been profiled."""
+    plan = known.plan
+    parts = pieces.map(partial(read_partition, plan, sorts))
+    while True:
+        parts = parts.map(partial(derive, known))
+        found = parts.reduce(partial(look, known), combine_looks)
+        if not any(found.sizes):
+            raise _no_rows(found)
+        if found.profile:
+            return known, parts, found
+        if found.answers:
+            known = with_answers(known, found.answers)
+        else:
+            known = with_clocks(known, decide_clocks(found.census, plan.roles, plan.together))
+
+
+def _design(known: Known, parts: Parts, found: Look, check_support: bool) -> Design:
+    plan, census, profile = known.plan, found.census, found.profile
+    assert profile is not None
+    inputs, nobs = describe_inputs(census, plan.roles, known.clocks), profile.rows
+    check_comparisons(plan.lessons, inputs)
+    if plan.weight_lessons:  # the weights may name a level in order to drop it
+        every = [
+            Input(c.name, c.levels and tuple(census[c.name].levels or ()), c.clock) for c in inputs
+        ]
+        check_comparisons(plan.weight_lessons, every)
+    layout = layout_for(known, census)
+    keys = keys_of(layout, census)
+    categories: dict[Any, tuple[Level, ...]] = {c.name: c.levels for c in inputs if c.levels}
+    for key, factor in zip(keys.factors, layout.factors, strict=True):
+        if key not in categories:
+            categories[key] = _computed_levels(factor, levels_of(census[key]), census)
+    if CLUSTERS in census:
+        categories[CLUSTERS] = _clusters(census)
+    codes = {key: {v: code for code, v in enumerate(own)} for key, own in categories.items()}
+
+    levels = tuple([categories[key] for key in keys.factors])
+    distinct = [profile.distinct[key] for key in keys.atoms]
+    two_valued = frozenset([atom for atom, seen in enumerate(distinct) if len(seen) == 2])
+    crossed, cells = [codes[keys.factors[f]] for f in crossed_factors(layout)], None
+    if profile.cells and len(profile.cells) < math.prod(map(len, crossed)):
+        cells = frozenset(tuple(map(dict.__getitem__, crossed, cell)) for cell in profile.cells)
+    coded = code_columns(layout, levels, two_valued, cells, repr(levels))
     if check_support:
-        bare = [c for c in scope.inputs if c.levels and plan.roles[c.name] == "bare"]
-        support.check_identifiers(bare, nobs)
-        support.check_values(coded.demands, found.distinct, layout.atom_labels, nobs)
-        support.check_rows(coded.columns, nobs, total - nobs)
-    clocks = [describe_clock(c.name, c.clock) for c in scope.inputs if c.clock]
+        support.check_identifiers([c for c in inputs if plan.roles[c.name] == "bare"], nobs)
+        support.check_values(coded.demands, distinct, layout.atom_labels, nobs)
+        support.check_rows(coded.columns, nobs, found.total - nobs)
+
+    clocks = [describe_clock(c.name, c.clock) for c in inputs if c.clock]
     response = plan.formula.response
     spec = Spec(
         plan.text,
         layout.response or Number(0.0),
         response.label if response else "",
-        scope.inputs,
+        inputs,
         layout.atoms,
         coded.factors,
         coded.columns,
-        weight,
-        None if weights is None else plan.weights_text or "weights",
+        known.weights,
+        plan.weights_text or "weights" if WEIGHED in census else None,
         (*plan.formula.notes, *coded.notes, *clocks),
-        functions,
+        known.functions,
     )
+    numbers = profile.numbers
     survey = Survey(
         nobs,
-        total - complete,
-        complete - nobs,
-        found.ranges,
-        found.means,
-        found.atom_ranges,
-        found.response_range,
-        found.log_weight_sum,
-        len(clusters) or None,
+        found.incomplete,
+        found.total - found.incomplete - nobs,
+        {name: numbers[name][:2] for name in plan.roles if name in numbers},
+        {name: numbers[name][2] for name in plan.roles if name in numbers},
+        tuple([numbers[key][:2] for key in keys.atoms]),
+        numbers[keys.response][:2] if response else (0.0, 0.0),
+        profile.log_weight_sum,
+        len(codes[CLUSTERS]) if CLUSTERS in codes else None,
     )
-    index = parts[0].index.append([p.index for p in parts[1:]]) if parts[1:] else parts[0].index
-    kept = None if nobs == total else kept_positions(every)
-    return Design(spec, survey, MemoryRows(blocks, index), found.sample, kept)
+    encoder = Encoder(list(plan.roles), keys, codes, [0, *accumulate(found.sizes)])
+    blocks = parts.map(encoder)
+    rows: Rows
+    if isinstance(blocks, Whole):
+        rows = MemoryRows([blocks.part[0]], blocks.part[1])
+    else:
+        rows = StreamedRows(blocks, nobs, len(profile.sample))
+    return Design(spec, survey, rows, encoder.block(profile.sample, len(profile.positions)))
 
 
-def _census(every: Sequence[Partition]) -> tuple[list[Partition], Census]:
-    parts = [part for part in every if len(part.index)]
-    if not parts:
-        raise DataError("The weights are zero in every complete row. Make some positive.")
-    return parts, reduce(combine_censuses, map(take_census, parts))
-
-
-def _extents(part: Partition, rows: Encoded) -> dict[str, Extent]:
-    extents = {}
-    for name, values in rows.inputs.items():
-        raw = part.columns[name]
-        if raw.kind != "category":
-            extents[name] = extent = raw.extent or measure(values)
-            if not extent.finite:
-                require_finite(values, name, Variable(name), rows)
-    return extents
+def _computed_levels(
+    factor: Expression, values: tuple[Any, ...], census: Census
+) -> tuple[Level, ...]:
+    """Give a factor's values, which were worked out as floats, the type of their source."""
+    kinds = {census[name].kind for name in variables(factor)}
+    if is_logical(factor) or (kinds == {"bool"} and isinstance(factor, Variable)):
+        return tuple(map(bool, values))
+    whole = kinds == {"integer"} and not any(value % 1 for value in values)
+    return tuple(map(int, values)) if whole else values
 
 
 def _clusters(census: Census) -> tuple[Level, ...]:
-    if CLUSTERS not in census:
-        return ()
     labels = levels_of(census[CLUSTERS]._replace(ordered=True))
     if len(labels) < 2:
         raise DataError(
@@ -197,35 +202,16 @@ def _clusters(census: Census) -> tuple[Level, ...]:
     return labels
 
 
-def _block(
-    plan: Plan,
-    layout: Layout,
-    levels: Levels,
-    scope: Scope,
-    part: Partition,
-    rows: Encoded,
-    weights: np.ndarray | None,
-    clusters: Sequence[Level],
-    start: int,
-) -> Block:
-    size = len(part.index)
-
-    def checked(expression: Any, label: str) -> np.ndarray:
-        values = evaluate(expression, rows.inputs, scope, size)
-        bare = type(expression) is Variable
-        return values if bare else require_finite(values, label, expression, rows)
-
-    response, groups = plan.formula.response, None
-    if clusters:
-        raw = part.columns[CLUSTERS]
-        groups = recode("cluster", raw.values, raw.labels, clusters, part.index)
-    return Block(
-        size,
-        rows.inputs,
-        tuple(map(checked, layout.atoms, layout.atom_labels)),
-        tuple([factor_codes(f, levels[i], rows, scope) for i, f in enumerate(layout.factors)]),
-        checked(layout.response, response.label) if response else None,
-        weights,
-        groups,
-        start,
+def _no_rows(found: Look) -> DataError:
+    if not found.total:
+        return DataError("The table has no rows. Check the filter or the file that made it.")
+    if found.incomplete < found.total or not found.gaps:
+        return DataError("The weights are zero in every complete row. Make some positive.")
+    worst = [
+        f"{repr(name) if isinstance(name, str) else f'the {name[0]}'} in {count:,}"
+        for name, count in found.gaps.most_common(5)
+    ]
+    return DataError(
+        f"No rows are complete: of {found.total:,}, values are missing from {', '.join(worst)}. "
+        "Fill them in, or leave those columns out."
     )

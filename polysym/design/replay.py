@@ -10,13 +10,13 @@ import pandas as pd
 
 from polysym.algebra.expression import Expression, Variable, variables
 from polysym.design.census import Partition
+from polysym.design.checks import Encoded, require_finite, weigh
 from polysym.design.convert import encode_column, from_numbers, read_input, recode, to_numbers
-from polysym.design.evaluate import Scope, evaluate
-from polysym.design.learn import Encoded, require_finite
+from polysym.design.evaluate import evaluate
 from polysym.design.polynomial import Polynomial, shifted
 from polysym.design.rows import Block
 from polysym.design.spec import Input, Level, Spec
-from polysym.design.tables import Table, open_table, rows_named
+from polysym.design.tables import Table, is_dask, is_file, open_table
 from polysym.errors import DataError, listing
 
 __all__ = [
@@ -24,6 +24,8 @@ __all__ = [
     "assemble",
     "encode",
     "from_numbers",
+    "needed",
+    "new_table",
     "predictors",
     "raw_matrix",
     "to_numbers",
@@ -42,19 +44,22 @@ def predictors(spec: Spec) -> tuple[Input, ...]:
     return spec.predictors
 
 
+def needed(spec: Spec, response: bool = False, weights: bool = False) -> tuple[Input, ...]:
+    """Return the inputs that `encode` reads."""
+    others = [e for e in (response and spec.response, weights and spec.weights) if e]
+    if not others:
+        return spec.predictors
+    names = {column.name for column in spec.predictors}.union(*map(variables, others))
+    return tuple(column for column in spec.inputs if column.name in names)
+
+
 def encode(spec: Spec, data: Any, *, response: bool = False, weights: bool = False) -> NewRows:
     """Encode new rows as the fitted ones were. A one-variable model also takes bare values.
 
     With `weights`, the fit's weight expression is evaluated if it has one, and a row of
     weight zero counts as incomplete.
     """
-    inputs, weight = spec.predictors, spec.weights if weights else None
-    if response or weight:
-        names = {column.name for column in inputs}
-        names.update(
-            variables(spec.response) if response else (), variables(weight) if weight else ()
-        )
-        inputs = tuple(column for column in spec.inputs if column.name in names)
+    inputs, weight = needed(spec, response, weights), spec.weights if weights else None
     given, index = new_table(data, inputs).columns([column.name for column in inputs])
     columns = {column.name: read_input(column, given[column.name], index) for column in inputs}
     part = Partition(columns, index, len(index)).complete()
@@ -129,25 +134,8 @@ def encode_inputs(inputs: Sequence[Input], part: Partition) -> Encoded:
     return Encoded({c.name: encode_column(c, part.columns[c.name], index) for c in inputs}, index)
 
 
-def weigh(expression: Expression, label: str, rows: Encoded, scope: Spec | Scope) -> np.ndarray:
-    values = evaluate(expression, rows.inputs, scope, len(rows.index))
-    return check_weights(
-        require_finite(values, f"The weight {label}", expression, rows), rows.index
-    )
-
-
-def check_weights(values: np.ndarray, index: pd.Index) -> np.ndarray:
-    for fault, bad in (("negative", values < 0), ("infinite", np.isinf(values))):
-        if bad.any():
-            raise DataError(
-                f"The weights are {fault} in {rows_named(index, bad)}. Weights are inverse "
-                "variances: make them positive and finite, or zero to leave a row out."
-            )
-    return values
-
-
 def factor_codes(
-    factor: Expression, levels: Sequence[Level], rows: Encoded, scope: Spec | Scope
+    factor: Expression, levels: Sequence[Level], rows: Encoded, scope: Spec
 ) -> np.ndarray:
     """Return each row's place among a factor's levels."""
     values = evaluate(factor, rows.inputs, scope, len(rows.index))
@@ -168,6 +156,8 @@ def _atom_label(spec: Spec, atom: int) -> str:
 def new_table(data: Any, inputs: Sequence[Input]) -> Table:
     """Wrap new rows as a table, taking bare values for those of the only input."""
     names = [column.name for column in inputs]
+    if isinstance(data, Table):
+        return data
     if isinstance(data, dict | pd.DataFrame):
         return open_table(data)
     if isinstance(data, pd.Series) and names and all(name in data.index for name in names):
@@ -178,7 +168,9 @@ def new_table(data: Any, inputs: Sequence[Input]) -> Table:
     else:
         records = isinstance(data, list | tuple) and data and isinstance(data[0], Mapping)
         named = getattr(getattr(data, "dtype", None), "names", None) or hasattr(data, "columns")
-        bare = not (records or named or isinstance(data, Mapping | os.PathLike))
+        if is_dask(data) and data.ndim == 1 and len(names) == 1:
+            data, named = data.to_frame(names[0]), True
+        bare = not (records or named or isinstance(data, Mapping) or is_file(data))
     if not bare:
         return open_table(data, names)
     if len(names) > 1:

@@ -1,8 +1,9 @@
 """The rows of a fit as blocks of numbers, wherever they are kept."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Protocol, TypeVar
+from functools import reduce
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -44,6 +45,28 @@ class Block:
         )
 
 
+def join(blocks: Sequence[Block]) -> Block:
+    """Return consecutive blocks as one."""
+    first = blocks[0]
+    if len(blocks) == 1:
+        return first
+    made: dict[tuple[int, ...], np.ndarray] = {}
+
+    def joined(*arrays: Any) -> Any:
+        key = tuple(map(id, arrays))  # an input is often an atom too, and is copied once
+        if arrays[0] is not None and key not in made:
+            made[key] = np.concatenate(arrays)
+        return made.get(key)
+
+    return Block(
+        sum(block.size for block in blocks),
+        {name: joined(*(b.inputs[name] for b in blocks)) for name in first.inputs},
+        tuple(map(joined, *(b.atoms for b in blocks))),
+        tuple(map(joined, *(b.codes for b in blocks))),
+        *map(joined, *((b.response, b.weights, b.clusters) for b in blocks)),
+    )
+
+
 class Rows(Protocol):
     """A source that can be gone over again and again: a table, a file or a Dask frame."""
 
@@ -55,6 +78,20 @@ class Rows(Protocol):
 
     def gather(self, purpose: str) -> tuple[Block, pd.Index]:
         """Return all the rows at once with their index, or say that `purpose` cannot have them."""
+
+
+@dataclass(frozen=True)
+class MemoryRows:
+    """Rows held in memory."""
+
+    blocks: Sequence[Block]
+    index: pd.Index
+
+    def reduce(self, summarise: Callable[[Block], T], combine: Callable[[T, T], T]) -> T:
+        return reduce(combine, map(summarise, self.blocks))
+
+    def gather(self, purpose: str) -> tuple[Block, pd.Index]:
+        return join(self.blocks), self.index
 
 
 @dataclass(frozen=True)
@@ -81,4 +118,3 @@ class Design:
     rows: Rows
     # All the rows of small data. Otherwise about 2,000, spread evenly, and each atom's extremes.
     sample: Block
-    kept: np.ndarray | None = None  # positions of the fitted rows in the table; None if all of them

@@ -1,7 +1,7 @@
 """patsy's `bs` and `cr` bases, as plain knots that can be saved and evaluated anywhere."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
@@ -30,9 +30,14 @@ class SplineRequest:
     def width_without_knots(self) -> int:
         return (self.degree if self.function == "bs" else 1) + self.holds_constant
 
+    @property
+    def needs_quantiles(self) -> bool:
+        """Whether `place_knots` needs all the values, and not just their extremes."""
+        return self.knots is None and (self.df or 0) > self.width_without_knots
+
 
 def place_knots(request: SplineRequest, argument: Expression, x: np.ndarray) -> tuple[Spline, ...]:
-    """Return the basis's columns, with knots where patsy puts them. Raises ValueError."""
+    """Return the columns before any `centre`, with patsy's knots. Raises ValueError."""
     low = float(x.min()) if request.lower_bound is None else request.lower_bound
     high = float(x.max()) if request.upper_bound is None else request.upper_bound
     if request.function == "bs" and (x.min() < low or x.max() > high):
@@ -48,15 +53,16 @@ def place_knots(request: SplineRequest, argument: Expression, x: np.ndarray) -> 
     gaps = np.diff(knots)
     if gaps[0] <= 0 or gaps[-1] <= 0 or (request.function == "cr" and gaps.min() <= 0):
         raise ValueError(f"its knots must be distinct and lie between {low:g} and {high:g}")
-    columns = range(request.width_without_knots + len(inner))
     if request.function == "bs":
+        columns = range(request.width_without_knots + len(inner))
         degree, full = request.degree, request.include_intercept
         return tuple(Spline("bs", (argument,), knots, i, degree, full) for i in columns)
-    constraint = None
-    if request.centred:
-        free = (Spline("cr", (argument,), knots, i) for i in range(len(knots)))
-        constraint = tuple(float(spline_values(column, x).mean()) for column in free)
-    return tuple(Spline("cr", (argument,), knots, i, constraint=constraint) for i in columns)
+    return tuple(Spline("cr", (argument,), knots, i) for i in range(len(knots)))
+
+
+def centre(columns: Sequence[Spline], means: Sequence[float]) -> tuple[Spline, ...]:
+    """Restrict a `cr` basis, whose columns have these means, to the curves of mean zero."""
+    return tuple(replace(column, constraint=tuple(means)) for column in columns[:-1])
 
 
 def spline_values(spline: Spline, x: np.ndarray) -> np.ndarray:

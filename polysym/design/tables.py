@@ -1,18 +1,22 @@
 """Any table as named columns. Only the columns asked for are touched."""
 
+import operator
 import os
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from functools import reduce
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 import pandas as pd
 from pandas.api.types import is_list_like
 
+from polysym.design.parts import Parts, Piece, Whole
 from polysym.design.source import no_column
 from polysym.errors import DataError, listing
 
+T = TypeVar("T")
 Values: TypeAlias = np.ndarray | pd.Series
 
 
@@ -46,6 +50,21 @@ class Table:
                 columns[name] = values.repeat(size)
         return columns, labelled[0] if labelled else pd.RangeIndex.from_range(range(size))
 
+    def split(self, names: Sequence[str], beside: Mapping[Any, Any]) -> Parts:
+        """Return the named columns in pieces, with weights or cluster labels given `beside`."""
+        columns, index = self.columns(names)
+        for key, given in beside.items():
+            columns[key] = alongside(key[0], given, self, index)
+        return Whole(Piece(0, columns, index))
+
+    def stream(self, names: Sequence[str], consume: Callable[[Iterable[Any]], T]) -> T:
+        """Hand `consume` the rows as consecutive tables. It may be called again, to start over."""
+        return consume([self])
+
+    def total(self, names: Sequence[str], summarise: Callable[[Any], T]) -> T:
+        """Add up the summaries of consecutive tables that hold the named columns."""
+        return self.stream(names, lambda tables: reduce(operator.add, map(summarise, tables)))
+
     def _column(self, name: str) -> Any:
         count = self.header.count(name)
         if count > 1:
@@ -71,7 +90,13 @@ def open_table(data: Any, wanted: Iterable[str] = ()) -> Table:
         keys = list(data)
         return Table(tuple(map(str, keys)), lambda i: data[keys[i]])
     if is_file(data):
-        return _File(data, wanted)
+        from polysym.design.file_tables import FileColumns
+
+        return FileColumns(data, wanted)
+    if is_dask(data):
+        from polysym.design.dask_frames import DaskTable
+
+        return DaskTable(data)
     if isinstance(data, np.ndarray) and data.dtype.names:
         return open_table({name: data[name] for name in data.dtype.names})
     if isinstance(data, list | tuple) and data and all(isinstance(r, Mapping) for r in data):
@@ -99,24 +124,10 @@ def is_file(data: Any) -> bool:
     return isinstance(data, str | os.PathLike) or bool(files and isinstance(data, files.FileTable))
 
 
-class _File(Table):
-    """A file, of which only the columns asked for are parsed."""
-
-    def __init__(self, path: Any, wanted: Iterable[str]) -> None:
-        from polysym.design import files
-
-        self._file = path if isinstance(path, files.FileTable) else files.open_table(path)
-        header = list(self._file.header)
-        for name in (wanted := list(wanted)):
-            match = None if name in header else files.match_header(name, self._file.header)
-            if match is not None and match not in wanted:
-                header = [name if old == match else old for old in header]
-        super().__init__(tuple(header), self._file.header.__getitem__, labelled=True)
-
-    def columns(self, names: Iterable[str]) -> tuple[dict[str, Values], pd.Index]:
-        spelt = {name: self._column(name) for name in names}
-        frame = self._file.read(list(spelt.values()) or self._file.header[:1])
-        return {name: as_values(name, frame[spelt[name]]) for name in spelt}, frame.index
+def is_dask(data: Any) -> bool:
+    """Say whether the data are a Dask frame or series, without loading Dask."""
+    frames = sys.modules.get("dask.dataframe")
+    return frames is not None and isinstance(data, frames.DataFrame | frames.Series)
 
 
 def _foreign(column: Any) -> Values:

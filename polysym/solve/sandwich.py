@@ -4,7 +4,6 @@ The sums are taken in the orthonormal working basis, where the sandwich's bread 
 and leverage is a squared norm, so calendar years cost no digits.
 """
 
-import operator
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -18,6 +17,7 @@ from polysym.solve.reduction import inner_products, pieces, sweep
 from polysym.solve.solution import Solution, Uncertainty
 
 Scorer = Callable[[Block], tuple[np.ndarray, np.ndarray]]
+ClusterSums = tuple[np.ndarray, np.ndarray]  # the clusters that some rows hold, and their scores
 
 
 def with_sandwich(solution: Solution, rows: Rows, cov: Sandwich | None) -> Solution:
@@ -47,7 +47,7 @@ def sandwich(solution: Solution, rows: Rows, cov: Sandwich, size: int) -> tuple[
     if isinstance(cov, Cluster):
         count = solution.survey.clusters
         assert count is not None
-        sums = rows.reduce(partial(_cluster_sums, scorer, (size, count), width), operator.add)
+        _, sums = rows.reduce(partial(_cluster_sums, scorer, size, width), _added_sums)
         return sums @ sums.T * (count / (count - 1) * (nobs - 1) / df), count - 1
     meat = sweep(rows, width, partial(_own_variances, scorer, cov))
     return meat * (nobs / df if cov == "HC1" else 1.0), df
@@ -82,14 +82,26 @@ def _own_variances(scorer: Scorer, kind: str, piece: Block) -> np.ndarray:
     return inner_products(columns)
 
 
-def _cluster_sums(scorer: Scorer, shape: tuple[int, int], width: int, block: Block) -> np.ndarray:
-    sums = np.zeros(shape)
+def _cluster_sums(scorer: Scorer, size: int, width: int, block: Block) -> ClusterSums:
+    assert block.clusters is not None
+    first = block.clusters.min()
+    held = np.bincount(block.clusters - first) > 0
+    places = held.cumsum() - 1
+    sums = np.zeros((size, places[-1] + 1))
     for piece in pieces(block, width):
-        assert piece.clusters is not None
         columns, residuals = scorer(piece)
+        own = places[piece.clusters - first]
         for total, column in zip(sums, columns, strict=True):
-            np.add.at(total, piece.clusters, column * residuals)
-    return sums
+            np.add.at(total, own, column * residuals)
+    return first + np.flatnonzero(held), sums
+
+
+def _added_sums(left: ClusterSums, right: ClusterSums) -> ClusterSums:
+    clusters = np.union1d(left[0], right[0])
+    sums = np.zeros((len(left[1]), len(clusters)))
+    for own, part in (left, right):
+        sums[:, np.searchsorted(clusters, own)] += part
+    return clusters, sums
 
 
 @dataclass(frozen=True)

@@ -216,7 +216,6 @@ def test_incomplete_rows_go_before_anything_is_learnt(small):
     data = small.assign(x=small.x.where(small.x != 2), y=small.y.where(small.x != 8))
     design = prepare("y ~ center(x) + I(x > 4)", data.set_axis([0] * 8))
     assert (design.survey.nobs, design.survey.missing) == (6, 2)
-    assert_array_equal(design.kept, [0, 2, 3, 4, 5, 6])
     kept = np.array([1, 3, 4, 5, 6, 7])
     assert_allclose(design_matrix("y ~ center(x)", data)["center(x)"], kept - kept.mean())
     assert prepare("y ~ . - z", small.assign(z=np.nan)).survey.nobs == 8
@@ -263,7 +262,7 @@ def test_rows_of_zero_or_missing_weight_are_dropped_and_counted(small):
     assert (design.survey.nobs, design.survey.missing, design.survey.zero_weight) == (5, 1, 2)
     assert design.spec.labels == ["Intercept", "g[T.b]", "log(x)"]
     assert_array_equal(design.sample.weights, [1, 1, 2, 2, 3])
-    assert list(design.rows.gather("a test")[1]) == list(design.kept) == [1, 2, 4, 5, 7]
+    assert list(design.rows.gather("a test")[1]) == [1, 2, 4, 5, 7]
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,6 @@
 """Columns, their order and their coding, against patsy and statsmodels."""
 
 import pickle
-from functools import reduce
 
 import numpy as np
 import pandas as pd
@@ -9,15 +8,13 @@ import patsy
 import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 
 import polysym as ps
 from polysym.design.imported import import_model
 from polysym.design.matrix import design_matrix
-from polysym.design.partitions import open_formula, read_partition
-from polysym.design.prepare import bind, prepare
+from polysym.design.prepare import prepare
 from polysym.design.replay import encode, raw_matrix
-from polysym.design.tables import open_table
 from polysym.errors import DataError, FormulaError, ModelError
 
 # One spelling from each family, so that no two factors of a formula are the same column.
@@ -185,26 +182,6 @@ def test_a_spec_pickles_and_replays(mixed):
     spec = pickle.loads(pickle.dumps(design.spec))
     found = raw_matrix(spec, encode(spec, mixed[5:6]).block)
     assert_allclose(found, raw_matrix(design.spec, design.sample)[5:6])
-
-
-@pytest.mark.parametrize("cuts", [[1], [3, 100], [60, 120, 239]])
-def test_partitions_combine_to_the_answer_for_one_table(mixed, cuts):
-    data = mixed.sort_values("g").reset_index(drop=True)  # the last level comes late
-    data["day"] = pd.Timestamp("2021-03-04") + pd.to_timedelta(data.x * 100, "D")
-    data.loc[:2, "h"] = None  # a first partition with no text at all
-    formula = "y ~ g*h + standardize(a) + day + C(k > 2) + bs(b, df=4)"
-    whole = prepare(formula, data, weights="k - 1", cluster="g")
-    plan, _ = open_formula(formula, data, "k - 1", "g", None)
-    pieces = [data.iloc[a:b] for a, b in zip([0, *cuts], [*cuts, None], strict=True)]
-    partitions = [read_partition(plan, open_table(piece), None, "g") for piece in pieces]
-    split = bind(plan, partitions, None, None, True)
-    assert (split.spec.inputs, split.spec.labels) == (whole.spec.inputs, whole.spec.labels)
-    assert split.survey.ranges == whole.survey.ranges
-    assert_array_equal(split.kept, whole.kept)
-    assert_array_equal(split.sample.clusters, whole.sample.clusters)
-    matrices = split.rows.reduce(lambda block: [raw_matrix(split.spec, block)], list.__add__)
-    found = reduce(lambda a, b: np.vstack([a, b]), matrices)
-    assert_allclose(found, raw_matrix(whole.spec, whole.sample), atol=1e-13)
 
 
 def refit(results):

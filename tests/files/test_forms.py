@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from polysym.design.files import ReadAgain, open_table
+from polysym.design.files import open_table
 from polysym.design.files import read as read_path
 from polysym.errors import DataError, LimitError
 
@@ -154,10 +154,8 @@ def test_parquet_folder(tmp_path):
         pq.write_table(table, tmp_path / f"site={site}" / f"part.{part}.parquet")
     (tmp_path / "_SUCCESS").touch()
     assert as_lists(read_path(tmp_path)) == {"x": [1, 2, 3], "d": [0.35] * 3, "site": list("AAB")}
-    done = []
-    blocks = list(open_table(tmp_path).blocks(["X"], done.append))
+    blocks = open_table(tmp_path).stream(["X"], list)
     assert [list(block.index) for block in blocks] == [[0], [1], [2]]
-    assert done == pytest.approx([1 / 3, 2 / 3, 1], abs=0.02)
 
 
 def test_parquet_keeps_the_order_of_levels(read):
@@ -187,20 +185,16 @@ def long_file(early, late):
 )
 def test_evidence_in_the_last_block(small_blocks, early, late, first, last):
     small_blocks()
-    done = []
-    blocks = list(long_file(early, late).blocks(["v"], done.append))
+    blocks = long_file(early, late).stream(["v"], list)
     assert len(blocks) > 1
     assert [value for block in blocks for value in as_lists(block)["v"]] == [first] * 60 + [last]
     assert [row for block in blocks for row in block.index] == list(range(61))
-    assert done[-1] == 1
 
 
-def test_late_word_is_named_and_a_new_pass_gives_text(small_blocks):
+def test_late_word_makes_every_block_text(small_blocks):
     small_blocks()
     table = long_file("1,5", "oops")
-    with pytest.raises(ReadAgain, match="'oops' at line 62"):
-        list(table.blocks(["v"]))
-    assert pd.concat(table.blocks(["v"]))["v"].tolist() == ["1.5"] * 60 + ["oops"]
+    assert table.stream(["v"], pd.concat)["v"].tolist() == ["1.5"] * 60 + ["oops"]
     assert long_file("1,5", "oops").read()["v"].tolist() == ["1.5"] * 60 + ["oops"]
 
 
@@ -208,7 +202,7 @@ def test_late_word_is_named_and_a_new_pass_gives_text(small_blocks):
 def test_late_doubt_is_refused(small_blocks, early, late):
     small_blocks()
     with pytest.raises(DataError, match=f"'{late}' at line 62"):
-        list(long_file(early, late).blocks(["v"]))
+        long_file(early, late).stream(["v"], list)
 
 
 def test_the_table_is_the_users_to_change(read):

@@ -7,12 +7,12 @@ import pandas as pd
 from polysym.design.files.location import Location, Origin
 from polysym.design.files.options import Options
 from polysym.design.files.source import Source
-from polysym.design.files.table import FileTable, ReadAgain, match_header
+from polysym.design.files.table import FileTable, match_header
 from polysym.design.files.text import TextSource
 from polysym.design.files.workbook import WorkbookSource
 from polysym.errors import OptionError, listing
 
-__all__ = ["FileTable", "ReadAgain", "match_header", "open_table", "read"]
+__all__ = ["FileTable", "match_header", "open_table", "read"]
 
 
 def read(

@@ -1,14 +1,14 @@
 """A Parquet file or a folder of them. Columns keep the types that the file gives them."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from polysym.design.files.location import Location
-from polysym.design.files.source import Batch, Parse
+from polysym.design.files.source import Batch, Batches, Parse
 from polysym.errors import DataError
 
 BATCH_ROWS = 1 << 18
@@ -31,7 +31,7 @@ class ParquetSource:
         self.header = [name for name in stored if not name.startswith("__index_level_")]
         self.header += [name for name in keys if name not in stored]
 
-    def batches(self, positions: Sequence[int], parse: Parse | None = None) -> Iterator[Batch]:
+    def batches(self, positions: Sequence[int], parse: Parse | None = None) -> Batches:
         names, before = [self.header[n] for n in positions], 0
         for path, keys in self._files.items():
             size, rows = path.stat().st_size, 0

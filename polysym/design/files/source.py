@@ -1,6 +1,6 @@
 """What every file format provides: a header, and cells in batches."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
@@ -31,6 +31,9 @@ class Batch:
     last_row: list[str] | None = None  # in the last batch, every cell of its last row
 
 
+Batches = Generator[Batch, None, None]
+
+
 class Source(Protocol):
     """A text file, a sheet or Parquet data."""
 
@@ -40,5 +43,5 @@ class Source(Protocol):
     sample: list[list[str]] | None
     delimiter: str | None
 
-    def batches(self, positions: Sequence[int], parse: Parse | None = None) -> Iterator[Batch]:
+    def batches(self, positions: Sequence[int], parse: Parse | None = None) -> Batches:
         """Yield the columns at `positions`. Those in `parse` may come as numbers, not text."""

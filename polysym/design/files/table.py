@@ -7,22 +7,26 @@ whole column. Neither step depends on the size of a block.
 
 import contextlib
 import unicodedata
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from functools import cached_property
+from typing import TypeVar
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from polysym.design.files import layout
 from polysym.design.files.convert import Misfit, convert
 from polysym.design.files.evidence import Convention, Evidence
+from polysym.design.files.frames import as_frame, join_tables
 from polysym.design.files.location import Location
 from polysym.design.files.options import Options
 from polysym.design.files.source import Batch, Parse, Source
+from polysym.design.files.stored import Stored
 from polysym.design.files.totals import RunningTotals
+from polysym.design.progress import progress
 from polysym.errors import DataError, OptionError, listing
+
+T = TypeVar("T")
 
 
 class ReadAgain(DataError):
@@ -56,36 +60,55 @@ class FileTable:
         self._conventions: dict[int, Convention] = {}
         self._surveyed: set[int] = set()
         self._samples: dict[int, Evidence] = {}
+        self._stored: dict[tuple[str, ...], Stored] = {}
 
-    def blocks(
-        self, columns: Sequence[str] | None = None, progress: Callable[[float], None] | None = None
-    ) -> Iterator[pd.DataFrame]:
-        """Yield the columns, by default all, in blocks whose index runs on from 0.
+    def stream(
+        self, columns: Sequence[str] | None, consume: Callable[[Iterator[pd.DataFrame]], T]
+    ) -> T:
+        """Hand `consume` the columns, or all, in blocks whose index runs on from 0.
 
-        Columns are found by `match_header` and named as they were asked for. `progress` is told
-        the fraction read. Whole numbers are int64 in a block that misses none, else float64.
-        May raise `ReadAgain`, after which a new call does not.
+        Columns are found by `match_header` and named as they were asked for. Whole numbers are
+        int64 in a block that misses none, else float64. If a late value changes the meaning of
+        earlier blocks, `consume` is called a second time and must start afresh.
         """
-        start = 0
-        with self._location.reading():
-            try:
-                for table in self._tables(columns, progress):
-                    yield _frame(table, start)
-                    start += len(table)
-            except ReadAgain:
-                if start:
-                    raise
-                yield from self.blocks(columns, progress)
+        return self._feed(columns, lambda tables: consume(_frames(tables)))
 
     def read(self, columns: Sequence[str] | None = None) -> pd.DataFrame:
         """Return the blocks joined into one table."""
+        tables = self._feed(columns, list)
         with self._location.reading():
-            try:
-                tables = list(self._tables(columns, None))
-            except ReadAgain:
-                tables = list(self._tables(columns, None))
-            joined = [_join([table[n] for table in tables]) for n in range(tables[0].num_columns)]
-            return _frame(pa.Table.from_arrays(joined, tables[0].column_names), 0)
+            return as_frame(join_tables(tables), 0)
+
+    def store(self, columns: Sequence[str]) -> Stored:
+        """Return a private copy of some columns. Asked again for the same, it does not read."""
+        if tuple(columns) not in self._stored:
+            with self._location.reading():
+                self._stored = {tuple(columns): self._feed(columns, Stored)}
+        return self._stored[tuple(columns)]
+
+    def _feed(self, columns: Sequence[str] | None, consume: Callable[[Iterator[pa.Table]], T]) -> T:
+        def tables() -> Generator[pa.Table, None, None]:
+            with self._location.reading():
+                yield from self._tables(columns)
+
+        # Closing stops the reader's threads, also on an error or Ctrl-C in `consume`.
+        with contextlib.suppress(ReadAgain), contextlib.closing(tables()) as first:
+            return consume(first)
+        with contextlib.closing(tables()) as second:
+            return consume(second)
+
+    @contextlib.contextmanager
+    def _batches(self, positions: Sequence[int], parse: Parse | None) -> Iterator[Iterator[Batch]]:
+        def watched() -> Iterator[Batch]:
+            for batch in batches:
+                yield batch
+                advance(batch.done)
+
+        with (
+            progress(f"Reading {self._location.name}") as advance,
+            contextlib.closing(self._source.batches(positions, parse)) as batches,
+        ):
+            yield watched()
 
     def _position(self, name: str) -> int:
         found = match_header(name, self.header)
@@ -96,9 +119,7 @@ class FileTable:
             )
         return self._source.header.index(found)
 
-    def _tables(
-        self, columns: Sequence[str] | None, progress: Callable[[float], None] | None
-    ) -> Iterator[pa.Table]:
+    def _tables(self, columns: Sequence[str] | None) -> Iterator[pa.Table]:
         if columns is None:
             names, wanted = self.header, [n for n, name in enumerate(self._source.header) if name]
         else:
@@ -109,24 +130,23 @@ class FileTable:
         positions, sample = sorted(set(wanted)), self._source.sample
         parse = None if sample is None else self._guess(positions)
         totals, rows = RunningTotals(), 0
-        for batch in self._source.batches(positions, parse):
-            values = batch.columns
-            if not len(values[0]):
-                continue
-            if sample is not None:
-                values = self._convert(batch, positions)
-                totals.add(values)
-                if batch.last_row and self._options.totals != "keep":
-                    reason = totals.suspicion(values, batch.last_row, sample)
-                    if reason and self._options.totals is None:
-                        raise layout.totals_error(batch.place(len(values[0]) - 1), reason)
-                    values = [column[:-1] for column in values] if reason else values
-            by_position = dict(zip(positions, values, strict=True))
-            rows += len(values[0])
-            if len(values[0]):
-                yield pa.Table.from_arrays([by_position[n] for n in wanted], names)
-            if progress:
-                progress(batch.done)
+        with self._batches(positions, parse) as batches:
+            for batch in batches:
+                values = batch.columns
+                if not len(values[0]):
+                    continue
+                if sample is not None:
+                    values = self._convert(batch, positions)
+                    totals.add(values)
+                    if batch.last_row and self._options.totals != "keep":
+                        reason = totals.suspicion(values, batch.last_row, sample)
+                        if reason and self._options.totals is None:
+                            raise layout.totals_error(batch.place(len(values[0]) - 1), reason)
+                        values = [column[:-1] for column in values] if reason else values
+                by_position = dict(zip(positions, values, strict=True))
+                rows += len(values[0])
+                if len(values[0]):
+                    yield pa.Table.from_arrays([by_position[n] for n in wanted], names)
         if not rows:
             raise layout.no_rows(self._location.name)
 
@@ -172,9 +192,10 @@ class FileTable:
         if not positions:
             return
         evidence = [Evidence(self._source.header[position]) for position in positions]
-        for batch in self._source.batches(positions):
-            for each, cells in zip(evidence, batch.columns, strict=True):
-                each.add(cells.combine_chunks(), batch.place)
+        with self._batches(positions, None) as batches:
+            for batch in batches:
+                for each, cells in zip(evidence, batch.columns, strict=True):
+                    each.add(cells.combine_chunks(), batch.place)
         for position, each in zip(positions, evidence, strict=True):
             self._conventions[position] = self._decide(each)
             self._surveyed.add(position)
@@ -203,28 +224,8 @@ class FileTable:
         return values
 
 
-def _join(parts: list[pa.ChunkedArray]) -> pa.ChunkedArray:
-    if {part.type for part in parts} == {pa.int64(), pa.float64()}:
-        parts = [part.cast(pa.float64(), safe=False) for part in parts]
-    tables = [pa.table([part], ["values"]) for part in parts]
-    return pa.concat_tables(tables, promote_options="permissive")[0]
-
-
-def _frame(table: pa.Table, start: int) -> pd.DataFrame:
-    index = pd.RangeIndex(start, start + len(table))
-    frame = pd.DataFrame(dict(enumerate(map(_values, table.columns))), index, copy=False)
-    frame.columns = pd.Index(table.column_names)
-    return frame
-
-
-def _values(column: pa.ChunkedArray) -> object:
-    if column.null_count and column.type == pa.bool_():
-        return pd.BooleanDtype().__from_arrow__(column)
-    if column.null_count and column.type == pa.int64():
-        ends = pc.min_max(column).as_py().values()
-        if any(abs(end or 0) > 2**53 for end in ends):  # as floats, long identifiers would merge
-            return pd.Int64Dtype().__from_arrow__(column)
-    # Copied, since Arrow's memory is read-only.
-    if column.type in (pa.float64(), pa.int64()):
-        return np.require(column.to_numpy(), requirements="W")
-    return pa.table([column], ["values"]).to_pandas(use_threads=False)["values"].array.copy()
+def _frames(tables: Iterator[pa.Table]) -> Iterator[pd.DataFrame]:
+    start = 0
+    for table in tables:
+        yield as_frame(table, start)
+        start += len(table)

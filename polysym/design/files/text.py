@@ -25,7 +25,7 @@ from polysym.design.files import layout
 from polysym.design.files.location import Location
 from polysym.design.files.numbers import MISSING
 from polysym.design.files.options import Options, option
-from polysym.design.files.source import Batch, Parse, Row
+from polysym.design.files.source import Batch, Batches, Parse, Row
 from polysym.errors import DataError, LimitError
 
 Bytes = bytes | bytearray
@@ -205,7 +205,7 @@ class TextSource:
             del chunk[cut:]  # in place: copying would take a tenth of the time of a pass
             yield chunk, False
 
-    def batches(self, positions: Sequence[int], parse: Parse | None = None) -> Iterator[Batch]:
+    def batches(self, positions: Sequence[int], parse: Parse | None = None) -> Batches:
         def batch(chunk: Bytes, line: int, lines: int, done: float, last: bool) -> Batch:
             last_row = None
             if last:

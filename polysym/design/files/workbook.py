@@ -4,7 +4,7 @@ import datetime
 import re
 import warnings
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import reduce
 from typing import IO, Any
 
@@ -13,7 +13,7 @@ import pyarrow as pa
 from polysym.design.files import layout
 from polysym.design.files.location import Location
 from polysym.design.files.options import Options, option
-from polysym.design.files.source import Batch, Parse, Row
+from polysym.design.files.source import Batch, Batches, Parse, Row
 from polysym.errors import DataError, LimitError, listing, require
 
 MAX_CELLS = 50_000_000
@@ -40,7 +40,7 @@ class WorkbookSource:
             row.cells for row in self._rows[: layout.SAMPLE_ROWS]
         ]
 
-    def batches(self, positions: Sequence[int], parse: Parse | None = None) -> Iterator[Batch]:
+    def batches(self, positions: Sequence[int], parse: Parse | None = None) -> Batches:
         rows = self._rows
         if rows:
             yield Batch(

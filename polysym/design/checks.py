@@ -1,0 +1,100 @@
+"""Checks of what a formula's expressions give on the rows."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from polysym.algebra.expression import Call, Expression, Text, UserCall, Variable, variables
+from polysym.design.evaluate import Scope, evaluate, level_code
+from polysym.design.spec import Input, Spec
+from polysym.design.tables import rows_named
+from polysym.errors import DataError, FormulaError, listing
+
+
+class Encoded(NamedTuple):
+    """The inputs of one partition's complete rows, as numbers and codes."""
+
+    inputs: dict[str, np.ndarray]
+    index: pd.Index  # type: ignore[assignment]
+
+
+def require_finite(
+    values: np.ndarray, label: str, expression: Expression, rows: Encoded
+) -> np.ndarray:
+    """Return the values, or name the rows where they are not finite."""
+    bad = ~np.isfinite(values)
+    if not bad.any():
+        return values
+    where = rows_named(rows.index, bad)
+    if isinstance(expression, Variable):
+        raise DataError(
+            f"{expression.name!r} is infinite in {where}. Only finite values can be used: "
+            "correct them, or make them missing."
+        )
+    causes = [f"{n!r} is {rows.inputs[n][bad][0]:g}" for n in variables(expression)]
+    raise DataError(
+        f"{label} is not a finite number in {where}"
+        + (f" (in the first, {' and '.join(causes[:3])})" if causes else "")
+        + ". Remove those rows, or use a function that is defined there."
+    )
+
+
+def weigh(expression: Expression, label: str, rows: Encoded, scope: Spec | Scope) -> np.ndarray:
+    values = evaluate(expression, rows.inputs, scope, len(rows.index))
+    return check_weights(
+        require_finite(values, f"The weight {label}", expression, rows), rows.index
+    )
+
+
+def check_weights(values: np.ndarray, index: pd.Index) -> np.ndarray:
+    for fault, bad in (("negative", values < 0), ("infinite", np.isinf(values))):
+        if bad.any():
+            raise DataError(
+                f"The weights are {fault} in {rows_named(index, bad)}. Weights are inverse "
+                "variances: make them positive and finite, or zero to leave a row out."
+            )
+    return values
+
+
+def check_comparisons(lessons: Sequence[Call | UserCall], inputs: Sequence[Input]) -> None:
+    """Refuse a comparison with text that is neither a level nor a date."""
+    for node in lessons:
+        match node:
+            case Call(function, (Variable(name), Text(text))):
+                column = next(column for column in inputs if column.name == name)
+                if not column.clock:
+                    _check_level(column, function, text)
+
+
+def _check_level(column: Input, function: str, text: str) -> None:
+    if column.levels is None or function not in ("equal", "not_equal"):
+        raise FormulaError(
+            f"{column.name!r} cannot be compared with the text {text!r} in this way. Categories "
+            "take == and !=, and numbers are compared with numbers, without quotes."
+        )
+    if level_code(column, text) < 0:
+        raise DataError(
+            f"{column.name!r} is never {text!r} in the fitted rows. "
+            f"Compare it with {listing(column.levels, 'or', 12)}."
+        )
+
+
+def check_row_wise(node: UserCall, part: Encoded, scope: Scope) -> None:
+    """Refuse a function whose answer for a row changes with the rows around it."""
+    size = len(part.index)
+    whole = evaluate(node, part.inputs, scope, size)
+    scale = np.abs(whole[np.isfinite(whole)]).max(initial=0)
+    for rows in ([0], [size // 2], [size - 1], np.arange(size - 1, -1, -(size // 50 + 2))):
+        inputs = {name: values[rows] for name, values in part.inputs.items()}
+        try:
+            alone = evaluate(node, inputs, scope, len(rows))
+        except FormulaError:
+            alone = np.full(len(rows), np.inf)
+        if not np.allclose(alone, whole[rows], rtol=1e-9, atol=1e-12 * scale, equal_nan=True):
+            raise FormulaError(
+                f"{node.function}() from env is not row-wise: its value for a row depends on the "
+                "other rows, so predictions would too. Use center(x) or x.mean() in the formula, "
+                "which are frozen at the fit, or compute it as a column of the table."
+            )

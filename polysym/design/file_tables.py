@@ -1,0 +1,78 @@
+"""A file as the data of a fit or a prediction."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import pandas as pd
+
+from polysym.design import files
+from polysym.design.files.frames import as_frame
+from polysym.design.files.stored import Stored
+from polysym.design.parts import Parts, Piece, Streamed, Whole, in_pairs
+from polysym.design.progress import progress
+from polysym.design.tables import Table, Values, alongside, as_values
+
+T = TypeVar("T")
+
+
+class FileColumns(Table):
+    """A file, of which only the columns asked for are parsed."""
+
+    def __init__(self, path: Any, wanted: Iterable[str]) -> None:
+        self._file = path if isinstance(path, files.FileTable) else files.open_table(path)
+        header = list(self._file.header)
+        for name in (wanted := list(wanted)):
+            match = None if name in header else files.match_header(name, self._file.header)
+            if match is not None and match not in wanted:
+                header = [name if old == match else old for old in header]
+        super().__init__(tuple(header), self._file.header.__getitem__, labelled=True)
+
+    def columns(self, names: Iterable[str]) -> tuple[dict[str, Values], pd.Index]:
+        names = list(names)
+        frame = self._file.read(self._spelt(names))
+        return _named(names, frame), frame.index
+
+    def split(self, names: Sequence[str], beside: Mapping[Any, Any]) -> Parts:
+        stored = self._file.store(self._spelt(names))
+        index = pd.RangeIndex(stored.rows)
+        given = {key: alongside(key[0], v, self, index).copy() for key, v in beside.items()}
+        if stored.whole is None:
+            return Streamed(StoredPieces(stored, names, given))
+        return Whole(Piece(0, _named(names, as_frame(stored.whole, 0, False)) | given, index))
+
+    def stream(self, names: Sequence[str], consume: Callable[[Iterable[Any]], T]) -> T:
+        def renamed(frames: Iterator[pd.DataFrame]) -> T:
+            return consume(frame.set_axis(names, axis=1) if names else frame for frame in frames)
+
+        return self._file.stream(self._spelt(names), renamed)
+
+    def _spelt(self, names: Sequence[str]) -> list[str]:
+        return [self._column(name) for name in names] or self._file.header[:1]
+
+
+def _named(names: Sequence[str], frame: pd.DataFrame) -> dict[Any, Values]:
+    return {n: as_values(n, column) for n, (_, column) in zip(names, frame.items(), strict=False)}
+
+
+@dataclass(frozen=True, eq=False)
+class StoredPieces:
+    stored: Stored
+    names: Sequence[str]
+    beside: Mapping[Any, Values]  # weights and cluster labels that came as arrays
+
+    def reduce(self, summarise: Callable[[Piece], T], combine: Callable[[T, T], T]) -> T:
+        def summaries() -> Iterator[T]:
+            for number in range(self.stored.count):
+                yield summarise(self._piece(number))
+                advance((number + 1) / self.stored.count)
+
+        with progress("Going over the rows") as advance:
+            return in_pairs(summaries(), combine)
+
+    def _piece(self, number: int) -> Piece:
+        frame = self.stored.block(number)
+        columns, rows = _named(self.names, frame), slice(frame.index[0], frame.index[-1] + 1)
+        for key, values in self.beside.items():
+            columns[key] = values.iloc[rows] if isinstance(values, pd.Series) else values[rows]
+        return Piece(number, columns, frame.index)
