@@ -3,6 +3,7 @@
 import operator
 from collections.abc import Callable, Iterator
 from functools import partial, reduce
+from itertools import chain
 from typing import Any, TypeVar
 
 import numpy as np
@@ -10,10 +11,12 @@ import numpy as np
 from polysym.algebra.wide import Wide, rounded
 from polysym.design.rows import Block, Rows
 from polysym.solve.basis import Basis
+from polysym.solve.threads import in_threads
 
 T = TypeVar("T")
 
 _PIECE_NUMBERS = 2**17
+_THREADED_NUMBERS = 2**19  # fewer are done before threads have started
 _FEW_COLUMNS = 24
 
 
@@ -40,12 +43,23 @@ def sweep(
 def _sweep_block(
     width: int, summarise: Callable[[Block], T], combine: Callable[[T, T], T], block: Block
 ) -> T:
-    return reduce(combine, map(summarise, pieces(block, width)))
+    def run_total(run: list[Block]) -> T:
+        return reduce(combine, map(summarise, run))
+
+    return reduce(combine, in_threads(run_total, _runs(block, width)))
 
 
 def by_row(block: Block, width: int, compute: Callable[[Block], np.ndarray]) -> np.ndarray:
     """Compute something for every row, a piece at a time. Rows are the result's last axis."""
-    return np.concatenate([compute(piece) for piece in pieces(block, width)], axis=-1)
+    found = in_threads(lambda run: list(map(compute, run)), _runs(block, width))
+    return np.concatenate(list(chain.from_iterable(found)), axis=-1)
+
+
+def _runs(block: Block, width: int) -> list[list[Block]]:
+    """Group the pieces into tasks. The cores play no part, so they cannot change the sums."""
+    every = list(pieces(block, width))
+    length = min(len(every) // 16 + 1, 8) if block.size * width > _THREADED_NUMBERS else len(every)
+    return [every[first : first + length] for first in range(0, len(every), length)]
 
 
 def gram(basis: Basis, offset: float, piece: Block) -> np.ndarray:

@@ -1,0 +1,67 @@
+"""Sharing a pass over the rows among the cores.
+
+BLAS threads only its own calls, and poorly on a few long columns. So for the length of a pass it
+is held to one thread, and its threads' share of the machine goes to whole pieces of rows. A limit
+set for BLAS, as by `OMP_NUM_THREADS` or joblib, therefore limits this too.
+"""
+
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, TypeVar
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+S = TypeVar("S")
+T = TypeVar("T")
+
+_MOST_THREADS = 8  # beyond this they queue for Python's lock
+_borrowing = threading.Lock()
+
+
+def in_threads(compute: Callable[[S], T], items: Sequence[S]) -> Iterator[T]:
+    """Yield each item's result in order, keeping only a few in hand."""
+    if len(items) < 2:
+        yield from map(compute, items)
+        return
+    float_errors: Any = np.geterr()  # each thread has its own
+
+    def task(item: S) -> T:
+        with np.errstate(**float_errors):
+            return compute(item)
+
+    with _borrowed_threads() as count:
+        if count == 1:
+            yield from map(compute, items)
+            return
+        with ThreadPoolExecutor(count) as pool:
+            pending: deque[Future[T]] = deque()
+            for item in items:
+                pending.append(pool.submit(task, item))
+                if len(pending) > count:
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
+
+
+@contextmanager
+def _borrowed_threads() -> Iterator[int]:
+    """The limit is global, so one pass at a time may set and restore it."""
+    if not _borrowing.acquire(blocking=False):
+        yield 1
+        return
+    try:
+        count = min((library["num_threads"] for library in _blas().info()), default=1)
+        with _blas().limit(limits=1):
+            yield min(count, _MOST_THREADS)
+    finally:
+        _borrowing.release()
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
