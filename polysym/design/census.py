@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -126,7 +127,7 @@ def _combine(name: str, left: Holding, right: Holding) -> Holding:
 
 def levels_of(holding: Holding) -> tuple[Level, ...]:
     """Return the levels that occur, sorted unless the user declared their order."""
-    levels = [level for level, seen in (holding.levels or {}).items() if seen]
+    levels = list(compress(holding.levels or {}, (holding.levels or {}).values()))
     return tuple(levels if holding.ordered else sorted(levels, key=lambda v: (type(v) is str, v)))
 
 

@@ -17,7 +17,7 @@ class Encoded(NamedTuple):
     """The inputs of one partition's complete rows, as numbers and codes."""
 
     inputs: dict[str, np.ndarray]
-    index: pd.Index  # type: ignore[assignment]
+    index: pd.Index
 
 
 def require_finite(

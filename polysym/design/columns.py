@@ -107,6 +107,8 @@ def read_column(
         return _numbers("number", np.asarray(values))
     codes, labels = _factorize(name, values)
     declared = isinstance(dtype, pd.CategoricalDtype)
+    if kind == "integer" and isinstance(values, np.ndarray):  # many cluster labels, all plain
+        return Raw("category", codes, labels=labels)
     if role == "category" or kind or (declared and role != "number"):
         return _category(codes, labels, declared)
     return _read_objects(name, codes, labels, role, index, sort or _commonest_sort(codes, labels))

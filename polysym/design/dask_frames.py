@@ -116,7 +116,7 @@ def _combined(combine: Callable[[T, T], T], *summaries: T) -> T:
 
 def _watch(root: Any, leaves: Sequence[Any]) -> Any:
     """Compute the root of a tree, showing the share of its leaves that are done."""
-    client = getattr(get_scheduler(), "__self__", None)
+    client: Any = getattr(get_scheduler(), "__self__", None)
     waiting = {leaf.key for leaf in leaves}
     with progress("Going over the partitions") as advance:
 

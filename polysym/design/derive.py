@@ -5,6 +5,7 @@ until all the levels are known, so the rows can be surveyed as they are first re
 """
 
 from collections.abc import Mapping, Sequence
+from itertools import repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,12 +36,10 @@ class Keys(NamedTuple):
 
 def keys_of(layout: Layout, kinds: Mapping[Any, Any]) -> Keys:
     """Find a layout's columns, given a partition's columns or a census."""
-    factors = [
-        factor.name
-        if type(factor) is Variable and kinds[factor.name].kind == "category"
-        else (label, factor)
-        for factor, label in zip(layout.factors, layout.factor_labels, strict=True)
-    ]
+    factors: list[Any] = []
+    for n, factor in enumerate(layout.factors):
+        own = type(factor) is Variable and kinds[factor.name].kind == "category"
+        factors.append(_key(factor) if own else (layout.factor_labels[n], factor))
     return Keys(list(map(_key, layout.atoms)), factors, _key(layout.response))
 
 
@@ -54,17 +53,16 @@ def layout_for(known: Known, kinds: Mapping[Any, Any]) -> Layout:
 
 
 def awaits_clocks(part: Partition) -> bool:
-    return any(raw.kind in TEMPORAL for raw in part.columns.values())
+    return not {raw.kind for raw in part.columns.values()}.isdisjoint(TEMPORAL)
 
 
 def local_view(known: Known, part: Partition) -> tuple[Encoded, Scope]:
     """Return what evaluates expressions on a partition, in its own codes."""
     plan, columns = known.plan, part.columns
     rows = Encoded({name: columns[name].values for name in plan.roles}, part.index)
-    compared = [name for name, role in plan.roles.items() if role != "category"]
-    if not (plan.lessons or plan.weight_lessons):
-        compared = []
-    inputs = tuple([Input(name, tuple(columns[name].labels)) for name in compared])
+    inputs: tuple[Input, ...] = ()
+    if plan.lessons or plan.weight_lessons:  # only a comparison with text looks at the levels
+        inputs = tuple(Input(name, tuple(columns[name].labels)) for name in plan.roles)
     return rows, Scope(inputs, known.functions)
 
 
@@ -101,33 +99,33 @@ def _weighed(known: Known, part: Partition) -> Partition:
 
 
 def _laid_out(known: Known, part: Partition) -> Partition:
-    rows, scope = local_view(known, part)
-    columns, size = dict(part.columns), len(part.index)
-
-    def measured(raw: Raw, label: str, expression: Expression) -> Raw:
-        raw.extent = raw.extent or measure(raw.values)
-        if not raw.extent.finite:
-            require_finite(raw.values, label, expression, rows)
-        return raw
-
+    columns = dict(part.columns)
     for name in known.plan.roles:
         raw = columns[name]
-        if raw.kind != "category" and not (raw.extent and raw.extent.finite):
-            measured(raw, name, Variable(name))
+        if raw.kind != "category":
+            raw.extent = raw.extent or measure(raw.values)
+            if not raw.extent.finite:
+                require_finite(raw.values, name, Variable(name), local_view(known, part)[0])
     layout, response = layout_for(known, columns), known.plan.formula.response
     keys = keys_of(layout, columns)
     for key in keys.factors:
         if key not in columns:
-            label, factor = key
-            values = require_finite(evaluate(factor, rows.inputs, scope, size), label, factor, rows)
-            codes, labels = pd.factorize(values)
+            codes, labels = pd.factorize(_worked_out(known, part, *key).values)
             columns[key] = Raw("category", codes, labels=labels.tolist())
-    numeric = list(zip(keys.atoms, layout.atom_labels, strict=True))
-    for key, label in [*numeric, (keys.response, response.label)] if response else numeric:
+    for key, label in zip(keys.atoms, layout.atom_labels, strict=True):
         if key not in columns:
-            values = evaluate(key, rows.inputs, scope, size)
-            columns[key] = measured(Raw("number", values), label, key)
+            columns[key] = _worked_out(known, part, label, key)
+    if response and keys.response not in columns:
+        columns[keys.response] = _worked_out(known, part, response.label, keys.response)
     return part.having(columns)
+
+
+def _worked_out(known: Known, part: Partition, label: str, expression: Expression) -> Raw:
+    rows, scope = local_view(known, part)
+    values = evaluate(expression, rows.inputs, scope, len(part.index))
+    if not (extent := measure(values)).finite:
+        require_finite(values, label, expression, rows)
+    return Raw("number", values, None, extent)
 
 
 class Encoder(NamedTuple):
@@ -138,7 +136,7 @@ class Encoder(NamedTuple):
     codes: Mapping[Any, Mapping[Level, int]]  # of each category's levels
     starts: Sequence[int]  # of each partition, and then the count of rows
 
-    def __call__(self, part: Partition) -> tuple[Block, pd.Index] | None:
+    def encode(self, part: Partition) -> tuple[Block, pd.Index] | None:
         start, size = self.starts[part.number], len(part.index)
         if size != self.starts[part.number + 1] - start:
             raise DataError(
@@ -150,9 +148,10 @@ class Encoder(NamedTuple):
     def block(self, columns: Mapping[Any, Raw], size: int, start: int = 0) -> Block:
         values = {key: raw.values for key, raw in columns.items()}
         for key, codes in self.codes.items():
-            lookup = [codes.get(label, -1) for label in columns[key].labels]
-            if lookup != list(range(len(lookup))):
-                values[key] = np.array(lookup, dtype=np.intp)[values[key]]
+            labels = columns[key].labels
+            lookup = np.fromiter(map(codes.get, labels, repeat(-1)), np.intp, len(labels))
+            if (lookup != np.arange(len(labels))).any():
+                values[key] = lookup[values[key]]
         return Block(
             size,
             {name: values[name] for name in self.names},

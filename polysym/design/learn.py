@@ -73,7 +73,10 @@ class Known(NamedTuple):
         return self.plan.weights and freeze(self.plan.weights, self.weight_constants)
 
     def layout(self, categorical: frozenset[str]) -> Layout:
-        splines = tuple([(self.plan.parts[n], columns) for n, columns in self.splines.items()])
+        parts = self.plan.parts
+        splines = (
+            tuple([(parts[n], own) for n, own in self.splines.items()]) if self.splines else ()
+        )
         return lay_out(self.plan, self.degree, categorical, tuple(self.constants.items()), splines)
 
 
@@ -116,7 +119,7 @@ def with_answers(known: Known, answers: Answers) -> Known:
             continue
         part, found = plan.parts[n], answers[asks[0]]
         assert part.spline is not None
-        values = np.concatenate(found.values or [[found.low, found.high]])
+        values = np.concatenate(found.values) if found.values else np.array([found.low, found.high])
         try:
             splines[n] = place_knots(part.spline, asks[0].expression, values)
         except ValueError as error:

@@ -5,9 +5,10 @@ from typing import Any
 
 import pandas as pd
 
-from polysym.design.partitions import open_formula, split_table
+from polysym.design.partitions import open_formula
 from polysym.design.prepare import bind, checked_degree
 from polysym.design.replay import raw_matrix
+from polysym.design.tables import Table
 
 
 def design_matrix(
@@ -22,8 +23,7 @@ def design_matrix(
     2        1.0  3.0        9.0
     """
     plan, table = open_formula(formula, data, None, None, env)
-    design = bind(
-        plan, split_table(plan, table, None, None), checked_degree(degree), env, check_support=False
-    )
+    whole = Table.split(table, list(plan.roles), {})  # even of a file: the result holds every row
+    design = bind(plan, whole, checked_degree(degree), env, check_support=False)
     block, index = design.rows.gather("A design matrix")
     return pd.DataFrame(raw_matrix(design.spec, block), index, design.spec.labels, copy=False)

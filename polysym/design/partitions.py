@@ -67,13 +67,14 @@ def read_partition(plan: Plan, sorts: Mapping[str, str], piece: Piece) -> Partit
 
 
 def settle_text(plan: Plan, pieces: Parts) -> dict[str, str]:
-    """Decide from all the pieces whether each text column spells numbers, dates or words."""
+    """Return what each text column spells as a whole, where some piece of it says otherwise."""
     names = [name for name, role in plan.roles.items() if role != "category"]
-    probes = pieces.reduce(partial(_probes, names), operator.add)
-    return {
-        name: sort_of_probes([probe for other, probe in probes if other == name])
-        for name in dict(probes)
-    }
+    probes, sorts = pieces.reduce(partial(_probes, names), operator.add), {}
+    for name in dict(probes):
+        own = [probe for other, probe in probes if other == name]
+        if len({sort_of_probes([probe]) for probe in own if probe.rows}) > 1:
+            sorts[name] = sort_of_probes(own)
+    return sorts
 
 
 def _probes(names: list[str], piece: Piece) -> list[tuple[str, Probe]]:

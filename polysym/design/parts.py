@@ -23,7 +23,7 @@ class Piece(NamedTuple):
 
     number: int
     columns: dict[Any, Any]
-    index: pd.Index  # type: ignore[assignment]
+    index: pd.Index
 
 
 class Pieces(Protocol):

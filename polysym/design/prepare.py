@@ -9,7 +9,7 @@ that need patsy or SymPy are cached, so a repeated fit only looks at its rows.
 import math
 from collections.abc import Mapping
 from functools import partial
-from itertools import accumulate
+from itertools import accumulate, count
 from numbers import Integral
 from typing import Any
 
@@ -23,7 +23,7 @@ from polysym.design.derive import WEIGHED, Encoder, derive, keys_of, layout_for
 from polysym.design.evaluate import is_logical
 from polysym.design.learn import Known, at_first, with_answers, with_clocks
 from polysym.design.partitions import open_formula, read_partition, settle_text, split_table
-from polysym.design.parts import Parts, StreamedRows, Whole
+from polysym.design.parts import Parts, Streamed, StreamedRows, Whole
 from polysym.design.plan import Plan
 from polysym.design.rows import Design, MemoryRows, Rows, Survey
 from polysym.design.spec import Input, Level, Spec
@@ -130,7 +130,7 @@ def _design(known: Known, parts: Parts, found: Look, check_support: bool) -> Des
             categories[key] = _computed_levels(factor, levels_of(census[key]), census)
     if CLUSTERS in census:
         categories[CLUSTERS] = _clusters(census)
-    codes = {key: {v: code for code, v in enumerate(own)} for key, own in categories.items()}
+    codes = {key: dict(zip(own, count())) for key, own in categories.items()}
 
     levels = tuple([categories[key] for key in keys.factors])
     distinct = [profile.distinct[key] for key in keys.atoms]
@@ -172,12 +172,14 @@ def _design(known: Known, parts: Parts, found: Look, check_support: bool) -> Des
         len(codes[CLUSTERS]) if CLUSTERS in codes else None,
     )
     encoder = Encoder(list(plan.roles), keys, codes, [0, *accumulate(found.sizes)])
-    blocks = parts.map(encoder)
-    rows: Rows
-    if isinstance(blocks, Whole):
-        rows = MemoryRows([blocks.part[0]], blocks.part[1])
+    blocks = parts.map(encoder.encode)
+    if isinstance(blocks, Streamed):
+        rows: Rows = StreamedRows(blocks, nobs, len(profile.sample))
     else:
-        rows = StreamedRows(blocks, nobs, len(profile.sample))
+        block, index = blocks.part
+        rows = MemoryRows([block], index)
+        if len(profile.positions) == nobs:
+            return Design(spec, survey, rows, block)
     return Design(spec, survey, rows, encoder.block(profile.sample, len(profile.positions)))
 
 
@@ -208,8 +210,8 @@ def _no_rows(found: Look) -> DataError:
     if found.incomplete < found.total or not found.gaps:
         return DataError("The weights are zero in every complete row. Make some positive.")
     worst = [
-        f"{repr(name) if isinstance(name, str) else f'the {name[0]}'} in {count:,}"
-        for name, count in found.gaps.most_common(5)
+        f"{repr(name) if isinstance(name, str) else f'the {name[0]}'} in {gaps:,}"
+        for name, gaps in found.gaps.most_common(5)
     ]
     return DataError(
         f"No rows are complete: of {found.total:,}, values are missing from {', '.join(worst)}. "

@@ -59,7 +59,8 @@ def look(known: Known, part: Partition) -> Look:
             rows, scope = local_view(known, part)
             answers = {ask: answer(ask, rows, scope) for ask in known.asks}
         else:
-            _check_functions(known, part)
+            if known.functions:
+                _check_functions(known, part)
             profile = _profile(known, part.columns, size)
     return Look((size,), part.total, part.incomplete, part.gaps, census, answers, profile)
 

@@ -85,7 +85,9 @@ def open_table(data: Any, wanted: Iterable[str] = ()) -> Table:
     """Wrap a table. A file's headers take the spelling of the `wanted` names that match them."""
     if isinstance(data, pd.DataFrame):
         labels = np.asarray(data.columns, dtype=object).tolist()
-        return Table(tuple(map(str, labels)), lambda i: data[labels[i]], data.index)
+        # Wrapping each column in a Series would be a quarter of the work of a small fit.
+        fetch = getattr(data, "_get_column_array", lambda i: data.iloc[:, i])
+        return Table(tuple(map(str, labels)), fetch, data.index)
     if isinstance(data, Mapping):
         keys = list(data)
         return Table(tuple(map(str, keys)), lambda i: data[keys[i]])
@@ -153,12 +155,14 @@ def _foreign(column: Any) -> Values:
 
 def as_values(name: str, given: Any) -> Values:
     """Return a column as a one-dimensional array, or as a Series if NumPy lacks its type."""
+    if type(given) is np.ndarray and given.ndim == 1:
+        return given
     if isinstance(given, pd.Series):
         return given.values if isinstance(given.dtype, np.dtype) else given
     if isinstance(given, float):
         return np.array([given])
     if isinstance(given, pd.Index | pd.api.extensions.ExtensionArray):
-        return as_values(name, pd.Series(given))
+        return as_values(name, pd.Series(given, copy=False))
     if isinstance(given, np.ma.MaskedArray):
         given = np.array(given.tolist(), dtype=object)
     elif type(given).__module__.startswith(("polars", "pyarrow")) and hasattr(given, "__len__"):

@@ -64,7 +64,7 @@ def test_weights_and_labels_may_come_beside_a_file(path, awkward):
 
 
 def test_a_late_value_changes_how_early_rows_are_read(tmp_path, tiny_blocks):
-    rows = "".join(f"{n % 2 + 1},{n}\n" for n in range(9000))
+    rows = "".join(f"0{n % 2 + 1},{n}\n" for n in range(9000))
     (path := tmp_path / "late.csv").write_text(f"g,y\n{rows}other,5\n")
     fit = ps.fit("y ~ 0 + C(g)", path)
     assert_allclose(fit.params, [4499, 4500, 5], rtol=1e-12)
@@ -134,3 +134,12 @@ def test_a_plain_fit_loads_neither_dask_nor_tqdm(path):
     code = "import sys, polysym; polysym.fit('y ~ x', sys.argv[1]).predict(sys.argv[1]); "
     code += "print({'dask', 'distributed', 'tqdm'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code, path], text=True) == "set()\n"
+
+
+def test_progress_in_a_notebook(path):
+    nbformat, nbclient = pytest.importorskip("nbformat"), pytest.importorskip("nbclient")
+    code = "from polysym.design import files, progress; progress.DELAY = 0\n"
+    code += f"files.text.CHUNK_BYTES = 30_000; table = files.read({str(path)!r})"
+    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(code)])
+    outputs = nbclient.NotebookClient(notebook).execute().cells[0].outputs
+    assert "Reading" in outputs[0].text

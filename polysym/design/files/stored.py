@@ -8,6 +8,7 @@ import os
 import tempfile
 import threading
 import weakref
+from collections import deque
 from collections.abc import Iterable, Iterator
 from typing import IO, Any
 
@@ -52,19 +53,15 @@ class Stored:
         return as_frame(table, self._blocks[number][0], writable=False)
 
     def _fill(self, tables: Iterable[pa.Table]) -> None:
-        held, size = [], 0
-        for table in tables:
-            held.append(table)
-            size += table.nbytes
-            if size > (BLOCK_BYTES if self._file else HELD_BYTES):
-                for block in [join_tables(held)] if self._file else held:
-                    self._write(block)
-                held, size = [], 0
-        if not self._file:
+        held: deque[pa.Table] = deque()
+        for block in _in_blocks(tables):
+            held.append(block)
+            if self._file or sum(each.nbytes for each in held) > HELD_BYTES:
+                while held:
+                    self._write(held.popleft())
+        if held:
             self.whole = join_tables(held)
             self.rows = len(self.whole)
-        elif held:
-            self._write(join_tables(held))
 
     def _write(self, table: pa.Table) -> None:
         self._traits.update(_traits(table))
@@ -74,7 +71,7 @@ class Stored:
                 weakref.finalize(self, self._file.close)
             offset = self._file.tell()
             with pa.ipc.new_stream(self._file, table.schema) as writer:
-                writer.write_table(table)
+                writer.write_table(table.combine_chunks())
             self._file.flush()
         except OSError as error:
             raise DataError(
@@ -99,10 +96,21 @@ class Stored:
         return _restore, ([self._table(number) for number in range(self.count)],)
 
 
+def _in_blocks(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    """Join small tables, since each block has a fixed cost in every pass."""
+    run, size = [], 0
+    for table in tables:
+        run.append(table)
+        if (size := size + table.nbytes) >= BLOCK_BYTES:
+            yield join_tables(run)
+            run, size = [], 0
+    if run:
+        yield join_tables(run)
+
+
 def _restore(blocks: list[pa.Table]) -> Stored:
     """Write a pickle's blocks to a new temporary file, cut as they were."""
-    stored = Stored([blocks[0].slice(0, 0)])
-    stored.whole = None
+    stored = Stored([])
     for block in blocks:
         stored._write(block)
     return stored

@@ -7,6 +7,7 @@ whole column. Neither step depends on the size of a block.
 
 import contextlib
 import unicodedata
+from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from functools import cached_property
 from typing import TypeVar
@@ -71,7 +72,15 @@ class FileTable:
         int64 in a block that misses none, else float64. If a late value changes the meaning of
         earlier blocks, `consume` is called a second time and must start afresh.
         """
-        return self._feed(columns, lambda tables: consume(_frames(tables)))
+
+        def consumed(tables: Iterator[pa.Table]) -> T:
+            try:
+                return consume(_frames(tables))
+            except DataError:
+                deque(tables, 0)  # the fault may lie in a reading that a later value overturns
+                raise
+
+        return self._feed(columns, consumed)
 
     def read(self, columns: Sequence[str] | None = None) -> pd.DataFrame:
         """Return the blocks joined into one table."""
