@@ -1,6 +1,6 @@
 """The entry points that fit, compare and load models."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from os import PathLike
 from typing import Any
 
@@ -12,6 +12,7 @@ from polysym.analysis.interop import covariance_of
 from polysym.design.imported import import_model
 from polysym.design.prepare import prepare
 from polysym.errors import OptionError
+from polysym.model.arguments import refuse_arrays, several_fits
 from polysym.model.fit import Fit
 from polysym.solve import covariances
 from polysym.solve.fitting import needs_full_rank, solve
@@ -51,6 +52,12 @@ def fit(
     >>> ps.fit("y ~ year", data, degree=3).params["I(year ** 3)"].round(7).item()
     0.0631313
     """
+    refuse_arrays("ps.fit", formula, data)
+    if isinstance(degree, str) and degree == "auto":
+        raise OptionError(
+            "degree= takes a whole number. To choose it from the data, use "
+            "ps.select_degree(formula, data).fit."
+        )
     cov = covariances.checked(cov)
     design = prepare(
         formula,
@@ -64,8 +71,10 @@ def fit(
     return Fit(Fitted(solve(design, cov, method), design))
 
 
-def anova(*fits: Fit) -> pd.DataFrame:
+def anova(*fits: Fit | Sequence[Fit] | Mapping[str, Fit]) -> pd.DataFrame:
     """Test nested fits, given in any order, each against the next smaller.
+
+    Pass them as `a, b`, in a list, or in a dict by title.
 
     >>> import polysym as ps
     >>> data = {"x": range(1, 9), "y": [3, 5, 4, 8, 9, 15, 19, 28]}
@@ -73,12 +82,13 @@ def anova(*fits: Fit) -> pd.DataFrame:
     >>> ps.anova(*fits)["F"].round(4).tolist()
     [nan, 40.0338, 1.6246]
     """
-    if len(fits) < 2 or not all(isinstance(each, Fit) for each in fits):
-        raise OptionError(
-            "ps.anova compares two or more results of ps.fit, as in ps.anova(line, cubic). "
-            "For one fit's own degrees, call fit.anova()."
-        )
-    return compare([(each._solution, *each._fitted.all_rows("ps.anova")) for each in fits])
+    usage = "ps.anova compares two or more results of ps.fit."
+    models, titles = several_fits(fits, usage)
+    if len(models) < 2:
+        raise OptionError(f"{usage} For one fit's own degrees, call fit.anova().")
+    order = sorted(range(len(models)), key=lambda i: models[i].solution.basis.size)
+    table = compare([(models[i].solution, *models[i].all_rows("ps.anova")) for i in order])
+    return table.set_axis(pd.Index([titles[i] for i in order], name="model")) if titles else table
 
 
 def load(path: str | PathLike[str], env: Mapping[str, Any] | None = None) -> Fit:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
 from functools import partial
 
 import numpy as np
@@ -67,8 +68,10 @@ def clipped(solution: Solution, block: Block) -> Block:
 def describe_outside(solution: Solution, outside: Outside, index: pd.Index) -> str:
     sentences = []
     for column, mask in outside.ranges.items():
-        ends = from_numbers(column, np.array(solution.survey.ranges[column.name]))
-        low, high = (str(end) if column.clock else f"{end:.15g}" for end in pd.Index(ends))
+        ends = solution.survey.ranges[column.name]
+        low, high = (
+            pd.Index(from_numbers(column, np.array(ends))) if column.clock else _inward(ends)
+        )
         where = _rows(index[mask])
         sentences.append(
             f"{column.name!r} is outside its fitted range, {low} to {high}, in {where}."
@@ -79,6 +82,20 @@ def describe_outside(solution: Solution, outside: Outside, index: pd.Index) -> s
             "they are far from the data: the leverage is above that of every fitted row."
         )
     return " ".join(sentences) + " A polynomial can be far off there."
+
+
+def _inward(ends: tuple[float, float]) -> list[str]:
+    """Round a range towards its middle, so that a value outside it never looks inside.
+
+    Each end keeps its whole part, and four digits of both itself and the range.
+    """
+    low, high = (Decimal(repr(float(end))) for end in ends)
+    written = []
+    for end, rounding in ((low, ROUND_CEILING), (high, ROUND_FLOOR)):
+        place = min(end.adjusted(), (high - low or end).adjusted()) - 3
+        step = Decimal(1).scaleb(min(place, 0) if end.adjusted() < 16 else place)
+        written.append(repr(float(end.quantize(step, rounding) if low < high else end) + 0.0))
+    return [text.removesuffix(".0") for text in written]
 
 
 def _rows(labels: pd.Index) -> str:

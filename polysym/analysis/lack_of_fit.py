@@ -7,17 +7,28 @@ import pandas as pd
 
 from polysym.analysis.inference import variance_ratio
 from polysym.design.rows import Block
-from polysym.errors import ModelError
+from polysym.errors import AssumptionWarning, ModelError, warn
 from polysym.solve.solution import Solution
+
+DECISIVE_DF = 5  # of pure error, below which the test is shown but draws no verdict
 
 
 def pure_error(solution: Solution, block: Block) -> tuple[float, int]:
-    """Return the weighted sum of squares among rows with equal predictors, and its df."""
+    """Return the weighted sum of squares among replicates and its df: 0 if they are copied rows."""
+    pure, df, copied = _among_equal_rows(solution, block)
+    return (0.0, 0) if copied else (pure, df)
+
+
+def _among_equal_rows(solution: Solution, block: Block) -> tuple[float, int, bool]:
+    """Rows count as copied if over a third of the df come from settings with no scatter at all.
+
+    Ties alone prove nothing, since counts and ratings have many.
+    """
     assert block.response is not None
     inputs = [block.inputs[column.name] for column in solution.spec.predictors]
     # Sorting shows that a measured variable never repeats far sooner than grouping would.
     if any(np.diff(np.sort(values)).all() for values in inputs):
-        return 0.0, 0
+        return 0.0, 0, False
     groups = np.zeros(block.size, dtype=np.int64)
     for values in inputs:
         codes, distinct = pd.factorize(values)
@@ -27,8 +38,10 @@ def pure_error(solution: Solution, block: Block) -> tuple[float, int]:
     member = np.empty(count)
     member[groups] = block.response
     gaps = block.response - member[groups]  # exact for equal responses, whatever their size
+    alike = np.bincount(groups, gaps != 0) == 0
+    df, df_alike = block.size - count, int((np.bincount(groups)[alike] - 1).sum())
     gaps -= (np.bincount(groups, weights * gaps) / np.bincount(groups, weights))[groups]
-    return float(weights @ gaps**2), block.size - count
+    return float(weights @ gaps**2), df, 3 * df_alike > df
 
 
 def lack_of_fit_test(ssr: float, df_resid: int, pure: float, df_pure: int) -> pd.Series:
@@ -39,7 +52,7 @@ def lack_of_fit_test(ssr: float, df_resid: int, pure: float, df_pure: int) -> pd
 
 def lack_of_fit(solution: Solution, block: Block) -> pd.Series:
     solution.inference("lack-of-fit test")
-    pure, df_pure = pure_error(solution, block)
+    pure, df_pure, copied = _among_equal_rows(solution, block)
     if not df_pure:
         raise ModelError(
             "A lack-of-fit test needs replicates, and no two rows have the same predictor values. "
@@ -49,5 +62,11 @@ def lack_of_fit(solution: Solution, block: Block) -> pd.Series:
         raise ModelError(
             f"There is a coefficient for each of the {block.size - df_pure} distinct settings, "
             "so it cannot lack fit. Lower the degree, or add rows at new settings."
+        )
+    if copied:
+        warn(
+            "Many of the replicates repeat the response exactly, as copied rows do, so the pure "
+            "error is too small and so is this p-value. Drop any copies, or use anova().",
+            AssumptionWarning,
         )
     return lack_of_fit_test(solution.ssr, solution.df_resid, pure, df_pure)

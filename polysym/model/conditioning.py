@@ -27,7 +27,7 @@ class Conditioning(Shown):
     """
 
     def __init__(self, fitted: Fitted) -> None:
-        self._conditions = conditioning(fitted)
+        self._conditions, self._spec = conditioning(fitted), fitted.solution.spec
 
     @property
     def raw(self) -> float:
@@ -66,4 +66,4 @@ class Conditioning(Shown):
     def _blocks(self) -> list[Block]:
         from polysym.present.checks import conditioning_blocks
 
-        return conditioning_blocks(self._conditions)
+        return conditioning_blocks(self._conditions, self._spec)

@@ -2,11 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import pandas as pd
-import sympy
 
 from polysym.analysis.curve.section import Section
 from polysym.analysis.curve.shape import Shape
@@ -19,7 +17,6 @@ from polysym.present import curve_equation
 from polysym.present.curve_text import TRENDS, shape_sentence
 from polysym.present.equation.output import ARTICLE_WIDTH, as_latex, as_text
 from polysym.present.equation.printed import Printed, compose
-from polysym.present.equation.source import expression
 from polysym.present.fitted_equation import equation_source
 from polysym.present.names import Dialect, one_line
 
@@ -91,11 +88,6 @@ class CurveEquation(Equation):
             gone -= {source.spec.response_label, *(column.name for column in source.spec.inputs)}
             names = {name: shown for name, shown in names.items() if name not in gone}
         self._printed = compose(source, digits, form, names, quiet=quiet)
-
-    @cached_property
-    def expr(self) -> sympy.Expr:
-        """The right-hand side at full precision, over a plain `Symbol`."""
-        return expression(self._source)
 
     def pretty(self) -> str:
         """Return Unicode text, with superscripts."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -57,11 +58,11 @@ class Diagnostics(Shown):
         """What applies to this fit, each with a `kind`, a `message` and a `cure`."""
         return findings(self._fitted)
 
-    def plot(self, ax: Any = None) -> np.ndarray:
+    def plot(self, ax: Any = None, *, names: Mapping[str, Any] | None = None) -> np.ndarray:
         """Draw the four usual residual plots, on four axes or a figure. Returns 2 by 2 axes."""
         from polysym.present.plots.diagnostics import plot_diagnostics
 
-        return plot_diagnostics(self._fitted.solution, self._measures, self._index, ax)
+        return plot_diagnostics(self._fitted.solution, self._measures, self._index, ax, names)
 
     @cached_property
     def _tests(self) -> pd.DataFrame:

@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping
 from fractions import Fraction
+from functools import cached_property
 
 import sympy
 
 from polysym.algebra.monomial import degree
 from polysym.algebra.sparse import CONSTANT, Key, standard_order
 from polysym.present.equation.notation import Names
-from polysym.present.equation.output import ARTICLE_WIDTH, as_latex, as_text
+from polysym.present.equation.output import ARTICLE_WIDTH, as_latex, as_text, length_notes
 from polysym.present.equation.printed import Printed, compose
 from polysym.present.equation.source import FittedPolynomial, as_float, symbolic_terms
 from polysym.present.names import Dialect
@@ -43,6 +44,11 @@ class Printable:
     def terms(self) -> list[sympy.Expr]:
         """Each term with its coefficient, highest degree first."""
         return self._symbolic(sorted(self._printed.terms, key=standard_order))
+
+    @cached_property
+    def expr(self) -> sympy.Expr:
+        """The sum of `terms`, over plain `Symbol`s."""
+        return sympy.Add(*self.terms)
 
     @property
     def leading_term(self) -> sympy.Expr:
@@ -120,8 +126,8 @@ class Equation(Printable):
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """Sentences to show with the equation: why it is centred, and what its symbols mean."""
-        return self._printed.notes
+        """Sentences to show with the equation: why it is centred, its symbols, its length."""
+        return (*self._printed.notes, *length_notes(self._printed))
 
     def code(
         self, language: str, *, name: str = "predict", cells: Mapping[str, str] | None = None

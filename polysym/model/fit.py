@@ -15,7 +15,10 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from polysym.analysis import anova, hypotheses, interop, lack_of_fit, new_rows
+from polysym.analysis.extrapolation import POLICIES
+from polysym.analysis.log_response import requested_logarithm
 from polysym.analysis.prediction import warn_of_scatter
+from polysym.errors import check_choice
 from polysym.model.results import Results
 
 if TYPE_CHECKING:
@@ -51,6 +54,11 @@ class Fit(Results):
         return expression(equation_source(self._fitted))
 
     @property
+    def degree(self) -> int:
+        """The highest total power among the terms. A function such as `log(x)` is a variable."""
+        return max(column.degree for column in self._solution.spec.columns)
+
+    @property
     def method(self) -> Any:
         """The fit's `method=` with what it learned, such as `alpha`; None for least squares."""
         return self._solution.method
@@ -65,14 +73,22 @@ class Fit(Results):
         return Equation(equation_source(self._fitted), digits, form, names)
 
     def predict(
-        self, new: Any, extrapolate: str = "warn", *, back_transform: str | None = None
+        self, new: Any = None, extrapolate: str = "warn", *, back_transform: str | None = None
     ) -> pd.Series:
-        """Return a value for each row of `new`, NaN where an input is missing.
+        """Return a value for each row of `new` (NaN if an input is missing), or of the fit.
 
         Outside the fitted data, `extrapolate` says whether to `"warn"`, `"raise"`, `"clip"` each
         variable to its range, or `"allow"` it. For a log response, `back_transform="median"` or
         `"mean"` predicts on the original scale.
         """
+        if new is None:
+            check_choice("extrapolate", extrapolate, POLICIES)
+            values = self.fittedvalues
+            if back_transform is not None:
+                logarithm = requested_logarithm(self._solution.spec, back_transform)
+                factor = self._fitted.smearing if back_transform == "mean" else None
+                values = pd.Series(logarithm.undo(values.to_numpy(), factor or 1.0), values.index)
+            return values
         return new_rows.predict(self._fitted, new, extrapolate, back_transform)
 
     def intervals(
@@ -193,23 +209,27 @@ class Fit(Results):
             names=names,
         )
 
-    def plot_observed(self, ax: Axes | None = None, *, new: Any = None) -> Axes:
+    def plot_observed(
+        self, ax: Axes | None = None, *, new: Any = None, names: Mapping[str, Any] | None = None
+    ) -> Axes:
         """Draw observed against predicted values, for the fitted rows or `new` ones."""
         from polysym.present.plots.observed import plot_observed
 
-        return plot_observed(self._fitted, ax, new)
+        return plot_observed(self._fitted, ax, new, names)
 
-    def plot_path(self, ax: Axes | None = None) -> Axes:
+    def plot_path(self, ax: Axes | None = None, *, names: Mapping[str, Any] | None = None) -> Axes:
         """Draw a penalised fit's coefficients against the penalty."""
         from polysym.present.plots.methods import plot_path
 
-        return plot_path(self._fitted, ax)
+        return plot_path(self._fitted, ax, names)
 
-    def plot_validation(self, ax: Axes | None = None) -> Axes:
+    def plot_validation(
+        self, ax: Axes | None = None, *, names: Mapping[str, Any] | None = None
+    ) -> Axes:
         """Draw a penalised fit's cross-validated error against the penalty."""
         from polysym.present.plots.methods import plot_validation
 
-        return plot_validation(self._fitted, ax)
+        return plot_validation(self._fitted, ax, names)
 
     def plot_loss(self, ax: Axes | None = None) -> Axes:
         """Draw the loss history of gradient descent."""

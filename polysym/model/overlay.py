@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from polysym.errors import OptionError
+from polysym.model.arguments import several_fits
 from polysym.model.fit import Fit
 
 if TYPE_CHECKING:
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 def plot(
-    *fits: Fit | Sequence[Fit],
+    *fits: Fit | Sequence[Fit] | Mapping[str, Fit],
     test: Any = None,
     ax: Any = None,
     x: str | None = None,
@@ -25,6 +25,7 @@ def plot(
 ) -> Axes:
     """Draw several fits over their training points and any `test` rows, with their scores.
 
+    Pass the fits as `a, b`, in a list, or in a dict by title; `labels` also gives titles.
     `score` is `"r2"`, `"rmse"`, `"mse"` or `"mae"`. With several variables, `x` names the one to
     draw along; the others are held `at` given values, or at their means and reference levels.
 
@@ -33,16 +34,12 @@ def plot(
     >>> data = {"x": range(1, 9), "y": [3, 5, 4, 8, 9, 15, 19, 28]}
     >>> ax = ps.plot(*(ps.fit("y ~ x", data, degree=d) for d in (1, 2)), ax=Figure())
     >>> [text.get_text() for text in ax.get_legend().get_texts()]
-    ['Training', 'Degree 1: 0.874', 'Degree 2: 0.985']
+    ['Data', 'Degree 1: 0.874', 'Degree 2: 0.985']
     """
     from polysym.present.plots.overlay import plot_overlay
 
-    given: list[Any] = [
-        f for item in fits for f in (item if isinstance(item, list | tuple) else [item])
-    ]
-    if not given or not all(isinstance(each, Fit) for each in given):
-        raise OptionError("ps.plot draws results of ps.fit, as in ps.plot(line, cubic, test=rows).")
-    records = [each._fitted for each in given]
+    records, titles = several_fits(fits, "ps.plot draws results of ps.fit.")
+    labels = titles if labels is None else labels
     return plot_overlay(
         records, ax, test=test, x=x, at=at, titles=labels, score=score, xlim=xlim, names=names
     )

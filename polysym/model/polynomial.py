@@ -48,11 +48,6 @@ class Polynomial(Printable):
         self._printed = Printed(spec, dict(names or {}), terms, lines, form, digits, has_left=False)
 
     @property
-    def expr(self) -> sympy.Expr:
-        """The expanded polynomial, over plain `Symbol`s."""
-        return sympy.Add(*self.terms)
-
-    @property
     def leading_coefficient(self) -> sympy.Expr:
         """The coefficient of `leading_term`."""
         return self._coefficient(self._leading)

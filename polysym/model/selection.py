@@ -10,6 +10,7 @@ import pandas as pd
 
 from polysym.analysis.selection import Request, Selected, select
 from polysym.design.prepare import prepare
+from polysym.model.arguments import refuse_arrays
 from polysym.model.fit import Fit
 from polysym.model.shown import Shown
 from polysym.solve import covariances
@@ -50,11 +51,11 @@ class Selection(Shown):
         """Sentences on skipped degrees, and on any cause to doubt the choice."""
         return self._selected.notes
 
-    def plot(self, ax: Axes | None = None) -> Axes:
+    def plot(self, ax: Axes | None = None, *, names: Mapping[str, Any] | None = None) -> Axes:
         """Draw the training and held-out errors by degree."""
         from polysym.present.plots.selection import plot_selection
 
-        return plot_selection(self._selected, ax)
+        return plot_selection(self._selected, ax, names)
 
     def _blocks(self) -> list[Block]:
         from polysym.present.checks import selection_blocks
@@ -100,6 +101,7 @@ def select_degree(
     >>> chosen.degree, chosen.fit.params.index.tolist()
     (2, ['Intercept', 'x', 'I(x ** 2)'])
     """
+    refuse_arrays("ps.select_degree", formula, data)
     cov = covariances.checked(cov)
     cluster = cov.by if isinstance(cov, covariances.Cluster) else None
     prepared = partial(prepare, formula, data, weights=weights, cluster=cluster, env=env)

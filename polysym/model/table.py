@@ -10,6 +10,7 @@ import pandas as pd
 
 from polysym.analysis.fitted import Fitted
 from polysym.errors import OptionError, check_alpha, check_choice, listing
+from polysym.model.arguments import several_fits
 from polysym.model.results import Results
 from polysym.present import remarks
 from polysym.present.equation.notation import Names, check_names
@@ -59,8 +60,7 @@ class Table:
 
 
 def table(
-    fits_or_frame: Any,
-    *,
+    *fits_or_frame: Any,
     uncertainty: str | None = "se",
     alpha: float = 0.05,
     stars: bool = False,
@@ -76,7 +76,7 @@ def table(
     Parameters
     ----------
     fits_or_frame
-        A fit; a list of fits, or a dict of them by column title; a DataFrame or Series.
+        A fit; several as `a, b`, in a list or in a dict by title; a DataFrame or Series.
     uncertainty
         `"se"` for standard errors, `"ci"` for intervals at level `1 - alpha`, `"both"` or None.
     stars
@@ -106,8 +106,8 @@ def table(
     _check_words(caption=caption, label=label, note=note)
     check_digits(digits)
     options = fits.Options(uncertainty, alpha, stars, _checked(statistics), digits, names)
-    if isinstance(fits_or_frame, pd.DataFrame | pd.Series):
-        grid = _of_frame(fits_or_frame, options)
+    if len(fits_or_frame) == 1 and isinstance(fits_or_frame[0], pd.DataFrame | pd.Series):
+        grid = _of_frame(fits_or_frame[0], options)
     else:
         grid = _of_fits(fits_or_frame, options)
     notes = (*grid.notes, note) if note else grid.notes
@@ -128,30 +128,21 @@ def _of_frame(data: pd.DataFrame | pd.Series, options: fits.Options) -> Grid:
     return published(grid, {name: str(shown) for name, shown in names.items()})
 
 
-def _of_fits(given: Any, options: fits.Options) -> Grid:
+def _of_fits(given: Sequence[Any], options: fits.Options) -> Grid:
     check_alpha(options.alpha)
     if options.uncertainty is not None:
         check_choice("uncertainty", options.uncertainty, ("se", "ci", "both"))
     if not isinstance(options.stars, bool):
         raise OptionError(f"stars={options.stars!r} must be True or False.")
-    if isinstance(given, Results):
-        solution = given._fitted.solution
-        check_names(solution.spec, options.names)
-        grid = fits.one_fit(given._fitted, options)
-        return replace(grid, notes=(*remarks.table_notes(solution, options.names), *grid.notes))
-    if isinstance(given, list | tuple):
-        given = {f"({place})": fit for place, fit in enumerate(given, 1)}
-    fitting = isinstance(given, Mapping) and all(isinstance(f, Results) for f in given.values())
-    if not fitting or not given:
-        raise OptionError(
-            "ps.table takes a result of ps.fit, a list or dict of them, or a pandas DataFrame "
-            "such as fit.anova() or select_degree(...).table."
-        )
-    models = {str(title): fit._fitted for title, fit in given.items()}
-    if len(models) < len(given):
-        raise OptionError("Two of the fits have the same title. Give each its own.")
-    _check_shared_names(list(models.values()), options.names)
-    return fits.side_by_side(models, options)
+    usage = "ps.table takes results of ps.fit, or one pandas DataFrame such as fit.anova()."
+    models, titles = several_fits(given, usage)
+    _check_shared_names(models, options.names)
+    if len(given) == 1 and isinstance(given[0], Results):
+        grid = fits.one_fit(models[0], options)
+        notes = remarks.table_notes(models[0].solution, options.names)
+        return replace(grid, notes=(*notes, *grid.notes))
+    titles = titles or [f"({place})" for place in range(1, len(models) + 1)]
+    return fits.side_by_side(dict(zip(titles, models, strict=True)), options)
 
 
 def _check_shared_names(models: Sequence[Fitted], names: Names | None) -> None:

@@ -3,75 +3,85 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
 import pandas as pd
 
 from polysym.analysis.conditioning import Conditions
 from polysym.analysis.findings import Finding
 from polysym.analysis.selection import Selected
+from polysym.design.spec import Spec
 from polysym.present.document.blocks import Block, Bullets, Code, Heading, Paragraph
+from polysym.present.equation.notation import Names
 from polysym.present.tables.frames import frame_grid
-from polysym.present.tables.grid import BLANK, Grid, number, p_value, whole, words
+from polysym.present.tables.grid import Grid, amount, is_ragged, number, p_value, whole, words
+from polysym.present.tables.labels import HEADINGS, published
+from polysym.present.tables.terms import model_grid
 
 _MOST_ROWS = 30
 _MOST_INFLUENTIAL = 5
-_TESTS = {
-    "breusch_pagan": ("Breusch-Pagan", "uneven scatter"),
-    "durbin_watson": ("Durbin-Watson", "autocorrelation in row order"),
-    "jarque_bera": ("Jarque-Bera", "skew or heavy tails"),
-    "shapiro_wilk": ("Shapiro-Wilk", "any non-normality"),
-    "reset": ("RESET", "a missed curve"),
+_SOUGHT = {
+    "breusch_pagan": "uneven scatter",
+    "durbin_watson": "autocorrelation in row order",
+    "jarque_bera": "skew or heavy tails",
+    "shapiro_wilk": "any non-normality",
+    "reset": "a missed curve",
 }
 
 
-def conditioning_blocks(conditions: Conditions) -> list[Block]:
+def conditioning_blocks(found: Conditions, spec: Spec, names: Names | None = None) -> list[Block]:
     designs = {
-        "Raw: the terms as written": conditions.raw,
-        "Unit columns: each scaled to length 1": conditions.unit_column,
-        "Working basis: what was solved": conditions.working,
+        "Raw: the terms as written": found.raw,
+        "Unit columns: each scaled to length 1": found.unit_column,
+        "Working basis: what was solved": found.working,
     }
-    numbers = Grid(
-        (words("Design"), words("Condition number")),
-        tuple((words(name), number(value, 3)) for name, value in designs.items()),
-        notes=(f"The rank is {conditions.rank:,}, which is full.",),
+    ragged = is_ragged(designs.values())
+    blocks: list[Block] = [
+        Grid(
+            (words("Design"), words("Condition number")),
+            tuple(
+                (words(name), amount(value, None, fewest=3, ragged=ragged))
+                for name, value in designs.items()
+            ),
+            caption="Condition of the design matrix.",
+            notes=(f"The rank is {found.rank:,}, which is full.",),
+        )
+    ]
+    inflation = {
+        "each term": found.terms if (found.terms["df"] > 1).any() else found.terms[["vif"]],
+        "each variable by the others": found.variables.to_frame(),
+    }
+    for subject, frame in inflation.items():
+        if len(frame) > 1:
+            cut = len(frame) > _MOST_ROWS
+            caption = f"Variance inflation of {subject}{f': the {_MOST_ROWS} largest' * cut}."
+            shown = frame.nlargest(_MOST_ROWS, "vif") if cut else frame
+            blocks.append(model_grid(shown, caption, spec, names))
+    return [*blocks, Paragraph(found.verdict)]
+
+
+def residual_blocks(tests: pd.DataFrame, influence: pd.DataFrame) -> list[Block]:
+    rows = tuple(
+        (
+            HEADINGS[str(name)],
+            words(_SOUGHT[str(name)]),
+            number(statistic),
+            whole(df),
+            p_value(p),
+        )
+        for name, statistic, df, p in tests.dropna(subset="statistic").itertuples()
     )
-    blocks: list[Block] = [numbers]
-    terms = conditions.terms
-    if len(terms):
-        shown = terms if terms["df"].max() > 1 else terms[["vif"]]
-        titled = shown.rename(columns={"vif": "VIF"}).rename_axis("Term")
-        blocks.append(_inflation(titled))
-    if len(conditions.variables) > 1:
-        by_variable = conditions.variables.to_frame("VIF on the other variables")
-        blocks.append(_inflation(by_variable.rename_axis("Variable")))
-    return [*blocks, Paragraph(conditions.verdict)]
-
-
-def _inflation(frame: pd.DataFrame) -> Grid:
-    return frame_grid(frame, 3, _MOST_ROWS)
+    header = (*map(words, ("Test", "Looks for", "Statistic", "df")), HEADINGS["p_value"])
+    tested = [Grid(header, rows, stubs=2, caption="Tests of the residuals.")] if rows else []
+    by = "cooks_distance" if influence["cooks_distance"].notna().any() else "leverage"
+    top = influence.nlargest(_MOST_INFLUENTIAL, by).dropna(axis="columns", how="all")
+    top = top.drop(columns="cov_ratio", errors="ignore")
+    grid = frame_grid(top.rename_axis([name or "row" for name in top.index.names]), 3)
+    return [*tested, replace(published(grid), caption="The rows with the most influence.")]
 
 
 def diagnostics_blocks(
     tests: pd.DataFrame, influence: pd.DataFrame, found: Sequence[Finding]
 ) -> list[Block]:
-    blocks: list[Block] = []
-    rows = tuple(
-        (
-            *map(words, _TESTS[str(name)]),
-            number(statistic),
-            BLANK if np.isnan(df) else whole(df),
-            p_value(p),
-        )
-        for name, statistic, df, p in tests.dropna(subset="statistic").itertuples()
-    )
-    if rows:
-        header = tuple(map(words, ("Test", "Looks for", "Statistic", "df", "p")))
-        blocks.append(Grid(header, rows, stubs=2))
-    by = "cooks_distance" if influence["cooks_distance"].notna().any() else "leverage"
-    top = influence.nlargest(_MOST_INFLUENTIAL, by).dropna(axis="columns", how="all")
-    top = top.drop(columns="cov_ratio", errors="ignore")
-    grid = frame_grid(top.rename_axis([name or "row" for name in top.index.names]), 3)
-    blocks += [Heading("Most influential rows"), grid]
+    blocks = residual_blocks(tests, influence)
     if not found:
         return [*blocks, Paragraph("No findings: nothing here is both clear and large.")]
     return [*blocks, Heading("Findings"), Bullets(tuple(map(str, found)))]

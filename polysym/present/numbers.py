@@ -30,7 +30,11 @@ def round_significant(value: float | Fraction, digits: int) -> Decimal:
 
 
 def format_number(
-    value: float | Fraction, digits: int = 4, style: Style = "text", keep_zeros: bool = False
+    value: float | Fraction,
+    digits: int = 4,
+    style: Style = "text",
+    keep_zeros: bool = False,
+    scientific: bool = False,
 ) -> str:
     r"""Write a number to `digits` significant digits, with a power of ten if small or large.
 
@@ -41,14 +45,14 @@ def format_number(
     """
     if not isinstance(value, Fraction) and not math.isfinite(value):
         return _NOT_FINITE[style][0 if math.isnan(value) else 1 if value > 0 else 2]
-    mantissa, exponent = split_number(value, digits, keep_zeros)
+    mantissa, exponent = split_number(value, digits, keep_zeros, scientific)
     if style == "unicode":
         mantissa = mantissa.replace("-", "−")
     return mantissa if exponent is None else mantissa + power_of_ten(exponent, style)
 
 
 def split_number(
-    value: float | Fraction, digits: int = 4, keep_zeros: bool = False
+    value: float | Fraction, digits: int = 4, keep_zeros: bool = False, scientific: bool = False
 ) -> tuple[str, int | None]:
     """Return a finite number's digits and its power of ten, or None if it reads well without.
 
@@ -63,7 +67,8 @@ def split_number(
     if keep_zeros:
         number = number.quantize(Decimal(f"1e{exponent - digits + 1}"), context=context)
     padding = exponent + 1 - len(number.as_tuple().digits)
-    if -4 <= exponent < 6 or (6 <= exponent < min(digits, 15) and padding < 6):
+    plain = -4 <= exponent < 6 or (6 <= exponent < min(digits, 15) and padding < 6)
+    if plain and not scientific:
         return f"{number:f}", None
     return f"{number.scaleb(-exponent, context):f}", exponent
 

@@ -1,6 +1,7 @@
 """What a reader must be told of a fit, in sentences that summaries, tables and reports share."""
 
 from polysym.analysis.diagnostics.influence import is_rounding
+from polysym.analysis.findings import no_scatter
 from polysym.analysis.log_response import logarithm
 from polysym.design.spec import Spec
 from polysym.present.equation.notation import Names, Notation
@@ -75,27 +76,13 @@ def response(spec: Spec, names: Names | None = None) -> list[str]:
     ]
 
 
-def undefined(solution: Solution) -> list[str]:
-    """Say what this fit does not define, or defines otherwise than usual."""
-    said = []
-    if not solution.ssr + solution.ess:
-        said.append("The response is constant, so R², tests, intervals and AIC are undefined.")
-    elif solution.uncertainty and solution.df_resid <= 0:
-        said.append(
-            "The fit is saturated: with a coefficient for each row, it passes through them all, "
-            "and the residual SD, standard errors, tests, adjusted R² and AIC are undefined."
-        )
-    elif solution.uncertainty and is_rounding(solution, solution.ssr):
-        said.append(
-            "The fit is perfect: every residual is zero to within rounding, so standard errors, "
-            "tests, intervals and AIC are undefined."
-        )
-    if not solution.basis.layout.has_constant:
-        said.append(
-            "With no intercept, R² is uncentred and cannot be compared with that of a model "
-            "that has one."
-        )
-    return said
+def uncentred(solution: Solution) -> list[str]:
+    if solution.basis.layout.has_constant:
+        return []
+    return [
+        "With no intercept, R² is uncentred and cannot be compared with that of a model that has "
+        "one."
+    ]
 
 
 def table_notes(solution: Solution, names: Names | None = None, with_df: bool = True) -> list[str]:
@@ -106,6 +93,7 @@ def table_notes(solution: Solution, names: Names | None = None, with_df: bool = 
         *covariance(solution, with_df),
         *([rows(solution)] if dropped(solution) else []),
         *response(solution.spec, names),
-        *undefined(solution),
+        *([exact.message] if (exact := no_scatter(solution)) else []),
+        *uncentred(solution),
         *solution.spec.notes,
     ]

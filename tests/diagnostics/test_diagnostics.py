@@ -94,7 +94,7 @@ def test_rounding_errors_are_not_tested(y):
     assert checks.tests.isna().all(axis=None)
     assert checks.influence.studentized.isna().all()
     assert_allclose(checks.influence.leverage, [0.95, 0.55, 0.55, 0.95])
-    assert "leverage" in str(checks)
+    assert "Leverage" in str(checks)
     with pytest.raises(ps.ModelError, match="no residuals"):
         checks.plot()
 
@@ -120,7 +120,8 @@ def test_plot_shows_the_residuals(small):
 def test_names_stay_text(small):
     data = small.rename(columns={"x": "<b>$x"}).set_axis([f"<i>${k}_^$" for k in range(8)])
     fit = ps.fit('y ~ Q("<b>$x")', data)
-    for shown in (fit.diagnostics(), fit.conditioning(), ps.select_degree(fit.formula, data)):
+    conditioning = ps.fit(fit.formula, data, degree=2).conditioning()
+    for shown in (fit.diagnostics(), conditioning, ps.select_degree(fit.formula, data)):
         page = shown._repr_html_()
         assert "&lt;b&gt;" in page
         assert "<b>" not in page

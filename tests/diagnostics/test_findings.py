@@ -1,6 +1,7 @@
 """Each finding where it should fire, and where it should not."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -20,6 +21,30 @@ def d():
     x, e = np.linspace(1, 10, 300), random.normal(size=300)
     columns = {"x": x, "z": random.uniform(1, 10, 300), "e": e, "y": 2 * x + e}
     return pd.DataFrame(columns).assign(g=list("abc") * 100, id=np.arange(300) // 10)
+
+
+@pytest.fixture
+def engel():
+    return pd.read_csv(Path(__file__).parents[1] / "data" / "engel.csv")
+
+
+def test_engel_names_its_dominant_row_and_leads_with_the_scatter(engel):
+    found = ps.fit("foodexp ~ income", engel, degree=2).diagnostics().findings
+    assert [finding.kind for finding in found] == ["variance", "autocorrelation", "influence"]
+    assert found[2].message.startswith("Row 137 pulls")
+    # The correlation belongs to the order of the rows, and not to the uneven scatter.
+    for seed in range(5):
+        shuffled = engel.sample(frac=1, random_state=seed)
+        assert kinds("foodexp ~ income", shuffled, degree=2) == ["variance", "influence"]
+
+
+def test_copied_rows_are_not_replicates(d, engel, tmp_path):
+    assert kinds("y ~ x", pd.concat([d, d[:40], d[40:45].assign(y=d.y + 0.1)])) == []
+    assert "lack_of_fit_p" not in ps.select_degree("foodexp ~ income", engel).table
+    with pytest.warns(ps.AssumptionWarning, match="copied rows"):
+        assert ps.fit("foodexp ~ income", engel).lack_of_fit()["df_denom"] == 4
+    ratings = d.assign(x=d.id % 6, y=d.e.round())  # full of ties, and yet real
+    assert "lack_of_fit_p" in ps.select_degree("y ~ x", ratings).table
 
 
 def test_a_missed_curve_is_one_finding(d):
@@ -152,6 +177,17 @@ def test_nine_clean_fits_in_ten_show_nothing(rows):
         x = random.normal(size=rows) if draw % 2 else np.linspace(-2, 2, rows)
         data = {"x": x, "y": 1 + x + random.normal(size=rows)}
         quiet += not kinds("y ~ x", data, degree=1 + draw % 3)
+    assert quiet >= 135
+
+
+@pytest.mark.parametrize("rows", [15, 50, 235])
+def test_nine_clean_fits_in_ten_show_nothing_on_skewed_x(rows):
+    random, quiet = np.random.default_rng(rows), 0
+    for draw in range(150):
+        x = random.lognormal(size=rows)
+        quiet += not kinds(
+            "y ~ x", {"x": x, "y": x + random.normal(size=rows)}, degree=1 + draw % 3
+        )
     assert quiet >= 135
 
 

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from pathlib import Path
 from types import SimpleNamespace
 
 import matplotlib as mpl
@@ -270,7 +271,7 @@ def test_surface_plots():
         (lambda fit: draw(fit, x="x", xlim=(3, 1)), "lower first"),
         (lambda fit: draw(fit, names={"w": "W"}), "does not use"),
         (lambda fit: draw(fit, names={"x": r"$\nosuch$"}), "cannot draw"),
-        (lambda fit: fit.plot("x"), "axes or a figure"),
+        (lambda fit: fit.plot("plot.png"), "axes or a figure"),
         (lambda fit: ps.plot(fit), "Pass x="),
         (lambda fit: ps.plot(fit, "fit"), "results of ps.fit"),
         (lambda fit: ps.plot(fit, x="x", labels=["a", "b"]), "one label"),
@@ -279,3 +280,36 @@ def test_surface_plots():
 def test_bad_arguments(data, call, words):
     with pytest.raises(ps.OptionError, match=words):
         call(ps.fit("y ~ x + z + g", data))
+
+
+def test_an_equation_that_fits_keeps_to_one_row():
+    nile = Path(__file__).parents[1] / "data" / "nile.csv"
+    (text,) = draw(ps.fit("volume ~ year", nile, degree=3)).texts
+    assert text.get_text().count("\n") == 1  # before R²
+
+
+def test_overlay_keeps_the_whole_part_of_a_score(small):
+    data = small.assign(y=small.y * 3333)
+    rmse = np.sqrt(np.mean(smf.ols("y ~ x", data).fit().resid ** 2))
+    ax = ps.plot(ps.fit("y ~ x", data), score="rmse", ax=Figure())
+    assert keys(ax) == ["Data", f"Degree 1: {rmse:.0f}"]
+
+
+def test_vast_validation_errors_are_cut_off(data):
+    fit = ps.fit("y ~ x", data[:30], degree=20, method=ps.Ridge(alphas=np.logspace(-18, 4, 23)))
+    ax = fit.plot_validation(Figure(), names={"y": "Yield"})
+    errors = ax.lines[0].get_ydata()
+    assert ax.get_ylim()[0] < errors.min() < ax.get_ylim()[1] < 2 * data.y.std() < errors.max()
+    assert ax.get_ylabel().endswith("Yield")
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_solid_surface_is_seen_from_its_low_side(data, sign):
+    surface = ps.fit("y ~ x + z", data.assign(y=sign * data.y), degree=2).surface()
+    assert sign * np.cos(np.radians(surface.plot(ax=Figure(), kind="3d").azim)) < 0
+
+
+def test_held_values_are_legible(data):
+    ax = ps.fit("y ~ x + z + g", data, degree=2).surface("x", "z").plot(ax=Figure())
+    (caption,) = (t for t in ax.findobj(mpl.text.Text) if t.get_text() == "at g = u")
+    assert caption.get_fontsize() == ax.xaxis.label.get_fontsize()

@@ -3,6 +3,7 @@
 import html
 import re
 import zipfile
+from pathlib import Path
 
 import pytest
 from programs import program
@@ -126,3 +127,27 @@ def test_refusals(small, tmp_path, monkeypatch):
     with pytest.raises(ps.MissingExtraError, match="pandoc"):
         fit.report(tmp_path / "r.docx")
     assert not list(tmp_path.iterdir())
+
+
+def test_report_offers_lack_of_fit_only_for_real_replicates(tmp_path, without_figures):
+    for formula, name, offered in [("foodexp ~ income", "engel", 0), ("dist ~ speed", "cars", 1)]:
+        fit = ps.fit(formula, Path(__file__).parents[1] / "data" / f"{name}.csv")
+        fit.report(tmp_path / "r.md")
+        assert (tmp_path / "r.md").read_text("utf-8").count("Lack of fit") == offered
+
+
+def test_report_and_conditioning_give_one_description(nile, tmp_path, without_figures):
+    fit = ps.fit("volume ~ year", nile, degree=3)
+    fit.report(tmp_path / "r.html")
+    tables = re.findall("<tbody.*?</tbody>", fit.conditioning()._repr_html_(), re.S)
+    assert "year²" in tables[1]
+    assert all(table in (tmp_path / "r.html").read_text("utf-8") for table in tables)
+
+
+def test_display_names_reach_every_figure(mtcars, tmp_path, monkeypatch):
+    drawn = []
+    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda f, *_, **__: drawn.append(f))
+    ps.fit("mpg ~ wt + hp", mtcars).report(tmp_path / "r.html", names={"mpg": "Economy"})
+    said = [" ".join(ax.get_xlabel() + ax.get_ylabel() for ax in figure.axes) for figure in drawn]
+    assert len(said) == 3
+    assert all("Economy" in text and "mpg" not in text for text in said)

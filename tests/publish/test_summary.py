@@ -72,6 +72,8 @@ def test_centring_is_explained_and_dates_are_stated_once(nile, small):
 def test_degenerate_fits_print_no_undefined_number(y, word):
     fit = ps.fit("y ~ x + x**2", {"x": range(len(y)), "y": y})
     assert re.search(f"is {word}.* undefined", said(fit))
+    for text in (said(fit), " ".join(str(ps.table(fit)).split())):
+        assert text.count(f"is {word}") == text.count("undefined") == 1
     for text in (fit.summary(), fit._repr_html_(), str(ps.table([fit]))):
         assert not re.search(r"\b(nan|NaN|inf)\b|∞|Std\. error", text)
 

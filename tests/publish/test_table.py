@@ -211,3 +211,18 @@ def test_awkward_frames_fit_the_page(hostile, hostile_texts, pdflatex):
     for name in ("<script>alert(1)</script>", r"\input{f}", "50%&$", "=1+1", "6E29"):
         assert name in printed
     assert "温度" in tables[0].latex(dialect="unicode")
+
+
+def test_a_ragged_table_takes_powers_of_ten_throughout(nile):
+    fit = ps.fit("volume ~ year", nile, degree=3)
+    for table in (ps.table(fit, statistics=[]), ps.table(fit.coefficients())):
+        errors = [row[2] for row in rows(table)[1:]]
+        assert errors == ["5.289×10⁶", "8.264×10³", "4.303×10⁰", "7.469×10⁻⁴"]
+    assert "×10" not in str([row[1:3] for row in rows(ps.table(ps.fit("volume ~ year", nile)))])
+
+
+@pytest.mark.parametrize("options", [{}, {"uncertainty": None}])
+def test_the_note_starts_where_the_table_does(nile, pdflatex, options):
+    page = pdflatex(ps.table(ps.fit("volume ~ year", nile, degree=3), **options).latex())
+    term, note = (re.search(rf"^ *(?={word})", page, re.M)[0] for word in ("Term", "Classical"))
+    assert term == note

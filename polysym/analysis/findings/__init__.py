@@ -21,16 +21,16 @@ from polysym.errors import PolysymError
 from polysym.solve.covariances import Cluster
 from polysym.solve.solution import Solution
 
-__all__ = ["Finding", "findings"]
+__all__ = ["Finding", "findings", "no_scatter"]
 
 _FEW_CLUSTERS = 10
 _RUN = 50  # consecutive rows in each stretch of a sample
 
 
 def findings(fitted: Fitted) -> list[Finding]:
-    """Return what applies to this fit. A loaded one has no rows, so no findings on residuals."""
+    """Return what applies, the strongest evidence first. A loaded fit has no residuals to check."""
     solution = fitted.solution
-    if exact := _exact(solution):
+    if exact := no_scatter(solution):
         return [exact]
     found = _of_design(solution)
     if fitted.design is None:
@@ -45,29 +45,36 @@ def findings(fitted: Fitted) -> list[Finding]:
     rows = unusual.gross if explained else unusual.findings
     if any(finding.kind == "outliers" for finding in rows):
         patterns = [finding for finding in patterns if finding.kind != "normality"]
-    return patterns + rows + found
+    return sorted(patterns + rows, key=_evidence) + found
 
 
-def _exact(solution: Solution) -> Finding | None:
+def _evidence(finding: Finding) -> float:
+    return 1.0 if finding.p_value is None else finding.p_value
+
+
+def no_scatter(solution: Solution) -> Finding | None:
     """Return the one finding of a fit that leaves no scatter to examine."""
     low, high = solution.survey.response_range
     if low == high:
+        # With no intercept, a constant response still leaves residuals.
+        undefined = "" if solution.ssr + solution.ess else ", and R², tests and AIC are undefined"
         return Finding(
             "constant",
-            f"{solution.spec.response_label!r} is the same in every row, so there is nothing "
-            "to explain.",
-            "Check the column, and any filter on the rows.",
+            f"The response is constant, so there is nothing to explain{undefined}.",
+            f"Check {solution.spec.response_label!r}, and any filter on the rows.",
         )
     if solution.uncertainty is not None and solution.df_resid <= 0:
         return Finding(
             "saturated",
-            "With as many coefficients as rows, the model would fit any data.",
+            "The fit is saturated: with a coefficient for each row, it would fit any data, and "
+            "the residual SD, standard errors, tests, adjusted R² and AIC are undefined.",
             "Lower the degree, or add rows.",
         )
     if is_rounding(solution, solution.ssr):
         return Finding(
             "perfect",
-            "The fit leaves no scatter at all.",
+            "The fit is perfect: every residual is zero to within rounding, so standard errors, "
+            "tests, intervals and AIC are undefined.",
             "If these are measurements, check that the response was not computed from the "
             "predictors.",
         )

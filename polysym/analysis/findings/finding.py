@@ -1,6 +1,6 @@
 """The record that every check returns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 # About six checks can fire by chance, so at this level 19 clean fits in 20 show nothing.
 LEVEL = 0.01
@@ -13,6 +13,7 @@ class Finding:
     kind: str  # such as "variance": stable, for programs
     message: str
     cure: str
+    p_value: float | None = field(default=None, repr=False)  # of a check of the residuals
 
     def __str__(self) -> str:
         return f"{self.message} {self.cure}"

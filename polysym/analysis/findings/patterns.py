@@ -14,7 +14,7 @@ from polysym.analysis.diagnostics.assumptions import (
 )
 from polysym.analysis.findings.finding import LEVEL, Finding
 from polysym.analysis.findings.unusual import weighted_residuals
-from polysym.analysis.lack_of_fit import lack_of_fit_test, pure_error
+from polysym.analysis.lack_of_fit import DECISIVE_DF, lack_of_fit_test, pure_error
 from polysym.analysis.log_response import logarithm
 from polysym.design.rows import Block
 from polysym.errors import listing
@@ -37,6 +37,7 @@ class _Addition:
 
     subject: str | None  # the variable of which they are higher powers; None for interactions
     axes: np.ndarray
+    p_value: float
 
 
 def pattern_findings(solution: Solution, block: Block) -> list[Finding]:
@@ -84,13 +85,15 @@ def pattern_findings(solution: Solution, block: Block) -> list[Finding]:
     return [finding for finding in found if finding]
 
 
-def neighbour_correlation(residuals: np.ndarray, level: float = LEVEL) -> float | None:
-    """Return the correlation of each residual with the next, if it is clearly positive."""
+def neighbour_correlation(
+    residuals: np.ndarray, level: float = LEVEL
+) -> tuple[float, float] | None:
+    """Return each residual's correlation with the next and its p-value, if clearly positive."""
     correlation = float(residuals[1:] @ residuals[:-1] / (residuals @ residuals))
     # Uneven scatter widens what chance can do.
     uneven = np.linalg.norm(residuals[1:] * residuals[:-1]) / (residuals @ residuals)
-    by_chance = -special.ndtri(level) * max(len(residuals) ** -0.5, float(uneven) / 1.2)
-    return correlation if correlation > max(by_chance, _CORRELATION) else None
+    p_value = special.ndtr(-correlation / max(len(residuals) ** -0.5, float(uneven) / 1.2))
+    return (correlation, p_value) if correlation > _CORRELATION and p_value < level else None
 
 
 def _weighted_units(block: Block, columns: np.ndarray) -> np.ndarray:
@@ -142,7 +145,7 @@ def _best_addition(
     p_value, minus_share, subject, axes = min(tried, key=lambda trial: trial[:2])
     if p_value * len(tried) > LEVEL or -minus_share < _SHARE_MISSED:
         return None
-    return _Addition(subject, axes)
+    return _Addition(subject, axes, p_value * len(tried))
 
 
 def _independent_groups(
@@ -176,22 +179,19 @@ def _missed(addition: _Addition) -> Finding:
             "shape",
             "The residuals still follow a pattern: the variables' effects do not simply add up.",
             "Add interactions, as in a * b or degree=2, or transform the response.",
+            addition.p_value,
         )
     return Finding(
         "shape",
         f"The residuals still curve with {addition.subject}, so the fit misses part of the shape.",
         "Raise the degree (ps.select_degree compares them), or try a logarithm or a spline.",
+        addition.p_value,
     )
-
-
-def are_replicates(pure_error: float, df: int) -> bool:
-    """Whether repeated settings can carry a verdict: a few of them are often copied records."""
-    return df >= 5 and pure_error > 0
 
 
 def _lack_of_fit(solution: Solution, block: Block, level: float) -> Finding | None:
     pure, df_pure = pure_error(solution, block)
-    if solution.uncertainty is None or not are_replicates(pure, df_pure):
+    if solution.uncertainty is None or df_pure < DECISIVE_DF:
         return None
     test = lack_of_fit_test(solution.ssr, solution.df_resid, pure, df_pure)
     if not test["p_value"] < level or pure / df_pure > (1 - _SHARE_MISSED) * solution.scale:
@@ -200,13 +200,14 @@ def _lack_of_fit(solution: Solution, block: Block, level: float) -> Finding | No
         "shape",
         "The fit misses the replicates' means by more than their own scatter explains.",
         "See lack_of_fit(), and raise the degree or try a logarithm or a spline.",
+        test["p_value"],
     )
 
 
 def _serial(residuals: np.ndarray) -> Finding | None:
-    correlation = neighbour_correlation(residuals)
-    if correlation is None:
+    if not (found := neighbour_correlation(residuals)):
         return None
+    correlation, p_value = found
     lags = max(int(1.3 * len(residuals) ** (1 / 3)), 1)
     return Finding(
         "autocorrelation",
@@ -214,6 +215,7 @@ def _serial(residuals: np.ndarray) -> Finding | None:
         "standard errors are probably too small.",
         f"Use cov=ps.HAC(lags={lags}) for rows in time order, or ps.Cluster for rows in groups. "
         "If the rows are merely sorted, the model misses part of the shape.",
+        p_value,
     )
 
 
@@ -242,19 +244,19 @@ def _variance(
     if not tried:
         return None
     p_value, subject, groups = min(tried, key=lambda trial: trial[0])
-    counts = np.bincount(groups)
+    p_value, counts = p_value * len(tried), np.bincount(groups)
     means = np.bincount(groups, sizes)[counts > 0] / counts[counts > 0]
-    if p_value * len(tried) > level or means.max() < _SCATTER_RATIO * means.min():
+    if p_value > level or means.max() < _SCATTER_RATIO * means.min():
         return None
     ratio = means.max() / max(means.min(), 1e-300)
     change = f"changes {f'{ratio:.1f}-fold' if ratio < 100 else 'greatly'} with {subject}"
     harm = "so standard errors and prediction intervals are off"
     if spec.weights_label:
         message = f"Even after weighting, the scatter {change}, {harm}."
-        return Finding("variance", message, 'Revise the weights, or add cov="HC3".')
+        return Finding("variance", message, 'Revise the weights, or add cov="HC3".', p_value)
     or_log = " or a logarithm of the response" if _can_take_log(solution) else ""
     cure = f'Use cov="HC3", or model the scatter with weights={or_log}.'
-    return Finding("variance", f"The scatter {change}, {harm}.", cure)
+    return Finding("variance", f"The scatter {change}, {harm}.", cure, p_value)
 
 
 def _evenness(sizes: np.ndarray, explained: np.ndarray, rank: int) -> float:
@@ -271,7 +273,8 @@ def _normality(solution: Solution, residuals: np.ndarray) -> Finding | None:
     skew, kurtosis = shape_moments(residuals)
     if abs(skew) < _SKEW and kurtosis < _KURTOSIS:
         return None
-    if stats.shapiro(residuals[:: len(residuals) // MOST_SHAPIRO_ROWS + 1])[1] > LEVEL:
+    p_value = stats.shapiro(residuals[:: len(residuals) // MOST_SHAPIRO_ROWS + 1])[1]
+    if p_value > LEVEL:
         return None
     shape = "are skewed" if abs(skew) >= _SKEW else "have heavy tails"
     how = ", as with np.log" if skew >= _SKEW and _can_take_log(solution) else ""
@@ -279,6 +282,7 @@ def _normality(solution: Solution, residuals: np.ndarray) -> Finding | None:
         "normality",
         f"The residuals {shape}, so prediction intervals will not cover as stated.",
         f"Transform the response{how}, or look for a missing variable.",
+        p_value,
     )
 
 

@@ -14,6 +14,7 @@ from polysym.solve.solution import Solution
 
 _LARGEST = 100  # residuals that are looked at besides the examined rows
 _GROSS = 8.0  # standard deviations, which no ordinary misfit explains
+_DOMINANT = 4.0  # a Cook's distance that moves the fit far out of its confidence region
 
 
 @dataclass(frozen=True)
@@ -38,8 +39,7 @@ def unusual_rows(
         distance = np.abs(measures.studentized)
         leverage, cooks = measures.leverage, measures.cooks_distance
 
-    def beyond_chance(candidates: int) -> np.ndarray:
-        return distance > -special.stdtrit(df, LEVEL / 2 / max(candidates, 1))
+    chance = 2 * special.stdtr(df, -distance)
 
     def named(mask: np.ndarray, verb: str) -> str:
         chosen = positions[mask][np.argsort(-distance[mask], kind="stable")]
@@ -52,10 +52,13 @@ def unusual_rows(
 
     # The ends of a polynomial often have a large Cook's distance by chance alone.
     remote = leverage > min(2 * solution.basis.size / nobs, 0.5)
-    outlying = beyond_chance(nobs)
-    steering = (cooks > 1) & (outlying | remote & beyond_chance(2 * int(remote.sum())))
-    outlying &= ~steering
-    alone = (leverage > 0.9999) & ~steering & (nobs >= 5 * solution.basis.size)
+    of_any, of_remote = chance * nobs, chance * remote.sum()
+    # A row that is most of its own fitted value gets a milder test: there is seldom a second.
+    lone = leverage > 0.5
+    dominant = (cooks > _DOMINANT) & lone & (chance * lone.sum() < 2.5 * LEVEL)
+    steering = dominant | (cooks > 1) & ((of_any < LEVEL) | remote & (of_remote < LEVEL / 2))
+    outlying = (of_any < LEVEL) & ~steering
+    alone = (leverage > 1 - 1e-6) & ~steering & (nobs >= 5 * solution.basis.size)
 
     found: list[tuple[Finding, bool]] = []
     if steering.any():
@@ -64,8 +67,10 @@ def unusual_rows(
             f"{named(steering, 'pull')} the fit away from the other rows "
             f"(Cook's distance {_rounded(cooks[steering].max())}).",
             "Check the values, and see whether your conclusions hold without them.",
+            min(float(np.where(remote, of_remote, of_any)[steering].min()), 1.0),
         )
-        found.append((finding, distance[steering].max() > _GROSS))
+        gross = distance[steering].max() > _GROSS or cooks[steering].max() > _DOMINANT
+        found.append((finding, gross))
     if outlying.any():
         farthest = distance[outlying].max()
         finding = Finding(
@@ -73,6 +78,7 @@ def unusual_rows(
             f"{named(outlying, 'lie')} far from the fit ({'up to ' * int(outlying.sum() > 1)}"
             f"{_rounded(farthest)} standard deviations).",
             "Check for recording errors, and see whether your conclusions hold without them.",
+            float(of_any[outlying].min()),
         )
         found.append((finding, farthest > _GROSS))
     if alone.any():

@@ -8,8 +8,8 @@ from typing import Any
 
 import pandas as pd
 
-from polysym.analysis.findings.patterns import are_replicates
 from polysym.analysis.fitted import Fitted
+from polysym.analysis.lack_of_fit import DECISIVE_DF
 from polysym.analysis.selection import choice
 from polysym.analysis.selection.candidates import (
     TOO_MANY_TERMS,
@@ -83,7 +83,7 @@ def select(prepared: Preparer, request: Request) -> Selected:
     table = degree_table(design, field, cov, pure, test is not None)
     degree, reason = choice.choose(table, field, request.by, folds)
     # The lack-of-fit test needs real replicates, with independent errors.
-    trusted = are_replicates(*pure) and folds.kind == "random"
+    trusted = pure[1] >= DECISIVE_DF and folds.kind == "random"
     lack = table["lack_of_fit_p"].dropna() if trusted and not penalised else pd.Series(dtype=float)
     notes = [
         *choice.doubts(

@@ -95,6 +95,7 @@ def penalised_field(
         own = at_degree(design, degree)
         try:
             solution = solve(own, None, method)
+            assert isinstance(solution.method, Penalty)
             crossed = HeldOut(*held_out_errors(own, solution.method, folds))
         except LimitError:
             found.skipped[degree] = TOO_MANY_TERMS

@@ -42,7 +42,7 @@ def overview(fitted: Fitted, alpha: float = 0.05, most: int | None = None) -> li
         *remarks.weights(solution),
         *remarks.covariance(solution),
         *remarks.response(solution.spec),
-        *remarks.undefined(solution),
+        *remarks.uncentred(solution),
         *solution.spec.notes,
     ]
     return [

@@ -45,6 +45,8 @@ _OPERATORS = {
     "equal": (TEST, " == ", " = ", " = "),
     "not_equal": (TEST, " != ", " ≠ ", r" \neq "),
 }
+_OPPOSITES = {"less": "greater_equal", "greater": "less_equal", "equal": "not_equal"}
+_OPPOSITES |= {second: first for first, second in _OPPOSITES.items()}
 _SHORT = {"minimum": "min", "maximum": "max", "absolute": "abs", "where": "if"}
 _SHORT |= {f"logical_{word}": word for word in ("and", "or", "not")}
 _LETTER = "(?:[A-Za-z]|{})".format("|".join(map(re.escape, GREEK.values())))
@@ -125,8 +127,9 @@ class Notation:
             self.spec.factors[factor].expression,
             self.spec.factors[factor].levels[level],
         )
-        if isinstance(expression, Call) and expression.function in COMPARISONS and value:
-            return self._infix(expression.function, *expression.arguments)[0]
+        if isinstance(expression, Call) and expression.function in COMPARISONS:
+            holds = expression.function if value else _OPPOSITES[expression.function]
+            return self._infix(holds, *expression.arguments)[0]
         left = (
             self.write(expression)[0]
             if isinstance(expression, Variable)

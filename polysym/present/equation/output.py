@@ -14,6 +14,7 @@ from polysym.present.numbers import Style
 ARTICLE_WIDTH = 345.0  # points
 _INDENT = r"\quad"
 _FEW_ROWS = 12
+_PAGE_ROWS = 35
 _SAFETY = 0.99  # for kerning, which the widths leave out
 
 
@@ -65,6 +66,18 @@ def as_latex(
     if environment:
         return f"{{\\allowdisplaybreaks\n\\begin{{align*}}\n{rows}\n\\end{{align*}}}}"
     return f"\\begin{{aligned}}\n{rows}\n\\end{{aligned}}"
+
+
+def length_notes(printed: Printed) -> tuple[str, ...]:
+    """Say so if the default LaTeX, which is one box, is taller than an article's page."""
+    latex = as_latex(printed)
+    rows = latex.count("\\\\\n") + 1
+    if rows * (1.5 if r"\underset" in latex else 1) <= _PAGE_ROWS:
+        return ()
+    return (
+        f"In LaTeX the equation takes {rows:,} rows, more than a page holds. "
+        'latex(environment="align*") breaks across pages.',
+    )
 
 
 def _conditions(notation: Notation, line: Line) -> list[str]:

@@ -46,7 +46,10 @@ def panels(
         return [ax.add_subplot(rows, columns, i + 1, projection=projection) for i in range(count)]
     given = list(np.ravel(np.asarray(ax, dtype=object)))
     if not all(isinstance(item, Axes) for item in given):
-        raise OptionError(f"ax= takes matplotlib axes or a figure, not {type(ax).__name__}.")
+        raise OptionError(
+            f"ax= takes matplotlib axes or a figure, not {type(ax).__name__}. "
+            "Give the plot's other options by name, as in x= or kind=."
+        )
     if len(given) == 1 < count and (place := given[0].get_subplotspec()) is not None:
         given[0].set_axis_off()
         grid = place.subgridspec(*grid_shape(count, columns))

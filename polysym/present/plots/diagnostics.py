@@ -9,7 +9,8 @@ from scipy import special
 
 from polysym.analysis.diagnostics.influence import Influence
 from polysym.errors import ModelError
-from polysym.present.plots import canvas
+from polysym.present.equation.notation import Names, check_names
+from polysym.present.plots import canvas, labels
 from polysym.solve.solution import Solution
 
 _NAMED = 3  # rows in each panel
@@ -17,9 +18,14 @@ _COOKS_CONTOURS = (0.5, 1.0)
 
 
 def plot_diagnostics(
-    solution: Solution, measures: Influence, index: pd.Index, ax: Any = None
+    solution: Solution,
+    measures: Influence,
+    index: pd.Index,
+    ax: Any = None,
+    names: Names | None = None,
 ) -> np.ndarray:
     """Draw residuals against the fit, their normal quantiles, their spread, and their leverage."""
+    check_names(solution.spec, names)
     z = measures.standardized
     if not np.isfinite(z).any():
         raise ModelError(
@@ -28,7 +34,7 @@ def plot_diagnostics(
     axes = canvas.panels(ax, 4, 2)
     shape, normal, spread, pull = axes
     fitted, farthest = measures.fitted, _largest(np.abs(z))
-    along = canvas.label(f"Fitted {solution.spec.response_label}", lines=1)
+    along = f"Fitted {labels.response_label(solution.spec, names, 28)}"
     kind = "Weighted residual" if solution.spec.weights_label else "Residual"
 
     _points(shape, fitted, measures.residuals, index, farthest)

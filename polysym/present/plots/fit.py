@@ -37,6 +37,7 @@ from polysym.solve.solution import Solution
 
 MOST_PANELS = 16
 MOST_GROUPS = 10
+_STRETCH = 1.2  # axes widen when laid out, and their text shrinks if it must
 _ROOMY = 180  # points of height, below which a full legend would cover the data
 
 Entries = list[tuple[Any, str]]
@@ -98,6 +99,8 @@ def plot_fit(
 ) -> Any:
     """Draw the fit, and return the axes, or an array of them if there are several panels."""
     solution, spec = fitted.solution, fitted.solution.spec
+    if isinstance(ax, str) and ax in (column.name for column in spec.predictors):
+        raise OptionError(f"The first argument is ax=, the axes. For a variable, write x={ax!r}.")
     check_alpha(alpha)
     check_names(spec, names)
     wanted, group = _layout(spec, x, by, at)
@@ -124,7 +127,7 @@ def plot_fit(
         if others := scene.others(column):
             vague = "others as given" if at else "others at their means or reference levels"
             where = labels.held_label(solution, others, names, vague)
-            panel.set_title(where, loc="right", fontsize="x-small", fontweight="normal")
+            labels.write_above(panel, where)
     if len(axes) > 1:  # one scale, so that the variables' effects can be compared
         ends = np.array([panel.get_ylim() for panel in axes])
         for panel in axes:
@@ -141,7 +144,8 @@ def plot_fit(
         below = {"loc": "outside lower center", "ncols": min(len(entries), 6), "frameon": False}
         canvas.legend(figure, entries, title=title, **below)
     else:
-        rows = labels.equation_rows(fitted, names, labels.room(axes[0])[0]) if equation else []
+        across = _STRETCH * labels.room(axes[0])[0]
+        rows = labels.equation_rows(fitted, names, across) if equation else []
         place = labels.write_inside(axes[0], rows)
         for panel in axes[1:]:
             panel.set_ylim(axes[0].get_ylim())

@@ -25,6 +25,7 @@ from polysym.present.equation.render import Renderer
 from polysym.present.fitted_equation import equation_source
 from polysym.present.numbers import format_number
 from polysym.present.plots.canvas import label
+from polysym.present.tables.grid import amount
 from polysym.solve.solution import Solution
 
 _MOST_ROWS = 4
@@ -81,6 +82,17 @@ def score_text(value: float) -> str:
     """Write an R² to three decimals, or as many more as keep it from rounding to 1."""
     places = next((n for n in range(3, 9) if round(value, n) < 1), 3)
     return f"{value:.{places}f}".replace("-", "−") if value > -10 else value_text(float(value))
+
+
+def error_text(value: float) -> str:
+    """Write an RMSE or the like to three digits, and never round its whole part."""
+    return amount(value, None, fewest=3).pretty or "NaN"
+
+
+def write_above(ax: Axes, text: str) -> None:
+    """Caption axes at their top right, as large as their other labels if there is room."""
+    size = min(mpl.rcParams["font.size"], 10 * room(ax)[0] / _width(text, 10))
+    ax.set_title(text, loc="right", fontsize=max(size, 6), fontweight="normal")
 
 
 def equation_rows(fitted: Fitted, names: Names | None, points: float) -> list[str]:

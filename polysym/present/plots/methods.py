@@ -10,21 +10,24 @@ from polysym.analysis.fitted import Fitted
 from polysym.analysis.statistics import goodness
 from polysym.errors import ModelError
 from polysym.present.equation.columns import typeset_column
+from polysym.present.equation.notation import Names, check_names
 from polysym.present.numbers import format_number
-from polysym.present.plots import canvas
+from polysym.present.plots import canvas, labels
 from polysym.solve.methods import GradientDescent, Penalty, Search
 from polysym.solve.penalties import explore
 
 _MOST_NAMED = 8
 _MOST_GROWTH = 5
+_HEADROOM = 1.5
 _WIDE_SPAN = 20  # values that differ by more than this factor get a logarithmic axis
 
 
-def plot_path(fitted: Fitted, ax: Any = None) -> Axes:
+def plot_path(fitted: Fitted, ax: Any = None, names: Names | None = None) -> Axes:
     """Draw each standardised coefficient against alpha, naming the largest at the fit's alpha."""
-    search = _search(fitted, "plot_path()")
+    check_names(fitted.solution.spec, names)
+    search, alpha = _search(fitted, "plot_path()")
     ax, spec = canvas.single(ax), fitted.solution.spec
-    alpha, sizes = fitted.solution.method.alpha, np.abs(search.path)
+    sizes = np.abs(search.path)
     here = sizes[np.abs(search.alphas - alpha).argmin()]
     # Where the penalty is weak, collinear terms grow huge and would flatten all the rest.
     spread = np.sqrt(goodness(fitted.solution).tss / fitted.solution.weight_sum)
@@ -37,24 +40,34 @@ def plot_path(fitted: Fitted, ax: Any = None) -> Axes:
     entries = []
     for place, j in enumerate(sorted(drawn[:_MOST_NAMED])):
         (line,) = ax.plot(alphas, path[:, j], **canvas.line_style(place))
-        entries.append((line, canvas.label(typeset_column(spec, spec.columns[j]), 24, 1)))
+        entries.append(
+            (line, canvas.label(typeset_column(spec, spec.columns[j], names=names), 24, 1))
+        )
     canvas.guide(ax)
     ax.set_ylabel("Coefficient of the standardised term")
-    canvas.legend(ax, [*entries, _mark_alpha(ax, fitted)], ncols=1 + (len(entries) > 4))
+    canvas.legend(ax, [*entries, _mark_alpha(ax, alpha)], ncols=1 + (len(entries) > 4))
     return ax
 
 
-def plot_validation(fitted: Fitted, ax: Any = None) -> Axes:
+def plot_validation(fitted: Fitted, ax: Any = None, names: Names | None = None) -> Axes:
     """Draw the held-out root mean squared error against alpha, within one standard error."""
-    search, ax = _search(fitted, "plot_validation()"), canvas.single(ax)
-    rmse = np.sqrt(search.cv_mse)
+    check_names(fitted.solution.spec, names)
+    search, alpha = _search(fitted, "plot_validation()")
+    ax, rmse = canvas.single(ax), np.sqrt(search.cv_mse)
     # The band is symmetric in ratio, so that it stays above zero.
     ratio = np.sqrt(1 + search.cv_se / np.where(rmse > 0, search.cv_mse, 1.0))
     band = canvas.band(ax, search.alphas, rmse / ratio, rmse * ratio)
     (line,) = ax.plot(search.alphas, rmse, color=canvas.colour())
-    _scale_errors(ax, rmse)
-    ax.set_ylabel(canvas.label(f"Cross-validated RMSE of {fitted.solution.spec.response_label}"))
-    canvas.legend(ax, [((band, line), "RMSE ± 1 standard error"), _mark_alpha(ax, fitted)])
+    # A weak penalty's error can be vast, and would flatten the rest. The strongest one's is about
+    # that of no model at all, so anything far above it is of no interest.
+    marks = search.alphas.argmax(), np.abs(search.alphas - alpha).argmin()
+    top = _HEADROOM * rmse[list(marks)].max()
+    _scale_errors(ax, rmse.clip(max=top))
+    if rmse.max() > top > 0:
+        ax.set_ylim(0.8 * (rmse / ratio).min(), top)
+    response = labels.response_label(fitted.solution.spec, names, 28)
+    ax.set_ylabel(f"Cross-validated RMSE of {response}")
+    canvas.legend(ax, [((band, line), "RMSE ± 1 standard error"), _mark_alpha(ax, alpha)])
     return ax
 
 
@@ -76,22 +89,23 @@ def plot_loss(fitted: Fitted, ax: Any = None) -> Axes:
     return ax
 
 
-def _search(fitted: Fitted, purpose: str) -> Search:
+def _search(fitted: Fitted, purpose: str) -> tuple[Search, float]:
+    """Return the alphas that were tried, and the fit's own."""
     method = fitted.solution.method
     if not isinstance(method, Penalty):
         raise ModelError(
             f"{purpose} shows the effect of a penalty, and this fit has none. "
             "Use method=ps.Ridge(), ps.Lasso() or ps.ElasticNet()."
         )
+    assert method.alpha is not None
     if method.search:
-        return method.search
+        return method.search, method.alpha
     fitted.rows(f"{purpose} of a fit at a fixed alpha")
     assert fitted.design is not None
-    return explore(fitted.design, method)
+    return explore(fitted.design, method), method.alpha
 
 
-def _mark_alpha(ax: Axes, fitted: Fitted) -> tuple[Any, str]:
-    alpha = fitted.solution.method.alpha
+def _mark_alpha(ax: Axes, alpha: float) -> tuple[Any, str]:
     ax.set_xscale("log")
     ax.set_xlabel("alpha")
     line = ax.axvline(alpha or np.nan, color=canvas.ink(), linestyle="--", linewidth=1)

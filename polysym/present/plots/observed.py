@@ -11,15 +11,18 @@ from polysym.analysis.prediction import Errors, block_errors
 from polysym.design.replay import encode
 from polysym.design.rows import Block
 from polysym.errors import DataError
-from polysym.present.numbers import format_number
+from polysym.present.equation.notation import Names, check_names
 from polysym.present.plots import canvas, labels
 from polysym.present.plots.points import block_points, fitted_points
 from polysym.solve.solution import Solution
 
 
-def plot_observed(fitted: Fitted, ax: Any = None, new: Any = None) -> Axes:
+def plot_observed(
+    fitted: Fitted, ax: Any = None, new: Any = None, names: Names | None = None
+) -> Axes:
     """Draw the fitted rows, or `new` ones with those outside the fitted data marked."""
     solution = fitted.solution
+    check_names(solution.spec, names)
     if new is None:
         fitted.rows("plot_observed() without new=")
         points, errors = fitted_points(fitted), fitted.errors
@@ -31,7 +34,7 @@ def plot_observed(fitted: Fitted, ax: Any = None, new: Any = None) -> Axes:
         outside = find_outside(solution, block, lambda: fitted.reach).mask(block.size)
     response, ax = labels.response_input(solution.spec), canvas.single(ax)
     for axis, word in ((ax.xaxis, "Predicted"), (ax.yaxis, "Observed")):
-        canvas.label_axis(axis, response, f"{word} {labels.response_label(solution.spec)}")
+        canvas.label_axis(axis, response, f"{word} {labels.response_label(solution.spec, names)}")
     x = canvas.positions(response, points.response - points.residuals)
     y = canvas.positions(response, points.response)
     canvas.scatter(ax, x[~outside], y[~outside])
@@ -56,6 +59,6 @@ def scored_rows(solution: Solution, data: Any, argument: str) -> Block:
 
 def scores_text(errors: Errors) -> str:
     scores = errors.scores()
-    rmse = f"RMSE = {format_number(scores['rmse'], 3, 'unicode', keep_zeros=True)}"
+    rmse = f"RMSE = {labels.error_text(scores['rmse'])}"
     known = np.isfinite(scores["r2"])
     return f"$R^2$ = {labels.score_text(scores['r2'])}, {rmse}" if known else rmse

@@ -14,7 +14,6 @@ from polysym.design.replay import from_numbers, to_numbers
 from polysym.design.spec import Input
 from polysym.errors import OptionError, check_choice, listing
 from polysym.present.equation.notation import Names, check_names
-from polysym.present.numbers import format_number
 from polysym.present.plots import canvas, labels
 from polysym.present.plots.observed import scored_rows
 from polysym.present.plots.points import Points, block_points, fitted_points
@@ -62,7 +61,7 @@ def plot_overlay(
     ]
     data = (min(r[0] for r in ranges if r is not None), max(r[1] for r in ranges if r is not None))
     tests = [None if test is None else scored_rows(fit.solution, test, "test") for fit in fits]
-    clouds = _training_points(fits, columns)
+    clouds = _training_points(fits, columns, "Data" if test is None else "Training")
     if (block := tests[fits.index(lead)]) is not None:
         clouds.append((lead, block_points(lead.solution, block), "Test"))
     places = [_moved(_column(f, column), column, p.inputs[column.name]) for f, p, _ in clouds]
@@ -99,7 +98,7 @@ def plot_overlay(
         entries += mark_beyond(ax, column, span, data)
     if len(used) > 1:
         where = "as given" if at else "at their means or reference levels"
-        ax.set_title(f"other variables {where}", loc="right", fontsize="x-small")
+        labels.write_above(ax, f"other variables {where}")
     title = _SCORES[score] + ("" if test is None else ", training / test")
     canvas.legend(ax, entries, title=title, alignment="left")
     return ax
@@ -132,7 +131,7 @@ def _moved(source: Input, target: Input, numbers: Any) -> np.ndarray:
 
 
 def _training_points(
-    fits: Sequence[Fitted], columns: Sequence[Input | None]
+    fits: Sequence[Fitted], columns: Sequence[Input | None], caption: str
 ) -> list[tuple[Fitted, Points, str]]:
     """Return the fitted rows, once for fits that share them."""
     clouds = {}
@@ -141,7 +140,7 @@ def _training_points(
             survey = fit.solution.survey
             rows = (survey.nobs, survey.response_range, survey.means[column.name])
             if rows not in clouds and (points := fitted_points(fit)) is not None:
-                clouds[rows] = (fit, points, "Training (sample)" if points.sampled else "Training")
+                clouds[rows] = (fit, points, caption + " (sample)" * points.sampled)
     return list(clouds.values())
 
 
@@ -165,6 +164,4 @@ def _titles(fits: Sequence[Fitted]) -> list[str]:
 
 def _score(errors: Errors, score: str) -> str:
     value = errors.scores()[score]
-    if score == "r2":
-        return labels.score_text(value)
-    return format_number(value, 3, "unicode", keep_zeros=True)
+    return labels.score_text(value) if score == "r2" else labels.error_text(value)

@@ -7,13 +7,16 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
 from polysym.analysis.selection import Selected
-from polysym.present.plots import canvas
+from polysym.present.equation.notation import Names, check_names
+from polysym.present.plots import canvas, labels
 
 _WIDE_SPAN = 10  # errors that differ by more than this factor get a logarithmic axis
 _HEADROOM = 10  # a high degree's held-out error can be vast, and would flatten the rest
 
 
-def plot_selection(selected: Selected, ax: Any = None) -> Axes:
+def plot_selection(selected: Selected, ax: Any = None, names: Names | None = None) -> Axes:
+    spec = selected.fitted.solution.spec
+    check_names(spec, names)
     ax, table = canvas.single(ax), selected.table
     degrees = table.index.to_numpy()
     curves = {"train_rmse": "Training", "cv_rmse": "Cross-validated ± 1 standard error"}
@@ -44,8 +47,7 @@ def plot_selection(selected: Selected, ax: Any = None) -> Axes:
             ax.yaxis.set_major_formatter("{x:g}")
             ax.yaxis.set_minor_formatter(NullFormatter())
     ax.xaxis.set_major_locator(MaxNLocator(12, integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
-    spec = selected.fitted.solution.spec
     measure = "Weighted RMSE" if spec.weights_label else "RMSE"
-    ax.set(xlabel="Degree", ylabel=canvas.label(f"{measure} of {spec.response_label}"))
+    ax.set(xlabel="Degree", ylabel=f"{measure} of {labels.response_label(spec, names, 28)}")
     canvas.legend(ax, [*entries, (line, f"Chosen: degree {selected.degree}")])
     return ax

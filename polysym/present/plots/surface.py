@@ -27,6 +27,7 @@ from polysym.present.plots.points import Points, fitted_points
 MOST_VARIABLES = 6
 _MARGIN = 1.06  # range units, so that no run sits on the frame
 _FADE = 0.75
+_CORNERS = (-60, -130, 50, 140)  # azimuths, matplotlib's default first
 _MARKERS = {"maximum": "*", "minimum": "v", "saddle": "X", "ridge": "D"}
 
 
@@ -106,7 +107,7 @@ def plot_surface(
         if held or land.held:
             vague = f"others at the {'stationary point' if inside else 'centre'}, or as held"
             title = labels.held_label(land.solution, held | land.held, names, vague)
-            panel.set_title(title, loc="right", fontsize="x-small", fontweight="normal")
+            labels.write_above(panel, title)
     if not solid:
         axes[0].figure.colorbar(colours, ax=axes if len(axes) > 1 else axes[0], label=response)
     entries = [(canvas.key(**_dot()), view.points.caption)] if view.points else []
@@ -220,13 +221,23 @@ def _draw_contours(ax: Axes, view: _View, part: _Slice, levels: np.ndarray) -> S
     return filled
 
 
+def _face(ax: Any, part: _Slice) -> None:
+    """Look up the slope, since from its high side a surface shows only its edge or its back."""
+    if ax.azim != _CORNERS[0]:  # the user has turned these axes
+        return
+    by_y, by_x = (np.ma.sum(slope * part.support) for slope in np.gradient(part.heights))
+    rise = np.cos(np.radians(_CORNERS)) * by_x + np.sin(np.radians(_CORNERS)) * by_y
+    ax.view_init(ax.elev, _CORNERS[rise.argmin()], ax.roll)
+
+
 def _draw_solid(ax: Any, view: _View, part: _Slice, levels: np.ndarray) -> ScalarMappable:
     """Draw the surface, with each run at its residual's distance from it."""
     land, colours = view.land, ScalarMappable(Normalize(levels[0], levels[-1]))
     x, y = np.meshgrid(*(view.place(i, part.grid) for i in part.pair))
     heights = np.ma.filled(part.heights, np.nan)
     faces = colours.to_rgba(heights)
-    faces[..., 3] = 0.85 - 0.9 * _FADE * (1 - part.support)
+    faces[..., 3] = 0.85 - 0.8 * _FADE * (1 - part.support)
+    _face(ax, part)
     ax.computed_zorder = False
     ax.plot_surface(x, y, heights, facecolors=faces, shade=False, linewidth=0, zorder=1)
     if view.points is not None:

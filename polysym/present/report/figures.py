@@ -64,8 +64,10 @@ def figures_of(fitted: Fitted, names: Names | None, alpha: float, kind: str) -> 
     )
     if fitted.design and (count > 1 or not solution.uncertainty):
         caption = "Observed against predicted values."
-        yield drawn("observed", caption, 1, lambda canvas: plot_observed(fitted, canvas))
+        yield drawn("observed", caption, 1, partial(plot_observed, fitted, names=names))
     if tested and (rows := rows_in_memory(fitted)):
-        draw = partial(plot_diagnostics, solution, influence(solution, rows[0]), rows[1])
+        draw = partial(
+            plot_diagnostics, solution, influence(solution, rows[0]), rows[1], names=names
+        )
         caption = "The residuals: their pattern, distribution, spread and influence."
         yield drawn("residuals", caption, 4, draw)

@@ -21,10 +21,10 @@ from polysym.present.tables.grid import (
     Cell,
     Grid,
     Row,
+    amount,
     gap,
-    number,
+    is_ragged,
     p_value,
-    resolving,
     shortened,
     whole,
     words,
@@ -88,19 +88,23 @@ class _Model:
         """Whether to say that the printed numbers are not the model."""
         return not self.is_cut and not self.carrying_digits
 
+    @cached_property
+    def ragged(self) -> bool:
+        return is_ragged(self.fitted.estimates) or is_ragged(r["std_error"] for r in self.table)
+
     def cells(self, j: int) -> dict[str, Cell]:
         asked, estimate = self.options.digits, self.fitted.estimates[j]
         fewest = asked or (None if self.is_cut else self.carrying_digits) or DIGITS
         if not self.tested:
-            return {"estimate": number(estimate, asked or resolving(estimate, 0.0, fewest))}
+            return {"estimate": amount(estimate, asked, 0.0, fewest, self.ragged)}
         row = self.table[j]
         error = row["std_error"]
         cells = {
-            "estimate": number(estimate, asked or resolving(estimate, error, fewest)),
-            "std_error": number(error, asked or resolving(error)),
-            "t": number(row["t"], asked or resolving(row["t"])),
+            "estimate": amount(estimate, asked, error, fewest, self.ragged),
+            "std_error": amount(error, asked, ragged=self.ragged),
+            "t": amount(row["t"], asked),
             "p_value": p_value(row["p_value"], min(fewest, 3)),
-            **{k: number(row[k], asked or resolving(row[k], error)) for k in ("lower", "upper")},
+            **{k: amount(row[k], asked, error, ragged=self.ragged) for k in ("lower", "upper")},
         }
         if self.options.stars and (stars := "*" * sum(row["p_value"] < cut for cut in _STARS)):
             plain = cells["estimate"]

@@ -15,10 +15,10 @@ from polysym.present.tables.grid import (
     DIGITS,
     Cell,
     Grid,
+    amount,
     gap,
-    number,
+    is_ragged,
     p_value,
-    resolving,
     share,
     shortened,
     whole,
@@ -60,7 +60,9 @@ def series_frame(series: pd.Series) -> pd.DataFrame:
     return series.to_frame("" if series.name is None else series.name)
 
 
-def value_cell(name: Hashable, value: Any, digits: int | None = None, step: float = 0.0) -> Cell:
+def value_cell(
+    name: Hashable, value: Any, digits: int | None = None, step: float = 0.0, ragged: bool = False
+) -> Cell:
     """Write a value as its name asks. Default digits are enough to show a change of `step`."""
     if not _is_number(value):
         return _label(value)
@@ -73,7 +75,7 @@ def value_cell(name: Hashable, value: Any, digits: int | None = None, step: floa
         return p_value(value, min(digits or 3, 3))
     if name in _SHARES:
         return share(value, digits or DIGITS)
-    return number(value, digits or resolving(value, 1.0 if name in _COMPARED else step))
+    return amount(value, digits, 1.0 if name in _COMPARED else step, ragged=ragged)
 
 
 def _column(
@@ -91,7 +93,8 @@ def _column(
         items = [int(v) if _is_number(v) and math.isfinite(v) else v for v in items]
     if pd.api.types.is_datetime64_any_dtype(values):
         return _labels(pd.Index(values))
-    return [value_cell(name, v, digits, step) for v, step in zip(items, steps, strict=True)]
+    ragged = name in _MEASURED and is_ragged(finite)
+    return [value_cell(name, v, digits, step, ragged) for v, step in zip(items, steps, strict=True)]
 
 
 def _errors(frame: pd.DataFrame) -> list[float]:

@@ -69,11 +69,19 @@ def words(text: str, math: str = "") -> Cell:
     return Cell(one_line(text), one_line(text), math)
 
 
-def number(value: float, digits: int = DIGITS) -> Cell:
+def number(value: float, digits: int = DIGITS, scientific: bool = False) -> Cell:
     """Write a number by significant digits. One that is not defined leaves its cell empty."""
     if math.isnan(value):
         return BLANK
-    return _in_each_style(lambda style: format_number(value, digits, style, keep_zeros=True))
+    return _in_each_style(lambda style: format_number(value, digits, style, True, scientific))
+
+
+def amount(
+    value: float, digits: int | None, step: float = 0.0, fewest: int = DIGITS, ragged: bool = False
+) -> Cell:
+    """Write `digits`, or else those that resolve `step`. A ragged column takes powers of ten."""
+    unit = 10.0 ** math.floor(math.log10(abs(value))) if ragged and 1 < abs(value) < 1e6 else 1
+    return number(value, digits or resolving(value / unit, step / unit, fewest), ragged)
 
 
 def p_value(value: float, digits: int = 3) -> Cell:
@@ -107,6 +115,12 @@ def resolving(value: float, step: float = 0.0, fewest: int = DIGITS, places: int
     needed = math.floor(math.log10(abs(value))) - math.floor(math.log10(step)) + places
     # A step that small is rounding noise.
     return fewest if needed > MOST_DIGITS + places + 1 else max(fewest, min(needed, MOST_DIGITS))
+
+
+def is_ragged(values: Iterable[float]) -> bool:
+    """Whether a column has both long whole parts and long fractions, and so needs powers of ten."""
+    sizes = [abs(value) for value in values if value and math.isfinite(value)]
+    return bool(sizes) and max(sizes) >= max(1e3, 1e7 * min(sizes))
 
 
 def at_point(text: str) -> tuple[str, str]:

@@ -43,7 +43,7 @@ def as_latex(
 ) -> str:
     """Write a `table` for each page of each panel. Unless `floating`, they stay in their place."""
     caption, notes = prose(grid.caption), prose(" ".join(grid.notes))
-    spare = _lines(grid.caption, width) + _lines(" ".join(grid.notes), 0.7 * width)
+    spare = _lines(grid.caption, width) + _lines(" ".join(grid.notes), 0.5 * width)
     room = max(_PAGE_LINES - spare, _PAGE_LINES // 2)
     parts = [(panel, page) for panel in panels(grid, width) for page in _pages(panel, room)]
     written = []
@@ -55,12 +55,11 @@ def as_latex(
             lines.append(rf"\caption{{{caption}}}" + (rf"\label{{{label}}}" if label else ""))
             lines.append(r"\smallskip")
         lines.append(rf"{panel.size}\setlength{{\tabcolsep}}{{{_GUTTER / 2:g}pt}}")
-        lines += _tabular(page, panel.widths)
-        if notes and place == len(parts) - 1:
-            span = max(0.6, min(1, _span(panel.widths) * _SIZES[panel.size] / width))
-            box = rf"\parbox{{{span:.2f}\linewidth}}{{\footnotesize\raggedright {notes}}}"
-            # A box cannot break across pages, so very long notes follow the table instead.
-            lines += [r"\par\smallskip", box] if spare <= _PAGE_LINES // 2 else []
+        # A box cannot break across pages, so very long notes follow the table instead.
+        boxed = place == len(parts) - 1 and spare <= _PAGE_LINES // 2
+        # Widths err on the wide side, and a note wider than its table would stretch it.
+        span = max(0.45, 0.92 * min(1, _span(panel.widths) * _SIZES[panel.size] / width))
+        lines += _tabular(page, panel.widths, notes * boxed, span)
         written.append(_placed("\n".join(lines), floating))
         if floating and place % 12 == 11:
             written.append(r"\clearpage")  # LaTeX holds only so many floats
@@ -175,7 +174,7 @@ def _pages(panel: Panel, room: int) -> Iterator[Grid]:
     yield replace(grid, body=grid.body[first:]) if first else grid
 
 
-def _tabular(grid: Grid, widths: Sequence[float]) -> list[str]:
+def _tabular(grid: Grid, widths: Sequence[float], notes: str, span: float) -> list[str]:
     columns = range(len(widths))
     numeric = [grid.is_numeric(j) for j in columns]
     sides = [_sides(grid.column(j)) for j in columns]
@@ -204,7 +203,11 @@ def _tabular(grid: Grid, widths: Sequence[float]) -> list[str]:
     lines = [rf"\begin{{tabular}}{{@{{}}{''.join(kinds)}@{{}}}}", r"\toprule"]
     lines += [*rows([grid.header]), r"\midrule", *rows(grid.body)]
     lines += [r"\midrule", *rows(grid.footer)] if grid.footer else []
-    return [*lines, r"\bottomrule", r"\end{tabular}"]
+    lines.append(r"\bottomrule")
+    if notes:  # as a row, so that they start where the rules do
+        box = rf"\parbox[t]{{{span:.2f}\linewidth}}{{\footnotesize\raggedright {notes}}}"
+        lines.append(rf"\multicolumn{{{len(widths)}}}{{@{{}}l@{{}}}}{{{box}}}")
+    return [*lines, r"\end{tabular}"]
 
 
 def _placed(content: str, floating: bool) -> str:
