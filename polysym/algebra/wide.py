@@ -64,8 +64,9 @@ class Wide:
         if self.high.ndim == 1:  # with the vector on the right, each sum is cut at its own size
             return right.T @ self
         if right.high.ndim == 1:
-            return (self @ right[:, None])[:, 0]
-        return _matrix_product(self, right)
+            return _matrix_product(self, right[:, None], 2)[:, 0]
+        # No one scaling suits all the columns, so more slices must reach the small entries.
+        return _matrix_product(self, right, 6)
 
     def __rmatmul__(self, other: np.ndarray) -> "Wide":
         return Wide(other) @ self
@@ -115,32 +116,40 @@ def _halves(values: Any) -> tuple[Any, Any]:
     return top, values - top
 
 
-def _matrix_product(left: Wide, right: Wide) -> Wide:
-    """Cut both sides into slices so short that BLAS multiplies and sums them without rounding."""
-    bits = (52 - len(right.high).bit_length()) // 2
+def _matrix_product(left: Wide, right: Wide, depth: int) -> Wide:
+    """Cut both sides into slices so short that BLAS multiplies and sums them without rounding.
+
+    The products of `depth` slices are exact; what they leave is small enough for doubles.
+    """
+    bits = (53 - (depth * len(right.high)).bit_length()) // 2
     # Slices are cut relative to the largest entry, so first even out the inner dimension.
     size = _power_of_two_above(right.high, axis=1)
     stretch = np.where(right.high.any(axis=1), size[:, 0], 0.0)
-    (a1, a2, a3), a_tails = _slices(left.high * stretch, left.low * stretch, 1, bits)
-    (b1, b2, b3), b_tails = _slices(right.high / size, right.low / size, 0, bits)
-    small = a1 @ b_tails[3] + a2 @ b_tails[2] + a3 @ b_tails[1] + a_tails[3] @ b_tails[0]
-    total, error = _exact_sum(a1 @ b1, a1 @ b2 + a2 @ b1)
-    total, second_error = _exact_sum(total, a1 @ b3 + a2 @ b2 + a3 @ b1)
-    total, third_error = _exact_sum(total, small)
-    return Wide(*_exact_sum(total, error + second_error + third_error))
+    a, a_rests = _slices(left.high * stretch, left.low * stretch, 1, bits, depth)
+    b, b_rests = _slices(right.high / size, right.low / size, 0, bits, depth)
+    sums = [sum(a[k] @ b[level - k] for k in range(level + 1)) for level in range(1, depth)]
+    sums.append(sum((a[k] @ b_rests[depth - k] for k in range(depth)), a_rests[-1] @ b_rests[0]))
+    total, errors = a[0] @ b[0], 0.0
+    for part in sums:
+        total, error = _exact_sum(total, part)
+        errors += error
+    return Wide(*_exact_sum(total, errors))
 
 
 def _power_of_two_above(values: np.ndarray, axis: int) -> np.ndarray:
     return np.ldexp(1.0, np.frexp(np.abs(values).max(axis=axis, keepdims=True))[1])
 
 
-def _slices(high: np.ndarray, low: np.ndarray, axis: int, bits: int) -> tuple[list, list]:
-    """Return three slices of `bits` bits, and what is left before and after each."""
+def _slices(
+    high: np.ndarray, low: np.ndarray, axis: int, bits: int, depth: int
+) -> tuple[list[np.ndarray], list[np.ndarray]]:
+    """Return slices of `bits` bits, and what is left before and after each."""
     anchor = _power_of_two_above(high, axis) * (1.5 * 2.0 ** (52 - bits))
-    slices, tails = [], [high]
-    for count in range(3):
-        slices.append((tails[-1] + anchor) - anchor)
-        rest = tails[-1] - slices[-1]
-        tails.append(rest + low if count == 1 else rest)
+    slices, rests = [], [high]
+    for _ in range(depth):
+        slices.append((high + anchor) - anchor)
+        rest = _normalised(high - slices[-1], low)
+        high, low = rest.high, rest.low
+        rests.append(high)
         anchor *= 2.0**-bits
-    return slices, tails
+    return slices, rests

@@ -14,12 +14,14 @@ from polysym.analysis.inference import FTest, effects_test, wald_test
 from polysym.design.replay import predictors
 from polysym.design.rows import Rows
 from polysym.design.spec import Column
-from polysym.errors import check_choice
+from polysym.errors import OptionError, check_choice
 from polysym.solve.sandwich import sandwich
 from polysym.solve.solution import Solution
 
 
 def anova(solution: Solution, by: str, rows: Callable[[], Rows]) -> pd.DataFrame:
+    if not isinstance(by, str):
+        raise OptionError("fit.anova() tests one fit's own terms. To compare fits: ps.anova(a, b).")
     check_choice("by", by, ("degree", "term", "variable"))
     solution.inference("ANOVA")
     if by == "degree":
@@ -43,11 +45,11 @@ def _by_degree(solution: Solution, rows: Callable[[], Rows]) -> pd.DataFrame:
         added, left = effects[first:stop], effects[stop:]
         if not len(added):
             continue
-        if uncertainty.cov is None or not len(left):
+        if uncertainty.cov is None or not len(left) or solution.is_rounding(solution.ssr):
             test = effects_test(solution, slice(first, stop))
         else:
             covariance, df = sandwich(solution, rows(), uncertainty.cov, stop)
-            test = wald_test(added, covariance[first:, first:], df)
+            test = wald_test(added, covariance[first:, first:], df, solution.scale)
         rss, df_resid = solution.ssr + left @ left, solution.survey.nobs - stop
         table[degree] = (df_resid, rss, len(added), added @ added, test.F, test.p_value)
         first = stop

@@ -31,7 +31,7 @@ def compare(fits: Sequence[Fitted]) -> pd.DataFrame:
         added = _added_directions(before, after)
         df, sum_sq = len(added), max(small.ssr - large.ssr, 0.0)
         uncertainty = large.inference("ANOVA")
-        if uncertainty.cov is None:
+        if uncertainty.cov is None and not large.is_rounding(large.ssr):
             test = variance_ratio(sum_sq, df, largest.scale, largest.df_resid)
         else:
             test = f_test(large, added @ uncertainty.triangle)

@@ -10,6 +10,7 @@ from statsmodels.regression.linear_model import OLS, OLSResults
 from statsmodels.stats.contrast import ContrastResults
 
 from polysym.errors import DataError, check_alpha
+from polysym.solve.covariances import VANISHING
 from polysym.solve.solution import Solution
 
 COEFFICIENT_COLUMNS = pd.Index(["estimate", "std_error", "t", "p_value", "lower", "upper"])
@@ -33,26 +34,28 @@ def _ols(factor: np.ndarray, params: np.ndarray, covariance: np.ndarray, df: flo
     return OLSResults(model, params, covariance, cov_params_default=covariance)
 
 
-def t_tests(estimates: np.ndarray, std_errors: np.ndarray, df: float) -> ContrastResults:
+def t_tests(
+    estimates: np.ndarray, std_errors: np.ndarray, df: float, untestable: Any = False
+) -> ContrastResults:
     """Test estimates against zero. With no error at all, t is infinite, or NaN for 0/0."""
     with np.errstate(divide="ignore", invalid="ignore"):
-        t = estimates / std_errors
+        t = np.where(untestable, np.nan, estimates / std_errors)
     return ContrastResults(effect=estimates, sd=std_errors, t=t, df_denom=df)
 
 
-def wald_test(estimates: np.ndarray, covariance: np.ndarray, df: float) -> FTest:
-    """Test that estimates, all on one scale, are zero."""
-    count = len(estimates)
+def wald_test(effects: np.ndarray, covariance: np.ndarray, df: float, scale: float) -> FTest:
+    """Test that coefficients of orthonormal columns are zero. `scale` is the error variance."""
+    count = len(effects)
     result = partial(FTest, df=count, df_denom=df)
     if not count or not np.isfinite(covariance).all():
         return result(F=np.nan, p_value=np.nan)
     spread = np.linalg.eigvalsh(covariance)
-    if not spread[-1] and estimates.any():
+    if not spread[-1] and not scale and effects.any():
         return result(F=np.inf, p_value=0.0)
-    if spread[0] <= 1e-12 * spread[-1]:  # as with fewer clusters than estimates
+    if spread[0] <= VANISHING * max(spread[-1], scale):
         return result(F=np.nan, p_value=np.nan)
     identity = np.eye(count)
-    results = _ols(identity, estimates, covariance, df)
+    results = _ols(identity, effects, covariance, df)
     test = results.f_test(identity, invcov=np.linalg.inv(covariance))
     return result(F=float(test.fvalue), p_value=float(test.pvalue))
 
@@ -68,15 +71,17 @@ def f_test(solution: Solution, rows: np.ndarray, values: np.ndarray | float = 0.
         # Orthonormal rows keep the rank check free of the user's units.
         change = np.linalg.qr((rows @ uncertainty.inverse).T).R.T
         rows, gaps = np.linalg.solve(change, rows), np.linalg.solve(change, gaps)
-    if not solution.ssr:  # a perfect fit has no error to hide its rounding in
-        gaps[np.abs(gaps) <= 1e-13 * np.sqrt(solution.ess)] = 0.0
-    return wald_test(gaps, rows @ uncertainty.covariance @ rows.T, uncertainty.df)
+    if solution.df_resid and solution.is_rounding(solution.ssr):
+        # A perfect fit has no error to test against: an effect is either there or rounding.
+        gaps[solution.is_rounding(gaps**2)] = 0.0
+        return wald_test(gaps, np.zeros((len(gaps), len(gaps))), uncertainty.df, 0.0)
+    return wald_test(gaps, rows @ uncertainty.covariance @ rows.T, uncertainty.df, solution.scale)
 
 
 def effects_test(solution: Solution, columns: slice) -> FTest:
     """Test that some working columns add nothing to those before them."""
     uncertainty = solution.inference("F-test")
-    if uncertainty.cov is not None or not solution.ssr:
+    if uncertainty.cov is not None or solution.is_rounding(solution.ssr):
         return f_test(solution, uncertainty.triangle[columns])
     effects = solution.effects[columns]
     return variance_ratio(effects @ effects, len(effects), solution.scale, uncertainty.df)
@@ -116,8 +121,14 @@ def scaled_covariance(solution: Solution, wanted: str) -> tuple[np.ndarray, np.n
 
 def coefficient_tests(solution: Solution, estimates: np.ndarray, wanted: str) -> ContrastResults:
     covariance, powers = scaled_covariance(solution, wanted)
-    std_errors = np.ldexp(np.sqrt(np.maximum(covariance.diagonal(), 0.0)), powers)
-    return t_tests(estimates, std_errors, solution.inference(wanted).df)
+    known, variances = solution.inference(wanted), np.maximum(covariance.diagonal(), 0.0)
+    perfect = solution.is_rounding(solution.ssr)
+    if known.cov is None and not perfect:
+        return t_tests(estimates, np.ldexp(np.sqrt(variances), powers), known.df)
+    unit_variances = ((solution.basis.rounded_map[0] @ known.inverse) ** 2).sum(axis=1)
+    variances[variances < VANISHING * solution.scale * unit_variances] = np.nan
+    untestable = perfect & solution.is_rounding(np.ldexp(estimates, -powers) ** 2 / unit_variances)
+    return t_tests(estimates, np.ldexp(np.sqrt(variances), powers), known.df, untestable)
 
 
 def coefficient_table(tests: Any, index: pd.Index, alpha: float) -> pd.DataFrame:

@@ -30,7 +30,8 @@ def read_hypothesis(spec: Spec, hypothesis: str | Sequence[str]) -> list[list[Fr
 
     text = re.sub(pattern, stand_in, _plain_powers(", ".join(parts)))
     if unknown := re.search(r"(?<![\w.])(?!_\d+_)[^\W\d][^=,+]*", text):
-        raise _unreadable(spec, hypothesis, f"{unknown[0].strip()!r} is not one of the terms")
+        written = re.sub(r"_\d+_", lambda key: spec.labels[named[key[0]][0]], unknown[0].strip())
+        raise _unreadable(spec, hypothesis, f"{written!r} is not one of the terms")
     if not named:
         raise _unreadable(spec, hypothesis, "it names no term")
     try:

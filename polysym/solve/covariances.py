@@ -7,6 +7,9 @@ from typing import Any
 from polysym.errors import OptionError
 
 HC_POWERS = {"HC0": 0, "HC1": 0, "HC2": 1, "HC3": 2}  # of 1 - leverage, dividing a squared residual
+# A robust variance this far below the classical one is zero by construction: the model fits each
+# cluster's own mean, or there are fewer clusters than coefficients. It measures nothing.
+VANISHING = 1e-12
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,6 +20,10 @@ class Cluster:
     """
 
     by: Any
+
+    def __post_init__(self) -> None:
+        if self.by is None:
+            raise OptionError('Say what to cluster by, as in ps.Cluster("id").')
 
     @property
     def name(self) -> str:

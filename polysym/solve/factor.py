@@ -22,7 +22,7 @@ from polysym.solve.reduction import gram, sweep
 # A loss is the factor by which rounding errors grow.
 _MAX_GRAM_LOSS = 100.0  # squared, it leaves 12 digits
 _MAX_DOUBLE_LOSS = 1e4
-_MAX_WIDE_LOSS = 1e21
+_MAX_WIDE_LOSS = 1e24  # fitted values are still right to a millionth of their scatter
 _MAX_PASSES = 8
 
 

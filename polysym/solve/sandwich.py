@@ -12,7 +12,7 @@ import numpy as np
 
 from polysym.design.rows import Block, Rows
 from polysym.errors import DataError, OptionError
-from polysym.solve.covariances import HAC, HC_POWERS, Cluster, Sandwich
+from polysym.solve.covariances import HAC, HC_POWERS, VANISHING, Cluster, Sandwich
 from polysym.solve.reduction import inner_products, pieces, sweep
 from polysym.solve.solution import Solution, Uncertainty
 
@@ -25,6 +25,12 @@ def with_sandwich(solution: Solution, rows: Rows, cov: Sandwich | None) -> Solut
         return solution
     uncertainty = solution.inference("robust covariance")
     whitened, df = sandwich(solution, rows, cov, solution.basis.size)
+    if whitened.trace() < VANISHING * solution.scale:
+        raise DataError(
+            "Robust errors are undefined here: the model fits each cluster's own mean, so no "
+            "variation between clusters is left to measure. Cluster by a finer column, so that "
+            'each group has several clusters, or use cov="HC3".'
+        )
     covariance = uncertainty.inverse @ whitened @ uncertainty.inverse.T
     if isinstance(cov, Cluster):
         cov = Cluster(cov.name)  # an array of labels is data, and the solution holds none

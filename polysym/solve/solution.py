@@ -74,6 +74,11 @@ class Solution:
         """The coefficients of the orthonormal basis. Each square is what its column explains."""
         return self.inference("sums of squares").triangle @ self.coefficients.high
 
+    def is_rounding(self, sum_sq: Any) -> Any:
+        """Whether a sum of squares is no more than the rounding of the response."""
+        last_digit = 2.0**-50 * max(map(abs, self.survey.response_range))
+        return sum_sq <= max(last_digit**2 * self.weight_sum, 1e-27 * (self.ssr + self.ess))
+
     def inference(self, wanted: str) -> Uncertainty:
         """Return the uncertainty, or explain why there is none to give `wanted`."""
         if self.uncertainty is None:
@@ -99,4 +104,5 @@ class Solution:
             return np.empty(0)
         amounts = self.product_coefficients
         compute = partial(compute, self.basis, amounts if self.precise else amounts.high)
-        return by_row(block, len(amounts.high), compute)
+        with np.errstate(over="ignore", invalid="ignore"):  # far enough out, a power is infinite
+            return by_row(block, len(amounts.high), compute)

@@ -21,7 +21,7 @@ def table(name):
 
 
 def fits(case, kind="classical"):
-    named = {"classical": None, "HAC": ps.HAC(lags=3), "cluster": ps.Cluster(case["cluster"])}
+    named = {"classical": None, "HAC": ps.HAC(lags=3), "cluster": ps.Cluster(case["cluster"] or "")}
     options = {"weights": case["weights"], "cov": named.get(kind, kind)}
     return [ps.fit(case[size], table(case["data"]), **options) for size in ("small", "large")]
 

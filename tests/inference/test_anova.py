@@ -139,3 +139,15 @@ def test_leverage_one_is_named_under_hc3(small):
 def test_bad_covariances_are_refused(small, cov):
     with pytest.raises(ps.OptionError):
         ps.fit("y ~ x", small, cov=cov)
+
+
+def test_a_robust_variance_that_is_zero_by_construction_is_not_reported(mixed):
+    with pytest.raises(ps.DataError, match="each cluster's own mean"):
+        ps.fit("y ~ g", mixed, cov=ps.Cluster("g"))
+    # Group u is one cluster, and the others have many.
+    mixed["id"] = np.where(mixed.g == "u", -1, np.arange(60))
+    fit = ps.fit("y ~ 0 + g", mixed, cov=ps.Cluster("id"))
+    assert fit.pvalues.isna().tolist() == fit.bse.isna().tolist() == [True, False, False]
+    assert np.isnan(fit.test("g[u] = 1")["F"])
+    with pytest.raises(ps.OptionError, match="what to cluster by"):
+        ps.Cluster(None)

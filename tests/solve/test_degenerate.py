@@ -82,3 +82,13 @@ def test_values_beyond_the_doubles_are_refused(small):
         ps.fit("y ~ x", small.assign(y=small.y * 1e180))
     with pytest.raises(ps.DataError, match="other units"):
         ps.fit("y ~ x", small.assign(x=small.x * 1e80), degree=5).coefficients()
+
+
+@pytest.mark.parametrize("cov", [None, "HC1"])
+def test_rounding_is_not_tested_as_if_it_were_noise(cov):
+    data = {"x": range(1, 9), "y": [0.1 * x + 0.7 for x in range(1, 9)]}
+    line, cubic = (ps.fit("y ~ x", data, degree=degree, cov=cov) for degree in (1, 3))
+    np.testing.assert_allclose(cubic.pvalues, [0, 0, np.nan, np.nan], atol=1e-40)
+    for by in ("degree", "term"):
+        np.testing.assert_array_equal(cubic.anova(by)["p_value"], [0, np.nan, np.nan])
+    assert np.isnan(ps.anova(line, cubic)["F"].iloc[-1])
