@@ -37,7 +37,7 @@ def tidy(source: FittedPolynomial, terms: Terms, gauge: Gauge) -> Terms:
 def _without_dust(source: FittedPolynomial, terms: Terms, gauge: Gauge) -> Terms:
     """Drop terms too small to move a fitted value: the exact zeros of a symmetric design."""
     reach = [math.log(max(-low, high) or 1) for low, high in source.survey.atom_ranges]
-    floor = math.log(EPSILON * gauge.size)
+    floor = math.log(EPSILON * gauge.size or math.ulp(0.0))  # every fitted value may be zero
     return {
         key: value
         for key, value in terms.items()
