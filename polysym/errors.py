@@ -4,6 +4,7 @@ import importlib
 import sys
 import warnings
 from collections.abc import Sequence
+from numbers import Real
 from types import FrameType, ModuleType
 
 
@@ -83,7 +84,7 @@ def check_choice(name: str, value: object, choices: Sequence[str]) -> None:
 
 def check_alpha(alpha: object) -> None:
     """Refuse a significance level outside (0, 1)."""
-    if not isinstance(alpha, float) or not 0 < alpha < 1:
+    if not isinstance(alpha, Real) or not 0 < float(alpha) < 1:
         raise OptionError(
             f"alpha={alpha!r} must lie between 0 and 1: use alpha=0.05 for a 95% interval."
         )

@@ -66,11 +66,13 @@ def _by_term(solution: Solution) -> dict[str, tuple[FTest, float]]:
             terms.setdefault(column.term, []).append(j)
     parts = {term: _parts([columns[j] for j in members]) for term, members in terms.items()}
     highest_first = sorted(terms, key=lambda term: -columns[terms[term][0]].degree)
+    # With a few clusters or lags, car's way rejects a true null several times too often.
+    by_row = isinstance(tester.uncertainty.cov, str)
     tests = {}
     for term, members in terms.items():
         above = [other for other in highest_first if parts[term] < parts[other]]
         given = [{j: Fraction(1)} for other in above for j in terms[other]]
-        tests[term] = tester.test([{j: Fraction(1)} for j in members], given)
+        tests[term] = tester.test([{j: Fraction(1)} for j in members], given, by_row)
     return tests
 
 

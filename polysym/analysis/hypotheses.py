@@ -44,9 +44,13 @@ class Tester:
         self.sizes = [*np.log2(np.abs(reach).max(axis=1)).tolist(), -math.inf]
 
     def test(
-        self, constraints: Iterable[Constraint], given: Iterable[Constraint] = ()
+        self, constraints: Iterable[Constraint], given: Iterable[Constraint] = (), car: bool = False
     ) -> tuple[FTest, float]:
-        """Test constraints in the model where `given` hold. Also return their sum of squares."""
+        """Test constraints in the model where `given` hold. Also return their sum of squares.
+
+        With `car`, a robust test takes off what the given constraints' estimates predict of these,
+        as R's car does. That needs a covariance resting on many independent units.
+        """
         echelon = Echelon(lambda position, value: self.sizes[position] + log2_size(value))
         held = sum(echelon.add(combination(self.rows, row.items())) for row in given)
         for row in constraints:
@@ -57,8 +61,7 @@ class Tester:
             return FTest(np.nan, 0, self.uncertainty.df, np.nan), 0.0
         rows = self._orthonormal(echelon.vectors)
         gaps = rows[held:] @ np.append(self.solution.coefficients.high, -1.0)
-        if held and self.uncertainty.cov is not None and self.solution.ssr:
-            # As in R's car: take off what the given constraints' estimates predict of these.
+        if held and car and self.solution.ssr:
             spread = rows[:, :-1] @ self.uncertainty.root
             if np.linalg.matrix_rank(spread, tol=1e-6 * np.abs(spread).max()) < len(rows):
                 return FTest(np.nan, len(gaps), self.uncertainty.df, np.nan), float(gaps @ gaps)

@@ -1,4 +1,7 @@
-"""Estimates, t and F tests of linear functions of the working coefficients, by statsmodels."""
+"""Estimates, t and F tests of linear functions of the working coefficients, by statsmodels.
+
+statsmodels takes a second to import, so that waits until a test is wanted.
+"""
 
 from dataclasses import dataclass
 from functools import partial
@@ -6,8 +9,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from statsmodels.regression.linear_model import OLS, OLSResults
-from statsmodels.stats.contrast import ContrastResults
 
 from polysym.errors import DataError, check_alpha
 from polysym.solve.covariances import VANISHING
@@ -24,23 +25,32 @@ class FTest:
     p_value: float
 
 
-def _ols(factor: np.ndarray, params: np.ndarray, covariance: np.ndarray, df: float) -> OLSResults:
+def _ols(factor: np.ndarray, params: np.ndarray, covariance: np.ndarray, df: float) -> Any:
     """Return statsmodels' OLS on a triangular factor, which stands in for the rows.
 
     It tests coefficients correctly, but its residuals are fictitious: never hand it out.
     """
+    from statsmodels.regression.linear_model import OLS, OLSResults
+
     model = OLS(factor @ params, factor, hasconst=False)
     model.df_resid, model.df_model = df, len(factor)
     return OLSResults(model, params, covariance, cov_params_default=covariance)
 
 
+def _contrast(**parts: Any) -> Any:
+    """Return what `t_test` or `f_test` would, given a statistic that is already accurate."""
+    from statsmodels.stats.contrast import ContrastResults
+
+    return ContrastResults(**parts)
+
+
 def t_tests(
     estimates: np.ndarray, std_errors: np.ndarray, df: float, untestable: Any = False
-) -> ContrastResults:
+) -> Any:
     """Test estimates against zero. With no error at all, t is infinite, or NaN for 0/0."""
     with np.errstate(divide="ignore", invalid="ignore"):
         t = np.where(untestable, np.nan, estimates / std_errors)
-    return ContrastResults(effect=estimates, sd=std_errors, t=t, df_denom=df)
+    return _contrast(effect=estimates, sd=std_errors, t=t, df_denom=df)
 
 
 def wald_test(effects: np.ndarray, covariance: np.ndarray, df: float, scale: float) -> FTest:
@@ -91,7 +101,7 @@ def variance_ratio(sum_sq: float, df: int, scale: float, df_denom: float) -> FTe
     """Return the classical F-test of a sum of squares against an error variance."""
     with np.errstate(divide="ignore", invalid="ignore"):
         ratio = np.float64(sum_sq) / (df * scale) if df > 0 else np.nan
-    test = ContrastResults(F=ratio, df_num=df, df_denom=df_denom)
+    test = _contrast(F=ratio, df_num=df, df_denom=df_denom)
     return FTest(float(ratio), df, df_denom, float(test.pvalue))
 
 
@@ -119,7 +129,7 @@ def scaled_covariance(solution: Solution, wanted: str) -> tuple[np.ndarray, np.n
     return np.atleast_2d(results.cov_params(r_matrix=rows)), powers
 
 
-def coefficient_tests(solution: Solution, estimates: np.ndarray, wanted: str) -> ContrastResults:
+def coefficient_tests(solution: Solution, estimates: np.ndarray, wanted: str) -> Any:
     covariance, powers = scaled_covariance(solution, wanted)
     known, variances = solution.inference(wanted), np.maximum(covariance.diagonal(), 0.0)
     perfect = solution.is_rounding(solution.ssr)

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from statsmodels.regression.linear_model import OLS, WLS
 
 from polysym.analysis.fitted import Fitted
 from polysym.errors import ModelError
@@ -14,6 +13,8 @@ from polysym.solve.reduction import by_row
 
 def to_statsmodels(fitted: Fitted) -> Any:
     """Fit statsmodels to all the rows, in the working basis scaled to unit root mean square."""
+    from statsmodels.regression.linear_model import OLS, WLS
+
     solution = fitted.solution
     uncertainty, basis = solution.inference("statsmodels results"), solution.basis
     block, index = fitted.all_rows("to_statsmodels()")

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 
 from polysym.design.rows import Block, Rows
 from polysym.errors import AssumptionWarning, check_alpha, warn
@@ -32,6 +31,8 @@ def row_norms(basis: Basis, matrix: np.ndarray, block: Block) -> np.ndarray:
 
 def critical_value(alpha: float, df: float, dimensions: int = 1) -> float:
     """Return the half-width in standard errors: t's, or Scheffé's over several dimensions."""
+    from scipy import stats
+
     check_alpha(alpha)
     if dimensions == 1:
         return float(stats.t.isf(alpha / 2, df))

@@ -221,7 +221,7 @@ Method = Ridge | Lasso | ElasticNet | GradientDescent
 
 def _within(value: Any, kind: type, low: float, high: float = math.inf) -> bool:
     number: Any = isinstance(value, kind) and not isinstance(value, bool)
-    return number and low <= value <= high and value < 1e300
+    return number and low <= np.array(value).item() <= min(high, 1e300)
 
 
 def _check(

@@ -151,3 +151,13 @@ def test_a_robust_variance_that_is_zero_by_construction_is_not_reported(mixed):
     assert np.isnan(fit.test("g[u] = 1")["F"])
     with pytest.raises(ps.OptionError, match="what to cluster by"):
         ps.Cluster(None)
+
+
+def test_a_lower_term_s_test_keeps_its_size_with_few_clusters():
+    rng, rejected = np.random.default_rng(0), 0
+    for _ in range(200):
+        data = dict(zip("aby", rng.normal(size=(3, 60)), strict=True), id=np.arange(60) % 6)
+        table = ps.fit("y ~ a + b", data, degree=2, cov=ps.Cluster("id")).anova("term")
+        rejected += table.loc["a", "p_value"] < 0.05
+    # Six clusters reject about 10% at best; adjusting by their covariance rejects 27%.
+    assert rejected < 32
