@@ -53,7 +53,7 @@ class DaskTable(Table):
         """Return a lazy Series of numbers, made from each partition's named columns."""
         frame = self._select(names)
         meta = pd.Series(index=frame._meta.index, dtype=float)
-        return frame.map_partitions(_call_on, _item(function), meta=meta)
+        return frame.map_partitions(_Named(function), meta=meta)
 
     def _select(self, names: Sequence[str]) -> Any:
         return self._frame[[self._column(name) for name in names or self.header[:1]]]
@@ -81,8 +81,17 @@ def _item(function: Callable[..., Any]) -> Any:
     return dask.delayed(function, f"polysym-{uuid.uuid4().hex}", traverse=False)
 
 
-def _call_on(frame: pd.DataFrame, function: Callable[[pd.DataFrame], T]) -> T:
-    return function(frame)
+class _Named:
+    """A function with a name of its own, so that Dask need not hash the model inside it."""
+
+    def __init__(self, function: Callable[[pd.DataFrame], pd.Series]) -> None:
+        self._function, self._name = function, uuid.uuid4().hex
+
+    def __call__(self, frame: pd.DataFrame) -> pd.Series:
+        return self._function(frame)
+
+    def __dask_tokenize__(self) -> str:
+        return self._name
 
 
 def _call(function: Callable[..., T], *arguments: Any) -> T:
