@@ -15,14 +15,14 @@ from polysym.solve.threads import in_threads
 
 T = TypeVar("T")
 
-_PIECE_NUMBERS = 2**17
+_PIECE_NUMBERS = 2**18
 _THREADED_NUMBERS = 2**19  # fewer are done before threads have started
 _FEW_COLUMNS = 24
 
 
 def pieces(block: Block, width: int) -> Iterator[Block]:
     """Cut a block so that `width` columns of each piece stay in the cache."""
-    length = min(max(_PIECE_NUMBERS // width, 2048), 16384)
+    length = min(max(_PIECE_NUMBERS // width, 2048), 32768)
     if block.size <= length:
         yield block
     else:
@@ -78,10 +78,11 @@ def inner_products(columns: np.ndarray) -> np.ndarray:
     count, length = columns.shape
     if count > _FEW_COLUMNS or length < 4096:
         return columns @ columns.T
-    # On a few long columns, BLAS spends longer repacking them than multiplying.
+    # On a few long columns, BLAS spends longer repacking them than multiplying. Unlike `@`,
+    # `dot` lets other threads run however small its result is.
     products = np.empty((count, count))
     for k in range(count):
-        products[k, : k + 1] = products[: k + 1, k] = columns[: k + 1] @ columns[k]
+        products[k, : k + 1] = products[: k + 1, k] = np.dot(columns[: k + 1], columns[k])
     return products
 
 

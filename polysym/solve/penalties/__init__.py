@@ -3,6 +3,7 @@
 import math
 from dataclasses import replace
 from fractions import Fraction
+from typing import cast
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from polysym.design.rows import Design
 from polysym.errors import ConvergenceWarning, warn
 from polysym.solve.factor import gram_matrix
 from polysym.solve.folds import Folds, fold_grams, make_folds
-from polysym.solve.methods import Penalty, Search
+from polysym.solve.methods import Method, Penalty, Search
 from polysym.solve.penalties.solvers import correction, decompose
 from polysym.solve.penalties.standardise import (
     Standardised,
@@ -104,7 +105,7 @@ def _solution(design: Design, problem: Standardised, method: Penalty, b: np.ndar
         weight_sum=problem.weight_sum,
         precise=bool(_EPS * gross > 50 * _TOLERANCE * math.sqrt(ssr)),
         uncertainty=None,
-        method=method,
+        method=cast(Method, method),
     )
 
 
