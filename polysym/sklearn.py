@@ -10,8 +10,8 @@ import pandas as pd
 from polysym.algebra.expression import variables
 from polysym.algebra.terms import monomials
 from polysym.api import fit
-from polysym.design.source import quote
-from polysym.design.tables import open_table
+from polysym.design.data.tables import open_table
+from polysym.design.language.source import quote
 from polysym.errors import DataError, OptionError, listing, require, warn
 from polysym.model.fit import Fit
 from polysym.solve.fitting import needs_full_rank

@@ -13,7 +13,7 @@ from pyarrow import compute, csv
 import polysym as ps
 from polysym.analysis.new_rows import point_predictions
 from polysym.design.files import match_header
-from polysym.design.source import mentions
+from polysym.design.language.source import mentions
 from polysym.output import replacing
 
 _FORMULA_START = r"^([=+\-@\t\r])"  # a spreadsheet would run such a cell

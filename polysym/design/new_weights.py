@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from polysym.algebra.expression import variables
-from polysym.design.columns import read_column
+from polysym.design.data.columns import read_column
+from polysym.design.data.tables import alongside, rows_named
 from polysym.design.evaluate import Scope, evaluate
-from polysym.design.plan import make_plan
+from polysym.design.language.plan import make_plan
 from polysym.design.replay import NewRows, new_table
 from polysym.design.spec import Input, Spec
-from polysym.design.tables import alongside, rows_named
 from polysym.errors import DataError, OptionError
 
 

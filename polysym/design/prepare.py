@@ -14,21 +14,22 @@ from numbers import Integral
 from typing import Any
 
 from polysym.algebra.expression import Expression, Number, Variable, variables
-from polysym.design import limits, support
-from polysym.design.census import CLUSTERS, Census, decide_clocks, describe_inputs, levels_of
-from polysym.design.checks import check_comparisons
-from polysym.design.coding import code_columns, crossed_factors
-from polysym.design.convert import describe_clock
-from polysym.design.derive import WEIGHED, Encoder, derive, keys_of, layout_for
+from polysym.design import limits
+from polysym.design.data.convert import describe_clock
+from polysym.design.data.parts import Parts, Streamed, StreamedRows, Whole
+from polysym.design.data.tables import is_file
 from polysym.design.evaluate import is_logical
-from polysym.design.learn import Known, at_first, with_answers, with_clocks
-from polysym.design.partitions import open_formula, read_partition, settle_text, split_table
-from polysym.design.parts import Parts, Streamed, StreamedRows, Whole
-from polysym.design.plan import Plan
+from polysym.design.language import support
+from polysym.design.language.coding import code_columns, crossed_factors
+from polysym.design.language.plan import Plan
+from polysym.design.passes.census import CLUSTERS, Census, decide_clocks, describe_inputs, levels_of
+from polysym.design.passes.checks import check_comparisons
+from polysym.design.passes.derive import WEIGHED, Encoder, derive, keys_of, layout_for
+from polysym.design.passes.learn import Known, at_first, with_answers, with_clocks
+from polysym.design.passes.partitions import open_formula, read_partition, settle_text, split_table
+from polysym.design.passes.survey import Look, combine_looks, look
 from polysym.design.rows import Design, MemoryRows, Rows, Survey
 from polysym.design.spec import Input, Level, Spec
-from polysym.design.survey import Look, combine_looks, look
-from polysym.design.tables import is_file
 from polysym.errors import DataError, FormulaError, OptionError, PolysymError, listing
 
 

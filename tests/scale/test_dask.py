@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal, assert_series_equal
 
 import polysym as ps
-from polysym.design import progress
+from polysym.design.data import progress
 from polysym.design.prepare import prepare
 from polysym.errors import DataError, ExtrapolationWarning
 

@@ -14,7 +14,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import polysym as ps
-from polysym.design import progress
+from polysym.design.data import progress
 from polysym.design.files import stored, table, text
 from polysym.design.prepare import opened
 from polysym.errors import DataError

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import polysym as ps
 from polysym.analysis.selection import Request, select
 from polysym.design.prepare import prepare
-from polysym.design.survey import MemoryRows
+from polysym.design.rows import MemoryRows
 from polysym.solve.folds import fold_grams, make_folds
 from polysym.solve.least_squares import least_squares
 

@@ -11,8 +11,7 @@ import numpy as np
 import pandas as pd
 
 from polysym.design.replay import encode
-from polysym.design.rows import Block, Design, Rows
-from polysym.design.survey import MemoryRows
+from polysym.design.rows import Block, Design, MemoryRows, Rows
 from polysym.errors import DataError, OptionError
 from polysym.solve.folds import Folds, scrambled
 

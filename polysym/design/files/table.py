@@ -15,6 +15,7 @@ from typing import TypeVar
 import pandas as pd
 import pyarrow as pa
 
+from polysym.design.data.progress import progress
 from polysym.design.files import layout
 from polysym.design.files.convert import Misfit, convert
 from polysym.design.files.evidence import Convention, Evidence
@@ -24,7 +25,6 @@ from polysym.design.files.options import Options
 from polysym.design.files.source import Batch, Parse, Source
 from polysym.design.files.stored import Stored
 from polysym.design.files.totals import RunningTotals
-from polysym.design.progress import progress
 from polysym.errors import DataError, OptionError, listing
 
 T = TypeVar("T")

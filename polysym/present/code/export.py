@@ -12,7 +12,7 @@ from polysym.algebra.expression import (
     variables,
     walk,
 )
-from polysym.design.convert import describe_clock
+from polysym.design.data.convert import describe_clock
 from polysym.design.evaluate import LOGICAL
 from polysym.design.spec import Factor, Input, Spec
 from polysym.errors import (

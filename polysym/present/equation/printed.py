@@ -6,7 +6,7 @@ from numbers import Integral
 
 from polysym.algebra.expression import Spline, variables
 from polysym.algebra.sparse import Terms, atoms_of
-from polysym.design.convert import describe_clock
+from polysym.design.data.convert import describe_clock
 from polysym.design.spec import Spec
 from polysym.errors import OptionError, PrecisionWarning, check_choice, listing, warn
 from polysym.present.equation.choice import MOST_READABLE, Choice, Chooser

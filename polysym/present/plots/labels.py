@@ -15,7 +15,7 @@ from polysym.algebra.expression import Spline, Variable
 from polysym.analysis.fitted import Fitted
 from polysym.analysis.holding import Held, shown_values
 from polysym.analysis.statistics import goodness
-from polysym.design.convert import describe_clock
+from polysym.design.data.convert import describe_clock
 from polysym.design.spec import Input, Spec
 from polysym.errors import OptionError
 from polysym.present.equation.choice import Chooser

@@ -15,15 +15,14 @@ import pandas as pd
 
 from polysym.algebra.expression import UserCall
 from polysym.design import limits
-from polysym.design.census import Census, Partition, combine_censuses, take_census
-from polysym.design.checks import check_row_wise
-from polysym.design.coding import crossed_factors
-from polysym.design.columns import Raw
-from polysym.design.derive import WEIGHED, awaits_clocks, keys_of, layout_for, local_view
-from polysym.design.layout import freeze
-from polysym.design.learn import Answers, Known, answer, combine_answers
-from polysym.design.parts import either
-from polysym.design.rows import MemoryRows as MemoryRows
+from polysym.design.data.columns import Raw
+from polysym.design.data.parts import either
+from polysym.design.language.coding import crossed_factors
+from polysym.design.language.layout import freeze
+from polysym.design.passes.census import Census, Partition, combine_censuses, take_census
+from polysym.design.passes.checks import check_row_wise
+from polysym.design.passes.derive import WEIGHED, awaits_clocks, keys_of, layout_for, local_view
+from polysym.design.passes.learn import Answers, Known, answer, combine_answers
 from polysym.design.spec import Level
 
 SAMPLE = 2000

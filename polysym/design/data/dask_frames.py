@@ -12,9 +12,9 @@ import pandas as pd
 from dask.base import get_scheduler
 from dask.callbacks import Callback
 
-from polysym.design.parts import Parts, Piece, Streamed
-from polysym.design.progress import is_watched, progress
-from polysym.design.tables import Table, as_values, is_dask
+from polysym.design.data.parts import Parts, Piece, Streamed
+from polysym.design.data.progress import is_watched, progress
+from polysym.design.data.tables import Table, as_values, is_dask
 from polysym.errors import DataError
 
 T = TypeVar("T")

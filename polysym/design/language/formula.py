@@ -16,9 +16,9 @@ from patsy.parse_formula import parse_formula
 
 from polysym.algebra.expression import Variable, variables
 from polysym.design import limits
-from polysym.design.factors import FactorReader, Part, Term
-from polysym.design.polynomial import ONE, Atoms, Polynomial, multiply
-from polysym.design.source import Place, Source, quote
+from polysym.design.language.factors import FactorReader, Part, Term
+from polysym.design.language.polynomial import ONE, Atoms, Polynomial, multiply
+from polysym.design.language.source import Place, Source, quote
 from polysym.errors import FormulaError, LimitError
 
 _NUMBERS = ("ZERO", "ONE", "NUMBER")

@@ -7,11 +7,11 @@ from typing import Any, TypeVar
 import pandas as pd
 
 from polysym.design import files
+from polysym.design.data.parts import Parts, Piece, Streamed, Whole, in_pairs
+from polysym.design.data.progress import progress
+from polysym.design.data.tables import Table, Values, alongside, as_values
 from polysym.design.files.frames import as_frame
 from polysym.design.files.stored import Stored
-from polysym.design.parts import Parts, Piece, Streamed, Whole, in_pairs
-from polysym.design.progress import progress
-from polysym.design.tables import Table, Values, alongside, as_values
 
 T = TypeVar("T")
 

@@ -7,10 +7,10 @@ from typing import Any
 
 from polysym.algebra.expression import Call, Expression, Number, Spline, UserCall, Variable
 from polysym.design import limits
-from polysym.design.factors import Part, Term, expansion
-from polysym.design.formula import add_term
-from polysym.design.plan import Plan
-from polysym.design.polynomial import ONE, Atoms, Polynomial, constant_value, multiply
+from polysym.design.language.factors import Part, Term, expansion
+from polysym.design.language.formula import add_term
+from polysym.design.language.plan import Plan
+from polysym.design.language.polynomial import ONE, Atoms, Polynomial, constant_value, multiply
 from polysym.errors import FormulaError, LimitError
 
 Constants = tuple[tuple[Expression, Expression], ...]

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from polysym.algebra.expression import Call, Expression, Text, UserCall, Variable, variables
+from polysym.design.data.tables import rows_named
 from polysym.design.evaluate import Scope, evaluate, level_code
 from polysym.design.spec import Input, Spec
-from polysym.design.tables import rows_named
 from polysym.errors import DataError, FormulaError, listing
 
 

@@ -14,8 +14,8 @@ import numpy as np
 import pandas as pd
 
 from polysym.design import limits
-from polysym.design.columns import TEMPORAL, Raw
-from polysym.design.convert import choose_clock
+from polysym.design.data.columns import TEMPORAL, Raw
+from polysym.design.data.convert import choose_clock
 from polysym.design.spec import Clock, Input, Level
 from polysym.errors import DataError
 

@@ -13,11 +13,11 @@ from patsy.contrasts import code_contrast_matrix
 from patsy.redundancy import pick_contrasts_for_term
 
 from polysym.design import limits
-from polysym.design.factors import Part, Term
-from polysym.design.layout import Layout
-from polysym.design.polynomial import ONE, Polynomial
+from polysym.design.language.factors import Part, Term
+from polysym.design.language.layout import Layout
+from polysym.design.language.polynomial import ONE, Polynomial
+from polysym.design.language.support import Demand, demands
 from polysym.design.spec import Column, Contrast, Factor, Level
-from polysym.design.support import Demand, demands
 from polysym.errors import DataError, FormulaError, listing
 
 Levels = tuple[tuple[Level, ...], ...]

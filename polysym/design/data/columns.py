@@ -13,8 +13,8 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
+from polysym.design.data.tables import Values, rows_named
 from polysym.design.spec import Level
-from polysym.design.tables import Values, rows_named
 from polysym.errors import DataError, listing
 
 # How the formula uses a column: in arithmetic, alone, compared with text, or only inside C().

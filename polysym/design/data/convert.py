@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from polysym.design.columns import TEMPORAL, Raw, read_column
+from polysym.design.data.columns import TEMPORAL, Raw, read_column
+from polysym.design.data.tables import Values, as_values, rows_named
 from polysym.design.spec import Clock, Input, Level
-from polysym.design.tables import Values, as_values, rows_named
 from polysym.errors import DataError, listing
 
 UNITS: dict[Any, np.timedelta64] = {

@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_list_like
 
-from polysym.design.parts import Parts, Piece, Whole
-from polysym.design.source import no_column
+from polysym.design.data.parts import Parts, Piece, Whole
+from polysym.design.language.source import no_column
 from polysym.errors import DataError, listing
 
 T = TypeVar("T")
@@ -92,11 +92,11 @@ def open_table(data: Any, wanted: Iterable[str] = ()) -> Table:
         keys = list(data)
         return Table(tuple(map(str, keys)), lambda i: data[keys[i]])
     if is_file(data):
-        from polysym.design.file_tables import FileColumns
+        from polysym.design.data.file_tables import FileColumns
 
         return FileColumns(data, wanted)
     if is_dask(data):
-        from polysym.design.dask_frames import DaskTable
+        from polysym.design.data.dask_frames import DaskTable
 
         return DaskTable(data)
     if isinstance(data, np.ndarray) and data.dtype.names:

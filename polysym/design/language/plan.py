@@ -19,11 +19,11 @@ from polysym.algebra.expression import (
     variables,
     walk,
 )
-from polysym.design.columns import Role
-from polysym.design.factors import Part
-from polysym.design.formula import Formula, read_formula
-from polysym.design.interpret import AGGREGATES, FUNCTION, Interpreter
-from polysym.design.source import Source, mentions
+from polysym.design.data.columns import Role
+from polysym.design.language.factors import Part
+from polysym.design.language.formula import Formula, read_formula
+from polysym.design.language.interpret import AGGREGATES, FUNCTION, Interpreter
+from polysym.design.language.source import Source, mentions
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,8 +8,8 @@ from typing import Any, Literal
 from polysym.algebra.expression import Expression, Number, Variable
 from polysym.design import limits
 from polysym.design.evaluate import is_logical
-from polysym.design.interpret import WHOLE_FACTORS, Interpreter, call
-from polysym.design.source import Place, Source
+from polysym.design.language.interpret import WHOLE_FACTORS, Interpreter, call
+from polysym.design.language.source import Place, Source
 from polysym.design.splines import SplineRequest
 
 CONTRASTS = {

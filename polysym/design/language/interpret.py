@@ -21,8 +21,8 @@ from polysym.algebra.expression import (
 )
 from polysym.design import limits
 from polysym.design.evaluate import is_logical
-from polysym.design.polynomial import constant_value
-from polysym.design.source import Place, Source, nearest
+from polysym.design.language.polynomial import constant_value
+from polysym.design.language.source import Place, Source, nearest
 
 AGGREGATES = ("mean", "sum", "min", "max", "var", "quantile")
 FUNCTION = Ellipsis  # stands for a function in `env`, which is looked up only when evaluated

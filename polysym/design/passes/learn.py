@@ -21,12 +21,12 @@ from polysym.algebra.expression import (
     walk,
 )
 from polysym.design import limits
-from polysym.design.checks import Encoded, require_finite
-from polysym.design.convert import to_numbers
+from polysym.design.data.convert import to_numbers
 from polysym.design.evaluate import Scope, evaluate
-from polysym.design.interpret import AGGREGATES
-from polysym.design.layout import Layout, freeze, lay_out
-from polysym.design.plan import Plan
+from polysym.design.language.interpret import AGGREGATES
+from polysym.design.language.layout import Layout, freeze, lay_out
+from polysym.design.language.plan import Plan
+from polysym.design.passes.checks import Encoded, require_finite
 from polysym.design.spec import Clock, Input
 from polysym.design.splines import centre, place_knots
 from polysym.errors import DataError, LimitError

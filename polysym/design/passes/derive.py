@@ -12,13 +12,13 @@ import numpy as np
 import pandas as pd
 
 from polysym.algebra.expression import Expression, Variable
-from polysym.design.census import CLUSTERS, WEIGHTS, Partition
-from polysym.design.checks import Encoded, check_weights, require_finite, weigh
-from polysym.design.columns import TEMPORAL, Raw, measure
-from polysym.design.convert import encode_column
+from polysym.design.data.columns import TEMPORAL, Raw, measure
+from polysym.design.data.convert import encode_column
 from polysym.design.evaluate import Scope, evaluate
-from polysym.design.layout import Layout
-from polysym.design.learn import Known
+from polysym.design.language.layout import Layout
+from polysym.design.passes.census import CLUSTERS, WEIGHTS, Partition
+from polysym.design.passes.checks import Encoded, check_weights, require_finite, weigh
+from polysym.design.passes.learn import Known
 from polysym.design.rows import Block
 from polysym.design.spec import Input, Level
 from polysym.errors import DataError
