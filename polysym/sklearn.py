@@ -1,7 +1,7 @@
 """Polynomial regression as a scikit-learn estimator."""
 
 from dataclasses import is_dataclass, replace
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
@@ -105,6 +105,8 @@ class PolynomialRegressor(RegressorMixin, BaseEstimator):
             )
         y = validation.check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
         columns[response] = validation.column_or_1d(y, warn=True)
+        if isinstance(sample_weight, Real):
+            sample_weight = np.full(len(y), sample_weight)
         if sample_weight is not None:
             sample_weight = validation.check_array(
                 sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight"

@@ -7,6 +7,7 @@ from fractions import Fraction
 from typing import Any, TypeAlias
 
 import numpy as np
+import pandas as pd
 import sympy
 
 from polysym.algebra.sparse import MOST_TERMS, Terms, without_zeros
@@ -18,15 +19,19 @@ Variables: TypeAlias = str | sympy.Symbol | Sequence[str | sympy.Symbol] | None
 
 def read_polynomial(written: Any, variables: Variables) -> tuple[list[str], Terms]:
     """Return the names of the variables and the exact terms. Text is never evaluated."""
-    given = [variables] if isinstance(variables, str | sympy.Symbol) else list(variables or ())
-    names = [str(variable) for variable in given]
+    if isinstance(written, pd.Series) and any(isinstance(label, str) for label in written.index):
+        raise OptionError(
+            "These coefficients are labelled by terms, as fit.params is, but a Polynomial reads a "
+            "plain list from the highest power down. For a fit's polynomial, use fit.equation()."
+        )
+    names = [str(variable) for variable in _listed(variables)]
     if len(set(names)) < len(names):
         raise OptionError(f"variables repeats a name among {listing(names)}. Give each once.")
     if isinstance(written, sympy.Poly):
         names, written = names or [str(symbol) for symbol in written.gens], written.as_expr()
     if isinstance(written, np.polynomial.Polynomial):  # which lists the lowest power first
         written = written.convert().coef[::-1]
-    if isinstance(written, int | float | Fraction):
+    if isinstance(written, int | float | Fraction | np.number):
         written = [written]
     if isinstance(written, sympy.Expr):
         return _from_expression(written, names)
@@ -42,6 +47,19 @@ def read_polynomial(written: Any, variables: Variables) -> tuple[list[str], Term
     _check_size(len(coefficients), len(coefficients) - 1)
     terms = {(((0, p),) if p else (), ()): value for p, value in enumerate(coefficients)}
     return names or ["x"], without_zeros(terms)  # type: ignore[arg-type]
+
+
+def own_symbols(written: Any, variables: Variables) -> dict[sympy.Symbol, sympy.Symbol]:
+    """Map plain symbols to the user's own, which differ from them if they have assumptions."""
+    used = written.free_symbols if isinstance(written, sympy.Expr | sympy.Poly) else ()
+    if len(set(map(str, used))) < len(used):
+        raise OptionError("Two symbols share a name but not their assumptions. Use only one.")
+    given = (*_listed(variables), *used)
+    return {sympy.Symbol(str(own)): own for own in given if isinstance(own, sympy.Symbol)}
+
+
+def _listed(variables: Variables) -> list[str | sympy.Symbol]:
+    return [variables] if isinstance(variables, str | sympy.Symbol) else list(variables or ())
 
 
 def _from_expression(expression: sympy.Expr, names: list[str]) -> tuple[list[str], Terms]:

@@ -13,10 +13,13 @@ from polysym.solve.solution import Solution
 DECISIVE_DF = 5  # of pure error, below which the test is shown but draws no verdict
 
 
-def pure_error(solution: Solution, block: Block) -> tuple[float, int]:
-    """Return the weighted sum of squares among replicates and its df: 0 if they are copied rows."""
+def pure_error(solution: Solution, block: Block, asked: bool = False) -> tuple[float, int]:
+    """Return the weighted sum of squares among replicates and its df: 0 if they have no scatter.
+
+    A verdict that was not `asked` for is also withheld from what may be copied rows.
+    """
     pure, df, copied = _among_equal_rows(solution, block)
-    return (0.0, 0) if copied else (pure, df)
+    return (pure, df) if pure and (asked or not copied) else (0.0, 0)
 
 
 def _among_equal_rows(solution: Solution, block: Block) -> tuple[float, int, bool]:
@@ -52,7 +55,7 @@ def lack_of_fit_test(ssr: float, df_resid: int, pure: float, df_pure: int) -> pd
 
 def lack_of_fit(solution: Solution, block: Block) -> pd.Series:
     solution.inference("lack-of-fit test")
-    pure, df_pure, copied = _among_equal_rows(solution, block)
+    pure, df_pure, _ = _among_equal_rows(solution, block)
     if not df_pure:
         raise ModelError(
             "A lack-of-fit test needs replicates, and no two rows have the same predictor values. "
@@ -63,10 +66,10 @@ def lack_of_fit(solution: Solution, block: Block) -> pd.Series:
             f"There is a coefficient for each of the {block.size - df_pure} distinct settings, "
             "so it cannot lack fit. Lower the degree, or add rows at new settings."
         )
-    if copied:
+    if not pure:
         warn(
-            "Many of the replicates repeat the response exactly, as copied rows do, so the pure "
-            "error is too small and so is this p-value. Drop any copies, or use anova().",
+            "Every replicate repeats the response exactly, as copied rows do, so there is no pure "
+            "error to test against. Drop any copies, or use anova().",
             AssumptionWarning,
         )
     return lack_of_fit_test(solution.ssr, solution.df_resid, pure, df_pure)

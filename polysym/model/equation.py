@@ -10,9 +10,9 @@ from polysym.algebra.monomial import degree
 from polysym.algebra.sparse import CONSTANT, Key, standard_order
 from polysym.present.equation.notation import Names
 from polysym.present.equation.output import ARTICLE_WIDTH, as_latex, as_text, length_notes
-from polysym.present.equation.printed import Printed, compose
+from polysym.present.equation.printed import Printed, clock_notes, compose
 from polysym.present.equation.source import FittedPolynomial, as_float, symbolic_terms
-from polysym.present.names import Dialect
+from polysym.present.names import Dialect, math_text
 
 _NOTEBOOK_WIDTH = 480
 
@@ -47,7 +47,7 @@ class Printable:
 
     @cached_property
     def expr(self) -> sympy.Expr:
-        """The sum of `terms`, over plain `Symbol`s."""
+        """The sum of `terms`, over plain `Symbol`s, or those that a `Polynomial` was given."""
         return sympy.Add(*self.terms)
 
     @property
@@ -89,7 +89,11 @@ class Printable:
     __repr__ = __str__
 
     def _repr_latex_(self) -> str:
-        return f"$${self.latex(_NOTEBOOK_WIDTH, dialect='unicode')}$$"
+        printed, latex = self._printed, self.latex(_NOTEBOOK_WIDTH, dialect="unicode")
+        if notes := clock_notes(printed.spec, printed.terms, printed.names):
+            rows = "\\\\\n".join([latex, *(math_text(note, "unicode") for note in notes)])
+            latex = f"\\begin{{gathered}}\n{rows}\n\\end{{gathered}}"
+        return f"$${latex}$$"
 
 
 class Equation(Printable):

@@ -8,7 +8,7 @@ import sympy
 
 from polysym.algebra.expression import Number, Variable
 from polysym.algebra.sparse import CONSTANT, Key
-from polysym.algebra.written import Variables, read_polynomial
+from polysym.algebra.written import Variables, own_symbols, read_polynomial
 from polysym.design.spec import Input, Spec
 from polysym.model.equation import Printable
 from polysym.present.equation.forms import arrange
@@ -41,9 +41,10 @@ class Polynomial(Printable):
         names: Names | None = None,
     ) -> None:
         columns, terms = read_polynomial(expr, variables)
+        self._symbols = own_symbols(expr, variables)
         inputs, atoms = tuple(map(Input, columns)), tuple(map(Variable, columns))
         spec = Spec("", Number(0.0), "", inputs, atoms, factors=(), columns=())
-        form = checked_options(spec, digits, form, names, _FORMS)
+        digits, form = checked_options(spec, digits, form, names, _FORMS)
         lines = arrange(spec, terms, form, {})
         self._printed = Printed(spec, dict(names or {}), terms, lines, form, digits, has_left=False)
 
@@ -73,6 +74,9 @@ class Polynomial(Printable):
         if value.denominator > 1 and 10 ** value.denominator.bit_length() % value.denominator == 0:
             return super()._coefficient(key)
         return sympy.Rational(value.numerator, value.denominator)
+
+    def _symbolic(self, keys: list[Key]) -> list[sympy.Expr]:
+        return [term.xreplace(self._symbols) for term in super()._symbolic(keys)]
 
     def __eq__(self, other: object) -> bool:
         return self.expr == other.expr if isinstance(other, Polynomial) else NotImplemented

@@ -64,7 +64,9 @@ class Results:
 
     def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
         """Return the lower and upper limits, in columns 0 and 1."""
-        return self.coefficients(alpha)[["lower", "upper"]].set_axis([0, 1], axis=1)
+        limits = self.coefficients(alpha)[["lower", "upper"]].set_axis([0, 1], axis=1)
+        limits.attrs["polysym_headings"] = {0: "lower", 1: "upper"}  # for ps.table
+        return limits
 
     def cov_params(self) -> pd.DataFrame:
         """Return the coefficients' covariance, for reading: sums over it can cancel to nothing."""

@@ -6,6 +6,7 @@ from dataclasses import replace
 from numbers import Real
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from polysym.analysis.fitted import Fitted
@@ -18,7 +19,7 @@ from polysym.present.equation.output import ARTICLE_WIDTH
 from polysym.present.names import Dialect
 from polysym.present.tables import fits
 from polysym.present.tables.frames import frame_grid, series_frame
-from polysym.present.tables.grid import Grid, check_digits
+from polysym.present.tables.grid import Grid, checked_digits
 from polysym.present.tables.html import as_html
 from polysym.present.tables.labels import published
 from polysym.present.tables.latex import as_latex
@@ -104,7 +105,7 @@ def table(
     Classical standard errors, with t tests on 5 degrees of freedom.
     """
     _check_words(caption=caption, label=label, note=note)
-    check_digits(digits)
+    digits = checked_digits(digits)
     options = fits.Options(uncertainty, alpha, stars, _checked(statistics), digits, names)
     if len(fits_or_frame) == 1 and isinstance(fits_or_frame[0], pd.DataFrame | pd.Series):
         grid = _of_frame(fits_or_frame[0], options)
@@ -121,7 +122,7 @@ def _of_frame(data: pd.DataFrame | pd.Series, options: fits.Options) -> Grid:
     frame = series_frame(data) if isinstance(data, pd.Series) else data
     if frame.columns.empty:
         raise OptionError("This frame has no columns to make a table of.")
-    grid = frame_grid(frame, options.digits)
+    grid = frame_grid(frame.rename(columns=frame.attrs.get("polysym_headings", {})), options.digits)
     known, names = [cell.text for cell in grid.header], options.names or {}
     if not isinstance(names, Mapping) or not all(name in known for name in names):
         raise OptionError(f"names must map some of {listing(known, most=12)} to new headings.")
@@ -132,7 +133,7 @@ def _of_fits(given: Sequence[Any], options: fits.Options) -> Grid:
     check_alpha(options.alpha)
     if options.uncertainty is not None:
         check_choice("uncertainty", options.uncertainty, ("se", "ci", "both"))
-    if not isinstance(options.stars, bool):
+    if not isinstance(options.stars, bool | np.bool_):
         raise OptionError(f"stars={options.stars!r} must be True or False.")
     usage = "ps.table takes results of ps.fit, or one pandas DataFrame such as fit.anova()."
     models, titles = several_fits(given, usage)

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from polysym.analysis.curve.points import extremes, turning_points
+from polysym.analysis.curve.scan import scan
 from polysym.analysis.curve.section import Section
 from polysym.analysis.curve.shape import Shape
 from polysym.design.replay import from_numbers
@@ -96,8 +97,11 @@ def no_solution(section: Section, readings: np.ndarray, where: str, hint: bool) 
     label = section.solution.spec.response_label
     low, high = (format_number(end, 6) for end in extremes(section))
     values = listing(readings.tolist(), "or")
+    first, last = (place(section, end) for end in scan(section).points[[0, -1]])
+    searched = f" within the range searched ({first} to {last})" * (section.degree is None)
     text = (
-        f"There is no solution for {values}{where}: no value of {section.variable!r} gives that, "
-        f"so the estimate is missing. Over the data, the fitted {label} runs from {low} to {high}."
+        f"There is no solution for {values}{where}: no value of {section.variable!r}{searched} "
+        f"gives that, so the estimate is missing. Over the data, the fitted {label} runs from "
+        f"{low} to {high}."
     )
     return text + " For readings in their own units, pass original_scale=True." * hint

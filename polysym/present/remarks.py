@@ -1,6 +1,5 @@
 """What a reader must be told of a fit, in sentences that summaries, tables and reports share."""
 
-from polysym.analysis.diagnostics.influence import is_rounding
 from polysym.analysis.findings import no_scatter
 from polysym.analysis.log_response import logarithm
 from polysym.design.spec import Spec
@@ -14,7 +13,7 @@ def is_testable(solution: Solution) -> bool:
     return (
         solution.uncertainty is not None
         and solution.df_resid > 0
-        and not is_rounding(solution, solution.ssr)
+        and not solution.is_rounding(solution.ssr)
     )
 
 

@@ -87,3 +87,36 @@ def test_plot_of_groups_dates_and_odd_names():
         assert ("95% confidence band" in texts) == (method is None)
         assert texts[-1] == "Extrapolated"
         assert len(texts) == 4 + (method is None)
+
+
+@pytest.mark.parametrize("term", ["I(1/x)", "I(1/(x - 0.3)**2)", "np.log(abs(x))", "np.tan(x)"])
+def test_no_shape_is_given_across_a_pole(term):
+    x = np.linspace(-2, 2.1, 20)
+    curve = ps.fit(f"y ~ {term}", {"x": x, "y": 1 / x + np.sin(9 * x) / 9}).curve()
+    with pytest.raises(ps.ModelError, match="infinite or undefined near x"):
+        curve.shape_test()
+    assert curve.shape_test(within=(0.5, 1.5)).stretches["start"].iloc[0] == 0.5
+
+
+@pytest.mark.parametrize("noise", [0, 0.1])
+@pytest.mark.parametrize(("power", "low"), [(3, -2), (5, -2), (2, 0), (4, 0)])
+def test_a_slope_that_only_touches_zero_is_still_increasing(power, low, noise):
+    x = np.linspace(low, low + 4, 21)
+    data = {"x": x, "y": x**power + noise * np.sin(9 * x)}
+    for right in [f"I(x**{power})", f"poly(x, {power})"][: 1 if noise else 2]:
+        found = ps.fit(f"y ~ {right}", data).curve().shape_test()
+        assert found.shape == "increasing"
+        assert found.stretches.to_numpy().tolist() == [[low, low + 4, "rises"]]
+
+
+def test_a_level_stretch_is_not_increasing():
+    x = np.linspace(0, 4, 21)
+    data = {"x": x, "y": np.maximum(x - 2, 0) + np.sin(9 * x) / 50}
+    assert ps.fit("y ~ np.maximum(x - 2, 0)", data).curve().shape_test().shape == "inconclusive"
+
+
+def test_no_solution_is_claimed_only_of_the_range_searched():
+    x = np.arange(1.0, 11)
+    curve = ps.fit("y ~ np.log(x)", {"x": x, "y": np.log(x) + np.sin(9 * x) / 50}).curve()
+    with pytest.warns(ps.PolysymWarning, match=r"within the range searched \(0 to 9e\+?30\)"):
+        curve.solve(75)

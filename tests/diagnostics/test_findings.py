@@ -40,9 +40,10 @@ def test_engel_names_its_dominant_row_and_leads_with_the_scatter(engel):
 
 def test_copied_rows_are_not_replicates(d, engel, tmp_path):
     assert kinds("y ~ x", pd.concat([d, d[:40], d[40:45].assign(y=d.y + 0.1)])) == []
-    assert "lack_of_fit_p" not in ps.select_degree("foodexp ~ income", engel).table
+    assert "replicates" not in " ".join(ps.select_degree("foodexp ~ income", engel).notes)
+    assert ps.fit("foodexp ~ income", engel).lack_of_fit()["df_denom"] == 4
     with pytest.warns(ps.AssumptionWarning, match="copied rows"):
-        assert ps.fit("foodexp ~ income", engel).lack_of_fit()["df_denom"] == 4
+        ps.fit("y ~ x", pd.concat([d, d])).lack_of_fit()
     ratings = d.assign(x=d.id % 6, y=d.e.round())  # full of ties, and yet real
     assert "lack_of_fit_p" in ps.select_degree("y ~ x", ratings).table
 
@@ -210,3 +211,19 @@ def test_awkward_fits_all_print():
         assert "nan" not in f"{fit.diagnostics()} {fit.conditioning()}".lower()
         printed += 1
     assert printed > 80
+
+
+@pytest.mark.parametrize("time", [1700 + np.arange(300), pd.date_range("2020", periods=300)])
+def test_hac_on_rows_out_of_time_order(d, time):
+    ordered, hac = d.assign(t=time), ps.HAC(3)
+    shuffled = ordered.sample(frac=1, random_state=0)
+    assert kinds("y ~ t + z", shuffled, cov=hac) == ["time_order"]
+    assert kinds("y ~ t + z", ordered, cov=hac) == kinds("y ~ t", ordered[::-1], cov=hac) == []
+    assert kinds("y ~ t", shuffled) == kinds("y ~ x", shuffled, cov=hac) == []
+
+
+def test_a_loaded_summary_says_that_findings_need_the_rows(d, tmp_path):
+    fit = ps.fit("y ~ x", d)
+    fit.save(tmp_path / "fit.json")
+    assert "need the rows" in ps.load(tmp_path / "fit.json").summary()
+    assert "need the rows" not in fit.summary()

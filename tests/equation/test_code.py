@@ -205,3 +205,34 @@ def test_refusals_name_the_cause(mixed):
     ]:
         with pytest.raises(ps.OptionError, match=message):
             equation.code(language, **options)
+
+
+DAYS = pd.Series(pd.date_range("2020-01-01", periods=3, freq="36h").repeat(4))
+
+
+@pytest.mark.parametrize(
+    "levels",
+    [
+        pd.cut(pd.Series(range(12)), [-1, 3, 7, 10]),  # the last is missing
+        DAYS,
+        DAYS.to_numpy("datetime64[ns]"),
+        DAYS.dt.tz_localize("Europe/Paris"),
+        DAYS.dt.date,
+        DAYS.dt.to_period("D"),
+        DAYS - DAYS[0],
+    ],
+)
+def test_python_compares_intervals_dates_and_periods_as_the_fit_does(levels):
+    data = pd.DataFrame({"g": levels, "y": np.arange(12.0) ** 2})
+    fit, scope = ps.fit("y ~ C(g)", data), {}
+    exec(fit.equation().code("python"), scope)
+    expected = data.groupby("g", observed=True).y.transform("mean")
+    np.testing.assert_allclose(scope["predict"](levels), expected)
+    np.testing.assert_allclose(scope["predict"](levels[0]), expected[0])
+    assert "g is compared as text with these labels: " in fit.equation().code("r")
+    query = f"SELECT {fit.equation().code('sql')} FROM (SELECT ? AS g)"
+    assert "/* Give intervals" in query
+    database = sqlite3.connect(":memory:")
+    found = database.execute(query, [str(fit._solution.spec.factors[0].levels[0])]).fetchone()
+    database.close()
+    np.testing.assert_allclose(found, expected[0])

@@ -83,3 +83,18 @@ def test_forms_expand_to_what_was_written(form, seed):
 def test_what_is_no_polynomial_is_refused(written):
     with pytest.raises(ps.PolysymError):
         ps.Polynomial(written)
+
+
+def test_a_fits_params_are_not_read_backwards():
+    fit = ps.fit("y ~ x", {"x": [1, 2, 3], "y": [1, 3, 4]})
+    with pytest.raises(ps.OptionError, match=r"fit\.equation\(\)"):
+        ps.Polynomial(fit.params)
+
+
+def test_the_users_own_symbols_are_kept():
+    own = sympy.Symbol("x", positive=True)
+    for given in [(own**2,), (sympy.Poly(own**2),), ([1, 0, 0], own), (own**2, "x")]:
+        p = ps.Polynomial(*given)
+        assert (p.expr.diff(own), p.leading_term, p.terms) == (2 * own, own**2, [own**2])
+    with pytest.raises(ps.OptionError, match="share a name"):
+        ps.Polynomial(own + sympy.Symbol("x"))

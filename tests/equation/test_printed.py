@@ -5,6 +5,7 @@ import pickle
 import re
 from dataclasses import replace
 from fractions import Fraction
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -271,3 +272,26 @@ def test_a_model_without_rows_prints_the_same(mixed, formula):
 def test_bad_options_name_the_cure(mixed, options, message):
     with pytest.raises(ps.PolysymError, match=message):
         ps.fit("y ~ x + z", mixed).equation(**options)
+
+
+def test_numpy_integers_serve_as_digits():
+    fit, seven = ps.fit("y ~ x + x**2", {"x": range(5), "y": [1, 3, 4, 9, 17]}), np.int64(7)
+    for make in (fit.equation, fit.curve().derivative, partial(ps.table, fit)):
+        assert str(make(digits=seven)) == str(make(digits=7))
+    assert str(ps.Polynomial([1 / 3, 1], digits=seven)) == "0.3333333*x + 1"
+
+
+def test_the_symbolic_form_has_no_zeroed_term_and_no_clash():
+    x = np.linspace(-1, 1, 21)
+    data = {"x": x, "beta_1": x, "y": 1 + 5 * x**2}
+    lasso = ps.fit("y ~ x + x**2", data, method=ps.Lasso(0.1))
+    assert str(lasso.equation(form="symbolic")) == "y = beta_0 + beta_2*x**2"
+    clash = ps.fit("y ~ beta_1", data).equation(form="symbolic")
+    assert str(clash) == "y = theta_0 + theta_1*beta_1"
+    assert r"\theta_{1}" in clash.latex()
+
+
+def test_a_notebook_shows_the_origin_and_unit_of_dates():
+    data = {"day": pd.date_range("2020-01-01", periods=5), "y": [1, 3, 4, 9, 17]}
+    shown = ps.fit("y ~ day", data).equation()._repr_latex_()
+    assert "days since 20200101" in re.sub(r"\\(mathrm|text)|[\\{}-]", "", shown)

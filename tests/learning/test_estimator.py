@@ -126,3 +126,10 @@ def test_bad_options(small, options):
 def test_a_date_column(small):
     X = pd.DataFrame({"day": pd.date_range("2024-01-01", periods=8)})
     assert PolynomialRegressor().fit(X, small.y).predict(X[7:]) == pytest.approx([27.125])
+
+
+def test_one_number_weighs_every_row():
+    X, y = [[1], [2], [3], [4], [5]], [3, 9, 18, 33, 52]
+    model = PolynomialRegressor(method=ps.Ridge(1.0))
+    expected = model.fit(X, y, sample_weight=[2.0] * 5).coef_
+    np.testing.assert_array_equal(model.fit(X, y, sample_weight=2.0).coef_, expected)

@@ -313,3 +313,18 @@ def test_held_values_are_legible(data):
     ax = ps.fit("y ~ x + z + g", data, degree=2).surface("x", "z").plot(ax=Figure())
     (caption,) = (t for t in ax.findobj(mpl.text.Text) if t.get_text() == "at g = u")
     assert caption.get_fontsize() == ax.xaxis.label.get_fontsize()
+
+
+@pytest.mark.filterwarnings("error:Glyph", "error::polysym.PolysymWarning")
+def test_a_font_is_found_for_a_name_or_else_one_warning_is_given(tmp_path):
+    def fit(name):
+        data = {name: range(8), "g": [name, "b"] * 4, "y": [3, 5, 4, 8, 9, 15, 19, 28]}
+        return ps.fit(f'y ~ Q("{name}") + g', data)
+
+    figure = Figure()
+    fit("Ⓐ").plot(figure)  # not in DejaVu Sans, but in matplotlib's own STIX
+    FigureCanvasAgg(figure).draw()
+    nowhere = fit("\U00017000")  # Tangut
+    with pytest.warns(ps.PolysymWarning, match="No installed font") as caught:
+        nowhere.report(tmp_path / "report.html")
+    assert sum("font" in str(each.message) for each in caught) == 1

@@ -226,3 +226,10 @@ def test_the_note_starts_where_the_table_does(nile, pdflatex, options):
     page = pdflatex(ps.table(ps.fit("volume ~ year", nile, degree=3), **options).latex())
     term, note = (re.search(rf"^ *(?={word})", page, re.M)[0] for word in ("Term", "Classical"))
     assert term == note
+
+
+def test_limits_readings_and_trends_have_headings():
+    fit = ps.fit("y ~ x", {"x": range(6), "y": [1, 3, 4, 7, 9, 10]})
+    assert str(ps.table(fit.conf_int())).split()[:3] == ["Term", "Lower", "Upper"]
+    assert "Reading" in str(ps.table(fit.curve().solve(5)))
+    assert "Trend" in str(ps.table(fit.curve().shape_test().stretches))

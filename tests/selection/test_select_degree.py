@@ -52,7 +52,7 @@ def weighted_rmse(errors, weights):
         ("y ~ x * g", {"cov": "HC3"}),
         ("y ~ x + np.log(z)", {"cov": ps.Cluster("id")}),
         ("y ~ x + poly(z, 3)", {"cov": ps.HAC(2), "weights": "z"}),
-        ("y ~ x + I(x**2):z", {}),
+        ("y ~ x + I(z**2):x", {}),
         ("y ~ 0 + x", {}),
         ("y ~ 0 + g + x", {}),
         ("y ~ x + z", {"method": ps.Ridge(2.0), "weights": "z"}),
@@ -105,6 +105,50 @@ def test_no_digit_is_lost_in_years_or_near_a_perfect_fit(noise):
         loo = np.mean([mean_square(x == value) for value in x]) ** 0.5
         expected = [rmse, by_fold.std(ddof=1) / 4**0.5 / (2 * rmse), loo]
         assert_allclose(table.loc[degree, ["cv_rmse", "cv_se", "loo_rmse"]], expected, rtol=1e-10)
+
+
+@pytest.mark.parametrize(
+    ("far", "seed", "weighted"), [(999, 1, False), (99999, 0, False), (40, 0, True), (1e9, 2, True)]
+)
+def test_one_far_x_gives_the_errors_of_exact_refits(far, seed, weighted):
+    x = np.append(np.linspace(0, 10, 29), far)
+    y = np.append(2 + x[:-1] + np.sin(np.arange(29.0) * 2), 12)
+    root = 1.0 + weighted * (np.arange(30) % 2)
+    data = pd.DataFrame({"x": x, "y": y, "w": root**2})
+    chosen = ps.select_degree("y ~ x", data, [1, 3, 6], seed=seed, weights="w")
+    design = prepare("y ~ 1", data)
+    dealt = make_folds(design.survey, None, 10, seed).of(design.sample)
+    for degree in (1, 3, 6):
+        columns = np.column_stack(powers(x, range(degree + 1))) * rationals(root)[:, None]
+        for name, labels in (("cv_rmse", dealt), ("loo_rmse", np.arange(30))):
+            total = 0
+            for held in (labels == k for k in set(labels)):
+                beta = ExactFit(list(columns[~held].T), (y * root)[~held]).beta
+                total += ((rationals((y * root)[held]) - columns[held] @ beta) ** 2).sum()
+            expected = (float(total) / data.w.sum()) ** 0.5
+            assert_allclose(chosen.table.loc[degree, name], expected, rtol=1e-8)
+    assert chosen.degree == 1
+
+
+@pytest.mark.parametrize("far", [40, 999, 99999])
+def test_one_far_x_gives_the_errors_of_refits_under_a_penalty(far):
+    x = np.append(np.linspace(0, 10, 29), far)
+    data = pd.DataFrame({"x": x, "y": np.append(2 + x[:-1] + np.sin(np.arange(29.0) * 2), 12)})
+    options, labels, missed = {"method": ps.Ridge(1.0)}, fold_labels(data), data.y.copy()
+    for held in (labels == fold for fold in range(10)):
+        rest = ps.fit("y ~ x", data[~held], degree=6, **options)
+        missed[held] -= rest.predict(data[held], "allow")
+    table = ps.select_degree("y ~ x", data, [6], **options).table
+    assert_allclose(table.cv_rmse, weighted_rmse(missed, None), rtol=1e-7)
+
+
+def test_duplicate_readings_are_replicates_even_if_some_agree():
+    data = {"x": np.repeat([0, 1, 2, 4, 8], 2)}
+    data["y"] = [0, 0, 0.11, 0.11, 0.21, 0.22, 0.40, 0.42, 0.71, 0.74]
+    line = ps.fit("y ~ x", data)
+    expected = ps.anova(line, ps.fit("y ~ C(x)", data))["p_value"].iloc[-1]
+    assert_allclose(line.lack_of_fit()["p_value"], expected)
+    assert_allclose(ps.select_degree("y ~ x", data).table.lack_of_fit_p[1], expected)
 
 
 def test_lack_of_fit_needs_replicates(d):
@@ -194,10 +238,12 @@ def test_unsupported_degrees_are_skipped(d, change, degrees, said):
     assert said in " ".join(chosen.notes)
 
 
-def test_a_degree_that_the_formula_already_has_is_skipped(d):
-    chosen = ps.select_degree("y ~ x + I(x**2)", d)
-    assert chosen.table.index.tolist() == [1, 3, 4, 5, 6]
-    assert chosen.notes == ("Degree 2 was skipped because that adds no terms.",)
+@pytest.mark.parametrize(
+    "right", ["x + I(x**2)", "x + x**3", "poly(x, 2)", "I(x**2)", "z + x + I(x**2):g"]
+)
+def test_written_powers_of_a_raised_variable_are_refused(d, right):
+    with pytest.raises(ps.FormulaError, match='variable alone, as in "y ~ x"'):
+        ps.select_degree(f"y ~ {right}", d)
 
 
 def test_degrees_past_the_limit_on_terms_are_skipped():

@@ -14,6 +14,7 @@ from polysym.analysis.curve.points import is_flat
 from polysym.analysis.curve.roots import landmarks, narrow
 from polysym.analysis.curve.scan import over
 from polysym.analysis.curve.section import Section
+from polysym.design.evaluate import evaluate
 from polysym.errors import ModelError
 
 SHAPES: dict[tuple[int, ...], str] = {
@@ -49,21 +50,25 @@ def shape(section: Section, low: float, high: float, alpha: float) -> Shape:
         return Shape("flat", np.array([low, high]), np.zeros(1, dtype=int))
     points = landmarks(section, 1)
     x = np.concatenate([[low], points[(low < points) & (points < high)], [high]])
+    _refuse_poles(section, x)
     _refuse_jumps(section, x)
     band = Band(section, 1, critical(solution, alpha, dimensions(section, 1)))
-    table = band.table(x)
+    whole = band.table(x)
+    table = whole[:, ~_pauses(band, whole[0])]
     cuts, signs = _stretches(band, table)
     cuts = np.concatenate([[low], cuts, [high]])
     if not _turns_once_at_most(section, table[0]):
         return Shape(_name(signs), cuts, signs)
     # The slope has one zero at most, so its signs at the ends settle the shape. Both must be
     # shown, which makes this an intersection-union test: no correction for two tests is due.
-    ends, slopes, variances = table[:, [0, -1]]
+    ends, slopes, variances = table[:, [0, -1]]  # next to an end, if the slope pauses there
     slopes[np.abs(slopes) <= section.noise(ends, 1)] = 0.0
     with np.errstate(divide="ignore", invalid="ignore"):
         t = np.where(slopes, np.abs(slopes) / np.sqrt(variances), 0.0)
     p_value = float(stats.t.sf(t.min(), df))
     name = SHAPES.get(tuple(np.sign(slopes).astype(int))) if p_value < alpha else None
+    ends, slopes, _ = whole[:, [0, -1]]
+    slopes[np.abs(slopes) <= section.noise(ends, 1)] = 0.0
     slopes[(ends != (low, high)) & (slopes != 0)] *= np.inf  # as for sqrt(x) at 0
     return Shape(name or "inconclusive", cuts, signs, slopes, p_value)
 
@@ -79,6 +84,21 @@ def dimensions(section: Section, order: int) -> int:
         return 1
     singular = np.linalg.svd(spread[usable] / sizes[usable, None], compute_uv=False)
     return int((singular > 1e-11 * singular[0]).sum())
+
+
+def _pauses(band: Band, x: np.ndarray) -> np.ndarray:
+    """Flag lone places where the slope is surely zero, as for x³ at 0. They have no direction."""
+    section = band.section
+
+    def still(at: np.ndarray) -> np.ndarray:
+        (values, variance), noise = section.moments(at, 1), section.noise(at, 1)
+        half = band.half_width(at, variance, np.zeros(len(at), dtype=int))
+        return (np.abs(values) <= half + noise) & (half <= 10 * noise)
+
+    found, step = still(x), section.span / 100
+    if section.degree is None:  # only a polynomial cannot have a level stretch
+        found &= ~still(x - step) & ~still(x + step)
+    return found & ~found.all()
 
 
 def _stretches(band: Band, table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -126,6 +146,35 @@ def _turns_once_at_most(section: Section, x: np.ndarray) -> bool:
         return False
     swings = np.diff(np.unwrap(np.arctan2(*(slopes / np.abs(slopes).max(axis=0)).T)))
     return bool((np.sign(swings.sum()) * swings >= -1e-12).all() and abs(swings.sum()) < np.pi)
+
+
+def _refuse_poles(section: Section, x: np.ndarray) -> None:
+    """Close in on each peak of each atom's size. Only at a pole does it keep growing."""
+    spec = section.solution.spec
+
+    def size(atom: int, at: np.ndarray) -> np.ndarray:
+        values = evaluate(spec.atoms[atom], section.inputs(at.ravel()), spec)
+        return np.where(np.isnan(values), np.inf, np.abs(values)).reshape(at.shape)
+
+    for atom in section.atoms if section.degree is None else ():
+        sizes = np.pad(size(atom, x), 1)
+        peaks = np.flatnonzero((sizes[1:-1] > sizes[:-2]) & (sizes[1:-1] >= sizes[2:]))
+        if not len(peaks):
+            continue
+        ends, heights = x.take([peaks - 1, peaks + 1], mode="clip"), []
+        for _ in range(10):
+            grid = np.linspace(ends[0], ends[1], 33)
+            sizes = size(atom, grid)
+            top = sizes.argmax(axis=0).clip(1, 31)
+            ends = np.take_along_axis(grid, np.array([top - 1, top + 1]), 0)
+            heights.append(sizes.max(axis=0))
+        poles = np.isinf(heights).any(axis=0) | (heights[-1] > 1.1 * heights[4])
+        if poles.any():
+            near = round(ends[0][poles][0], 6 - int(np.log10(section.span))) + 0.0
+            raise ModelError(
+                f"The curve is infinite or undefined near {section.variable} = {near:.6g}, so its "
+                "slope does not settle its shape. Test each side with within=(low, high)."
+            )
 
 
 def _refuse_jumps(section: Section, x: np.ndarray) -> None:

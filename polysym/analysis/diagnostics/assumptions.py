@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import linalg, stats
 
 from polysym.analysis.diagnostics.durbin_watson import durbin_watson
-from polysym.analysis.diagnostics.influence import Influence, is_rounding
+from polysym.analysis.diagnostics.influence import Influence
 from polysym.design.rows import Block
 from polysym.solve.basis import Basis
 from polysym.solve.reduction import pieces
@@ -24,7 +24,7 @@ _UNDEFINED = (np.nan, np.nan, np.nan)
 def residual_tests(solution: Solution, block: Block, measures: Influence) -> pd.DataFrame:
     """Return `statistic, df, p_value` by test, NaN where the fit leaves a test undefined."""
     results = [_UNDEFINED] * len(TESTS)
-    if not is_rounding(solution, solution.ssr):
+    if not solution.is_rounding(solution.ssr):
         residuals = measures.residuals / np.sqrt(solution.ssr / block.size)
         statistic, p_value = durbin_watson(solution, block, residuals)
         results = [
@@ -77,7 +77,7 @@ def shape_moments(values: np.ndarray) -> tuple[float, float]:
 
 def _reset(solution: Solution, block: Block, fitted: np.ndarray, residuals: np.ndarray) -> Result:
     """Ramsey's F-test of the squares and cubes of the fitted values."""
-    if is_rounding(solution, solution.ess):
+    if solution.is_rounding(solution.ess):
         return _UNDEFINED
     # With a constant in the model, centring spans the same columns and keeps their digits.
     values = fitted - fitted.mean() * solution.basis.layout.has_constant

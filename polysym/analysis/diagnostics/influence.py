@@ -14,13 +14,6 @@ from polysym.solve.solution import Solution
 NO_SLACK = 1e-10  # a leverage this near to 1 is 1
 
 
-def is_rounding(solution: Solution, ssr: float) -> bool:
-    """Whether a residual sum of squares is no more than the rounding of the response."""
-    last_digit = 2.0**-50 * max(map(abs, solution.survey.response_range))
-    total = solution.ssr + solution.ess
-    return (ssr / solution.weight_sum) ** 0.5 <= last_digit or ssr <= 1e-27 * total
-
-
 @dataclass(frozen=True, eq=False)
 class Influence:
     """Arrays by row. A measure is NaN where it is undefined: at leverage 1, or in a perfect fit."""
@@ -46,7 +39,7 @@ def influence(solution: Solution, block: Block) -> Influence:
     leverage, residuals = by_row(block, width, partial(_leverage_and_residuals, solution))
     leverage[leverage > 1 - NO_SLACK] = 1.0
     slack = np.where(leverage < 1, 1 - leverage, np.nan)
-    scale = np.nan if is_rounding(solution, solution.ssr) else solution.scale
+    scale = np.nan if solution.is_rounding(solution.ssr) else solution.scale
     standardized = residuals / np.sqrt(scale * slack)
     # The residual variance without the row, over that with it.
     shrink = np.maximum(df - standardized**2, 0.0) / (df - 1 if df > 1 else np.nan)

@@ -5,20 +5,21 @@ data raise false alarms. One fault should give one finding: outliers are set asi
 are sought, and a missed curve is taken out before the scatter is judged.
 """
 
+import re
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from polysym.analysis.conditioning import describe_collinear, variable_inflation
-from polysym.analysis.diagnostics.influence import is_rounding
 from polysym.analysis.findings.finding import Finding
 from polysym.analysis.findings.patterns import pattern_findings
 from polysym.analysis.findings.unusual import unusual_rows
 from polysym.analysis.fitted import Fitted
 from polysym.design.rows import Block, Design
+from polysym.design.spec import Input
 from polysym.errors import PolysymError
-from polysym.solve.covariances import Cluster
+from polysym.solve.covariances import HAC, Cluster
 from polysym.solve.solution import Solution
 
 __all__ = ["Finding", "findings", "no_scatter"]
@@ -36,6 +37,7 @@ def findings(fitted: Fitted) -> list[Finding]:
     if fitted.design is None:
         return found
     block, index = _rows_at_hand(fitted.design)
+    found += _out_of_order(solution, block, whole=index is not None)
     examined = _examined(block.size, solution.basis.size)
     unusual = unusual_rows(solution, block, index, examined)
     usual = block.take(examined[~np.isin(examined, unusual.set_aside)])
@@ -70,7 +72,7 @@ def no_scatter(solution: Solution) -> Finding | None:
             "the residual SD, standard errors, tests, adjusted R² and AIC are undefined.",
             "Lower the degree, or add rows.",
         )
-    if is_rounding(solution, solution.ssr):
+    if solution.is_rounding(solution.ssr):
         return Finding(
             "perfect",
             "The fit is perfect: every residual is zero to within rounding, so standard errors, "
@@ -108,6 +110,30 @@ def _of_design(solution: Solution) -> list[Finding]:
     ):
         found.append(Finding("collinearity", *collinear))
     return found
+
+
+def _out_of_order(solution: Solution, block: Block, whole: bool) -> list[Finding]:
+    """HAC takes the rows' order for time, which dates or years that are not sorted belie."""
+    if not (solution.uncertainty and isinstance(solution.uncertainty.cov, HAC)):
+        return []
+    times = [c.name for c in solution.spec.predictors if _is_time(c, block.inputs[c.name])]
+    steps = [np.diff(block.inputs[name]) for name in times]
+    allowed = 0 if whole else 2 * len(block.atoms)  # a sample also holds the extremes
+    if not times or any(min((s < 0).sum(), (s > 0).sum()) <= allowed for s in steps):
+        return []
+    message = (
+        f"The rows are not in order of {times[0]!r}, but ps.HAC takes neighbouring rows to be "
+        "neighbours in time, so the standard errors may be wrong."
+    )
+    cure = "Sort the rows by time, or use ps.Cluster for several series."
+    return [Finding("time_order", message, cure)]
+
+
+def _is_time(column: Input, values: np.ndarray) -> bool:
+    if column.clock or column.levels is not None:
+        return column.clock is not None and column.clock.kind == "date"
+    named = re.search("year|yr|date|time", column.name, re.IGNORECASE)
+    return bool(values.min() >= 1600 and values.max() <= 2200 and (named or not (values % 1).any()))
 
 
 def _rows_at_hand(design: Design) -> tuple[Block, pd.Index | None]:

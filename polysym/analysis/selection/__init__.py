@@ -20,7 +20,8 @@ from polysym.analysis.selection.holdout import split
 from polysym.analysis.selection.table import degree_table, replicates
 from polysym.design import limits
 from polysym.design.rows import Design
-from polysym.errors import DataError, LimitError, OptionError, check_choice
+from polysym.design.spec import Spec
+from polysym.errors import DataError, FormulaError, LimitError, OptionError, check_choice
 from polysym.solve.covariances import Sandwich
 from polysym.solve.fitting import needs_full_rank, solve
 from polysym.solve.folds import make_folds
@@ -28,6 +29,7 @@ from polysym.solve.methods import GradientDescent
 
 # `design.prepare.prepare`, with everything bound but `degree` and `check_support`.
 Preparer = Callable[..., Design]
+_WRITE_BARE = 'Write the variable alone, as in "y ~ x", and give the degrees to try in degrees=.'
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,7 @@ def select(prepared: Preparer, request: Request) -> Selected:
     penalised = not needs_full_rank(method)
     _check_criterion(request, penalised)
     whole, degrees = _highest_possible(prepared, asked)
+    _refuse_written_powers(whole.spec)
     folds = make_folds(whole.survey, cov, request.folds, request.seed)
     design, test = split(whole, request.test, folds)
     folds = make_folds(design.survey, cov, request.folds, request.seed)
@@ -79,11 +82,12 @@ def select(prepared: Preparer, request: Request) -> Selected:
             f"Not even degree {asked[0]} can be judged on the {design.survey.nobs:,} rows"
             f"{training}, because {field.skipped[asked[0]]}. Add rows, or use fewer terms."
         )
-    pure = replicates(design, field.largest)
+    pure = replicates(design, field.largest, asked=True)
     table = degree_table(design, field, cov, pure, test is not None)
     degree, reason = choice.choose(table, field, request.by, folds)
     # The lack-of-fit test needs real replicates, with independent errors.
     trusted = pure[1] >= DECISIVE_DF and folds.kind == "random"
+    trusted = trusted and replicates(design, field.largest, asked=False)[1] > 0
     lack = table["lack_of_fit_p"].dropna() if trusted and not penalised else pd.Series(dtype=float)
     notes = [
         *choice.doubts(
@@ -140,4 +144,24 @@ def _highest_possible(prepared: Preparer, degrees: list[int]) -> tuple[Design, l
     except LimitError:
         if len(degrees) == 1:
             raise
+    except FormulaError:
+        # If the formula is at fault at any degree, this says how.
+        spec = prepared(degree=None, check_support=False).spec
+        raise FormulaError(
+            f"select_degree raises a formula's bare numeric variables to each degree, and "
+            f"{spec.formula!r} has none. {_WRITE_BARE} To try powers of a function such as "
+            "log(x), make it a column."
+        ) from None
     return _highest_possible(prepared, degrees[:-1])
+
+
+def _refuse_written_powers(spec: Spec) -> None:
+    """A power that stays at every degree would make the chosen degree a false one."""
+    raised = {atom for c in spec.columns if c.generated for m, _ in c.polynomial for atom, _ in m}
+    for column in spec.columns:
+        powers = (pair for monomial, _ in column.polynomial for pair in monomial)
+        if not column.generated and any(k > 1 and atom in raised for atom, k in powers):
+            raise FormulaError(
+                f"select_degree adds the powers itself, and {column.term!r} would stay in the "
+                f"model at every degree. {_WRITE_BARE}"
+            )

@@ -1,27 +1,19 @@
 """Fitting every degree that the data can support, with as few fits as possible."""
 
 from dataclasses import dataclass, field, replace
-from functools import partial
 
 import numpy as np
 
-from polysym.analysis.selection.nested import (
-    HeldOut,
-    errors_on,
-    residual_recipes,
-    total_weight,
-    validate,
-)
+from polysym.analysis.selection.nested import HeldOut, errors_on, residual_recipes, validate
+from polysym.analysis.selection.refit import penalised_errors, squared_errors
 from polysym.analysis.statistics import Goodness, goodness
-from polysym.design.rows import Block, Design, Rows
+from polysym.design.rows import Design, Rows
 from polysym.design.spec import Column
 from polysym.errors import DataError, LimitError
 from polysym.solve.fitting import solve
 from polysym.solve.folds import Folds
 from polysym.solve.least_squares import least_squares
 from polysym.solve.methods import Penalty
-from polysym.solve.penalties import held_out_errors
-from polysym.solve.reduction import sweep
 from polysym.solve.solution import Solution
 
 # Each ends the sentence "Degree 6 was skipped because".
@@ -69,7 +61,7 @@ def least_squares_field(
             continue
         try:
             solution = least_squares(top)
-            crossed, singly = validate(solution, design.rows, sizes, folds)
+            crossed, singly = validate(solution, [at_degree(design, d) for d in served], folds)
         except (DataError, LimitError) as error:
             cause = TOO_MANY_TERMS if isinstance(error, LimitError) else _TOO_FEW_VALUES
             found.skipped[waiting.pop()] = cause
@@ -96,23 +88,17 @@ def penalised_field(
         try:
             solution = solve(own, None, method)
             assert isinstance(solution.method, Penalty)
-            crossed = HeldOut(*held_out_errors(own, solution.method, folds))
+            crossed = HeldOut(*penalised_errors(own, solution.method, folds))
         except LimitError:
             found.skipped[degree] = TOO_MANY_TERMS
             continue
         test_rmse = np.nan
         if test:
-            squares, weight = sweep(test, solution.basis.size, partial(_squares, solution))
+            squares, weight = squared_errors(solution, test)
             test_rmse = (squares / weight) ** 0.5
         found.candidates.append(Candidate(degree, goodness(solution), crossed, None, test_rmse))
         found.largest = solution
     return found
-
-
-def _squares(solution: Solution, piece: Block) -> np.ndarray:
-    squares = solution.residuals(piece) ** 2
-    total = squares.sum() if piece.weights is None else squares @ piece.weights
-    return np.array([total, total_weight(piece)])
 
 
 def _columns(design: Design, degree: int) -> tuple[Column, ...]:

@@ -6,7 +6,6 @@ from itertools import groupby
 import numpy as np
 import pandas as pd
 
-from polysym.analysis.diagnostics.influence import is_rounding
 from polysym.analysis.findings.patterns import neighbour_correlation
 from polysym.analysis.findings.unusual import weighted_residuals
 from polysym.analysis.selection.candidates import Field
@@ -80,7 +79,7 @@ def _lowest_exact(field: Field) -> int | None:
     assert largest is not None
     if largest.uncertainty is None:
         return None
-    return next((c.degree for c in field.candidates if is_rounding(largest, c.goodness.ssr)), None)
+    return next((c.degree for c in field.candidates if largest.is_rounding(c.goodness.ssr)), None)
 
 
 def doubts(
@@ -135,8 +134,8 @@ def _of_validation(table: pd.DataFrame, field: Field, by: str) -> Iterator[str]:
     unsupported = table.index[table[CRITERIA[by]].isna()].tolist()
     if unsupported:
         yield (
-            f"{_degrees(unsupported)} could not be validated: without the rows held out, too few "
-            "distinct values are left."
+            f"{_degrees(unsupported)} could not be validated: without the rows held out, the "
+            "rest do not determine every term."
         )
     lowest = field.candidates[0]
     errors = lowest.singly if by == "loo" else lowest.crossed

@@ -36,7 +36,7 @@ def split(design: Design, test: Any, folds: Folds) -> tuple[Design, Rows | None]
             f"test={test!r} leaves {folds.units - count} of the {folds.units:,} {units} to fit. "
             "Use a smaller fraction, or leave it out to rely on cross-validation."
         )
-    training = _Part(design.rows, folds, count, held_out=False)
+    training = _Split(design.rows, folds, held_out=False, count=count)
     nobs, log_weight_sum = training.reduce(_totals, operator.add)
     survey = replace(
         design.survey,
@@ -52,12 +52,11 @@ def _totals(block: Block) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class _Part:
-    """One side of a split. The training side's rows and clusters are numbered anew."""
+class Part:
+    """The rows that are held out, or the rest."""
 
     rows: Rows
     folds: Folds  # says what the units are
-    count: int  # of the units held out
     held_out: bool
 
     def reduce(self, summarise: Callable[[Block], T], combine: Callable[[T, T], T]) -> T:
@@ -73,6 +72,20 @@ class _Part:
 
     def cut(self, block: Block) -> tuple[Block, np.ndarray]:
         """Return this side's rows of a block, and their positions in it."""
+        raise NotImplementedError
+
+    def _alone(self) -> "Part":
+        """Return the rule without its rows, which must not travel to workers with it."""
+        return replace(self, rows=MemoryRows([], pd.Index([])))
+
+
+@dataclass(frozen=True)
+class _Split(Part):
+    """One side of `test=`. The training side's rows and clusters are numbered anew."""
+
+    count: int  # of the units held out
+
+    def cut(self, block: Block) -> tuple[Block, np.ndarray]:
         by_cluster = self.folds.kind == "clusters"
         units: Any = block.clusters if by_cluster else block.start + np.arange(block.size)
         held, before = self._held(units.astype(np.int64))
@@ -93,12 +106,8 @@ class _Part:
         chosen = first + scrambled(stretch, self.folds.seed + 1) % (stop - first)
         return units == chosen, stretch + (units > chosen)
 
-    def _alone(self) -> "_Part":
-        """Return the rule without its rows, which must not travel to workers with it."""
-        return replace(self, rows=MemoryRows([], pd.Index([])))
 
-
-def _summary(part: _Part, summarise: Callable[[Block], T], block: Block) -> list[T]:
+def _summary(part: Part, summarise: Callable[[Block], T], block: Block) -> list[T]:
     block, _ = part.cut(block)
     return [summarise(block)] if block.size else []
 

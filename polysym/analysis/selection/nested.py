@@ -5,6 +5,7 @@ the first m columns has the residuals e + Q[m:] t[m:]. Everything is summed in t
 rather than the response, so neither calendar years nor a near-perfect fit cancels any digits.
 """
 
+import operator
 from dataclasses import dataclass
 from functools import partial
 
@@ -12,11 +13,15 @@ import numpy as np
 from scipy.linalg import lapack
 
 from polysym.analysis.diagnostics.influence import NO_SLACK
-from polysym.design.rows import Block, Rows
+from polysym.analysis.selection.refit import refitted_squares, total_weight
+from polysym.design.rows import Block, Design, Rows
 from polysym.solve.folds import Folds, check_size, in_fold_order, others
 from polysym.solve.reduction import sweep
 from polysym.solve.sandwich import orthonormal_rows
 from polysym.solve.solution import Solution
+
+# Where the rows left hold less than this of some column's squares, the model is really refitted.
+_LEAST_SHARE = 1e-6
 
 
 @dataclass(frozen=True)
@@ -40,7 +45,7 @@ class HeldOut:
     def std_error(self) -> float:
         """The standard error of `rmse`, from the spread of the folds' mean squares."""
         used, rmse = self.weights > 0, self.rmse
-        if used.sum() < 2 or not rmse > 0:
+        if used.sum() < 2 or not 0 < rmse < np.inf:
             return 0.0 if rmse == 0 else np.nan
         ratios = self.squares[used] / self.weights[used] / rmse**2
         variance = np.average((ratios - 1) ** 2, weights=self.weights[used]) / (used.sum() - 1)
@@ -51,10 +56,12 @@ class HeldOut:
 class _Sums:
     grams: np.ndarray  # of [Q | e], by fold
     totals: np.ndarray  # rows and weight, by fold
-    press: np.ndarray  # by model: squared leave-one-out errors, rows of leverage 1, their weight
+    press: np.ndarray  # by model: squared leave-one-out errors, without those of `steep`
+    # Rows of leverage near 1: position, weight, from which model on, and if alone in a level.
+    steep: list[tuple[int, float, int, bool]]
 
     def __add__(self, other: "_Sums") -> "_Sums":
-        return _Sums(self.grams + other.grams, self.totals + other.totals, self.press + other.press)
+        return _Sums(*map(operator.add, vars(self).values(), vars(other).values()))
 
 
 def residual_recipes(solution: Solution, sizes: list[int]) -> np.ndarray:
@@ -64,27 +71,43 @@ def residual_recipes(solution: Solution, sizes: list[int]) -> np.ndarray:
 
 
 def validate(
-    solution: Solution, rows: Rows, sizes: list[int], folds: Folds
+    solution: Solution, designs: list[Design], folds: Folds
 ) -> tuple[list[HeldOut], list[HeldOut]]:
-    """Return the cross-validated and leave-one-out errors of the models of these many columns."""
+    """Return the cross-validated and leave-one-out errors of these nested models."""
     check_size(folds, solution.basis.size)
+    sizes, nobs = [len(design.spec.columns) for design in designs], solution.survey.nobs
     recipes = residual_recipes(solution, sizes)
-    summarise = partial(_piece_sums, solution, sizes, recipes, folds)
-    sums = sweep(rows, 2 * len(solution.basis.layout.products), summarise)
+    # A fold that takes a whole level with it would only fail to be refitted.
+    levels = sum(not column.degree for column in solution.spec.columns)
+    levels *= levels > 1
+    summarise = partial(_piece_sums, solution, sizes, recipes, folds, levels)
+    sums = sweep(designs[0].rows, 2 * len(solution.basis.layout.products), summarise)
     counts, weights = sums.totals
-    by_fold = [
-        _fold_errors(training, own, sizes, recipes, solution.survey.nobs - count)
-        for training, own, count in zip(others(sums.grams), sums.grams, counts, strict=True)
-    ]
+
+    squares, lost = np.zeros((2, len(sizes), folds.count))
+    for fold, (training, own) in enumerate(zip(others(sums.grams), sums.grams, strict=True)):
+        squares[:, fold], sound = _fold_errors(training, own, sizes, recipes)
+        first, stop = np.searchsorted(sizes, [sound, nobs - counts[fold]], "right")
+        exact = refitted_squares(designs[first:stop] if sound >= levels else [], folds, fold)
+        squares[first : first + len(exact), fold] = exact
+        for k in range(first + len(exact), stop):
+            squares[k, fold], lost[k, fold] = _with_gaps(training, own, sizes[k], recipes[k])
+        squares[stop:, fold], lost[stop:, fold] = np.nan, np.inf
     crossed = [
-        HeldOut(squares, weights * np.maximum(1 - lost / counts, 0.0), lost.sum())
-        for squares, lost in np.transpose(by_fold, (2, 1, 0))
+        HeldOut(own, weights * np.maximum(1 - gaps / counts, 0.0), gaps.sum())
+        for own, gaps in zip(squares, lost, strict=True)
     ]
-    singly = [
-        HeldOut(np.array([squares]), np.array([weights.sum() - weight]), lost)
-        for squares, lost, weight in sums.press.T
-    ]
-    return crossed, singly
+
+    press, kept, alone = sums.press.copy(), np.full(len(sizes), weights.sum()), np.zeros(len(sizes))
+    for row, weight, first, is_level in sums.steep:
+        exact = refitted_squares(
+            [] if is_level else designs[first:], Folds(nobs, "blocks", nobs), row
+        )
+        stop = first + len(exact)
+        press[first:stop] += exact
+        kept[stop:] -= weight
+        alone[stop:] += 1
+    return crossed, [HeldOut(press[[k]], kept[[k]], alone[k]) for k in range(len(sizes))]
 
 
 def errors_on(solution: Solution, rows: Rows, sizes: list[int]) -> np.ndarray:
@@ -99,18 +122,19 @@ def _squares(solution: Solution, recipes: np.ndarray, piece: Block) -> np.ndarra
     return np.append(np.einsum("ij,ij->i", residuals, residuals), total_weight(piece))
 
 
-def total_weight(block: Block) -> float:
-    return block.size if block.weights is None else float(block.weights.sum())
-
-
 def _columns(solution: Solution, piece: Block) -> np.ndarray:
     return np.vstack(orthonormal_rows(solution, solution.basis.size, piece))
 
 
 def _piece_sums(
-    solution: Solution, sizes: list[int], recipes: np.ndarray, folds: Folds, piece: Block
+    solution: Solution,
+    sizes: list[int],
+    recipes: np.ndarray,
+    folds: Folds,
+    levels: int,
+    given: Block,
 ) -> _Sums:
-    piece, spans = in_fold_order(folds, piece)
+    piece, spans = in_fold_order(folds, given)
     columns = _columns(solution, piece)
     grams, totals = np.zeros((folds.count, len(columns), len(columns))), np.zeros((2, folds.count))
     for fold, rows in spans:
@@ -118,45 +142,47 @@ def _piece_sums(
         np.matmul(own, own.T, out=grams[fold])
         totals[:, fold] = count, count if piece.weights is None else piece.weights[rows].sum()
 
-    errors, press = recipes @ columns, np.zeros((3, len(sizes)))
+    errors = recipes @ columns
     # With ones for the residuals' squares, one product gives 1 - leverage in every model.
     np.square(columns, out=columns)
     columns[-1] = 1.0
     taken = -1.0 * (np.arange(len(columns)) < np.array(sizes)[:, None])
     taken[:, -1] = 1.0
     slack = taken @ columns
-    if slack[-1].min() < NO_SLACK:
-        alone = slack < NO_SLACK
-        press[1:] = (
-            alone.sum(axis=1),
-            alone @ (columns[-1] if piece.weights is None else piece.weights),
-        )
-        slack[alone] = np.inf
+    steep = []
+    if slack[-1].min() < _LEAST_SHARE:
+        positions = given.start + folds.of(given).argsort(kind="stable")
+        unsure = np.logical_or.accumulate(slack < _LEAST_SHARE)
+        for i in np.flatnonzero(unsure[-1]):
+            weight = 1.0 if piece.weights is None else piece.weights[i]
+            is_level = 1 - columns[:levels, i].sum() < NO_SLACK
+            steep.append((int(positions[i]), weight, int(unsure[:, i].argmax()), is_level))
+        slack[unsure] = np.inf
     errors /= slack
-    press[0] = [row @ row for row in errors]
-    return _Sums(grams, totals, press)
+    return _Sums(grams, totals, np.array([row @ row for row in errors]), steep)
 
 
 def _fold_errors(
-    training: np.ndarray, own: np.ndarray, sizes: list[int], recipes: np.ndarray, rows: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return each model's squared errors on one fold, and how many coefficients it lacked."""
+    training: np.ndarray, own: np.ndarray, sizes: list[int], recipes: np.ndarray
+) -> tuple[np.ndarray, int]:
+    """Return each model's squared errors on one fold, and up to how many columns they are sound."""
     triangle, failed = lapack.dpotrf(training[:-1, :-1])
-    pivots = triangle.diagonal()[: failed - 1 if failed else None]
-    sound = int(np.append(pivots**2 > NO_SLACK, False).argmin())
-    errors, lost = recipes.T.copy(), np.zeros(len(sizes))
+    sound = failed - 1 if failed else len(triangle)
+    errors = recipes.T.copy()
     if sound:
+        # Pivots can look healthy when they are only noise; the inverse's norm cannot.
+        inverse = lapack.dtrtri(triangle[:sound, :sound])[0]
+        growth = np.einsum("ij,ij->j", inverse, inverse).cumsum()
+        sound = int((growth < 1 / _LEAST_SHARE).sum())
         # Leading columns of one Cholesky factor serve every model.
-        triangle = triangle[:sound, :sound]
-        effects = lapack.dtrtrs(triangle, training[:sound] @ errors, trans=1)[0]
-        effects *= np.arange(sound)[:, None] < np.array(sizes)
-        errors[:sound] -= lapack.dtrtrs(triangle, effects)[0]
-    for model, size in enumerate(sizes):
-        if size > rows:
-            errors[:, model], lost[model] = np.nan, np.inf
-        elif size > sound:
-            errors[:, model], lost[model] = _with_gaps(training, own, size, recipes[model])
-    return np.maximum(np.einsum("ij,ij->j", errors, own @ errors), 0.0), lost
+        inverse = inverse[:sound, :sound]
+        effects = inverse.T @ (training[:sound] @ errors)
+        errors[:sound] -= inverse @ (effects * (np.arange(sound)[:, None] < np.array(sizes)))
+    return _squares_on(own, errors), sound
+
+
+def _squares_on(gram: np.ndarray, errors: np.ndarray) -> np.ndarray:
+    return np.maximum((errors * (gram @ errors)).sum(axis=0), 0.0)
 
 
 def _with_gaps(
@@ -167,4 +193,4 @@ def _with_gaps(
     known, errors = masses > NO_SLACK, recipe.copy()
     errors[:size] -= axes[:, known] @ (training[:size] @ errors @ axes[:, known] / masses[known])
     errors[:size] -= axes[:, ~known] @ (own[:size] @ errors @ axes[:, ~known])
-    return errors, int((~known).sum())
+    return _squares_on(own, errors), int((~known).sum())

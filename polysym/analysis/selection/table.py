@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from polysym.analysis.diagnostics.influence import is_rounding
 from polysym.analysis.hypotheses import Tester
 from polysym.analysis.lack_of_fit import lack_of_fit_test, pure_error
 from polysym.analysis.selection.candidates import Field, at_degree
@@ -27,7 +26,7 @@ def degree_table(
     assert largest is not None
     fits = [candidate.goodness for candidate in candidates]
     ssr = np.array([fit.ssr for fit in fits])
-    exact = np.array([is_rounding(largest, fit.ssr) for fit in fits])
+    exact = np.array([largest.is_rounding(fit.ssr) for fit in fits])
     plain = largest.uncertainty is not None
     judged = np.where(plain & ~exact, 1.0, np.nan)
     crossed = [candidate.crossed for candidate in candidates]
@@ -84,10 +83,10 @@ def _wald_tests(design: Design, field: Field, cov: Sandwich) -> np.ndarray:
     return tests
 
 
-def replicates(design: Design, solution: Solution) -> tuple[float, int]:
+def replicates(design: Design, solution: Solution, asked: bool) -> tuple[float, int]:
     """Return the pure error and its df, which is 0 if the rows are not all at hand."""
     try:
         block, _ = design.rows.gather("lack of fit")
     except PolysymError:
         return 0.0, 0
-    return pure_error(solution, block)
+    return pure_error(solution, block, asked)

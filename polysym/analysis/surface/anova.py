@@ -39,7 +39,7 @@ def surface_anova(fitted: Fitted, land: Landscape) -> pd.DataFrame:
         block = fitted.all_rows("lack of fit")[0]
     except PolysymError:  # a saved or streamed fit
         block = None
-    pure, df_pure = (0.0, 0) if block is None else pure_error(solution, block)
+    pure, df_pure = (0.0, 0) if block is None else pure_error(solution, block, asked=True)
     if 0 < df_pure < solution.df_resid:
         lack = lack_of_fit_test(solution.ssr, solution.df_resid, pure, df_pure)
         rows.append(("Lack of fit", int(lack["df"]), *lack[["sum_sq", "F", "p_value"]]))

@@ -40,6 +40,8 @@ LANGUAGES: dict[str, Language] = {
 }
 _LONGEST_OPERAND = 60  # characters, past which a program names it
 _HIDES_MISSING = (*LOGICAL, "where", "minimum", "maximum", "sign")
+_LABEL = re.compile(r"[(\[].+, .+[)\]]$|\d{4}(-\d\d|Q\d|$)|\d\d:\d\d:|-?\d+ days ")
+_SQL_LABELS = "/* Give intervals, dates and periods as text: the labels that IN (...) lists. */ "
 _CELL = re.compile(r"(?:(?:\w+|'(?:[^'\n]|'')+')!)?\$?[A-Za-z]{1,3}\$?[1-9]\d*|[^\W\d][\w.]*")
 
 
@@ -86,7 +88,8 @@ def export(spec: Spec, tree: Sum, language: str, name: str, cells: Mapping[str, 
     assert isinstance(target, Formula)
     if language == "excel":
         return "=" + _formula(model, target, _cells(model.inputs, cells))
-    return _formula(model, target, {column.name: column.name for column in model.inputs})
+    comment = _SQL_LABELS * any(map(_is_labelled, model.inputs))
+    return comment + _formula(model, target, {column.name: column.name for column in model.inputs})
 
 
 def _model(spec: Spec, tree: Sum) -> _Model:
@@ -138,6 +141,11 @@ def _is_text(column: Input) -> bool:
     return any(isinstance(level, str) for level in column.levels or ())
 
 
+def _is_labelled(column: Input) -> bool:
+    """Whether the levels read like intervals, dates or periods, of which a fit keeps the labels."""
+    return _is_text(column) and all(_LABEL.match(str(level)) for level in column.levels or ())
+
+
 def _program(model: _Model, language: Program, name: str) -> str:
     if not isinstance(name, str) or not language.is_free(name):
         raise OptionError(f"name={name!r} cannot name the function. Use a plain, unreserved word.")
@@ -152,6 +160,9 @@ def _program(model: _Model, language: Program, name: str) -> str:
         taken.add(word)
         if word != column.name:
             comments.append(f"{word} is {language.string(column.name)}.")
+        if _is_labelled(column):
+            labels = ", ".join(language.string(str(level)) for level in column.levels or ())
+            comments.append(f"{word} is compared as text with these labels: {labels}.")
         if column.clock:
             comments.append(one_line(describe_clock(word, column.clock)))
     steps: dict[str, str] = {}
@@ -163,7 +174,10 @@ def _program(model: _Model, language: Program, name: str) -> str:
 
     writer = Writer(model.spec, language, inputs, keep)
     result = _guarded(model, writer, [inputs[column] for column in _tested(model)])
-    arguments = [Argument(inputs[column.name], _is_text(column)) for column in model.inputs]
+    arguments = [
+        Argument(inputs[column.name], _is_text(column), _is_labelled(column))
+        for column in model.inputs
+    ]
     named = [(variable, text) for text, variable in steps.items()]
     return language.function(name, comments, arguments, named, result)
 

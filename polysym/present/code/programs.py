@@ -16,11 +16,26 @@ from sympy.printing.rcode import RCodePrinter
 from polysym.present.code.language import Language
 
 _PRECISE = ("expm1", "log1p", "log2", "log10")  # SymPy's rewrites of these lose digits
+_LABELS = """\
+# Intervals, dates and periods are compared by their labels, as in the fit.
+def _labels(v):
+    v = getattr(v, "array", v)
+    if hasattr(v, "categories"):
+        return numpy.append(_labels(v.categories), None)[v.codes]
+    if numpy.ndim(v):
+        return numpy.array([_labels(item) for item in v], dtype=object)
+    if isinstance(v, numpy.datetime64):
+        v = v.astype("datetime64[us]").item()
+    return str(v).removesuffix(" 00:00:00") if hasattr(v, "tzinfo") else str(v)
+
+
+"""
 
 
 class Argument(NamedTuple):
     name: str
     is_text: bool
+    is_labelled: bool  # whether its levels may be the labels of intervals, dates or periods
 
 
 class Program(Language):
@@ -54,6 +69,12 @@ class Program(Language):
     def parameters(self, arguments: Sequence[Argument]) -> str:
         return ", ".join(argument.name for argument in arguments)
 
+    def cast(self, argument: Argument) -> str | None:
+        return self.as_text if argument.is_text else self.as_number
+
+    def preamble(self, arguments: Sequence[Argument]) -> str:
+        return self.head
+
     def function(
         self,
         name: str,
@@ -62,7 +83,7 @@ class Program(Language):
         steps: Sequence[tuple[str, str]],
         result: str,
     ) -> str:
-        casts = [(self.as_text if is_text else self.as_number, x) for x, is_text in arguments]
+        casts = [(self.cast(argument), argument.name) for argument in arguments]
         body = [
             *(cast.format(x) for cast, x in casts if cast),
             *(self.assignment.format(*step) for step in steps),
@@ -74,12 +95,12 @@ class Program(Language):
             *(f"    {line}" for line in body),
             self.closing,
         ]
-        return self.head + "\n".join(lines).rstrip() + "\n"
+        return self.preamble(arguments) + "\n".join(lines).rstrip() + "\n"
 
 
 class Python(Program):
     printer = NumPyPrinter
-    reserved = " ".join([*keyword.kwlist, "numpy abs float object"])
+    reserved = " ".join([*keyword.kwlist, "numpy abs float object str getattr hasattr isinstance"])
     templates: ClassVar = {
         **{name: f"numpy.{name}({{0}})" for name in (*_PRECISE, "cbrt", "sign")},
         **{name: f"numpy.{name}({{0}}, {{1}})" for name in ("minimum", "maximum", "mod")},
@@ -95,6 +116,12 @@ class Python(Program):
     as_number = "{0} = numpy.asarray({0}, dtype=float)"
     as_text = "{0} = numpy.asarray({0}, dtype=object)"
     assignment, result = "{} = {}", "return {}"
+
+    def cast(self, argument: Argument) -> str | None:
+        return "{0} = _labels({0})" if argument.is_labelled else super().cast(argument)
+
+    def preamble(self, arguments: Sequence[Argument]) -> str:
+        return self.head + _LABELS * any(argument.is_labelled for argument in arguments)
 
     def string(self, text: str) -> str:
         return ascii(text) if not text.isascii() else json.dumps(text)
@@ -166,7 +193,7 @@ class C(Program):
         return f"({' || '.join(self.each_level(value, levels))})"
 
     def parameters(self, arguments: Sequence[Argument]) -> str:
-        declared = [("const char *" if text else "double ") + name for name, text in arguments]
+        declared = [("const char *" if text else "double ") + name for name, text, _ in arguments]
         return ", ".join(declared) or "void"
 
 

@@ -87,4 +87,9 @@ def fit_statistics(fitted: Fitted) -> Grid:
 
 def found(fitted: Fitted) -> list[Block]:
     items = tuple(map(str, findings(fitted)))
-    return [Heading("Findings"), Bullets(items)] if items else []
+    blocks: list[Block] = [Heading("Findings"), Bullets(items)] if items else []
+    if fitted.design is None:
+        blocks.append(
+            Paragraph("Findings on the residuals need the rows, which a loaded fit lacks.")
+        )
+    return blocks

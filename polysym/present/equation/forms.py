@@ -62,11 +62,19 @@ def with_errors(source: FittedPolynomial) -> tuple[Line, ...]:
     return (Line(Sum(tuple(terms))),)
 
 
-def with_betas(spec: Spec) -> tuple[Line, ...]:
-    """Number the coefficients in the table's order, from 0 if the first is the intercept."""
-    products = [column_powers(column) for column in spec.columns]
+def with_betas(source: FittedPolynomial) -> tuple[Line, ...]:
+    """Number the coefficients in the table's order, from 0 if the first is the intercept.
+
+    A term that a penalty set to zero is left out, and the others keep their numbers.
+    """
+    products = [column_powers(column) for column in source.spec.columns]
     first = 0 if products and not products[0] else 1
-    return (Line(Sum(tuple(Term(ONE, p, beta=i) for i, p in enumerate(products, first)))),)
+    terms = (
+        Term(ONE, powers, beta=i)
+        for i, powers in enumerate(products, first)
+        if source.estimates[i - first] or source.std_errors is not None or not powers
+    )
+    return (Line(Sum(tuple(terms))),)
 
 
 def _powers(key: Key, centres: Centres) -> tuple[tuple[Base, int], ...]:

@@ -212,6 +212,14 @@ class Notation:
         return f"{head}({', '.join(self.write(argument)[0] for argument in arguments)})", WORD
 
     @cached_property
+    def free_letter(self) -> tuple[str, str]:
+        """A Greek letter to number the coefficients by, which no column is numbered by."""
+        shown = " ".join(str(self.names.get(c.name, c.name)) for c in self.spec.inputs)
+        letters = [(GREEK[letter].strip("\\ "), letter) for letter in "βθγαδκλψω"]
+        taken = r"\b({}|{})[_{{]*[0-9₀-₉]"
+        return min(letters, key=lambda pair: bool(re.search(taken.format(*pair), shown)))
+
+    @cached_property
     def _functions(self) -> set[str]:
         """The functions that the text calls, which a column of the same name would hide."""
         parts = [part for atom in (*self.spec.atoms, self.spec.response) for part in walk(atom)]

@@ -43,13 +43,11 @@ def compose(
     quiet: bool = False,
 ) -> Printed:
     """Settle an equation. If it is not the fit, a note says so and, unless `quiet`, a warning."""
-    form = checked_options(source.spec, digits, form, names, FORMS)
+    digits, form = checked_options(source.spec, digits, form, names, FORMS)
     chooser, names = Chooser(source), dict(names or {})
     notes = _legend(source.spec, chooser.terms, names, indicators=form not in BY_GROUP)
     if form == "symbolic":
-        return Printed(
-            source.spec, names, chooser.terms, with_betas(source.spec), form, None, notes
-        )
+        return Printed(source.spec, names, chooser.terms, with_betas(source), form, None, notes)
     choice = chooser.choose(form)
     lines = chooser.lines(choice.form, choice.centres)
     if fault := _fault(chooser, form, choice, digits):
@@ -58,14 +56,14 @@ def compose(
             warn(fault, PrecisionWarning)
     if form != "centred" and (choice.centres or (form, choice.form) == ("auto", "factored")):
         notes = (_why_not_standard(chooser, choice), *notes)
-    shown = int(digits or choice.digits)
+    shown = digits or int(choice.digits)
     return Printed(source.spec, names, chooser.terms, lines, choice.form, shown, notes)
 
 
 def checked_options(
     spec: Spec, digits: int | None, form: str, names: Names | None, forms: tuple[str, ...]
-) -> str:
-    """Refuse bad options, and return the form in its usual spelling."""
+) -> tuple[int | None, str]:
+    """Refuse bad options, and return plain digits and the form in its usual spelling."""
     form = "centred" if form == "centered" else form
     check_choice("form", form, forms)
     whole = isinstance(digits, Integral) and not isinstance(digits, bool)
@@ -75,7 +73,7 @@ def checked_options(
             f"{FULL_DIGITS}. Leave it out to get as many as are needed."
         )
     check_names(spec, names)
-    return form
+    return None if digits is None else int(digits), form
 
 
 def _fault(chooser: Chooser, form: str, choice: Choice, digits: int | None) -> str | None:
@@ -130,12 +128,14 @@ def _legend(spec: Spec, terms: Terms, names: Names, indicators: bool) -> tuple[s
     atoms = [spec.atoms[index] for index in atoms_of(terms)]
     if splines := sorted({atom.function for atom in atoms if isinstance(atom, Spline)}):
         notes.append(f"The functions named {listing(splines)} are the columns of a spline basis.")
-    clocks = {column.name: column.clock for column in spec.inputs if column.clock}
-    if clocks:
-        used = {name for part in (*atoms, spec.response) for name in variables(part)}
-        notes += [
-            describe_clock(notation.name(name)[0], clock)
-            for name, clock in clocks.items()
-            if name in used
-        ]
-    return tuple(notes)
+    return (*notes, *clock_notes(spec, terms, names))
+
+
+def clock_notes(spec: Spec, terms: Terms, names: Names) -> list[str]:
+    """Give the origin and unit of each date or duration in an equation."""
+    parts = (*(spec.atoms[index] for index in atoms_of(terms)), spec.response)
+    return [
+        describe_clock(Notation(spec, "unicode", names).name(column.name)[0], column.clock)
+        for column in spec.inputs
+        if column.clock and any(column.name in variables(part) for part in parts)
+    ]

@@ -67,7 +67,9 @@ class Renderer:
     def _coefficient(self, term: Term) -> list[Piece]:
         style, pick = self.notation.style, self.notation.pick
         if (index := term.beta) is not None:
-            return [Piece("", pick(f"beta_{index}", "β" + subscript(index), rf"\beta_{{{index}}}"))]
+            word, letter = self.notation.free_letter
+            spellings = f"{word}_{index}", letter + subscript(index), rf"\{word}_{{{index}}}"
+            return [Piece("", pick(*spellings))]
         text = self._number(abs(term.coefficient))
         if term.std_error is not None:
             return [Piece("", text, beneath=f"({format_number(term.std_error, 3, style, True)})")]

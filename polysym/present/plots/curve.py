@@ -16,12 +16,14 @@ from polysym.design.spec import Input
 from polysym.errors import LimitError
 from polysym.present.equation.notation import Names, check_names
 from polysym.present.plots import canvas, labels
+from polysym.present.plots.fonts import legible
 from polysym.present.plots.points import Points, fitted_points
 from polysym.present.plots.trace import BAND_OPACITY, Span, Trace, draw_trace, mark_beyond, steps
 
 MOST_CURVES = 40
 
 
+@legible
 def plot_curve(
     fitted: Fitted,
     family: Family,
@@ -85,7 +87,7 @@ def plot_curve(
         entries += mark_beyond(axes, column, span, data)
     if family.held:
         title = labels.held_label(fitted.solution, family.held, names, "others held fixed")
-        axes.set_title(title, loc="right", fontsize="x-small", fontweight="normal")
+        labels.write_above(axes, title)
     heading = ", ".join(labels.name_label(spec, name, names, 20) for name in family.by)
     canvas.legend(axes, entries, title=heading or None, ncols=1 + (len(entries) > 8))
     return axes

@@ -11,12 +11,14 @@ from polysym.analysis.diagnostics.influence import Influence
 from polysym.errors import ModelError
 from polysym.present.equation.notation import Names, check_names
 from polysym.present.plots import canvas, labels
+from polysym.present.plots.fonts import legible
 from polysym.solve.solution import Solution
 
 _NAMED = 3  # rows in each panel
 _COOKS_CONTOURS = (0.5, 1.0)
 
 
+@legible
 def plot_diagnostics(
     solution: Solution,
     measures: Influence,

@@ -20,6 +20,7 @@ from polysym.design.spec import Input, Spec
 from polysym.errors import OptionError, check_alpha, check_choice
 from polysym.present.equation.notation import Names, check_names
 from polysym.present.plots import canvas, labels
+from polysym.present.plots.fonts import legible
 from polysym.present.plots.points import Points, fitted_points
 from polysym.present.plots.trace import (
     BAND_OPACITY,
@@ -84,6 +85,7 @@ def panel_count(fitted: Fitted) -> int:
     return len(_layout(fitted.solution.spec, None, None, None)[0][:MOST_PANELS]) or 1
 
 
+@legible
 def plot_fit(
     fitted: Fitted,
     ax: Any = None,

@@ -13,6 +13,7 @@ from polysym.present.equation.columns import typeset_column
 from polysym.present.equation.notation import Names, check_names
 from polysym.present.numbers import format_number
 from polysym.present.plots import canvas, labels
+from polysym.present.plots.fonts import legible
 from polysym.solve.methods import GradientDescent, Penalty, Search
 from polysym.solve.penalties import explore
 
@@ -22,6 +23,7 @@ _HEADROOM = 1.5
 _WIDE_SPAN = 20  # values that differ by more than this factor get a logarithmic axis
 
 
+@legible
 def plot_path(fitted: Fitted, ax: Any = None, names: Names | None = None) -> Axes:
     """Draw each standardised coefficient against alpha, naming the largest at the fit's alpha."""
     check_names(fitted.solution.spec, names)
@@ -49,6 +51,7 @@ def plot_path(fitted: Fitted, ax: Any = None, names: Names | None = None) -> Axe
     return ax
 
 
+@legible
 def plot_validation(fitted: Fitted, ax: Any = None, names: Names | None = None) -> Axes:
     """Draw the held-out root mean squared error against alpha, within one standard error."""
     check_names(fitted.solution.spec, names)

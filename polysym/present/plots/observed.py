@@ -13,10 +13,12 @@ from polysym.design.rows import Block
 from polysym.errors import DataError
 from polysym.present.equation.notation import Names, check_names
 from polysym.present.plots import canvas, labels
+from polysym.present.plots.fonts import legible
 from polysym.present.plots.points import block_points, fitted_points
 from polysym.solve.solution import Solution
 
 
+@legible
 def plot_observed(
     fitted: Fitted, ax: Any = None, new: Any = None, names: Names | None = None
 ) -> Axes:

@@ -15,6 +15,7 @@ from polysym.design.spec import Input
 from polysym.errors import OptionError, check_choice, listing
 from polysym.present.equation.notation import Names, check_names
 from polysym.present.plots import canvas, labels
+from polysym.present.plots.fonts import legible
 from polysym.present.plots.observed import scored_rows
 from polysym.present.plots.points import Points, block_points, fitted_points
 from polysym.present.plots.trace import (
@@ -30,6 +31,7 @@ from polysym.present.plots.trace import (
 _SCORES = {"r2": "$R^2$", "rmse": "RMSE", "mse": "MSE", "mae": "MAE"}
 
 
+@legible
 def plot_overlay(
     fits: Sequence[Fitted],
     ax: Any = None,

@@ -22,6 +22,7 @@ from polysym.design.spec import Input
 from polysym.errors import LimitError, OptionError, check_choice
 from polysym.present.equation.notation import Names, check_names
 from polysym.present.plots import canvas, labels
+from polysym.present.plots.fonts import legible
 from polysym.present.plots.points import Points, fitted_points
 
 MOST_VARIABLES = 6
@@ -62,6 +63,7 @@ class _View:
         return (self.points.inputs[self.land.names[i]] - self.land.middle[i]) / self.land.half[i]
 
 
+@legible
 def plot_surface(
     fitted: Fitted,
     land: Landscape,

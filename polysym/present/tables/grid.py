@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from numbers import Integral
 
 from polysym.errors import OptionError
 from polysym.present.names import one_line
@@ -141,11 +142,13 @@ def gap(columns: int) -> Row:
     return (Cell("...", "⋮", r"\vdots"), *[BLANK] * (columns - 1))
 
 
-def check_digits(digits: object) -> None:
-    if digits is not None and (type(digits) is not int or not 1 <= digits <= FULL_DIGITS):
+def checked_digits(digits: int | None) -> int | None:
+    whole = isinstance(digits, Integral) and not isinstance(digits, bool)
+    if digits is not None and not (whole and 1 <= digits <= FULL_DIGITS):
         raise OptionError(
             f"digits={digits!r} must be a whole number of significant digits, from 1 to 17."
         )
+    return None if digits is None else int(digits)
 
 
 def _in_each_style(write: Callable[[Style], str]) -> Cell:

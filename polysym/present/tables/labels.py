@@ -31,6 +31,8 @@ HEADINGS = {
                 "leverage",
                 "studentized",
                 "pure_error",
+                "reading",
+                "trend",
             ),
         )
     },

@@ -1,0 +1,70 @@
+"""Finding a font for names in a script that the style's own fonts lack."""
+
+import warnings
+from collections.abc import Callable
+from contextlib import suppress
+from functools import wraps
+from typing import Any, ParamSpec, TypeVar
+
+import numpy as np
+from matplotlib import font_manager
+from matplotlib.text import Text
+
+from polysym.errors import warn
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def legible(plot: Callable[P, T]) -> Callable[P, T]:
+    """Give the texts of a plot's figure the further fonts that they need."""
+
+    @wraps(plot)
+    def drawn(*arguments: P.args, **options: P.kwargs) -> T:
+        axes: Any = plot(*arguments, **options)
+        texts = np.ravel(axes)[0].figure.findobj(Text)
+        if lacking := [char for text in texts for char in _add_fonts(text)]:
+            _warn_once("".join(dict.fromkeys(lacking)))
+        return axes
+
+    return drawn
+
+
+def _add_fonts(text: Text) -> str:
+    """Return the characters that no installed font has."""
+    lacking = "".join(char for char in text.get_text() if not char.isascii())
+    if not lacking or text.get_usetex():
+        return ""
+    families, style = list(text.get_fontfamily()), text.get_fontproperties().copy()
+    for family in families:
+        style.set_family(family)
+        lacking = _not_in(font_manager.findfont(style), lacking)
+    for font in font_manager.fontManager.ttflist:
+        # Last Resort has a box for every character.
+        usable = lacking and font.style == "normal" and not font.name.startswith("Last Resort")
+        if usable and _not_in(font.fname, lacking) != lacking:
+            style.set_family(font.name)
+            lacking = _not_in(font_manager.findfont(style), lacking)
+            families.append(font.name)
+            text.set_fontfamily(families)
+    return lacking
+
+
+def _not_in(path: str, characters: str) -> str:
+    with suppress(OSError, RuntimeError):  # matplotlib's list may name a font that is gone
+        font = font_manager.get_font(path)
+        return "".join(char for char in characters if not font.get_char_index(ord(char)))
+    return characters
+
+
+def _warn_once(lacking: str) -> None:
+    """Replace matplotlib's warnings of these glyphs, which come whenever the figure is drawn."""
+    patterns = [f"Glyph {ord(char)} " for char in lacking]
+    told = {getattr(message, "pattern", None) for _, message, *_ in warnings.filters}
+    if not told.issuperset(patterns):
+        warn(
+            f"No installed font has {lacking[:20]!r}, so the plot shows boxes. Install one that "
+            "does, such as Noto Sans, and clear matplotlib's font cache; or rename with names=."
+        )
+    for pattern in patterns:
+        warnings.filterwarnings("ignore", pattern, UserWarning)
