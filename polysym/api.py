@@ -66,7 +66,7 @@ def fit(
         weights=weights,
         cluster=cov.by if isinstance(cov, covariances.Cluster) else None,
         env=env,
-        check_support=needs_full_rank(method),
+        penalised=not needs_full_rank(method),
     )
     return Fit(Fitted(solve(design, cov, method), design))
 

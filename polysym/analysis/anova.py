@@ -11,7 +11,6 @@ from polysym.algebra.expression import variables
 from polysym.algebra.monomial import Monomial, divisors
 from polysym.analysis.hypotheses import Tester
 from polysym.analysis.inference import FTest, effects_test, wald_test
-from polysym.design.replay import predictors
 from polysym.design.rows import Rows
 from polysym.design.spec import Column
 from polysym.errors import OptionError, check_choice
@@ -87,7 +86,7 @@ def _by_variable(solution: Solution) -> dict[str, tuple[FTest, float]]:
     """Test, for each variable, that the fitted function does not depend on it."""
     spec, layout, tester = solution.spec, solution.basis.layout, Tester(solution)
     amounts = transposed(layout.columns, len(layout.products))
-    constraints: dict[str, list] = {column.name: [] for column in predictors(spec)}
+    constraints: dict[str, list] = {column.name: [] for column in spec.predictors}
     for (indicators, monomial), amount in reversed(
         list(zip(layout.products, amounts, strict=True))
     ):

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from polysym.analysis.prediction import row_norms
-from polysym.design.replay import assemble, from_numbers, predictors
+from polysym.design.replay import assemble, from_numbers
 from polysym.design.rows import Block, Rows
 from polysym.design.spec import Input
 from polysym.errors import listing
@@ -103,11 +103,11 @@ def _rows(labels: pd.Index) -> str:
 
 
 def _numeric(solution: Solution) -> list[Input]:
-    return [column for column in predictors(solution.spec) if column.levels is None]
+    return [column for column in solution.spec.predictors if column.levels is None]
 
 
 def _can_hide(solution: Solution) -> bool:
-    several = len(predictors(solution.spec)) > 1 and bool(solution.spec.atoms)
+    several = len(solution.spec.predictors) > 1 and bool(solution.spec.atoms)
     return several and solution.uncertainty is not None
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from polysym.algebra.expression import Variable
-from polysym.design.replay import assemble, from_numbers, predictors, to_numbers
+from polysym.design.replay import assemble, from_numbers, to_numbers
 from polysym.design.rows import Block
 from polysym.design.spec import Factor, Input, Spec
 from polysym.errors import ExtrapolationWarning, OptionError, listing, warn
@@ -19,7 +19,7 @@ Held = dict[str, float]  # encoded as in a block: a number, or the code of a lev
 
 def predictor(spec: Spec, name: object) -> Input:
     """Return the predictor of this name, or list those that there are."""
-    known = {column.name: column for column in predictors(spec)}
+    known = {column.name: column for column in spec.predictors}
     if not isinstance(name, str) or name not in known:
         choices = f"Use {listing(list(known), 'or', 20)}." if known else "It has none."
         raise OptionError(f"{name!r} is not a predictor of this model. {choices}")
@@ -41,7 +41,7 @@ def held_values(solution: Solution, free: Sequence[str], at: Mapping[str, Any] |
         column.name: _given(solution, column, given[column.name])
         if column.name in given
         else _default(solution, column)
-        for column in predictors(spec)
+        for column in spec.predictors
         if column.name not in free
     }
 
@@ -56,7 +56,7 @@ def grid_block(solution: Solution, held: Held, free: Mapping[str, np.ndarray]) -
     spec = solution.spec
     size = max((len(values) for values in free.values()), default=1)
     inputs = {}
-    for column in predictors(spec):
+    for column in spec.predictors:
         kind = np.float64 if column.levels is None else np.intp
         values = free[column.name] if column.name in free else np.full(size, held[column.name])
         inputs[column.name] = np.asarray(values, dtype=kind)

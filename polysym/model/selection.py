@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from polysym.analysis.selection import Request, Selected, select
-from polysym.design.prepare import prepare
+from polysym.design.prepare import opened, prepare
 from polysym.model.arguments import refuse_arrays
 from polysym.model.fit import Fit
 from polysym.model.shown import Shown
@@ -104,5 +104,5 @@ def select_degree(
     refuse_arrays("ps.select_degree", formula, data)
     cov = covariances.checked(cov)
     cluster = cov.by if isinstance(cov, covariances.Cluster) else None
-    prepared = partial(prepare, formula, data, weights=weights, cluster=cluster, env=env)
+    prepared = partial(prepare, formula, opened(data), weights=weights, cluster=cluster, env=env)
     return Selection(select(prepared, Request(degrees, by, folds, test, seed, cov, method)))

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn import linear_model
+from sklearn.datasets import load_diabetes
 from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 
 import polysym as ps
@@ -123,7 +124,7 @@ def test_cross_validation_standardises_within_each_fold(mtcars, kind):
     best = errors.sum(axis=0).argmin()
     assert fit.method.alpha == (3, 0.3, 0.03)[best]
     check(fit, fit.method, X, y, w)
-    found, weights = held_out_errors(design, method, folds)
+    found, weights = held_out_errors(design, fit.method, folds)
     np.testing.assert_allclose(found, errors[:, best], rtol=1e-8)
     np.testing.assert_allclose(weights, np.bincount(fold, w))
 
@@ -135,3 +136,22 @@ def test_nearly_equal_variables_on_many_rows():
     X, y, method = np.c_[a, a + 1e-6 * gap], a + gap, ps.Ridge(1e-9)
     fit = ps.fit("y ~ a + b", {"a": a, "b": X[:, 1], "y": y}, weights=weights, method=method)
     check(fit, method, X, y, weights)
+
+
+def test_cross_validation_with_one_far_x_equals_refits():
+    x = np.r_[np.linspace(0, 10, 29), 999]
+    y, method = np.r_[2 + x[:-1] + np.sin(2 * np.arange(29)), 12], ps.Ridge(alphas=[1], folds=30)
+    X, errors = expanded(pd.DataFrame(x), 6), []
+    for row in range(30):
+        rest = np.arange(30) != row
+        predict, _ = pipeline(method, X[rest], y[rest], np.ones(29), 1)
+        errors.append(y[row] - predict(X[[row]])[0])
+    fit = ps.fit("y ~ x", {"x": x, "y": y}, degree=6, method=method)
+    np.testing.assert_allclose(fit.method.search.cv_mse, np.mean(np.square(errors)), rtol=1e-6)
+
+
+def test_powers_of_a_two_valued_column_are_penalised_like_any_term():
+    X, y = load_diabetes(return_X_y=True, as_frame=True, scaled=False)  # sex is 1 or 2
+    fit = ps.fit("y ~ .", X.assign(y=y), degree=2, method=ps.Ridge(1))
+    predict, _ = pipeline(ps.Ridge(1), expanded(X, 2), y, np.ones(len(y)), 1)
+    np.testing.assert_allclose(fit.fittedvalues, predict(expanded(X, 2)), rtol=1e-8)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
 from numbers import Integral, Real
 from typing import Any
@@ -27,7 +28,7 @@ from polysym.solve.fitting import needs_full_rank, solve
 from polysym.solve.folds import make_folds
 from polysym.solve.methods import GradientDescent
 
-# `design.prepare.prepare`, with everything bound but `degree` and `check_support`.
+# `design.prepare.prepare`, with everything bound but `degree`, `check_support` and `penalised`.
 Preparer = Callable[..., Design]
 _WRITE_BARE = 'Write the variable alone, as in "y ~ x", and give the degrees to try in degrees=.'
 
@@ -57,6 +58,7 @@ def select(prepared: Preparer, request: Request) -> Selected:
     asked, cov, method = _checked_degrees(request.degrees), request.cov, request.method
     penalised = not needs_full_rank(method)
     _check_criterion(request, penalised)
+    prepared = partial(prepared, penalised=penalised)
     whole, degrees = _highest_possible(prepared, asked)
     _refuse_written_powers(whole.spec)
     folds = make_folds(whole.survey, cov, request.folds, request.seed)
@@ -72,7 +74,7 @@ def select(prepared: Preparer, request: Request) -> Selected:
 
     def fit_at(degree: int) -> Fitted:
         # Prepared anew, so that its columns and notes are those that `ps.fit` would give.
-        chosen = prepared(degree=degree, check_support=not penalised)
+        chosen = prepared(degree=degree)
         return Fitted(solve(chosen, cov, method), chosen)
 
     if field.largest is None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from polysym.analysis.selection.nested import HeldOut, errors_on, residual_recipes, validate
-from polysym.analysis.selection.refit import penalised_errors, squared_errors
+from polysym.analysis.selection.refit import squared_errors
 from polysym.analysis.statistics import Goodness, goodness
 from polysym.design.rows import Design, Rows
 from polysym.design.spec import Column
@@ -14,6 +14,7 @@ from polysym.solve.fitting import solve
 from polysym.solve.folds import Folds
 from polysym.solve.least_squares import least_squares
 from polysym.solve.methods import Penalty
+from polysym.solve.penalties import held_out_errors
 from polysym.solve.solution import Solution
 
 # Each ends the sentence "Degree 6 was skipped because".
@@ -88,7 +89,7 @@ def penalised_field(
         try:
             solution = solve(own, None, method)
             assert isinstance(solution.method, Penalty)
-            crossed = HeldOut(*penalised_errors(own, solution.method, folds))
+            crossed = HeldOut(*held_out_errors(own, solution.method, folds))
         except LimitError:
             found.skipped[degree] = TOO_MANY_TERMS
             continue

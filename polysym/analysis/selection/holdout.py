@@ -1,21 +1,17 @@
 """Setting test rows aside. Like folds, they follow from a row's position or cluster alone."""
 
 import operator
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
 from numbers import Real
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from polysym.design.replay import encode
 from polysym.design.rows import Block, Design, MemoryRows, Rows
 from polysym.errors import DataError, OptionError
 from polysym.solve.folds import Folds, scrambled
-
-T = TypeVar("T")
+from polysym.solve.subsets import Part
 
 
 def split(design: Design, test: Any, folds: Folds) -> tuple[Design, Rows | None]:
@@ -52,34 +48,6 @@ def _totals(block: Block) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Part:
-    """The rows that are held out, or the rest."""
-
-    rows: Rows
-    folds: Folds  # says what the units are
-    held_out: bool
-
-    def reduce(self, summarise: Callable[[Block], T], combine: Callable[[T, T], T]) -> T:
-        found = self.rows.reduce(
-            partial(_summary, self._alone(), summarise), partial(_both, combine)
-        )
-        return found[0]
-
-    def gather(self, purpose: str) -> tuple[Block, pd.Index]:
-        block, index = self.rows.gather(purpose)
-        part, positions = self.cut(block)
-        return part, index[positions]
-
-    def cut(self, block: Block) -> tuple[Block, np.ndarray]:
-        """Return this side's rows of a block, and their positions in it."""
-        raise NotImplementedError
-
-    def _alone(self) -> "Part":
-        """Return the rule without its rows, which must not travel to workers with it."""
-        return replace(self, rows=MemoryRows([], pd.Index([])))
-
-
-@dataclass(frozen=True)
 class _Split(Part):
     """One side of `test=`. The training side's rows and clusters are numbered anew."""
 
@@ -105,12 +73,3 @@ class _Split(Part):
         first, stop = (-(-k * total // count) for k in (stretch, stretch + 1))
         chosen = first + scrambled(stretch, self.folds.seed + 1) % (stop - first)
         return units == chosen, stretch + (units > chosen)
-
-
-def _summary(part: Part, summarise: Callable[[Block], T], block: Block) -> list[T]:
-    block, _ = part.cut(block)
-    return [summarise(block)] if block.size else []
-
-
-def _both(combine: Callable[[T, T], T], left: list[T], right: list[T]) -> list[T]:
-    return [combine(left[0], right[0])] if left and right else left + right

@@ -19,9 +19,17 @@ from polysym.solve.penalties.standardise import (
     Standardised,
     reduce_rows,
     standardise,
+    standardised,
     terms_of,
 )
-from polysym.solve.penalties.validation import alpha_grid, fold_errors, penalty_path, search, spaced
+from polysym.solve.penalties.validation import (
+    Folded,
+    alpha_grid,
+    fold_errors,
+    penalty_path,
+    search,
+    spaced,
+)
 from polysym.solve.solution import Solution
 
 _EPS = 2.0**-53
@@ -36,8 +44,9 @@ def penalised(design: Design, method: Penalty) -> Solution:
         b = penalty_path(problem, method, np.array([method.alpha]))[0]
         return _solution(design, problem, replace(method, search=None), b)
     folds = make_folds(design.survey, None, method.folds, method.seed)
-    problem, grams = _by_fold(design, folds)
-    found = search(problem, grams, method, alpha_grid(problem, method, design.survey.nobs))
+    folded = _by_fold(design, folds)
+    problem = folded.problem
+    found = search(folded, method, alpha_grid(problem, method, design.survey.nobs))
     best = int(found.cv_mse.argmin())
     method = replace(method, alpha=float(found.alphas[best]), folds=folds.count, search=found)
     return _solution(design, problem, method, found.path[best, problem.kept])
@@ -45,39 +54,27 @@ def penalised(design: Design, method: Penalty) -> Solution:
 
 def explore(design: Design, method: Penalty) -> Search:
     """Return the path and validation curve around an alpha that the user fixed."""
-    problem, grams = _by_fold(design, make_folds(design.survey, None, method.folds, method.seed))
-    alphas = alpha_grid(problem, method, design.survey.nobs)
+    folded = _by_fold(design, make_folds(design.survey, None, method.folds, method.seed))
+    alphas = alpha_grid(folded.problem, method, design.survey.nobs)
     if method.alpha and not alphas[-1] <= method.alpha <= alphas[0]:
         alphas = spaced(max(alphas[0], method.alpha), min(alphas[-1], method.alpha))
-    return search(problem, grams, method, alphas)
+    return search(folded, method, alphas)
 
 
 def held_out_errors(design: Design, method: Penalty, folds: Folds) -> tuple[np.ndarray, np.ndarray]:
-    """Return each fold's weighted sum of squared held-out errors, and its total weight.
-
-    A method without an alpha takes the best one on these folds, as a grid search would.
-    """
-    problem, grams = _by_fold(design, folds)
-    free = method.alpha is None
-    alphas = alpha_grid(problem, method, design.survey.nobs) if free else np.array([method.alpha])
-    errors = fold_errors(problem.terms, grams, method, alphas)
-    return errors[:, errors.sum(axis=0).argmin()], grams[:, 0, 0]
+    """Return each fold's weighted sum of squared errors at the method's alpha, and its weight."""
+    folded = _by_fold(design, folds)
+    return fold_errors(folded, method, np.array([method.alpha]))[:, 0], folded.grams[:, 0, 0]
 
 
-def standardised(design: Design) -> Standardised:
-    terms = terms_of(design)
-    sums = gram_matrix(design, terms.basis, terms.offset)
-    return standardise(terms, reduce_rows(design, terms, sums))
-
-
-def _by_fold(design: Design, folds: Folds) -> tuple[Standardised, np.ndarray]:
+def _by_fold(design: Design, folds: Folds) -> Folded:
     terms = terms_of(design)
     with np.errstate(all="ignore"):
         grams = fold_grams(design, terms.basis, terms.offset, folds)
         sums = grams.sum(axis=0)
     if not np.isfinite(sums).all() or not 1e-200 < sums[-1, -1] < 1e200:
         sums = gram_matrix(design, terms.basis, terms.offset)  # it refuses what cannot be squared
-    return standardise(terms, reduce_rows(design, terms, sums)), grams
+    return Folded(design, folds, standardise(terms, reduce_rows(design, terms, sums)), grams)
 
 
 def _solution(design: Design, problem: Standardised, method: Penalty, b: np.ndarray) -> Solution:

@@ -17,7 +17,7 @@ from scipy import linalg
 from polysym.algebra.elimination import Vector, dense, scaled_rows, transposed
 from polysym.design.rows import Block, Design
 from polysym.solve.basis import Basis, product_basis
-from polysym.solve.factor import response_centre
+from polysym.solve.factor import gram_matrix, response_centre
 from polysym.solve.layout import lay_out
 from polysym.solve.reduction import sweep
 
@@ -72,6 +72,12 @@ class Standardised:
         powers = self.terms.powers.tolist()
         parts = zip(self.kept.tolist(), coefficients, self.multipliers.tolist(), strict=True)
         return {j: b * Fraction(by) / Fraction(2) ** powers[j] for j, b, by in parts if b}
+
+
+def standardised(design: Design) -> Standardised:
+    terms = terms_of(design)
+    sums = gram_matrix(design, terms.basis, terms.offset)
+    return standardise(terms, reduce_rows(design, terms, sums))
 
 
 def terms_of(design: Design) -> Terms:

@@ -1,11 +1,18 @@
 """Cross-validating a penalty from each fold's sums. Every training set is standardised anew."""
 
-import numpy as np
+from dataclasses import dataclass
+from functools import partial
 
-from polysym.solve.folds import others
+import numpy as np
+from scipy.linalg import lapack
+
+from polysym.design.rows import Design
+from polysym.solve.folds import Folds, others
 from polysym.solve.methods import Penalty, Search
 from polysym.solve.penalties.solvers import decompose, solve_path
-from polysym.solve.penalties.standardise import Standardised, Terms, reduce_sums, standardise
+from polysym.solve.penalties.standardise import Standardised, reduce_sums, standardise, standardised
+from polysym.solve.reduction import gram, sweep
+from polysym.solve.subsets import without_fold
 
 _ALPHAS_PER_DECADE = 10
 _MOST_ALPHAS = 100
@@ -17,24 +24,51 @@ def penalty_path(problem: Standardised, method: Penalty, alphas: np.ndarray) -> 
     return solve_path(problem.matrix, problem.target, l1 * alphas, l2 * alphas)
 
 
-def fold_errors(terms: Terms, grams: np.ndarray, method: Penalty, alphas: np.ndarray) -> np.ndarray:
+@dataclass(frozen=True, eq=False)
+class Folded:
+    """The whole problem, and the sums of each fold's rows."""
+
+    design: Design
+    folds: Folds
+    problem: Standardised
+    grams: np.ndarray
+
+
+def fold_errors(folded: Folded, method: Penalty, alphas: np.ndarray) -> np.ndarray:
     """Return the weighted sum of squared held-out errors, by fold and alpha."""
-    errors = np.empty((len(grams), len(alphas)))
-    for fold, training in enumerate(others(grams)):
-        problem = standardise(terms, reduce_sums(training))
+    errors = np.empty((len(folded.grams), len(alphas)))
+    for fold, training in enumerate(others(folded.grams)):
+        if _is_frail(training[:-1, :-1]):
+            design, rows = without_fold(folded.design, folded.folds, fold)
+            problem = standardised(design)
+            summarise = partial(gram, problem.terms.basis, problem.terms.offset)
+            held_out = sweep(rows, len(training), summarise)
+        else:
+            problem = standardise(folded.problem.terms, reduce_sums(training))
+            held_out = folded.grams[fold]
         residuals = np.ones((len(alphas), len(training)))
         residuals[:, :-1] = -penalty_path(problem, method, alphas) @ problem.amounts.T
-        residuals[:, 0] += terms.offset - problem.level
-        errors[fold] = ((residuals @ grams[fold]) * residuals).sum(axis=1)
+        residuals[:, 0] += problem.terms.offset - problem.level
+        errors[fold] = ((residuals @ held_out) * residuals).sum(axis=1)
     return np.maximum(errors, 0.0)
 
 
-def search(problem: Standardised, grams: np.ndarray, method: Penalty, alphas: np.ndarray) -> Search:
-    errors, weights = fold_errors(problem.terms, grams, method, alphas), grams[:, 0, 0]
+def _is_frail(sums: np.ndarray) -> bool:
+    """Whether sums in the whole fit's basis have lost too much of what these rows say."""
+    lengths = np.sqrt(sums.diagonal())
+    present = np.flatnonzero(lengths)
+    unit = sums[np.ix_(present, present)] / np.outer(lengths[present], lengths[present])
+    triangle, failed = lapack.dpotrf(unit)
+    return bool(failed or lapack.dpocon(triangle, 1.0)[0] < 1e-8)
+
+
+def search(folded: Folded, method: Penalty, alphas: np.ndarray) -> Search:
+    problem, weights = folded.problem, folded.grams[:, 0, 0]
+    errors = fold_errors(folded, method, alphas)
     mean = errors.sum(axis=0) / weights.sum()
     unit = mean.max() or 1.0  # the squares of squared errors could leave the doubles
     gaps = (errors / weights[:, None] - mean) / unit
-    spread = unit * np.sqrt(np.average(gaps**2, axis=0, weights=weights) / (len(grams) - 1))
+    spread = unit * np.sqrt(np.average(gaps**2, axis=0, weights=weights) / (len(weights) - 1))
     path = np.zeros((len(alphas), len(problem.terms.powers)))
     path[:, problem.kept] = penalty_path(problem, method, alphas)
     return Search(alphas, path, mean, spread)
