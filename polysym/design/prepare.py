@@ -42,8 +42,11 @@ def prepare(
     cluster: Any = None,
     env: Mapping[str, Any] | None = None,
     check_support: bool = True,
+    penalised: bool = False,
 ) -> Design:
     """Read a formula and its rows. `check_support` refuses too few rows or distinct values.
+
+    A `penalised` model needs no such support, and keeps the powers of two-valued columns.
 
     >>> prepare("y ~ x + x^2", {"x": [1, 2, 3, None], "y": [2, 3, 7, 9]}).spec.labels
     ['Intercept', 'x', 'I(x ** 2)']
@@ -54,7 +57,8 @@ def prepare(
             f"The formula needs a response and a ~, as in 'y ~ {formula.strip('~ ') or 'x'}'."
         )
     degree = checked_degree(degree)
-    return bind(plan, split_table(plan, table, weights, cluster), degree, env, check_support)
+    pieces = split_table(plan, table, weights, cluster)
+    return bind(plan, pieces, degree, env, check_support, penalised)
 
 
 def opened(data: Any) -> Any:
@@ -81,8 +85,11 @@ def bind(
     degree: int | None,
     env: Mapping[str, Any] | None,
     check_support: bool,
+    penalised: bool = False,
 ) -> Design:
     """Survey the pieces of a table, and fix the model's columns."""
+    if degree is None and plan.formula.stray_minus:
+        raise FormulaError(plan.formula.stray_minus)
     functions = {name: env[name] for name in plan.functions} if env else {}
     known = at_first(plan, degree, functions)
     try:
@@ -92,8 +99,8 @@ def bind(
         if isinstance(pieces, Whole) or not (sorts := settle_text(plan, pieces)):
             raise
     else:
-        return _design(*surveyed, check_support)
-    return _design(*_survey(known, pieces, sorts), check_support)
+        return _design(*surveyed, check_support, penalised)
+    return _design(*_survey(known, pieces, sorts), check_support, penalised)
 
 
 def _survey(known: Known, pieces: Parts, sorts: Mapping[str, str]) -> tuple[Known, Parts, Look]:
@@ -113,7 +120,9 @@ def _survey(known: Known, pieces: Parts, sorts: Mapping[str, str]) -> tuple[Know
             known = with_clocks(known, decide_clocks(found.census, plan.roles, plan.together))
 
 
-def _design(known: Known, parts: Parts, found: Look, check_support: bool) -> Design:
+def _design(
+    known: Known, parts: Parts, found: Look, check_support: bool, penalised: bool
+) -> Design:
     plan, census, profile = known.plan, found.census, found.profile
     assert profile is not None
     inputs, nobs = describe_inputs(census, plan.roles, known.clocks), profile.rows
@@ -135,12 +144,14 @@ def _design(known: Known, parts: Parts, found: Look, check_support: bool) -> Des
 
     levels = tuple([categories[key] for key in keys.factors])
     distinct = [profile.distinct[key] for key in keys.atoms]
-    two_valued = frozenset([atom for atom, seen in enumerate(distinct) if len(seen) == 2])
+    two_valued = frozenset(
+        [atom for atom, seen in enumerate(distinct) if len(seen) == 2 and not penalised]
+    )
     crossed, cells = [codes[keys.factors[f]] for f in crossed_factors(layout)], None
     if profile.cells and len(profile.cells) < math.prod(map(len, crossed)):
         cells = frozenset(tuple(map(dict.__getitem__, crossed, cell)) for cell in profile.cells)
     coded = code_columns(layout, levels, two_valued, cells, repr(levels))
-    if check_support:
+    if check_support and not penalised:
         support.check_identifiers([c for c in inputs if plan.roles[c.name] == "bare"], nobs)
         support.check_values(coded.demands, distinct, layout.atom_labels, nobs)
         support.check_rows(coded.columns, nobs, found.total - nobs)
@@ -159,6 +170,7 @@ def _design(known: Known, parts: Parts, found: Look, check_support: bool) -> Des
         plan.weights_text or "weights" if WEIGHED in census else None,
         (*plan.formula.notes, *coded.notes, *clocks),
         known.functions,
+        coded.empty_cells,
     )
     numbers = profile.numbers
     survey = Survey(

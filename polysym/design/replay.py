@@ -10,7 +10,7 @@ import pandas as pd
 
 from polysym.algebra.expression import Expression, Variable, variables
 from polysym.design.data.convert import encode_column, from_numbers, read_input, recode, to_numbers
-from polysym.design.data.tables import Table, is_dask, is_file, open_table
+from polysym.design.data.tables import Table, is_dask, is_file, open_table, rows_named
 from polysym.design.evaluate import evaluate
 from polysym.design.language.polynomial import Polynomial, shifted
 from polysym.design.passes.census import Partition
@@ -26,7 +26,6 @@ __all__ = [
     "from_numbers",
     "needed",
     "new_table",
-    "predictors",
     "raw_matrix",
     "to_numbers",
 ]
@@ -37,11 +36,6 @@ class NewRows:
     block: Block  # the complete rows
     complete: np.ndarray  # whether each input row is among them
     index: pd.Index  # of all the input rows
-
-
-def predictors(spec: Spec) -> tuple[Input, ...]:
-    """Return the inputs of the right-hand side."""
-    return spec.predictors
 
 
 def needed(spec: Spec, response: bool = False, weights: bool = False) -> tuple[Input, ...]:
@@ -82,9 +76,22 @@ def encode(spec: Spec, data: Any, *, response: bool = False, weights: bool = Fal
         observed = evaluate(spec.response, rows.inputs, spec, size)
         require_finite(observed, spec.response_label, spec.response, rows)
     codes = tuple([factor_codes(f.expression, f.levels, rows, spec) for f in spec.factors])
+    _refuse_empty_cells(spec, codes, rows.index)
     complete = np.zeros(len(index), dtype=bool)
     complete[slice(None) if part.kept is None else part.kept] = True
     return NewRows(Block(size, rows.inputs, atoms, codes, observed, values), complete, index)
+
+
+def _refuse_empty_cells(spec: Spec, codes: Sequence[np.ndarray], index: pd.Index) -> None:
+    for cell in spec.empty_cells:
+        inside = np.logical_and.reduce([codes[factor] == level for factor, level in cell])
+        if inside.any():
+            factors = [(spec.factors[factor], level) for factor, level in cell]
+            where = [f"{', '.join(variables(f.expression))} = {f.levels[k]!r}" for f, k in factors]
+            raise DataError(
+                f"No fitted row has {' with '.join(where)}, so their interaction is unknown in "
+                f"{rows_named(index, inside)}. Leave such rows out, or fit without the interaction."
+            )
 
 
 def assemble(spec: Spec, inputs: Mapping[str, np.ndarray], size: int = 1) -> Block:

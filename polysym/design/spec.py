@@ -16,6 +16,7 @@ from polysym.algebra.expression import Expression, variables
 from polysym.algebra.monomial import Monomial, degree
 
 Level = str | int | float | bool
+Cell = tuple[tuple[int, int], ...]  # (factor, level) pairs
 
 
 @dataclass(frozen=True)
@@ -87,6 +88,7 @@ class Spec:
     weights_label: str | None = None  # None only for an unweighted fit
     notes: tuple[str, ...] = ()  # sentences for the summary: terms left out, units of dates
     functions: Mapping[str, Callable[..., Any]] = field(default_factory=dict, compare=False)
+    empty_cells: tuple[Cell, ...] = ()  # that an interaction would need, and so cannot predict
 
     @property
     def labels(self) -> list[str]:

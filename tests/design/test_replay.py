@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import polysym as ps
 from polysym.design.prepare import prepare
-from polysym.design.replay import assemble, encode, from_numbers, predictors, raw_matrix, to_numbers
+from polysym.design.replay import assemble, encode, from_numbers, raw_matrix, to_numbers
 from polysym.errors import DataError
 
 
@@ -77,7 +77,7 @@ def test_missing_columns_are_named(mixed):
 
 def test_response_and_weights_are_read_on_request(mixed):
     spec = prepare("log(y) ~ a", mixed, weights="x / x.mean()").spec
-    assert [column.name for column in predictors(spec)] == ["a"]
+    assert [column.name for column in spec.predictors] == ["a"]
     block = encode(spec, mixed[:3], response=True, weights=True).block
     assert_allclose(block.response, np.log(mixed.y[:3]))
     assert_allclose(block.weights, mixed.x[:3] / mixed.x.mean())
@@ -87,7 +87,7 @@ def test_response_and_weights_are_read_on_request(mixed):
 def test_dates_convert_both_ways(small, zone):
     days = pd.date_range("2021-03-25 06:00", periods=8, tz=zone)  # across a clock change
     spec = prepare("y ~ x", small.assign(x=days)).spec
-    (column,) = predictors(spec)
+    (column,) = spec.predictors
     numbers = to_numbers(column, days)
     assert_allclose(numbers, (days - days[0].normalize()).total_seconds() / 86400)
     assert list(from_numbers(column, numbers)) == list(days)
@@ -98,7 +98,7 @@ def test_dates_convert_both_ways(small, zone):
 
 def test_assemble_evaluates_atoms_and_factors(mixed):
     spec = prepare("y ~ g + log(x) + I(x > 2)", mixed).spec
-    g = predictors(spec)[0]
+    g = spec.predictors[0]
     block = assemble(spec, {"g": to_numbers(g, ["r", "p"]), "x": np.array([1.0, 3.0])})
     assert_allclose(raw_matrix(spec, block), [[1, 0, 1, 0, 0], [1, 0, 0, 1, np.log(3)]])
     assert from_numbers(g, 2) == "r"

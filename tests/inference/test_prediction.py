@@ -139,3 +139,13 @@ def test_a_fit_pickles_without_unused_columns(small):
     again = pickle.loads(stored)
     pd.testing.assert_frame_equal(again.anova(), fit.anova())
     pd.testing.assert_series_equal(again.resid, fit.resid)
+
+
+@pytest.mark.parametrize("formula", ["y ~ a * b", "y ~ a:b", "y ~ 0 + a:b"])
+def test_an_empty_cell_is_not_invented(formula):
+    data = {"a": list("uuuuvv"), "b": list("ppqqpp"), "y": [1, 2, 5, 6, 11, 12]}
+    fit, empty = ps.fit(formula, data), {"a": ["u", "v"], "b": ["q", "q"]}
+    assert fit.predict(data).tolist() == pytest.approx([1.5, 1.5, 5.5, 5.5, 11.5, 11.5])
+    with pytest.raises(ps.DataError, match=r"a = 'v' with b = 'q'.* row 1"):
+        fit.predict(empty)
+    assert ps.fit("y ~ a + b", data).predict(empty).tolist() == pytest.approx([5.5, 15.5])

@@ -145,7 +145,9 @@ def test_dates(small, zone):
     assert "Mar" in [tick.get_text() for tick in ax.get_xticklabels()]
 
 
-@pytest.mark.filterwarnings("ignore:Glyph", "ignore:Matplotlib currently does not support")
+@pytest.mark.filterwarnings(
+    "ignore:No installed font", "ignore:Glyph", "ignore:Matplotlib currently does not support"
+)
 @pytest.mark.parametrize("name", ["<script>", r"\input{f}", "50% & $ $", "_a", r"$\frac$", "温度"])
 def test_hostile_names_stay_text(data, name):
     renamed = data.assign(g=data.g.replace("u", name)).rename(columns={"x": name})

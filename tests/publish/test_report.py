@@ -10,7 +10,7 @@ from programs import program
 
 import polysym as ps
 
-pytestmark = pytest.mark.filterwarnings("ignore:Glyph")
+pytestmark = pytest.mark.filterwarnings("ignore:No installed font", "ignore:Glyph")
 
 SECTIONS = [
     *("Model", "Methods", "Estimates", "Analysis of variance"),

@@ -222,7 +222,7 @@ def _commonest_sort(codes: np.ndarray, labels: list) -> str:
     probe, counts = np.unique(present[:: len(present) // _PROBE + 1], return_counts=True)
     sorts = [_sort_of(labels[c]).removeprefix("dressed ").removeprefix("other ") for c in probe]
     # Many readings of "<LOD" do not make a category of the measurements among them.
-    if sorts.count("number") > max(4, len(sorts) / 2):
+    if sorts.count("number") > max(3, len(sorts) / 2):
         return "number"
     votes = {"blank": 0, "word": 0}
     for sort, count in zip(sorts, counts.tolist(), strict=True):

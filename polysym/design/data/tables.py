@@ -85,9 +85,7 @@ def open_table(data: Any, wanted: Iterable[str] = ()) -> Table:
     """Wrap a table. A file's headers take the spelling of the `wanted` names that match them."""
     if isinstance(data, pd.DataFrame):
         labels = np.asarray(data.columns, dtype=object).tolist()
-        # Wrapping each column in a Series would be a quarter of the work of a small fit.
-        fetch = getattr(data, "_get_column_array", lambda i: data.iloc[:, i])
-        return Table(tuple(map(str, labels)), fetch, data.index)
+        return Table(tuple(map(str, labels)), lambda i: data[labels[i]], data.index)
     if isinstance(data, Mapping):
         keys = list(data)
         return Table(tuple(map(str, keys)), lambda i: data[keys[i]])
@@ -103,6 +101,8 @@ def open_table(data: Any, wanted: Iterable[str] = ()) -> Table:
         return open_table({name: data[name] for name in data.dtype.names})
     if isinstance(data, list | tuple) and data and all(isinstance(r, Mapping) for r in data):
         return open_table(pd.DataFrame(list(data)))
+    if hasattr(data, "__arrow_c_array__") and hasattr(data, "columns"):  # a record batch
+        return open_table(dict(zip(data.column_names, data.columns, strict=True)))
     import narwhals as nw
 
     try:

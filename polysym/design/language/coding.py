@@ -17,7 +17,7 @@ from polysym.design.language.factors import Part, Term
 from polysym.design.language.layout import Layout
 from polysym.design.language.polynomial import ONE, Polynomial
 from polysym.design.language.support import Demand, demands
-from polysym.design.spec import Column, Contrast, Factor, Level
+from polysym.design.spec import Cell, Column, Contrast, Factor, Level
 from polysym.errors import DataError, FormulaError, listing
 
 Levels = tuple[tuple[Level, ...], ...]
@@ -30,6 +30,7 @@ class Coded:
     factors: tuple[Factor, ...]
     notes: tuple[str, ...]
     demands: tuple[Demand, ...]
+    empty_cells: tuple[Cell, ...]
 
 
 @lru_cache(maxsize=64)
@@ -67,12 +68,12 @@ def code_columns(
     )
     limits.check_terms(count - bool(buckets[ONE,]), "With its categories, the model")
     columns: list[Column] = []
-    empty: list[str] = []
+    empty: list[Column] = []
     for products, chosen in picks.items():
         made = [column for term, pick in chosen for column in coder.columns(term, pick, products)]
         spare = _spare(made, crossed_factors(layout), cells) if cells else set()
         columns += [column for i, column in enumerate(made) if i not in spare]
-        empty += [made[i].label for i in sorted(spare)]
+        empty += [made[i] for i in sorted(spare)]
     if not columns:
         raise FormulaError("The model has no terms. Keep the intercept, or add a variable.")
     notes = [
@@ -83,9 +84,21 @@ def code_columns(
     if flat:
         notes.append(f"Left out, as powers of a two-valued column: {_names(flat)}.")
     if empty:
-        notes.append(f"Left out, as some combinations of levels have no rows: {_names(empty)}.")
+        names = _names([column.label for column in empty])
+        notes.append(f"Left out, as some combinations of levels have no rows: {names}.")
     columns = _with_distinct_labels(columns)
-    return Coded(tuple(columns), coder.factors(), tuple(notes), demands(columns))
+    lacking = tuple(_empty_cells(empty, crossed_factors(layout), levels, cells or frozenset()))
+    return Coded(tuple(columns), coder.factors(), tuple(notes), demands(columns), lacking)
+
+
+def _empty_cells(
+    left_out: list[Column], crossed: tuple[int, ...], levels: Levels, cells: Cells
+) -> Iterator[Cell]:
+    for factors in sorted({tuple(c.factor for c in column.contrasts) for column in left_out}):
+        seen = {tuple(cell[crossed.index(factor)] for factor in factors) for cell in cells}
+        for codes in product(*(range(len(levels[factor])) for factor in factors)):
+            if codes not in seen:
+                yield tuple(zip(factors, codes, strict=True))
 
 
 def _names(labels: list[str], most: int = 50) -> str:

@@ -39,6 +39,7 @@ class Formula:
     bases: frozenset[Part]  # the variables of poly(...)
     idle: tuple[Part, ...]  # those of poly(x, 0), which make no term
     notes: tuple[str, ...]
+    stray_minus: str  # the error for a subtracted power that only `degree=` could have added
 
 
 @dataclass
@@ -81,13 +82,19 @@ class _Reader:
         self.factors, self.atoms = FactorReader(source, env), Atoms()
         self.polynomials: dict[Part, Polynomial] = {}
         self.notes: list[str] = []
-        self.made = 0
+        self.made, self.stray_minus = 0, ""
 
     def formula(self, tree: ParseNode) -> Formula:
         response = self._response(tree.args[0]) if len(tree.args) == 2 else None
         if response:
             self.taken.update(variables(response.expression))
         right = self._read(tree.args[-1], 0)
+        for term in right.terms.values():
+            if response and [part.expression for part in term.parts] == [response.expression]:
+                raise FormulaError(
+                    f"The response {response.label!r} is also a term, so it would only predict "
+                    "itself. Remove it from the right of ~."
+                )
         return Formula(
             response,
             right.intercept is not False,
@@ -96,6 +103,7 @@ class _Reader:
             frozenset(self.factors.bases),
             tuple(self.factors.idle),
             tuple(self.notes),
+            self.stray_minus,
         )
 
     def _place(self, node: ParseNode) -> Place:
@@ -201,11 +209,20 @@ class _Reader:
                 if sign == "+":
                     add_term(total.terms, key, term)
                     continue
-                total.terms.pop(key, None)
+                if not total.terms.pop(key, None) and len(part.terms) == len(term.parts) == 1:
+                    self._note_stray_minus(key[0], operand)
                 total.removed.append(term)
             total.removed += part.removed if sign == "+" else []
         limits.check_terms(len(total.terms), "The model")
         return total
+
+    def _note_stray_minus(self, polynomial: Polynomial, operand: ParseNode) -> None:
+        if any(power > 1 for monomial, _ in polynomial for _, power in monomial):
+            error = self._place(operand).error(
+                "A minus removes a term, and this one is not in the model. "
+                "Add it with +: the fit finds the sign of its coefficient."
+            )
+            self.stray_minus = str(error)
 
     def _product(self, node: ParseNode, operands: list[ParseNode], depth: int) -> _Sum:
         if any(operand.type in _NUMBERS for operand in operands):

@@ -1,0 +1,31 @@
+"""Formulas and tables that would otherwise be misread without a word."""
+
+import pyarrow as pa
+import pytest
+
+import polysym as ps
+
+
+@pytest.mark.parametrize("formula", ["y ~ x - x**2", "y ~ x - I(x^2)", "y ~ x + x² - x³"])
+def test_a_minus_is_not_a_sign(small, formula):
+    with pytest.raises(ps.FormulaError, match=r"(?s)not in the model.*\^"):
+        ps.fit(formula, small)
+
+
+def test_a_generated_power_can_be_subtracted(small):
+    assert list(ps.fit("y ~ x - x**2", small, degree=3).params.index[1:]) == ["x", "I(x ** 3)"]
+
+
+def test_the_response_is_not_a_term(small):
+    with pytest.raises(ps.FormulaError, match="'y' is also a term"):
+        ps.fit("y ~ x + y", small)
+
+
+def test_many_non_detects_do_not_make_a_category():
+    with pytest.raises(ps.DataError, match="'ND'"):
+        ps.fit("y ~ x", {"x": ["1.2", "2.7", "3.1", "4.9", *["ND"] * 6], "y": range(10)})
+
+
+def test_a_record_batch_is_a_table(small):
+    fit = ps.fit("y ~ x + x^2", pa.RecordBatch.from_pandas(small))
+    assert fit.params.iloc[-1] == 33 / 56
