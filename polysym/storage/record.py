@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from polysym.algebra.elimination import Vector
-from polysym.algebra.expression import ARITY, Call, UserCall, walk
+from polysym.algebra.expression import ARITY, Call, Expression, UserCall, walk
 from polysym.algebra.wide import Wide
 from polysym.analysis.fitted import Digest
+from polysym.design.evaluate import evaluate
 from polysym.design.rows import Survey
 from polysym.design.spec import Spec
 from polysym.errors import OptionError, listing
@@ -39,6 +40,7 @@ class SavedModel:
     uncertainty: Uncertainty | None
     method: Method | None
     digest: Digest
+    function_values: np.ndarray  # show whether the functions handed back are the fitted ones
 
 
 def packed(solution: Solution, digest: Digest) -> SavedModel:
@@ -60,6 +62,7 @@ def packed(solution: Solution, digest: Digest) -> SavedModel:
         solution.uncertainty,
         solution.method,
         digest,
+        _function_values(solution.spec, solution.survey),
     )
 
 
@@ -71,8 +74,15 @@ def unpacked(saved: SavedModel, env: Mapping[str, Any]) -> Solution:
     sizes = (layout.products, (2, basis.size), len(layout.columns))
     if sizes != (saved.products, saved.coefficients.shape, len(saved.estimates)):
         raise ValueError("its terms and coefficients do not match")
+    spec = replace(saved.spec, functions=_functions(saved.spec, env))
+    found = _function_values(spec, saved.survey)
+    if not np.allclose(found, saved.function_values, rtol=1e-9, atol=0, equal_nan=True):
+        raise OptionError(
+            f"In env, {listing(list(spec.functions), 'or')} gives other values than the function "
+            "that the model was fitted with. Hand back the same one."
+        )
     return Solution(
-        replace(saved.spec, functions=_functions(saved.spec, env)),
+        spec,
         saved.survey,
         basis,
         Wide(*saved.coefficients),
@@ -86,9 +96,20 @@ def unpacked(saved: SavedModel, env: Mapping[str, Any]) -> Solution:
     )
 
 
-def _functions(spec: Spec, env: Mapping[str, Any]) -> dict[str, Any]:
+def _parts(spec: Spec) -> list[Expression]:
     trees = [spec.response, *spec.atoms, *(factor.expression for factor in spec.factors)]
-    parts = [part for tree in [*trees, spec.weights] if tree for part in walk(tree)]
+    return [part for tree in [*trees, spec.weights] if tree for part in walk(tree)]
+
+
+def _function_values(spec: Spec, survey: Survey) -> np.ndarray:
+    """Evaluate each of the user's functions at the ends of its variables' ranges."""
+    inputs = {c.name: np.array(survey.ranges.get(c.name, (0, 0))) for c in spec.inputs}
+    calls = [part for part in _parts(spec) if isinstance(part, UserCall)]
+    return np.array([evaluate(call, inputs, spec) for call in calls], dtype=float)
+
+
+def _functions(spec: Spec, env: Mapping[str, Any]) -> dict[str, Any]:
+    parts = _parts(spec)
     if any(isinstance(p, Call) and ARITY.get(p.function) != len(p.arguments) for p in parts):
         raise ValueError("it names a function that formulas do not have")
     needed = list(dict.fromkeys(part.function for part in parts if isinstance(part, UserCall)))

@@ -107,6 +107,8 @@ def test_own_functions_are_asked_for(path):
     fitted("own_function").save(path)
     with pytest.raises(ps.OptionError, match=r"env=\{'soften': soften\}"):
         ps.load(path)
+    with pytest.raises(ps.OptionError, match="'soften' gives other values"):
+        ps.load(path, env={"soften": np.sin})
 
 
 @pytest.mark.parametrize(
