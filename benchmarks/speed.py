@@ -104,7 +104,20 @@ def main():
                     )
                 lines.append(line + [None] * (12 - len(line)))
                 print(f"{name}, {shape}: {theirs / ours:.1f}x", file=sys.stderr)
-    headers = "Work,Rows,Data,Peer,ms,Peer ms,Ratio,Wanted,Digits,Peer digits,MB,Peer MB".split(",")
+    headers = [
+        "Work",
+        "Rows",
+        "Data",
+        "Peer",
+        "ms",
+        "Peer ms",
+        "Ratio",
+        "Wanted",
+        "Digits",
+        "Peer digits",
+        "MB",
+        "Peer MB",
+    ]
     print(tabulate(lines, headers, tablefmt="github", floatfmt=".1f"))
 
 
