@@ -17,6 +17,7 @@ from polysym.design.language.source import mentions
 from polysym.output import replacing
 
 _FORMULA_START = r"^([=+\-@\t\r])"  # a spreadsheet would run such a cell
+_NUMBER = r"^[-+][\d.,: ]*([eE][-+]?\d+|%)?$"  # but not such a one
 
 
 def run(table: Any, model: str, output: str | None, **options: Any) -> None:
@@ -43,9 +44,12 @@ def _write(
     keep: tuple[str, ...],
 ) -> None:
     spec = fit._solution.spec
-    shown = list(dict.fromkeys([*keep, *(column.name for column in spec.predictors)]))
+    predictors = [column.name for column in spec.predictors]
+    shown = list(dict.fromkeys([*keep, *predictors]))
     rule = weights or spec.weights_label or ""
     weighing = [name for name in (rule, *mentions(rule)[0]) if match_header(name, table.header)]
+    used = {match_header(name, table.header) for name in predictors + weighing} - {None}
+    table.keep_text([name for name in keep if match_header(name, table.header) not in used])
 
     def write(blocks: Iterator[pd.DataFrame]) -> None:
         sink.truncate(sink.seek(0))
@@ -55,16 +59,28 @@ def _write(
             else:
                 results = fit.intervals(rows, alpha, weights, back_transform=back_transform)
             cells = [_as_cells(c) for frame in (rows[shown], results) for _, c in frame.items()]
-            names = _as_cells(pd.Series([*shown, *results.columns])).to_pylist()
+            names = _as_cells(pd.Series(_headers(shown, list(results.columns)))).to_pylist()
             options = csv.WriteOptions(include_header=not number)
             csv.write_csv(pa.table(cells, names=names), sink, options)
 
     table.stream(list(dict.fromkeys(shown + weighing)) or None, write)
 
 
+def _headers(shown: list[str], results: list[str]) -> list[str]:
+    """Name the output's columns. The results keep their names, which scripts rely on."""
+    names = list(shown)
+    for index, name in enumerate(shown):
+        if name in results:
+            while name in names:
+                name += "_input"
+            names[index] = name
+    return names + results
+
+
 def _as_cells(column: pd.Series) -> pa.Array:
     is_number = pd.api.types.is_numeric_dtype(column)
     values = pa.array(column if is_number else column.astype("string"), from_pandas=True)
     if pd.api.types.is_string_dtype(column):
-        return compute.replace_substring_regex(values, _FORMULA_START, r"'\1")
+        guarded = compute.replace_substring_regex(values, _FORMULA_START, r"'\1")
+        return compute.if_else(compute.match_substring_regex(values, _NUMBER), values, guarded)
     return values

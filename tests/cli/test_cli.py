@@ -84,6 +84,24 @@ def test_outputs_and_prediction():
     assert rows.id[0] == "'=1+1"
 
 
+@pytest.mark.parametrize(
+    "ids", [["007", "1.10", "-5"], ["12345678901234567890", "1"], ["03/04/2020"], ["NA", ""]]
+)
+def test_kept_columns_are_copied_as_written(small, ids):
+    ps.fit("y ~ x", small).save("m.json")
+    text = "id,x\n" + "".join(f"{cell},2\n" for cell in ids)
+    output = io.StringIO(run("predict", "m.json", "-", "--keep", "id", stdin=text).stdout)
+    assert pd.read_csv(output, dtype=str, keep_default_na=False).id.tolist() == ids
+
+
+def test_prediction_keeps_gaps_and_tells_names_apart():
+    ps.fit("y ~ fit", {"fit": [1, 2, 3, 4], "y": [1, 3, 2, 4]}).save("m.json")
+    output = run("predict", "m.json", "-", stdin="fit\n1\n\n3\n").stdout
+    rows = pd.read_csv(io.StringIO(output)).fillna(0)
+    assert rows.fit_input.tolist() == [1, 0, 3]
+    assert rows.fit.tolist() == pytest.approx([1.3, 0, 2.9])  # y = 0.5 + 0.8 fit
+
+
 def test_prediction_from_weighted_and_penalised_models(small):
     weighted = ps.fit("y ~ x", small.assign(w=1 / small.x), weights="w")
     weighted.save("w.json")

@@ -119,6 +119,26 @@ def test_named_encoding(read):
         read(data, encoding="utf-8")
 
 
+def test_a_guessed_encoding_is_named_when_a_column_is_not_found(read):
+    data = "Temperatura;Wydajność\n1;2\n".encode("cp1250")
+    with pytest.raises(DataError, match=r"no column .*--encoding cp1250"):
+        read(data, columns=["Wydajność"])
+    assert read(data, columns=["Wydajność"], encoding="cp1250")["Wydajność"][0] == 2
+    assert not open_table(io.BytesIO(b"x\n1\n")).hint
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-8"])
+def test_recoded_files_are_closed(read, encoding):
+    assert read("x,é\r1,2\r".encode(encoding)).iloc[0].tolist() == [1, 2]
+
+
+def test_subtotals_and_gaps_in_a_workbook(read):
+    data = workbook(A=[["g", "y"], ["a", 1], ["Subtotal", 1], ["b", 2]], B=[["x"], [1], [], [3]])
+    assert read(data, sheet="A", totals="drop")["y"].tolist() == [1, 2]
+    assert as_lists(read(data, sheet="B")) == {"x": [1, None, 3]}
+
+
 def test_workbook_cells(read):
     data = workbook(
         A=[
@@ -198,7 +218,9 @@ def test_late_word_makes_every_block_text(small_blocks):
     assert long_file("1,5", "oops").read()["v"].tolist() == ["1.5"] * 60 + ["oops"]
 
 
-@pytest.mark.parametrize(("early", "late"), [("7", "1.234"), ("01/01/2020", "03/04/2020")])
+@pytest.mark.parametrize(
+    ("early", "late"), [("7", "1.234"), ("15/06/72", "15/06/65"), ("01/01/2020", "03/04/2020")]
+)
 def test_late_doubt_is_refused(small_blocks, early, late):
     small_blocks()
     with pytest.raises(DataError, match=f"'{late}' at line 62"):

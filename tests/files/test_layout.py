@@ -26,7 +26,10 @@ CLEAN = {"x": [1, 2, 4], "y": [2.5, 3.5, 7.25]}
         "sep=,\nx,y\n" + ROWS,
         "```csv\nx,y\n" + ROWS + "```\n",
         "Input,\nx,y\n" + ROWS,
-        "Input,Output\nx,y\n" + ROWS,
+        "x,y\nmg/L,NTU\n" + ROWS,
+        "x,y\n°C,%\n" + ROWS,
+        "x,y\nm s-1,kg/m^3\n" + ROWS,
+        "x,y\nseconds,metres\n" + ROWS,
         "x,y\n-,-\n" + ROWS,
         "'x','y'\n" + ROWS,
         "x,y\nm,kg\n" + ROWS,
@@ -55,7 +58,10 @@ def test_layouts(read, content):
         ("flow rate\n1\n2\n", {"flow rate": [1, 2]}),
         ("speed (km/h)\n1,5\n2,5\n", {"speed (km/h)": [1.5, 2.5]}),
         ("city\nNew York\nSan Jose\n", {"city": ["New York", "San Jose"]}),
-        ("About,Values\ng,y\na,1\nb,2\na,3\n", {"g": ["a", "b", "a"], "y": [1, 2, 3]}),
+        ("x,y\n1,2\n2,4\n3,6\n6,12\n", {"x": [1, 2, 3, 6], "y": [2, 4, 6, 12]}),
+        ("x\n0\n0\n1\n0\n0\n0\n0\n1\n", {"x": [0, 0, 1, 0, 0, 0, 0, 1]}),
+        ("x\n1\n-2\n3\n-1\n2\n-3\n2\n2\n", {"x": [1, -2, 3, -1, 2, -3, 2, 2]}),
+        ("g,y\nSomme,1\nFat Total,2\nb,4\n", {"g": ["Somme", "Fat Total", "b"], "y": [1, 2, 4]}),
         ("g,y\na,oops\nb,2\na,3\nb,4\n", {"g": list("abab"), "y": ["oops", "2", "3", "4"]}),
         ('x,g\n1,"a\rb"\n2,c\n', {"x": [1, 2], "g": ["a\nb", "c"]}),
         ("x,y\n1,2\n", {"x": [1], "y": [2]}),
@@ -80,7 +86,12 @@ def test_tables_that_look_like_something_else(read, content, expected):
         ("", "nothing in"),
         ("x,y\n", "no rows"),
         (ROWS, "Line 1 .* header_row=0"),
-        ("x,y\n" + ROWS + "5\n" + ROWS, "Line 5 .* 1 fields"),
+        ("x,y\n" + ROWS + "5", "Line 5 .* 1 fields .* cut off"),
+        ("x y\n1 2\n3\n4 5\n6 7\n", "Line 3 .* 1 fields"),
+        ("dose, mg,y\n" + ROWS, "line 1 .* 3 names"),
+        ("x,y\nblank,failed\n" + ROWS, "header_row=1 .* header_row=2"),
+        ("About,Values\ng,y\na,1\nb,2\na,3\n", "header_row=1 .* header_row=2"),
+        (",x,y\na,lost,failed\nb,1,2\nc,3,5\nd,4,4\n", "header_row=1 .* header_row=2"),
         ("x,y\n" + ROWS + "5,6,5\n" + ROWS, "Line 5 .* 3 fields"),
         ("x,y\n1,2,5\n2,3,5\n", "line 1 .* 2 names"),
         ('x,g\n1,a\n2,"b\n3,c\n4,d\n', "line 3 .* closing quote"),
@@ -112,6 +123,51 @@ def test_totals_row(read, last):
         read(content, columns=["x", "y"])
     assert read(content, columns=["x", "y"], totals="drop").to_dict("list") == CLEAN
     assert len(read(content, totals="keep")) == 3 + len(last.splitlines())
+
+
+PAIRS = [f"{x},{y}" for x, y in enumerate([3, 5, 4, 8, 9, 15, 19, 28], 1)]
+
+
+@pytest.mark.parametrize("chunk", [20, 10_000])
+@pytest.mark.parametrize(
+    ("label", "at", "row"),
+    [
+        ("", 8, "36,91"),
+        ("a,", 0, "Total,36,91"),
+        ("a,", 4, "Subtotal,10,20"),
+        ("a,", 4, '"a Total",10,20'),
+        ("", 2, "SUB-TOTAL A,8"),
+    ],
+)
+def test_totals_anywhere(read, small_blocks, chunk, label, at, row):
+    small_blocks(chunk)
+    rows = [label + pair for pair in PAIRS]
+    content = "\n".join(["g," * bool(label) + "x,y", *rows[:at], row, *rows[at:], ""])
+    with pytest.raises(DataError, match=f"totals row at line {at + 2} "):
+        read(content, columns=["x", "y"])
+    assert read(content, columns=["x", "y"], totals="drop").sum().tolist() == [36, 91]
+    assert read(content, columns=["y"], totals="drop")["y"].sum() == 91
+    assert len(read(content, totals="keep")) == 9
+
+
+@pytest.mark.parametrize("stray", ["a,<0.5,ND", "ctrl,lost,lost", "a,N/D,N/D", "a,<1 mg/L,low"])
+def test_stray_words_in_the_first_row_are_data(read, stray):
+    frame = read("\n".join(["g,x,y", stray, *(f"a,{pair}" for pair in PAIRS)]))
+    assert list(frame) == ["g", "x", "y"]
+    assert frame.loc[0].tolist() == stray.split(",")
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("x,y,z\n1,2\n3,4,5\n6\n7,8,9\n", [[1, 2, 0], [3, 4, 5], [6, 0, 0], [7, 8, 9]]),
+        ("x,y,z\n1,2,3\n4,5,6\n7,8\n", [[1, 2, 3], [4, 5, 6], [7, 8, 0]]),
+        ("Run\nx;y;z\nm;s\n1;2\n3;4;5\n6;7\n8;9", [[1, 2, 0], [3, 4, 5], [6, 7, 0], [8, 9, 0]]),
+        ("x\n1\n\n3\n\n", [[1], [0], [3]]),
+    ],
+)
+def test_values_left_off_are_missing(read, content, expected):
+    assert read(content).fillna(0).to_numpy().tolist() == expected
 
 
 def test_header_row(read):

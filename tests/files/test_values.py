@@ -110,6 +110,13 @@ def test_dates(column, cell, expected):
     assert pd.isna(values[1])
 
 
+def test_months_as_excel_shows_them(column):
+    months = pd.date_range("2019-11-01", periods=4, freq="MS")
+    assert column("Nov-19", "Dec-19", "Jan-20", "Feb-20").tolist() == months.tolist()
+    assert column("Jan-99", "Jan-00").dt.year.tolist() == [1999, 2000]
+    assert column("Jan-20", "Jan-21", dayfirst=True).dt.year.tolist() == [2020, 2021]
+
+
 def test_times_and_durations(column):
     values = column("9:30", "1:15 PM", "36:00:01.5", "-0:30", "2 days 01:00:00")
     assert values.dt.total_seconds().tolist() == [34200, 47700, 129601.5, -1800, 176400]
@@ -124,6 +131,9 @@ def test_times_and_durations(column):
         (["13/04/2020", "04/13/2020"], "day first in '13/04/2020' .* month first"),
         (["2020-01-01", "2020-02-30"], "'2020-02-30' at line 3 .* not a date"),
         (["2020-01-01", "2020-01-02", "soon"], "'soon' at line 4 .* not a date"),
+        (["15/06/72", "15/06/65"], "'15/06/65' at line 3 .* century .* four digits"),
+        (["Jan-68", "Jan-69"], "'Jan-68' at line 2 .* century"),
+        (["Jan-30", "Jan-31", "Feb-01"], "'Jan-30' at line 2 .* a day or a year"),
         (["2020-01-01 10:00Z", "2020-01-01 10:00"], "time zone"),
     ],
 )
@@ -146,9 +156,10 @@ def test_options_settle_doubt(column):
 
 
 def test_other_columns_settle_doubt(read):
-    assert read("x;y\n0,5;1.234\n", columns=["y"])["y"][0] == 1234
+    assert read("x;y\n1.000,5;1.234\n", columns=["y"])["y"][0] == 1234
     assert read("x;y\n0.5;1.234\n", columns=["y"])["y"][0] == 1.234
     assert read('x,y\n0.5,"1,234"\n')["y"][0] == 1234
-    for content in ["x;y\n1;1.234\n", 'x,y\n"1,2",1.234\n']:
+    weak = ["dose\twells\n1.125\t1,2\n", "dose;wells\n1.125;1,2\n", "dose;part\n1,125;1.2\n"]
+    for content in ["x;y\n1;1.234\n", 'x,y\n"1,2",1.234\n', *weak]:
         with pytest.raises(DataError, match="decimals or thousands"):
             read(content)

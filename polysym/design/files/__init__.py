@@ -38,7 +38,7 @@ def read(
         decimal: "." or ",", for numbers such as 1,234.
         dayfirst: whether 03/04/2020 is the third of April.
         header_row: the line of the column names, from 1; 0 if there are none.
-        totals: "drop" or "keep" a last row that looks like totals.
+        totals: "drop" or "keep" rows that look like totals.
         sheet: the name of a workbook's sheet.
         delimiter: a punctuation mark, "tab" or "space".
         encoding: such as "cp1250".

@@ -23,6 +23,9 @@ def convert(cells: pa.ChunkedArray, how: Convention) -> pa.Array | pa.ChunkedArr
     if cells.type != pa.string():
         return cells
     values = cells.combine_chunks()
+    if how.kind == "verbatim":
+        values = pc.utf8_trim_whitespace(values)
+        return pc.if_else(pc.equal(values, ""), None, values)
     if how.kind == "text":
         return _text(values, how.na_is_level)
     if how.kind == "number" and how.plain and (how.mark == "." or not _has(values, ".")):

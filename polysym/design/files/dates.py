@@ -22,10 +22,14 @@ FULL = [
     rf"{_START}{_DAY}[-/. ]*(?P<m>{_NAME})[-/., ]*{_YEAR}{_TIME}",
     rf"{_START}(?P<m>{_NAME})[-/. ]+{_DAY}[-/, ]+{_YEAR}{_TIME}",
 ]
+SHORT_MONTH = rf"(?i)^(?P<m>{_NAME})-(?P<y>\d\d)$"  # as Excel shows a month
 MONTHLY = [
+    SHORT_MONTH,
     r"^(?P<y>(?:19|20)\d\d)-(?P<m>0[1-9]|1[0-2])$",
     rf"(?i)^(?P<m>{_NAME})[- ](?P<y>\d{{4}})$",
 ]
+# A two-digit year below these is 20xx, and one above is 19xx. These could be either.
+EITHER_CENTURY = range(40, 69)
 DURATION = rf"(?i)^(?P<sign>-)?(?:(?P<days>\d{{1,5}}) days?,? )?(?P<H>\d{{1,6}}){_CLOCK}$"
 # Three small numbers are more often a code, such as version 1.2.10 or fertiliser 10-20-10.
 CODE = r"^(\d\d?-\d\d?-\d\d|\d\.\d\d?\.\d\d|\d\d\.\d\.\d\d)$"
@@ -47,6 +51,12 @@ class Parts:
 
     def number(self, name: str, default: int = 0) -> np.ndarray:
         return _numbers(self.text(name), default)
+
+    def years(self) -> np.ndarray:
+        """Return the years in full, with 0 where the century is in doubt."""
+        year, short = self.number("y"), np.asarray(pc.binary_length(self.text("y"))) == 2
+        century = np.where(year < EITHER_CENTURY.start, 2000, 1900)
+        return np.where(short, (year + century) * ~np.isin(year, EITHER_CENTURY), year)
 
     def equals(self, name: str, value: str) -> np.ndarray:
         return np.asarray(pc.equal(self.text(name), value))
@@ -74,7 +84,7 @@ def _offset(zone: str) -> int:
 
 
 def parse_dates(values: pa.Array, dayfirst: bool | None) -> np.ndarray:
-    """Parse dates, giving NaT for what is not one, or needs an order that is not known."""
+    """Parse dates, giving NaT for what is not one, or needs an unknown order or century."""
     result = np.full(len(values), np.datetime64("NaT"), "datetime64[us]")
     left = len(values) - values.null_count
     for pattern in FULL + MONTHLY:
@@ -92,9 +102,7 @@ def parse_dates(values: pa.Array, dayfirst: bool | None) -> np.ndarray:
         month, day = np.array(known)[np.asarray(months.indices)], parts.number("d", 1)
         if pattern == EITHER_ORDER and not dayfirst:
             month, day = day, month if dayfirst is False else np.where(day == month, day, 0)
-        year = parts.number("y")
-        short = np.asarray(pc.binary_length(parts.text("y"))) == 2
-        year = np.where(short, year + np.where(year < 69, 2000, 1900), year)  # as POSIX has it
+        year = parts.years()
         start = ((year - 1970) * 12 + month - 1).astype("datetime64[M]")
         date = start + (day - 1).astype("timedelta64[D]")
         real = (month >= 1) & (month <= 12) & (year > 0) & (date.astype(start.dtype) == start)

@@ -22,7 +22,7 @@ BOOLEAN = r"(?i)^(true|false)$"
 class Convention:
     """How to read a column. A "mixed" column is text that is mostly numbers."""
 
-    kind: Literal["number", "date", "duration", "bool", "text", "mixed"]
+    kind: Literal["number", "date", "duration", "bool", "text", "mixed", "verbatim"]
     mark: str | None = None  # None while no value has had a decimal or thousands mark
     unit: str = ""
     plain: bool = False  # the numbers have no units, brackets or marks between thousands
@@ -62,6 +62,7 @@ class Evidence:
     def __init__(self, name: str) -> None:
         self.name = name
         self.counts: Counter[str] = Counter()
+        self._short_months: set[tuple[str, int]] = set()
         self._first: dict[str, Callable[[], str]] = {}
 
     def add(self, cells: pa.Array, place: Callable[[int], str]) -> None:
@@ -103,6 +104,9 @@ class Evidence:
         note("fraction", number & marked)
         note(".", point & ~comma)
         note(",", comma & ~point)
+        if not all_plain:
+            note("thousands ,", point & ~comma & matching(tidied, ","))
+            note("thousands .", comma & ~point & matching(tidied, r"\."))
         either = point & comma & marked
         if either.any():
             has_comma = matching(tidied, ",")
@@ -114,8 +118,7 @@ class Evidence:
                 note(f"unit {unit}", np.asarray(pc.equal(units, unit)))
         return number
 
-    @staticmethod
-    def _add_dates(values: pa.Array, note: Callable[..., None]) -> np.ndarray:
+    def _add_dates(self, values: pa.Array, note: Callable[..., None]) -> np.ndarray:
         found = np.zeros(len(values), bool)
         for pattern in dates.FULL:
             if found.sum() < len(values) - values.null_count:
@@ -132,7 +135,12 @@ class Evidence:
             note("day first", (first > 12) & (second <= 12))
             note("month first", (second > 12) & (first <= 12))
             note("either order", first != second)
-        monthly = matching(values, dates.MONTHLY[0]) | matching(values, dates.MONTHLY[1])
+        monthly = np.any([matching(values, pattern) for pattern in dates.MONTHLY], axis=0)
+        for pattern in [*dates.FULL[1:], dates.SHORT_MONTH]:
+            parts = dates.Parts(pc.if_else(found | monthly, values, None), pattern)
+            note("either century", np.isin(np.arange(len(values)), parts.rows[parts.years() == 0]))
+        note("short month", matching(values, dates.SHORT_MONTH))
+        self._short_months.update(zip(parts.text("m").to_pylist(), parts.number("y"), strict=True))
         duration = matching(values, dates.DURATION)
         note("month", monthly)
         note("duration", duration)
@@ -193,11 +201,15 @@ class Evidence:
             return "." if counts["."] else ","
         if not counts["fraction"]:
             return "." if delimiter == "," and not counts["rewritten ."] else None
-        marks = set(other_marks())
+        shown = other_marks()
+        marks = shown & {".", ","}
         if not counts["either ,"] and (delimiter == "," or not (marks or delimiter == ";")):
             marks.add(".")
         if len(marks) == 1:
-            return marks.pop()
+            # "1,2" in another column may be a list, which is no reason to multiply by 1000.
+            other = numbers.OTHER_MARK[mark := marks.pop()]
+            if not counts[f"either {other}"] or other == delimiter or f"thousands {other}" in shown:
+                return mark
         mark = "," if counts["either ,"] else "."
         raise self._error(
             f"has {self._first[f'either {mark}']()}, where {mark!r} could mark decimals or "
@@ -211,6 +223,16 @@ class Evidence:
             raise self._error(
                 f"has a time zone in {first['zoned']()} but none in {first['unzoned']()}. "
                 "Give one for every date, or for none."
+            )
+        if counts["either century"]:
+            raise self._error(
+                f"has {first['either century']()}, whose century is in doubt. "
+                "Write the years with four digits."
+            )
+        if counts["short month"] and not dayfirst and self._may_be_days():
+            raise self._error(
+                f"has {first['short month']()}, where the number could be a day or a year. Write "
+                f"the years with four digits or, if it is a year, pass {option('dayfirst', True)}."
             )
         if dayfirst is None:
             if counts["day first"] and counts["month first"]:
@@ -226,6 +248,11 @@ class Evidence:
                     f"comes first. Pass {option('dayfirst', True)} or {option('dayfirst', False)}."
                 )
         return Convention("date", dayfirst=dayfirst, zoned=bool(counts["zoned"]))
+
+    def _may_be_days(self) -> bool:
+        """Tell Jan-20, Jan-21, Jan-22 from Jan-20, Feb-20, Mar-20, where the months move faster."""
+        months, days = map(set, zip(*self._short_months, strict=True))
+        return min(days) >= 1 and max(days) <= 31 and max(days) - min(days) + 1 >= len(months)
 
     def _error(self, fault: str) -> DataError:
         return DataError(f"Column {self.name!r} {fault}")

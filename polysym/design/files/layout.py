@@ -1,4 +1,4 @@
-"""Find the table among its titles, units, notes and totals, in a text file or a sheet."""
+"""Find the table among its titles, units and notes, in a text file or a sheet."""
 
 import re
 import unicodedata
@@ -20,15 +20,11 @@ _BRACKETED = re.compile(r"[(\[].*[)\]]")
 _NAME = re.compile(r"[^\W\d][\w ]*(\(.*\))?")
 _UNIT = re.compile(
     r"[kmMGcnuµμ]?(m[23²³]?|s|g|[lL]|A|V|W|J|N|K|M|Pa|Hz|mol|bar|[oO]hm)|deg.?[CF]?|[CFh]|sec|min|hr"
-    r"|in|ft|lbs?|pp[mb]|rpm|psi|mph|kph|dB|USD|EUR|days|years|counts?|units?"
+    r"|in|ft|lbs?|pp[mb]|rpm|psi|mph|kph|dB|USD|EUR|days?|years?|counts?|units?|[%‰$€£]"
+    r"|[°º] ?[CFK]?"
+    r"|(?i:(kilo|centi|milli)?(met(er|re)|gram|lit(er|re)|second|volt)s?|(minute|hour|degree)s?)"
 )
 _NOTE = re.compile(r"#\s|```|(?i:sources?|notes?|exported|generated)\b.*[: ]|(\S+ +){5}")
-_TOTAL = re.compile(
-    r"(grand |sub-? ?)?(totals?|totale|totaal|sum|summe|suma|somme|gesamt(summe)?|итого|合计|合計)"
-    r" ?(\(.*\))? ?:?",
-    re.IGNORECASE,
-)
-_STATISTIC = re.compile(r"(mean|average|avg|median|sd|std|stdev|min|max|count):?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -39,6 +35,7 @@ class Layout:
     fields: int  # in a usual row, with any empty ones after the last column
     first_line: int  # of the data
     sample: list[list[str]]
+    grouped: bool  # the first rows have both a level "East" and an "East Total"
     doubtful: bool  # lines were passed over for a header that does not stand out from its rows
 
 
@@ -57,6 +54,14 @@ def extent(cells: Sequence[str]) -> int:
 def is_note(cells: Sequence[str]) -> bool:
     """Tell whether a row of a table of several columns is only a comment or a footnote."""
     return extent(cells) == 1 and bool(_NOTE.match(cells[0]))
+
+
+def padded(cells: list[str], width: int) -> list[str]:
+    return cells + [""] * (width - len(cells))
+
+
+def is_remark(cells: Sequence[str]) -> bool:
+    return cells[0].startswith("#") or is_note(cells)
 
 
 def find_layout(rows: list[Row], name: str, options: Options, delimiter: str | None) -> Layout:
@@ -80,7 +85,11 @@ def find_layout(rows: list[Row], name: str, options: Options, delimiter: str | N
     else:
         index = 0 if chosen else shape.header_index(name, delimiter)
         names, body = _names(rows[index].cells, delimiter), rows[index + 1 :]
-        if body and shape.is_units(body[0].cells):
+        named = extent(names)
+        if delimiter != " " and named > fields and any(len(row.cells) == named for row in body):
+            full = [Row(row.line, padded(row.cells, named)) for row in rows]  # most rows stop short
+            return find_layout(full, name, options, delimiter)
+        if body and shape.is_units(padded(body[0].cells, fields)):
             body = body[1:]
         if delimiter in (" ", "\t", ";") and 1 < len(names) == shape.width - 1:
             names = ["", *names]  # R writes no name above its row names
@@ -91,17 +100,23 @@ def find_layout(rows: list[Row], name: str, options: Options, delimiter: str | N
                 f"delimiter, or pass {option('header_row', 'N')} if the header is elsewhere."
             )
     width = max(extent(names), shape.width)
-    data = [row.cells for row in body if any(row.cells) and len(row.cells) >= width]
+    data = [
+        padded(cells, width)
+        for _, cells in body
+        if any(cells) and (len(cells) >= width or not is_remark(cells))
+    ]
     doubtful = any(any(row.cells) for row in rows[:index]) and (
         not shape.numeric or any(map(_VALUE.fullmatch, names))
     )
     names = [
         cell or (f"column{n + 1}" if any(cells[n] for cells in data) else "")
-        for n, cell in enumerate((names + [""] * width)[:width])
+        for n, cell in enumerate(padded(names, width)[:width])
     ]
     if not any(names) or not any(any(row.cells) for row in body):
         raise no_rows(name)
-    return Layout(names, fields, body[0].line, data, doubtful)
+    levels = {cell for cells in data for cell in cells}
+    grouped = any(f"{level} Total" in levels for level in levels)
+    return Layout(names, fields, body[0].line, data, grouped, doubtful)
 
 
 def no_rows(name: str) -> DataError:
@@ -117,6 +132,16 @@ def _names(cells: list[str], delimiter: str | None) -> list[str]:
 
 def _is_word(cell: str) -> bool:
     return not (_VALUE.fullmatch(cell) or cell in MISSING)
+
+
+def _is_unit(word: str) -> bool:
+    """Tell "(kg)", "mg/L" or "m s-1" from "lost", "N/D" or "<0.5 mg"."""
+    if re.match(r"[<>≤≥~]|[\d.,]+ |(?i:n/[adrs]$)", word):
+        return False
+    parts = re.split(r"\^?-?\d*[/*·]|\^?-?\d+ ?", word)
+    return bool(_BRACKETED.fullmatch(word)) or any(
+        all(map(_UNIT.fullmatch, part.split(" "))) for part in [word, *parts]
+    )
 
 
 class _Shape:
@@ -151,12 +176,10 @@ class _Shape:
         if len(cells) != self.fields or any(map(_VALUE.fullmatch, cells)):
             return False
         words = [cells[index] for index in self.numeric if _is_word(cells[index])]
-        if len(words) > 1 or set(cells) - {""} == {"-"}:
-            return True
-        return any(_BRACKETED.fullmatch(word) or _UNIT.fullmatch(word) for word in words)
+        return set(cells) - {""} == {"-"} or 2 * sum(map(_is_unit, words)) >= max(len(words), 1)
 
     def _is_second_header(self, index: int) -> bool:
-        """Tell column names below group names from units, and from data with a stray word."""
+        """Tell whether a row could be column names below group names, as well as stray words."""
         cells = self.rows[index].cells
         if len(cells) != self.fields or not all(map(_NAME.fullmatch, filter(None, cells))):
             return False
@@ -165,7 +188,8 @@ class _Shape:
         texts = [each for n, each in enumerate(zip(*below, strict=True)) if n not in self.numeric]
         return (
             len(set(cells) - {""}) >= self.used
-            and all(_is_word(name) and not _UNIT.fullmatch(name) for name in names)
+            and all(map(_is_word, names))
+            and not self.is_units(cells)
             and not any(set(cells) & (set(column) - {""}) for column in texts)
             and (len(names) > 1 or any(len(set(column)) < len(column) for column in texts))
         )
@@ -193,21 +217,30 @@ class _Shape:
         if not self.numeric:
             return next((index for index in filled if self._is_dense(rows[index].cells)), filled[0])
         end = next((index for index in filled if self._is_data(rows[index].cells)), filled[-1])
+        longest = max(self.fields, *(len(row.cells) for row in rows[end:]))
 
         def merit(index: int) -> tuple[object, ...]:
             cells = rows[index].cells
             names = _names(cells, delimiter)
             comment = "#" if delimiter == " " else "# "
             remark = cells[0].startswith((comment, "```")) or cells[0].endswith(":")
-            fits = self._is_dense(names) and extent(names) <= self.fields
+            fits = self._is_dense(names) and extent(names) <= longest
             words = {cell for cell in names if cell and not _VALUE.fullmatch(cell)}
             return fits, len(words), not remark, index if remark else -index
 
         above = [index for index in filled if index < end]
         best = max(above, key=merit, default=end)
         if above and self._is_dense(rows[best].cells):
-            below = best + 1
-            return below if below < end and self._is_second_header(below) else best
+            over = rows[best - 1].cells if best - 1 in above else []
+            if len(set(over)) == len(over) == self.fields > 2 and not over[0]:
+                best -= 1  # a header may lack a name for the row labels
+            if best + 1 < end and self._is_second_header(best + 1):
+                upper, lower = rows[best].line, rows[best + 1].line
+                raise DataError(
+                    f"Lines {upper} and {lower} of {name} could each hold the column names. "
+                    f"Pass {option('header_row', upper)} or {option('header_row', lower)}."
+                )
+            return best
         if any(map(_is_word, rows[end].cells)):
             return end  # names that are mostly numbers: "country,2019,2020"
         if above:
@@ -216,38 +249,3 @@ class _Shape:
             f"Line {rows[end].line} of {name} holds values, not column names. Add a header, or "
             f"pass {option('header_row', 0)} to call the columns column1, column2 and so on."
         )
-
-
-def end_of_data(rows: Sequence[Row], width: int, name: str, options: Options) -> int:
-    """Count how many of a file's last rows come before its footnotes and totals."""
-    end = len(rows)
-    while end and (not any(rows[end - 1].cells) or (width > 1 and is_note(rows[end - 1].cells))):
-        end -= 1
-    labels: dict[str, int] = {}
-    for index in range(end - 1, -1, -1):
-        cells = rows[index].cells
-        found = [cell for cell in cells if _TOTAL.fullmatch(cell) or _STATISTIC.fullmatch(cell)]
-        if found:
-            labels[found[0]] = index
-        elif any(cells):
-            break
-    # "Average" or "max" is often a level. It is a summary if it stands out, in company.
-    levels = {cell for row in rows[: min(labels.values(), default=0)] for cell in row.cells}
-    labels = {
-        label: index
-        for label, index in labels.items()
-        if _TOTAL.fullmatch(label) or (label not in levels and index > 0)
-    }
-    if options.totals == "keep" or not (len(labels) > 1 or any(map(_TOTAL.fullmatch, labels))):
-        return end
-    label = min(labels, key=labels.__getitem__)
-    if options.totals == "drop":
-        return labels[label]
-    raise totals_error(f"line {rows[labels[label]].line} of {name}", f"it is labelled {label!r}")
-
-
-def totals_error(place: str, reason: str) -> DataError:
-    return DataError(
-        f"There seems to be a totals row at {place}: {reason}. Delete it or pass "
-        f"{option('totals', 'drop')}. If it is an observation, pass {option('totals', 'keep')}."
-    )

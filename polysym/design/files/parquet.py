@@ -19,6 +19,7 @@ class ParquetSource:
 
     sample: list[list[str]] | None = None
     delimiter: str | None = None
+    hint = ""
 
     def __init__(self, location: Location) -> None:
         self._name = location.name

@@ -42,6 +42,7 @@ class Source(Protocol):
     # The first rows as text, whatever the size of a batch. None if the file stores types.
     sample: list[list[str]] | None
     delimiter: str | None
+    hint: str  # to end a message that a column was not found
 
     def batches(self, positions: Sequence[int], parse: Parse | None = None) -> Batches:
         """Yield the columns at `positions`. Those in `parse` may come as numbers, not text."""

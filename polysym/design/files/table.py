@@ -16,7 +16,7 @@ import pandas as pd
 import pyarrow as pa
 
 from polysym.design.data.progress import progress
-from polysym.design.files import layout
+from polysym.design.files import layout, summaries
 from polysym.design.files.convert import Misfit, convert
 from polysym.design.files.evidence import Convention, Evidence
 from polysym.design.files.frames import as_frame, join_tables
@@ -58,10 +58,17 @@ class FileTable:
     def __init__(self, location: Location, source: Source, options: Options) -> None:
         self._location, self._source, self._options = location, source, options
         self.header, self.size_bytes = list(filter(None, source.header)), source.size_bytes
+        self.hint = source.hint  # to end a message that a column was not found
         self._conventions: dict[int, Convention] = {}
         self._surveyed: set[int] = set()
         self._samples: dict[int, Evidence] = {}
         self._stored: dict[tuple[str, ...], Stored] = {}
+
+    def keep_text(self, columns: Sequence[str]) -> None:
+        """Give these columns as they are written from now on, so that 007 stays 007."""
+        for position in map(self._position, columns):
+            self._conventions[position] = Convention("verbatim")
+            self._surveyed.add(position)
 
     def stream(
         self, columns: Sequence[str] | None, consume: Callable[[Iterator[pd.DataFrame]], T]
@@ -124,7 +131,7 @@ class FileTable:
         if found is None:
             raise DataError(
                 f"There is no column {name!r} in {self._location.name}. "
-                f"Its columns are {listing(self.header, most=20)}."
+                f"Its columns are {listing(self.header, most=20)}.{self.hint}"
             )
         return self._source.header.index(found)
 
@@ -150,7 +157,7 @@ class FileTable:
                     if batch.last_row and self._options.totals != "keep":
                         reason = totals.suspicion(values, batch.last_row, sample)
                         if reason and self._options.totals is None:
-                            raise layout.totals_error(batch.place(len(values[0]) - 1), reason)
+                            raise summaries.totals_error(batch.place(len(values[0]) - 1), reason)
                         values = [column[:-1] for column in values] if reason else values
                 by_position = dict(zip(positions, values, strict=True))
                 rows += len(values[0])
@@ -168,10 +175,11 @@ class FileTable:
 
     @cached_property
     def _marks(self) -> set[str]:
-        """The decimal marks that the first rows show beyond doubt, in any numeric column."""
+        """The marks that the first rows show beyond doubt, in any numeric column."""
         samples = [self._sampled(position) for position in range(len(self._source.header))]
         numeric = [each for each in samples if 2 * each.counts["number"] > each.total()]
-        return {mark for mark in ".," for each in numeric if each.counts[mark]}
+        sorts = (".", ",", "thousands .", "thousands ,")
+        return {mark for mark in sorts for each in numeric if each.counts[mark]}
 
     def _decide(self, evidence: Evidence) -> Convention:
         return evidence.decide(self._options, self._source.delimiter, lambda: self._marks)

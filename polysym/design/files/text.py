@@ -6,6 +6,7 @@ comments, empty rows, line breaks in quotes or columns aligned by spaces.
 """
 
 import codecs
+import contextlib
 import csv
 import io
 import re
@@ -14,14 +15,13 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial, reduce
 from itertools import islice
-from typing import IO
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from polysym.design.files import layout
+from polysym.design.files import layout, summaries
 from polysym.design.files.location import Location
 from polysym.design.files.numbers import MISSING
 from polysym.design.files.options import Options, option
@@ -36,7 +36,8 @@ HEAD_BYTES = 1 << 20  # the header and a first row must lie within this
 TAIL_BYTES = 1 << 12  # of footnotes and totals
 
 # Left to choose freely, the detector takes "Größe" or "°C" in a small file for Chinese.
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp1251"]
+_ENCODINGS = ["utf_8", "cp1252", "cp1251"]
+_WIDE_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]  # a line break has a zero byte
 
 
 class TextSource:
@@ -56,6 +57,12 @@ class TextSource:
                 raise self._too_long()
             head = head[: end + end % 2]  # whole characters, in UTF-16 too
         self._encoding = codecs.lookup(options.encoding or self._detect(head)).name
+        self.hint = ""
+        if not (options.encoding or self._encoding.startswith("utf")):
+            self.hint = (
+                f" The file was read as {self._encoding}. If its letters look wrong, name its "
+                f"encoding, as in {option('encoding', 'cp1250')}."
+            )
         self._is_native = self._encoding == "utf-8" and (b"\n" in head or b"\r" not in head)
         text = self._decode(head, 1, self._encoding).removeprefix("\ufeff")
         if re.search("[\1-\7]", text[:1000]) and options.delimiter is None:
@@ -67,9 +74,8 @@ class TextSource:
     def _detect(self, head: bytes) -> str:
         from charset_normalizer import from_bytes
 
-        matches = from_bytes(
-            head, cp_isolation=_ENCODINGS, threshold=10, preemptive_behaviour=False
-        )
+        allowed = _ENCODINGS + _WIDE_ENCODINGS * (0 in head)
+        matches = from_bytes(head, cp_isolation=allowed, threshold=10, preemptive_behaviour=False)
         best = matches.best()
         if best is None:
             raise self._not_text()
@@ -169,15 +175,23 @@ class TextSource:
         return self._rows(lines, str(self.delimiter), line, check)
 
     def _data_rows(self, chunk: Bytes, line: int) -> Iterator[Row]:
+        rows = self._full_rows(chunk, line)
+        return summaries.observations(rows, self._layout, self._name, self._options)
+
+    def _full_rows(self, chunk: Bytes, line: int) -> Iterator[Row]:
         width, fields = len(self.header), self._layout.fields
         for row in self._rows_of(chunk, line):
             cells = row.cells
             if not any(cells):
-                continue
-            if len(cells) == fields or (len(cells) >= width and not any(cells[width:])):
+                yield Row(row.line, [""] * width)
+            elif len(cells) == fields or (len(cells) >= width and not any(cells[width:])):
                 if not (self.delimiter == " " and cells[0] == "#"):
                     yield row
-            elif not (cells[0].startswith("#") or layout.is_note(cells)):
+            elif layout.is_remark(cells):
+                continue
+            elif len(cells) < width and self.delimiter != " ":  # spaces do not show which is absent
+                yield Row(row.line, layout.padded(cells, width))
+            else:
                 shown = str(self.delimiter).join(cells)[:60]
                 raise DataError(
                     f"Line {row.line} of {self._name} has {len(cells)} fields where the table has "
@@ -185,12 +199,17 @@ class TextSource:
                     "that holds the delimiter, and start a comment with #."
                 )
 
-    def _chunks(self, stream: IO[bytes]) -> Iterator[tuple[Bytes, bool]]:
+    @contextlib.contextmanager
+    def _utf8(self) -> Iterator[tuple[Callable[[int], bytes], Callable[[], float]]]:
+        with self._location.stream() as (stream, done):
+            if self._is_native:
+                yield stream.read, done
+            else:
+                with io.TextIOWrapper(stream, self._encoding) as text:
+                    yield lambda size: text.read(size).encode(), done
+
+    def _chunks(self, read: Callable[[int], bytes]) -> Iterator[tuple[Bytes, bool]]:
         """Yield UTF-8 chunks of whole rows, and whether each is the last, which holds the tail."""
-        read: Callable[[int], bytes] = stream.read
-        if not self._is_native:
-            text = io.TextIOWrapper(stream, self._encoding)
-            read = lambda size: text.read(size).encode()  # noqa: E731
         data = bytearray(read(3).removeprefix(codecs.BOM_UTF8))
         while True:
             fresh = read(CHUNK_BYTES + TAIL_BYTES)
@@ -216,8 +235,8 @@ class TextSource:
 
         line, workers = 1, min(pa.cpu_count(), MOST_THREADS)
         ahead: deque[Future[Batch]] = deque()
-        with self._location.stream() as (stream, done), ThreadPoolExecutor(workers) as pool:
-            for chunk, last in self._chunks(stream):
+        with self._utf8() as (read, done), ThreadPoolExecutor(workers) as pool:
+            for chunk, last in self._chunks(read):
                 skip = self._layout.first_line - line
                 if skip > 0:
                     ends = [end.end() for end in islice(re.finditer(rb"\r\n?|\n", chunk), skip)]
@@ -236,22 +255,35 @@ class TextSource:
 
     def _without_footer(self, chunk: Bytes, line: int) -> tuple[Bytes, list[str] | None]:
         chunk = chunk.rstrip(b"\x1a\0")  # how DOS and some instruments end a file
+        ended = chunk.endswith((b"\n", b"\r"))
         chunk = chunk if chunk.endswith(b"\n") else chunk + b"\n"
         cut = _row_boundary(chunk, len(chunk) - TAIL_BYTES)
         line += _count(chunk[:cut], b"\n")
         rows = list(self._rows_of(chunk[cut:], line))
-        end = layout.end_of_data(rows, len(self.header), self._name, self._options)
+        end = summaries.end_of_data(rows, len(self.header), self._name, self._options)
         if end < len(rows):
             kept = chunk[cut:].splitlines(keepends=True)[: rows[end].line - line]
             chunk = chunk[:cut] + b"".join(kept)
-        return chunk, rows[end - 1].cells if end else None
+        elif rows and not ended and not layout.is_remark(rows[-1].cells):
+            *above, last = (len(row.cells) for row in rows)
+            if last < len(self.header) and last not in above:
+                raise DataError(
+                    f"Line {rows[-1].line} of {self._name} has {last} fields where the table has "
+                    f"{len(self.header)}, and the file seems cut off there. Export it again or, "
+                    "if it is whole, end the line with a line break."
+                )
+        return chunk, layout.padded(rows[end - 1].cells, len(self.header)) if end else None
 
     def _split(
         self, chunk: Bytes, line: int, lines: int, positions: Sequence[int], parse: Parse | None
     ) -> list[pa.ChunkedArray]:
-        columns = self._split_regular(chunk, lines, positions, parse)
-        if columns is None and parse:
-            columns = self._split_regular(chunk, lines, positions, None)
+        columns = None
+        if self._options.totals == "keep" or not summaries.may_have_totals(
+            chunk, str(self.delimiter)
+        ):
+            columns = self._split_regular(chunk, lines, positions, parse)
+            if columns is None and parse:
+                columns = self._split_regular(chunk, lines, positions, None)
         if columns is None:
             rows = [[row.cells[n] for n in positions] for row in self._data_rows(chunk, line)]
             columns = [

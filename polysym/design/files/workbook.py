@@ -10,7 +10,7 @@ from typing import IO, Any
 
 import pyarrow as pa
 
-from polysym.design.files import layout
+from polysym.design.files import layout, summaries
 from polysym.design.files.location import Location
 from polysym.design.files.options import Options, option
 from polysym.design.files.source import Batch, Batches, Parse, Row
@@ -23,6 +23,7 @@ class WorkbookSource:
     """An xlsx, xls, xlsb or ods file."""
 
     delimiter: str | None = None
+    hint = ""
 
     def __init__(self, location: Location, options: Options) -> None:
         sheet, grid = _choose_sheet(location, options.sheet)
@@ -33,8 +34,8 @@ class WorkbookSource:
         count = (options.header_row or 0) + layout.SAMPLE_ROWS
         found = layout.find_layout(rows[:count], self._name, options, None)
         rows = rows[found.first_line - 1 :]
-        end = layout.end_of_data(rows, len(found.names), self._name, options)
-        self._rows = [row for row in rows[:end] if any(row.cells)]
+        end = summaries.end_of_data(rows, len(found.names), self._name, options)
+        self._rows = list(summaries.observations(rows[:end], found, self._name, options))
         self.header = found.names
         self.sample: list[list[str]] | None = [
             row.cells for row in self._rows[: layout.SAMPLE_ROWS]
