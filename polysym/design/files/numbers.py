@@ -27,6 +27,9 @@ def tidy(values: pa.Array) -> pa.Array:
     """Drop units, and write signs, exponents and spaces between thousands in one way."""
     if not pc.any(pc.match_substring_regex(values, r"[^-\d.,e]|\d-$")).as_py():
         return values
+    if pc.any(pc.match_substring_regex(values, "[\uff10-\uff19]")).as_py():
+        for narrow in "0123456789+-.,":  # East Asian keyboards type full-width forms
+            values = pc.replace_substring(values, chr(ord(narrow) + 0xFEE0), narrow)
     for old, new in [
         ("[−–]", "-"),
         ("[\u00a0\u2009\u202f'’]", " "),
