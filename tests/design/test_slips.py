@@ -29,3 +29,10 @@ def test_many_non_detects_do_not_make_a_category():
 def test_a_record_batch_is_a_table(small):
     fit = ps.fit("y ~ x + x^2", pa.RecordBatch.from_pandas(small))
     assert fit.params.iloc[-1] == 33 / 56
+
+
+def test_a_garbled_header_points_to_the_encoding(tmp_path):
+    path = tmp_path / "trial.csv"
+    path.write_text("Temperatura;Wydajność\n1;3\n2;5\n3;4\n", encoding="cp1250")
+    with pytest.raises(ps.FormulaError, match="encoding"):
+        ps.fit("Wydajność ~ Temperatura", path)

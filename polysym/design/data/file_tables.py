@@ -47,6 +47,9 @@ class FileColumns(Table):
 
         return self._file.stream(self._spelt(names), renamed)
 
+    def missing_hint(self, names: Sequence[str]) -> str:
+        return self._file.hint if set(names) - set(self.header) else ""
+
     def _spelt(self, names: Sequence[str]) -> list[str]:
         return [self._column(name) for name in names] or self._file.header[:1]
 

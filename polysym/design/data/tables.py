@@ -70,10 +70,10 @@ class Table:
         if count > 1:
             raise DataError(f"The table has {count} columns named {name!r}. Rename all but one.")
         if not count:
-            raise DataError(no_column(name, self.header) + self.index_hint([name]))
+            raise DataError(no_column(name, self.header) + self.missing_hint([name]))
         return self.fetch(self.header.index(name))
 
-    def index_hint(self, names: Sequence[str]) -> str:
+    def missing_hint(self, names: Sequence[str]) -> str:
         """Say so if one of the names is the index and not a column."""
         for name in () if self.index is None else self.index.names:
             if name in names and name not in self.header:

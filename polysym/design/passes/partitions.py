@@ -32,7 +32,7 @@ def open_formula(
     try:
         return make_plan(formula, table.header, weights, cluster, env), table
     except FormulaError as error:
-        if hint := table.index_hint(names):
+        if hint := table.missing_hint(names):
             raise FormulaError(f"{error}{hint}") from None
         raise
 
