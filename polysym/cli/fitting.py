@@ -1,13 +1,9 @@
 """`polysym fit`."""
 
-import importlib
 import json
 import math
 import sys
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
-from functools import partial
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -40,10 +36,10 @@ def run(
     # Drafts are opened first, so that a bad path stops the run before a long fit.
     with ExitStack() as drafts:
         plot_draft, save_draft = (p and drafts.enter_context(replacing(p)) for p in (plot, save))
-        fitter = ps.select_degree if degree == "auto" else partial(ps.fit, degree=degree)
-        with _importing("statsmodels.regression.linear_model"):
-            found = fitter(formula, table, **options)
-        fit = found if isinstance(found, ps.Fit) else found.fit
+        if degree == "auto":
+            fit = ps.select_degree(formula, table, **options).fit
+        else:
+            fit = ps.fit(formula, table, degree=degree, **options)
         text = _as_json(fit, alpha) if style == "json" else _rendered(fit, style, alpha)
         if plot_draft:
             _draw(fit, plot_draft, alpha)
@@ -53,17 +49,6 @@ def run(
             fit.report(report, alpha=alpha)
     sys.stdout.buffer.write(f"{text}\n".encode())
     sys.stdout.flush()
-
-
-@contextmanager
-def _importing(module: str) -> Iterator[None]:
-    """Import a slow library on one core while the file is parsed on the others."""
-    interval = sys.getswitchinterval()
-    sys.setswitchinterval(2e-4)  # or each step of the fit waits 5 ms for Python's lock
-    with ThreadPoolExecutor(1) as pool:
-        pool.submit(importlib.import_module, module)
-        yield
-    sys.setswitchinterval(interval)
 
 
 def _covariance(cov: str | None, cluster: str | None, hac: int | None) -> Sandwich | None:

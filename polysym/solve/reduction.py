@@ -15,7 +15,7 @@ from polysym.solve.threads import in_threads
 
 T = TypeVar("T")
 
-_PIECE_NUMBERS = 2**18
+_PIECE_NUMBERS = 2**19
 _THREADED_NUMBERS = 2**19  # fewer are done before threads have started
 _FEW_COLUMNS = 24
 

@@ -100,6 +100,7 @@ class FileTable:
         if tuple(columns) not in self._stored:
             with self._location.reading():
                 self._stored = {tuple(columns): self._feed(columns, Stored)}
+            pa.default_memory_pool().release_unused()  # or Arrow keeps its parsing buffers
         return self._stored[tuple(columns)]
 
     def _feed(self, columns: Sequence[str] | None, consume: Callable[[Iterator[pa.Table]], T]) -> T:
