@@ -31,8 +31,8 @@ class Factored:
     basis: Basis
     triangle: np.ndarray  # R, where R'R is the Gram matrix of the basis
     inverse: np.ndarray
-    offset: float  # taken off the response, so that a large mean costs no digits
-    last_column: np.ndarray  # of the Gram matrix of [basis | response - offset]
+    start: Wide  # coefficients taken off the response, so that a large signal costs no digits
+    last_column: np.ndarray  # of the Gram matrix of [basis | what they leave]
     product_norms: np.ndarray
     gram_loss: float
     loss: float  # from the products to an orthonormal basis
@@ -44,9 +44,10 @@ def factorise(design: Design) -> Factored:
         raise aliased_error(design, layout.aliased)
     basis = product_basis(layout, design.sample)
     offset = response_centre(design) if layout.has_constant else 0.0
-    sums = gram_matrix(design, basis, offset)
-    norms = np.sqrt(sums.diagonal()[:-1])
     derived = list(layout.spanned_at.values()) != sorted(layout.degrees) or not layout.complete
+    guess = None if derived else _guess(design, basis, offset)
+    sums = gram_matrix(design, basis, offset, guess)
+    norms = np.sqrt(sums.diagonal()[:-1])
     if derived:
         basis = restricted(basis, norms)
         assert basis.mix is not None
@@ -71,9 +72,10 @@ def factorise(design: Design) -> Factored:
             if needs_precise:
                 noise = noise_columns(design, basis, inverse) & (losses > _MAX_DOUBLE_LOSS)
                 _refuse_dependent(design, _mixed(basis, inverse, True), norms, noise)
-            return Factored(basis, triangle, inverse, offset, sums[-1], norms, gram_loss, loss)
+            start = Wide(np.eye(1, basis.size)[0] * offset) + (0.0 if guess is None else guess)
+            return Factored(basis, triangle, inverse, start, sums[-1], norms, gram_loss, loss)
         basis, derived = _mixed(basis, inverse, needs_precise or basis.precise or not exact), False
-        sums = gram_matrix(design, basis, offset)
+        sums, guess = gram_matrix(design, basis, offset), None
     raise dependent_error(design, basis, norms, int(losses.argmax()))
 
 
@@ -84,13 +86,28 @@ def response_centre(design: Design) -> float:
     return float(np.partition(response, len(response) // 2)[len(response) // 2])
 
 
-def gram_matrix(design: Design, basis: Basis, offset: float) -> np.ndarray:
+def _guess(design: Design, basis: Basis, offset: float) -> np.ndarray | None:
+    """Fit the sample of a large table, which leaves the pass over its rows little to round."""
+    if design.sample.size == design.survey.nobs or design.sample.size < 20 * basis.size:
+        return None
+    with np.errstate(all="ignore"):
+        sums = gram(basis, offset, design.sample)
+    triangle, guess, failed = lapack.dposv(sums[:-1, :-1], sums[-1, :-1])
+    sound = not failed and (triangle.diagonal() ** 2 > 1e-4 * sums.diagonal()[:-1]).all()
+    return guess if sound and np.isfinite(guess).all() else None
+
+
+def gram_matrix(
+    design: Design, basis: Basis, offset: float, guess: np.ndarray | None = None
+) -> np.ndarray:
     """Go over the rows for the weighted Gram matrix of `[basis | response - offset]`."""
     with np.errstate(all="ignore"):
-        sums = sweep(design.rows, len(basis.layout.products), partial(gram, basis, offset))
-    low, high = design.survey.response_range
-    varies = low != offset or high != offset
-    if not np.isfinite(sums).all() or (varies and not 1e-200 < sums[-1, -1] < 1e200):
+        sums = sweep(
+            design.rows, len(basis.layout.products), partial(gram, basis, offset, guess=guess)
+        )
+        reach = max(abs(end - offset) for end in design.survey.response_range)
+        size = reach * np.sqrt(sums[0, 0])
+    if not np.isfinite(sums).all() or (reach and not 1e-100 < size < 1e100):
         raise DataError(
             "The values are too large or too small to square in double precision. "
             f"Express {design.spec.response_label!r}, the weights and any variable "

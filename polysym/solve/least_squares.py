@@ -58,8 +58,7 @@ def _refined(design: Design, factored: Factored) -> tuple[Wide, float, bool]:
     """
     basis, inverse, nobs = factored.basis, factored.inverse, design.survey.nobs
     width = len(basis.layout.products)
-    coefficients = Wide(np.zeros(basis.size))
-    coefficients.high[0] = factored.offset
+    coefficients = factored.start
     slopes, total = factored.last_column[:-1], float(factored.last_column[-1])
     precise = False
     for number in range(_MAX_STEPS):

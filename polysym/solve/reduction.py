@@ -62,12 +62,17 @@ def _runs(block: Block, width: int) -> list[list[Block]]:
     return [every[first : first + length] for first in range(0, len(every), length)]
 
 
-def gram(basis: Basis, offset: float, piece: Block) -> np.ndarray:
-    """Return the weighted inner products among the columns of `[basis | response - offset]`."""
+def gram(basis: Basis, offset: float, piece: Block, guess: np.ndarray | None = None) -> np.ndarray:
+    """Return the weighted inner products among the columns of `[basis | response - offset]`.
+
+    A `guess` at the coefficients is taken off the response too.
+    """
     assert piece.response is not None
     columns = np.empty((basis.size + 1, piece.size))
     basis.evaluate(piece, out=columns[:-1])
     np.subtract(piece.response, offset, out=columns[-1])
+    if guess is not None:
+        columns[-1] -= np.dot(guess, columns[:-1])
     if piece.weights is not None:
         columns *= np.sqrt(piece.weights)
     return inner_products(columns)
