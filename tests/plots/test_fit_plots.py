@@ -330,3 +330,8 @@ def test_a_font_is_found_for_a_name_or_else_one_warning_is_given(tmp_path):
     with pytest.warns(ps.PolysymWarning, match="No installed font") as caught:
         nowhere.report(tmp_path / "report.html")
     assert sum("font" in str(each.message) for each in caught) == 1
+
+
+def test_twenty_years_get_whole_ticks():
+    ax = ps.fit("y ~ year", {"year": range(1935, 1955), "y": np.sin(range(20))}).plot()
+    assert not (ax.get_xticks() % 5).any()

@@ -17,6 +17,7 @@ from matplotlib.colors import to_rgba
 from matplotlib.figure import FigureBase
 from matplotlib.legend import Legend
 from matplotlib.lines import Line2D
+from matplotlib.ticker import AutoLocator
 
 from polysym.design.replay import from_numbers
 from polysym.design.spec import Input
@@ -194,6 +195,8 @@ def label_axis(axis: Axis, column: Input, text: str | None = None) -> None:
         axis.set_major_formatter(lambda value, _: _time_of_day(value / per_day))
     elif column.clock:
         text += f" ({column.clock.unit})"
+    elif type(ticks := axis.get_major_locator()) is AutoLocator:
+        ticks.set_params(steps=[1, 2, 5, 10])  # steps of 2.5 would give years such as 1937.5
     axis.set_label_text(text)
 
 

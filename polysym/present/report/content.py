@@ -152,5 +152,5 @@ def _diagnostics(fitted: Fitted) -> list[Block]:
 def _findings(fitted: Fitted) -> list[Block]:
     checked = "the design and the residuals" if fitted.design else "the design"
     return overview.found(fitted)[1:] or [
-        Paragraph(f"The checks of {checked} found nothing amiss.")
+        Paragraph(f"The checks of {checked} found nothing strong enough to act on.")
     ]
