@@ -18,6 +18,7 @@ from polysym.solve.basis import Basis, product_basis, restricted
 from polysym.solve.layout import lay_out
 from polysym.solve.rank import aliased_error, dependent_error, noise_columns
 from polysym.solve.reduction import gram, sweep
+from polysym.solve.threads import borrowed_threads
 
 # A loss is the factor by which rounding errors grow.
 _MAX_GRAM_LOSS = 100.0  # squared, it leaves 12 digits
@@ -90,9 +91,10 @@ def _guess(design: Design, basis: Basis, offset: float) -> np.ndarray | None:
     """Fit the sample of a large table, which leaves the pass over its rows little to round."""
     if design.sample.size == design.survey.nobs or design.sample.size < 20 * basis.size:
         return None
-    with np.errstate(all="ignore"):
+    # BLAS's threads, once woken, would spin on the cores that the pass is about to need.
+    with np.errstate(all="ignore"), borrowed_threads():
         sums = gram(basis, offset, design.sample)
-    triangle, guess, failed = lapack.dposv(sums[:-1, :-1], sums[-1, :-1])
+        triangle, guess, failed = lapack.dposv(sums[:-1, :-1], sums[-1, :-1])
     sound = not failed and (triangle.diagonal() ** 2 > 1e-4 * sums.diagonal()[:-1]).all()
     return guess if sound and np.isfinite(guess).all() else None
 

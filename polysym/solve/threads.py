@@ -34,7 +34,7 @@ def in_threads(compute: Callable[[S], T], items: Sequence[S]) -> Iterator[T]:
         with np.errstate(**float_errors):
             return compute(item)
 
-    with _borrowed_threads() as count:
+    with borrowed_threads() as count:
         if count == 1:
             yield from map(compute, items)
             return
@@ -49,8 +49,8 @@ def in_threads(compute: Callable[[S], T], items: Sequence[S]) -> Iterator[T]:
 
 
 @contextmanager
-def _borrowed_threads() -> Iterator[int]:
-    """The limit is global, so one pass at a time may set and restore it."""
+def borrowed_threads() -> Iterator[int]:
+    """Hold BLAS to one thread, and yield how many it had. The limit is global, so take turns."""
     if not _borrowing.acquire(blocking=False):
         yield 1
         return
