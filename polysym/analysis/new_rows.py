@@ -1,5 +1,6 @@
 """Predictions, intervals and scores for a table of new rows: one row out for each row in."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
@@ -68,8 +69,9 @@ def _predictions(
 ) -> tuple[pd.Series, Outside]:
     """Predict for consecutive tables, and flag the rows outside the fitted data among them all."""
     solution = fitted.solution
-    values = np.empty(0)
-    flags: dict[Any, np.ndarray] = {}
+    # A bytearray grows in place, where joining arrays would need twice the memory.
+    values, count = bytearray(), 0
+    flags: dict[Any, bytearray] = defaultdict(bytearray)
     for number, table in enumerate(tables):
         rows = encode(solution.spec, table)
         block = clipped(solution, rows.block) if extrapolate == "clip" else rows.block
@@ -77,26 +79,19 @@ def _predictions(
             outside = find_outside(solution, block, lambda: fitted.reach)
             for key, mask in [*outside.ranges.items(), (None, outside.hidden)]:
                 if mask is not None:
-                    mask = spread_over(mask, rows.complete, False)
-                    flags[key] = _placed(flags.get(key), len(values), mask)
+                    flags[key] += bytes(count - len(flags[key]))
+                    flags[key] += spread_over(mask, rows.complete, False).data
         own = solution.fitted(block)
         if back_transform is not None:
             logarithm = requested_logarithm(solution.spec, back_transform)
             own = logarithm.undo(own, _mean_to_median(fitted, back_transform))
-        own = spread_over(own, rows.complete)
-        values = _placed(values, len(values), own) if number else own
-        index = pd.RangeIndex(len(values)) if number else rows.index
-    masks = {key: _placed(mask, len(values), mask[:0]) for key, mask in flags.items()}
+        values += spread_over(own, rows.complete).data
+        count += len(rows.index)
+        index = pd.RangeIndex(count) if number else rows.index
+    masks = {key: np.frombuffer(mask.ljust(count, b"\0"), bool) for key, mask in flags.items()}
     ranges = {column: masks[column] for column in solution.spec.predictors if column in masks}
-    return pd.Series(values, index=index, copy=False), Outside(ranges, masks.get(None))
-
-
-def _placed(array: np.ndarray | None, start: int, more: np.ndarray) -> np.ndarray:
-    """Lengthen an array in place, with zeros up to `start`. Joining would need twice the memory."""
-    array = more[:0].copy() if array is None else np.require(array, requirements="O")
-    array.resize(start + len(more), refcheck=False)
-    array[start:] = more
-    return array
+    predictions = pd.Series(np.frombuffer(values), index=index, copy=False)
+    return predictions, Outside(ranges, masks.get(None))
 
 
 def intervals(

@@ -45,7 +45,7 @@ def convert(cells: pa.ChunkedArray, how: Convention) -> pa.Array | pa.ChunkedArr
         with contextlib.suppress(pa.ArrowInvalid):  # ISO 8601 needs no patterns
             return values.cast(kind)
         times = dates.parse_dates(values, how.dayfirst)
-        times[matching(values, dates.ZONED) != how.zoned] = np.datetime64("NaT")
+        times[matching(values, dates.ZONED) != how.zoned] = np.datetime64("NaT", "us")
     _check(values, ~np.isnat(times))
     return pa.array(times, kind, from_pandas=True)
 

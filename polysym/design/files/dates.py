@@ -85,7 +85,7 @@ def _offset(zone: str) -> int:
 
 def parse_dates(values: pa.Array, dayfirst: bool | None) -> np.ndarray:
     """Parse dates, giving NaT for what is not one, or needs an unknown order or century."""
-    result = np.full(len(values), np.datetime64("NaT"), "datetime64[us]")
+    result = np.full(len(values), np.datetime64("NaT", "us"))
     left = len(values) - values.null_count
     for pattern in FULL + MONTHLY:
         if not left:
@@ -112,7 +112,7 @@ def parse_dates(values: pa.Array, dayfirst: bool | None) -> np.ndarray:
 
 def parse_durations(values: pa.Array) -> np.ndarray:
     """Parse h:mm or h:mm:ss as time since midnight, giving NaT for anything else."""
-    result = np.full(len(values), np.timedelta64("NaT"), "timedelta64[us]")
+    result = np.full(len(values), np.timedelta64("NaT", "us"))
     parts = Parts(values, DURATION)
     days, clock = parts.number("days") * 86_400_000_000, parts.microseconds()
     # Python and pandas write minus one hour as "-1 day, 23:00:00".
