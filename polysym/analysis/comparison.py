@@ -36,18 +36,13 @@ def compare(fits: Sequence[Fitted]) -> pd.DataFrame:
         else:
             test = f_test(large, added @ uncertainty.triangle)
         table.append((large.df_resid, large.ssr, df, sum_sq, test.F, test.p_value))
-    index = pd.Index([_title(solution) for solution, _, _ in ordered], name="model")
+    index = pd.Index([solution.spec.title for solution, _, _ in ordered], name="model")
     return pd.DataFrame(table, index=index, columns=NESTED_COLUMNS)
-
-
-def _title(solution: Solution) -> str:
-    degree = max(column.generated for column in solution.spec.columns)
-    return solution.spec.formula + (f", degree={degree}" if degree else "")
 
 
 def _check_same_problem(first: Fitted, second: Fitted) -> None:
     (a, block_a, index_a), (b, block_b, index_b) = first, second
-    both = f"{_title(a)!r} and {_title(b)!r}"
+    both = f"{a.spec.title!r} and {b.spec.title!r}"
     same_values = np.array_equal(block_a.response, block_b.response)  # type: ignore[arg-type]
     if not same_values and a.spec.response != b.spec.response:
         raise ModelError(
@@ -92,8 +87,9 @@ def _added_directions(before: Fitted, after: Fitted) -> np.ndarray:
         extra = [label for label in small.spec.labels if label not in large.spec.labels]
         cure = f"Add {listing(extra)} to the second" if extra else "Fit both to the same table"
         raise ModelError(
-            f"{_title(small)!r} is not nested in {_title(large)!r}: the second cannot reproduce "
-            f"every curve of the first. {cure}, or compare them by aic or on held-out rows."
+            f"{small.spec.title!r} is not nested in {large.spec.title!r}: the second cannot "
+            f"reproduce every curve of the first. {cure}, or compare them by aic or on "
+            "held-out rows."
         )
     added = np.linalg.svd(shadow)[2][small.basis.size :]
     if small.basis.layout.has_constant and large.basis.layout.has_constant:

@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from polysym.analysis.prediction import row_norms
+from polysym.design.data.tables import rows_named
 from polysym.design.replay import assemble, from_numbers
 from polysym.design.rows import Block, Rows
 from polysym.design.spec import Input
-from polysym.errors import listing
 from polysym.solve.reduction import sweep
 from polysym.solve.solution import Solution
 
@@ -72,13 +72,14 @@ def describe_outside(solution: Solution, outside: Outside, index: pd.Index) -> s
         low, high = (
             pd.Index(from_numbers(column, np.array(ends))) if column.clock else _inward(ends)
         )
-        where = _rows(index[mask])
+        where = rows_named(index, mask)
         sentences.append(
             f"{column.name!r} is outside its fitted range, {low} to {high}, in {where}."
         )
     if outside.hidden is not None:
+        where = rows_named(index, outside.hidden)
         sentences.append(
-            f"In {_rows(index[outside.hidden])} each variable is inside its range, but together "
+            f"In {where} each variable is inside its range, but together "
             "they are far from the data: the leverage is above that of every fitted row."
         )
     return " ".join(sentences) + " A polynomial can be far off there."
@@ -96,10 +97,6 @@ def _inward(ends: tuple[float, float]) -> list[str]:
         step = Decimal(1).scaleb(min(place, 0) if end.adjusted() < 16 else place)
         written.append(repr(float(end.quantize(step, rounding) if low < high else end) + 0.0))
     return [text.removesuffix(".0") for text in written]
-
-
-def _rows(labels: pd.Index) -> str:
-    return f"{'row' if len(labels) == 1 else 'rows'} {listing(labels)}"
 
 
 def _numeric(solution: Solution) -> list[Input]:

@@ -94,6 +94,12 @@ class Spec:
     def labels(self) -> list[str]:
         return [column.label for column in self.columns]
 
+    @property
+    def title(self) -> str:
+        """The formula, with the `degree=` that expanded it."""
+        degree = max(column.generated for column in self.columns)
+        return self.formula.strip() + (f", degree={degree}" if degree else "")
+
     @cached_property
     def predictors(self) -> tuple[Input, ...]:
         """The inputs of the right-hand side."""

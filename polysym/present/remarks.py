@@ -21,11 +21,6 @@ def level(alpha: float) -> str:
     return f"{100 * (1 - alpha):.10g}%"
 
 
-def formula(spec: Spec) -> str:
-    degree = max(column.generated for column in spec.columns)
-    return spec.formula.strip() + (f", degree={degree}" if degree else "")
-
-
 def method(solution: Solution) -> list[str]:
     if solution.method is None:
         return []

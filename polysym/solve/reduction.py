@@ -63,7 +63,14 @@ def _runs(block: Block, width: int) -> list[list[Block]]:
 
 
 def gram(basis: Basis, offset: float, piece: Block, guess: np.ndarray | None = None) -> np.ndarray:
-    """Return the weighted inner products among the columns of `[basis | response - offset]`.
+    """Return the inner products among the `weighted_columns`."""
+    return inner_products(weighted_columns(basis, offset, piece, guess))
+
+
+def weighted_columns(
+    basis: Basis, offset: float, piece: Block, guess: np.ndarray | None = None
+) -> np.ndarray:
+    """Return `[basis | response - offset]`, times the roots of the weights.
 
     A `guess` at the coefficients is taken off the response too.
     """
@@ -75,7 +82,7 @@ def gram(basis: Basis, offset: float, piece: Block, guess: np.ndarray | None = N
         columns[-1] -= np.dot(guess, columns[:-1])
     if piece.weights is not None:
         columns *= np.sqrt(piece.weights)
-    return inner_products(columns)
+    return columns
 
 
 def inner_products(columns: np.ndarray) -> np.ndarray:

@@ -33,7 +33,7 @@ def overview(fitted: Fitted, alpha: float = 0.05, most: int | None = None) -> li
     """Describe a fit, leaving out the middle of more than `most` terms."""
     check_alpha(alpha)
     solution = fitted.solution
-    formula = remarks.formula(solution.spec)
+    formula = solution.spec.title
     if most is not None and len(formula) > _LONGEST_FORMULA:
         formula = f"{formula[: _LONGEST_FORMULA - 60]} ... {formula[-40:]}"
     said = [

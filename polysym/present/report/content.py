@@ -90,7 +90,7 @@ def _methods(fitted: Fitted, names: Names | None, alpha: float) -> list[Block]:
         f"The model was computed with polysym {polysym.__version__} in a well-conditioned basis; "
         "its coefficients are given in the variables’ own units."
     )
-    return [Paragraph(" ".join(said)), Code("Formula:", remarks.formula(spec))]
+    return [Paragraph(" ".join(said)), Code("Formula:", spec.title)]
 
 
 def _anova(fitted: Fitted, names: Names | None) -> list[Block]:

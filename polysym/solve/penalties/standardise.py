@@ -19,7 +19,7 @@ from polysym.design.rows import Block, Design
 from polysym.solve.basis import Basis, product_basis
 from polysym.solve.factor import gram_matrix, response_centre
 from polysym.solve.layout import lay_out
-from polysym.solve.reduction import sweep
+from polysym.solve.reduction import sweep, weighted_columns
 
 # Each is what a column leaves, as a share of its length, once the earlier ones are taken off.
 _SAFE_IN_GRAM = 1e-3  # squared, it leaves ten digits
@@ -179,9 +179,7 @@ def _triangle(rows: np.ndarray) -> np.ndarray:
 
 
 def _piece_triangle(terms: Terms, piece: Block) -> np.ndarray:
-    assert piece.response is not None
-    columns = np.vstack([terms.basis.evaluate(piece), piece.response - terms.offset])
-    return _triangle((columns if piece.weights is None else columns * np.sqrt(piece.weights)).T)
+    return _triangle(weighted_columns(terms.basis, terms.offset, piece).T)
 
 
 def _joined(left: np.ndarray, right: np.ndarray) -> np.ndarray:
