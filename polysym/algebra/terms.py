@@ -1,15 +1,20 @@
 """The terms of a complete polynomial: how many there are, and which."""
 
+from __future__ import annotations
+
 import math
 from collections import Counter
 from collections.abc import Iterable
 from decimal import Decimal
+from itertools import combinations, combinations_with_replacement
 from numbers import Integral
-
-import sympy
+from typing import TYPE_CHECKING
 
 from polysym.algebra.monomial import Monomial
 from polysym.errors import LimitError, OptionError, listing
+
+if TYPE_CHECKING:
+    import sympy
 
 MOST_LISTED = 100_000
 MOST_FACTORS = 2_000_000  # terms times degree, which is what listing them costs
@@ -50,10 +55,11 @@ def monomials(n_variables: int, degree: int, interaction_only: bool = False) -> 
     [((0, 1),), ((1, 1),), ((0, 2),), ((0, 1), (1, 1)), ((1, 2),)]
     """
     # SymPy's itermonomials has no order, and visits every variable for every term.
+    choose = combinations if interaction_only else combinations_with_replacement
     return [
         tuple(Counter(atoms).items())
         for size in range(1, _top_degree(n_variables, degree, interaction_only) + 1)
-        for atoms in sympy.subsets(range(n_variables), size, repetition=not interaction_only)
+        for atoms in choose(range(n_variables), size)
     ]
 
 
@@ -67,6 +73,8 @@ def terms(
     >>> terms(["a", "b"], 2)
     [a, b, a**2, a*b, b**2]
     """
+    import sympy
+
     given = list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
     if strangers := [name for name in given if not isinstance(name, str | sympy.Symbol)]:
         raise OptionError(f'Names must be text, as in ["a", "b"], not {listing(strangers)}.')

@@ -1,18 +1,22 @@
-"""Equations as users hold them."""
+"""Equations as users hold them. SymPy loads when an expression is first asked for."""
+
+from __future__ import annotations
 
 from collections.abc import Mapping
 from fractions import Fraction
 from functools import cached_property
-
-import sympy
+from typing import TYPE_CHECKING
 
 from polysym.algebra.monomial import degree
 from polysym.algebra.sparse import CONSTANT, Key, standard_order
 from polysym.present.equation.notation import Names
 from polysym.present.equation.output import ARTICLE_WIDTH, as_latex, as_text, length_notes
 from polysym.present.equation.printed import Printed, clock_notes, compose
-from polysym.present.equation.source import FittedPolynomial, as_float, symbolic_terms
+from polysym.present.equation.source import FittedPolynomial
 from polysym.present.names import Dialect, math_text
+
+if TYPE_CHECKING:
+    import sympy
 
 _NOTEBOOK_WIDTH = 480
 
@@ -48,6 +52,8 @@ class Printable:
     @cached_property
     def expr(self) -> sympy.Expr:
         """The sum of `terms`, over plain `Symbol`s, or those that a `Polynomial` was given."""
+        import sympy
+
         return sympy.Add(*self.terms)
 
     @property
@@ -60,9 +66,13 @@ class Printable:
         return min(self._printed.terms, key=standard_order, default=CONSTANT)
 
     def _coefficient(self, key: Key) -> sympy.Expr:
+        from polysym.present.equation.symbolic import as_float
+
         return as_float(self._printed.terms.get(key, Fraction(0)))
 
     def _symbolic(self, keys: list[Key]) -> list[sympy.Expr]:
+        from polysym.present.equation.symbolic import symbolic_terms
+
         return symbolic_terms(self._printed.spec, [(key, self._coefficient(key)) for key in keys])
 
     def pretty(self) -> str:

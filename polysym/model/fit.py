@@ -48,7 +48,7 @@ class Fit(Results):
     @cached_property
     def expr(self) -> sympy.Expr:
         """The right-hand side at full precision, over plain `Symbol`s. Predict with `predict`."""
-        from polysym.present.equation.source import expression
+        from polysym.present.equation.symbolic import expression
         from polysym.present.fitted_equation import equation_source
 
         return expression(equation_source(self._fitted))

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from polysym.algebra.expression import Expression, Number, Variable
+from polysym.algebra.terms import count_terms, monomials
 from polysym.design import limits
 from polysym.design.evaluate import is_logical
 from polysym.design.language.interpret import WHOLE_FACTORS, Interpreter, call
@@ -74,8 +75,6 @@ def expansion(
     power: Callable[[Part, int], Part] = raised,
 ) -> list[tuple[Term, int]]:
     """Return each product of the bases up to a degree, with its degree, lowest first."""
-    from polysym.algebra.terms import count_terms, monomials
-
     limits.check_degree(degree, "The model")
     if not degree:
         return []

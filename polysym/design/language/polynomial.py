@@ -36,8 +36,9 @@ class Atoms:
         """Return an expression in canonical form, so that all its spellings are equal."""
         met: list[int] = []
         outline = self._outline(expression, label, met)
-        if isinstance(outline, int):
-            return ((((outline, 1),), Fraction(1)),)
+        match (operator.pow, outline, 1) if isinstance(outline, int) else outline:
+            case (operator.pow, int(atom), int(power)) if 0 < power <= limits.DEGREE:
+                return ((((atom, power),), Fraction(1)),)  # nothing to multiply out
         from sympy import QQ, ring
 
         atoms = sorted(set(met))

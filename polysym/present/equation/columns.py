@@ -1,8 +1,7 @@
 """The design's own columns as terms: what a row of a coefficient table multiplies."""
 
 from fractions import Fraction
-
-import sympy
+from typing import Any
 
 from polysym.algebra.monomial import Monomial, degree
 from polysym.design.spec import Column, Contrast, Spec
@@ -57,6 +56,8 @@ def _polynomial(terms: tuple[tuple[Monomial, Fraction], ...]) -> list[tuple[Base
     linear = len(atoms) > 1 and max(degree(monomial) for monomial, _ in terms) == 1
     if linear or not 1 < len(terms) <= _MOST_FACTORED:
         return [(_sum(terms), 1)]
+    import sympy
+
     ring = sympy.ring([sympy.Dummy() for _ in atoms], sympy.QQ)[0]
     whole = ring(
         {tuple(dict(m).get(a, 0) for a in atoms): sympy.QQ(*c.as_integer_ratio()) for m, c in terms}
@@ -82,5 +83,5 @@ def _sum(terms: tuple[tuple[Monomial, Fraction], ...]) -> Sum:
     return Sum(tuple(Term(c, tuple((Atom(a), p) for a, p in m)) for m, c in ordered))
 
 
-def _fraction(value: sympy.Rational) -> Fraction:
+def _fraction(value: Any) -> Fraction:
     return Fraction(int(value.numerator), int(value.denominator))

@@ -6,7 +6,6 @@ from collections.abc import Callable, Mapping
 from fractions import Fraction
 from itertools import product
 
-from polysym.algebra.factors import real_factors
 from polysym.algebra.sparse import (
     CONSTANT,
     Key,
@@ -144,6 +143,8 @@ def _vertex(terms: Terms, centres: Centres) -> Sum:
 
 
 def _factored(terms: Terms, centres: Centres) -> Sum:
+    from polysym.algebra.factors import real_factors
+
     if terms.keys() <= {CONSTANT}:
         return standard(terms, centres)
     atom, coefficients = _coefficients(terms, "factored")

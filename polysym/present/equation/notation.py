@@ -6,8 +6,7 @@ import re
 import unicodedata
 from collections.abc import Mapping
 from functools import cached_property
-
-import sympy
+from typing import Any
 
 from polysym.algebra.expression import (
     COMPARISONS,
@@ -25,7 +24,7 @@ from polysym.errors import OptionError, listing
 from polysym.present.names import GREEK, Dialect, math_name, math_text, one_line
 from polysym.present.numbers import FULL_DIGITS, Style, format_number, subscript, superscript
 
-Names = Mapping[str, str | sympy.Symbol]
+Names = Mapping[str, Any]  # text or SymPy symbols
 
 # How tightly a piece of text holds together. A looser one is bracketed inside a tighter one.
 TEST, SUM, PRODUCT, POWER, WORD, TIGHT = range(6)
@@ -57,6 +56,8 @@ def check_names(spec: Spec, names: Names | None) -> None:
     """Refuse display names for columns that the model does not have, or that hide a difference."""
     if names is None:
         return
+    import sympy
+
     if not isinstance(names, Mapping) or not all(
         isinstance(shown, str | sympy.Symbol) and str(shown).strip("$ ") for shown in names.values()
     ):
@@ -237,9 +238,11 @@ def quoted(text: str) -> str:
     return json.dumps(text, ensure_ascii=False) if text.isprintable() else repr(text)
 
 
-def _as_latex(given: str | sympy.Symbol) -> str | None:
+def _as_latex(given: Any) -> str | None:
     text = str(given)
-    if isinstance(given, sympy.Symbol):
+    if not isinstance(given, str):
+        import sympy
+
         if re.fullmatch(r"[A-Za-z]+(_?[A-Za-z0-9]+)?", text):
             return sympy.latex(given)
     elif re.fullmatch(r"\$[^$]+\$", text):
