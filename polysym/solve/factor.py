@@ -18,7 +18,7 @@ from polysym.solve.basis import Basis, product_basis, restricted
 from polysym.solve.layout import lay_out
 from polysym.solve.rank import aliased_error, dependent_error, noise_columns
 from polysym.solve.reduction import gram, sweep
-from polysym.solve.threads import borrowed_threads
+from polysym.threads import borrowed_threads
 
 # A loss is the factor by which rounding errors grow.
 _MAX_GRAM_LOSS = 100.0  # squared, it leaves 12 digits

@@ -11,7 +11,7 @@ import numpy as np
 from polysym.algebra.wide import Wide, rounded
 from polysym.design.rows import Block, Rows
 from polysym.solve.basis import Basis
-from polysym.solve.threads import in_threads
+from polysym.threads import in_threads
 
 T = TypeVar("T")
 

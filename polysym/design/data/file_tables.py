@@ -1,6 +1,7 @@
 """A file as the data of a fit or a prediction."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -12,6 +13,7 @@ from polysym.design.data.progress import progress
 from polysym.design.data.tables import Table, Values, alongside, as_values
 from polysym.design.files.frames import as_frame
 from polysym.design.files.stored import Stored
+from polysym.threads import in_threads
 
 T = TypeVar("T")
 
@@ -65,13 +67,17 @@ class StoredPieces:
     beside: Mapping[Any, Values]  # weights and cluster labels that came as arrays
 
     def reduce(self, summarise: Callable[[Piece], T], combine: Callable[[T, T], T]) -> T:
-        def summaries() -> Iterator[T]:
-            for number in range(self.stored.count):
-                yield summarise(self._piece(number))
-                advance((number + 1) / self.stored.count)
+        def watched() -> Iterator[T]:
+            for done, summary in enumerate(summaries, 1):
+                yield summary
+                advance(done / len(numbers))
 
-        with progress("Going over the rows") as advance:
-            return in_pairs(summaries(), combine)
+        numbers = range(self.stored.count)
+        with (
+            progress("Going over the rows") as advance,
+            closing(in_threads(lambda n: summarise(self._piece(n)), numbers)) as summaries,
+        ):
+            return in_pairs(watched(), combine)
 
     def _piece(self, number: int) -> Piece:
         frame = self.stored.block(number)

@@ -7,7 +7,7 @@ set for BLAS, as by `OMP_NUM_THREADS` or joblib, therefore limits this too.
 
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
@@ -23,7 +23,7 @@ _MOST_THREADS = 8  # beyond this they queue for Python's lock
 _borrowing = threading.Lock()
 
 
-def in_threads(compute: Callable[[S], T], items: Sequence[S]) -> Iterator[T]:
+def in_threads(compute: Callable[[S], T], items: Sequence[S]) -> Generator[T, None, None]:
     """Yield each item's result in order, keeping only a few in hand."""
     if len(items) < 2:
         yield from map(compute, items)
