@@ -105,6 +105,14 @@ def test_skewed_residuals_until_the_response_is_logged(d):
     assert kinds("y ~ x", d.assign(y=d.x + (d.z / 10) ** 4)) == ["normality"]
 
 
+@pytest.mark.parametrize("rows", [300, 3000])
+def test_an_outlier_does_not_hide_the_skew_of_the_other_rows(rows):
+    rng = np.random.default_rng(rows)
+    data = {"x": rng.uniform(size=rows), "y": rng.gamma(2, size=rows)}  # skewness 1.41
+    data["y"][7] = 14
+    assert set(kinds("y ~ x", data)) == {"normality", "outliers"}
+
+
 def test_an_outlier_is_one_finding_that_names_its_row(d):
     d.loc[150, "y"] += 9
     (finding,) = ps.fit("y ~ x", d.set_axis(d.index + 1000)).diagnostics().findings

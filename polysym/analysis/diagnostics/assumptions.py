@@ -14,7 +14,7 @@ from polysym.solve.basis import Basis
 from polysym.solve.reduction import pieces
 from polysym.solve.solution import Solution
 
-MOST_SHAPIRO_ROWS = 5000
+_MOST_SHAPIRO_ROWS = 5000
 TESTS = ("breusch_pagan", "durbin_watson", "jarque_bera", "shapiro_wilk", "reset")
 
 Result = tuple[float, float, float]  # statistic, df, p-value
@@ -59,13 +59,20 @@ def _breusch_pagan(solution: Solution, block: Block, residuals: np.ndarray) -> R
 def _normality(residuals: np.ndarray) -> tuple[Result, Result]:
     if len(residuals) < 3 or np.ptp(residuals) < 1e-9:
         return _UNDEFINED, _UNDEFINED
+    return jarque_bera(residuals), shapiro_wilk(residuals)
+
+
+def jarque_bera(residuals: np.ndarray) -> Result:
     skew, kurtosis = shape_moments(residuals)
     statistic = len(residuals) * (skew**2 / 6 + kurtosis**2 / 24)
-    jarque_bera = (statistic, 2, float(stats.chi2.sf(statistic, 2)))
-    if len(residuals) > MOST_SHAPIRO_ROWS:
-        return jarque_bera, _UNDEFINED
+    return statistic, 2, float(stats.chi2.sf(statistic, 2))
+
+
+def shapiro_wilk(residuals: np.ndarray) -> Result:
+    if len(residuals) > _MOST_SHAPIRO_ROWS:
+        return _UNDEFINED
     statistic, p_value = stats.shapiro(residuals)
-    return jarque_bera, (statistic, np.nan, p_value)
+    return statistic, np.nan, p_value
 
 
 def shape_moments(values: np.ndarray) -> tuple[float, float]:

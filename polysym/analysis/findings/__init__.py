@@ -45,8 +45,6 @@ def findings(fitted: Fitted) -> list[Finding]:
     # A missed curve or a growing scatter makes rows look unusual that are not.
     explained = any(finding.kind in ("shape", "variance") for finding in patterns)
     rows = unusual.gross if explained else unusual.findings
-    if any(finding.kind == "outliers" for finding in rows):
-        patterns = [finding for finding in patterns if finding.kind != "normality"]
     return sorted(patterns + rows, key=_evidence) + found
 
 

@@ -4,12 +4,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special, stats
+import pandas as pd
+from scipy import special
 
 from polysym.algebra.expression import Spline, variables
 from polysym.analysis.diagnostics.assumptions import (
-    MOST_SHAPIRO_ROWS,
+    jarque_bera,
     shape_moments,
+    shapiro_wilk,
     spanning_axes,
 )
 from polysym.analysis.findings.finding import LEVEL, Finding
@@ -24,6 +26,7 @@ from polysym.solve.solution import Solution
 _MOST_COLUMNS = 300  # past this, seeking further terms would keep a display waiting
 _MOST_VARIABLES = 12
 _FEWEST_DF = 4
+_ASYMPTOTIC_ROWS = 1000  # on fewer, Jarque-Bera's p-value is too rough
 # The least that is worth a finding, however small its p-value.
 _SHARE_MISSED = 0.02
 _SCATTER_RATIO = 1.4
@@ -230,7 +233,7 @@ def _variance(
         along["the fitted value"] = fitted
     tried = []
     for subject, values in along.items():
-        ranks = _on_unit_range(stats.rankdata(values))
+        ranks = _on_unit_range(pd.Series(values).rank().to_numpy())
         trend = np.polynomial.legendre.legvander(ranks, 2)
         axes = spanning_axes(trend, 1e-6)
         thirds = np.digitize(ranks, [-1 / 3, 1 / 3])
@@ -273,7 +276,7 @@ def _normality(solution: Solution, residuals: np.ndarray) -> Finding | None:
     skew, kurtosis = shape_moments(residuals)
     if abs(skew) < _SKEW and kurtosis < _KURTOSIS:
         return None
-    p_value = stats.shapiro(residuals[:: len(residuals) // MOST_SHAPIRO_ROWS + 1])[1]
+    p_value = (jarque_bera if len(residuals) > _ASYMPTOTIC_ROWS else shapiro_wilk)(residuals)[2]
     if p_value > LEVEL:
         return None
     shape = "are skewed" if abs(skew) >= _SKEW else "have heavy tails"
