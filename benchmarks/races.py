@@ -165,20 +165,22 @@ print(results.params.tolist())
 """
 
 
-def whole_process(shape, rows, folder):
+def whole_process(shape, rows, folder, style):
     data, path = table(shape, rows), folder / f"{shape}.csv"
     if not path.exists():
         pl.from_pandas(data).write_csv(path)
 
     def output(*arguments):
-        return json.loads(subprocess.check_output([sys.executable, *arguments]))
+        return subprocess.check_output([sys.executable, *arguments])
 
-    def ours():
-        found = output("-m", "polysym", "fit", path, formula(5), "--format", "json")
-        return [term["estimate"] for term in found["coefficients"]]
+    def peer():
+        return json.loads(output("-c", PEER_SCRIPT, path, formula(5)))
 
+    ours = partial(output, "-m", "polysym", "fit", path, formula(5), "--format", style)
+    if style == "text":
+        return Race(ours, peer)
     return Race(
-        ours,
-        partial(output, "-c", PEER_SCRIPT, path, formula(5)),
+        lambda: [term["estimate"] for term in json.loads(ours())["coefficients"]],
+        peer,
         lambda: solved(raw_columns(data, 5), data.y),
     )

@@ -26,6 +26,7 @@ from tabulate import tabulate
 def programme(folder):
     """Return each race's peer, the least ratio wanted, its rows, and how to set it up."""
     polars_ds, smf = races.against_polars_ds, races.against_smf
+    process = partial(races.whole_process, folder=folder)
     return {
         "degree 5": ("polars-ds", 2, 1e6, partial(polars_ds, variables=1, degree=5)),
         "3 variables, degree 3": ("polars-ds", 2, 1e6, partial(polars_ds, variables=3, degree=3)),
@@ -36,7 +37,8 @@ def programme(folder):
         "degree 4, 12 groups, HC3": ("smf.ols", 5, 4e5, races.grouped),
         "intervals": ("summary_frame", 3, 4e5, races.intervals),
         "degrees 1 to 10, 10 folds": ("GridSearchCV", 30, 1e5, races.degree_choice),
-        "command line": ("read_csv, smf.ols", 3, 5e6, partial(races.whole_process, folder=folder)),
+        "command line, JSON": ("read_csv, smf.ols", 3, 5e6, partial(process, style="json")),
+        "command line, text": ("read_csv, smf.ols", 3, 5e6, partial(process, style="text")),
     }
 
 
@@ -84,7 +86,7 @@ def main():
     if options.peak:
         folder, name, shape, rows, side = options.peak
         set_up = programme(Path(folder))[name][-1]
-        if name != "command line":
+        if not name.startswith("command line"):
             getattr(set_up(shape, 2000), side)()  # imports are not the job's memory
         return print(added_megabytes(getattr(set_up(shape, rows), side)))
 

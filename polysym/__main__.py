@@ -2,17 +2,15 @@
 
 import gc
 
-from polysym.cli import main
+from polysym.cli import main, startup
 
 
 def run() -> None:
-    # Full collections only walk the imported libraries, which costs a tenth of a short run.
-    young, middle, _ = gc.get_threshold()
-    gc.set_threshold(young, middle, 10**6)
+    startup.take_process()
     try:
         main(prog_name="polysym")
     finally:
-        gc.freeze()
+        gc.freeze()  # spares the collection at exit
 
 
 if __name__ == "__main__":

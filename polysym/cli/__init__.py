@@ -10,6 +10,7 @@ from typing import Any
 import click
 
 from polysym import __version__
+from polysym.cli import startup
 from polysym.errors import PolysymError
 
 _FILE_OPTIONS = {
@@ -47,6 +48,7 @@ def _reads_a_table(command: Callable[..., None]) -> Callable[..., None]:
         reading = {name: options.pop(name) for name in _FILE_OPTIONS}
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("default", UserWarning)
+            warnings.simplefilter("ignore", DeprecationWarning)  # libraries' words to each other
             try:
                 command(open_table(sys.stdin.buffer if file == "-" else file, **reading), **options)
             except PolysymError as error:
@@ -150,6 +152,7 @@ def predict(table: Any, **options: Any) -> None:
       polysym predict cars.json speeds.csv --keep id -o distances.csv
       printf 'speed\\n12\\n30\\n' | polysym predict cars.json -
     """
+    startup.load("polysym.api")
     from polysym.cli.predicting import run
 
     run(table, **options)

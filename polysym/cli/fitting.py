@@ -1,13 +1,19 @@
 """`polysym fit`."""
 
+from __future__ import annotations
+
 import json
 import math
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 import polysym as ps
+from polysym.cli import startup
+from polysym.design.passes.partitions import split_table
+from polysym.design.prepare import checked_degree, open_model
 from polysym.errors import OptionError, check_choice
 from polysym.output import replacing
 from polysym.solve.covariances import Sandwich, describe
@@ -36,6 +42,7 @@ def run(
     # Drafts are opened first, so that a bad path stops the run before a long fit.
     with ExitStack() as drafts:
         plot_draft, save_draft = (p and drafts.enter_context(replacing(p)) for p in (plot, save))
+        _read_while_loading(table, formula, degree, weights, cluster)
         if degree == "auto":
             fit = ps.select_degree(formula, table, **options).fit
         else:
@@ -49,6 +56,22 @@ def run(
             fit.report(report, alpha=alpha)
     sys.stdout.buffer.write(f"{text}\n".encode())
     sys.stdout.flush()
+
+
+def _read_while_loading(
+    table: Any, formula: str, degree: Any, weights: str | None, cluster: str | None
+) -> None:
+    """Parse the model's columns, which the table keeps, while the solver's libraries load.
+
+    No more than this can overlap: two threads that use SciPy while it loads may deadlock.
+    """
+    plan, columns = open_model(formula, table, weights, cluster, None)
+    if degree != "auto":
+        checked_degree(degree)
+    with ThreadPoolExecutor(1) as pool:
+        loading = pool.submit(startup.load, "polysym.api", "statsmodels.regression.linear_model")
+        split_table(plan, columns, weights, cluster)
+    loading.result()
 
 
 def _covariance(cov: str | None, cluster: str | None, hac: int | None) -> Sandwich | None:

@@ -17,7 +17,7 @@ from polysym.algebra.expression import Expression, Number, Variable, variables
 from polysym.design import limits
 from polysym.design.data.convert import describe_clock
 from polysym.design.data.parts import Parts, Streamed, StreamedRows, Whole
-from polysym.design.data.tables import is_file
+from polysym.design.data.tables import Table, is_file
 from polysym.design.evaluate import is_logical
 from polysym.design.language import support
 from polysym.design.language.coding import code_columns, crossed_factors
@@ -51,14 +51,22 @@ def prepare(
     >>> prepare("y ~ x + x^2", {"x": [1, 2, 3, None], "y": [2, 3, 7, 9]}).spec.labels
     ['Intercept', 'x', 'I(x ** 2)']
     """
+    plan, table = open_model(formula, data, weights, cluster, env)
+    degree = checked_degree(degree)
+    pieces = split_table(plan, table, weights, cluster)
+    return bind(plan, pieces, degree, env, check_support, penalised)
+
+
+def open_model(
+    formula: str, data: Any, weights: Any, cluster: Any, env: Mapping[str, Any] | None
+) -> tuple[Plan, Table]:
+    """Read a formula that is to be fitted against a table's header."""
     plan, table = open_formula(formula, data, weights, cluster, env)
     if plan.formula.response is None:
         raise FormulaError(
             f"The formula needs a response and a ~, as in 'y ~ {formula.strip('~ ') or 'x'}'."
         )
-    degree = checked_degree(degree)
-    pieces = split_table(plan, table, weights, cluster)
-    return bind(plan, pieces, degree, env, check_support, penalised)
+    return plan, table
 
 
 def opened(data: Any) -> Any:
