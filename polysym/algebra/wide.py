@@ -81,7 +81,7 @@ def empty(shape: tuple[int, ...]) -> Wide:
     return Wide(np.empty(shape), np.empty(shape))
 
 
-def subtract(values: np.ndarray, number: float, out: Wide | None = None) -> Wide:
+def subtract(values: np.ndarray, number: Any, out: Wide | None = None) -> Wide:
     return _stored(Wide(*_exact_sum(values, -number)), out)
 
 

@@ -2,10 +2,11 @@
 
 It is built in three steps, of which most fits need only the first.
 
-1. *Products*: each of the layout's products, with ladder rungs in place of powers.
+1. *Products*: each of the layout's products, with ladder rungs in place of powers. Groups on
+   distant ranges have a ladder each.
 2. *Restriction*: a model that lacks lower terms keeps only exact combinations of them.
-3. *Mixing*: where columns are still nearly dependent (correlated variables, groups on different
-   ranges), each has multiples of the earlier ones taken off.
+3. *Mixing*: where columns are still nearly dependent (correlated variables), each has
+   multiples of the earlier ones taken off.
 
 Columns are ordered by degree, so leading columns span the lower-degree models, and the first is
 the constant 1 if the model spans it. Their norms are arbitrary. Arrays of basis values have a
@@ -14,6 +15,7 @@ row for each basis column and a column for each row of data.
 
 import math
 import operator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property, lru_cache, reduce
@@ -25,6 +27,7 @@ from polysym.algebra import wide
 from polysym.algebra.elimination import (
     Echelon,
     Vector,
+    add_multiple,
     combination,
     dense,
     log2_size,
@@ -33,14 +36,16 @@ from polysym.algebra.elimination import (
 )
 from polysym.algebra.wide import Wide
 from polysym.design.rows import Block
-from polysym.solve.ladder import Ladder, fit_ladder
-from polysym.solve.layout import Layout, lowered
+from polysym.solve.ladder import GroupLadders, Ladder, fit_ladder
+from polysym.solve.layout import Indicators, Layout, lowered
+
+Table = list[list[Fraction]]
 
 
 @dataclass(frozen=True, eq=False)
 class Basis:
     layout: Layout
-    ladders: dict[int, Ladder]  # by atom
+    ladders: dict[int, Ladder | GroupLadders]  # by atom
     restriction: tuple[Vector, ...] | None = None  # each column in products; None keeps them all
     mixing: Wide | None = None  # unit upper triangular
     precise: bool = False  # whether `mix` cancels too many digits for doubles
@@ -68,19 +73,19 @@ class Basis:
         if out is None:
             out = arithmetic.empty((len(self.layout.products), block.size))
         steps: dict[tuple[int, int], Any] = {}
+        ladders = {i: own.for_rows(block.codes.__getitem__) for i, own in self.ladders.items()}
         out[0] = 1.0
         for position, (parent, step, indicators) in enumerate(_recipe(self.layout), 1):
             if step is None:
                 out[position] = math.prod(block.codes[i] == level for i, level in indicators)
                 continue
             if step not in steps or not parent:
-                ladder = self.ladders[step[0]]
+                nodes, scale = ladders[step[0]]
                 # A first rung is its own step, so it is written straight into place.
                 into = None if parent else out[position]
-                shifted = arithmetic.subtract(block.atoms[step[0]], ladder.nodes[step[1]], into)
-                scaled = ladder.scale != 1
+                shifted = arithmetic.subtract(block.atoms[step[0]], nodes[step[1]], into)
                 steps[step] = (
-                    arithmetic.multiply(shifted, ladder.scale, into) if scaled else shifted
+                    shifted if scale is None else arithmetic.multiply(shifted, scale, into)
                 )
             if parent:
                 arithmetic.multiply(out[parent], steps[step], out[position])
@@ -110,8 +115,7 @@ class Basis:
     @cached_property
     def exact_map(self) -> list[Vector]:
         """Each working column, before mixing, in the user's columns."""
-        rungs = {atom: ladder.rungs_in_powers() for atom, ladder in self.ladders.items()}
-        in_powers = _tensor_products(self.layout, rungs)
+        in_powers = self._changed(Ladder.rungs_in_powers)
         if self.restriction is not None:
             in_powers = [combination(in_powers, column.items()) for column in self.restriction]
         return [combination(self.layout.inverse, column.items()) for column in in_powers]
@@ -127,9 +131,26 @@ class Basis:
     @cached_property
     def columns_in_products(self) -> list[Vector]:
         """Each of the user's columns as an exact combination of the evaluated products."""
-        powers = {atom: ladder.powers_in_rungs() for atom, ladder in self.ladders.items()}
-        in_rungs = _tensor_products(self.layout, powers)
+        in_rungs = self._changed(Ladder.powers_in_rungs)
         return [combination(in_rungs, column.items()) for column in self.layout.columns]
+
+    def _changed(self, table_of: Callable[[Ladder], Table]) -> list[Vector]:
+        """Apply to every product a change of basis that each ladder gives for its atom."""
+        layout, split = self.layout, self.layout.split
+        levels = range(split.levels if split else 1)
+        tables = [{i: table_of(own.of_level(k)) for i, own in self.ladders.items()} for k in levels]
+        if split is None:
+            return _tensor_products(layout, lambda _: tables[0])
+        vectors = _tensor_products(layout, lambda flags: tables[dict(flags).get(split.factor, 0)])
+        # With no indicator, a product is level 0's everywhere, and each other level adds a step.
+        place, items = layout.positions, layout.products
+        for item, vector in zip(items, vectors, strict=True):
+            first = dict(vector)
+            for level, variant in enumerate(split.variants(item), 1):
+                within = {place[split.within(level, items[k])]: v for k, v in first.items()}
+                add_multiple(vector, Fraction(1), vectors[place[variant]])
+                add_multiple(vector, Fraction(-1), within)
+        return vectors
 
 
 def product_basis(layout: Layout, sample: Block) -> Basis:
@@ -166,18 +187,20 @@ def _recipe(layout: Layout) -> list[tuple[int, tuple[int, int] | None, Any]]:
     return recipe
 
 
-def _tensor_products(layout: Layout, tables: dict[int, list[list[Fraction]]]) -> list[Vector]:
-    """Apply to every product a change of basis given atom by atom."""
+def _tensor_products(
+    layout: Layout, tables: Callable[[Indicators], dict[int, Table]]
+) -> list[Vector]:
+    """Multiply out each product, atom by atom, with the tables for its indicators."""
     vectors: list[Vector] = []
     for indicators, monomial in layout.products:
         if not monomial:
             vectors.append({len(vectors): Fraction(1)})
             continue
         atom, power = monomial[-1]
-        vector = {}
+        vector, values = {}, tables(indicators)[atom][power]
         for position, amount in vectors[layout.positions[indicators, monomial[:-1]]].items():
             stem = layout.products[position][1]
-            for k, value in enumerate(tables[atom][power]):
+            for k, value in enumerate(values):
                 if value:
                     place = layout.positions[indicators, (*stem, (atom, k))] if k else position
                     vector[place] = value if amount == 1 else amount * value

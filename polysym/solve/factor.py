@@ -15,6 +15,7 @@ from polysym.algebra.wide import Wide
 from polysym.design.rows import Design
 from polysym.errors import DataError
 from polysym.solve.basis import Basis, product_basis, restricted
+from polysym.solve.groups import group_basis
 from polysym.solve.layout import lay_out
 from polysym.solve.rank import aliased_error, dependent_error, noise_columns
 from polysym.solve.reduction import gram, sweep
@@ -43,7 +44,11 @@ def factorise(design: Design) -> Factored:
     layout = lay_out(design.spec.columns)
     if layout.aliased:
         raise aliased_error(design, layout.aliased)
-    basis = product_basis(layout, design.sample)
+    return _factorised(design, product_basis(layout, design.sample))
+
+
+def _factorised(design: Design, basis: Basis) -> Factored:
+    layout = basis.layout
     offset = response_centre(design) if layout.has_constant else 0.0
     derived = list(layout.spanned_at.values()) != sorted(layout.degrees) or not layout.complete
     guess = None if derived else _guess(design, basis, offset)
@@ -56,7 +61,7 @@ def factorise(design: Design) -> Factored:
         onto[:-1, :-1], onto[-1, -1] = basis.mix.high, 1.0
         sums = onto.T @ sums @ onto
 
-    for _ in range(_MAX_PASSES):
+    for number in range(_MAX_PASSES):
         mix = None if basis.mix is None else norms[:, None] * basis.mix.high
         gross = norms if mix is None else _column_norms(mix)
         net = np.sqrt(np.abs(sums.diagonal()[:-1]))
@@ -70,11 +75,16 @@ def factorise(design: Design) -> Factored:
         gram_loss, loss = float((losses if derived else direct).max()), float(losses.max())
         needs_precise = loss > _MAX_DOUBLE_LOSS
         if exact and gram_loss <= _MAX_GRAM_LOSS and basis.precise >= needs_precise:
-            if needs_precise:
-                noise = noise_columns(design, basis, inverse) & (losses > _MAX_DOUBLE_LOSS)
+            if needs_precise or layout.split:
+                suspect = bool(layout.split) | (losses > _MAX_DOUBLE_LOSS)
+                noise = noise_columns(design, basis, inverse) & suspect
                 _refuse_dependent(design, _mixed(basis, inverse, True), norms, noise)
             start = Wide(np.eye(1, basis.size)[0] * offset) + (0.0 if guess is None else guess)
             return Factored(basis, triangle, inverse, start, sums[-1], norms, gram_loss, loss)
+        if (needs_precise or not exact) and not (number or layout.split):
+            by_group = group_basis(design, basis)
+            if by_group:
+                return _factorised(design, by_group)
         basis, derived = _mixed(basis, inverse, needs_precise or basis.precise or not exact), False
         sums, guess = gram_matrix(design, basis, offset), None
     raise dependent_error(design, basis, norms, int(losses.argmax()))

@@ -8,9 +8,11 @@ the recurrence of orthogonal polynomials is unstable at an outlier.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -23,6 +25,13 @@ class Ladder:
 
     nodes: tuple[float, ...]
     scale: float = 1.0
+
+    def of_level(self, level: int) -> "Ladder":
+        return self
+
+    def for_rows(self, codes: Callable[[int], np.ndarray]) -> tuple[Any, Any]:
+        """Return the nodes and the scale, None for 1. `codes` gives a factor's level by row."""
+        return self.nodes, None if self.scale == 1 else self.scale
 
     def rungs_in_powers(self) -> list[list[Fraction]]:
         """Return each rung's exact coefficients, lowest power first."""
@@ -46,8 +55,27 @@ class Ladder:
         return powers
 
 
-def fit_ladder(values: np.ndarray, height: int, model_degree: int) -> Ladder:
-    """Choose `height` nodes among a sample of an atom's values."""
+@dataclass(frozen=True)
+class GroupLadders:
+    """A ladder for each level of a factor, so that every group is centred on its own range."""
+
+    factor: int
+    each: tuple[Ladder, ...]
+
+    def of_level(self, level: int) -> Ladder:
+        return self.each[level]
+
+    def for_rows(self, codes: Callable[[int], np.ndarray]) -> tuple[Any, Any]:
+        table = np.transpose([(*ladder.nodes, ladder.scale) for ladder in self.each])
+        *nodes, scale = table.take(np.asarray(codes(self.factor), np.intp), axis=1)
+        return nodes, scale
+
+
+def fit_ladder(values: np.ndarray, height: int, model_degree: int | None) -> Ladder:
+    """Choose `height` nodes among a sample of an atom's values.
+
+    The rungs are scaled only if a model of that degree could overflow, or always for None.
+    """
     values = np.sort(values)
     places = [len(values) // 2]
     rung, bits = np.ones(len(values)), 0.0
@@ -61,8 +89,8 @@ def fit_ladder(values: np.ndarray, height: int, model_degree: int) -> Ladder:
         bits += (math.log2(peak) - bits) / (step + 1)
         if len(places) < height:
             places.append(_middle_of_heaviest_gap(rung * rung, sorted(places)))
-    scale = 2.0 ** -round(bits) if abs(bits) * model_degree > _SAFE_BITS else 1.0
-    return Ladder(tuple(values[places].tolist()), scale)
+    scaled = model_degree is None or abs(bits) * model_degree > _SAFE_BITS
+    return Ladder(tuple(values[places].tolist()), 2.0 ** -round(bits) if scaled else 1.0)
 
 
 def _middle_of_heaviest_gap(mass: np.ndarray, places: list[int]) -> int:

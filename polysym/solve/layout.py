@@ -11,6 +11,7 @@ from fractions import Fraction
 from functools import lru_cache
 from itertools import product
 from math import prod
+from typing import NamedTuple
 
 from polysym.algebra.elimination import Echelon, Vector
 from polysym.algebra.monomial import Monomial, degree, divisors
@@ -24,6 +25,24 @@ Product = tuple[Indicators, Monomial]
 CONSTANT: Product = ((), ())
 
 
+class Split(NamedTuple):
+    """Atoms that each level of a factor shifts in its own way."""
+
+    factor: int
+    levels: int
+    atoms: frozenset[int]
+
+    def within(self, level: int, item: Product) -> Product:
+        """Multiply a product by a level's indicator."""
+        return tuple(sorted((*item[0], (self.factor, level)))), item[1]
+
+    def variants(self, item: Product) -> list[Product]:
+        """Return a product within each level, if shifting its atoms brings those in."""
+        if self.factor in dict(item[0]) or self.atoms.isdisjoint(dict(item[1])):
+            return []
+        return [self.within(level, item) for level in range(1, self.levels)]
+
+
 @dataclass(frozen=True, eq=False)
 class Layout:
     products: tuple[Product, ...]  # the constant first, then by degree
@@ -35,6 +54,7 @@ class Layout:
     degrees: tuple[int, ...]  # of the user's columns
     aliased: tuple[int, ...]  # columns that are dependent whatever the data, if there are any
     heights: dict[int, int]  # each atom's highest power
+    split: Split | None
 
     @property
     def complete(self) -> bool:
@@ -47,9 +67,11 @@ class Layout:
 
 
 @lru_cache(maxsize=32)
-def lay_out(columns: tuple[Column, ...]) -> Layout:
+def lay_out(columns: tuple[Column, ...], split: Split | None = None) -> Layout:
     written = [_in_products(column) for column in columns]
-    products = sorted(_with_divisors(written), key=lambda item: degree(item[1]))
+    used = [item for terms in written for item in terms]
+    used += [variant for item in used for variant in split.variants(item)] if split else []
+    products = sorted(_with_divisors(used), key=lambda item: degree(item[1]))
     positions = {item: position for position, item in enumerate(products)}
     vectors = [{positions[item]: value for item, value in terms.items()} for terms in written]
     degrees = tuple(column.degree for column in columns)
@@ -63,9 +85,15 @@ def lay_out(columns: tuple[Column, ...]) -> Layout:
         if position in spanned and all(other in spanned_at for other in below):
             needs = [degrees[j] for j in inverse[position]] + [spanned_at[other] for other in below]
             spanned_at[position] = max(needs)
-    return Layout(
-        tuple(products), positions, tuple(vectors), inverse, spanned_at, degrees, aliased, heights
-    )
+    for position in list(spanned_at):
+        variants = split.variants(products[position]) if split else []
+        own = [position, *(positions[variant] for variant in variants)]
+        if all(other in spanned_at for other in own):
+            spanned_at[position] = max(spanned_at[other] for other in own)
+        else:
+            del spanned_at[position]
+    found = (tuple(products), positions, tuple(vectors), inverse, spanned_at, degrees, aliased)
+    return Layout(*found, heights, split)
 
 
 def lowered(monomial: Monomial, place: int) -> Monomial:
@@ -95,9 +123,9 @@ def _in_indicators(contrast: Contrast) -> list[tuple[Indicators, Fraction]]:
     return [((), Fraction(base)), *steps] if base else steps
 
 
-def _with_divisors(written: list[dict[Product, Fraction]]) -> list[Product]:
+def _with_divisors(used: list[Product]) -> list[Product]:
     products = {CONSTANT: None}
-    for indicators, monomial in dict.fromkeys(item for terms in written for item in terms):
+    for indicators, monomial in dict.fromkeys(used):
         count = prod(power + 1 for _, power in monomial)
         if count <= MAX_PRODUCTS:
             products.update({(indicators, divisor): None for divisor in divisors(monomial)})

@@ -59,8 +59,5 @@ def aliased_error(design: Design, involved: Sequence[int]) -> DataError:
         cause = f"{last.label!r} is aliased: it is zero on {rows}"
     cure = f"Remove {last.term!r} from the formula, or add rows that tell the terms apart."
     if last.contrasts and last.degree:
-        cure += (
-            " A group's own curve needs more distinct values in that group than its degree; and "
-            "if the groups' ranges are thousands of times their widths apart, fit each separately."
-        )
+        cure += " A group's own curve needs more distinct values in that group than its degree."
     return DataError(f"{cause}, so its coefficient cannot be estimated. {cure}")

@@ -16,7 +16,8 @@ from polysym.design.rows import Survey
 from polysym.design.spec import Spec
 from polysym.errors import OptionError, listing
 from polysym.solve.basis import Basis
-from polysym.solve.ladder import Ladder
+from polysym.solve.groups import split_of
+from polysym.solve.ladder import GroupLadders, Ladder
 from polysym.solve.layout import Product, lay_out
 from polysym.solve.methods import Method
 from polysym.solve.solution import Solution, Uncertainty
@@ -27,7 +28,7 @@ class SavedModel:
     spec: Spec
     survey: Survey
     products: tuple[Product, ...]
-    ladders: dict[int, Ladder]
+    ladders: dict[int, Ladder | GroupLadders]
     restriction: tuple[Vector, ...] | None
     mixing: np.ndarray | None  # high and low parts, as are the coefficients
     precise_basis: bool
@@ -68,7 +69,7 @@ def packed(solution: Solution, digest: Digest) -> SavedModel:
 
 def unpacked(saved: SavedModel, env: Mapping[str, Any]) -> Solution:
     """Rebuild the solution. Parts that do not belong together raise `ValueError`."""
-    layout = lay_out(saved.spec.columns)
+    layout = lay_out(saved.spec.columns, split_of(saved.ladders))
     mixing = None if saved.mixing is None else Wide(*saved.mixing)
     basis = Basis(layout, saved.ladders, saved.restriction, mixing, saved.precise_basis)
     sizes = (layout.products, (2, basis.size), len(layout.columns))

@@ -54,8 +54,8 @@ def _scan(section: Section) -> Scan:
     x = Variable(section.variable)
     marks = [k for p in parts if isinstance(p, Spline) and p.arguments == (x,) for k in p.knots]
     for atom in section.atoms:
-        if section.solution.spec.atoms[atom] == x:  # its nodes lie where the data do
-            marks += [low, *section.solution.basis.ladders[atom].nodes, high]
+        if section.solution.spec.atoms[atom] == x:
+            marks += [low, *section.nodes(atom), high]
     points += [np.linspace(*pair, 17) for pair in pairwise(sorted(set(marks)))]
     grid = np.unique(np.concatenate(points))
     grid = grid[np.append(True, np.diff(grid) > 1e-15 * np.abs(grid[1:]))]

@@ -9,7 +9,7 @@ the terms, and its standard error is the norm of the same combination of `spread
 import math
 import operator
 from collections.abc import Callable, Collection, Mapping, Sequence
-from functools import cached_property, reduce
+from functools import cache, cached_property, partial, reduce
 from typing import Any
 
 import numpy as np
@@ -83,6 +83,12 @@ class Section:
     def inputs(self, x: np.ndarray) -> dict[str, np.ndarray]:
         held = {name: np.broadcast_to(value, x.shape) for name, value in self.held.items()}
         return {**held, self.variable: x}
+
+    def nodes(self, atom: int) -> list[float]:
+        """Return an atom's nodes, which lie where this curve's data do."""
+        inputs = self.inputs(np.array([self.low]))
+        codes = partial(level_codes, self.solution, inputs=inputs, size=1)
+        return np.ravel(self.solution.basis.ladders[atom].for_rows(codes)[0]).tolist()
 
     def in_range(self, x: np.ndarray) -> np.ndarray:
         slack = 1e-12 * self.span + 4 * EPS * np.abs([self.low, self.high])
@@ -194,17 +200,18 @@ def products(
     carried: Any = Wide if basis.precise else np.asarray
     one = [carried(np.ones(size))]
     rungs: dict[int, list[Series]] = {}
-    flags: dict[int, np.ndarray] = {}
+    codes = cache(lambda factor: level_codes(solution, factor, inputs, size))
 
     def climb(atom: int) -> list[Series]:
-        ladder = basis.ladders[atom]
+        nodes, scale = basis.ladders[atom].for_rows(codes)
         value, *rates = (evaluate(e, inputs, scope, size) for e in derivatives.of_atom(atom, order))
         undefined = value * 0 if rates else 0  # 1/x exists where log(x) does not
-        rates = [r * (ladder.scale / math.factorial(k)) + undefined for k, r in enumerate(rates, 1)]
+        unit = 1.0 if scale is None else scale
+        rates = [r * (unit / math.factorial(k)) + undefined for k, r in enumerate(rates, 1)]
         climbed = [one]
-        for node in ladder.nodes:
+        for node in nodes:
             step = carried(value) + -node
-            step = step if ladder.scale == 1 else step * ladder.scale
+            step = step if scale is None else step * scale
             climbed.append(_multiplied(climbed[-1], [step, *rates], order))
         return climbed
 
@@ -221,9 +228,7 @@ def products(
                 continue
             value = series[order] * float(math.factorial(order)) if order > 1 else series[order]
             for factor, level in indicators:
-                if factor not in flags:
-                    flags[factor] = level_codes(solution, factor, inputs, size)
-                value = value * ((flags[factor] == level) + flags[factor] * 0)
+                value = value * ((codes(factor) == level) + codes(factor) * 0)
             result[place] = value
     return result
 

@@ -48,9 +48,10 @@ def _by_atoms(basis: Basis, point: Block, moving: list[int], orders: np.ndarray)
     for position, (_, monomial) in enumerate(products):
         for atom, power in monomial:
             powers[atom][position] = power
+    level = point.codes[basis.layout.split.factor][0] if basis.layout.split else 0
     for atom, ladder in basis.ladders.items():
         order = orders[:, [moving.index(atom)]] if atom in moving else 0
-        rows = rows * _rungs(ladder, point.atoms[atom][0])[3 * powers[atom] + order]
+        rows = rows * _rungs(ladder.of_level(level), point.atoms[atom][0])[3 * powers[atom] + order]
     return (rows if basis.mix is None else rows @ basis.mix).high
 
 
