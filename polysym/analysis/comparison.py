@@ -10,7 +10,6 @@ from polysym.analysis.anova import NESTED_COLUMNS
 from polysym.analysis.inference import f_test, variance_ratio
 from polysym.design.rows import Block
 from polysym.errors import ModelError, listing
-from polysym.solve.covariances import describe
 from polysym.solve.reduction import pieces
 from polysym.solve.sandwich import orthonormal_rows
 from polysym.solve.solution import Solution
@@ -64,9 +63,9 @@ def _check_same_problem(first: Fitted, second: Fitted) -> None:
         if not np.array_equal(getattr(block_a, name), getattr(block_b, name)):
             option = "weights" if name == "weights" else "cov"
             raise ModelError(f"{both} have different {name}. Refit both with the same {option}=.")
-    errors_a, errors_b = (describe(s.inference("ANOVA").cov, 1).split(", with")[0] for s in (a, b))
-    if errors_a != errors_b and block_a.clusters is None:
-        raise ModelError(f"{both} have {errors_a} and {errors_b}. Refit both with the same cov=.")
+    cov_a, cov_b = (s.inference("ANOVA").cov for s in (a, b))
+    if cov_a != cov_b and block_a.clusters is None:
+        raise ModelError(f"{both} have cov={cov_a!r} and {cov_b!r}. Refit both with the same cov=.")
 
 
 def _added_directions(before: Fitted, after: Fitted) -> np.ndarray:
