@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from polysym.algebra.expression import Variable
-from polysym.design.replay import assemble, from_numbers, to_numbers
+from polysym.design.replay import assemble, empty_cells, from_numbers, to_numbers
 from polysym.design.rows import Block
 from polysym.design.spec import Factor, Input, Spec
 from polysym.errors import ExtrapolationWarning, OptionError, listing, warn
@@ -61,6 +61,15 @@ def grid_block(solution: Solution, held: Held, free: Mapping[str, np.ndarray]) -
         values = free[column.name] if column.name in free else np.full(size, held[column.name])
         inputs[column.name] = np.asarray(values, dtype=kind)
     return replace(assemble(spec, inputs), size=size)
+
+
+def empty_cell_error(solution: Solution, held: Held, free: Sequence[str]) -> OptionError | None:
+    """Explain why the model is unknown where these values are held, if it is."""
+    if solution.spec.empty_cells:
+        ranges = {name: np.linspace(*solution.survey.ranges[name], 257) for name in free}
+        for cause, _ in empty_cells(solution.spec, grid_block(solution, held, ranges).codes):
+            return OptionError(f"{cause}. Give other levels in at=, or fit without it.")
+    return None
 
 
 def level_values(spec: Spec, column: Input) -> dict[Any, float] | None:

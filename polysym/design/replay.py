@@ -1,7 +1,7 @@
 """Applying a fitted model's structure to new rows."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,6 +22,7 @@ from polysym.errors import DataError, listing
 __all__ = [
     "NewRows",
     "assemble",
+    "empty_cells",
     "encode",
     "from_numbers",
     "needed",
@@ -76,22 +77,25 @@ def encode(spec: Spec, data: Any, *, response: bool = False, weights: bool = Fal
         observed = evaluate(spec.response, rows.inputs, spec, size)
         require_finite(observed, spec.response_label, spec.response, rows)
     codes = tuple([factor_codes(f.expression, f.levels, rows, spec) for f in spec.factors])
-    _refuse_empty_cells(spec, codes, rows.index)
+    for cause, inside in empty_cells(spec, codes):
+        raise DataError(
+            f"{cause} in {rows_named(rows.index, inside)}. "
+            "Leave such rows out, or fit without the interaction."
+        )
     complete = np.zeros(len(index), dtype=bool)
     complete[slice(None) if part.kept is None else part.kept] = True
     return NewRows(Block(size, rows.inputs, atoms, codes, observed, values), complete, index)
 
 
-def _refuse_empty_cells(spec: Spec, codes: Sequence[np.ndarray], index: pd.Index) -> None:
+def empty_cells(spec: Spec, codes: Sequence[np.ndarray]) -> Iterator[tuple[str, np.ndarray]]:
+    """Yield, for each empty cell that some rows are in, a sentence's start and those rows."""
     for cell in spec.empty_cells:
         inside = np.logical_and.reduce([codes[factor] == level for factor, level in cell])
         if inside.any():
             factors = [(spec.factors[factor], level) for factor, level in cell]
             where = [f"{', '.join(variables(f.expression))} = {f.levels[k]!r}" for f, k in factors]
-            raise DataError(
-                f"No fitted row has {' with '.join(where)}, so their interaction is unknown in "
-                f"{rows_named(index, inside)}. Leave such rows out, or fit without the interaction."
-            )
+            cause = f"No fitted row has {' with '.join(where)}, so their interaction is unknown"
+            yield cause, inside
 
 
 def assemble(spec: Spec, inputs: Mapping[str, np.ndarray], size: int = 1) -> Block:

@@ -340,3 +340,17 @@ def test_derivative_is_typeset(small):
 def test_bad_requests_name_their_cure(mixed, ask, message):
     with pytest.raises(ps.PolysymError, match=message):
         ask(ps.fit("y ~ g + poly(x, 2) + z", mixed))
+
+
+@pytest.mark.parametrize("missing", [("u", "p"), ("v", "q")])
+def test_an_empty_cell_has_no_curve_or_surface(missing):
+    cells = [cell for cell in [("u", "p"), ("u", "q"), ("v", "p"), ("v", "q")] if cell != missing]
+    rows = [
+        (*cell, x, k * x + (x == 1) / 2) for k, cell in enumerate(cells) for x in (0.0, 1.0, 2.0)
+    ]
+    fit = ps.fit("y ~ a * b * x", pd.DataFrame(rows, columns=["a", "b", "x", "y"]))
+    for ask in (fit.curve, fit.surface):
+        with pytest.raises(ps.OptionError, match=f"a = {missing[0]!r} with b = {missing[1]!r}"):
+            ask("x", at=dict(zip("ab", missing, strict=True)))
+    slopes = fit.curve("x", by=["a", "b"]).slope([1.0])["estimate"].droplevel(-1)
+    assert slopes.to_dict() == pytest.approx({cell: k for k, cell in enumerate(cells)})

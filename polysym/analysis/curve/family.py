@@ -13,7 +13,14 @@ import pandas as pd
 from polysym.analysis.curve.linear import Columns
 from polysym.analysis.curve.readings import numbers
 from polysym.analysis.curve.section import Section
-from polysym.analysis.holding import Held, grid_block, held_values, level_values, predictor
+from polysym.analysis.holding import (
+    Held,
+    empty_cell_error,
+    grid_block,
+    held_values,
+    level_values,
+    predictor,
+)
 from polysym.design.replay import from_numbers
 from polysym.design.spec import Clock, Input, Spec
 from polysym.errors import LimitError, ModelError, OptionError, listing
@@ -117,9 +124,13 @@ def cut(solution: Solution, variable: str | None, at: Mapping[str, Any] | None, 
     for values in product(*choices.values()):
         chosen = held_values(solution, [variable], dict(zip(choices, values, strict=True)))
         held = common | {name: chosen[name] for name in choices}
+        if unknown := empty_cell_error(solution, held, [variable]):
+            continue
         _check_defined(solution, variable, held)
         group = None if not values else values[0] if len(values) == 1 else values
         sections[group] = Section(solution, variable, held)
+    if unknown and not sections:
+        raise unknown
     subset = tuple(name for name in choices if level_values(spec, predictor(spec, name)))
     return Family(sections, tuple(choices), given, subset)
 

@@ -14,7 +14,7 @@ import pandas as pd
 from scipy.stats import qmc
 
 from polysym.algebra.expression import Variable, variables
-from polysym.analysis.holding import Held, grid_block, held_values, predictor
+from polysym.analysis.holding import Held, empty_cell_error, grid_block, held_values, predictor
 from polysym.analysis.surface.derivatives import basis_derivatives
 from polysym.design.replay import to_numbers
 from polysym.design.rows import Block
@@ -188,7 +188,10 @@ def landscape(solution: Solution, names: Sequence[Any], at: Any, coding: Any) ->
             step[i] = given_step
         if not (np.isfinite(centre[i]) and 0 < step[i] < np.inf):
             raise OptionError(f"coding= needs a finite centre and a positive step for {free[i]!r}.")
-    return Landscape(solution, tuple(columns), held_values(solution, free, at), centre, step)
+    held = held_values(solution, free, at)
+    if unknown := empty_cell_error(solution, held, free):
+        raise unknown
+    return Landscape(solution, tuple(columns), held, centre, step)
 
 
 def pairs(columns: Sequence[Input], given: Any, argument: str, shape: str) -> dict[int, Any]:
