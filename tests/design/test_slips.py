@@ -21,6 +21,26 @@ def test_the_response_is_not_a_term(small):
         ps.fit("y ~ x + y", small)
 
 
+@pytest.mark.parametrize("terms", ["x + (1|k)", "x + (1 + x | k)", "log(x) | k", "x + (1|g)"])
+def test_a_grouping_bar_is_not_read_as_or(small, terms):
+    with pytest.raises(ps.FormulaError, match="no random or absorbed effects"):
+        ps.fit(f"y ~ {terms}", small.assign(k=[1, 2] * 4, g=list("ab") * 4))
+
+
+@pytest.mark.parametrize(
+    ("terms", "cure"),
+    [
+        ("(x > 2) & (x < 6)", r"inside I\("),
+        ("x + ((x < 2) | (x > 6))", r"inside I\("),
+        ("ns(x, 3)", r"cr\("),
+        ("x + offset(x)", r"I\(y - z\)"),
+    ],
+)
+def test_other_idioms_get_their_equivalent(small, terms, cure):
+    with pytest.raises(ps.FormulaError, match=cure):
+        ps.fit(f"y ~ {terms}", small)
+
+
 def test_many_non_detects_do_not_make_a_category():
     with pytest.raises(ps.DataError, match="'ND'"):
         ps.fit("y ~ x", {"x": ["1.2", "2.7", "3.1", "4.9", *["ND"] * 6], "y": range(10)})

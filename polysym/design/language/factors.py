@@ -89,6 +89,17 @@ def expansion(
     return terms
 
 
+def _refuse_grouping(node: ast.expr, reader: Interpreter) -> None:
+    """Refuse lme4's `(1 | g)` and fixest's `x | g`, which as "or" would fit another model."""
+    match node:
+        case ast.BinOp(a, ast.BitOr(), b) if not any(is_logical(reader.number(s)) for s in (a, b)):
+            raise reader.place.error(
+                'A | means "or" here: there are no random or absorbed effects. For groups g, add '
+                "C(g) or cluster the errors. For either of two true-or-false columns, "
+                "write I(a | b)."
+            )
+
+
 class FactorReader:
     """Reads factors, giving the same `Part` for the same factor."""
 
@@ -103,6 +114,7 @@ class FactorReader:
         node, reader = self.source.parse(code, place), Interpreter(self.source, self.env, place)
         function = reader.function(node)
         if function not in WHOLE_FACTORS:
+            _refuse_grouping(node, reader)
             return [Term((self._plain(node, code, reader),))]
         assert isinstance(node, ast.Call)
         if function in ("poly", "polym"):

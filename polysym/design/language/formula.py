@@ -58,6 +58,8 @@ def read_formula(source: Source, env: Mapping[str, Any], taken: Iterable[str]) -
         for theirs, ours in _PLAIN_WORDS.items():
             message = ours if message == theirs else message
             message = f"{ours} this." if message.startswith(theirs) else message
+        if origin and origin.relevant_code().lstrip().startswith(("&", "|")):
+            message = "Conditions are joined inside I(...), as in I((a > 1) & (b < 2))."
         place = source.place(origin.start, origin.end) if origin else source.whole
         raise source.unreadable(place, message[0].upper() + message[1:].rstrip(".") + ".") from None
     if (

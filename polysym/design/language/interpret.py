@@ -51,6 +51,14 @@ _DERIVED: dict[str, tuple[tuple[str, ...], dict[str, Any]]] = {
     "clip": (("x", "lower", "upper"), {}),
     "standardize": (("x",), {"center": True, "rescale": True, "ddof": 0}),
 }
+# Terms of R and patsy that are not provided, and what serves in their place.
+_INSTEAD = {
+    "ns": 'For a natural spline, write cr(x, df=4, constraints="center").',
+    "s": "For a spline, write bs(x, df=5).",
+    "te": "Cross two splines, as in bs(a, df=4) * bs(b, df=4).",
+    "cc": "For a cycle, use waves such as sin(2*pi*x/12) + cos(2*pi*x/12).",
+    "offset": "Subtract it from the response, as in I(y - z) ~ x.",
+}
 _MODULES = ("np", "numpy", "math", "patsy")
 _CONSTANTS = {"pi": math.pi, "TRUE": True, "FALSE": False} | {
     f"{module}.{name}": getattr(math, name) for module in _MODULES[:3] for name in ("pi", "e")
@@ -245,6 +253,8 @@ class Interpreter:
             return self._derived(node, name, written.startswith(("np.", "numpy.")))
         if name in WHOLE_FACTORS:
             raise self.place.error(f"{name}() must be a whole factor, not part of an expression.")
+        if name in _INSTEAD:
+            raise self.place.narrow(name).error(f"{name}() is not available. {_INSTEAD[name]}")
         near = nearest(name, [*ARITY, *_DERIVED, *WHOLE_FACTORS, "Q"])
         raise self.source.unreadable(
             self.place.narrow(written or name),
