@@ -1,6 +1,7 @@
 """The command line's options. The work is imported on demand, so that `--help` is instant."""
 
 import functools
+import os
 import sys
 import warnings
 from collections.abc import Callable
@@ -11,7 +12,8 @@ import click
 
 from polysym import __version__
 from polysym.cli import startup
-from polysym.errors import PolysymError
+from polysym.cli.wording import with_flags
+from polysym.errors import OptionError, PolysymError
 
 _FILE_OPTIONS = {
     "decimal": click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
@@ -37,6 +39,10 @@ _alpha = click.option(
 )
 
 
+class _BadOption(click.ClickException):
+    exit_code = click.UsageError.exit_code
+
+
 def _reads_a_table(command: Callable[..., None]) -> Callable[..., None]:
     """Hand a command the opened FILE, and report errors and warnings as plain lines."""
 
@@ -44,6 +50,7 @@ def _reads_a_table(command: Callable[..., None]) -> Callable[..., None]:
     def run(file: str, **options: Any) -> None:
         from polysym.design.files import open_table
 
+        _check_order(file, options)
         _check_outputs(file, options)
         reading = {name: options.pop(name) for name in _FILE_OPTIONS}
         with warnings.catch_warnings(record=True) as caught:
@@ -52,13 +59,21 @@ def _reads_a_table(command: Callable[..., None]) -> Callable[..., None]:
             try:
                 command(open_table(sys.stdin.buffer if file == "-" else file, **reading), **options)
             except PolysymError as error:
-                raise click.ClickException(str(error)) from None
+                failure = _BadOption if isinstance(error, OptionError) else click.ClickException
+                raise failure(with_flags(str(error))) from None
         for message in dict.fromkeys(str(warning.message) for warning in caught):
-            click.echo(f"Warning: {message}", err=True)
+            click.echo(f"Warning: {with_flags(message)}", err=True)
 
     for option in reversed(_FILE_OPTIONS.values()):
         run = option(run)
     return run
+
+
+def _check_order(file: str, options: dict[str, Any]) -> None:
+    if "~" in file[1:] and "~" not in options.get("formula", "~") and not os.path.exists(file):
+        raise click.UsageError("FILE comes first, then FORMULA.")
+    if file.endswith(".json") and not options.get("model", ".json").endswith(".json"):
+        raise click.UsageError("MODEL comes first, then FILE.")
 
 
 def _check_outputs(file: str, options: dict[str, Any]) -> None:
@@ -66,6 +81,8 @@ def _check_outputs(file: str, options: dict[str, Any]) -> None:
     for output in filter(None, map(options.get, ("plot", "report", "save", "output"))):
         if (path := Path(output).expanduser().resolve()) in taken:
             raise click.UsageError(f"{output!r} is an input or another output. Use another name.")
+        if not path.parent.is_dir():  # known now, and not after a long run
+            raise click.UsageError(f"Cannot write {output!r}: its folder does not exist.")
         taken.add(path)
 
 
@@ -91,7 +108,7 @@ def main() -> None:
     """
 
 
-@main.command()
+@main.command(short_help="Fit a formula to a table, and print the summary.")
 @click.argument("file")
 @click.argument("formula")
 @click.option("--degree", callback=_degree, metavar="N|auto", help="Expand the numeric variables.")
@@ -112,7 +129,7 @@ def main() -> None:
     default="text",
     help="Of what is printed.  [default: text]",
 )
-@click.option("--plot", metavar="OUT", help="Draw the fit: .png, .pdf or .svg.")
+@click.option("--plot", metavar="OUT", help="Draw the fit: .png, .pdf, .svg or .jpg.")
 @click.option("--report", metavar="OUT", help="Write a report: .html, .tex, .md or .docx.")
 @click.option("--save", metavar="OUT", help="Save the model as JSON.")
 @_reads_a_table
@@ -131,7 +148,7 @@ def fit(table: Any, **options: Any) -> None:
     run(table, **options)
 
 
-@main.command()
+@main.command(short_help="Predict the rows of a table from a saved model.")
 @click.argument("model")
 @click.argument("file")
 @_alpha

@@ -12,9 +12,10 @@ from typing import Any
 
 import polysym as ps
 from polysym.cli import startup
+from polysym.cli.wording import with_flags
 from polysym.design.passes.partitions import split_table
 from polysym.design.prepare import checked_degree, open_model
-from polysym.errors import OptionError, check_choice
+from polysym.errors import OptionError, listing
 from polysym.output import replacing
 from polysym.solve.covariances import Sandwich, describe
 
@@ -38,7 +39,11 @@ def run(
 ) -> None:
     options: dict[str, Any] = {"weights": weights, "cov": _covariance(cov, cluster, hac)}
     if plot:
-        check_choice("--plot's ending", Path(plot).suffix.lower(), (".png", ".pdf", ".svg", ".jpg"))
+        _check_suffix("--plot", plot, (".png", ".pdf", ".svg", ".jpg"))
+    if report:
+        from polysym.present.report import SUFFIXES
+
+        _check_suffix("--report", report, SUFFIXES)
     # Drafts are opened first, so that a bad path stops the run before a long fit.
     with ExitStack() as drafts:
         plot_draft, save_draft = (p and drafts.enter_context(replacing(p)) for p in (plot, save))
@@ -56,6 +61,11 @@ def run(
             fit.report(report, alpha=alpha)
     sys.stdout.buffer.write(f"{text}\n".encode())
     sys.stdout.flush()
+
+
+def _check_suffix(flag: str, path: str, suffixes: tuple[str, ...]) -> None:
+    if Path(path).suffix.lower() not in suffixes:
+        raise OptionError(f"{flag} takes a name ending in {listing(suffixes, 'or')}, not {path!r}.")
 
 
 def _read_while_loading(
@@ -85,7 +95,7 @@ def _covariance(cov: str | None, cluster: str | None, hac: int | None) -> Sandwi
 def _rendered(fit: ps.Fit, style: str, alpha: float) -> str:
     from polysym.present.summary import render
 
-    return render(fit._fitted, style, alpha)
+    return render(fit._fitted, style, alpha, with_flags)
 
 
 def _as_json(fit: ps.Fit, alpha: float) -> str:
@@ -94,6 +104,7 @@ def _as_json(fit: ps.Fit, alpha: float) -> str:
     terms = fit.coefficients(alpha).rename_axis("term").reset_index().to_dict("records")
     document = {
         "formula": fit.formula,
+        "degree": fit.degree,
         "equation": str(equation),
         "latex": equation.latex(),
         "nobs": fit.nobs,

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from polysym.analysis.fitted import Fitted
 from polysym.errors import check_choice
 from polysym.present.document import formats
-from polysym.present.document.blocks import Block
+from polysym.present.document.blocks import Block, Bullets
 from polysym.present.document.overview import glance, overview
 
 _FORMATS: dict[str, Callable[[list[Block]], str]] = {
@@ -33,7 +33,16 @@ def brief(fitted: Fitted) -> str:
     return formats.text(glance(fitted))
 
 
-def render(fitted: Fitted, format: str, alpha: float = 0.05) -> str:
-    """Write the summary as `text`, `markdown`, or `latex` that needs amsmath and booktabs."""
+def render(
+    fitted: Fitted, format: str, alpha: float = 0.05, reword: Callable[[str], str] = str
+) -> str:
+    """Write the summary as `text`, `markdown`, or `latex` that needs amsmath and booktabs.
+
+    `reword` is applied to each finding.
+    """
     check_choice("format", format, tuple(_FORMATS))
-    return _FORMATS[format](overview(fitted, alpha))
+    blocks: list[Block] = [
+        Bullets(tuple(map(reword, block.items))) if isinstance(block, Bullets) else block
+        for block in overview(fitted, alpha)
+    ]
+    return _FORMATS[format](blocks)

@@ -59,7 +59,7 @@ def test_weights_and_covariances_reach_the_fit(flags, options):
 
 def test_automatic_degree_says_so():
     found = as_json("--degree", "auto")
-    assert len(found["coefficients"]) > 2
+    assert len(found["coefficients"]) == found["degree"] + 1 > 2
     assert any("these data" in note for note in found["notes"])
 
 
@@ -109,7 +109,7 @@ def test_prediction_from_weighted_and_penalised_models(small):
     assert pd.read_csv("out.csv").pi_upper[0] == pytest.approx(
         weighted.intervals(2, weights=0.5).pi_upper[0]
     )
-    assert "weight" in run("predict", "w.json", "-", stdin="x\n2\n", status=1).stderr
+    assert "Pass --weights." in run("predict", "w.json", "-", stdin="x\n2\n", status=2).stderr
     assert run("predict", "w.json", "-", "--weights", "1/x", stdin="x\n2\n").stdout
     ps.fit("y ~ x", small, method=ps.Ridge(1)).save("r.json")
     assert run("predict", "r.json", "small.csv").stdout.startswith('"x","fit","extrapolated"')
@@ -129,6 +129,11 @@ def test_prediction_from_weighted_and_penalised_models(small):
         (["fit", "small.csv", "y ~ x", "--save", "m.json", "--report", "r.xyz"], ".html"),
         (["fit", "small.csv", "y ~ x", "--report", "r.md", "--save", "no/m.json"], "Cannot write"),
         (["predict", "small.csv", "small.csv"], "not a saved model"),
+        (["fit", "y ~ x", "small.csv"], "FILE comes first"),
+        (["predict", "small.csv", "m.json"], "MODEL comes first"),
+        # Outputs are checked before the fit, which would fail here.
+        (["fit", "small.csv", "y ~ xx", "--report", "r.pdf"], "--report takes"),
+        (["fit", "small.csv", "y ~ xx", "--report", "no/r.md"], "Cannot write"),
     ],
 )
 def test_bad_input_is_explained_and_writes_nothing(arguments, cause):
@@ -137,6 +142,38 @@ def test_bad_input_is_explained_and_writes_nothing(arguments, cause):
     assert cause in result.stderr
     assert not result.stdout
     assert [file.name for file in Path().iterdir()] == ["small.csv"]
+
+
+@pytest.mark.parametrize(
+    "flags", [["--cov", "HC1", "--hac", "2"], ["--plot", "p.gif"], ["--header-row", "-1"]]
+)
+def test_a_bad_option_has_status_2(flags):
+    run("fit", "small.csv", "y ~ x", *flags, status=2)
+
+
+@pytest.mark.parametrize(
+    ("text", "arguments", "advice"),
+    [
+        ("x;y\n1;1,234\n2;2,468\n", ["y ~ x"], "Use --decimal , for decimals, or --decimal . for"),
+        ("x,y\n03/04/2020,1\n04/04/2020,2\n", ["y ~ x"], "Use --dayfirst or --monthfirst."),
+        ("1,2\n3,4\n5,7\n", ["y ~ x"], "use --header-row 0 to"),
+        ("x,y\n1,2\n3,4\n", ["y ~ log(x)", "--degree", "2"], "--degree raises"),
+        ("x,y\n1,2\n3,4\n5,7\n", ["y ~ x + x^2", "--degree", "auto"], "--degree auto adds"),
+        ("x,y\n1,2\n3,4\n", ["y ~ poly(xx, degree=2)"], "y ~ poly(x, degree=2)"),
+    ],
+)
+def test_errors_name_flags(text, arguments, advice):
+    result = CliRunner().invoke(main, ["fit", "-", *arguments], input=text)
+    assert advice in result.stderr
+
+
+def test_findings_and_warnings_name_flags():
+    engel = str(Path(__file__).parents[1] / "data" / "engel.csv")
+    said = " ".join(run("fit", engel, "foodexp ~ income", "--degree", "2").stdout.split())
+    assert "Use --cov HC3, or model the scatter with --weights or" in said
+    assert "Use --hac 7 for rows in time order, or --cluster for" in said
+    run("fit", "small.csv", "y ~ x", "--cov", "HC3", "--save", "m.json")
+    assert "=" not in run("predict", "m.json", "small.csv").stderr
 
 
 def test_a_closed_pipe_is_quiet(small):

@@ -115,13 +115,13 @@ def test_encodings_are_found(read, name, encoding):
 def test_named_encoding(read):
     data = "x,温度\n1,2\n".encode("cp932")
     assert list(read(data, encoding="cp932")) == ["x", "温度"]
-    with pytest.raises(DataError, match=r"Line 1 .*--encoding"):
+    with pytest.raises(DataError, match=r"Line 1 .*encoding="):
         read(data, encoding="utf-8")
 
 
 def test_a_guessed_encoding_is_named_when_a_column_is_not_found(read):
     data = "Temperatura;Wydajność\n1;2\n".encode("cp1250")
-    with pytest.raises(DataError, match=r"no column .*--encoding cp1250"):
+    with pytest.raises(DataError, match=r"no column .*encoding=.cp1250"):
         read(data, columns=["Wydajność"])
     assert read(data, columns=["Wydajność"], encoding="cp1250")["Wydajność"][0] == 2
     assert not open_table(io.BytesIO(b"x\n1\n")).hint
@@ -148,7 +148,7 @@ def test_workbook_cells(read):
         ],
         B=[["x", "y"], [1.234, 1], ["2,5", 2]],
     )
-    with pytest.raises(DataError, match=r"'A' and 'B'.*--sheet A"):
+    with pytest.raises(DataError, match=r"'A' and 'B'.*sheet=.A"):
         read(data)
     with pytest.raises(DataError, match="no sheet 'C'"):
         read(data, sheet="C")

@@ -89,9 +89,9 @@ def test_tables_that_look_like_something_else(read, content, expected):
         ("x,y\n" + ROWS + "5", "Line 5 .* 1 fields .* cut off"),
         ("x y\n1 2\n3\n4 5\n6 7\n", "Line 3 .* 1 fields"),
         ("dose, mg,y\n" + ROWS, "line 1 .* 3 names"),
-        ("x,y\nblank,failed\n" + ROWS, "header_row=1 .* header_row=2"),
-        ("About,Values\ng,y\na,1\nb,2\na,3\n", "header_row=1 .* header_row=2"),
-        (",x,y\na,lost,failed\nb,1,2\nc,3,5\nd,4,4\n", "header_row=1 .* header_row=2"),
+        ("x,y\nblank,failed\n" + ROWS, "header_row=1.* header_row=2"),
+        ("About,Values\ng,y\na,1\nb,2\na,3\n", "header_row=1.* header_row=2"),
+        (",x,y\na,lost,failed\nb,1,2\nc,3,5\nd,4,4\n", "header_row=1.* header_row=2"),
         ("x,y\n" + ROWS + "5,6,5\n" + ROWS, "Line 5 .* 3 fields"),
         ("x,y\n1,2,5\n2,3,5\n", "line 1 .* 2 names"),
         ('x,g\n1,a\n2,"b\n3,c\n4,d\n', "line 3 .* closing quote"),
@@ -119,7 +119,7 @@ def test_faults_are_named(read, content, message):
 )
 def test_totals_row(read, last):
     content = f"g,x,y\na,1,2.5\nb,2,3.5\nc,4,7.25\n{last}\n"
-    with pytest.raises(DataError, match=r"totals row at line 5 .*--totals drop"):
+    with pytest.raises(DataError, match=r"totals row at line 5 .*totals=.drop"):
         read(content, columns=["x", "y"])
     assert read(content, columns=["x", "y"], totals="drop").to_dict("list") == CLEAN
     assert len(read(content, totals="keep")) == 3 + len(last.splitlines())

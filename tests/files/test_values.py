@@ -126,9 +126,9 @@ def test_times_and_durations(column):
 @pytest.mark.parametrize(
     ("cells", "message"),
     [
-        (["5", "1,234"], "'1,234' at line 3 .*--decimal ,"),
+        (["5", "1,234"], "'1,234' at line 3 .*ps.read.path, decimal=.,"),
         (["1.5", "2,5"], "'1.5' at line 2 .* '2,5' at line 3"),
-        (["01/01/2020", "03/04/2020"], "'03/04/2020' at line 3 .*--dayfirst"),
+        (["01/01/2020", "03/04/2020"], "'03/04/2020' at line 3 .*dayfirst=True"),
         (["13/04/2020", "04/13/2020"], "day first in '13/04/2020' .* month first"),
         (["2020-01-01", "2020-02-30"], "'2020-02-30' at line 3 .* not a date"),
         (["2020-01-01", "2020-01-02", "soon"], "'soon' at line 4 .* not a date"),

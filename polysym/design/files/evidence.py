@@ -213,7 +213,7 @@ class Evidence:
         mark = "," if counts["either ,"] else "."
         raise self._error(
             f"has {self._first[f'either {mark}']()}, where {mark!r} could mark decimals or "
-            f"thousands. Pass {option('decimal', mark)} for decimals, or "
+            f"thousands. Use {option('decimal', mark)} for decimals, or "
             f"{option('decimal', numbers.OTHER_MARK[mark])} for thousands."
         )
 
@@ -232,7 +232,7 @@ class Evidence:
         if counts["short month"] and not dayfirst and self._may_be_days():
             raise self._error(
                 f"has {first['short month']()}, where the number could be a day or a year. Write "
-                f"the years with four digits or, if it is a year, pass {option('dayfirst', True)}."
+                f"the years with four digits or, if it is a year, use {option('dayfirst', True)}."
             )
         if dayfirst is None:
             if counts["day first"] and counts["month first"]:
@@ -245,7 +245,7 @@ class Evidence:
             elif counts["either order"]:
                 raise self._error(
                     f"has {first['either order']()}, and no date shows whether day or month "
-                    f"comes first. Pass {option('dayfirst', True)} or {option('dayfirst', False)}."
+                    f"comes first. Use {option('dayfirst', True)} or {option('dayfirst', False)}."
                 )
         return Convention("date", dayfirst=dayfirst, zoned=bool(counts["zoned"]))
 

@@ -97,7 +97,7 @@ def find_layout(rows: list[Row], name: str, options: Options, delimiter: str | N
             raise DataError(
                 f"The header at line {rows[index].line} of {name} has {len(names)} names, but the "
                 f"rows have {fields} fields. Name every column and quote any value that holds the "
-                f"delimiter, or pass {option('header_row', 'N')} if the header is elsewhere."
+                f"delimiter, or use {option('header_row', 'N')} if the header is elsewhere."
             )
     width = max(extent(names), shape.width)
     data = [
@@ -238,7 +238,7 @@ class _Shape:
                 upper, lower = rows[best].line, rows[best + 1].line
                 raise DataError(
                     f"Lines {upper} and {lower} of {name} could each hold the column names. "
-                    f"Pass {option('header_row', upper)} or {option('header_row', lower)}."
+                    f"Use {option('header_row', upper)} or {option('header_row', lower)}."
                 )
             return best
         if any(map(_is_word, rows[end].cells)):
@@ -247,5 +247,5 @@ class _Shape:
             return above[-1]
         raise DataError(
             f"Line {rows[end].line} of {name} holds values, not column names. Add a header, or "
-            f"pass {option('header_row', 0)} to call the columns column1, column2 and so on."
+            f"use {option('header_row', 0)} to call the columns column1, column2 and so on."
         )

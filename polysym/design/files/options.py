@@ -48,12 +48,10 @@ class Options:
 
 
 def option(name: str, value: object) -> str:
-    """Spell an option for Python and for the command line.
+    """Spell an option with the call that takes it, since `ps.fit` reads files but takes none.
 
     >>> print(option("decimal", ","))
-    decimal="," (--decimal ,)
+    ps.read(path, decimal=",")
     """
-    if name == "dayfirst":
-        return f"dayfirst={value} ({'--dayfirst' if value else '--monthfirst'})"
     shown = f'"{value}"' if isinstance(value, str) and value != "N" else value
-    return f"{name}={shown} (--{name.replace('_', '-')} {value})"
+    return f"ps.read(path, {name}={shown})"

@@ -77,6 +77,6 @@ def observations(rows: Iterable[Row], table: Layout, name: str, options: Options
 
 def totals_error(place: str, reason: str) -> DataError:
     return DataError(
-        f"There seems to be a totals row at {place}: {reason}. Delete it or pass "
-        f"{option('totals', 'drop')}. If it is an observation, pass {option('totals', 'keep')}."
+        f"There seems to be a totals row at {place}: {reason}. Delete it or use "
+        f"{option('totals', 'drop')}. If it is an observation, use {option('totals', 'keep')}."
     )

@@ -1,0 +1,40 @@
+"""The library's advice, which names Python's arguments, reworded with the command line's flags."""
+
+import re
+import shlex
+from collections.abc import Callable
+
+
+def _reading_flag(call: re.Match[str]) -> str:
+    name, value = call.groups()
+    if name == "dayfirst":
+        return "--dayfirst" if value == "True" else "--monthfirst"
+    return f"--{name.replace('_', '-')} " + shlex.quote(value.removeprefix('"').removesuffix('"'))
+
+
+_ALONE = r"=(?=[ ,.])"  # an argument named without a value, unlike that in poly(a, b, degree=2)
+_FLAGS: list[tuple[str, str | Callable[[re.Match[str]], str]]] = [
+    (r'ps\.read\(path, (\w+)=(".*?"|\w+)\)', _reading_flag),
+    (r"(?:cov=)?ps\.HAC\(lags=(\d+)\)", r"--hac \1"),
+    (r"(?:cov=)?ps\.HAC\b", "--hac"),
+    (r"ps\.Cluster\b", "--cluster"),
+    (r"""\bcov=["'](HC\d)["']""", r"--cov \1"),
+    (rf"\bcov{_ALONE}", "robust errors"),
+    (r'\bback_transform="(\w+)"', r"--back-transform \1"),
+    (rf"\bback_transform{_ALONE}", "--back-transform"),
+    (rf"\b(weights|degree){_ALONE}", r"--\1"),
+    (r"(?<=\bor )degree=(\d+)", r"--degree \1"),
+    (r"ps\.select_degree\b|^select_degree\b", "--degree auto"),
+    (r", and give the degrees to try in degrees=| with a number, an expression or an array", ""),
+]
+
+
+def with_flags(advice: str) -> str:
+    """Reword a message for someone at a shell.
+
+    >>> with_flags('Use cov="HC3", or model the scatter with weights=.')
+    'Use --cov HC3, or model the scatter with --weights.'
+    """
+    for python, flag in _FLAGS:
+        advice = re.sub(python, flag, advice)
+    return advice
