@@ -15,4 +15,4 @@ runs = {
 
 fit = ps.fit("Yield ~ Block + poly(Time, Temp, degree=2)", runs)
 surface = fit.surface("Time", "Temp", coding={"Time": (85, 5), "Temp": (175, 5)})
-print(surface, surface.anova(), surface.optimum(), sep="\n\n")
+print(surface, ps.table(surface.anova()), ps.table(surface.optimum()), sep="\n\n")
