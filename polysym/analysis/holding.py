@@ -63,6 +63,14 @@ def grid_block(solution: Solution, held: Held, free: Mapping[str, np.ndarray]) -
     return replace(assemble(spec, inputs), size=size)
 
 
+def where_known(spec: Spec, block: Block, values: np.ndarray) -> np.ndarray:
+    """Put NaN where values are not finite, or stand in an empty cell of an interaction."""
+    known = np.isfinite(values)
+    for _, inside in empty_cells(spec, block.codes):
+        known &= ~inside
+    return np.where(known, values, np.nan)
+
+
 def empty_cell_error(solution: Solution, held: Held, free: Sequence[str]) -> OptionError | None:
     """Explain why the model is unknown where these values are held, if it is."""
     if solution.spec.empty_cells:

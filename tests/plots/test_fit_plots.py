@@ -335,3 +335,12 @@ def test_a_font_is_found_for_a_name_or_else_one_warning_is_given(tmp_path):
 def test_twenty_years_get_whole_ticks():
     ax = ps.fit("y ~ year", {"year": range(1935, 1955), "y": np.sin(range(20))}).plot()
     assert not (ax.get_xticks() % 5).any()
+
+
+def test_nothing_is_drawn_in_an_empty_cell(data):
+    rows = data.assign(h=np.where((data.z > 0) | (data.g == "w"), "q", "p"))
+    fit = ps.fit("y ~ g * h + x", rows)
+    for level, groups in (("p", 2), ("q", 3)):
+        ax = draw(fit, x="x", by="g", at={"h": level})
+        assert sum(np.isfinite(line.get_ydata()).any() for line in ax.lines) == groups
+        assert sum(np.isfinite(cloud[:, 1]).any() for cloud in points(ax)) == groups

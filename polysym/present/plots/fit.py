@@ -14,7 +14,14 @@ from matplotlib.figure import FigureBase
 from matplotlib.patches import Patch
 
 from polysym.analysis.fitted import Fitted
-from polysym.analysis.holding import Held, grid_block, held_values, level_values, predictor
+from polysym.analysis.holding import (
+    Held,
+    grid_block,
+    held_values,
+    level_values,
+    predictor,
+    where_known,
+)
 from polysym.analysis.prediction import warn_of_scatter
 from polysym.design.spec import Input, Spec
 from polysym.errors import OptionError, check_alpha, check_choice
@@ -75,7 +82,8 @@ class _Scene:
         values, held = self.points.response, self.others(column)
         if held:
             free = {name: v for name, v in self.points.inputs.items() if name not in held}
-            values = self.solution.fitted(grid_block(self.solution, held, free))
+            block = grid_block(self.solution, held, free)
+            values = where_known(self.solution.spec, block, self.solution.fitted(block))
             values += self.points.residuals
         return canvas.positions(labels.response_input(self.solution.spec), values)
 

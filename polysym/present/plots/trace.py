@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from polysym.algebra.expression import variables
-from polysym.analysis.holding import Held, grid_block
+from polysym.analysis.holding import Held, grid_block, where_known
 from polysym.analysis.prediction import interval_columns
 from polysym.design.evaluate import evaluate
 from polysym.design.replay import to_numbers
@@ -52,7 +52,7 @@ def trace(
         else:
             columns = {"fit": solution.fitted(block)}
         at = {
-            key: canvas.positions(response, np.where(np.isfinite(values), values, np.nan))
+            key: canvas.positions(response, where_known(solution.spec, block, values))
             for key, values in columns.items()
         }
     return Trace(x, at["fit"], {kind: (at[f"{kind}_lower"], at[f"{kind}_upper"]) for kind in bands})
