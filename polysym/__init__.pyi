@@ -5,6 +5,7 @@ from .api import fit as fit
 from .api import from_statsmodels as from_statsmodels
 from .api import load as load
 from .design.files import read as read
+from .design.files import scan as scan
 from .design.matrix import design_matrix as design_matrix
 from .errors import AssumptionWarning as AssumptionWarning
 from .errors import ConvergenceWarning as ConvergenceWarning

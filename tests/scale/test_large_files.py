@@ -34,6 +34,23 @@ def copies(monkeypatch):
     return made
 
 
+def test_a_scan_carries_the_options_and_sees_the_file_as_it_is(tmp_path, tiny_blocks):
+    path = tmp_path / "mass.csv"
+    scan = ps.scan(path, decimal=",")
+    for slope in (2, 3):
+        path.write_text("n;mass\n" + "".join(f"{n};{slope * n},125\n" for n in range(1, 300)))
+        with pytest.raises(DataError, match="decimals or thousands"):
+            ps.fit("mass ~ n", path)
+        fit = ps.fit("mass ~ n", scan)
+        assert fit.params.tolist() == [0.125, slope]
+    assert fit.score(scan)["rmse"] == 0
+    assert fit.predict(scan).tolist() == ps.read(scan)["mass"].tolist()
+    assert ps.select_degree("mass ~ n", scan).degree == 1
+    assert ps.read(scan, decimal=".")["mass"][0] == 3125
+    with pytest.raises(ps.OptionError, match="'decimal'"):
+        ps.scan(path, decimals=",")
+
+
 def test_text_is_parsed_once(path, monkeypatch):
     passes, batches = [], text.TextSource.batches
     monkeypatch.setattr(text.TextSource, "batches", lambda *a: passes.append(1) or batches(*a))

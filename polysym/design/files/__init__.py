@@ -1,6 +1,9 @@
 """Tables in files: delimited text, workbooks and Parquet."""
 
+import os
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import pandas as pd
 
@@ -12,7 +15,7 @@ from polysym.design.files.text import TextSource
 from polysym.design.files.workbook import WorkbookSource
 from polysym.errors import OptionError, listing
 
-__all__ = ["FileTable", "match_header", "open_table", "read"]
+__all__ = ["FileTable", "match_header", "open_table", "read", "scan"]
 
 
 def read(
@@ -53,15 +56,46 @@ def read(
     return _open(path, options).read(columns)
 
 
+@dataclass(frozen=True)
+class Scan:
+    """A path that carries its reading options."""
+
+    path: str
+    options: Options
+
+    def __fspath__(self) -> str:
+        return self.path
+
+
+def scan(path: str | os.PathLike[str], **options: object) -> Scan:
+    """Name a file with the options of `read`, except `columns`, and read nothing yet.
+
+    The result goes wherever a path does, so a file that needs options can be larger than memory.
+    """
+    if not isinstance(path, str | os.PathLike):
+        raise OptionError(f"ps.scan takes a path, not a {type(path).__name__}. Use ps.read.")
+    return Scan(os.fspath(path), _with_those_of(path, _options(options)))
+
+
 def open_table(path: Origin, **options: object) -> FileTable:
-    """Open a file to be read in blocks. The options are those of `read`, except `columns`."""
+    """Open a file to be read in blocks. The options are those of `scan`."""
+    return _open(path, _options(options))
+
+
+def _options(given: dict[str, Any]) -> Options:
     known = list(Options.__annotations__)
-    for name in options.keys() - known:
+    for name in given.keys() - known:
         raise OptionError(f"{name!r} is not an option. Use {listing(known, 'or', 10)}.")
-    return _open(path, Options(**options))  # type: ignore[arg-type]
+    return Options(**given)
+
+
+def _with_those_of(path: Origin, options: Options) -> Options:
+    given = {name: value for name, value in vars(options).items() if value is not None}
+    return replace(path.options, **given) if isinstance(path, Scan) else options
 
 
 def _open(path: Origin, options: Options) -> FileTable:
+    options = _with_those_of(path, options)
     location = Location(path)
     source: Source
     with location.reading():
