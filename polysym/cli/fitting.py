@@ -99,6 +99,8 @@ def _rendered(fit: ps.Fit, style: str, alpha: float) -> str:
 
 
 def _as_json(fit: ps.Fit, alpha: float) -> str:
+    from polysym.analysis.findings import findings
+
     solution, equation = fit._solution, fit.equation()
     known = solution.inference("standard errors")
     terms = fit.coefficients(alpha).rename_axis("term").reset_index().to_dict("records")
@@ -115,6 +117,10 @@ def _as_json(fit: ps.Fit, alpha: float) -> str:
         "weights": solution.spec.weights_label,
         "covariance": describe(known.cov, known.df),
         "notes": list(dict.fromkeys([*equation.notes, *solution.spec.notes])),
+        "findings": [
+            {"kind": found.kind, "message": found.message, "cure": with_flags(found.cure)}
+            for found in findings(fit._fitted)
+        ],
     }
     return json.dumps(_without_nan(document), indent=2, ensure_ascii=False, allow_nan=False)
 

@@ -40,6 +40,7 @@ def test_json_holds_the_quadratic():
 def test_undefined_numbers_are_null():
     found = as_json("--degree", "7")
     assert found["sigma"] is found["coefficients"][0]["std_error"] is None
+    assert [finding["kind"] for finding in found["findings"]] == ["saturated"]
 
 
 @pytest.mark.parametrize(
