@@ -14,7 +14,7 @@ from polysym.design.spec import Spec
 from polysym.errors import ModelError
 from polysym.solve.basis import Basis
 from polysym.solve.covariances import Sandwich
-from polysym.solve.methods import Method
+from polysym.solve.methods import GradientDescent, Method
 from polysym.solve.reduction import by_row, fitted_values, residual_values
 
 
@@ -82,11 +82,12 @@ class Solution:
     def inference(self, wanted: str) -> Uncertainty:
         """Return the uncertainty, or explain why there is none to give `wanted`."""
         if self.uncertainty is None:
-            raise ModelError(
-                f"This fit has no {wanted}: its method does not give the least-squares "
-                "coefficients, so their standard errors, p-values and intervals do not apply to "
-                "it. Judge it on held-out rows with score(), or fit without method=."
-            )
+            cause = "its coefficients are not those of least squares"
+            cure = "Judge it on held-out rows with score()"
+            if isinstance(self.method, GradientDescent):
+                cause = "its descent stopped short of the least-squares coefficients"
+                cure = "Lower tolerance= or raise iterations="
+            raise ModelError(f"This fit has no {wanted}: {cause}. {cure}, or fit without method=.")
         return self.uncertainty
 
     def fitted(self, block: Block) -> np.ndarray:
