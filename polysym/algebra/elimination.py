@@ -21,8 +21,9 @@ def combination(vectors: Sequence[Vector], amounts: Iterable[tuple[int, Fraction
 
 
 def add_multiple(total: Vector, amount: Fraction, vector: Vector) -> None:
+    whole = amount == 1
     for index, value in vector.items():
-        part = amount if value == 1 else amount * value
+        part = value if whole else amount if value == 1 else amount * value
         if index in total:
             part += total.pop(index)
         if part:
@@ -80,6 +81,7 @@ class Echelon:
         self.priority = priority
         self.vectors: list[Vector] = []  # each is 1 at its pivot and 0 at the earlier pivots
         self.pivots: dict[int, int] = {}  # index -> position in `vectors`
+        self._tails: list[Vector] = []  # what takes each pivot's place: minus its other entries
 
     def reduce(self, vector: Vector) -> Vector:
         """Return what is left of a vector once it is zero at every pivot."""
@@ -88,11 +90,11 @@ class Echelon:
         while due:
             position, pivot = heapq.heappop(due)
             if pivot in left:
-                earlier = self.vectors[position]
-                for index in earlier.keys() - left.keys():
+                tail = self._tails[position]
+                for index in tail.keys() - left.keys():
                     if index in self.pivots:
                         heapq.heappush(due, (self.pivots[index], index))
-                add_multiple(left, -left[pivot], earlier)
+                add_multiple(left, left.pop(pivot), tail)
         return left
 
     def add(self, vector: Vector) -> bool:
@@ -101,5 +103,6 @@ class Echelon:
         if left:
             pivot, lead = max(left.items(), key=lambda item: self.priority(*item))
             self.pivots[pivot] = len(self.vectors)
-            self.vectors.append({index: value / lead for index, value in left.items()})
+            self.vectors.append(unit := {index: value / lead for index, value in left.items()})
+            self._tails.append({index: -value for index, value in unit.items() if index != pivot})
         return bool(left)

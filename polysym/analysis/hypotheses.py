@@ -7,9 +7,9 @@ their rows of the map are parallel to many digits. They are separated exactly be
 import math
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
+from typing import Any
 
 import numpy as np
-from scipy.linalg import solve_triangular
 
 from polysym.algebra.elimination import (
     Echelon,
@@ -20,7 +20,8 @@ from polysym.algebra.elimination import (
     transposed,
     widened,
 )
-from polysym.analysis.inference import FTest, f_test
+from polysym.algebra.wide import rounded
+from polysym.analysis.inference import FTest, f_test, separating, sparse_product
 from polysym.design.hypothesis import read_hypothesis
 from polysym.errors import OptionError
 from polysym.solve.solution import Solution
@@ -62,7 +63,7 @@ class Tester:
         rows = self._orthonormal(echelon.vectors)
         gaps = rows[held:] @ np.append(self.solution.coefficients.high, -1.0)
         if held and car and self.solution.ssr:
-            spread = rows[:, :-1] @ self.uncertainty.root
+            spread = sparse_product(rows[:, :-1], self.uncertainty.root)
             if np.linalg.matrix_rank(spread, tol=1e-6 * np.abs(spread).max()) < len(rows):
                 return FTest(np.nan, len(gaps), self.uncertainty.df, np.nan), float(gaps @ gaps)
             rows[held:] -= (
@@ -73,18 +74,16 @@ class Tester:
     def _orthonormal(self, vectors: list[Vector]) -> np.ndarray:
         """Round exact rows, with their values last, making each orthogonal to the earlier ones."""
         mixing = self.solution.basis.mixing
-        if mixing is None:
-            rounded = dense(vectors, len(self.rows)).T
-            return self._separating(rounded) @ rounded
-        rows = widened(vectors, len(self.rows)).T
-        rows[:, :-1] = rows[:, :-1] @ mixing
+        precise = mixing is not None and self.solution.basis.precise
+        rows: Any = (widened if precise else dense)(vectors, len(self.rows)).T
+        if mixing is not None:
+            rows[:, :-1] = sparse_product(rows[:, :-1], mixing if precise else mixing.high)
         for _ in range(3):  # mixing can bring the rows together again, by up to 21 digits
-            rows = self._separating(rows.high) @ rows
+            change = separating(rounded(rows)[:, :-1], self.uncertainty)
+            if not precise or np.linalg.cond(change) < 2:
+                return change @ rounded(rows)
+            rows = change @ rows
         return rows.high
-
-    def _separating(self, rows: np.ndarray) -> np.ndarray:
-        change = np.linalg.qr((rows[:, :-1] @ self.uncertainty.inverse).T, mode="r")
-        return solve_triangular(change, np.eye(len(change))).T
 
 
 def written_test(solution: Solution, hypothesis: str | Sequence[str]) -> FTest:

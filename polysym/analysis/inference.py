@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from polysym.algebra.wide import rounded
 from polysym.errors import DataError, check_alpha
 from polysym.solve.covariances import VANISHING
-from polysym.solve.solution import Solution
+from polysym.solve.solution import Solution, Uncertainty
 
 COEFFICIENT_COLUMNS = pd.Index(["estimate", "std_error", "t", "p_value", "lower", "upper"])
 
@@ -79,13 +80,28 @@ def f_test(solution: Solution, rows: np.ndarray, values: np.ndarray | float = 0.
     gaps = rows @ solution.coefficients.high - values
     if len(rows):
         # Orthonormal rows keep the rank check free of the user's units.
-        change = np.linalg.qr((rows @ uncertainty.inverse).T).R.T
-        rows, gaps = np.linalg.solve(change, rows), np.linalg.solve(change, gaps)
+        change = separating(rows, uncertainty)
+        rows, gaps = change @ rows, change @ gaps
     if solution.df_resid and solution.is_rounding(solution.ssr):
         # A perfect fit has no error to test against: an effect is either there or rounding.
         gaps[solution.is_rounding(gaps**2)] = 0.0
         return wald_test(gaps, np.zeros((len(gaps), len(gaps))), uncertainty.df, 0.0)
-    return wald_test(gaps, rows @ uncertainty.covariance @ rows.T, uncertainty.df, solution.scale)
+    if uncertainty.cov is None:
+        return variance_ratio(gaps @ gaps, len(gaps), solution.scale, uncertainty.df)
+    covariance = sparse_product(rows, uncertainty.covariance) @ rows.T
+    return wald_test(gaps, covariance, uncertainty.df, solution.scale)
+
+
+def separating(rows: np.ndarray, uncertainty: Uncertainty) -> np.ndarray:
+    """Return the lower triangle that makes rows orthonormal in the metric of the data."""
+    triangle = np.linalg.qr(sparse_product(rows, uncertainty.inverse).T, mode="r")
+    return np.linalg.inv(triangle).T
+
+
+def sparse_product(rows: Any, matrix: Any) -> Any:
+    """Return `rows @ matrix` at either precision. Most hypotheses involve few coefficients."""
+    used = rounded(rows).any(axis=0)
+    return rows[:, used] @ matrix[used] if 0 < used.mean() < 0.3 else rows @ matrix
 
 
 def effects_test(solution: Solution, columns: slice) -> FTest:

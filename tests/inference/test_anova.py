@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
+from exact import ExactFit, rationals
 
 import polysym as ps
 
@@ -161,3 +162,16 @@ def test_a_lower_term_s_test_keeps_its_size_with_few_clusters():
         rejected += table.loc["a", "p_value"] < 0.05
     # Six clusters reject about 10% at best; adjusting by their covariance rejects 27%.
     assert rejected < 32
+
+
+@pytest.mark.parametrize("shared", [0, 30, 1e5])
+def test_terms_of_correlated_variables_against_exact_refits(shared):
+    rng = np.random.default_rng(0)
+    a, b = rng.normal(size=(2, 40)) + shared * rng.normal(size=40)
+    y, (A, B) = rng.normal(size=40), (rationals(a), rationals(b))
+    found = ps.fit("y ~ a + b", {"a": a, "b": b, "y": y}, degree=3).anova("term")["sum_sq"]
+    powers = [(i, j) for i in range(4) for j in range(4 - i)]
+    for term, (p, q) in {"a": (1, 0), "a:b": (1, 1), "I(b ** 2)": (0, 2)}.items():
+        rest = [A**i * B**j for i, j in powers if i < p or j < q]
+        gain = ExactFit(rest, y).ssr - ExactFit([*rest, A**p * B**q], y).ssr
+        assert found[term] == pytest.approx(float(gain), rel=1e-11)
