@@ -7,10 +7,11 @@ design and its inverse are each built in orthonormal coordinates, and their norm
 import math
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import partial
 
 import numpy as np
 import pandas as pd
-from scipy.linalg import qr, solve_triangular
+from scipy.linalg import solve_triangular
 
 from polysym.algebra.elimination import Vector, add_multiple, dense, scaled_rows, transposed
 from polysym.algebra.expression import variables
@@ -23,6 +24,7 @@ from polysym.solve.least_squares import least_squares
 from polysym.solve.solution import Solution
 
 HIGH_VIF = 10.0
+_FEW_COLUMNS = 100  # up to here, all the singular values come sooner than Lanczos finds one
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,20 +45,21 @@ def conditioning(fitted: Fitted) -> Conditions:
     basis, uncertainty = solution.basis, solution.inference("condition numbers")
     by_row = transposed(_in_unmixed(basis), basis.size)
     scaled, powers = scaled_rows(by_row, basis.size)
-    design = _unmixed_triangle(solution) @ dense(scaled, basis.size).T
+    unmixed = _unmixed_triangle(solution)
+    design = unmixed @ dense(scaled, basis.size).T
     rows, inverse_powers = basis.rounded_map
     inverse = (rows @ uncertainty.inverse).T
     lengths = np.linalg.norm(design, axis=0)
     both = powers + inverse_powers
     terms = _term_inflation(solution, design, inverse, both)
-    by_variable = variable_inflation(solution)
-    triangle = uncertainty.triangle
+    by_variable = variable_inflation(solution, unmixed)
+    widths = np.linalg.norm(uncertainty.triangle, axis=0)
     return Conditions(
         raw=_exp2(_log_norm(design, powers) + _log_norm(inverse, inverse_powers)),
-        unit_column=_exp2(
-            _log_norm(design / lengths, 0 * both) + _log_norm(inverse * lengths, both)
+        unit_column=_exp2(_log_norm(design / lengths) + _log_norm(inverse * lengths, both)),
+        working=_exp2(
+            _log_norm(uncertainty.triangle / widths) + _log_norm(uncertainty.inverse.T * widths)
         ),
-        working=float(np.linalg.cond(triangle / np.linalg.norm(triangle, axis=0))),
         rank=basis.size,
         terms=terms,
         variables=by_variable,
@@ -64,7 +67,7 @@ def conditioning(fitted: Fitted) -> Conditions:
     )
 
 
-def variable_inflation(solution: Solution) -> pd.Series:
+def variable_inflation(solution: Solution, unmixed: np.ndarray | None = None) -> pd.Series:
     """Return 1 / (1 - R²) of each variable, regressed on the terms that do not involve it.
 
     Unlike a term's VIF it ignores the variable's own powers, and so where its zero lies.
@@ -72,7 +75,7 @@ def variable_inflation(solution: Solution) -> pd.Series:
     """
     basis, first = solution.basis, int(solution.basis.layout.has_constant)
     reads, degrees = _contents(solution)
-    columns = _unmixed_triangle(solution)
+    columns = _unmixed_triangle(solution) if unmixed is None else unmixed
     inverse = solution.inference("variance inflation").inverse
     duals = (inverse if basis.mixing is None else basis.mixing.high @ inverse).T
     found = {}
@@ -81,13 +84,12 @@ def variable_inflation(solution: Solution) -> pd.Series:
         if not alone.any():
             continue
         involved = np.array([name in names for names in reads])
-        own = _axes(columns[first:, alone & (degrees == degrees[alone].min())])
+        own = np.linalg.qr(columns[first:, alone & (degrees == degrees[alone].min())])[0]
         # What the other terms leave unexplained is spanned by the involved columns' duals.
         if involved.sum() < len(involved) / 2:
-            left = _axes(duals[first:, involved]).T @ own
+            left, _ = _split(own, duals[first:, involved])
         else:
-            others = _axes(columns[first:, first:][:, ~involved[first:]])
-            left = own - others @ (others.T @ own)
+            _, left = _split(own, columns[first:, first:][:, ~involved[first:]])
         found[name] = max(float(np.linalg.svd(left, compute_uv=False)[-1]), 1e-150) ** -2
     return pd.Series(found, dtype=float, name="vif").rename_axis("variable")
 
@@ -160,10 +162,13 @@ def _unmixed_triangle(solution: Solution) -> np.ndarray:
     triangle, mixing = solution.inference("variance inflation").triangle, solution.basis.mixing
     if mixing is None:
         return triangle
-    unmixed, gap = Wide(np.zeros_like(triangle)), triangle
-    for _ in range(3):  # mixing cancels digits, which refinement wins back
-        unmixed += solve_triangular(mixing.high, gap.T, trans="T", unit_diagonal=True).T
-        gap = (triangle - unmixed @ mixing).high
+    divided = partial(solve_triangular, mixing.high, trans="T", unit_diagonal=True)
+    unmixed = Wide(divided(triangle.T).T)
+    for _ in range(2 if solution.basis.precise else 0):  # win back the digits that mixing cancels
+        step = divided((triangle - unmixed @ mixing).high.T).T
+        unmixed += step
+        if (np.abs(step) <= 1e-8 * np.abs(unmixed.high).max(axis=0)).all():
+            break  # the next would be its square
     return unmixed.high
 
 
@@ -200,18 +205,31 @@ def _term_inflation(
     return pd.DataFrame(list(table.values()), index, ["df", "vif"])
 
 
-def _axes(columns: np.ndarray) -> np.ndarray:
-    return np.linalg.qr(columns)[0] if columns.size else columns
+def _split(columns: np.ndarray, span: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the parts of columns inside and outside a span, each on orthonormal axes."""
+    count = span.shape[1]
+    parts = _triangle(np.hstack([span, columns]))[:, count:]
+    return parts[:count], parts[count:]
+
+
+def _triangle(columns: np.ndarray) -> np.ndarray:
+    return np.asarray(np.linalg.qr(columns, mode="r"))
 
 
 def _log_volume(columns: np.ndarray) -> float:
-    return float(np.log2(np.abs(qr(columns, mode="r")[0].diagonal())).sum())
+    return float(np.log2(np.abs(_triangle(columns).diagonal())).sum())
 
 
-def _log_norm(columns: np.ndarray, powers: np.ndarray) -> float:
+def _log_norm(columns: np.ndarray, powers: np.ndarray | int = 0) -> float:
     """Return log2 of the spectral norm of `columns * 2**powers`, which may pass the doubles."""
-    top = powers.max()
-    return math.log2(np.linalg.norm(np.ldexp(columns, powers - top), 2)) + top
+    top = int(np.max(np.frexp(np.abs(columns).max(axis=0))[1] + powers))
+    scaled = np.ldexp(columns, powers - top)
+    if len(scaled) <= _FEW_COLUMNS:
+        return math.log2(np.linalg.norm(scaled, 2)) + top
+    from scipy.sparse.linalg import svds
+
+    start = np.random.default_rng(0).normal(size=len(scaled))
+    return math.log2(svds(scaled, k=1, v0=start, return_singular_vectors=False)[0]) + top
 
 
 def _exp2(exponent: float) -> float:

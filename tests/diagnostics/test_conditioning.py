@@ -102,3 +102,16 @@ def test_loaded_and_penalised_fits_describe_the_same_design(tmp_path):
     assert str(ridge.conditioning()) == str(fit.conditioning())
     with pytest.raises(ps.ModelError, match="singular"):
         ps.fit("y ~ x", DATA[:4], degree=6, method=ps.Ridge(1.0)).conditioning()
+
+
+@pytest.mark.parametrize(
+    "formula", ["y ~ poly(a, b, c, d, degree=5)", "y ~ 0 + C(g)", "y ~ C(g) + a"]
+)
+def test_many_terms_against_a_full_svd(formula):
+    # Equal groups give equal singular values, on which an iteration could stall.
+    values = np.random.default_rng(0).uniform(-1, 1, (600, 5))
+    data = pd.DataFrame(values, columns=list("abcdy")).assign(g=np.arange(600) % 120)
+    found, design = ps.fit(formula, data).conditioning(), ps.design_matrix(formula, data).to_numpy()
+    assert_allclose(found.raw, np.linalg.cond(design), rtol=1e-12)
+    unit = design / np.linalg.norm(design, axis=0)
+    assert_allclose(found.unit_column, np.linalg.cond(unit), rtol=1e-12)
