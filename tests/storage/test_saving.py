@@ -1,3 +1,4 @@
+import hashlib
 import json
 import warnings
 from pathlib import Path
@@ -158,3 +159,20 @@ def test_a_failed_save_leaves_the_old_file(path, monkeypatch):
     assert [file.read_text() for file in path.parent.iterdir()] == ["old"]
     with pytest.raises(ps.DataError, match="Check the path"):
         ps.load(path.with_name("absent.json"))
+
+
+@pytest.mark.parametrize("name", ["g", 'a": {"b}, ', "\\", '", "model": {', "é, "])
+def test_the_hash_is_the_documented_one_whatever_the_names(name, path):
+    x = np.arange(24.0)
+    data = {name: [name, '": ', "}"] * 8, "x": x, "y": np.sin(x)}
+    fit = ps.fit("y ~ .", data, degree=11)
+    fit.save(path)
+    document = json.loads(path.read_text())
+    assert path.read_text() == json.dumps(document) + "\n"
+    documented = json.dumps(document["model"], sort_keys=True).encode()
+    assert document["sha256"] == hashlib.sha256(documented).hexdigest()
+    for layout in ({}, {"separators": (",", ":")}, {"indent": 1, "ensure_ascii": False}):
+        path.write_text(json.dumps(document, **layout), encoding="utf-8")
+        assert ps.load(path).params.equals(fit.params)
+    path.write_text(json.dumps(document, ensure_ascii=False), encoding="utf-16")
+    assert ps.load(path).params.equals(fit.params)

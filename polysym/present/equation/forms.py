@@ -143,11 +143,11 @@ def _vertex(terms: Terms, centres: Centres) -> Sum:
 
 
 def _factored(terms: Terms, centres: Centres) -> Sum:
-    from polysym.algebra.factors import real_factors
-
     if terms.keys() <= {CONSTANT}:
         return standard(terms, centres)
     atom, coefficients = _coefficients(terms, "factored")
+    from polysym.algebra.factors import real_factors  # SymPy, once it is sure to be needed
+
     powers = []
     for root, gap, times in sorted(real_factors(coefficients), key=lambda f: any(f[:2])):
         linear = _less(atom, root)
