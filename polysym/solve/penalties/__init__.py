@@ -14,7 +14,7 @@ from polysym.errors import ConvergenceWarning, warn
 from polysym.solve.factor import gram_matrix
 from polysym.solve.folds import Folds, fold_grams, make_folds
 from polysym.solve.methods import Method, Penalty, Search
-from polysym.solve.penalties.solvers import correction, decompose
+from polysym.solve.penalties.ridge import correction, decompose
 from polysym.solve.penalties.standardise import (
     Standardised,
     reduce_rows,

@@ -9,10 +9,10 @@ cancellation, and the length of what is left gives its standard deviation.
 import math
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, sparse
 
 from polysym.algebra.elimination import Vector, dense, scaled_rows, transposed
 from polysym.design.rows import Block, Design
@@ -25,6 +25,7 @@ from polysym.solve.reduction import sweep, weighted_columns
 _SAFE_IN_GRAM = 1e-3  # squared, it leaves ten digits
 _NOISE_IN_GRAM = 3e-7
 _NOISE_IN_ROWS = 1e-13
+_FRAIL = 1e-8  # a Gram matrix's smallest eigenvalue, when its diagonal is 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +36,10 @@ class Terms:
     offset: float  # taken off the response before it is summed
     amounts: np.ndarray
     powers: np.ndarray
+
+    @cached_property
+    def sparse_amounts(self) -> sparse.csc_array:
+        return sparse.csc_array(self.amounts)
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,41 +92,44 @@ def terms_of(design: Design) -> Terms:
     return Terms(basis, response_centre(design), dense(rows, len(columns)).T, powers)
 
 
-def reduce_sums(sums: np.ndarray) -> Reduced:
-    """Factor a Gram matrix of `[products | response]` that may be singular."""
-    first = sums[0] / math.sqrt(sums[0, 0])
-    lengths = _lengths(sums.diagonal())
-    centred = (sums - np.outer(first, first)) / np.outer(lengths, lengths)
-    centred[0] = centred[:, 0] = 0.0
-    factor, order, rank, _ = linalg.lapack.dpstrf(centred[:-1, :-1], tol=_NOISE_IN_GRAM**2)
-    # LAPACK takes the first pivot however small it is.
-    rank = int((factor.diagonal()[:rank] > _NOISE_IN_GRAM).sum())
-    others = np.zeros((rank, len(sums)))
-    if rank:
-        others[:, order - 1] = factor = np.triu(factor[:rank])
-        slopes = centred[order[:rank] - 1, -1]
-        others[:, -1] = linalg.lapack.dtrtrs(factor[:, :rank], slopes, trans=1)[0]
-    rest = max(centred[-1, -1] - others[:, -1] @ others[:, -1], 0.0) * lengths[-1] ** 2
-    return _reduced(first, others * lengths, rest, _NOISE_IN_GRAM)
+def reduce_sums(sums: np.ndarray) -> Reduced | None:
+    """Factor a Gram matrix of `[products | response]`, unless it has lost what the rows say."""
+    # A power of a two-valued variable adds a zero product.
+    present = np.flatnonzero(sums.diagonal()[:-1])
+    lengths = np.sqrt(sums.diagonal()[present])
+    unit = sums[present][:, present] / np.outer(lengths, lengths)
+    triangle, failed = linalg.lapack.dpotrf(unit)
+    if failed or linalg.lapack.dpocon(triangle, 1.0)[0] < _FRAIL:
+        return None
+    root = np.zeros((len(present), len(sums) - 1))
+    root[:, present] = triangle * lengths
+    effects = linalg.blas.dtrsv(triangle, sums[present, -1] / lengths, trans=1)
+    return Reduced(root, effects, max(float(sums[-1, -1] - effects @ effects), 0.0), _NOISE_IN_GRAM)
 
 
 def reduce_rows(design: Design, terms: Terms, sums: np.ndarray) -> Reduced:
     """Factor the Gram matrix of all the rows, or go over them again if it lost too many digits."""
     reduced, squares = reduce_sums(sums), sums.diagonal()
-    present = np.flatnonzero(squares[:-1])  # a power of a two-valued variable adds a zero product
-    if len(present) == len(reduced.root) and reduced.rest >= _SAFE_IN_GRAM**2 * squares[-1]:
-        unit = reduced.root[:, present] / np.sqrt(squares[present])
-        if np.linalg.norm(np.linalg.inv(unit), axis=0).max() * _SAFE_IN_GRAM <= 1:
+    if reduced and reduced.rest >= _SAFE_IN_GRAM**2 * squares[-1]:
+        present = np.flatnonzero(squares[:-1])
+        inverse, _ = linalg.lapack.dtrtri(reduced.root[:, present] / np.sqrt(squares[present]))
+        if np.linalg.norm(inverse, axis=0).max() * _SAFE_IN_GRAM <= 1:
             return reduced
     triangle = sweep(design.rows, len(sums), partial(_piece_triangle, terms), _joined)
     if len(triangle) == 1:
         return Reduced(triangle[:, :-1], triangle[:, -1], 0.0, _NOISE_IN_ROWS)
-    unit = triangle[1:, :-1] / _lengths(squares[:-1])
+    unit = triangle[1:, :-1] / np.sqrt(np.where(squares[:-1] > 0, squares[:-1], 1.0))
     turn, pivoted, _ = linalg.qr(unit, pivoting=True)
     rank = int((np.abs(pivoted.diagonal()) > _NOISE_IN_ROWS).sum())
     others = turn.T @ triangle[1:]
     rest = float(others[rank:, -1] @ others[rank:, -1])
-    return _reduced(triangle[0], others[:rank], rest, _NOISE_IN_ROWS)
+    # Back in order of degree, the small high-degree part of a term has rows of its own, where
+    # the rounding errors of its large low-degree part cannot reach.
+    rows = np.zeros((rank + 1, len(sums)))
+    rows[0] = triangle[0]
+    if rank:
+        rows[1:, 1:] = _triangle(others[:rank, 1:])
+    return Reduced(rows[:, :-1], rows[:, -1], rest, _NOISE_IN_ROWS)
 
 
 def standardise(terms: Terms, reduced: Reduced) -> Standardised:
@@ -130,21 +138,22 @@ def standardise(terms: Terms, reduced: Reduced) -> Standardised:
     centred = terms.basis.layout.has_constant
     weight_sum = float(root[0, 0] ** 2)
     means = root[0] / root[0, 0]
-    spreads = np.linalg.norm(root[1:] @ terms.amounts, axis=0)
+    columns = root @ terms.sparse_amounts
+    spreads = np.linalg.norm(columns[1:], axis=0)
     gross = np.linalg.norm(root[:, 1:], axis=0) @ np.abs(terms.amounts[1:])
     varies = spreads > reduced.noise * gross
     # With no intercept to stand for it, a constant term stays in, unscaled.
-    kept = np.flatnonzero(varies if centred else varies | (root[0] @ terms.amounts != 0))
+    kept = np.flatnonzero(varies if centred else varies | (columns[0] != 0))
     multipliers = np.ldexp(1.0, terms.powers * ~varies)
     multipliers[varies] = math.sqrt(weight_sum) / spreads[varies]
     amounts, level = terms.amounts[:, kept] * multipliers[kept], 0.0
     if centred:
         level = terms.offset + target[0] / root[0, 0]
         amounts[0] = -means[1:] @ amounts[1:]
-        root, target = root[1:], target[1:]
+        root, columns, target = root[1:], columns[1:], target[1:]
     else:
         target[0] += terms.offset * root[0, 0]
-    matrix = root @ amounts
+    matrix = columns[:, kept] * multipliers[kept]
     return Standardised(
         terms,
         kept,
@@ -158,20 +167,6 @@ def standardise(terms: Terms, reduced: Reduced) -> Standardised:
         target,
         reduced.rest,
     )
-
-
-def _reduced(first: np.ndarray, others: np.ndarray, rest: float, noise: float) -> Reduced:
-    # Back in order of degree, the small high-degree part of a term has rows of its own, where
-    # the rounding errors of its large low-degree part cannot reach.
-    rows = np.zeros((len(others) + 1, len(first)))
-    rows[0] = first
-    if len(others):
-        rows[1:, 1:] = _triangle(others[:, 1:])
-    return Reduced(rows[:, :-1], rows[:, -1], float(rest), noise)
-
-
-def _lengths(squares: np.ndarray) -> np.ndarray:
-    return np.sqrt(np.where(squares > 0, squares, 1.0))
 
 
 def _triangle(rows: np.ndarray) -> np.ndarray:

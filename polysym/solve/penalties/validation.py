@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from scipy.linalg import lapack
 
 from polysym.design.rows import Design
 from polysym.solve.folds import Folds, others
 from polysym.solve.methods import Penalty, Search
-from polysym.solve.penalties.solvers import decompose, solve_path
+from polysym.solve.penalties.ridge import singular_values
+from polysym.solve.penalties.solvers import solve_path
 from polysym.solve.penalties.standardise import Standardised, reduce_sums, standardise, standardised
 from polysym.solve.reduction import gram, sweep
 from polysym.solve.subsets import without_fold
@@ -38,28 +38,18 @@ def fold_errors(folded: Folded, method: Penalty, alphas: np.ndarray) -> np.ndarr
     """Return the weighted sum of squared held-out errors, by fold and alpha."""
     errors = np.empty((len(folded.grams), len(alphas)))
     for fold, training in enumerate(others(folded.grams)):
-        if _is_frail(training[:-1, :-1]):
+        if reduced := reduce_sums(training):
+            problem, held_out = standardise(folded.problem.terms, reduced), folded.grams[fold]
+        else:  # the whole fit's basis does not suit these rows
             design, rows = without_fold(folded.design, folded.folds, fold)
             problem = standardised(design)
             summarise = partial(gram, problem.terms.basis, problem.terms.offset)
             held_out = sweep(rows, len(training), summarise)
-        else:
-            problem = standardise(folded.problem.terms, reduce_sums(training))
-            held_out = folded.grams[fold]
         residuals = np.ones((len(alphas), len(training)))
         residuals[:, :-1] = -penalty_path(problem, method, alphas) @ problem.amounts.T
         residuals[:, 0] += problem.terms.offset - problem.level
         errors[fold] = ((residuals @ held_out) * residuals).sum(axis=1)
     return np.maximum(errors, 0.0)
-
-
-def _is_frail(sums: np.ndarray) -> bool:
-    """Whether sums in the whole fit's basis have lost too much of what these rows say."""
-    lengths = np.sqrt(sums.diagonal())
-    present = np.flatnonzero(lengths)
-    unit = sums[np.ix_(present, present)] / np.outer(lengths[present], lengths[present])
-    triangle, failed = lapack.dpotrf(unit)
-    return bool(failed or lapack.dpocon(triangle, 1.0)[0] < 1e-8)
 
 
 def search(folded: Folded, method: Penalty, alphas: np.ndarray) -> Search:
@@ -85,7 +75,7 @@ def alpha_grid(problem: Standardised, method: Penalty, nobs: int) -> np.ndarray:
     size = np.linalg.norm(problem.target)
     if not size or not problem.matrix.any():
         return spaced(1e3, 1e-3)
-    values = decompose(problem.matrix)[1]
+    values = singular_values(problem.matrix)
     # At the weak end, the penalty moves the fit by a small share of its standard error.
     df = nobs - len(problem.target) - 1
     bias = 0.1 * np.clip(np.sqrt(problem.rest / df) / size, 1e-8, 0.01) if df > 0 else 1e-4
