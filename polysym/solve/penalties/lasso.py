@@ -46,11 +46,8 @@ class ActiveSet:
             effects = self.target @ self.turn[:height] - l1 * self._divided(self.signs, trans=1)
             best = self._divided(effects)
             if (best * self.signs < 0).any():
-                if (
-                    self.active[-1] == term
-                    and not self.values[-1]
-                    and best[-1] * self.signs[-1] < 0
-                ):
+                backs_out = not self.values[-1] and best[-1] * self.signs[-1] < 0
+                if backs_out and self.active[-1] == term:
                     refused.append(term)
                 self._move_until_zero(best - self.values)
                 continue
@@ -58,7 +55,7 @@ class ActiveSet:
             pulls = (self.target - self.turn[:height] @ effects) @ self.matrix
             pulls[self.active] = pulls[refused] = 0.0
             sizes = np.abs(pulls)
-            if sizes.max() <= l1 + _NOISE:
+            if (top := sizes.max()) <= l1 + _NOISE:
                 b = np.zeros(count)
                 b[self.active] = best
                 return b
@@ -66,7 +63,7 @@ class ActiveSet:
             if len(crowd):
                 joined[crowd], term = True, -1
                 continue
-            term = int((sizes >= sizes.max() - _NOISE / 2).argmax())  # of equals, the lowest
+            term = int((sizes >= top - _NOISE / 2).argmax())  # of equals, the lowest
             if not self._add(term, np.sign(pulls[term])):
                 refused.append(term)
         raise DataError(
@@ -76,7 +73,7 @@ class ActiveSet:
 
     def _add_crowd(self, excess: np.ndarray, signs: np.ndarray) -> np.ndarray:
         """Add at once terms that would all move the way that they are pulled, and return them."""
-        terms = np.flatnonzero(excess > _NOISE)
+        terms = (excess > _NOISE).nonzero()[0]
         room = min(len(self.turn) - len(self.active), _LARGEST_CROWD)
         if min(len(terms), room) < _SMALLEST_CROWD:
             return terms[:0]
@@ -104,7 +101,7 @@ class ActiveSet:
             value = sign * self._move_until_zero(direction)
             inside, outside = self._split(column)
         length = np.linalg.norm(outside)
-        self._append(term, sign, value, inside, outside / length, length)
+        self._append([term], [sign], value, inside, outside / length, length)
         return True
 
     def _append(
@@ -122,8 +119,9 @@ class ActiveSet:
         triangle[:size, :size] = self.triangle
         triangle[:size, size:], triangle[size:, size:] = inside, corner
         self.turn, self.triangle = np.vstack([self.turn.T, axes.T]).T, triangle
-        self.active, self.signs = np.append(self.active, terms), np.append(self.signs, signs)
-        self.values = np.append(self.values, np.full(count, value))
+        self.active = np.concatenate([self.active, terms])
+        self.signs = np.concatenate([self.signs, signs])
+        self.values = np.concatenate([self.values, [value] * count])
 
     def _move_until_zero(self, direction: np.ndarray) -> float:
         """Move until a coefficient reaches zero, drop its term, and return how far that was."""
