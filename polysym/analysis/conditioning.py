@@ -6,24 +6,23 @@ design and its inverse are each built in orthonormal coordinates, and their norm
 
 import math
 from dataclasses import dataclass
-from fractions import Fraction
-from functools import partial
 
 import numpy as np
 import pandas as pd
-from scipy.linalg import solve_triangular
 
-from polysym.algebra.elimination import Vector, add_multiple, dense, scaled_rows, transposed
-from polysym.algebra.expression import variables
-from polysym.algebra.monomial import degree
-from polysym.algebra.wide import Wide
+from polysym.algebra.elimination import dense, scaled_rows, transposed
+from polysym.analysis.collinearity import (
+    HIGH_VIF,
+    describe_collinear,
+    in_unmixed,
+    unmixed_triangle,
+    variable_inflation,
+)
 from polysym.analysis.fitted import Fitted
-from polysym.errors import DataError, ModelError, listing
-from polysym.solve.basis import Basis
+from polysym.errors import DataError, ModelError
 from polysym.solve.least_squares import least_squares
 from polysym.solve.solution import Solution
 
-HIGH_VIF = 10.0
 _FEW_COLUMNS = 100  # up to here, all the singular values come sooner than Lanczos finds one
 
 
@@ -43,9 +42,9 @@ class Conditions:
 def conditioning(fitted: Fitted) -> Conditions:
     solution = _least_squares(fitted)
     basis, uncertainty = solution.basis, solution.inference("condition numbers")
-    by_row = transposed(_in_unmixed(basis), basis.size)
+    by_row = transposed(in_unmixed(basis), basis.size)
     scaled, powers = scaled_rows(by_row, basis.size)
-    unmixed = _unmixed_triangle(solution)
+    unmixed = unmixed_triangle(solution)
     design = unmixed @ dense(scaled, basis.size).T
     rows, inverse_powers = basis.rounded_map
     inverse = (rows @ uncertainty.inverse).T
@@ -64,48 +63,6 @@ def conditioning(fitted: Fitted) -> Conditions:
         terms=terms,
         variables=by_variable,
         verdict=_verdict(terms["vif"], by_variable),
-    )
-
-
-def variable_inflation(solution: Solution, unmixed: np.ndarray | None = None) -> pd.Series:
-    """Return 1 / (1 - R²) of each variable, regressed on the terms that do not involve it.
-
-    Unlike a term's VIF it ignores the variable's own powers, and so where its zero lies.
-    A category or a spline counts by its best explained combination of columns.
-    """
-    basis, first = solution.basis, int(solution.basis.layout.has_constant)
-    reads, degrees = _contents(solution)
-    columns = _unmixed_triangle(solution) if unmixed is None else unmixed
-    inverse = solution.inference("variance inflation").inverse
-    duals = (inverse if basis.mixing is None else basis.mixing.high @ inverse).T
-    found = {}
-    for name in (column.name for column in solution.spec.predictors):
-        alone = np.array([names == {name} for names in reads])
-        if not alone.any():
-            continue
-        involved = np.array([name in names for names in reads])
-        own = np.linalg.qr(columns[first:, alone & (degrees == degrees[alone].min())])[0]
-        # What the other terms leave unexplained is spanned by the involved columns' duals.
-        if involved.sum() < len(involved) / 2:
-            left, _ = _split(own, duals[first:, involved])
-        else:
-            _, left = _split(own, columns[first:, first:][:, ~involved[first:]])
-        found[name] = max(float(np.linalg.svd(left, compute_uv=False)[-1]), 1e-150) ** -2
-    return pd.Series(found, dtype=float, name="vif").rename_axis("variable")
-
-
-def describe_collinear(by_variable: pd.Series) -> tuple[str, str] | None:
-    """Return a sentence on the variables that the others nearly determine, and the cure."""
-    high = by_variable[by_variable > HIGH_VIF].sort_values(ascending=False)
-    if high.empty:
-        return None
-    verb, whose = ("is", "its effect") if len(high) == 1 else ("are", "their effects")
-    size = f"{high.iloc[0]:,.0f}" if high.iloc[0] < 1e6 else "over a million"
-    return (
-        f"{listing(list(high.index))} {verb} nearly determined by the other variables (variance "
-        f"inflation {size}), so the data can hardly single out {whose}.",
-        "Predictions within the data are sound. To read the effects, drop or combine variables, "
-        "or add rows where they vary independently.",
     )
 
 
@@ -136,56 +93,6 @@ def _least_squares(fitted: Fitted) -> Solution:
         ) from error
 
 
-def _in_unmixed(basis: Basis) -> list[Vector]:
-    """Return each of the user's columns exactly, in the working columns before mixing."""
-    if basis.restriction is None:
-        return basis.columns_in_products
-    # The restriction is in echelon form: each vector has an entry that no later one has.
-    pivots: list[int] = []
-    later: set[int] = set()
-    for vector in reversed(basis.restriction):
-        pivots.insert(0, min(vector.keys() - later))
-        later.update(vector)
-    columns = []
-    for column in basis.columns_in_products:
-        left, amounts = dict(column), dict[int, Fraction]()
-        for k, (pivot, vector) in enumerate(zip(pivots, basis.restriction, strict=True)):
-            if pivot in left:
-                amounts[k] = left[pivot] / vector[pivot]
-                add_multiple(left, -amounts[k], vector)
-        columns.append(amounts)
-    return columns
-
-
-def _unmixed_triangle(solution: Solution) -> np.ndarray:
-    """Return the working columns before mixing, in orthonormal coordinates."""
-    triangle, mixing = solution.inference("variance inflation").triangle, solution.basis.mixing
-    if mixing is None:
-        return triangle
-    divided = partial(solve_triangular, mixing.high, trans="T", unit_diagonal=True)
-    unmixed = Wide(divided(triangle.T).T)
-    for _ in range(2 if solution.basis.precise else 0):  # win back the digits that mixing cancels
-        step = divided((triangle - unmixed @ mixing).high.T).T
-        unmixed += step
-        if (np.abs(step) <= 1e-8 * np.abs(unmixed.high).max(axis=0)).all():
-            break  # the next would be its square
-    return unmixed.high
-
-
-def _contents(solution: Solution) -> tuple[list[set[str]], np.ndarray]:
-    """Return the variables and the degree of each working column before mixing."""
-    spec, basis = solution.spec, solution.basis
-    atoms = [variables(atom) for atom in spec.atoms]
-    factors = [variables(factor.expression) for factor in spec.factors]
-    reads, degrees = [], []
-    for positions in basis.restriction or [[k] for k in range(basis.size)]:
-        products = [basis.layout.products[k] for k in positions]
-        names = {name for levels, _ in products for i, _ in levels for name in factors[i]}
-        reads.append(names | {name for _, m in products for i, _ in m for name in atoms[i]})
-        degrees.append(max(degree(monomial) for _, monomial in products))
-    return reads, np.array(degrees)
-
-
 def _term_inflation(
     solution: Solution, design: np.ndarray, inverse: np.ndarray, powers: np.ndarray
 ) -> pd.DataFrame:
@@ -205,19 +112,8 @@ def _term_inflation(
     return pd.DataFrame(list(table.values()), index, ["df", "vif"])
 
 
-def _split(columns: np.ndarray, span: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the parts of columns inside and outside a span, each on orthonormal axes."""
-    count = span.shape[1]
-    parts = _triangle(np.hstack([span, columns]))[:, count:]
-    return parts[:count], parts[count:]
-
-
-def _triangle(columns: np.ndarray) -> np.ndarray:
-    return np.asarray(np.linalg.qr(columns, mode="r"))
-
-
 def _log_volume(columns: np.ndarray) -> float:
-    return float(np.log2(np.abs(_triangle(columns).diagonal())).sum())
+    return float(np.log2(np.abs(np.diagonal(np.linalg.qr(columns, mode="r")))).sum())
 
 
 def _log_norm(columns: np.ndarray, powers: np.ndarray | int = 0) -> float:

@@ -86,6 +86,17 @@ def test_degrees_are_nested(data):
     assert_allclose(table["rss"].loc[1:], sums[1:], rtol=1e-10)
 
 
+@pytest.mark.parametrize("terms", ["g * poly(x, 4)", "g * poly(x, 4) + I(x**6)"])
+def test_variance_inflation_is_of_the_variables_as_given(data, terms):
+    found = ps.fit(f"y ~ {terms} + z", data).conditioning().variable_vif
+    one, b, c = columns(data, [0])
+    z = rationals(data.z)
+    others = {"x": [one, b, c, z], "z": columns(data, range(5), [6] * ("6" in terms))}
+    for name, rest in others.items():
+        inflation = ExactFit([one], data[name]).ssr / ExactFit(rest, data[name]).ssr
+        assert_allclose(found[name], float(inflation), rtol=1e-8)
+
+
 def test_a_rare_group_that_the_sample_misses():
     rng = np.random.default_rng(2)
     x, g = rng.random(40_000), np.full(40_000, "a")

@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from polysym.analysis.conditioning import describe_collinear, variable_inflation
+from polysym.analysis.collinearity import describe_collinear, variable_inflation
 from polysym.analysis.findings.finding import Finding
 from polysym.analysis.findings.patterns import pattern_findings
 from polysym.analysis.findings.unusual import unusual_rows
