@@ -19,6 +19,7 @@ CASES = {
     "groups": ("log(y) ~ C(g, Sum) * center(x) + x**2", {"cov": ps.Cluster("id")}),
     "distant": ("y ~ g * poly(far, 3)", {}),
     "collinear": ("y ~ x + twin", {"degree": 2, "weights": "1/x**2", "cov": "HC3"}),
+    "long_arrays": ("y ~ g * poly(year, 10)", {}),
     "dates": ("y ~ poly(day, 2) + flag + I(g == 'b')", {}),
     "splines": ("y ~ bs(x, df=4) + cr(year, df=3, constraints='center')", {}),
     "own_function": ("y ~ soften(x / k) + C(x > 3)", {"env": ENV}),

@@ -1,5 +1,6 @@
 """Frozen records to JSON values and back, led and checked by their type annotations."""
 
+import base64
 import dataclasses
 import math
 from collections.abc import Callable, Mapping
@@ -11,6 +12,7 @@ from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 import numpy as np
 
 _NOT_FINITE = ("nan", "inf", "-inf")
+_MOST_WRITTEN_OUT = 1000  # numbers in an array; decimal digits are slow to write and to read
 
 
 def encode(value: Any) -> Any:
@@ -23,6 +25,9 @@ def encode(value: Any) -> Any:
         return value
     if isinstance(value, Fraction):
         return f"{value.numerator:x}/{value.denominator:x}"  # Python limits long decimal integers
+    if isinstance(value, np.ndarray) and value.size > _MOST_WRITTEN_OUT:
+        packed = base64.b64encode(value.astype("<f8").tobytes()).decode()
+        return {"shape": list(value.shape), "base64": packed}
     if isinstance(value, np.ndarray):
         return value.tolist() if np.isfinite(value).all() else [encode(part) for part in value]
     if isinstance(value, tuple | list):
@@ -50,6 +55,9 @@ def decode(kind: Any, value: Any) -> Any:
         return float(value if value in _NOT_FINITE else _checked(int | float, value))
     if kind is Fraction:
         return Fraction(*(int(part, 16) for part in value.split("/")))
+    if kind is np.ndarray and isinstance(value, dict):
+        numbers = np.frombuffer(base64.b64decode(value["base64"]), "<f8")
+        return numbers.astype(float).reshape(value["shape"])
     if kind is np.ndarray:
         return np.array(value, dtype=float)
     if dataclasses.is_dataclass(kind):
