@@ -79,7 +79,7 @@ def test_alpha_zero_is_least_squares(small):
     "ask", [lambda f: f.pvalues, lambda f: f.anova(), lambda f: f.intervals([2]), lambda f: f.aic]
 )
 def test_it_explains_why_it_has_no_inference(small, ask):
-    with pytest.raises(ps.ModelError, match="least-squares"):
+    with pytest.raises(ps.ModelError, match="not those of least squares"):
         ask(ps.fit("y ~ x", small, degree=2, method=ps.Ridge(1)))
 
 
