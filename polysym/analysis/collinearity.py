@@ -8,12 +8,13 @@ import numpy as np
 import pandas as pd
 from scipy.linalg import solve_triangular
 
-from polysym.algebra.elimination import Echelon, Vector, add_multiple, dense, log2_size
+from polysym.algebra.elimination import Echelon, Vector, add_multiple, combination, dense, log2_size
 from polysym.algebra.expression import variables
 from polysym.algebra.monomial import degree
 from polysym.algebra.wide import Wide
 from polysym.errors import listing
 from polysym.solve.basis import Basis
+from polysym.solve.layout import lay_out
 from polysym.solve.solution import Solution
 
 HIGH_VIF = 10.0
@@ -56,6 +57,12 @@ def _of_terms(solution: Solution, columns: np.ndarray) -> Iterator[tuple[str, np
     """Yield the same from the user's own columns, parted exactly before they are rounded."""
     basis, first = solution.basis, int(solution.basis.layout.has_constant)
     exact, sizes = in_unmixed(basis), np.log2(np.linalg.norm(columns, axis=0))
+    # However the terms are coded: the columns of g:x add up to x itself.
+    shared, layout = lay_out(solution.spec.columns), basis.layout
+    rest = not shared.complete
+    spanned = [layout.positions[shared.products[k]] for k in shared.spanned_at]
+    exact = [combination(exact, layout.inverse[k].items()) for k in spanned] + exact * rest
+    contents = [*([k] for k in spanned), *layout.columns * rest]
 
     def centred_span(chosen: np.ndarray) -> np.ndarray:
         echelon = Echelon(lambda position, value: sizes[position] + log2_size(value))
@@ -63,7 +70,7 @@ def _of_terms(solution: Solution, columns: np.ndarray) -> Iterator[tuple[str, np
             echelon.add(vector)
         return columns[first:] @ dense(echelon.vectors[first:], basis.size)
 
-    for name, alone, involved in _roles(solution, basis.layout.columns):
+    for name, alone, involved in _roles(solution, contents):
         if (own := centred_span(alone)).size:
             yield name, _split(np.linalg.qr(own)[0], centred_span(~involved))[1]
 

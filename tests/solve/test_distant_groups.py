@@ -86,7 +86,7 @@ def test_degrees_are_nested(data):
     assert_allclose(table["rss"].loc[1:], sums[1:], rtol=1e-10)
 
 
-@pytest.mark.parametrize("terms", ["g * poly(x, 4)", "g * poly(x, 4) + I(x**6)"])
+@pytest.mark.parametrize("terms", ["g * poly(x, 4)", "g / poly(x, 4)", "g * poly(x, 4) + I(x**6)"])
 def test_variance_inflation_is_of_the_variables_as_given(data, terms):
     found = ps.fit(f"y ~ {terms} + z", data).conditioning().variable_vif
     one, b, c = columns(data, [0])
