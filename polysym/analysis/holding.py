@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -37,6 +38,7 @@ def held_values(solution: Solution, free: Sequence[str], at: Mapping[str, Any] |
     for name in given:
         if predictor(spec, name).name in free:
             raise OptionError(f"{name!r} varies here, so it cannot be held. Take it out of at=.")
+    given = stand_ins(solution) | given
     return {
         column.name: _given(solution, column, given[column.name])
         if column.name in given
@@ -90,6 +92,25 @@ def level_values(spec: Spec, column: Input) -> dict[Any, float] | None:
 
 def _factor(spec: Spec, column: Input) -> Factor | None:
     return next((f for f in spec.factors if f.expression == Variable(column.name)), None)
+
+
+def stand_ins(solution: Solution) -> dict[str, Any]:
+    """Return the levels to hold in place of reference levels that make an empty cell."""
+    spec = solution.spec
+    crossed = {spec.factors[factor].expression for cell in spec.empty_cells for factor, _ in cell}
+    if not crossed:
+        return {}
+    usual = {column.name: _default(solution, column) for column in spec.predictors}
+    choices = {
+        column.name: dict.fromkeys([usual[column.name], *levels.values()])
+        for column in spec.predictors
+        if Variable(column.name) in crossed and (levels := level_values(spec, column))
+    }
+    for values in product(*choices.values()):
+        moved = {name: v for name, v in zip(choices, values, strict=True) if v != usual[name]}
+        if not any(empty_cells(spec, grid_block(solution, usual | moved, {}).codes)):
+            return shown_values(solution, moved)
+    return {}
 
 
 def _default(solution: Solution, column: Input) -> float:

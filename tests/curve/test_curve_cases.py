@@ -354,3 +354,18 @@ def test_an_empty_cell_has_no_curve_or_surface(missing):
             ask("x", at=dict(zip("ab", missing, strict=True)))
     slopes = fit.curve("x", by=["a", "b"]).slope([1.0])["estimate"].droplevel(-1)
     assert slopes.to_dict() == pytest.approx({cell: k for k, cell in enumerate(cells)})
+
+
+def test_an_empty_reference_cell_loses_no_group():
+    slopes = {("u", "q"): 1, ("v", "p"): 2, ("v", "q"): 4, ("w", "p"): 8, ("w", "q"): 16}
+    rows = [(*cell, x, k * x + (x == 1) / 2) for cell, k in slopes.items() for x in (0.0, 1.0, 2.0)]
+    fit = ps.fit("y ~ a * b * x", pd.DataFrame(rows, columns=["a", "b", "x", "y"]))
+    assert fit.curve("x").at == {"a": "u", "b": "q"}
+    assert fit.curve("x").average_slope(observed=True).estimate.item() == pytest.approx(31 / 5)
+    groups = fit.curve("x", by="a")
+    assert groups.average_slope(observed=True).estimate.tolist() == pytest.approx([1, 3, 12])
+    assert groups.contrast(1, order=1).estimate.tolist() == pytest.approx([3, 15])
+    without_u = fit.curve("x", {"b": "p"}, by="a")
+    with pytest.raises(ps.OptionError, match="reference="):
+        without_u.contrast(1, order=1)
+    assert without_u.contrast(1, "v", order=1).estimate.item() == pytest.approx(6)

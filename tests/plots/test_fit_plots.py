@@ -344,3 +344,13 @@ def test_nothing_is_drawn_in_an_empty_cell(data):
         ax = draw(fit, x="x", by="g", at={"h": level})
         assert sum(np.isfinite(line.get_ydata()).any() for line in ax.lines) == groups
         assert sum(np.isfinite(cloud[:, 1]).any() for cloud in points(ax)) == groups
+
+
+def test_fits_are_drawn_at_the_same_levels_when_the_reference_cell_is_empty():
+    cells = {("u", 2): 1, ("v", 1): 5, ("v", 2): 9}
+    rows = pd.DataFrame([(*cell, x, k + x) for cell, k in cells.items() for x in range(4)])
+    rows.columns = ["g", "h", "x", "y"]
+    fits = [ps.fit(f"y ~ x + g {sign} C(h)", rows) for sign in "*+"]
+    for ax, count in ((fits[0].plot(x="x", by=False), 1), (ps.plot(*fits, x="x"), 2)):
+        gaps = [line.get_ydata() - line.get_xdata() for line in ax.lines]
+        assert [gap[0] for gap in gaps if np.isfinite(gap).any()] == pytest.approx([1] * count)

@@ -52,7 +52,13 @@ class Family:
     @property
     def reference(self) -> Section:
         """The section at the fit's reference levels, or else the first."""
-        usual = held_values(self.first.solution, [self.column.name], None)
+        solution, free = self.first.solution, [self.column.name]
+        usual = held_values(solution, free, None)
+        if empty_cell_error(solution, usual | self.held, free):
+            raise OptionError(
+                "The reference group is in an empty cell of an interaction here. Name another "
+                f"in reference=: {listing(list(self.sections), 'or')}."
+            )
         at_usual = (
             s for s in self.sections.values() if all(s.held[n] == usual[n] for n in self.by)
         )

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 
 from polysym.algebra.expression import Variable
 from polysym.analysis.fitted import Fitted
-from polysym.analysis.holding import held_values, level_values, predictor
+from polysym.analysis.holding import held_values, level_values, predictor, stand_ins
 from polysym.analysis.prediction import Errors, block_errors
 from polysym.design.replay import from_numbers, to_numbers
 from polysym.design.spec import Input
@@ -71,9 +71,11 @@ def plot_overlay(
     span = (reach.min(), reach.max()) if xlim is None else drawn_span(column, xlim)
 
     curves, grid = [], steps(span, data)
+    # Fits compare only at the same levels.
+    levels = {name: v for fit in fits for name, v in stand_ins(fit.solution).items()}
     for fit, own in zip(fits, columns, strict=True):
         known = {c.name for c in fit.solution.spec.predictors}
-        given = {name: value for name, value in dict(at or {}).items() if name in known}
+        given = {name: value for name, value in (levels | dict(at or {})).items() if name in known}
         held = held_values(fit.solution, [column.name], given)
         curves.append(trace(fit.solution, held, column.name, _moved(column, own or column, grid)))
 
