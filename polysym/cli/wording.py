@@ -3,16 +3,19 @@
 import re
 import shlex
 from collections.abc import Callable
+from functools import partial
 
 
 def _reading_flag(call: re.Match[str]) -> str:
-    name, value = call.groups()
+    name, value = call.group(1, 2)
     if name == "dayfirst":
         return "--dayfirst" if value == "True" else "--monthfirst"
     return f"--{name.replace('_', '-')} " + shlex.quote(value.removeprefix('"').removesuffix('"'))
 
 
-_ALONE = r"=(?=[ ,.])"  # an argument named without a value, unlike that in poly(a, b, degree=2)
+# Messages quote names and values, and indent formulas.
+_USERS_TEXT = r"""(?m:^ .*)|(?<!\w)(?:'(?:\\.|[^'\\\n])*'|"(?:\\.|[^"\\\n])*")"""
+_ALONE = r"=(?=[ ,.](?![\d.]))"  # an argument without a value, unlike that in poly(a, degree=2)
 _FLAGS: list[tuple[str, str | Callable[[re.Match[str]], str]]] = [
     (r'ps\.read\(path, (\w+)=(".*?"|\w+)\)', _reading_flag),
     (r"(?:cov=)?ps\.HAC\(lags=(\d+)\)", r"--hac \1"),
@@ -36,5 +39,9 @@ def with_flags(advice: str) -> str:
     'Use --cov HC3, or model the scatter with --weights.'
     """
     for python, flag in _FLAGS:
-        advice = re.sub(python, flag, advice)
+        advice = re.sub(f"{python}|(?P<users>{_USERS_TEXT})", partial(_reworded, flag), advice)
     return advice
+
+
+def _reworded(flag: str | Callable[[re.Match[str]], str], found: re.Match[str]) -> str:
+    return found["users"] or (flag(found) if callable(flag) else found.expand(flag))

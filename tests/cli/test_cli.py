@@ -161,6 +161,9 @@ def test_a_bad_option_has_status_2(flags):
         ("x,y\n1,2\n3,4\n", ["y ~ log(x)", "--degree", "2"], "--degree raises"),
         ("x,y\n1,2\n3,4\n5,7\n", ["y ~ x + x^2", "--degree", "auto"], "--degree auto adds"),
         ("x,y\n1,2\n3,4\n", ["y ~ poly(xx, degree=2)"], "y ~ poly(x, degree=2)"),
+        ("x,y\n1,2\n3,4\n", ["y ~ poly(x, degree= k)"], "y ~ poly(x, degree= k)"),
+        ("ps.HAC,it's cov=,y\n1,2,3\n", ["y ~ z"], "'ps.HAC', \"it's cov=\" and 'y'"),
+        ("degree= n,y\n1,2\n", ["y ~ z"], "'degree= n' and 'y'"),
     ],
 )
 def test_errors_name_flags(text, arguments, advice):
