@@ -9,8 +9,8 @@ import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
-from functools import cache
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import cache, partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -21,6 +21,7 @@ T = TypeVar("T")
 
 _MOST_THREADS = 8  # beyond this they queue for Python's lock
 _borrowing = threading.Lock()
+_worker = threading.local()
 
 
 def in_threads(compute: Callable[[S], T], items: Sequence[S]) -> Generator[T, None, None]:
@@ -29,6 +30,7 @@ def in_threads(compute: Callable[[S], T], items: Sequence[S]) -> Generator[T, No
         yield from map(compute, items)
         return
     float_errors: Any = np.geterr()  # each thread has its own
+    share_turns = partial(setattr, _worker, "turn", threading.RLock())
 
     def task(item: S) -> T:
         with np.errstate(**float_errors):
@@ -38,7 +40,7 @@ def in_threads(compute: Callable[[S], T], items: Sequence[S]) -> Generator[T, No
         if count == 1:
             yield from map(compute, items)
             return
-        with ThreadPoolExecutor(count) as pool:
+        with ThreadPoolExecutor(count, initializer=share_turns) as pool:
             pending: deque[Future[T]] = deque()
             for item in items:
                 pending.append(pool.submit(task, item))
@@ -46,6 +48,11 @@ def in_threads(compute: Callable[[S], T], items: Sequence[S]) -> Generator[T, No
                     yield pending.popleft().result()
             while pending:
                 yield pending.popleft().result()
+
+
+def in_turn() -> AbstractContextManager[Any]:
+    """Let one of a pass's threads in at a time, for code that may not be thread-safe."""
+    return getattr(_worker, "turn", nullcontext())
 
 
 @contextmanager

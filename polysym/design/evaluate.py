@@ -18,6 +18,7 @@ from polysym.algebra.expression import (
 from polysym.design.spec import Input, Spec
 from polysym.design.splines import spline_values
 from polysym.errors import FormulaError
+from polysym.threads import in_turn
 
 LOGICAL = frozenset([*COMPARISONS, "logical_and", "logical_or", "logical_not"])
 
@@ -93,10 +94,11 @@ def _call_user(
         for value in arguments
     ]
     try:
-        result = np.asarray(functions[name](*given))
+        with in_turn():  # and copied there, since it may reuse its result
+            result = np.array(functions[name](*given))
         if result.dtype.kind not in "biufO":
             raise TypeError(f"it returned {result.dtype} values")
-        result = result.astype(float)
+        result = result.astype(float, copy=False)
     except Exception as error:
         raise FormulaError(
             f"{name}() from env failed: {error}. It must take NumPy arrays and return real numbers."

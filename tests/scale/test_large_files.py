@@ -6,12 +6,14 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 import tracemalloc
 
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from threadpoolctl import threadpool_limits
 
 import polysym as ps
 from polysym.design.data import progress
@@ -161,3 +163,18 @@ def test_progress_in_a_notebook(path):
     notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(code)])
     outputs = nbclient.NotebookClient(notebook).execute().cells[0].outputs
     assert "Reading" in outputs[0].text
+
+
+def test_a_function_from_env_need_not_be_thread_safe(tmp_path, tiny_blocks):
+    kept = {}
+
+    def square(x):
+        kept["x"] = x
+        time.sleep(0.001)
+        return kept["x"] ** 2
+
+    x = np.random.default_rng(0).random(6000)
+    pd.DataFrame({"x": x, "y": 1 + 3 * x**2}).to_csv(tmp_path / "data.csv", index=False)
+    with threadpool_limits(2):
+        fit = ps.fit("y ~ square(x)", tmp_path / "data.csv", env={"square": square})
+    assert_allclose(fit.params, [1, 3])
