@@ -70,9 +70,10 @@ def recentre(terms: Terms, centres: Mapping[int, float]) -> Terms:
 
 
 def within(terms: Terms, group: Flags) -> Terms:
-    """Return the plain polynomial that holds in one group."""
+    """Return the polynomial that holds in one group, with the other factors' indicators."""
     result: Terms = defaultdict(Fraction)
+    levels = dict(group)
     for (monomial, flags), value in terms.items():
-        if all(flag in group for flag in flags):
-            result[monomial, ()] += value
+        if all(levels.get(factor, level) == level for factor, level in flags):
+            result[monomial, tuple(flag for flag in flags if flag not in group)] += value
     return without_zeros(result)

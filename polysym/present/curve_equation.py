@@ -129,8 +129,8 @@ def _source(
     kept = {section.variable, *variables(spec.response)}
     inputs = tuple(column for column in spec.inputs if column.name in kept)
     spec = replace(spec, columns=tuple(columns), inputs=inputs, weights=None, weights_label=None)
-    spacings = (np.linspace, np.geomspace) if section.low > 0 else (np.linspace,)
-    x = np.concatenate([spaced(section.low, section.high, 129) for spaced in spacings])
+    spacings = (np.linspace, np.geomspace) if section.home[0] > 0 else (np.linspace,)
+    x = np.concatenate([spaced(*section.home, 129) for spaced in spacings])
     probe = assemble(spec, {section.variable: x})
     finite = np.isfinite(np.reshape(probe.atoms, (-1, probe.size))).all(axis=0)
     probe = probe.take(np.flatnonzero(finite))

@@ -3,7 +3,8 @@
 import math
 
 from polysym.analysis.fitted import Digest, Fitted
-from polysym.present.equation.source import FittedPolynomial, choices
+from polysym.present.equation.source import FittedPolynomial, Homes, choices
+from polysym.solve.basis import Basis
 
 
 def equation_source(fitted: Fitted) -> FittedPolynomial:
@@ -18,7 +19,17 @@ def equation_source(fitted: Fitted) -> FittedPolynomial:
         probe=fitted.design.sample if fitted.design else None,
         predict=solution.fitted,
         chosen=fitted.digest.equation if fitted.digest else {},
+        homes=_homes(solution.basis),
     )
+
+
+def _homes(basis: Basis) -> Homes | None:
+    if (split := basis.layout.split) is None:
+        return None
+    levels = range(split.levels)
+    ladders = ({atom: basis.ladders[atom].of_level(k) for atom in split.atoms} for k in levels)
+    each = ({atom: (own.nodes[0], 1 / own.scale) for atom, own in at.items()} for at in ladders)
+    return Homes(split.factor, tuple(each))
 
 
 def digest(fitted: Fitted) -> Digest:

@@ -80,6 +80,27 @@ def test_surfaces_and_average_slopes(data):
         assert_allclose(slopes.estimate[level], alone.curve("x").average_slope().estimate, 1e-9)
 
 
+@pytest.mark.parametrize("terms", ["g * poly(x, 6) + z", "g * poly(x, 4) + x:z + C(z > 0.5)"])
+def test_what_is_printed_or_exported_gives_the_fit(data, terms, tmp_path):
+    fit = ps.fit(f"y ~ {terms}", data)
+    fit.save(tmp_path / "model.json")
+    given, allowed = {name: data[name].to_numpy() for name in "gxz"}, fit.sigma / 100
+
+    def typed_in(equation):
+        return eval(str(equation).partition(" = ")[2], {}, given)
+
+    for model in (fit, ps.load(tmp_path / "model.json")):
+        for form in ("auto", "horner", "ascending"):
+            assert_allclose(typed_in(model.equation(form=form)), fit.fittedvalues, 0, allowed)
+        assert str(model.equation(form="groups")) == str(fit.equation(form="groups"))
+        exec(model.equation().code("python"), code := {})
+        assert_allclose(code["predict"](**given), fit.fittedvalues, 0, 1e-10)
+    for level in LEVELS:
+        own, curve = data.g == level, fit.curve("x", at={"g": level, "z": 0.25})
+        expected = fit.predict(data[own].assign(z=0.25), "allow")
+        assert_allclose(typed_in(curve.equation())[own], expected, 0, allowed)
+
+
 def test_degrees_are_nested(data):
     sums = [float(ExactFit(columns(data, range(top + 1)), data.y).ssr) for top in range(5)]
     table = ps.fit("y ~ g * poly(x, 4)", data).anova()

@@ -55,7 +55,7 @@ def _scan(section: Section) -> Scan:
     marks = [k for p in parts if isinstance(p, Spline) and p.arguments == (x,) for k in p.knots]
     for atom in section.atoms:
         if section.solution.spec.atoms[atom] == x:
-            marks += [low, *section.nodes(atom), high]
+            marks += [low, *section.ladder(atom).nodes, high]
     points += [np.linspace(*pair, 17) for pair in pairwise(sorted(set(marks)))]
     grid = np.unique(np.concatenate(points))
     grid = grid[np.append(True, np.diff(grid) > 1e-15 * np.abs(grid[1:]))]

@@ -9,7 +9,7 @@ the terms, and its standard error is the norm of the same combination of `spread
 import math
 import operator
 from collections.abc import Callable, Collection, Mapping, Sequence
-from functools import cache, cached_property, partial, reduce
+from functools import cache, cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,7 @@ from polysym.algebra.wide import Wide, rounded
 from polysym.analysis.curve.derivatives import Derivatives
 from polysym.analysis.holding import Held, predictor
 from polysym.design.evaluate import evaluate
+from polysym.solve.ladder import Ladder
 from polysym.solve.layout import Product
 from polysym.solve.solution import Solution
 
@@ -84,11 +85,25 @@ class Section:
         held = {name: np.broadcast_to(value, x.shape) for name, value in self.held.items()}
         return {**held, self.variable: x}
 
-    def nodes(self, atom: int) -> list[float]:
-        """Return an atom's nodes, which lie where this curve's data do."""
-        inputs = self.inputs(np.array([self.low]))
-        codes = partial(level_codes, self.solution, inputs=inputs, size=1)
-        return np.ravel(self.solution.basis.ladders[atom].for_rows(codes)[0]).tolist()
+    def ladder(self, atom: int) -> Ladder:
+        """Return an atom's ladder at the held levels. Its nodes lie where this curve's data do."""
+        basis, level = self.solution.basis, 0
+        if split := basis.layout.split:
+            inputs = self.inputs(np.array([self.low]))
+            level = int(level_codes(self.solution, split.factor, inputs, 1)[0])
+        return basis.ladders[atom].of_level(level)
+
+    @cached_property
+    def home(self) -> tuple[float, float]:
+        """The range of x, narrowed to the surroundings of the held group if groups lie apart."""
+        spec, split = self.solution.spec, self.solution.basis.layout.split
+        for atom in split.atoms if split else ():
+            if spec.atoms[atom] == Variable(self.variable):
+                ladder = self.ladder(atom)
+                reach = 4 / ladder.scale  # rungs grow by about a quarter of the range at each step
+                low, high = min(ladder.nodes) - reach, max(ladder.nodes) + reach
+                return max(low, self.low), min(high, self.high)
+        return self.low, self.high
 
     def in_range(self, x: np.ndarray) -> np.ndarray:
         slack = 1e-12 * self.span + 4 * EPS * np.abs([self.low, self.high])

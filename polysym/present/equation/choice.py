@@ -11,8 +11,8 @@ from typing import Any
 from polysym.algebra.monomial import degree
 from polysym.algebra.sparse import Terms, atoms_of, without_zeros
 from polysym.errors import LimitError, ModelError
-from polysym.present.equation.forms import Centres, arrange, with_errors
-from polysym.present.equation.gauge import Gauge, candidate_centres
+from polysym.present.equation.forms import Centres, GroupCentres, arrange, with_errors
+from polysym.present.equation.gauge import Gauge, candidate_centres, group_centres
 from polysym.present.equation.source import FittedPolynomial, plain_terms
 from polysym.present.equation.tidy import tidy
 from polysym.present.equation.tree import Line
@@ -23,11 +23,13 @@ _CODE_AIM, _CODE_BOUND = 1e-14, 1e-10  # errors of exported code, relative to th
 _FORMS_SAVED = ("auto", "standard", "centred", "ascending", "horner", "vertex", "errors", "code")
 _MOST_ROOTS_SAVED, _MOST_GROUPS_SAVED = 12, 20  # past these, saving would wait for the search
 
+Centring = Centres | GroupCentres
+
 
 @dataclass(frozen=True)
 class Choice:
     form: str
-    centres: Centres
+    centres: Centring
     digits: int
     error: float
     tolerance: float
@@ -42,10 +44,10 @@ class Chooser:
 
     def __init__(self, source: FittedPolynomial) -> None:
         self.source = source
+        self._lines: dict[tuple[str, str], tuple[Line, ...]] = {}
         self._choices = {
-            form: _restored(saved) for form, saved in source.chosen.get("forms", {}).items()
+            form: self._restored(saved) for form, saved in source.chosen.get("forms", {}).items()
         }
-        self._lines: dict[tuple, tuple[Line, ...]] = {}
 
     @cached_property
     def gauge(self) -> Gauge:
@@ -61,10 +63,18 @@ class Chooser:
             )
         return terms if chosen else tidy(self.source, terms, self.gauge)
 
-    def lines(self, form: str, centres: Centres) -> tuple[Line, ...]:
+    @cached_property
+    def _by_group(self) -> GroupCentres | None:
+        return group_centres(self.source, self.terms)
+
+    @property
+    def _centrings(self) -> list[Centring]:
+        return [*candidate_centres(self.source, self.terms), *filter(None, [self._by_group])]
+
+    def lines(self, form: str, centres: Centring) -> tuple[Line, ...]:
         if form == "errors":
             return with_errors(self.source)
-        key = (form, *centres.items())
+        key = (form, repr(centres))
         if key not in self._lines:
             self._lines[key] = arrange(self.source.spec, self.terms, form, centres)
         return self._lines[key]
@@ -109,9 +119,9 @@ class Chooser:
         return best
 
     def _centred(self, form: str) -> Iterator[Choice]:
-        return (self._measure(form, c) for c in candidate_centres(self.source, self.terms))
+        return (self._measure(form, c) for c in self._centrings)
 
-    def _measure(self, form: str, centres: Centres) -> Choice:
+    def _measure(self, form: str, centres: Centring) -> Choice:
         digits, error = self.gauge.fewest_digits(self.lines(form, centres))
         return Choice(form, centres, digits, error, self.gauge.tolerance)
 
@@ -119,7 +129,7 @@ class Chooser:
         """Nest the powers, centre them if that is more accurate, and failing that use the roots."""
         size = self.gauge.size
         best = Choice("horner", {}, FULL_DIGITS, math.inf, _CODE_BOUND * size)
-        for centres in [{}, *candidate_centres(self.source, self.terms)]:
+        for centres in [{}, *self._centrings]:
             if best.error > _CODE_AIM * size:
                 with suppress(LimitError):
                     best = self._closer(best, "horner", centres)
@@ -127,11 +137,16 @@ class Chooser:
             best = self._closer(best, "factored", {})
         return best
 
-    def _closer(self, best: Choice, form: str, centres: Centres) -> Choice:
+    def _closer(self, best: Choice, form: str, centres: Centring) -> Choice:
         error = self.gauge.error(self.lines(form, centres), FULL_DIGITS)
         return (
             replace(best, form=form, centres=centres, error=error) if error < best.error else best
         )
+
+    def _restored(self, saved: dict[str, Any]) -> Choice:
+        error = math.inf if saved["error"] is None else saved["error"]
+        centres: Any = self._by_group if saved["centres"] == "groups" else dict(saved["centres"])
+        return Choice(saved["form"], centres, saved["digits"], error, saved["tolerance"])
 
     @property
     def _factors(self) -> bool:
@@ -144,15 +159,11 @@ def _cost(choice: Choice, handicap: int = 0) -> tuple[bool, float]:
 
 
 def _saved(choice: Choice) -> dict[str, Any]:
+    centres = choice.centres
     return {
         "form": choice.form,
-        "centres": [list(pair) for pair in choice.centres.items()],
+        "centres": "groups" if isinstance(centres, GroupCentres) else [*map(list, centres.items())],
         "digits": choice.digits,
         "error": choice.error if math.isfinite(choice.error) else None,
         "tolerance": choice.tolerance,
     }
-
-
-def _restored(saved: dict[str, Any]) -> Choice:
-    error = math.inf if saved["error"] is None else saved["error"]
-    return Choice(saved["form"], dict(saved["centres"]), saved["digits"], error, saved["tolerance"])

@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from fractions import Fraction
 from itertools import product
 
@@ -28,25 +29,57 @@ BY_GROUP = ("groups", "vertex", "factored")  # forms that give each group its ow
 MOST_GROUPS = 1000
 
 
-def arrange(spec: Spec, terms: Terms, form: str, centres: Centres) -> tuple[Line, ...]:
+@dataclass(frozen=True)
+class GroupCentres:
+    """Centres for each level of a factor."""
+
+    factor: int
+    each: tuple[Centres, ...]
+
+
+def arrange(
+    spec: Spec, terms: Terms, form: str, centres: Centres | GroupCentres
+) -> tuple[Line, ...]:
     """Lay out a polynomial, in powers of `atom - centre` for the atoms that have a centre."""
     layout = _LAYOUTS[form]
-    if centres:
-        terms = recentre(terms, centres)
     if form not in BY_GROUP:
-        return (Line(layout(terms, centres)),)
-    factors = sorted({factor for _, flags in terms for factor, _ in flags})
+        if isinstance(centres, GroupCentres):
+            return (Line(_group_by_group(layout, terms, centres)),)
+        return (Line(layout(recentre(terms, centres) if centres else terms, centres)),)
+    flagged = {factor for _, flags in terms for factor, _ in flags}
+    factors = sorted(flagged | {centres.factor} if isinstance(centres, GroupCentres) else flagged)
     sizes = [len(spec.factors[factor].levels) for factor in factors]
     if math.prod(sizes) > MOST_GROUPS:
         raise LimitError(
             f"form={form!r} would print {math.prod(sizes):,} equations, one for each group; "
             f'the limit is {MOST_GROUPS:,}. Use form="auto".'
         )
-    groups = [tuple(zip(factors, levels, strict=True)) for levels in product(*map(range, sizes))]
-    return tuple(
-        Line(layout(within(terms, group), centres), tuple(Flag(*flag) for flag in group))
-        for group in groups
-    )
+    lines = []
+    for levels in product(*map(range, sizes)):
+        group = dict(zip(factors, levels, strict=True))
+        own = centres.each[group[centres.factor]] if isinstance(centres, GroupCentres) else centres
+        right = layout(recentre(within(terms, tuple(group.items())), own), own)
+        lines.append(Line(right, tuple(Flag(*flag) for flag in group.items())))
+    return tuple(lines)
+
+
+def _group_by_group(layout: Callable, terms: Terms, centres: GroupCentres) -> Sum:
+    """Bracket each level's own terms times its indicator, and add the terms that all share."""
+    flags = [(centres.factor, level) for level in range(len(centres.each))]
+    parts = [recentre(within(terms, (flag,)), centres.each[flag[1]]) for flag in flags]
+    first = centres.each[0]
+    shared = {
+        key: value
+        for key, value in parts[0].items()
+        if all(part.get(key) == value for part in parts)
+        and all(own.get(atom) == first.get(atom) for own in centres.each for atom, _ in key[0])
+    }
+    blocks = [
+        Term(ONE, ((layout(rest, own), 1), (Flag(*flag), 1)))
+        for flag, part, own in zip(flags, parts, centres.each, strict=True)
+        if (rest := {key: value for key, value in part.items() if key not in shared})
+    ]
+    return Sum((*blocks, *layout(shared, first).terms))
 
 
 def with_errors(source: FittedPolynomial) -> tuple[Line, ...]:

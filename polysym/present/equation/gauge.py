@@ -8,6 +8,7 @@ from polysym.algebra.expression import Spline, Variable
 from polysym.algebra.sparse import Terms, atoms_of
 from polysym.design.evaluate import evaluate as atom_values
 from polysym.design.rows import Block
+from polysym.present.equation.forms import GroupCentres
 from polysym.present.equation.source import FittedPolynomial
 from polysym.present.equation.tree import Line, evaluate
 from polysym.present.numbers import FULL_DIGITS
@@ -64,6 +65,18 @@ def candidate_centres(source: FittedPolynomial, terms: Terms) -> list[dict[int, 
         means[index] = _roundest(mean, min(mean - low, high - mean) / 4)
     first, second = ({a: c for a, c in centres.items() if c} for centres in (middles, means))
     return [first] if first == second else [first, second]
+
+
+def group_centres(source: FittedPolynomial, terms: Terms) -> GroupCentres | None:
+    """Return round centres within each group, if the groups lie far apart."""
+    if source.homes is None:
+        return None
+    shared = candidate_centres(source, terms)[0]
+    each = (
+        shared | {atom: _roundest(middle, width / 4) for atom, (middle, width) in home.items()}
+        for home in source.homes.each
+    )
+    return GroupCentres(source.homes.factor, tuple(each))
 
 
 def _roundest(value: float, slack: float) -> float:

@@ -15,6 +15,14 @@ from polysym.design.spec import Contrast, Spec
 
 
 @dataclass(frozen=True)
+class Homes:
+    """Where each level of a factor has its rows, if they lie far apart."""
+
+    factor: int
+    each: tuple[Mapping[int, tuple[float, float]], ...]  # by atom, a middle value and a width
+
+
+@dataclass(frozen=True)
 class FittedPolynomial:
     spec: Spec
     survey: Survey
@@ -24,6 +32,7 @@ class FittedPolynomial:
     probe: Block | None  # the fitted rows or a sample with the extremes; None once loaded
     predict: Callable[[Block], np.ndarray]  # accurate fitted values
     chosen: Mapping[str, Any] = field(default_factory=dict)  # what `choices` gave before saving
+    homes: Homes | None = None
 
 
 def plain_terms(source: FittedPolynomial) -> Terms:
