@@ -29,6 +29,7 @@ _FLAGS: list[tuple[str, str | Callable[[re.Match[str]], str]]] = [
     (r"(?<=\bor )degree=(\d+)", r"--degree \1"),
     (r"ps\.select_degree\b|^select_degree\b", "--degree auto"),
     (r", and give the degrees to try in degrees=| with a number, an expression or an array", ""),
+    (r" If it is a constant, pass env=\{.*\}\.|, or pass a function of your own as env=\{.*\}", ""),
 ]
 
 
@@ -37,6 +38,8 @@ def with_flags(advice: str) -> str:
 
     >>> with_flags('Use cov="HC3", or model the scatter with weights=.')
     'Use --cov HC3, or model the scatter with --weights.'
+    >>> with_flags("The table has no column 'k'. If it is a constant, pass env={'k': ...}.")
+    "The table has no column 'k'."
     """
     for python, flag in _FLAGS:
         advice = re.sub(f"{python}|(?P<users>{_USERS_TEXT})", partial(_reworded, flag), advice)
