@@ -32,7 +32,8 @@ def load(*modules: str) -> None:
     if not _libraries_awaited:
         return
     _libraries_awaited = False
-    _load_distributions()
+    if "scipy.stats" not in sys.modules:
+        _load_distributions()
     hidden: dict[str, Any] = {name: None for name in _UNUSED if name not in sys.modules}
     sys.modules.update(hidden)
     with suppress(ImportError):  # the ordinary import, later, has the last word

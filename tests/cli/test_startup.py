@@ -71,3 +71,12 @@ def test_functions_imported_early_are_the_real_ones():
     shown = subprocess.check_output([sys.executable, "-c", script], text=True)
     expected = [scipy.stats.skew([1, 2, 9], bias=False), scipy.stats.kurtosis([1, 2, 9])]
     assert list(map(float, shown.split())) == expected
+
+
+def test_a_scipy_that_is_already_whole_is_left_alone():
+    script = (
+        "from polysym.cli import startup; startup.take_process()\n"
+        "import sys, scipy.stats as whole; startup.load()\n"
+        "print(sys.modules['scipy.stats'] is whole)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "True\n"
