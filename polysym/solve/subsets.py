@@ -8,11 +8,12 @@ import operator
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import numpy as np
 import pandas as pd
 
+from polysym.design.data.parts import either
 from polysym.design.rows import Block, Design, MemoryRows, Rows, join
 from polysym.solve.folds import Folds
 
@@ -30,10 +31,8 @@ class Part:
     held_out: bool
 
     def reduce(self, summarise: Callable[[Block], T], combine: Callable[[T, T], T]) -> T:
-        found = self.rows.reduce(
-            partial(_summary, self._alone(), summarise), partial(_both, combine)
-        )
-        return found[0]
+        of_part = partial(_summary, self._alone(), summarise)
+        return cast(T, self.rows.reduce(of_part, partial(either, combine)))
 
     def gather(self, purpose: str) -> tuple[Block, pd.Index]:
         block, index = self.rows.gather(purpose)
@@ -75,10 +74,6 @@ def _thinned(step: int, block: Block) -> list[tuple[int, Block]]:
     return [(block.size, block.take(np.union1d(np.arange(0, block.size, step), ends)))]
 
 
-def _summary(part: Part, summarise: Callable[[Block], T], block: Block) -> list[T]:
+def _summary(part: Part, summarise: Callable[[Block], T], block: Block) -> T | None:
     block, _ = part.cut(block)
-    return [summarise(block)] if block.size else []
-
-
-def _both(combine: Callable[[T, T], T], left: list[T], right: list[T]) -> list[T]:
-    return [combine(left[0], right[0])] if left and right else left + right
+    return summarise(block) if block.size else None

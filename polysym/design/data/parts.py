@@ -8,7 +8,7 @@ import operator
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar, cast
 
 import pandas as pd
 
@@ -97,8 +97,7 @@ class StreamedRows:
     columns: int
 
     def reduce(self, summarise: Callable[[Block], T], combine: Callable[[T, T], T]) -> T:
-        found = self.parts.reduce(partial(_summary, summarise), partial(_both, combine))
-        return found[0]
+        return cast(T, self.parts.reduce(partial(_summary, summarise), partial(either, combine)))
 
     def gather(self, purpose: str) -> tuple[Block, pd.Index]:
         limits.check_gathered(self.nobs, self.columns, purpose)
@@ -110,9 +109,5 @@ def _listed(part: T | None) -> list[T]:
     return [] if part is None else [part]
 
 
-def _summary(summarise: Callable[[Block], T], part: tuple[Block, pd.Index] | None) -> list[T]:
-    return [] if part is None else [summarise(part[0])]
-
-
-def _both(combine: Callable[[T, T], T], left: list[T], right: list[T]) -> list[T]:
-    return [combine(left[0], right[0])] if left and right else left + right
+def _summary(summarise: Callable[[Block], T], part: tuple[Block, pd.Index] | None) -> T | None:
+    return None if part is None else summarise(part[0])
