@@ -17,9 +17,10 @@ from polysym.present import remarks
 from polysym.present.equation.notation import Names, check_names
 from polysym.present.equation.output import ARTICLE_WIDTH
 from polysym.present.names import Dialect
+from polysym.present.numbers import checked_digits
 from polysym.present.tables import fits
 from polysym.present.tables.frames import frame_grid, series_frame
-from polysym.present.tables.grid import Grid, checked_digits
+from polysym.present.tables.grid import Grid
 from polysym.present.tables.html import as_html
 from polysym.present.tables.labels import published
 from polysym.present.tables.latex import as_latex

@@ -4,7 +4,10 @@ import math
 from decimal import Context, Decimal
 from fractions import Fraction
 from functools import cache
+from numbers import Integral
 from typing import Literal
+
+from polysym.errors import OptionError
 
 # "text" is ASCII that Python reads back; "latex" is math-mode content.
 Style = Literal["text", "unicode", "latex"]
@@ -102,3 +105,13 @@ def subscript(number: int) -> str:
 @cache
 def _context(digits: int) -> Context:
     return Context(prec=digits)
+
+
+def checked_digits(digits: int | None) -> int | None:
+    whole = isinstance(digits, Integral) and not isinstance(digits, bool)
+    if digits is not None and not (whole and 1 <= digits <= FULL_DIGITS):
+        raise OptionError(
+            f"digits={digits!r} must be a whole number of significant digits from 1 to "
+            f"{FULL_DIGITS}. Leave it out to get as many as are needed."
+        )
+    return None if digits is None else int(digits)

@@ -2,19 +2,18 @@
 
 import math
 from dataclasses import dataclass
-from numbers import Integral
 
 from polysym.algebra.expression import Spline, variables
 from polysym.algebra.sparse import Terms, atoms_of
 from polysym.design.data.convert import describe_clock
 from polysym.design.spec import Spec
-from polysym.errors import OptionError, PrecisionWarning, check_choice, listing, warn
+from polysym.errors import PrecisionWarning, check_choice, listing, warn
 from polysym.present.equation.choice import MOST_READABLE, Choice, Chooser
 from polysym.present.equation.forms import BY_GROUP, with_betas
 from polysym.present.equation.notation import Names, Notation, check_names
 from polysym.present.equation.source import FittedPolynomial
 from polysym.present.equation.tree import Line
-from polysym.present.numbers import FULL_DIGITS, format_number
+from polysym.present.numbers import checked_digits, format_number
 
 FORMS = (
     *("auto", "standard", "ascending", "centred", "horner", "vertex", "factored"),
@@ -66,14 +65,9 @@ def checked_options(
     """Refuse bad options, and return plain digits and the form in its usual spelling."""
     form = "centred" if form == "centered" else form
     check_choice("form", form, forms)
-    whole = isinstance(digits, Integral) and not isinstance(digits, bool)
-    if digits is not None and not (whole and 1 <= digits <= FULL_DIGITS):
-        raise OptionError(
-            f"digits={digits!r} must be a whole number of significant digits from 1 to "
-            f"{FULL_DIGITS}. Leave it out to get as many as are needed."
-        )
+    digits = checked_digits(digits)
     check_names(spec, names)
-    return None if digits is None else int(digits), form
+    return digits, form
 
 
 def _fault(chooser: Chooser, form: str, choice: Choice, digits: int | None) -> str | None:

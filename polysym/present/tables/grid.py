@@ -4,11 +4,9 @@ import math
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from numbers import Integral
 
-from polysym.errors import OptionError
 from polysym.present.names import one_line
-from polysym.present.numbers import FULL_DIGITS, Style, format_number, format_p
+from polysym.present.numbers import Style, format_number, format_p
 
 DIGITS = 4
 MOST_DIGITS = 12  # that a default ever shows
@@ -140,15 +138,6 @@ def shortened(items: Sequence[int], most: int | None) -> list[int | None]:
 
 def gap(columns: int) -> Row:
     return (Cell("...", "⋮", r"\vdots"), *[BLANK] * (columns - 1))
-
-
-def checked_digits(digits: int | None) -> int | None:
-    whole = isinstance(digits, Integral) and not isinstance(digits, bool)
-    if digits is not None and not (whole and 1 <= digits <= FULL_DIGITS):
-        raise OptionError(
-            f"digits={digits!r} must be a whole number of significant digits, from 1 to 17."
-        )
-    return None if digits is None else int(digits)
 
 
 def _in_each_style(write: Callable[[Style], str]) -> Cell:
