@@ -83,6 +83,11 @@ class Echelon:
         self.pivots: dict[int, int] = {}  # index -> position in `vectors`
         self._tails: list[Vector] = []  # what takes each pivot's place: minus its other entries
 
+    @classmethod
+    def by_size(cls, sizes: Sequence[float] | np.ndarray) -> "Echelon":
+        """Pivot on the largest entry, where a unit at each index has the size `2**sizes[index]`."""
+        return cls(lambda index, value: sizes[index] + log2_size(value))
+
     def reduce(self, vector: Vector) -> Vector:
         """Return what is left of a vector once it is zero at every pivot."""
         left = dict(vector)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.linalg import solve_triangular
 
-from polysym.algebra.elimination import Echelon, Vector, add_multiple, combination, dense, log2_size
+from polysym.algebra.elimination import Echelon, Vector, add_multiple, combination, dense
 from polysym.algebra.expression import variables
 from polysym.algebra.monomial import degree
 from polysym.algebra.wide import Wide
@@ -56,16 +56,18 @@ def _of_working_columns(
 def _of_terms(solution: Solution, columns: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
     """Yield the same from the user's own columns, parted exactly before they are rounded."""
     basis, first = solution.basis, int(solution.basis.layout.has_constant)
-    exact, sizes = in_unmixed(basis), np.log2(np.linalg.norm(columns, axis=0))
+    own_columns, sizes = in_unmixed(basis), np.log2(np.linalg.norm(columns, axis=0))
     # However the terms are coded: the columns of g:x add up to x itself.
     shared, layout = lay_out(solution.spec.columns), basis.layout
-    rest = not shared.complete
     spanned = [layout.positions[shared.products[k]] for k in shared.spanned_at]
-    exact = [combination(exact, layout.inverse[k].items()) for k in spanned] + exact * rest
-    contents = [*([k] for k in spanned), *layout.columns * rest]
+    exact = [combination(own_columns, layout.inverse[k].items()) for k in spanned]
+    contents: list[Iterable[int]] = [[k] for k in spanned]
+    if not shared.complete:
+        exact += own_columns
+        contents += layout.columns
 
     def centred_span(chosen: np.ndarray) -> np.ndarray:
-        echelon = Echelon(lambda position, value: sizes[position] + log2_size(value))
+        echelon = Echelon.by_size(sizes)
         for vector in [{0: Fraction(1)}] * first + [exact[j] for j in np.flatnonzero(chosen)]:
             echelon.add(vector)
         return columns[first:] @ dense(echelon.vectors[first:], basis.size)

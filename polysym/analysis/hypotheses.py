@@ -16,7 +16,6 @@ from polysym.algebra.elimination import (
     Vector,
     combination,
     dense,
-    log2_size,
     transposed,
     widened,
 )
@@ -52,7 +51,7 @@ class Tester:
         With `car`, a robust test takes off what the given constraints' estimates predict of these,
         as R's car does. That needs a covariance resting on many independent units.
         """
-        echelon = Echelon(lambda position, value: self.sizes[position] + log2_size(value))
+        echelon = Echelon.by_size(self.sizes)
         held = sum(echelon.add(combination(self.rows, row.items())) for row in given)
         for row in constraints:
             echelon.add(combination(self.rows, row.items()))

@@ -30,7 +30,6 @@ from polysym.algebra.elimination import (
     add_multiple,
     combination,
     dense,
-    log2_size,
     scaled_rows,
     widened,
 )
@@ -164,7 +163,7 @@ def restricted(basis: Basis, norms: np.ndarray) -> Basis:
     """Cut a basis of products, with these norms on the data, down to the user's model."""
     layout = basis.layout
     sizes = [math.log2(norm) if norm else -1e9 for norm in norms]
-    echelon = Echelon(lambda position, value: sizes[position] + log2_size(value))
+    echelon = Echelon.by_size(sizes)
     # A product that the model spans is a better column than anything elimination would leave.
     offers = [(at, {position: Fraction(1)}) for position, at in layout.spanned_at.items()]
     offers += zip(layout.degrees, basis.columns_in_products, strict=True)
