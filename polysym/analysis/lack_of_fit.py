@@ -18,13 +18,14 @@ def pure_error(solution: Solution, block: Block, asked: bool = False) -> tuple[f
 
     A verdict that was not `asked` for is also withheld from what may be copied rows.
     """
-    pure, df, copied = _among_equal_rows(solution, block)
+    pure, df, copied = among_equal_rows(solution, block)
     return (pure, df) if pure and (asked or not copied) else (0.0, 0)
 
 
-def _among_equal_rows(solution: Solution, block: Block) -> tuple[float, int, bool]:
-    """Rows count as copied if over a third of the df come from settings with no scatter at all.
+def among_equal_rows(solution: Solution, block: Block) -> tuple[float, int, bool]:
+    """Return the pure error, its df, and whether the rows may be copies.
 
+    Rows count as copied if over a third of the df come from settings with no scatter at all.
     Ties alone prove nothing, since counts and ratings have many.
     """
     assert block.response is not None
@@ -55,7 +56,7 @@ def lack_of_fit_test(ssr: float, df_resid: int, pure: float, df_pure: int) -> pd
 
 def lack_of_fit(solution: Solution, block: Block) -> pd.Series:
     solution.inference("lack-of-fit test")
-    pure, df_pure, _ = _among_equal_rows(solution, block)
+    pure, df_pure, _ = among_equal_rows(solution, block)
     if not df_pure:
         raise ModelError(
             "A lack-of-fit test needs replicates, and no two rows have the same predictor values. "

@@ -84,12 +84,11 @@ def select(prepared: Preparer, request: Request) -> Selected:
             f"Not even degree {asked[0]} can be judged on the {design.survey.nobs:,} rows"
             f"{training}, because {field.skipped[asked[0]]}. Add rows, or use fewer terms."
         )
-    pure = replicates(design, field.largest, asked=True)
+    pure, copied = replicates(design, field.largest)
     table = degree_table(design, field, cov, pure, test is not None)
     degree, reason = choice.choose(table, field, request.by, folds)
     # The lack-of-fit test needs real replicates, with independent errors.
-    trusted = pure[1] >= DECISIVE_DF and folds.kind == "random"
-    trusted = trusted and replicates(design, field.largest, asked=False)[1] > 0
+    trusted = pure[1] >= DECISIVE_DF and folds.kind == "random" and not copied
     lack = table["lack_of_fit_p"].dropna() if trusted and not penalised else pd.Series(dtype=float)
     notes = [
         *choice.doubts(

@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import special
 
 from polysym.analysis.hypotheses import Tester
-from polysym.analysis.lack_of_fit import lack_of_fit_test, pure_error
+from polysym.analysis.lack_of_fit import among_equal_rows, lack_of_fit_test
 from polysym.analysis.selection.candidates import Field, at_degree
 from polysym.analysis.selection.nested import HeldOut
 from polysym.design.rows import Design
@@ -83,10 +83,14 @@ def _wald_tests(design: Design, field: Field, cov: Sandwich) -> np.ndarray:
     return tests
 
 
-def replicates(design: Design, solution: Solution, asked: bool) -> tuple[float, int]:
-    """Return the pure error and its df, which is 0 if the rows are not all at hand."""
+def replicates(design: Design, solution: Solution) -> tuple[tuple[float, int], bool]:
+    """Return the pure error with its df, and whether the rows may be copies.
+
+    The df is 0 if the replicates have no scatter, or the rows are not all at hand.
+    """
     try:
         block, _ = design.rows.gather("lack of fit")
     except PolysymError:
-        return 0.0, 0
-    return pure_error(solution, block, asked)
+        return (0.0, 0), False
+    pure, df, copied = among_equal_rows(solution, block)
+    return (pure, df if pure else 0), copied
