@@ -11,6 +11,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
@@ -66,9 +67,12 @@ class GroupLadders:
         return self.each[level]
 
     def for_rows(self, codes: Callable[[int], np.ndarray]) -> tuple[Any, Any]:
-        table = np.transpose([(*ladder.nodes, ladder.scale) for ladder in self.each])
-        *nodes, scale = table.take(np.asarray(codes(self.factor), np.intp), axis=1)
+        *nodes, scale = self._by_level.take(np.asarray(codes(self.factor), np.intp), axis=1)
         return nodes, scale
+
+    @cached_property
+    def _by_level(self) -> np.ndarray:
+        return np.transpose([(*ladder.nodes, ladder.scale) for ladder in self.each])
 
 
 def fit_ladder(values: np.ndarray, height: int, model_degree: int | None) -> Ladder:

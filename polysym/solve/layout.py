@@ -85,15 +85,31 @@ def lay_out(columns: tuple[Column, ...], split: Split | None = None) -> Layout:
         if position in spanned and all(other in spanned_at for other in below):
             needs = [degrees[j] for j in inverse[position]] + [spanned_at[other] for other in below]
             spanned_at[position] = max(needs)
-    for position in list(spanned_at):
-        variants = split.variants(products[position]) if split else []
-        own = [position, *(positions[variant] for variant in variants)]
+    if split:
+        spanned_at = _in_every_level(spanned_at, products, positions, split)
+    return Layout(
+        tuple(products),
+        positions,
+        tuple(vectors),
+        inverse,
+        spanned_at,
+        degrees,
+        aliased,
+        heights,
+        split,
+    )
+
+
+def _in_every_level(
+    spanned_at: dict[int, int], products: list[Product], positions: dict[Product, int], split: Split
+) -> dict[int, int]:
+    """A product that each level shifts in its own way is spanned only once every variant is."""
+    found = {}
+    for position in spanned_at:
+        own = [position, *(positions[variant] for variant in split.variants(products[position]))]
         if all(other in spanned_at for other in own):
-            spanned_at[position] = max(spanned_at[other] for other in own)
-        else:
-            del spanned_at[position]
-    found = (tuple(products), positions, tuple(vectors), inverse, spanned_at, degrees, aliased)
-    return Layout(*found, heights, split)
+            found[position] = max(spanned_at[other] for other in own)
+    return found
 
 
 def lowered(monomial: Monomial, place: int) -> Monomial:

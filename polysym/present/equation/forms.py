@@ -42,12 +42,14 @@ def arrange(
 ) -> tuple[Line, ...]:
     """Lay out a polynomial, in powers of `atom - centre` for the atoms that have a centre."""
     layout = _LAYOUTS[form]
+    apart = centres if isinstance(centres, GroupCentres) else None
+    shared = {} if isinstance(centres, GroupCentres) else centres
+    if shared:
+        terms = recentre(terms, shared)
     if form not in BY_GROUP:
-        if isinstance(centres, GroupCentres):
-            return (Line(_group_by_group(layout, terms, centres)),)
-        return (Line(layout(recentre(terms, centres) if centres else terms, centres)),)
+        return (Line(_group_by_group(layout, terms, apart) if apart else layout(terms, shared)),)
     flagged = {factor for _, flags in terms for factor, _ in flags}
-    factors = sorted(flagged | {centres.factor} if isinstance(centres, GroupCentres) else flagged)
+    factors = sorted(flagged | {apart.factor} if apart else flagged)
     sizes = [len(spec.factors[factor].levels) for factor in factors]
     if math.prod(sizes) > MOST_GROUPS:
         raise LimitError(
@@ -57,9 +59,11 @@ def arrange(
     lines = []
     for levels in product(*map(range, sizes)):
         group = dict(zip(factors, levels, strict=True))
-        own = centres.each[group[centres.factor]] if isinstance(centres, GroupCentres) else centres
-        right = layout(recentre(within(terms, tuple(group.items())), own), own)
-        lines.append(Line(right, tuple(Flag(*flag) for flag in group.items())))
+        part, own = within(terms, tuple(group.items())), shared
+        if apart:
+            own = apart.each[group[apart.factor]]
+            part = recentre(part, own)
+        lines.append(Line(layout(part, own), tuple(Flag(*flag) for flag in group.items())))
     return tuple(lines)
 
 
