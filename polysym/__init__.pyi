@@ -4,8 +4,6 @@ from .api import anova as anova
 from .api import fit as fit
 from .api import from_statsmodels as from_statsmodels
 from .api import load as load
-from .design.files import read as read
-from .design.files import scan as scan
 from .design.matrix import design_matrix as design_matrix
 from .errors import AssumptionWarning as AssumptionWarning
 from .errors import ConvergenceWarning as ConvergenceWarning
@@ -19,6 +17,14 @@ from .errors import OptionError as OptionError
 from .errors import PolysymError as PolysymError
 from .errors import PolysymWarning as PolysymWarning
 from .errors import PrecisionWarning as PrecisionWarning
+from .estimators.methods import ElasticNet as ElasticNet
+from .estimators.methods import GradientDescent as GradientDescent
+from .estimators.methods import Lasso as Lasso
+from .estimators.methods import Ridge as Ridge
+from .inference.covariances import HAC as HAC
+from .inference.covariances import Cluster as Cluster
+from .io.files import read as read
+from .io.files import scan as scan
 from .model.conditioning import Conditioning as Conditioning
 from .model.curve import Curve as Curve
 from .model.diagnostics import Diagnostics as Diagnostics
@@ -31,11 +37,5 @@ from .model.selection import select_degree as select_degree
 from .model.surface import Surface as Surface
 from .model.table import Table as Table
 from .model.table import table as table
-from .solve.covariances import HAC as HAC
-from .solve.covariances import Cluster as Cluster
-from .solve.methods import ElasticNet as ElasticNet
-from .solve.methods import GradientDescent as GradientDescent
-from .solve.methods import Lasso as Lasso
-from .solve.methods import Ridge as Ridge
 
 __version__: str

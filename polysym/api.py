@@ -6,16 +6,16 @@ from typing import Any
 
 import pandas as pd
 
-from polysym.analysis.comparison import compare
 from polysym.analysis.fitted import Fitted
 from polysym.analysis.interop import covariance_of
 from polysym.design.imported import import_model
 from polysym.design.prepare import prepare
 from polysym.errors import OptionError
+from polysym.estimators.fitting import needs_full_rank, solve
+from polysym.inference import covariances
+from polysym.inference.comparison import compare
 from polysym.model.arguments import refuse_arrays, several_fits
 from polysym.model.fit import Fit
-from polysym.solve import covariances
-from polysym.solve.fitting import needs_full_rank, solve
 
 
 def fit(

@@ -10,12 +10,12 @@ import pandas as pd
 from polysym.algebra.expression import variables
 from polysym.algebra.terms import monomials
 from polysym.api import fit
-from polysym.design.data.tables import open_table
-from polysym.design.language.source import quote
 from polysym.errors import DataError, OptionError, listing, require, warn
+from polysym.estimators.fitting import needs_full_rank
+from polysym.estimators.methods import Ridge
+from polysym.formula.source import quote
+from polysym.io.tables import open_table
 from polysym.model.fit import Fit
-from polysym.solve.fitting import needs_full_rank
-from polysym.solve.methods import Ridge
 
 require("sklearn", "sklearn", "PolynomialRegressor")
 

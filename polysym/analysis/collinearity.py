@@ -12,9 +12,9 @@ from polysym.algebra.elimination import Echelon, Vector, add_multiple, combinati
 from polysym.algebra.expression import variables
 from polysym.algebra.monomial import degree
 from polysym.algebra.wide import Wide
+from polysym.basis.layout import lay_out
+from polysym.basis.working import Basis
 from polysym.errors import listing
-from polysym.solve.basis import Basis
-from polysym.solve.layout import lay_out
 from polysym.solve.solution import Solution
 
 HIGH_VIF = 10.0

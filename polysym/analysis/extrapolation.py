@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from polysym.analysis.prediction import row_norms
-from polysym.design.data.tables import rows_named
 from polysym.design.replay import assemble, from_numbers
 from polysym.design.rows import Block, Rows
-from polysym.design.spec import Input
+from polysym.formula.spec import Input
+from polysym.io.tables import rows_named
 from polysym.solve.reduction import sweep
 from polysym.solve.solution import Solution
 

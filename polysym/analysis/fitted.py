@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from polysym.analysis import inference
 from polysym.analysis.extrapolation import largest_reach
 from polysym.analysis.log_response import smearing_factor
 from polysym.analysis.prediction import Errors, fitted_errors
 from polysym.design.rows import Block, Design, Rows
 from polysym.errors import ModelError
+from polysym.inference import linear as inference
 from polysym.solve.solution import Solution
 
 

@@ -11,8 +11,8 @@ import pandas as pd
 from polysym.algebra.expression import Variable
 from polysym.design.replay import assemble, empty_cells, from_numbers, to_numbers
 from polysym.design.rows import Block
-from polysym.design.spec import Factor, Input, Spec
 from polysym.errors import ExtrapolationWarning, OptionError, listing, warn
+from polysym.formula.spec import Factor, Input, Spec
 from polysym.solve.solution import Solution
 
 Held = dict[str, float]  # encoded as in a block: a number, or the code of a level

@@ -7,7 +7,7 @@ import pandas as pd
 
 from polysym.analysis.fitted import Fitted
 from polysym.errors import ModelError
-from polysym.solve.covariances import HAC, Cluster, Sandwich
+from polysym.inference.covariances import HAC, Cluster, Sandwich
 from polysym.solve.reduction import by_row
 
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from polysym.algebra.expression import Call, Number
 from polysym.design.rows import Block, Rows
-from polysym.design.spec import Spec
 from polysym.errors import ModelError, check_choice
+from polysym.formula.spec import Spec
 from polysym.solve.reduction import sweep
 from polysym.solve.solution import Solution
 

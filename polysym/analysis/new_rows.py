@@ -25,16 +25,16 @@ from polysym.analysis.prediction import (
     spread_over,
     warn_of_scatter,
 )
-from polysym.design.data.progress import warn_user
-from polysym.design.data.tables import is_dask
 from polysym.design.new_weights import new_weights
 from polysym.design.replay import NewRows, encode, needed, new_table
-from polysym.design.spec import Spec
 from polysym.errors import DataError, ExtrapolationWarning, OptionError, check_choice
+from polysym.formula.spec import Spec
+from polysym.io.progress import warn_user
+from polysym.io.tables import is_dask
 from polysym.solve.solution import Solution
 
 if TYPE_CHECKING:
-    from polysym.design.data.dask_frames import DaskTable
+    from polysym.io.dask_frames import DaskTable
 
 
 def predict(fitted: Fitted, new: Any, extrapolate: str, back_transform: str | None) -> pd.Series:

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from polysym.basis.working import Basis
 from polysym.design.rows import Block, Rows
 from polysym.errors import AssumptionWarning, check_alpha, warn
-from polysym.solve.basis import Basis
 from polysym.solve.reduction import by_row, sweep
 from polysym.solve.solution import Solution
 

@@ -48,7 +48,7 @@ def _reads_a_table(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def run(file: str, **options: Any) -> None:
-        from polysym.design.files import open_table
+        from polysym.io.files import open_table
 
         _check_order(file, options)
         _check_outputs(file, options)

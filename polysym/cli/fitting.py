@@ -16,8 +16,8 @@ from polysym.cli.wording import with_flags
 from polysym.design.passes.partitions import split_table
 from polysym.design.prepare import checked_degree, open_model
 from polysym.errors import OptionError, listing
+from polysym.inference.covariances import Sandwich, describe
 from polysym.output import replacing
-from polysym.solve.covariances import Sandwich, describe
 
 _STATISTICS = ("df_model", "df_resid", "ssr", "sigma", "rsquared", "rsquared_adj")
 _TESTS = ("fvalue", "f_pvalue", "llf", "aic", "bic")

@@ -12,8 +12,8 @@ from pyarrow import compute, csv
 
 import polysym as ps
 from polysym.analysis.new_rows import point_predictions
-from polysym.design.files import match_header
-from polysym.design.language.source import mentions
+from polysym.formula.source import mentions
+from polysym.io.files import match_header
 from polysym.output import replacing
 
 _FORMULA_START = r"^([=+\-@\t\r])"  # a spreadsheet would run such a cell

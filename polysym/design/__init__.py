@@ -1,1 +1,1 @@
-"""From a formula and a table to a replayable specification and blocks of numbers."""
+"""Binding a formula to rows, and replaying it on new ones."""

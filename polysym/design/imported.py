@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from polysym.design.language.source import mentions
 from polysym.design.prepare import prepare
 from polysym.design.replay import raw_matrix
 from polysym.errors import ModelError, PolysymError, listing
+from polysym.formula.source import mentions
 
 
 class Imported(NamedTuple):

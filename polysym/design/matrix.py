@@ -5,10 +5,10 @@ from typing import Any
 
 import pandas as pd
 
-from polysym.design.data.tables import Table
 from polysym.design.passes.partitions import open_formula
 from polysym.design.prepare import bind, checked_degree
 from polysym.design.replay import raw_matrix
+from polysym.io.tables import Table
 
 
 def design_matrix(

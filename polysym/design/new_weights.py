@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from polysym.algebra.expression import variables
-from polysym.design.data.columns import read_column
-from polysym.design.data.tables import alongside, rows_named
-from polysym.design.evaluate import Scope, evaluate
-from polysym.design.language.plan import make_plan
 from polysym.design.replay import NewRows, new_table
-from polysym.design.spec import Input, Spec
 from polysym.errors import DataError, OptionError
+from polysym.formula.evaluate import Scope, evaluate
+from polysym.formula.plan import make_plan
+from polysym.formula.spec import Input, Spec
+from polysym.io.columns import read_column
+from polysym.io.tables import alongside, rows_named
 
 
 def new_weights(spec: Spec, new: Any, weights: Any, rows: NewRows) -> np.ndarray:

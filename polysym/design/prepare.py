@@ -14,14 +14,6 @@ from numbers import Integral
 from typing import Any
 
 from polysym.algebra.expression import Expression, Number, Variable, variables
-from polysym.design import limits
-from polysym.design.data.convert import describe_clock
-from polysym.design.data.parts import Parts, Streamed, StreamedRows, Whole
-from polysym.design.data.tables import Table, is_file
-from polysym.design.evaluate import is_logical
-from polysym.design.language import support
-from polysym.design.language.coding import code_columns, crossed_factors
-from polysym.design.language.plan import Plan
 from polysym.design.passes.census import CLUSTERS, Census, decide_clocks, describe_inputs, levels_of
 from polysym.design.passes.checks import check_comparisons
 from polysym.design.passes.derive import WEIGHED, Encoder, derive, keys_of, layout_for
@@ -29,8 +21,15 @@ from polysym.design.passes.learn import Known, at_first, with_answers, with_cloc
 from polysym.design.passes.partitions import open_formula, read_partition, settle_text, split_table
 from polysym.design.passes.survey import Look, combine_looks, look
 from polysym.design.rows import Design, MemoryRows, Rows, Survey
-from polysym.design.spec import Input, Level, Spec
 from polysym.errors import DataError, FormulaError, OptionError, PolysymError, listing
+from polysym.formula import limits, requirements
+from polysym.formula.coding import code_columns, crossed_factors
+from polysym.formula.evaluate import is_logical
+from polysym.formula.plan import Plan
+from polysym.formula.spec import Input, Level, Spec
+from polysym.io.convert import describe_clock
+from polysym.io.parts import Parts, Streamed, StreamedRows, Whole
+from polysym.io.tables import Table, is_file
 
 
 def prepare(
@@ -73,7 +72,7 @@ def opened(data: Any) -> Any:
     """Return the data in a form that can be prepared many times, with a file parsed once."""
     if not is_file(data):
         return data
-    from polysym.design import files
+    from polysym.io import files
 
     return data if isinstance(data, files.FileTable) else files.open_table(data)
 
@@ -160,9 +159,9 @@ def _design(
         cells = frozenset(tuple(map(dict.__getitem__, crossed, cell)) for cell in profile.cells)
     coded = code_columns(layout, levels, two_valued, cells, repr(levels))
     if check_support and not penalised:
-        support.check_identifiers([c for c in inputs if plan.roles[c.name] == "bare"], nobs)
-        support.check_values(coded.demands, distinct, layout.atom_labels, nobs)
-        support.check_rows(coded.columns, nobs, found.total - nobs)
+        requirements.check_identifiers([c for c in inputs if plan.roles[c.name] == "bare"], nobs)
+        requirements.check_values(coded.demands, distinct, layout.atom_labels, nobs)
+        requirements.check_rows(coded.columns, nobs, found.total - nobs)
 
     clocks = [describe_clock(c.name, c.clock) for c in inputs if c.clock]
     response = plan.formula.response

@@ -9,15 +9,15 @@ import numpy as np
 import pandas as pd
 
 from polysym.algebra.expression import Expression, Variable, variables
-from polysym.design.data.convert import encode_column, from_numbers, read_input, recode, to_numbers
-from polysym.design.data.tables import Table, is_dask, is_file, open_table, rows_named
-from polysym.design.evaluate import evaluate
-from polysym.design.language.polynomial import Polynomial, shifted
 from polysym.design.passes.census import Partition
 from polysym.design.passes.checks import Encoded, require_finite, weigh
 from polysym.design.rows import Block
-from polysym.design.spec import Input, Level, Spec
 from polysym.errors import DataError, listing
+from polysym.formula.evaluate import evaluate
+from polysym.formula.polynomial import Polynomial, shifted
+from polysym.formula.spec import Input, Level, Spec
+from polysym.io.convert import encode_column, from_numbers, read_input, recode, to_numbers
+from polysym.io.tables import Table, is_dask, is_file, open_table, rows_named
 
 __all__ = [
     "NewRows",

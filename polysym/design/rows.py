@@ -8,7 +8,7 @@ from typing import Any, Protocol, TypeVar
 import numpy as np
 import pandas as pd
 
-from polysym.design.spec import Spec
+from polysym.formula.spec import Spec
 
 T = TypeVar("T")
 

@@ -14,11 +14,12 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from polysym.analysis import anova, hypotheses, interop, lack_of_fit, new_rows
+from polysym.analysis import interop, new_rows
 from polysym.analysis.extrapolation import POLICIES
 from polysym.analysis.log_response import requested_logarithm
 from polysym.analysis.prediction import warn_of_scatter
 from polysym.errors import check_choice
+from polysym.inference import anova, hypotheses, lack_of_fit
 from polysym.model.results import Results
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ import sympy
 from polysym.algebra.expression import Number, Variable
 from polysym.algebra.sparse import CONSTANT, Key
 from polysym.algebra.written import Variables, own_symbols, read_polynomial
-from polysym.design.spec import Input, Spec
+from polysym.formula.spec import Input, Spec
 from polysym.model.equation import Printable
 from polysym.present.equation.forms import arrange
 from polysym.present.equation.notation import Names

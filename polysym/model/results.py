@@ -8,8 +8,9 @@ from typing import NoReturn
 import numpy as np
 import pandas as pd
 
-from polysym.analysis import inference, statistics
 from polysym.analysis.fitted import Fitted
+from polysym.inference import linear as inference
+from polysym.inference import statistics
 from polysym.solve.solution import Solution
 
 

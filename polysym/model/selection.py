@@ -10,10 +10,10 @@ import pandas as pd
 
 from polysym.analysis.selection import Request, Selected, select
 from polysym.design.prepare import opened, prepare
+from polysym.inference import covariances
 from polysym.model.arguments import refuse_arrays
 from polysym.model.fit import Fit
 from polysym.model.shown import Shown
-from polysym.solve import covariances
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

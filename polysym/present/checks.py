@@ -8,7 +8,7 @@ import pandas as pd
 from polysym.analysis.conditioning import Conditions
 from polysym.analysis.findings import Finding
 from polysym.analysis.selection import Selected
-from polysym.design.spec import Spec
+from polysym.formula.spec import Spec
 from polysym.present.document.blocks import Block, Bullets, Code, Heading, Paragraph
 from polysym.present.equation.notation import Names
 from polysym.present.tables.frames import frame_grid

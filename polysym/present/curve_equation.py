@@ -24,11 +24,11 @@ from polysym.algebra.sparse import CONSTANT, Terms, without_zeros
 from polysym.algebra.symbolic import FUNCTIONS, to_sympy
 from polysym.analysis.curve.derivatives import call
 from polysym.analysis.curve.section import Section, level_codes
-from polysym.design.evaluate import evaluate
 from polysym.design.replay import assemble
 from polysym.design.rows import Block
-from polysym.design.spec import Column, Contrast, Spec
 from polysym.errors import ModelError
+from polysym.formula.evaluate import evaluate
+from polysym.formula.spec import Column, Contrast, Spec
 from polysym.present.equation.notation import TIGHT, Names, Notation
 from polysym.present.equation.source import FittedPolynomial, plain_terms
 

@@ -3,8 +3,8 @@
 import math
 
 from polysym.analysis.fitted import Digest, Fitted
+from polysym.basis.working import Basis
 from polysym.present.equation.source import FittedPolynomial, Homes, choices
-from polysym.solve.basis import Basis
 
 
 def equation_source(fitted: Fitted) -> FittedPolynomial:

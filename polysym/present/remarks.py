@@ -2,9 +2,9 @@
 
 from polysym.analysis.findings import no_scatter
 from polysym.analysis.log_response import logarithm
-from polysym.design.spec import Spec
+from polysym.formula.spec import Spec
+from polysym.inference.covariances import describe
 from polysym.present.equation.notation import Names, Notation
-from polysym.solve.covariances import describe
 from polysym.solve.solution import Solution
 
 

@@ -1,1 +1,1 @@
-"""The working basis, the reduction over rows, and the solvers."""
+"""The reduction over rows, its triangular factor, and the refined solution."""

@@ -12,11 +12,11 @@ import numpy as np
 from scipy.linalg import lapack
 
 from polysym.algebra.wide import Wide
+from polysym.basis.layout import lay_out
+from polysym.basis.working import Basis, product_basis, restricted
 from polysym.design.rows import Design
 from polysym.errors import DataError
-from polysym.solve.basis import Basis, product_basis, restricted
 from polysym.solve.groups import group_basis
-from polysym.solve.layout import lay_out
 from polysym.solve.rank import aliased_error, dependent_error, noise_columns
 from polysym.solve.reduction import gram, sweep
 from polysym.threads import borrowed_threads

@@ -12,10 +12,10 @@ from typing import Literal
 
 import numpy as np
 
+from polysym.basis.working import Basis
 from polysym.design.rows import Block, Design, Survey
 from polysym.errors import DataError, LimitError, OptionError
-from polysym.solve.basis import Basis
-from polysym.solve.covariances import HAC, Cluster, Sandwich
+from polysym.inference.covariances import HAC, Cluster, Sandwich
 from polysym.solve.reduction import gram, sweep
 
 MAX_FOLD_NUMBERS = 300_000_000

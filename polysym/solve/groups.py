@@ -14,11 +14,11 @@ from typing import Any, cast
 import numpy as np
 
 from polysym.algebra.expression import variables
+from polysym.basis.ladder import GroupLadders, Ladder, fit_ladder
+from polysym.basis.layout import Split, lay_out
+from polysym.basis.working import Basis
 from polysym.design.rows import Block, Design
 from polysym.errors import LimitError
-from polysym.solve.basis import Basis
-from polysym.solve.ladder import GroupLadders, Ladder, fit_ladder
-from polysym.solve.layout import Split, lay_out
 from polysym.solve.reduction import sweep
 
 _DIGITS_AT_STAKE = 3.0  # fewer are not worth another basis

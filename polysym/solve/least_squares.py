@@ -9,7 +9,7 @@ import numpy as np
 
 from polysym.algebra.wide import Wide, rounded
 from polysym.design.rows import Design
-from polysym.design.spec import Column
+from polysym.formula.spec import Column
 from polysym.solve.factor import Factored, factorise
 from polysym.solve.reduction import gradient, sweep
 from polysym.solve.solution import Solution, Uncertainty

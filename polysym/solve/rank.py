@@ -7,9 +7,9 @@ from functools import partial
 import numpy as np
 
 from polysym.algebra.elimination import dense, scaled_rows
+from polysym.basis.working import Basis
 from polysym.design.rows import Block, Design
 from polysym.errors import DataError, listing
-from polysym.solve.basis import Basis
 from polysym.solve.reduction import sweep
 
 _JITTER = 2.0**-46  # about the last of the 15 digits that a spreadsheet keeps

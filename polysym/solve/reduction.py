@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 from polysym.algebra.wide import Wide, rounded
+from polysym.basis.working import Basis
 from polysym.design.rows import Block, Rows
-from polysym.solve.basis import Basis
 from polysym.threads import in_threads
 
 T = TypeVar("T")

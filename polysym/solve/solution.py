@@ -9,12 +9,12 @@ import numpy as np
 from scipy.linalg import lapack
 
 from polysym.algebra.wide import Wide
+from polysym.basis.working import Basis
 from polysym.design.rows import Block, Survey
-from polysym.design.spec import Spec
 from polysym.errors import ModelError
-from polysym.solve.basis import Basis
-from polysym.solve.covariances import Sandwich
-from polysym.solve.methods import GradientDescent, Method
+from polysym.estimators.methods import GradientDescent, Method
+from polysym.formula.spec import Spec
+from polysym.inference.covariances import Sandwich
 from polysym.solve.reduction import by_row, fitted_values, residual_values
 
 

@@ -13,8 +13,8 @@ from typing import TypeVar, cast
 import numpy as np
 import pandas as pd
 
-from polysym.design.data.parts import either
 from polysym.design.rows import Block, Design, MemoryRows, Rows, join
+from polysym.io.parts import either
 from polysym.solve.folds import Folds
 
 T = TypeVar("T")

@@ -11,15 +11,15 @@ from polysym.algebra.elimination import Vector
 from polysym.algebra.expression import ARITY, Call, Expression, UserCall, walk
 from polysym.algebra.wide import Wide
 from polysym.analysis.fitted import Digest
-from polysym.design.evaluate import evaluate
+from polysym.basis.ladder import GroupLadders, Ladder
+from polysym.basis.layout import Product, lay_out
+from polysym.basis.working import Basis
 from polysym.design.rows import Survey
-from polysym.design.spec import Spec
 from polysym.errors import OptionError, listing
-from polysym.solve.basis import Basis
+from polysym.estimators.methods import Method
+from polysym.formula.evaluate import evaluate
+from polysym.formula.spec import Spec
 from polysym.solve.groups import split_of
-from polysym.solve.ladder import GroupLadders, Ladder
-from polysym.solve.layout import Product, lay_out
-from polysym.solve.methods import Method
 from polysym.solve.solution import Solution, Uncertainty
 
 

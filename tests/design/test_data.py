@@ -14,8 +14,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 import polysym as ps
 from polysym.design.matrix import design_matrix
 from polysym.design.prepare import prepare
-from polysym.design.spec import Clock
 from polysym.errors import DataError, FormulaError
+from polysym.formula.spec import Clock
 
 QUADRATIC = [295 / 56, -111 / 56, 33 / 56]
 NUMPY = ["int8", "uint8", "int16", "int32", "int64", "uint64", "float16", "float32", "longdouble"]

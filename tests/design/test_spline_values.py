@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from polysym.algebra.expression import Spline, Variable
-from polysym.design.splines import spline_values
+from polysym.formula.splines import spline_values
 
 X = (Variable("x"),)
 

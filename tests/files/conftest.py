@@ -2,8 +2,8 @@ import io
 
 import pytest
 
-from polysym.design import files
-from polysym.design.files import layout, text
+from polysym.io import files
+from polysym.io.files import layout, text
 
 
 @pytest.fixture

@@ -16,9 +16,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from polysym.design.files import open_table
-from polysym.design.files import read as read_path
 from polysym.errors import DataError, LimitError
+from polysym.io.files import open_table
+from polysym.io.files import read as read_path
 
 
 def zipped(data):

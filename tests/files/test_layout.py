@@ -4,9 +4,9 @@ import io
 
 import pytest
 
-from polysym.design.files import match_header, open_table
-from polysym.design.files import read as read_path
 from polysym.errors import DataError, LimitError, OptionError
+from polysym.io.files import match_header, open_table
+from polysym.io.files import read as read_path
 
 ROWS = "1,2.5\n2,3.5\n4,7.25\n"
 CLEAN = {"x": [1, 2, 4], "y": [2.5, 3.5, 7.25]}

@@ -9,8 +9,8 @@ from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 
 import polysym as ps
 from polysym.design.prepare import prepare
+from polysym.estimators.penalties import held_out_errors
 from polysym.solve.folds import make_folds
-from polysym.solve.penalties import held_out_errors
 
 METHODS = [ps.Ridge(0.7), ps.Lasso(0.05), ps.ElasticNet(0.05, 0.7)]
 each_method = pytest.mark.parametrize("method", METHODS, ids=repr)

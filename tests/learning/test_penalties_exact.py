@@ -8,7 +8,7 @@ import pytest
 from exact import inverse, powers, rationals
 
 import polysym as ps
-from polysym.solve.penalties.solvers import solve_path
+from polysym.estimators.penalties.solvers import solve_path
 
 YEARS = np.arange(1990, 2021)
 TREND = np.round(np.sin((YEARS - 1990) / 5) * 10 + YEARS * 7 % 5, 2)

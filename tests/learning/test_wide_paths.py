@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.linalg import hadamard
 
-from polysym.solve.penalties.solvers import solve_path
+from polysym.estimators.penalties.solvers import solve_path
 
 
 @pytest.mark.parametrize("decades", [0, 3, 5, 7, 12])

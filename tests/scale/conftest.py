@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from polysym.design import limits
-from polysym.design.files import layout, parquet, stored, text
+from polysym.formula import limits
+from polysym.io.files import layout, parquet, stored, text
 
 
 @pytest.fixture(scope="session")

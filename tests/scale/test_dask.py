@@ -12,9 +12,9 @@ from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal, assert_series_equal
 
 import polysym as ps
-from polysym.design.data import progress
 from polysym.design.prepare import prepare
 from polysym.errors import DataError, ExtrapolationWarning
+from polysym.io import progress
 
 dd = pytest.importorskip("dask.dataframe")
 distributed = pytest.importorskip("distributed")

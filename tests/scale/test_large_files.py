@@ -16,10 +16,10 @@ from numpy.testing import assert_allclose
 from threadpoolctl import threadpool_limits
 
 import polysym as ps
-from polysym.design.data import progress
-from polysym.design.files import stored, table, text
 from polysym.design.prepare import opened
 from polysym.errors import DataError
+from polysym.io import progress
+from polysym.io.files import stored, table, text
 
 
 @pytest.fixture
@@ -157,7 +157,7 @@ def test_a_plain_fit_loads_neither_dask_nor_tqdm(path):
 
 def test_progress_in_a_notebook(path):
     nbformat, nbclient = pytest.importorskip("nbformat"), pytest.importorskip("nbclient")
-    code = "from polysym.design import files\nfrom polysym.design.data import progress\n"
+    code = "from polysym.design import files\nfrom polysym.io import progress\n"
     code += "progress.DELAY = 0\n"
     code += f"files.text.CHUNK_BYTES = 30_000; table = files.read({str(path)!r})"
     notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(code)])

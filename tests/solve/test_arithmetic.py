@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from polysym.algebra.wide import Wide
-from polysym.solve.ladder import Ladder
+from polysym.basis.ladder import Ladder
 
 
 def random_wide(rng, shape):

@@ -23,10 +23,10 @@ from polysym.algebra.expression import (
     Variable,
     variables,
 )
-from polysym.design.evaluate import LOGICAL, Scope, evaluate
-from polysym.design.spec import Spec
-from polysym.design.splines import spline_values
 from polysym.errors import FormulaError, ModelError
+from polysym.formula.evaluate import LOGICAL, Scope, evaluate
+from polysym.formula.spec import Spec
+from polysym.formula.splines import spline_values
 
 ZERO, ONE = Number(0.0), Number(1.0)
 STEPS = LOGICAL | {"sign", "floor", "ceil"}

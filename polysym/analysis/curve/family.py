@@ -22,8 +22,8 @@ from polysym.analysis.holding import (
     predictor,
 )
 from polysym.design.replay import from_numbers
-from polysym.design.spec import Clock, Input, Spec
 from polysym.errors import LimitError, ModelError, OptionError, listing
+from polysym.formula.spec import Clock, Input, Spec
 from polysym.solve.solution import Solution
 
 MOST_CURVES = 1000

@@ -11,10 +11,10 @@ from polysym.algebra.wide import Wide, rounded
 from polysym.analysis.curve.derivatives import Derivatives
 from polysym.analysis.curve.scan import MOST_POINTS, over
 from polysym.analysis.curve.section import Section, products
-from polysym.analysis.inference import t_tests
 from polysym.analysis.prediction import critical_value
 from polysym.design.rows import Block, Rows
 from polysym.errors import ModelError, check_alpha
+from polysym.inference.linear import t_tests
 from polysym.solve.reduction import sweep
 from polysym.solve.solution import Solution
 

@@ -12,10 +12,10 @@ from polysym.algebra.expression import Expression, Variable, variables
 from polysym.analysis.curve.bands import Scatter
 from polysym.analysis.curve.section import Section
 from polysym.analysis.log_response import logarithm
-from polysym.design.evaluate import evaluate
 from polysym.design.replay import to_numbers
-from polysym.design.spec import Input, Spec
 from polysym.errors import DataError, OptionError, listing
+from polysym.formula.evaluate import evaluate
+from polysym.formula.spec import Input, Spec
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ import numpy as np
 
 from polysym.algebra.expression import Spline, UserCall, Variable
 from polysym.analysis.curve.section import Section, level_codes
-from polysym.design.evaluate import evaluate
 from polysym.errors import FormulaError, LimitError
+from polysym.formula.evaluate import evaluate
 
 MOST_POINTS = 300_000
 _CELLS = 256

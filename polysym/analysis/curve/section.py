@@ -18,9 +18,9 @@ from polysym.algebra.expression import Call, Expression, Spline, UserCall, Varia
 from polysym.algebra.wide import Wide, rounded
 from polysym.analysis.curve.derivatives import Derivatives
 from polysym.analysis.holding import Held, predictor
-from polysym.design.evaluate import evaluate
-from polysym.solve.ladder import Ladder
-from polysym.solve.layout import Product
+from polysym.basis.ladder import Ladder
+from polysym.basis.layout import Product
+from polysym.formula.evaluate import evaluate
 from polysym.solve.solution import Solution
 
 EPS = float(np.finfo(float).eps)

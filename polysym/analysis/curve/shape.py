@@ -14,8 +14,8 @@ from polysym.analysis.curve.points import is_flat
 from polysym.analysis.curve.roots import landmarks, narrow
 from polysym.analysis.curve.scan import over
 from polysym.analysis.curve.section import Section
-from polysym.design.evaluate import evaluate
 from polysym.errors import ModelError
+from polysym.formula.evaluate import evaluate
 
 SHAPES: dict[tuple[int, ...], str] = {
     (-1, 1): "U-shaped",

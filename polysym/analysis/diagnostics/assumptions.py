@@ -9,8 +9,8 @@ from scipy import linalg, stats
 
 from polysym.analysis.diagnostics.durbin_watson import durbin_watson
 from polysym.analysis.diagnostics.influence import Influence
+from polysym.basis.working import Basis
 from polysym.design.rows import Block
-from polysym.solve.basis import Basis
 from polysym.solve.reduction import pieces
 from polysym.solve.solution import Solution
 

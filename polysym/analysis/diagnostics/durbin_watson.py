@@ -4,8 +4,8 @@ import numpy as np
 from scipy import optimize, stats
 
 from polysym.design.rows import Block
+from polysym.inference.sandwich import orthonormal_rows
 from polysym.solve.reduction import inner_products, pieces
-from polysym.solve.sandwich import orthonormal_rows
 from polysym.solve.solution import Solution
 
 _EXACT_BELOW = 100  # rows

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from polysym.design.rows import Block
+from polysym.inference.sandwich import orthonormal_rows
 from polysym.solve.reduction import by_row
-from polysym.solve.sandwich import orthonormal_rows
 from polysym.solve.solution import Solution
 
 NO_SLACK = 1e-10  # a leverage this near to 1 is 1

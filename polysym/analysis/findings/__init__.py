@@ -17,9 +17,9 @@ from polysym.analysis.findings.patterns import pattern_findings
 from polysym.analysis.findings.unusual import unusual_rows
 from polysym.analysis.fitted import Fitted
 from polysym.design.rows import Block, Design
-from polysym.design.spec import Input
 from polysym.errors import PolysymError
-from polysym.solve.covariances import HAC, Cluster
+from polysym.formula.spec import Input
+from polysym.inference.covariances import HAC, Cluster
 from polysym.solve.solution import Solution
 
 __all__ = ["Finding", "findings", "no_scatter"]

@@ -16,11 +16,11 @@ from polysym.analysis.diagnostics.assumptions import (
 )
 from polysym.analysis.findings.finding import LEVEL, Finding
 from polysym.analysis.findings.unusual import weighted_residuals
-from polysym.analysis.lack_of_fit import DECISIVE_DF, lack_of_fit_test, pure_error
 from polysym.analysis.log_response import logarithm
 from polysym.design.rows import Block
 from polysym.errors import listing
-from polysym.solve.covariances import HAC, Cluster, Sandwich
+from polysym.inference.covariances import HAC, Cluster, Sandwich
+from polysym.inference.lack_of_fit import DECISIVE_DF, lack_of_fit_test, pure_error
 from polysym.solve.solution import Solution
 
 _MOST_COLUMNS = 300  # past this, seeking further terms would keep a display waiting

@@ -10,7 +10,6 @@ from typing import Any
 import pandas as pd
 
 from polysym.analysis.fitted import Fitted
-from polysym.analysis.lack_of_fit import DECISIVE_DF
 from polysym.analysis.selection import choice
 from polysym.analysis.selection.candidates import (
     TOO_MANY_TERMS,
@@ -19,14 +18,15 @@ from polysym.analysis.selection.candidates import (
 )
 from polysym.analysis.selection.holdout import split
 from polysym.analysis.selection.table import degree_table, replicates
-from polysym.design import limits
 from polysym.design.rows import Design
-from polysym.design.spec import Spec
 from polysym.errors import DataError, FormulaError, LimitError, OptionError, check_choice
-from polysym.solve.covariances import Sandwich
-from polysym.solve.fitting import needs_full_rank, solve
+from polysym.estimators.fitting import needs_full_rank, solve
+from polysym.estimators.methods import GradientDescent
+from polysym.formula import limits
+from polysym.formula.spec import Spec
+from polysym.inference.covariances import Sandwich
+from polysym.inference.lack_of_fit import DECISIVE_DF
 from polysym.solve.folds import make_folds
-from polysym.solve.methods import GradientDescent
 
 # `design.prepare.prepare`, with everything bound but `degree`, `check_support` and `penalised`.
 Preparer = Callable[..., Design]

@@ -6,15 +6,15 @@ import numpy as np
 
 from polysym.analysis.selection.nested import HeldOut, errors_on, residual_recipes, validate
 from polysym.analysis.selection.refit import squared_errors
-from polysym.analysis.statistics import Goodness, goodness
 from polysym.design.rows import Design, Rows
-from polysym.design.spec import Column
 from polysym.errors import DataError, LimitError
-from polysym.solve.fitting import solve
+from polysym.estimators.fitting import solve
+from polysym.estimators.methods import Penalty
+from polysym.estimators.penalties import held_out_errors
+from polysym.formula.spec import Column
+from polysym.inference.statistics import Goodness, goodness
 from polysym.solve.folds import Folds
 from polysym.solve.least_squares import least_squares
-from polysym.solve.methods import Penalty
-from polysym.solve.penalties import held_out_errors
 from polysym.solve.solution import Solution
 
 # Each ends the sentence "Degree 6 was skipped because".

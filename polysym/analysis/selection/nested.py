@@ -15,9 +15,9 @@ from scipy.linalg import lapack
 from polysym.analysis.diagnostics.influence import NO_SLACK
 from polysym.analysis.selection.refit import refitted_squares, total_weight
 from polysym.design.rows import Block, Design, Rows
+from polysym.inference.sandwich import orthonormal_rows
 from polysym.solve.folds import Folds, check_size, in_fold_order, others
 from polysym.solve.reduction import sweep
-from polysym.solve.sandwich import orthonormal_rows
 from polysym.solve.solution import Solution
 
 # Where the rows left hold less than this of some column's squares, the model is really refitted.

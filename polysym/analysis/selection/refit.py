@@ -7,7 +7,7 @@ import numpy as np
 
 from polysym.design.rows import Block, Design, Rows
 from polysym.errors import DataError
-from polysym.solve.fitting import solve
+from polysym.estimators.fitting import solve
 from polysym.solve.folds import Folds
 from polysym.solve.reduction import sweep
 from polysym.solve.solution import Solution

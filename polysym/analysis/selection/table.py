@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from polysym.analysis.hypotheses import Tester
-from polysym.analysis.lack_of_fit import among_equal_rows, lack_of_fit_test
 from polysym.analysis.selection.candidates import Field, at_degree
 from polysym.analysis.selection.nested import HeldOut
 from polysym.design.rows import Design
 from polysym.errors import DataError, PolysymError
-from polysym.solve.covariances import Sandwich
-from polysym.solve.fitting import solve
+from polysym.estimators.fitting import solve
+from polysym.inference.covariances import Sandwich
+from polysym.inference.hypotheses import Tester
+from polysym.inference.lack_of_fit import among_equal_rows, lack_of_fit_test
 from polysym.solve.solution import Solution
 
 

@@ -8,12 +8,12 @@ import pandas as pd
 from polysym.algebra.expression import Spline
 from polysym.algebra.monomial import degree
 from polysym.analysis.fitted import Fitted
-from polysym.analysis.hypotheses import Tester
-from polysym.analysis.lack_of_fit import lack_of_fit_test, pure_error
 from polysym.analysis.prediction import warn_of_scatter
 from polysym.analysis.surface.landscape import Landscape
-from polysym.design.spec import Column
 from polysym.errors import PolysymError
+from polysym.formula.spec import Column
+from polysym.inference.hypotheses import Tester
+from polysym.inference.lack_of_fit import lack_of_fit_test, pure_error
 
 
 def surface_anova(fitted: Fitted, land: Landscape) -> pd.DataFrame:

@@ -8,11 +8,11 @@ import numpy as np
 
 from polysym.algebra.expression import Expression, Variable, variables
 from polysym.algebra.wide import Wide
-from polysym.design.evaluate import evaluate
+from polysym.basis.ladder import Ladder
+from polysym.basis.working import Basis
 from polysym.design.rows import Block
-from polysym.design.spec import Spec
-from polysym.solve.basis import Basis
-from polysym.solve.ladder import Ladder
+from polysym.formula.evaluate import evaluate
+from polysym.formula.spec import Spec
 
 _STEPS = 2.0 ** -np.arange(2, 36)
 

@@ -18,8 +18,8 @@ from polysym.analysis.holding import Held, empty_cell_error, grid_block, held_va
 from polysym.analysis.surface.derivatives import basis_derivatives
 from polysym.design.replay import to_numbers
 from polysym.design.rows import Block
-from polysym.design.spec import Input
 from polysym.errors import LimitError, ModelError, OptionError, listing
+from polysym.formula.spec import Input
 from polysym.solve.solution import Solution
 
 MOST_VARIABLES = 20

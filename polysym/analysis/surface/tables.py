@@ -7,14 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from polysym.analysis import inference
 from polysym.analysis.extrapolation import find_outside
 from polysym.analysis.fitted import Fitted
 from polysym.analysis.prediction import standard_errors
 from polysym.analysis.surface import search, stationary
 from polysym.analysis.surface.landscape import Landscape
 from polysym.design.replay import from_numbers, to_numbers
-from polysym.design.spec import Input
 from polysym.errors import (
     ExtrapolationWarning,
     ModelError,
@@ -24,6 +22,8 @@ from polysym.errors import (
     listing,
     warn,
 )
+from polysym.formula.spec import Input
+from polysym.inference import linear as inference
 
 _GOALS = {"maximum": 1.0, "minimum": -1.0}
 

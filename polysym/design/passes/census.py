@@ -13,11 +13,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from polysym.design import limits
-from polysym.design.data.columns import TEMPORAL, Raw
-from polysym.design.data.convert import choose_clock
-from polysym.design.spec import Clock, Input, Level
 from polysym.errors import DataError
+from polysym.formula import limits
+from polysym.formula.spec import Clock, Input, Level
+from polysym.io.columns import TEMPORAL, Raw
+from polysym.io.convert import choose_clock
 
 # Keys for arrays that came beside the table. No header holds them, since headers are text.
 WEIGHTS: Any = ("weights",)

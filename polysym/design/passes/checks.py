@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from polysym.algebra.expression import Call, Expression, Text, UserCall, Variable, variables
-from polysym.design.data.tables import rows_named
-from polysym.design.evaluate import Scope, evaluate, level_code
-from polysym.design.spec import Input, Spec
 from polysym.errors import DataError, FormulaError, listing
+from polysym.formula.evaluate import Scope, evaluate, level_code
+from polysym.formula.spec import Input, Spec
+from polysym.io.tables import rows_named
 
 
 class Encoded(NamedTuple):

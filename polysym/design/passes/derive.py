@@ -12,16 +12,16 @@ import numpy as np
 import pandas as pd
 
 from polysym.algebra.expression import Expression, Variable
-from polysym.design.data.columns import TEMPORAL, Raw, measure
-from polysym.design.data.convert import encode_column
-from polysym.design.evaluate import Scope, evaluate
-from polysym.design.language.layout import Layout
 from polysym.design.passes.census import CLUSTERS, WEIGHTS, Partition
 from polysym.design.passes.checks import Encoded, check_weights, require_finite, weigh
 from polysym.design.passes.learn import Known
 from polysym.design.rows import Block
-from polysym.design.spec import Input, Level
 from polysym.errors import DataError
+from polysym.formula.evaluate import Scope, evaluate
+from polysym.formula.layout import Layout
+from polysym.formula.spec import Input, Level
+from polysym.io.columns import TEMPORAL, Raw, measure
+from polysym.io.convert import encode_column
 
 WEIGHED: Any = ("weighed",)  # the key of the weights once they are checked and none is zero
 

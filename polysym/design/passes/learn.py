@@ -20,16 +20,16 @@ from polysym.algebra.expression import (
     Variable,
     walk,
 )
-from polysym.design import limits
-from polysym.design.data.convert import to_numbers
-from polysym.design.evaluate import Scope, evaluate
-from polysym.design.language.interpret import AGGREGATES
-from polysym.design.language.layout import Layout, freeze, lay_out
-from polysym.design.language.plan import Plan
 from polysym.design.passes.checks import Encoded, require_finite
-from polysym.design.spec import Clock, Input
-from polysym.design.splines import centre, place_knots
 from polysym.errors import DataError, LimitError
+from polysym.formula import limits
+from polysym.formula.evaluate import Scope, evaluate
+from polysym.formula.interpret import AGGREGATES
+from polysym.formula.layout import Layout, freeze, lay_out
+from polysym.formula.plan import Plan
+from polysym.formula.spec import Clock, Input
+from polysym.formula.splines import centre, place_knots
+from polysym.io.convert import to_numbers
 
 Lessons = Sequence[Call | UserCall]
 Constants = Mapping[Expression, Expression]

@@ -5,13 +5,13 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-from polysym.design.data.columns import TEMPORAL, Probe, probe_text, read_column, sort_of_probes
-from polysym.design.data.parts import Parts, Piece
-from polysym.design.data.tables import Table, open_table
-from polysym.design.language.plan import Plan, make_plan
-from polysym.design.language.source import mentions
 from polysym.design.passes.census import CLUSTERS, WEIGHTS, Partition
 from polysym.errors import DataError, FormulaError, OptionError
+from polysym.formula.plan import Plan, make_plan
+from polysym.formula.source import mentions
+from polysym.io.columns import TEMPORAL, Probe, probe_text, read_column, sort_of_probes
+from polysym.io.parts import Parts, Piece
+from polysym.io.tables import Table, open_table
 
 
 def open_formula(

@@ -14,16 +14,16 @@ import numpy as np
 import pandas as pd
 
 from polysym.algebra.expression import UserCall
-from polysym.design import limits
-from polysym.design.data.columns import Raw
-from polysym.design.data.parts import either
-from polysym.design.language.coding import crossed_factors
-from polysym.design.language.layout import freeze
 from polysym.design.passes.census import Census, Partition, combine_censuses, take_census
 from polysym.design.passes.checks import check_row_wise
 from polysym.design.passes.derive import WEIGHED, awaits_clocks, keys_of, layout_for, local_view
 from polysym.design.passes.learn import Answers, Known, answer, combine_answers
-from polysym.design.spec import Level
+from polysym.formula import limits
+from polysym.formula.coding import crossed_factors
+from polysym.formula.layout import freeze
+from polysym.formula.spec import Level
+from polysym.io.columns import Raw
+from polysym.io.parts import either
 
 SAMPLE = 2000
 # One row from each of equal stretches, jittered so as not to keep step with a cycle in the rows.

@@ -12,9 +12,6 @@ from polysym.algebra.expression import (
     variables,
     walk,
 )
-from polysym.design.data.convert import describe_clock
-from polysym.design.evaluate import LOGICAL
-from polysym.design.spec import Factor, Input, Spec
 from polysym.errors import (
     LimitError,
     ModelError,
@@ -24,6 +21,9 @@ from polysym.errors import (
     listing,
     warn,
 )
+from polysym.formula.evaluate import LOGICAL
+from polysym.formula.spec import Factor, Input, Spec
+from polysym.io.convert import describe_clock
 from polysym.present.code.formulas import SQL, Excel, Formula
 from polysym.present.code.language import Language
 from polysym.present.code.programs import Argument, C, JavaScript, Program, Python, R

@@ -8,8 +8,8 @@ import pandas as pd
 import sympy
 
 from polysym.algebra.symbolic import FUNCTIONS
-from polysym.design.spec import Clock, Input
 from polysym.errors import ModelError
+from polysym.formula.spec import Clock, Input
 from polysym.present.code.language import Language
 
 _SECONDS = {"days": 86400, "hours": 3600, "minutes": 60, "seconds": 1}

@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping
 from functools import cache
 
 from polysym.algebra.expression import COMPARISONS, Call, Expression, Number, Text, Variable
-from polysym.design.evaluate import level_code
-from polysym.design.spec import Level, Spec
+from polysym.formula.evaluate import level_code
+from polysym.formula.spec import Level, Spec
 from polysym.present.code.language import Language
 from polysym.present.equation.tree import Atom, Base, Flag, Sum, Term, bracketed
 

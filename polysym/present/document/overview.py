@@ -5,8 +5,8 @@ from weakref import WeakKeyDictionary
 
 from polysym.analysis.findings import findings
 from polysym.analysis.fitted import Fitted
-from polysym.analysis.statistics import goodness
 from polysym.errors import check_alpha
+from polysym.inference.statistics import goodness
 from polysym.present import remarks
 from polysym.present.document.blocks import Block, Bullets, Code, Display, Heading, Paragraph
 from polysym.present.equation.notation import Names

@@ -4,7 +4,7 @@ from fractions import Fraction
 from typing import Any
 
 from polysym.algebra.monomial import Monomial, degree
-from polysym.design.spec import Column, Contrast, Spec
+from polysym.formula.spec import Column, Contrast, Spec
 from polysym.present.equation.notation import Names, Notation
 from polysym.present.equation.render import Renderer
 from polysym.present.equation.tree import ONE, Atom, Base, Flag, Sum, Term

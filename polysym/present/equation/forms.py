@@ -17,8 +17,8 @@ from polysym.algebra.sparse import (
     standard_order,
     within,
 )
-from polysym.design.spec import Spec
 from polysym.errors import LimitError, ModelError
+from polysym.formula.spec import Spec
 from polysym.present.equation.columns import column_powers
 from polysym.present.equation.source import FittedPolynomial
 from polysym.present.equation.tree import ONE, Atom, Base, Flag, Line, Sum, Term

@@ -6,8 +6,8 @@ import numpy as np
 
 from polysym.algebra.expression import Spline, Variable
 from polysym.algebra.sparse import Terms, atoms_of
-from polysym.design.evaluate import evaluate as atom_values
 from polysym.design.rows import Block
+from polysym.formula.evaluate import evaluate as atom_values
 from polysym.present.equation.forms import GroupCentres
 from polysym.present.equation.source import FittedPolynomial
 from polysym.present.equation.tree import Line, evaluate

@@ -19,8 +19,8 @@ from polysym.algebra.expression import (
     Variable,
     walk,
 )
-from polysym.design.spec import Level, Spec
 from polysym.errors import OptionError, listing
+from polysym.formula.spec import Level, Spec
 from polysym.present.names import GREEK, Dialect, math_name, math_text, one_line
 from polysym.present.numbers import FULL_DIGITS, Style, format_number, subscript, superscript
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from polysym.algebra.expression import Spline, variables
 from polysym.algebra.sparse import Terms, atoms_of
-from polysym.design.data.convert import describe_clock
-from polysym.design.spec import Spec
 from polysym.errors import PrecisionWarning, check_choice, listing, warn
+from polysym.formula.spec import Spec
+from polysym.io.convert import describe_clock
 from polysym.present.equation.choice import MOST_READABLE, Choice, Chooser
 from polysym.present.equation.forms import BY_GROUP, with_betas
 from polysym.present.equation.notation import Names, Notation, check_names

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
-from polysym.design.evaluate import is_logical
+from polysym.formula.evaluate import is_logical
 from polysym.present.equation.notation import SUM, WORD, Notation, bracket
 from polysym.present.equation.tree import Atom, Base, Flag, Sum, Term, bracketed
 from polysym.present.numbers import FULL_DIGITS, format_number, round_significant, subscript

@@ -11,7 +11,7 @@ import numpy as np
 
 from polysym.algebra.sparse import Terms, without_zeros
 from polysym.design.rows import Block, Survey
-from polysym.design.spec import Contrast, Spec
+from polysym.formula.spec import Contrast, Spec
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import sympy
 
 from polysym.algebra.sparse import Key
 from polysym.algebra.symbolic import indicator, to_sympy
-from polysym.design.spec import Spec
+from polysym.formula.spec import Spec
 from polysym.present.equation.source import FittedPolynomial, plain_terms
 
 

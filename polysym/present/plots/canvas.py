@@ -20,8 +20,8 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import AutoLocator
 
 from polysym.design.replay import from_numbers
-from polysym.design.spec import Input
 from polysym.errors import OptionError
+from polysym.formula.spec import Input
 from polysym.present.names import latex_text, one_line, plot_text
 
 MOST_POINTS = 4000  # above this, a scatter is drawn by density

@@ -12,8 +12,8 @@ from polysym.analysis.curve.points import turning_points
 from polysym.analysis.curve.section import Section
 from polysym.analysis.curve.tables import band
 from polysym.analysis.fitted import Fitted
-from polysym.design.spec import Input
 from polysym.errors import LimitError
+from polysym.formula.spec import Input
 from polysym.present.equation.notation import Names, check_names
 from polysym.present.plots import canvas, labels
 from polysym.present.plots.fonts import legible

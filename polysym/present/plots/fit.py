@@ -23,8 +23,8 @@ from polysym.analysis.holding import (
     where_known,
 )
 from polysym.analysis.prediction import warn_of_scatter
-from polysym.design.spec import Input, Spec
 from polysym.errors import OptionError, check_alpha, check_choice
+from polysym.formula.spec import Input, Spec
 from polysym.present.equation.notation import Names, check_names
 from polysym.present.plots import canvas, labels
 from polysym.present.plots.fonts import legible

@@ -14,10 +14,10 @@ from matplotlib.text import Text
 from polysym.algebra.expression import Spline, Variable
 from polysym.analysis.fitted import Fitted
 from polysym.analysis.holding import Held, shown_values
-from polysym.analysis.statistics import goodness
-from polysym.design.data.convert import describe_clock
-from polysym.design.spec import Input, Spec
 from polysym.errors import OptionError
+from polysym.formula.spec import Input, Spec
+from polysym.inference.statistics import goodness
+from polysym.io.convert import describe_clock
 from polysym.present.equation.choice import Chooser
 from polysym.present.equation.notation import Names, Notation
 from polysym.present.equation.printed import Printed, compose

@@ -7,15 +7,15 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from polysym.analysis.fitted import Fitted
-from polysym.analysis.statistics import goodness
 from polysym.errors import ModelError
+from polysym.estimators.methods import GradientDescent, Penalty, Search
+from polysym.estimators.penalties import explore
+from polysym.inference.statistics import goodness
 from polysym.present.equation.columns import typeset_column
 from polysym.present.equation.notation import Names, check_names
 from polysym.present.numbers import format_number
 from polysym.present.plots import canvas, labels
 from polysym.present.plots.fonts import legible
-from polysym.solve.methods import GradientDescent, Penalty, Search
-from polysym.solve.penalties import explore
 
 _MOST_NAMED = 8
 _MOST_GROWTH = 5

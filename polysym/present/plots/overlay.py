@@ -11,8 +11,8 @@ from polysym.analysis.fitted import Fitted
 from polysym.analysis.holding import held_values, level_values, predictor, stand_ins
 from polysym.analysis.prediction import Errors, block_errors
 from polysym.design.replay import from_numbers, to_numbers
-from polysym.design.spec import Input
 from polysym.errors import OptionError, check_choice, listing
+from polysym.formula.spec import Input
 from polysym.present.equation.notation import Names, check_names
 from polysym.present.plots import canvas, labels
 from polysym.present.plots.fonts import legible

@@ -18,8 +18,8 @@ from polysym.analysis.prediction import row_norms
 from polysym.analysis.surface import stationary
 from polysym.analysis.surface.landscape import Landscape
 from polysym.analysis.surface.tables import in_range
-from polysym.design.spec import Input
 from polysym.errors import LimitError, OptionError, check_choice
+from polysym.formula.spec import Input
 from polysym.present.equation.notation import Names, check_names
 from polysym.present.plots import canvas, labels
 from polysym.present.plots.fonts import legible

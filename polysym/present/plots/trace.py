@@ -9,10 +9,10 @@ from matplotlib.axes import Axes
 from polysym.algebra.expression import variables
 from polysym.analysis.holding import Held, grid_block, where_known
 from polysym.analysis.prediction import interval_columns
-from polysym.design.evaluate import evaluate
 from polysym.design.replay import to_numbers
-from polysym.design.spec import Input, Spec
 from polysym.errors import OptionError
+from polysym.formula.evaluate import evaluate
+from polysym.formula.spec import Input, Spec
 from polysym.present.plots import canvas
 from polysym.present.plots.labels import response_input
 from polysym.solve.solution import Solution

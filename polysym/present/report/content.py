@@ -6,15 +6,16 @@ from dataclasses import replace
 import pandas as pd
 
 import polysym
-from polysym.analysis.anova import anova
 from polysym.analysis.conditioning import conditioning
 from polysym.analysis.diagnostics.assumptions import residual_tests
 from polysym.analysis.diagnostics.influence import influence
 from polysym.analysis.fitted import Fitted
-from polysym.analysis.lack_of_fit import lack_of_fit_test, pure_error
 from polysym.design.rows import Block as RowBlock
-from polysym.design.spec import Spec
 from polysym.errors import ModelError, PolysymError
+from polysym.formula.spec import Spec
+from polysym.inference.anova import anova
+from polysym.inference.covariances import describe
+from polysym.inference.lack_of_fit import lack_of_fit_test, pure_error
 from polysym.present import remarks
 from polysym.present.checks import conditioning_blocks, residual_blocks
 from polysym.present.document import overview
@@ -22,7 +23,6 @@ from polysym.present.document.blocks import Block, Code, Heading, Paragraph, Pic
 from polysym.present.equation.notation import Names, Notation
 from polysym.present.numbers import format_number, format_p
 from polysym.present.tables.terms import model_grid
-from polysym.solve.covariances import describe
 
 _MOST_NAMED = 4  # variables in a title
 _MOST_TERMS_LISTED = 30  # past which ANOVA goes by degree and variable alone

@@ -5,9 +5,9 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from polysym.analysis import statistics
 from polysym.analysis.fitted import Fitted
-from polysym.design.spec import Column, Spec
+from polysym.formula.spec import Column, Spec
+from polysym.inference import statistics
 from polysym.present import remarks
 from polysym.present.equation.choice import Chooser
 from polysym.present.equation.columns import typeset_column

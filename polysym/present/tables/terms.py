@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pandas as pd
 
-from polysym.design.spec import Column, Spec
+from polysym.formula.spec import Column, Spec
 from polysym.present.equation.notation import Names, Notation
 from polysym.present.tables.fits import term_cell
 from polysym.present.tables.frames import frame_grid

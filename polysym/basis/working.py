@@ -1,0 +1,207 @@
+"""The working basis: well-conditioned columns that span exactly the user's model.
+
+It is built in three steps, of which most fits need only the first.
+
+1. *Products*: each of the layout's products, with ladder rungs in place of powers. Groups on
+   distant ranges have a ladder each.
+2. *Restriction*: a model that lacks lower terms keeps only exact combinations of them.
+3. *Mixing*: where columns are still nearly dependent (correlated variables), each has
+   multiples of the earlier ones taken off.
+
+Columns are ordered by degree, so leading columns span the lower-degree models, and the first is
+the constant 1 if the model spans it. Their norms are arbitrary. Arrays of basis values have a
+row for each basis column and a column for each row of data.
+"""
+
+import math
+import operator
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from functools import cached_property, lru_cache, reduce
+from typing import Any
+
+import numpy as np
+
+from polysym.algebra import wide
+from polysym.algebra.elimination import (
+    Echelon,
+    Vector,
+    add_multiple,
+    combination,
+    dense,
+    scaled_rows,
+    widened,
+)
+from polysym.algebra.wide import Wide
+from polysym.basis.ladder import GroupLadders, Ladder, fit_ladder
+from polysym.basis.layout import Indicators, Layout, lowered
+from polysym.design.rows import Block
+
+Table = list[list[Fraction]]
+
+
+@dataclass(frozen=True, eq=False)
+class Basis:
+    layout: Layout
+    ladders: dict[int, Ladder | GroupLadders]  # by atom
+    restriction: tuple[Vector, ...] | None = None  # each column in products; None keeps them all
+    mixing: Wide | None = None  # unit upper triangular
+    precise: bool = False  # whether `mix` cancels too many digits for doubles
+
+    @property
+    def size(self) -> int:
+        return len(self.layout.products if self.restriction is None else self.restriction)
+
+    @cached_property
+    def stages(self) -> list[Wide]:
+        """The restriction and the mixing, where there are any, as matrices."""
+        stages = [] if self.mixing is None else [self.mixing]
+        if self.restriction is not None:
+            stages.insert(0, widened(self.restriction, len(self.layout.products)))
+        return stages
+
+    @cached_property
+    def mix(self) -> Wide | None:
+        """The working columns as combinations of the products; None if they are the products."""
+        return reduce(operator.matmul, self.stages) if self.stages else None
+
+    def products(self, block: Block, precise: bool = False, out: Any = None) -> Any:
+        """Evaluate the products, as doubles or as a `Wide`."""
+        arithmetic: Any = wide if precise else np
+        if out is None:
+            out = arithmetic.empty((len(self.layout.products), block.size))
+        steps: dict[tuple[int, int], Any] = {}
+        ladders = {i: own.for_rows(block.codes.__getitem__) for i, own in self.ladders.items()}
+        out[0] = 1.0
+        for position, (parent, step, indicators) in enumerate(_recipe(self.layout), 1):
+            if step is None:
+                out[position] = math.prod(block.codes[i] == level for i, level in indicators)
+                continue
+            if step not in steps or not parent:
+                nodes, scale = ladders[step[0]]
+                # A first rung is its own step, so it is written straight into place.
+                into = None if parent else out[position]
+                shifted = arithmetic.subtract(block.atoms[step[0]], nodes[step[1]], into)
+                steps[step] = (
+                    shifted if scale is None else arithmetic.multiply(shifted, scale, into)
+                )
+            if parent:
+                arithmetic.multiply(out[parent], steps[step], out[position])
+        return out
+
+    def evaluate(self, block: Block, out: np.ndarray | None = None) -> np.ndarray:
+        """Evaluate the working columns."""
+        if self.mix is None:
+            return self.products(block, out=out)
+        if not self.precise:
+            return np.matmul(self.mix.high.T, self.products(block), out=out)
+        return np.positive((self.mix.T @ self.products(block, True)).high, out=out)
+
+    def on_products(self, coefficients: Wide) -> Wide:
+        """Turn coefficients of the working columns into coefficients of the products."""
+        # Stage by stage: a matrix times a vector keeps more digits than `mix` itself has.
+        for stage in reversed(self.stages):
+            coefficients = stage @ coefficients
+        return coefficients
+
+    def on_columns(self, coefficients: Wide) -> tuple[Fraction, ...]:
+        """Turn coefficients of the working columns exactly into those of the user's columns."""
+        unmixed = coefficients if self.mixing is None else self.mixing @ coefficients
+        total = combination(self.exact_map, enumerate(unmixed.fractions()))
+        return tuple(total.get(j, Fraction(0)) for j in range(len(self.layout.columns)))
+
+    @cached_property
+    def exact_map(self) -> list[Vector]:
+        """Each working column, before mixing, in the user's columns."""
+        in_powers = self._changed(Ladder.rungs_in_powers)
+        if self.restriction is not None:
+            in_powers = [combination(in_powers, column.items()) for column in self.restriction]
+        return [combination(self.layout.inverse, column.items()) for column in in_powers]
+
+    @cached_property
+    def rounded_map(self) -> tuple[np.ndarray, np.ndarray]:
+        """`(rows, powers)`: user's coefficient j is `2**powers[j] * rows[j] @ working ones`."""
+        columns, powers = scaled_rows(self.exact_map, self.size)
+        if self.mixing is None:
+            return dense(columns, self.size), powers
+        return (widened(columns, self.size) @ self.mixing).high, powers
+
+    @cached_property
+    def columns_in_products(self) -> list[Vector]:
+        """Each of the user's columns as an exact combination of the evaluated products."""
+        in_rungs = self._changed(Ladder.powers_in_rungs)
+        return [combination(in_rungs, column.items()) for column in self.layout.columns]
+
+    def _changed(self, table_of: Callable[[Ladder], Table]) -> list[Vector]:
+        """Apply to every product a change of basis that each ladder gives for its atom."""
+        layout, split = self.layout, self.layout.split
+        levels = range(split.levels if split else 1)
+        tables = [{i: table_of(own.of_level(k)) for i, own in self.ladders.items()} for k in levels]
+        if split is None:
+            return _tensor_products(layout, lambda _: tables[0])
+        vectors = _tensor_products(layout, lambda flags: tables[dict(flags).get(split.factor, 0)])
+        # With no indicator, a product is level 0's everywhere, and each other level adds a step.
+        place, items = layout.positions, layout.products
+        for item, vector in zip(items, vectors, strict=True):
+            first = dict(vector)
+            for level, variant in enumerate(split.variants(item), 1):
+                within = {place[split.within(level, items[k])]: v for k, v in first.items()}
+                add_multiple(vector, Fraction(1), vectors[place[variant]])
+                add_multiple(vector, Fraction(-1), within)
+        return vectors
+
+
+def product_basis(layout: Layout, sample: Block) -> Basis:
+    """Start a basis from a sample of the rows."""
+    top = max(layout.degrees)
+    heights = layout.heights.items()
+    return Basis(layout, {i: fit_ladder(sample.atoms[i], height, top) for i, height in heights})
+
+
+def restricted(basis: Basis, norms: np.ndarray) -> Basis:
+    """Cut a basis of products, with these norms on the data, down to the user's model."""
+    layout = basis.layout
+    sizes = [math.log2(norm) if norm else -1e9 for norm in norms]
+    echelon = Echelon.by_size(sizes)
+    # A product that the model spans is a better column than anything elimination would leave.
+    offers = [(at, {position: Fraction(1)}) for position, at in layout.spanned_at.items()]
+    offers += zip(layout.degrees, basis.columns_in_products, strict=True)
+    for _, vector in sorted(offers, key=lambda offer: offer[0]):
+        echelon.add(vector)
+    return replace(basis, restriction=tuple(echelon.vectors))
+
+
+@lru_cache(maxsize=32)
+def _recipe(layout: Layout) -> list[tuple[int, tuple[int, int] | None, Any]]:
+    """For each product after the constant: an earlier one, and the (atom, node) to multiply by."""
+    recipe: list[tuple[int, tuple[int, int] | None, Any]] = []
+    for indicators, monomial in layout.products[1:]:
+        if monomial:
+            atom, power = monomial[-1]
+            parent = layout.positions[indicators, lowered(monomial, len(monomial) - 1)]
+            recipe.append((parent, (atom, power - 1), indicators))
+        else:
+            recipe.append((0, None, indicators))
+    return recipe
+
+
+def _tensor_products(
+    layout: Layout, tables: Callable[[Indicators], dict[int, Table]]
+) -> list[Vector]:
+    """Multiply out each product, atom by atom, with the tables for its indicators."""
+    vectors: list[Vector] = []
+    for indicators, monomial in layout.products:
+        if not monomial:
+            vectors.append({len(vectors): Fraction(1)})
+            continue
+        atom, power = monomial[-1]
+        vector, values = {}, tables(indicators)[atom][power]
+        for position, amount in vectors[layout.positions[indicators, monomial[:-1]]].items():
+            stem = layout.products[position][1]
+            for k, value in enumerate(values):
+                if value:
+                    place = layout.positions[indicators, (*stem, (atom, k))] if k else position
+                    vector[place] = value if amount == 1 else amount * value
+        vectors.append(vector)
+    return vectors

@@ -1,0 +1,100 @@
+"""Cross-validating a penalty from each fold's sums. Every training set is standardised anew."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from polysym.design.rows import Design
+from polysym.estimators.methods import Penalty, Search
+from polysym.estimators.penalties.ridge import singular_values
+from polysym.estimators.penalties.solvers import solve_path
+from polysym.estimators.penalties.standardise import (
+    Standardised,
+    reduce_sums,
+    standardise,
+    standardised,
+)
+from polysym.solve.folds import Folds, others
+from polysym.solve.reduction import gram, sweep
+from polysym.solve.subsets import without_fold
+
+_ALPHAS_PER_DECADE = 10
+_MOST_ALPHAS = 100
+
+
+def penalty_path(problem: Standardised, method: Penalty, alphas: np.ndarray) -> np.ndarray:
+    """Return a row of standardised coefficients for each alpha, strongest first."""
+    l1, l2 = method.strengths(problem.weight_sum)
+    return solve_path(problem.matrix, problem.target, l1 * alphas, l2 * alphas)
+
+
+@dataclass(frozen=True, eq=False)
+class Folded:
+    """The whole problem, and the sums of each fold's rows."""
+
+    design: Design
+    folds: Folds
+    problem: Standardised
+    grams: np.ndarray
+
+
+def fold_errors(folded: Folded, method: Penalty, alphas: np.ndarray) -> np.ndarray:
+    """Return the weighted sum of squared held-out errors, by fold and alpha."""
+    errors = np.empty((len(folded.grams), len(alphas)))
+    for fold, training in enumerate(others(folded.grams)):
+        if reduced := reduce_sums(training):
+            problem, held_out = standardise(folded.problem.terms, reduced), folded.grams[fold]
+        else:  # the whole fit's basis does not suit these rows
+            design, rows = without_fold(folded.design, folded.folds, fold)
+            problem = standardised(design)
+            summarise = partial(gram, problem.terms.basis, problem.terms.offset)
+            held_out = sweep(rows, len(training), summarise)
+        residuals = np.ones((len(alphas), len(training)))
+        residuals[:, :-1] = -penalty_path(problem, method, alphas) @ problem.amounts.T
+        residuals[:, 0] += problem.terms.offset - problem.level
+        errors[fold] = ((residuals @ held_out) * residuals).sum(axis=1)
+    return np.maximum(errors, 0.0)
+
+
+def search(folded: Folded, method: Penalty, alphas: np.ndarray) -> Search:
+    problem, weights = folded.problem, folded.grams[:, 0, 0]
+    errors = fold_errors(folded, method, alphas)
+    mean = errors.sum(axis=0) / weights.sum()
+    unit = mean.max() or 1.0  # the squares of squared errors could leave the doubles
+    gaps = (errors / weights[:, None] - mean) / unit
+    spread = unit * np.sqrt(np.average(gaps**2, axis=0, weights=weights) / (len(weights) - 1))
+    path = np.zeros((len(alphas), len(problem.terms.powers)))
+    path[:, problem.kept] = penalty_path(problem, method, alphas)
+    return Search(alphas, path, mean, spread)
+
+
+def alpha_grid(problem: Standardised, method: Penalty, nobs: int) -> np.ndarray:
+    """Return the user's alphas, or a span from no terms at all to as good as least squares.
+
+    The usual fixed span would stop short: in calendar years, the cubic part of a fit is still
+    shrunk at a trillionth of the alpha that flattens the line.
+    """
+    if method.alphas:
+        return np.array(method.alphas)
+    size = np.linalg.norm(problem.target)
+    if not size or not problem.matrix.any():
+        return spaced(1e3, 1e-3)
+    values = singular_values(problem.matrix)
+    # At the weak end, the penalty moves the fit by a small share of its standard error.
+    df = nobs - len(problem.target) - 1
+    bias = 0.1 * np.clip(np.sqrt(problem.rest / df) / size, 1e-8, 0.01) if df > 0 else 1e-4
+    l1, l2 = method.strengths(problem.weight_sum)
+    tops, bottoms = [], []
+    if l1:
+        tops.append(np.abs(problem.target @ problem.matrix).max() / l1 or 1.0)
+        bottoms.append(max(bias * size * values[-1] / l1, 1e-13 * tops[-1]))
+    if l2:
+        tops.append(1e3 * values[0] ** 2 / l2)
+        bottoms.append(max(bias * values[-1] ** 2 / l2, 1e-30 * tops[-1]))
+    return spaced(min(tops), min(*bottoms, 1e-3 * min(tops)))
+
+
+def spaced(top: float, bottom: float) -> np.ndarray:
+    count = 2 + int(_ALPHAS_PER_DECADE * (np.log10(top) - np.log10(bottom)))
+    return np.geomspace(top, bottom, min(count, _MOST_ALPHAS))

@@ -1,0 +1,180 @@
+"""A model's terms once the kinds of its columns and its learnt constants are known."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any
+
+from polysym.algebra.expression import Call, Expression, Number, Spline, UserCall, Variable
+from polysym.errors import FormulaError, LimitError
+from polysym.formula import limits
+from polysym.formula.factors import Part, Term, expansion
+from polysym.formula.formula import add_term
+from polysym.formula.plan import Plan
+from polysym.formula.polynomial import ONE, Atoms, Polynomial, constant_value, multiply
+
+Constants = tuple[tuple[Expression, Expression], ...]
+Splines = tuple[tuple[Part, tuple[Spline, ...]], ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """Terms as polynomials and factors, still without levels. Cached, so compared by identity."""
+
+    terms: tuple[Term, ...]  # the intercept among them
+    products: tuple[tuple[Polynomial, ...], ...]  # of each term's numeric factors, by column
+    polynomials: Mapping[Part, tuple[Polynomial, ...]]  # of each numeric factor, by column
+    categories: Mapping[Part, int]  # each categorical factor's place in `factors`
+    atoms: tuple[Expression, ...]
+    atom_labels: tuple[str, ...]
+    factors: tuple[Expression, ...]
+    factor_labels: tuple[str, ...]
+    response: Expression | None
+    enough: tuple[int, ...]  # distinct values of each atom that settle every question of support
+
+
+def freeze(expression: Expression, constants: Mapping[Expression, Expression]) -> Expression:
+    """Replace the aggregates in an expression by what was learnt of them."""
+    if not constants or not isinstance(expression, Call | UserCall):
+        return expression
+    if expression in constants:
+        return constants[expression]
+    arguments = tuple(freeze(argument, constants) for argument in expression.arguments)
+    if arguments == expression.arguments:
+        return expression
+    frozen = replace(expression, arguments=arguments)
+    value = constant_value(frozen)
+    return frozen if value is None else Number(value)
+
+
+@lru_cache(maxsize=64)
+def lay_out(
+    plan: Plan,
+    degree: int | None,
+    categorical: frozenset[str],
+    constants: Constants,
+    splines: Splines,
+) -> Layout:
+    """Expand `degree=`, and make one term of each set of spellings."""
+    book = _Book(plan, categorical, dict(constants), dict(splines))
+    for part in plan.parts:  # numbers the atoms and factors in the order written
+        book.enter(part)
+    written = [Term(())] * plan.formula.intercept + list(plan.formula.terms)
+    terms: dict[Any, Term] = {}
+    for term in written if degree is None else _with_degree(written, degree, book):
+        add_term(terms, book.key(term), term)
+    limits.check_terms(len(terms) - plan.formula.intercept, "The model")
+    atoms, factors = tuple(book.atoms.numbers), tuple(book.factors)
+    if degree is not None:
+        for term in plan.formula.removed:
+            key = book.key(term)
+            if key in terms and terms[key].generated > 1:
+                del terms[key]
+    enough = [3] * len(atoms)
+    for products, _ in terms:
+        for atom, power in (pair for p in products for monomial, _ in p for pair in monomial):
+            enough[atom] = max(enough[atom], power + 2)
+    response = plan.formula.response
+    return Layout(
+        tuple(terms.values()),
+        tuple(products for products, _ in terms),
+        book.polynomials,
+        book.categories,
+        atoms,
+        tuple(book.atom_labels[: len(atoms)]),
+        factors,
+        tuple(book.factor_labels[: len(factors)]),
+        freeze(response.expression, book.constants) if response else None,
+        tuple(enough),
+    )
+
+
+class _Book:
+    """Sorts factors into polynomials and categories."""
+
+    def __init__(
+        self,
+        plan: Plan,
+        categorical: frozenset[str],
+        constants: Mapping[Expression, Expression],
+        splines: Mapping[Part, tuple[Spline, ...]],
+    ) -> None:
+        self.categorical = categorical - {
+            part.expression.name for part in plan.formula.bases if type(part.expression) is Variable
+        }
+        self.constants, self.splines, self.atoms = constants, splines, Atoms()
+        self.polynomials: dict[Part, tuple[Polynomial, ...]] = {}
+        self.categories: dict[Part, int] = {}
+        self.factors: dict[Expression, int] = {}
+        self.atom_labels: list[str] = []
+        self.factor_labels: list[str] = []
+
+    def enter(self, part: Part) -> None:
+        if part in self.polynomials or part in self.categories:
+            return
+        expression = freeze(part.expression, self.constants)
+        name = expression.name if isinstance(expression, Variable) else None
+        if part.kind == "category" or (part.kind == "bare" and name in self.categorical):
+            if expression not in self.factors:
+                self.factor_labels.append(name or part.label)
+            self.categories[part] = self.factors.setdefault(expression, len(self.factors))
+            return
+        columns = self.splines.get(part, (expression,))
+        self.polynomials[part] = tuple(self.atoms.expand(c, part.label) for c in columns)
+        if not all(self.polynomials[part]):
+            raise FormulaError(f"{part.label} is zero in every row. Remove it.")
+        for atom in list(self.atoms.numbers)[len(self.atom_labels) :]:
+            self.atom_labels.append(atom.name if isinstance(atom, Variable) else part.label)
+
+    def key(self, term: Term) -> tuple[tuple[Polynomial, ...], frozenset[int]]:
+        """Return a term's numeric columns, first factor varying fastest, and its categories."""
+        products, factors, label = [ONE], set(), term.label
+        for part in term.parts:
+            self.enter(part)
+            if part in self.categories:
+                factors.add(self.categories[part])
+                continue
+            limits.check_terms(len(products) * len(self.polynomials[part]), label)
+            products = [multiply(p, q, label) for q in self.polynomials[part] for p in products]
+        if len(factors) > limits.CATEGORIES_IN_TERM:
+            raise LimitError(
+                f"{label} crosses {len(factors)} categories, and the limit is "
+                f"{limits.CATEGORIES_IN_TERM}. Use fewer interactions."
+            )
+        return tuple(products), frozenset(factors)
+
+
+def _with_degree(written: list[Term], degree: int, book: _Book) -> list[Term]:
+    """Raise the bare numeric variables to a degree, within the categories that they cross.
+
+    `a + b + g + g:a` has the families (a, b) and g:(a). New terms follow the last of these.
+    """
+    families: dict[frozenset[int], list[tuple[int, Part]]] = {}
+    for position, term in enumerate(written):
+        numeric = [part for part in term.parts if part not in book.categories]
+        if len(numeric) == 1 and numeric[0].kind == "bare" and not term.expanded:
+            families.setdefault(book.key(term)[1], []).append((position, numeric[0]))
+    if degree and not families:
+        raise FormulaError(
+            "degree= raises the bare numeric variables of a formula, and this one has none. "
+            "Name a numeric column by itself, as in 'y ~ x', or write poly(np.log(x), 2)."
+        )
+    slots, total = [[term] for term in written], 0
+    added: list[Term] = []
+    for members in families.values():
+        for position, _ in members:
+            slots[position] = [replace(written[position], generated=1)] if degree else []
+        last, base = members[-1]
+        parts = written[last].parts
+        before, after = parts[: parts.index(base)], parts[parts.index(base) + 1 :]
+        made = expansion(list(dict.fromkeys(part for _, part in members)), degree)
+        limits.check_terms(total := total + len(made), "The model")
+        added += [
+            Term(before + term.parts + after, True, term.squared, order)
+            for term, order in made
+            if order > 1
+        ]
+    if added:
+        end = max(members[-1][0] for members in families.values())
+        slots[end] += sorted(added, key=lambda term: term.generated)
+    return [term for slot in slots for term in slot]

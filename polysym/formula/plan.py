@@ -1,0 +1,162 @@
+"""Everything that follows from a formula and a table's header alone, kept between fits."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from decimal import Decimal
+from functools import lru_cache
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from polysym.algebra.expression import (
+    ARITY,
+    Call,
+    Expression,
+    Text,
+    UserCall,
+    Variable,
+    variables,
+    walk,
+)
+from polysym.formula.factors import Part
+from polysym.formula.formula import Formula, read_formula
+from polysym.formula.interpret import AGGREGATES, FUNCTION, Interpreter
+from polysym.formula.source import Source, mentions
+from polysym.io.columns import Role
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """A formula that has been read. Plans are cached, so they compare by identity."""
+
+    text: str
+    formula: Formula
+    weights_text: str | None
+    weights: Expression | None
+    parts: tuple[Part, ...]  # of the right-hand side, as written
+    roles: Mapping[str, Role]  # of each column, in the order of `Spec.inputs`
+    together: tuple[tuple[str, ...], ...]  # columns that meet in one expression
+    lessons: tuple[Call | UserCall, ...]  # what must be learnt or checked on the rows, inner first
+    weight_lessons: tuple[Call | UserCall, ...]
+    functions: tuple[str, ...]
+    cluster: str | None
+    origin: tuple[Any, ...]  # the arguments that made it
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _plan, self.origin  # so that a worker finds it, and its layouts, in its own cache
+
+
+def make_plan(
+    formula: str,
+    header: tuple[str, ...],
+    weights: str | None,
+    cluster: str | None,
+    env: Mapping[str, Any] | None,
+) -> Plan:
+    """Read a formula, or find it among those read before with the same constants."""
+    constants: tuple[tuple[str, Any], ...] = ()
+    if env is not None:
+        words = (
+            word for text in (formula, weights or "") for kind in mentions(text) for word in kind
+        )
+        constants = tuple(
+            (word, _frozen(env[word]))
+            for word in words
+            # NumPy's own log, passed as log, is the built-in one.
+            if word in env and not (word in ARITY and env[word] is getattr(np, word))
+        )
+    # 1, 1.0 and True are equal as keys, but not as levels or options.
+    return _plan(formula, header, weights, cluster, constants, repr(constants))
+
+
+def _frozen(value: Any, depth: int = 0) -> Any:
+    """Return an env value as plain, hashable data; None if a formula cannot use it."""
+    if isinstance(value, np.ndarray | np.generic) or hasattr(value, "to_list"):
+        value = np.asarray(value).tolist() if np.size(value) <= 10**6 else None
+    if isinstance(value, list | tuple | range) and depth < 2:
+        return tuple(_frozen(item, depth + 1) for item in value)
+    if isinstance(value, str | int):
+        return value
+    if isinstance(value, Real | Decimal):
+        return float(value)
+    return FUNCTION if callable(value) and not depth else None
+
+
+@lru_cache(maxsize=128)
+def _plan(
+    text: str,
+    header: tuple[str, ...],
+    weights: str | None,
+    cluster: str | None,
+    constants: tuple[tuple[str, Any], ...],
+    _types: str,
+) -> Plan:
+    env, names = dict(constants), dict.fromkeys(header)
+    weight = None if weights is None else _read_weights(weights, names, env)
+    taken = [weight.name if isinstance(weight, Variable) else None, cluster]
+    formula = read_formula(Source(text, names), env, filter(None, taken))
+    parts = dict.fromkeys([*(p for term in formula.terms for p in term.parts), *formula.idle])
+    uses: dict[str, set[str]] = {}
+    for part in parts:
+        alone = "number" if part in formula.bases or part.kind == "spline" else part.kind
+        _note_uses(part.expression, alone, uses)
+    others = [e for e in (formula.response and formula.response.expression, weight) if e]
+    for expression in others:
+        _note_uses(expression, "number", uses)
+    expressions = [part.expression for part in parts] + others
+    lessons = _lessons(expressions[:-1] if weight else expressions)
+    weight_lessons = _lessons([weight] if weight else [])
+    return Plan(
+        text,
+        formula,
+        weights,
+        weight,
+        tuple(parts),
+        {name: _role(found) for name, found in uses.items()},
+        tuple({found for e in expressions if len(found := variables(e)) > 1}),
+        lessons,
+        weight_lessons,
+        tuple(sorted({n.function for n in lessons + weight_lessons if isinstance(n, UserCall)})),
+        cluster,
+        (text, header, weights, cluster, constants, _types),
+    )
+
+
+def _read_weights(text: str, header: Mapping[str, None], env: Mapping[str, Any]) -> Expression:
+    if text in header:
+        return Variable(text)
+    source = Source(text, header)
+    tree = source.parse(source.code.strip(), source.whole)
+    return Interpreter(source, env, source.whole).number(tree)
+
+
+def _lessons(expressions: list[Expression]) -> tuple[Call | UserCall, ...]:
+    nodes = (node for expression in expressions for node in reversed(list(walk(expression))))
+    return tuple(
+        dict.fromkeys(
+            node
+            for node in nodes
+            if isinstance(node, UserCall)
+            or (
+                isinstance(node, Call)
+                and (node.function in AGGREGATES or isinstance(node.arguments[-1], Text))
+            )
+        )
+    )
+
+
+def _note_uses(node: Expression, use: str, uses: dict[str, set[str]]) -> None:
+    if isinstance(node, Variable):
+        uses.setdefault(node.name, set()).add(use)
+    elif isinstance(node, Call | UserCall):
+        compared = any(isinstance(argument, Text) for argument in node.arguments)
+        for argument in node.arguments:
+            _note_uses(argument, "compared" if compared else "number", uses)
+
+
+def _role(uses: set[str]) -> Role:
+    for role in ("number", "compared", "bare"):
+        if role in uses:
+            return role
+    return "category"

@@ -1,0 +1,97 @@
+"""F-tests within one fit: by degree, by term and by variable."""
+
+from collections.abc import Callable
+from fractions import Fraction
+
+import numpy as np
+import pandas as pd
+
+from polysym.algebra.elimination import transposed
+from polysym.algebra.expression import variables
+from polysym.algebra.monomial import Monomial, divisors
+from polysym.design.rows import Rows
+from polysym.errors import OptionError, check_choice
+from polysym.formula.spec import Column
+from polysym.inference.hypotheses import Tester
+from polysym.inference.linear import FTest, effects_test, wald_test
+from polysym.inference.sandwich import sandwich
+from polysym.solve.solution import Solution
+
+
+def anova(solution: Solution, by: str, rows: Callable[[], Rows]) -> pd.DataFrame:
+    if not isinstance(by, str):
+        raise OptionError("fit.anova() tests one fit's own terms. To compare fits: ps.anova(a, b).")
+    check_choice("by", by, ("degree", "term", "variable"))
+    solution.inference("ANOVA")
+    if by == "degree":
+        return _by_degree(solution, rows)
+    tests = _by_term(solution) if by == "term" else _by_variable(solution)
+    table = [(t.df, sum_sq, t.F, t.p_value, t.df_denom) for t, sum_sq in tests.values()]
+    columns = ["df", "sum_sq", "F", "p_value", "df_denom"]
+    return pd.DataFrame(table, index=pd.Index(list(tests), name=by), columns=columns)
+
+
+NESTED_COLUMNS = ["df_resid", "rss", "df", "sum_sq", "F", "p_value"]
+
+
+def _by_degree(solution: Solution, rows: Callable[[], Rows]) -> pd.DataFrame:
+    """Test each degree after the lower ones, as R's `anova` and `waldtest` do."""
+    uncertainty, layout = solution.inference("ANOVA"), solution.basis.layout
+    effects, first = solution.effects, int(layout.has_constant)
+    degrees, counts = np.unique(layout.degrees, return_counts=True)
+    table = {}
+    for degree, stop in zip(degrees.tolist(), counts.cumsum().tolist(), strict=True):
+        added, left = effects[first:stop], effects[stop:]
+        if not len(added):
+            continue
+        if uncertainty.cov is None or not len(left) or solution.is_rounding(solution.ssr):
+            test = effects_test(solution, slice(first, stop))
+        else:
+            covariance, df = sandwich(solution, rows(), uncertainty.cov, stop)
+            test = wald_test(added, covariance[first:, first:], df, solution.scale)
+        rss, df_resid = solution.ssr + left @ left, solution.survey.nobs - stop
+        table[degree] = (df_resid, rss, len(added), added @ added, test.F, test.p_value)
+        first = stop
+    index = pd.Index(list(table), name="degree", dtype=int)
+    return pd.DataFrame(list(table.values()), index=index, columns=NESTED_COLUMNS)
+
+
+def _by_term(solution: Solution) -> dict[str, tuple[FTest, float]]:
+    """Test each term after all that do not contain it, counting x as contained in x²."""
+    columns, tester = solution.spec.columns, Tester(solution)
+    terms: dict[str, list[int]] = {}
+    for j, column in enumerate(columns):
+        if column.degree or column.contrasts:
+            terms.setdefault(column.term, []).append(j)
+    parts = {term: _parts([columns[j] for j in members]) for term, members in terms.items()}
+    highest_first = sorted(terms, key=lambda term: -columns[terms[term][0]].degree)
+    # With a few clusters or lags, car's way rejects a true null several times too often.
+    by_row = isinstance(tester.uncertainty.cov, str)
+    tests = {}
+    for term, members in terms.items():
+        above = [other for other in highest_first if parts[term] < parts[other]]
+        given = [{j: Fraction(1)} for other in above for j in terms[other]]
+        tests[term] = tester.test([{j: Fraction(1)} for j in members], given, by_row)
+    return tests
+
+
+def _parts(columns: list[Column]) -> set[int | Monomial]:
+    """Return a term's factors and the divisors of its monomials: a subset means containment."""
+    factors = {contrast.factor for column in columns for contrast in column.contrasts}
+    monomials = {monomial for column in columns for monomial, _ in column.polynomial}
+    return factors | {divisor for monomial in monomials for divisor in divisors(monomial)}
+
+
+def _by_variable(solution: Solution) -> dict[str, tuple[FTest, float]]:
+    """Test, for each variable, that the fitted function does not depend on it."""
+    spec, layout, tester = solution.spec, solution.basis.layout, Tester(solution)
+    amounts = transposed(layout.columns, len(layout.products))
+    constraints: dict[str, list] = {column.name: [] for column in spec.predictors}
+    for (indicators, monomial), amount in reversed(
+        list(zip(layout.products, amounts, strict=True))
+    ):
+        read = [spec.factors[i].expression for i, _ in indicators]
+        read += [spec.atoms[i] for i, _ in monomial]
+        for name in {name for expression in read for name in variables(expression)}:
+            constraints[name].append(amount)
+    return {name: tester.test(rows) for name, rows in constraints.items()}

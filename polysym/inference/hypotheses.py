@@ -1,0 +1,91 @@
+"""Tests of linear hypotheses on the user's coefficients.
+
+In calendar years the user's coefficients are almost the same function of the working ones, so
+their rows of the map are parallel to many digits. They are separated exactly before rounding.
+"""
+
+import math
+from collections.abc import Iterable, Sequence
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from polysym.algebra.elimination import (
+    Echelon,
+    Vector,
+    combination,
+    dense,
+    transposed,
+    widened,
+)
+from polysym.algebra.wide import rounded
+from polysym.errors import OptionError
+from polysym.formula.hypothesis import read_hypothesis
+from polysym.inference.linear import FTest, f_test, separating, sparse_product
+from polysym.solve.solution import Solution
+
+# Multiples of the user's coefficients. An entry one past the last is the value of their sum.
+Constraint = Vector
+
+
+class Tester:
+    """Tests many hypotheses on one fit."""
+
+    def __init__(self, solution: Solution) -> None:
+        self.solution = solution
+        self.uncertainty = solution.inference("F-tests")
+        size, mixing = solution.basis.size, solution.basis.mixing
+        # The last row passes a constraint's value through.
+        self.rows = [*transposed(solution.basis.exact_map, size), {size: Fraction(1)}]
+        reach = (
+            self.uncertainty.inverse if mixing is None else mixing.high @ self.uncertainty.inverse
+        )
+        self.sizes = [*np.log2(np.abs(reach).max(axis=1)).tolist(), -math.inf]
+
+    def test(
+        self, constraints: Iterable[Constraint], given: Iterable[Constraint] = (), car: bool = False
+    ) -> tuple[FTest, float]:
+        """Test constraints in the model where `given` hold. Also return their sum of squares.
+
+        With `car`, a robust test takes off what the given constraints' estimates predict of these,
+        as R's car does. That needs a covariance resting on many independent units.
+        """
+        echelon = Echelon.by_size(self.sizes)
+        held = sum(echelon.add(combination(self.rows, row.items())) for row in given)
+        for row in constraints:
+            echelon.add(combination(self.rows, row.items()))
+        if self.solution.basis.size in echelon.pivots:
+            raise OptionError("The hypothesis contradicts itself. Remove one of its equations.")
+        if held == len(echelon.vectors):
+            return FTest(np.nan, 0, self.uncertainty.df, np.nan), 0.0
+        rows = self._orthonormal(echelon.vectors)
+        gaps = rows[held:] @ np.append(self.solution.coefficients.high, -1.0)
+        if held and car and self.solution.ssr:
+            spread = sparse_product(rows[:, :-1], self.uncertainty.root)
+            if np.linalg.matrix_rank(spread, tol=1e-6 * np.abs(spread).max()) < len(rows):
+                return FTest(np.nan, len(gaps), self.uncertainty.df, np.nan), float(gaps @ gaps)
+            rows[held:] -= (
+                np.linalg.lstsq(spread[:held].T, spread[held:].T, rcond=None)[0].T @ rows[:held]
+            )
+        return f_test(self.solution, rows[held:, :-1], rows[held:, -1]), float(gaps @ gaps)
+
+    def _orthonormal(self, vectors: list[Vector]) -> np.ndarray:
+        """Round exact rows, with their values last, making each orthogonal to the earlier ones."""
+        mixing = self.solution.basis.mixing
+        precise = mixing is not None and self.solution.basis.precise
+        rows: Any = (widened if precise else dense)(vectors, len(self.rows)).T
+        if mixing is not None:
+            rows[:, :-1] = sparse_product(rows[:, :-1], mixing if precise else mixing.high)
+        for _ in range(3):  # mixing can bring the rows together again, by up to 21 digits
+            change = separating(rounded(rows)[:, :-1], self.uncertainty)
+            if not precise or np.linalg.cond(change) < 2:
+                return change @ rounded(rows)
+            rows = change @ rows
+        return rows.high
+
+
+def written_test(solution: Solution, hypothesis: str | Sequence[str]) -> FTest:
+    rows = read_hypothesis(solution.spec, hypothesis)
+    constraints = [{j: amount for j, amount in enumerate(row) if amount} for row in rows]
+    return Tester(solution).test(constraints)[0]

@@ -1,0 +1,158 @@
+"""Between the user's values (numbers, dates, levels) and the numbers that a model holds."""
+
+import datetime as dt
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from polysym.errors import DataError, listing
+from polysym.formula.spec import Clock, Input, Level
+from polysym.io.columns import TEMPORAL, Raw, read_column
+from polysym.io.tables import Values, as_values, rows_named
+
+UNITS: dict[Any, np.timedelta64] = {
+    "days": np.timedelta64(1, "D"),
+    "hours": np.timedelta64(1, "h"),
+    "minutes": np.timedelta64(1, "m"),
+    "seconds": np.timedelta64(1, "s"),
+}
+
+
+def to_numbers(column: Input, values: Any) -> np.ndarray:
+    """Encode values of an input: float64 with NaN for missing, or level codes with -1.
+
+    A single value gives an array of one.
+
+    >>> day = Input("day", clock=Clock("date", "days", "2020-01-01"))
+    >>> to_numbers(day, ["2020-01-31"])
+    array([30.])
+    """
+    values = as_values(column.name, values)
+    index = pd.RangeIndex(len(values))
+    return encode_column(column, read_input(column, values, index), index)
+
+
+def from_numbers(column: Input, numbers: Any) -> Any:
+    """Undo `to_numbers`. One number gives one value; several give an array or a pandas Index.
+
+    >>> from_numbers(Input("day", clock=Clock("date", "days", "2020-01-01")), 30.5)
+    Timestamp('2020-01-31 12:00:00')
+    """
+    if np.ndim(numbers) == 0:
+        return from_numbers(column, [numbers]).tolist()[0]
+    if column.levels is not None:
+        return np.array([*column.levels, None], dtype=object)[np.asarray(numbers, dtype=int)]
+    numbers, clock = np.asarray(numbers, dtype=float), column.clock
+    if clock is None:
+        return numbers
+    micro = numbers * (UNITS[clock.unit] / np.timedelta64(1, "us"))
+    spans = np.rint(np.where(abs(micro) < 9e18, micro, np.nan)).astype("timedelta64[us]")
+    if clock.kind != "date":
+        return pd.TimedeltaIndex(spans)
+    dates = pd.DatetimeIndex(_origin(clock) + spans)
+    return dates.tz_localize("UTC").tz_convert(clock.zone) if clock.zone else dates
+
+
+def read_input(column: Input, values: Values, index: pd.Index) -> Raw:
+    """Read new values of a fitted model's input."""
+    return read_column(
+        column.name, values, "number" if column.levels is None else "category", index
+    )
+
+
+def encode_column(column: Input, raw: Raw, index: pd.Index) -> np.ndarray:
+    if column.levels is not None:
+        return recode(column.name, raw.values, raw.labels, column.levels, index)
+    clock = column.clock
+    given = raw.kind if raw.kind in TEMPORAL else "number"
+    wanted = clock.kind if clock else "number"
+    if given != wanted and {given, wanted} != {"time", "duration"}:
+        if not len(raw.values) or (raw.missing is not None and raw.missing.all()):
+            return np.full(len(raw.values), np.nan)
+        raise DataError(
+            f"{column.name!r} held {wanted}s when the model was fitted, but these are {given}s. "
+            f"Give {wanted}s."
+        )
+    if clock is None:
+        return raw.values
+    values = raw.values
+    if clock.kind == "date":
+        values = _in_zone(column.name, raw, clock)
+        origin = _origin(clock)
+        # Whole seconds first: nanoseconds overflow beyond 292 years.
+        whole = values.astype("datetime64[s]")
+        return (whole - origin) / UNITS[clock.unit] + (values - whole) / UNITS[clock.unit]
+    return values / UNITS[clock.unit]
+
+
+def recode(
+    name: str, codes: np.ndarray, labels: Sequence[Level], levels: Sequence[Level], index: pd.Index
+) -> np.ndarray:
+    """Turn codes into `labels` into codes into `levels`, matching by value."""
+    if list(labels) == list(levels):
+        return codes
+    numbers: dict[Any, int] = {level: code for code, level in enumerate(levels)}
+    lookup = [numbers.get(label, -2) for label in labels]
+    if -2 in lookup:  # "4" may stand for 4, and 4 for "4"
+        spelt = {_spelling(level): code for code, level in enumerate(levels)}
+        lookup = [numbers.get(label, spelt.get(_spelling(label), -2)) for label in labels]
+    result = np.array([*lookup, -1])[codes]
+    if -2 in lookup and (unseen := result == -2).any():
+        strangers = [labels[code] for code in pd.unique(codes[unseen])]
+        raise DataError(
+            f"{name!r} has the unseen level {listing(strangers)} "
+            f"in {rows_named(index, unseen)}. The model was fitted to {listing(levels, most=12)}: "
+            "use one of those, or refit with rows of the new level."
+        )
+    return result
+
+
+def choose_clock(kind: Any, low: Any, high: Any, zone: str | None) -> Clock:
+    """Count in the largest unit of which the values span two, and dates from the first."""
+    coarse = "datetime64[s]" if kind == "date" else "timedelta64[s]"
+    low, high = low.astype(coarse), high.astype(coarse)
+    span = high - low if kind == "date" else max(abs(low), abs(high))
+    unit: Any = next((name for name, length in UNITS.items() if span >= 2 * length), "seconds")
+    if kind != "date":
+        return Clock(kind, "hours" if kind == "time" else unit)
+    first = pd.Timestamp(low)
+    if zone:
+        try:
+            first = first.tz_localize("UTC").tz_convert(zone)
+        except (KeyError, ValueError):  # a zone object that has no portable name
+            first, zone = first.tz_localize("UTC"), "UTC"
+    wall = first.tz_localize(None)
+    origin = first - (wall - wall.floor(pd.Timedelta(UNITS[unit]))).as_unit("s")
+    return Clock("date", unit, origin.isoformat().removesuffix("T00:00:00"), zone)
+
+
+def describe_clock(name: str, clock: Clock) -> str:
+    since = {"date": f" since {clock.origin}", "time": " since midnight", "duration": ""}
+    return f"{name} is in {clock.unit}{since[clock.kind].replace('T', ' ')}."
+
+
+def _origin(clock: Clock) -> np.datetime64:
+    origin = dt.datetime.fromisoformat(clock.origin or "")
+    offset = np.timedelta64(origin.utcoffset() or dt.timedelta(), "s")
+    return np.datetime64(origin.replace(tzinfo=None), "s") - offset
+
+
+def _in_zone(name: str, raw: Raw, clock: Clock) -> np.ndarray:
+    """Return dates on the clock's own footing. Dates without a zone are in the fitted one."""
+    if raw.zone and not clock.zone:
+        raise DataError(
+            f"{name!r} has a time zone, but the dates that it is measured from have none. "
+            "Remove it with .dt.tz_localize(None)."
+        )
+    if raw.zone or not clock.zone:
+        return raw.values
+    local = pd.DatetimeIndex(raw.values).tz_localize(clock.zone, "NaT", "NaT")
+    if (local.isna() != np.isnat(raw.values)).any():
+        raise DataError(f"{name!r} has times that a clock change makes unclear. Give their zone.")
+    return local.tz_convert(None).to_numpy()
+
+
+def _spelling(level: Level) -> str:
+    return str(level).strip().removesuffix(".0")

@@ -1,0 +1,151 @@
+"""A Dask frame's partitions, reduced as a tree by the user's scheduler or cluster."""
+
+import operator
+import uuid
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial, reduce
+from typing import Any, TypeVar
+
+import dask
+import pandas as pd
+from dask.base import get_scheduler
+from dask.callbacks import Callback
+
+from polysym.errors import DataError
+from polysym.io.parts import Parts, Piece, Streamed
+from polysym.io.progress import is_watched, progress
+from polysym.io.tables import Table, as_values, is_dask
+
+T = TypeVar("T")
+
+_BRANCHES = 8
+
+
+class DaskTable(Table):
+    """A Dask DataFrame, of which only the columns asked for are computed."""
+
+    def __init__(self, frame: Any) -> None:
+        if frame.ndim != 2:
+            raise DataError("The data are a Dask Series. Make them a table with .to_frame().")
+        labels, self._frame = list(frame.columns), frame
+        super().__init__(tuple(map(str, labels)), labels.__getitem__, labelled=True)
+
+    def columns(self, names: Iterable[str]) -> tuple[dict[str, Any], pd.Index]:
+        names = list(names)
+        piece = _piece(names, 0, self._select(names).compute())
+        return piece.columns, piece.index
+
+    def split(self, names: Sequence[str], beside: Mapping[Any, Any]) -> Parts:
+        frame = self._select(names)
+        for (label,), given in beside.items():
+            if not is_dask(given) or given.ndim != 1:
+                raise DataError(
+                    f"With a Dask frame, the {label} must be in it. Give a column's name."
+                )
+            frame = frame.assign(**{f"({label})": given})
+        return Streamed(DaskPieces(frame, (*names, *beside), frame.to_delayed()))
+
+    def total(self, names: Sequence[str], summarise: Callable[[Any], T]) -> T:
+        return self.split(names, {}).reduce(partial(_as_table, summarise), operator.add)
+
+    def map(self, names: Sequence[str], function: Callable[[pd.DataFrame], pd.Series]) -> Any:
+        """Return a lazy Series of numbers, made from each partition's named columns."""
+        frame = self._select(names)
+        meta = pd.Series(index=frame._meta.index, dtype=float)
+        return frame.map_partitions(_Named(function), meta=meta)
+
+    def _select(self, names: Sequence[str]) -> Any:
+        return self._frame[[self._column(name) for name in names or self.header[:1]]]
+
+
+@dataclass(frozen=True, eq=False)
+class DaskPieces:
+    frame: Any  # keeps persisted partitions alive
+    keys: Sequence[Any]  # of its last columns
+    partitions: Sequence[Any]
+
+    def reduce(self, summarise: Callable[[Piece], T], combine: Callable[[T, T], T]) -> T:
+        first = _item(partial(_summary, summarise, self.keys))
+        second = _item(partial(_combined, combine))
+        call = dask.delayed(_call)
+        level = leaves = [call(first, *numbered) for numbered in enumerate(self.partitions)]
+        while len(level) > 1:
+            starts = range(0, len(level), _BRANCHES)
+            level = [call(second, *level[start : start + _BRANCHES]) for start in starts]
+        return _watch(level[0], leaves) if is_watched() else level[0].compute()
+
+
+def _item(function: Callable[..., Any]) -> Any:
+    """Make a function one item of the graph, so that it travels to each worker once."""
+    return dask.delayed(function, f"polysym-{uuid.uuid4().hex}", traverse=False)
+
+
+class _Named:
+    """A function with a name of its own, so that Dask need not hash the model inside it."""
+
+    def __init__(self, function: Callable[[pd.DataFrame], pd.Series]) -> None:
+        self._function, self._name = function, uuid.uuid4().hex
+
+    def __call__(self, frame: pd.DataFrame) -> pd.Series:
+        return self._function(frame)
+
+    def __dask_tokenize__(self) -> str:
+        return self._name
+
+
+def _call(function: Callable[..., T], *arguments: Any) -> T:
+    return function(*arguments)
+
+
+def _piece(keys: Sequence[Any], number: int, frame: pd.DataFrame) -> Piece:
+    columns = [column for _, column in frame.items()][frame.shape[1] - len(keys) :]
+    values = {key: as_values(key, column) for key, column in zip(keys, columns, strict=True)}
+    return Piece(number, values, frame.index)
+
+
+def _summary(
+    summarise: Callable[[Piece], T], keys: Sequence[Any], number: int, frame: pd.DataFrame
+) -> T:
+    try:
+        return summarise(_piece(keys, number, frame))
+    except DataError as error:  # partitions often repeat their row labels
+        raise DataError(f"In partition {number}: {error}") from None
+
+
+def _as_table(summarise: Callable[[Table], T], piece: Piece) -> T:
+    return summarise(
+        Table(tuple(piece.columns), list(piece.columns.values()).__getitem__, piece.index)
+    )
+
+
+def _combined(combine: Callable[[T, T], T], *summaries: T) -> T:
+    return reduce(combine, summaries)
+
+
+def _watch(root: Any, leaves: Sequence[Any]) -> Any:
+    """Compute the root of a tree, showing the share of its leaves that are done."""
+    client: Any = getattr(get_scheduler(), "__self__", None)
+    waiting = {leaf.key for leaf in leaves}
+    with progress("Going over the partitions") as advance:
+
+        def finished(key: Any, *_: Any) -> None:
+            waiting.discard(key)
+            advance(1 - len(waiting) / len(leaves))
+
+        if not hasattr(client, "gather"):
+            with Callback(posttask=finished):
+                return dask.compute(root, optimize_graph=False)[0]
+        from distributed import as_completed
+
+        futures = client.compute([*leaves, root], optimize_graph=False)
+        try:
+            for future in as_completed(futures):
+                if future.key == root.key:
+                    break
+                finished(future.key)
+                future.release()
+            return futures[-1].result()
+        finally:
+            for future in futures:  # the scheduler drops work that nobody wants
+                future.release()

@@ -1,0 +1,113 @@
+"""Tables in files: delimited text, workbooks and Parquet."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import pandas as pd
+
+from polysym.errors import OptionError, listing
+from polysym.io.files.location import Location, Origin
+from polysym.io.files.options import Options
+from polysym.io.files.source import Source
+from polysym.io.files.table import FileTable, match_header
+from polysym.io.files.text import TextSource
+from polysym.io.files.workbook import WorkbookSource
+
+__all__ = ["FileTable", "match_header", "open_table", "read", "scan"]
+
+
+def read(
+    path: Origin,
+    *,
+    columns: Sequence[str] | None = None,
+    decimal: str | None = None,
+    dayfirst: bool | None = None,
+    header_row: int | None = None,
+    totals: str | None = None,
+    sheet: str | None = None,
+    delimiter: str | None = None,
+    encoding: str | None = None,
+) -> pd.DataFrame:
+    """Read a CSV, TSV or text table (compressed or not), a workbook or Parquet data.
+
+    The layout and spellings are found from the file. Where it could be read in two ways, the
+    error names the option that settles it.
+
+    Args:
+        path: a local file, a folder of Parquet files, or a file open in binary mode.
+        columns: the names to read, by default all.
+        decimal: "." or ",", for numbers such as 1,234.
+        dayfirst: whether 03/04/2020 is the third of April.
+        header_row: the line of the column names, from 1; 0 if there are none.
+        totals: "drop" or "keep" rows that look like totals.
+        sheet: the name of a workbook's sheet.
+        delimiter: a punctuation mark, "tab" or "space".
+        encoding: such as "cp1250".
+
+    >>> import io
+    >>> read(io.BytesIO(b"Trial 4\\n\\ndose;yield\\n0,5;1.200,25\\n1,5;n/a\\n"))
+       dose    yield
+    0   0.5  1200.25
+    1   1.5      NaN
+    """
+    options = Options(decimal, dayfirst, header_row, totals, sheet, delimiter, encoding)
+    return _open(path, options).read(columns)
+
+
+@dataclass(frozen=True)
+class Scan:
+    """A path that carries its reading options."""
+
+    path: str
+    options: Options
+
+    def __fspath__(self) -> str:
+        return self.path
+
+
+def scan(path: str | os.PathLike[str], **options: object) -> Scan:
+    """Name a file with the options of `read`, except `columns`, and read nothing yet.
+
+    The result goes wherever a path does, so a file that needs options can be larger than memory.
+    """
+    if not isinstance(path, str | os.PathLike):
+        raise OptionError(f"ps.scan takes a path, not a {type(path).__name__}. Use ps.read.")
+    return Scan(os.fspath(path), _with_those_of(path, _options(options)))
+
+
+def open_table(path: Origin, **options: object) -> FileTable:
+    """Open a file to be read in blocks. The options are those of `scan`."""
+    return _open(path, _options(options))
+
+
+def _options(given: dict[str, Any]) -> Options:
+    known = list(Options.__annotations__)
+    for name in given.keys() - known:
+        raise OptionError(f"{name!r} is not an option. Use {listing(known, 'or', 10)}.")
+    return Options(**given)
+
+
+def _with_those_of(path: Origin, options: Options) -> Options:
+    given = {name: value for name, value in vars(options).items() if value is not None}
+    return replace(path.options, **given) if isinstance(path, Scan) else options
+
+
+def _open(path: Origin, options: Options) -> FileTable:
+    options = _with_those_of(path, options)
+    location = Location(path)
+    source: Source
+    with location.reading():
+        kind = location.format()
+        if options.sheet is not None and kind != "workbook":
+            raise OptionError(f"Leave out the sheet option: {location.name} is not a workbook.")
+        if kind == "parquet":
+            from polysym.io.files.parquet import ParquetSource
+
+            source = ParquetSource(location)
+        elif kind == "workbook":
+            source = WorkbookSource(location, options)
+        else:
+            source = TextSource(location, options)
+    return FileTable(location, source, options)

@@ -1,0 +1,249 @@
+"""A table in a file, read in blocks.
+
+Each column's convention is guessed from the file's first rows, so a regular file is read in one
+pass. If those rows leave it open, or a later value contradicts it, one more pass surveys the
+whole column. Neither step depends on the size of a block.
+"""
+
+import contextlib
+import unicodedata
+from collections import deque
+from collections.abc import Callable, Generator, Iterator, Sequence
+from functools import cached_property
+from typing import TypeVar
+
+import pandas as pd
+import pyarrow as pa
+
+from polysym.errors import DataError, OptionError, listing
+from polysym.io.files import layout, summaries
+from polysym.io.files.convert import Misfit, convert
+from polysym.io.files.evidence import Convention, Evidence
+from polysym.io.files.frames import as_frame, join_tables
+from polysym.io.files.location import Location
+from polysym.io.files.options import Options
+from polysym.io.files.source import Batch, Parse, Source
+from polysym.io.files.stored import Stored
+from polysym.io.files.totals import RunningTotals
+from polysym.io.progress import progress
+
+T = TypeVar("T")
+
+
+class ReadAgain(DataError):
+    """A late value changed the meaning of blocks already given. A new pass reads them rightly."""
+
+
+def match_header(name: str, header: Sequence[str]) -> str | None:
+    """Find a column in a file's header: exactly, or else regardless of case and outer spaces.
+
+    >>> match_header("t", ["T", "t"]), match_header("speed", ["Speed ", "t"])
+    ('t', 'Speed ')
+    """
+    found = [other for other in header if other == name]
+    found = found or [other for other in header if _loosely(other) == _loosely(name)]
+    if len(found) > 1:
+        cure = "Rename one of them." if len(set(found)) == 1 else "Spell it as the file does."
+        raise DataError(f"{name!r} could be the file's column {listing(found, 'or')}. {cure}")
+    return found[0] if found else None
+
+
+def _loosely(name: str) -> str:
+    return unicodedata.normalize("NFC", name).strip().removeprefix("# ").casefold()
+
+
+class FileTable:
+    """A table that can be read again and again, a few columns and rows at a time."""
+
+    def __init__(self, location: Location, source: Source, options: Options) -> None:
+        self._location, self._source, self._options = location, source, options
+        self.header, self.size_bytes = list(filter(None, source.header)), source.size_bytes
+        self.hint = source.hint  # to end a message that a column was not found
+        self._conventions: dict[int, Convention] = {}
+        self._surveyed: set[int] = set()
+        self._samples: dict[int, Evidence] = {}
+        self._stored: dict[tuple[str, ...], Stored] = {}
+
+    def keep_text(self, columns: Sequence[str]) -> None:
+        """Give these columns as they are written from now on, so that 007 stays 007."""
+        for position in map(self._position, columns):
+            self._conventions[position] = Convention("verbatim")
+            self._surveyed.add(position)
+
+    def stream(
+        self, columns: Sequence[str] | None, consume: Callable[[Iterator[pd.DataFrame]], T]
+    ) -> T:
+        """Hand `consume` the columns, or all, in blocks whose index runs on from 0.
+
+        Columns are found by `match_header` and named as they were asked for. Whole numbers are
+        int64 in a block that misses none, else float64. If a late value changes the meaning of
+        earlier blocks, `consume` is called a second time and must start afresh.
+        """
+
+        def consumed(tables: Iterator[pa.Table]) -> T:
+            try:
+                return consume(_frames(tables))
+            except DataError:
+                deque(tables, 0)  # the fault may lie in a reading that a later value overturns
+                raise
+
+        return self._feed(columns, consumed)
+
+    def read(self, columns: Sequence[str] | None = None) -> pd.DataFrame:
+        """Return the blocks joined into one table."""
+        tables = self._feed(columns, list)
+        with self._location.reading():
+            return as_frame(join_tables(tables), 0)
+
+    def store(self, columns: Sequence[str]) -> Stored:
+        """Return a private copy of some columns. Asked again for the same, it does not read."""
+        if tuple(columns) not in self._stored:
+            with self._location.reading():
+                self._stored = {tuple(columns): self._feed(columns, Stored)}
+            pa.default_memory_pool().release_unused()  # or Arrow keeps its parsing buffers
+        return self._stored[tuple(columns)]
+
+    def _feed(self, columns: Sequence[str] | None, consume: Callable[[Iterator[pa.Table]], T]) -> T:
+        def tables() -> Generator[pa.Table, None, None]:
+            with self._location.reading():
+                yield from self._tables(columns)
+
+        # Closing stops the reader's threads, also on an error or Ctrl-C in `consume`.
+        with contextlib.suppress(ReadAgain), contextlib.closing(tables()) as first:
+            return consume(first)
+        with contextlib.closing(tables()) as second:
+            return consume(second)
+
+    @contextlib.contextmanager
+    def _batches(self, positions: Sequence[int], parse: Parse | None) -> Iterator[Iterator[Batch]]:
+        def watched() -> Iterator[Batch]:
+            for batch in batches:
+                yield batch
+                advance(batch.done)
+
+        with (
+            progress(f"Reading {self._location.name}") as advance,
+            contextlib.closing(self._source.batches(positions, parse)) as batches,
+        ):
+            yield watched()
+
+    def _position(self, name: str) -> int:
+        found = match_header(name, self.header)
+        if found is None:
+            raise DataError(
+                f"There is no column {name!r} in {self._location.name}. "
+                f"Its columns are {listing(self.header, most=20)}.{self.hint}"
+            )
+        return self._source.header.index(found)
+
+    def _tables(self, columns: Sequence[str] | None) -> Iterator[pa.Table]:
+        if columns is None:
+            names, wanted = self.header, [n for n, name in enumerate(self._source.header) if name]
+        else:
+            names = list(columns)
+            if isinstance(columns, str) or not names or not all(isinstance(n, str) for n in names):
+                raise OptionError(f"columns={columns!r} must be a list of column names.")
+            wanted = [self._position(name) for name in names]
+        positions, sample = sorted(set(wanted)), self._source.sample
+        parse = None if sample is None else self._guess(positions)
+        totals, rows = RunningTotals(), 0
+        with self._batches(positions, parse) as batches:
+            for batch in batches:
+                values = batch.columns
+                if not len(values[0]):
+                    continue
+                if sample is not None:
+                    values = self._convert(batch, positions)
+                    totals.add(values)
+                    if batch.last_row and self._options.totals != "keep":
+                        reason = totals.suspicion(values, batch.last_row, sample)
+                        if reason and self._options.totals is None:
+                            raise summaries.totals_error(batch.place(len(values[0]) - 1), reason)
+                        values = [column[:-1] for column in values] if reason else values
+                by_position = dict(zip(positions, values, strict=True))
+                rows += len(values[0])
+                if len(values[0]):
+                    yield pa.Table.from_arrays([by_position[n] for n in wanted], names)
+        if not rows:
+            raise layout.no_rows(self._location.name)
+
+    def _sampled(self, position: int) -> Evidence:
+        if position not in self._samples:
+            cells = pa.array([row[position] for row in self._source.sample or []], pa.string())
+            self._samples[position] = Evidence(self._source.header[position])
+            self._samples[position].add(cells, str)
+        return self._samples[position]
+
+    @cached_property
+    def _marks(self) -> set[str]:
+        """The marks that the first rows show beyond doubt, in any numeric column."""
+        samples = [self._sampled(position) for position in range(len(self._source.header))]
+        numeric = [each for each in samples if 2 * each.counts["number"] > each.total()]
+        sorts = (".", ",", "thousands .", "thousands ,")
+        return {mark for mark in sorts for each in numeric if each.counts[mark]}
+
+    def _decide(self, evidence: Evidence) -> Convention:
+        return evidence.decide(self._options, self._source.delimiter, lambda: self._marks)
+
+    def _guess(self, positions: Sequence[int]) -> Parse:
+        """Give every column a convention, and pick out the plain numbers."""
+        for position in set(positions) - set(self._conventions):
+            evidence = self._sampled(position)
+            with contextlib.suppress(DataError):
+                how, counts = self._decide(evidence), evidence.counts
+                # No later value can contradict text, so only plain words are taken on trust.
+                sure = counts["word"] == evidence.total() and counts["not a code"]
+                if evidence.total() and (sure or how.kind not in ("text", "mixed")):
+                    self._conventions[position] = how
+        self._survey([position for position in positions if position not in self._conventions])
+        chosen = {position: self._conventions[position] for position in positions}
+        plain = {n: how for n, how in chosen.items() if how.kind == "number" and how.plain}
+        mark = "," if any(how.mark == "," for how in plain.values()) else "."
+        types = {
+            n: pa.int64() if how.whole else pa.float64()
+            for n, how in plain.items()
+            if how.whole or how.mark == mark
+        }
+        return Parse(types, mark)
+
+    def _survey(self, positions: Sequence[int]) -> None:
+        if not positions:
+            return
+        evidence = [Evidence(self._source.header[position]) for position in positions]
+        with self._batches(positions, None) as batches:
+            for batch in batches:
+                for each, cells in zip(evidence, batch.columns, strict=True):
+                    each.add(cells.combine_chunks(), batch.place)
+        for position, each in zip(positions, evidence, strict=True):
+            self._conventions[position] = self._decide(each)
+            self._surveyed.add(position)
+
+    def _convert(self, batch: Batch, positions: list[int]) -> list[pa.ChunkedArray]:
+        values = []
+        for position, cells in zip(positions, batch.columns, strict=True):
+            how = self._conventions[position]
+            try:
+                values.append(convert(cells, how))
+            except Misfit as misfit:
+                what = "true or false value" if how.kind == "bool" else how.kind
+                name, value = self._source.header[position], cells[misfit.row].as_py()[:60]
+                fault = (
+                    f"Column {name!r} has {value!r} at "
+                    f"{batch.place(misfit.row)}, which is not a {what} like the others. "
+                    "Correct it, or leave the cell empty."
+                )
+                if position in self._surveyed:
+                    raise DataError(fault) from None
+                earlier = dict(self._conventions)
+                self._survey([n for n in positions if n not in self._surveyed])
+                if not all(self._conventions[n].continues(earlier[n]) for n in positions):
+                    raise ReadAgain(fault) from None
+                return self._convert(batch, positions)
+        return values
+
+
+def _frames(tables: Iterator[pa.Table]) -> Iterator[pd.DataFrame]:
+    start = 0
+    for table in tables:
+        yield as_frame(table, start)
+        start += len(table)

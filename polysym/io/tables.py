@@ -1,0 +1,218 @@
+"""Any table as named columns. Only the columns asked for are touched."""
+
+import operator
+import os
+import sys
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import is_list_like
+
+from polysym.errors import DataError, listing
+from polysym.formula.source import no_column
+from polysym.io.parts import Parts, Piece, Whole
+
+T = TypeVar("T")
+Values: TypeAlias = np.ndarray | pd.Series
+
+
+@dataclass
+class Table:
+    header: tuple[str, ...]
+    fetch: Callable[[int], Any]  # a column by its position
+    index: pd.Index | None = None  # None if the table has no row labels of its own
+    labelled: bool = False  # whether Series or a file gave it labels when its columns were read
+
+    def columns(self, names: Iterable[str]) -> tuple[dict[str, Values], pd.Index]:
+        """Return the named columns and their index. A scalar is repeated for every row."""
+        found = {name: self._column(name) for name in names}
+        index = self.index
+        if index is not None:
+            return {name: as_values(name, given) for name, given in found.items()}, index
+        labelled = [given.index for given in found.values() if isinstance(given, pd.Series)]
+        self.labelled = bool(labelled)
+        if any(not other.equals(labelled[0]) for other in labelled[1:]):
+            raise DataError("The Series have different indexes. Join them with pd.DataFrame(...).")
+        columns = {name: as_values(name, given) for name, given in found.items()}
+        sizes = {n: len(v) for n, v in columns.items() if len(v) != 1 or is_list_like(found[n])}
+        if len(set(sizes.values())) > 1:
+            lengths = ", ".join(f"{name!r} has {size:,}" for name, size in sizes.items())
+            raise DataError(f"The columns must have one length, but {lengths} values.")
+        if not columns and self.header:
+            return {}, self.columns(self.header[:1])[1]
+        size = next(iter(sizes.values()), 1)
+        for name, values in columns.items():
+            if len(values) != size:
+                columns[name] = values.repeat(size)
+        return columns, labelled[0] if labelled else pd.RangeIndex.from_range(range(size))
+
+    def split(self, names: Sequence[str], beside: Mapping[Any, Any]) -> Parts:
+        """Return the named columns in pieces, with weights or cluster labels given `beside`."""
+        columns, index = self.columns(names)
+        for key, given in beside.items():
+            columns[key] = alongside(key[0], given, self, index)
+        return Whole(Piece(0, columns, index))
+
+    def stream(self, names: Sequence[str], consume: Callable[[Iterable[Any]], T]) -> T:
+        """Hand `consume` the rows as consecutive tables. It may be called again, to start over."""
+        return consume([self])
+
+    def total(self, names: Sequence[str], summarise: Callable[[Any], T]) -> T:
+        """Add up the summaries of consecutive tables that hold the named columns."""
+        return self.stream(names, lambda tables: reduce(operator.add, map(summarise, tables)))
+
+    def _column(self, name: str) -> Any:
+        count = self.header.count(name)
+        if count > 1:
+            raise DataError(f"The table has {count} columns named {name!r}. Rename all but one.")
+        if not count:
+            raise DataError(no_column(name, self.header) + self.missing_hint([name]))
+        return self.fetch(self.header.index(name))
+
+    def missing_hint(self, names: Sequence[str]) -> str:
+        """Say so if one of the names is the index and not a column."""
+        for name in () if self.index is None else self.index.names:
+            if name in names and name not in self.header:
+                return f"\n{name!r} is the index: make it a column with data.reset_index()."
+        return ""
+
+
+def open_table(data: Any, wanted: Iterable[str] = ()) -> Table:
+    """Wrap a table. A file's headers take the spelling of the `wanted` names that match them."""
+    if isinstance(data, pd.DataFrame):
+        labels = np.asarray(data.columns, dtype=object).tolist()
+        return Table(tuple(map(str, labels)), lambda i: data[labels[i]], data.index)
+    if isinstance(data, Mapping):
+        keys = list(data)
+        return Table(tuple(map(str, keys)), lambda i: data[keys[i]])
+    if is_file(data):
+        from polysym.io.file_tables import FileColumns
+
+        return FileColumns(data, wanted)
+    if is_dask(data):
+        from polysym.io.dask_frames import DaskTable
+
+        return DaskTable(data)
+    if isinstance(data, np.ndarray) and data.dtype.names:
+        return open_table({name: data[name] for name in data.dtype.names})
+    if isinstance(data, list | tuple) and data and all(isinstance(r, Mapping) for r in data):
+        return open_table(pd.DataFrame(list(data)))
+    if hasattr(data, "__arrow_c_array__") and hasattr(data, "columns"):  # a record batch
+        return open_table(dict(zip(data.column_names, data.columns, strict=True)))
+    import narwhals as nw
+
+    try:
+        frame = nw.from_native(data, pass_through=True)
+    except nw.exceptions.DuplicateError as error:
+        raise DataError(f"Rename the table's columns that share a name. {error}") from None
+    if isinstance(frame, nw.LazyFrame):
+        frame = frame.collect()
+    if not isinstance(frame, nw.DataFrame):
+        raise DataError(
+            f"The data must have named columns, which a {type(data).__name__} lacks. Pass a "
+            "pandas, polars or Arrow table, a dict such as {'x': x, 'y': y}, or a file's path."
+        )
+    header = tuple(frame.columns)
+    return Table(header, lambda i: _foreign(frame.get_column(header[i])))
+
+
+def is_file(data: Any) -> bool:
+    """Say whether the data are a path or an opened file, without loading the file readers."""
+    files = sys.modules.get("polysym.io.files.table")
+    return isinstance(data, str | os.PathLike) or bool(files and isinstance(data, files.FileTable))
+
+
+def is_dask(data: Any) -> bool:
+    """Say whether the data are a Dask frame or series, without loading Dask."""
+    frames = sys.modules.get("dask.dataframe")
+    return frames is not None and isinstance(data, frames.DataFrame | frames.Series)
+
+
+def _foreign(column: Any) -> Values:
+    """Convert a narwhals Series, keeping what NumPy would lose: zones, level order, integers."""
+    import narwhals as nw
+
+    dtype = column.dtype
+    if dtype == nw.Enum:
+        return pd.Series(pd.Categorical(column.to_numpy(), list(dtype.categories)))
+    if dtype == nw.Categorical and column.implementation.is_pyarrow():
+        return column.to_native().to_pandas()
+    if dtype == nw.Categorical:
+        return pd.Series(column.to_numpy(), dtype="category")
+    if dtype == nw.String and column.implementation.is_pyarrow():
+        return pd.Series(pd.arrays.ArrowExtensionArray(column.to_native()))
+    if dtype.is_integer() and column.null_count():
+        return pd.Series(column.to_list(), dtype=object)
+    values = column.to_numpy()
+    if zone := getattr(dtype, "time_zone", None):
+        return pd.Series(values).dt.tz_localize("UTC").dt.tz_convert(zone)
+    return values
+
+
+def as_values(name: str, given: Any) -> Values:
+    """Return a column as a one-dimensional array, or as a Series if NumPy lacks its type."""
+    if type(given) is np.ndarray and given.ndim == 1:
+        return given
+    if isinstance(given, pd.Series):
+        return given.values if isinstance(given.dtype, np.dtype) else given
+    if isinstance(given, float):
+        return np.array([given])
+    if isinstance(given, pd.Index | pd.api.extensions.ExtensionArray):
+        return as_values(name, pd.Series(given, copy=False))
+    if isinstance(given, np.ma.MaskedArray):
+        given = np.array(given.tolist(), dtype=object)
+    elif type(given).__module__.startswith(("polars", "pyarrow")) and hasattr(given, "__len__"):
+        import narwhals as nw
+
+        series = nw.from_native(given, series_only=True, pass_through=True)
+        given = _foreign(series) if isinstance(series, nw.Series) else given
+        if isinstance(given, pd.Series):
+            return given
+    try:
+        values = np.asarray(given)
+        if values.dtype.kind in "US" and not isinstance(given, np.ndarray):
+            values = np.asarray(given, dtype=object)  # NumPy would turn a NaN among words into text
+    except (ValueError, TypeError):
+        raise DataError(f"{name!r} must hold one value for each row, not lists.") from None
+    if values.ndim > 1 and values.shape[1:] != (1,):
+        raise DataError(f"{name!r} has shape {values.shape}. Give one value for each row.")
+    return values.reshape(-1)
+
+
+def alongside(name: str, given: Any, table: Table, index: pd.Index) -> Values:
+    """Return weights or cluster labels in the table's row order. A Series is matched by index."""
+    labelled = table.labelled or table.index is not None
+    if labelled and isinstance(given, pd.Series | pd.DataFrame) and not given.index.equals(index):
+        positions = given.index.get_indexer(index) if given.index.is_unique else None
+        if positions is None or positions.min(initial=0) < 0:
+            lack = (
+                "repeats labels"
+                if positions is None
+                else f"lacks {rows_named(index, positions < 0)}"
+            )
+            raise DataError(
+                f"The index of the {name} {lack}, so they cannot be matched to the table. "
+                "Pass .to_numpy() to match by position."
+            )
+        given = given.iloc[positions]
+    values = as_values(name, given)
+    if len(values) != len(index):
+        raise DataError(
+            f"There are {len(values):,} {name} for {len(index):,} rows. "
+            "Give one for each row of the table, or a column's name."
+        )
+    return values
+
+
+def rows_named(index: pd.Index, mask: np.ndarray) -> str:
+    """Name some rows by their labels.
+
+    >>> rows_named(pd.RangeIndex(3), np.array([True, False, True]))
+    'rows 0 and 2'
+    """
+    chosen = index[mask]
+    return f"row{'s' * (len(chosen) > 1)} {listing(chosen)}"
