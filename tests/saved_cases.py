@@ -60,7 +60,7 @@ def answers(fit):
 
 if __name__ == "__main__":
     folder = Path(__file__).parent / "storage" / f"version{VERSION}"
-    folder.mkdir()
+    folder.mkdir(exist_ok=True)
     for name in CASES:
         fitted(name).save(folder / f"{name}.json")
     expected = {name: answers(fitted(name)) for name in CASES}

@@ -12,10 +12,10 @@ from polysym.errors import DataError, PolysymError
 from polysym.output import replacing
 from polysym.solve.solution import Solution
 from polysym.storage.codec import decode, encode
+from polysym.storage.migrations import VERSION, migrated
 from polysym.storage.record import SavedModel, packed, unpacked
 
 FORMAT = "polysym model"
-VERSION = 1
 
 
 def save(solution: Solution, digest: Digest, path: str | PathLike[str]) -> None:
@@ -38,7 +38,7 @@ def load(path: str | PathLike[str], env: Mapping[str, Any]) -> tuple[Solution, D
             )
         if document["sha256"] != _checksum(document["model"]):
             raise ValueError("its contents have changed since it was saved")
-        saved = decode(SavedModel, document["model"])
+        saved = decode(SavedModel, migrated(document["model"], document["version"]))
         return unpacked(saved, env), saved.digest
     except PolysymError:
         raise

@@ -1,9 +1,8 @@
 """Frozen records to JSON values and back, led and checked by their type annotations."""
 
 import base64
-import dataclasses
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from fractions import Fraction
 from functools import cache
 from types import NoneType, UnionType
@@ -11,12 +10,14 @@ from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
 
+from polysym.storage.schema import RECORDS, TAGS, fields
+
 _NOT_FINITE = ("nan", "inf", "-inf")
 _MOST_WRITTEN_OUT = 1000  # numbers in an array; decimal digits are slow to write and to read
 
 
 def encode(value: Any) -> Any:
-    """Each record becomes an object with its class name under "record"."""
+    """Each record becomes an object with its tag under "record"."""
     if isinstance(value, np.generic):
         value = value.item()
     if isinstance(value, float) and not math.isfinite(value):
@@ -34,16 +35,17 @@ def encode(value: Any) -> Any:
         return [encode(part) for part in value]
     if isinstance(value, Mapping):
         return {str(key): encode(part) for key, part in value.items()}
-    record: Any = type(value)
-    fields = {name: encode(getattr(value, name)) for name in _annotations(record)}
-    return {"record": record.__name__, **fields}
+    tag = TAGS[type(value)]
+    return {"record": tag} | {key: encode(getattr(value, n)) for key, n in fields(tag).items()}
 
 
 def decode(kind: Any, value: Any) -> Any:
     """Build a `kind` from its JSON value. Anything of another shape raises a built-in error."""
     origin, parts = get_origin(kind), get_args(kind)
+    if isinstance(value, dict) and isinstance(value.get("record"), str) and kind is not Any:
+        return _record(kind, value)
     if origin in (Union, UnionType):
-        return decode(_member(parts, value), value)
+        return decode(type(value) if type(value) in parts else parts[0], value)
     if origin is Literal:
         return parts[parts.index(value)]
     if origin is tuple:
@@ -60,28 +62,21 @@ def decode(kind: Any, value: Any) -> Any:
         return numbers.astype(float).reshape(value["shape"])
     if kind is np.ndarray:
         return np.array(value, dtype=float)
-    if dataclasses.is_dataclass(kind):
-        record: Any = kind
-        return record(**{k: decode(part, value[k]) for k, part in _annotations(record).items()})
     return value if kind is Any else _checked(kind, value)
 
 
 @cache
-def _annotations(record: Any) -> dict[str, Any]:
-    """Return the fields that are data: a mapping of the user's functions is never stored."""
-    hints = get_type_hints(record)
-    kinds = {field.name: hints[field.name] for field in dataclasses.fields(record)}
-    return {
-        name: kind
-        for name, kind in kinds.items()
-        if not any(get_origin(part) is Callable for part in get_args(kind))
-    }
+def _hints(record: type) -> dict[str, Any]:
+    return get_type_hints(record)
 
 
-def _member(kinds: tuple[Any, ...], value: Any) -> Any:
-    if isinstance(value, dict) and "record" in value:
-        return {getattr(kind, "__name__", None): kind for kind in kinds}[value["record"]]
-    return type(value) if type(value) in kinds else kinds[0]
+def _record(kind: Any, value: dict[str, Any]) -> Any:
+    tag = value["record"]
+    record = RECORDS[tag][0]
+    if not issubclass(record, kind):
+        raise TypeError(f"a {tag} is out of place")
+    hints = _hints(record)
+    return record(**{name: decode(hints[name], value[key]) for key, name in fields(tag).items()})
 
 
 def _checked(kind: Any, value: Any) -> Any:

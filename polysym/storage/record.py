@@ -1,4 +1,4 @@
-"""The contents of a saved model. A change to any record here needs a new format version."""
+"""The contents of a saved model."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace

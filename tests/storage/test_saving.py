@@ -1,3 +1,4 @@
+import dataclasses
 import hashlib
 import json
 import warnings
@@ -10,6 +11,7 @@ from saved_cases import CASES, ENV, answers, fitted, table
 
 import polysym as ps
 from polysym import storage
+from polysym.storage import schema
 
 VERSIONS = [Path(__file__).parent / f"version{k + 1}" for k in range(storage.VERSION)]
 
@@ -73,6 +75,12 @@ def test_the_format_has_not_changed_without_a_new_version(path):
         assert fields(json.loads(path.read_text())) == fields(kept)
 
 
+@pytest.mark.parametrize("tag", schema.RECORDS)
+def test_every_field_of_a_saved_record_has_a_key(tag):
+    held = {field.name for field in dataclasses.fields(schema.RECORDS[tag][0])}
+    assert set(schema.fields(tag).values()) == held - {"functions"}  # code is never saved
+
+
 @pytest.mark.parametrize("y", [[1.0, 3, 2], [2.0, 2, 2]])
 def test_undefined_values_are_strict_json(path, y):
     ps.fit("y ~ x", {"x": [1, 2, 4], "y": y}, degree=2).save(path)
@@ -117,8 +125,8 @@ def test_own_functions_are_asked_for(path):
     [
         (lambda text: text[: len(text) // 2], "damaged"),
         (lambda text: text.replace('"nobs": 36', '"nobs": 37'), "changed since"),
-        (lambda text: text.replace('"version": 1', '"version": 99'), "newer polysym"),
-        (lambda text: text.replace('"version": 1', '"version": null'), "damaged"),
+        (lambda text: text.replace('"version": 2', '"version": 99'), "newer polysym"),
+        (lambda text: text.replace('"version": 2', '"version": null'), "damaged"),
         (lambda text: "[1, 2]", "not a polysym model"),
         (lambda text: "", "damaged"),
     ],

@@ -1,0 +1,74 @@
+"""The saved format's own names for its records and their keys.
+
+A class or a field may be renamed freely: the file keeps the name that is written here. Changing
+what a record holds needs a step in `migrations.py`.
+"""
+
+from polysym.algebra import expression
+from polysym.analysis.fitted import Digest
+from polysym.analysis.prediction import Errors
+from polysym.basis.ladder import GroupLadders, Ladder
+from polysym.design.rows import Survey
+from polysym.estimators import methods
+from polysym.formula import spec
+from polysym.inference.covariances import HAC, Cluster
+from polysym.solve.solution import Uncertainty
+from polysym.storage.record import SavedModel
+
+# Each tag's class and keys. `key:field` is for a field whose name in the code is not its key.
+RECORDS: dict[str, tuple[type, str]] = {
+    "SavedModel": (
+        SavedModel,
+        "spec survey products ladders restriction mixing precise_basis coefficients estimates "
+        "ssr ess weight_sum precise uncertainty method digest function_values",
+    ),
+    # The formula
+    "Spec": (
+        spec.Spec,
+        "formula response response_label inputs atoms factors columns weights weights_label "
+        "notes empty_cells",
+    ),
+    "Input": (spec.Input, "name levels clock"),
+    "Clock": (spec.Clock, "kind unit origin zone"),
+    "Factor": (spec.Factor, "expression levels reference"),
+    "Column": (spec.Column, "label term polynomial contrasts generated"),
+    "Contrast": (spec.Contrast, "factor values"),
+    "Variable": (expression.Variable, "name"),
+    "Number": (expression.Number, "value"),
+    "Text": (expression.Text, "value"),
+    "Call": (expression.Call, "function arguments"),
+    "UserCall": (expression.UserCall, "function arguments"),
+    "Spline": (
+        expression.Spline,
+        "function arguments knots column degree include_intercept constraint",
+    ),
+    # The data
+    "Survey": (
+        Survey,
+        "nobs missing zero_weight ranges means atom_ranges response_range log_weight_sum clusters",
+    ),
+    "Digest": (Digest, "reach smearing errors equation"),
+    "Errors": (Errors, "count squared absolute mean spread"),
+    # The solution
+    "Ladder": (Ladder, "nodes scale"),
+    "GroupLadders": (GroupLadders, "factor each"),
+    "Uncertainty": (Uncertainty, "triangle covariance df cov"),
+    "Cluster": (Cluster, "by"),
+    "HAC": (HAC, "lags"),
+    # The kinds of fit
+    "Ridge": (methods.Ridge, "alpha alphas folds seed search"),
+    "Lasso": (methods.Lasso, "alpha alphas folds seed search"),
+    "ElasticNet": (methods.ElasticNet, "alpha alphas folds seed search l1_ratio"),
+    "Search": (methods.Search, "alphas path cv_mse cv_se"),
+    "GradientDescent": (
+        methods.GradientDescent,
+        "learning_rate iterations batch_size tolerance seed textbook history",
+    ),
+    "History": (methods.History, "loss least_loss learning_rate distance converged"),
+}
+TAGS = {record: tag for tag, (record, _) in RECORDS.items()}
+
+
+def fields(tag: str) -> dict[str, str]:
+    """Return the name of each field of a record, by its key in the file."""
+    return {entry.split(":")[0]: entry.split(":")[-1] for entry in RECORDS[tag][1].split()}
