@@ -157,7 +157,7 @@ def test_a_plain_fit_loads_neither_dask_nor_tqdm(path):
 
 def test_progress_in_a_notebook(path):
     nbformat, nbclient = pytest.importorskip("nbformat"), pytest.importorskip("nbclient")
-    code = "from polysym.design import files\nfrom polysym.io import progress\n"
+    code = "from polysym.io import files\nfrom polysym.io import progress\n"
     code += "progress.DELAY = 0\n"
     code += f"files.text.CHUNK_BYTES = 30_000; table = files.read({str(path)!r})"
     notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(code)])
