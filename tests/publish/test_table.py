@@ -233,3 +233,13 @@ def test_limits_readings_and_trends_have_headings():
     assert str(ps.table(fit.conf_int())).split()[:3] == ["Term", "Lower", "Upper"]
     assert "Reading" in str(ps.table(fit.curve().solve(5)))
     assert "Trend" in str(ps.table(fit.curve().shape_test().stretches))
+
+
+@pytest.mark.parametrize("digits", [None, 1, 3])
+def test_criteria_keep_their_decimal(digits):
+    x, y = np.random.default_rng(0).normal(size=(2, 40_000))
+    chosen = ps.select_degree("y ~ x", {"x": x, "y": y}, [1, 2])
+    for shown in ([chosen.fit, chosen.fit], chosen.table):
+        text = str(ps.table(shown, digits=digits))
+        assert f"{chosen.fit.aic:.1f}" in text
+        assert f"{chosen.fit.bic:.1f}" in text

@@ -18,7 +18,9 @@ from polysym.present.tables.grid import (
     amount,
     gap,
     is_ragged,
+    number,
     p_value,
+    resolving,
     share,
     shortened,
     whole,
@@ -28,7 +30,11 @@ from polysym.present.tables.grid import (
 _P_VALUES = ("p_value", "lack_of_fit_p")
 _SHARES = ("rsquared", "rsquared_adj", "r2")
 _COUNTS = ("df", "df_resid", "df_denom", "df_model", "nobs", "degree", "rank")
-_COMPARED = ("aic", "bic", "llf")  # read by their differences, so their units digit matters
+_COMPARED = (
+    "aic",
+    "bic",
+    "llf",
+)  # read by their differences, so they keep a decimal at any digits=
 _ESTIMATES = ("estimate", "fit", "lower", "upper", "ci_lower", "ci_upper", "pi_lower", "pi_upper")
 _ERRORS = ("train_rmse", "test_rmse", "cv_rmse", "loo_rmse", "cv_se", "rmse", "mse", "mae")
 _MEASURED = (*_ESTIMATES, "std_error", "t", "F", "rss", "sum_sq", "statistic", "vif", *_ERRORS)
@@ -75,7 +81,9 @@ def value_cell(
         return p_value(value, min(digits or 3, 3))
     if name in _SHARES:
         return share(value, digits or DIGITS)
-    return amount(value, digits, 1.0 if name in _COMPARED else step, ragged=ragged)
+    if name in _COMPARED:
+        return number(value, resolving(value, 1.0, digits or DIGITS))
+    return amount(value, digits, step, ragged=ragged)
 
 
 def _column(
