@@ -15,6 +15,7 @@ from polysym.algebra.wide import Wide
 from polysym.basis.layout import lay_out
 from polysym.basis.working import Basis
 from polysym.errors import listing
+from polysym.solve.constant import centred, constant_in_columns
 from polysym.solve.solution import Solution
 
 HIGH_VIF = 10.0
@@ -28,7 +29,8 @@ def variable_inflation(solution: Solution, unmixed: np.ndarray | None = None) ->
     """
     columns = unmixed_triangle(solution) if unmixed is None else unmixed
     # Centred within groups, a working column depends on the group too, and stands for no term.
-    leftovers = _of_terms if solution.basis.layout.split else _of_working_columns
+    by_terms = solution.basis.layout.split or solution.implicit_constant is not None
+    leftovers = _of_terms if by_terms else _of_working_columns
     found = {
         name: max(float(np.linalg.svd(left, compute_uv=False)[-1]), 1e-150) ** -2
         for name, left in leftovers(solution, columns)
@@ -62,17 +64,25 @@ def _of_terms(solution: Solution, columns: np.ndarray) -> Iterator[tuple[str, np
     spanned = [layout.positions[shared.products[k]] for k in shared.spanned_at]
     exact = [combination(own_columns, layout.inverse[k].items()) for k in spanned]
     contents: list[Iterable[int]] = [[k] for k in spanned]
-    if not shared.complete:
+    adding_up: list[int] = []
+    if solution.implicit_constant is not None:
+        exact, contents = own_columns, list(layout.columns)
+        adding_up = list(constant_in_columns(solution))
+    elif not shared.complete:
         exact += own_columns
         contents += layout.columns
+    centred_columns = centred(solution, columns)
 
     def centred_span(chosen: np.ndarray) -> np.ndarray:
         echelon = Echelon.by_size(sizes)
         for vector in [{0: Fraction(1)}] * first + [exact[j] for j in np.flatnonzero(chosen)]:
             echelon.add(vector)
-        return columns[first:] @ dense(echelon.vectors[first:], basis.size)
+        return centred_columns @ dense(echelon.vectors[first:], basis.size)
 
     for name, alone, involved in _roles(solution, contents):
+        if adding_up:  # the constant stands for one of these columns: another's, if possible
+            spare = min(adding_up, key=involved.__getitem__)
+            alone[spare], involved[spare] = False, True
         if (own := centred_span(alone)).size:
             yield name, _split(np.linalg.qr(own)[0], centred_span(~involved))[1]
 

@@ -23,11 +23,16 @@ def to_statsmodels(fitted: Fitted) -> Any:
     names = [f"basis{k}" for k in range(basis.size)]
     exog = pd.DataFrame(columns.T, index=index, columns=names)
     endog = pd.Series(block.response, index=index, name=solution.spec.response_label, copy=True)
-    constant, cov = basis.layout.has_constant, uncertainty.cov
+    constant, cov = solution.has_constant, uncertainty.cov
     if block.weights is None:
         model = OLS(endog, exog, hasconst=constant)
     else:
         model = WLS(endog, exog, weights=block.weights.copy(), hasconst=constant)
+    if cov and not solution.df_resid:
+        raise ModelError(
+            "This fit has a coefficient for each row, so it leaves no residuals for statsmodels to "
+            "build a robust covariance from. Lower the degree, add rows, or fit without cov=."
+        )
     if isinstance(cov, Cluster):
         return model.fit(cov_type="cluster", cov_kwds={"groups": block.clusters}, use_t=True)
     if isinstance(cov, HAC):
@@ -42,8 +47,10 @@ def covariance_of(results: Any) -> Sandwich | None:
         return None
     if kind.startswith("HC"):
         return kind
-    if kind == "CLUSTER" and np.ndim(results.n_groups) == 0 and options.get("use_correction", True):
-        return Cluster(np.asarray(options["groups"]).ravel())
+    if kind == "CLUSTER" and options.get("use_correction", True):
+        groups = np.asarray(options["groups"])
+        if groups.size == results.nobs:
+            return Cluster(groups.ravel())
     bartlett = getattr(options.get("weights_func"), "__name__", "") == "weights_bartlett"
     if kind == "HAC" and bartlett and not options.get("use_correction"):
         return HAC(options["maxlags"])

@@ -1,5 +1,6 @@
 """The model behind a statsmodels result, restated so that it means the same here."""
 
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -48,10 +49,29 @@ def import_model(results: Any) -> Imported:
         candidates.append(f"{model.endog_names} ~ {' + '.join([start, *terms])}")
     for candidate in candidates:
         if not (reason := _difference(imported := Imported(candidate, data, weights, env), model)):
+            _refuse_other_estimates(results)
             return imported
     raise ModelError(
         f"This result cannot be refitted as the same model: {reason}\n"
         f"Call ps.fit({formula!r}, data) for the model as polysym reads it."
+    )
+
+
+def _refuse_other_estimates(results: Any) -> None:
+    """Compare with statsmodels' own least squares, which in calendar years is not the exact one."""
+    from statsmodels.regression.linear_model import OLS
+
+    response, columns = results.model.wendog, results.model.wexog
+    for method in ("pinv", "qr"):
+        with suppress(np.linalg.LinAlgError):
+            plain = OLS(response, columns).fit(method=method).params
+            gap = columns @ (np.asarray(results.params) - plain)
+            if np.linalg.norm(gap) <= 1e-9 * np.linalg.norm(response):
+                return
+    raise ModelError(
+        "These results are not least squares of their formula: their fitted values differ, as "
+        "after fit_regularized. Call ps.fit with the terms that were kept, or with "
+        "method=ps.Lasso(alpha), ps.Ridge(alpha) or ps.ElasticNet(alpha)."
     )
 
 

@@ -19,7 +19,7 @@ class Search:
     alphas: np.ndarray
     path: np.ndarray  # a row for each alpha: the coefficients of the standardised terms
     cv_mse: np.ndarray  # the weighted mean squared error on held-out rows
-    cv_se: np.ndarray  # its standard error over the folds
+    cv_se: np.ndarray  # its standard error
 
     def __post_init__(self) -> None:
         _freeze(self.alphas, self.path, self.cv_mse, self.cv_se)

@@ -13,8 +13,8 @@ from polysym.design.rows import Rows
 from polysym.errors import OptionError, check_choice
 from polysym.formula.spec import Column
 from polysym.inference.hypotheses import Tester
-from polysym.inference.linear import FTest, effects_test, wald_test
-from polysym.inference.sandwich import sandwich
+from polysym.inference.linear import FTest, added_by, effects_test, unmeasured, wald_test
+from polysym.inference.sandwich import nested_effects, sandwich
 from polysym.solve.solution import Solution
 
 
@@ -37,21 +37,25 @@ NESTED_COLUMNS = ["df_resid", "rss", "df", "sum_sq", "F", "p_value"]
 def _by_degree(solution: Solution, rows: Callable[[], Rows]) -> pd.DataFrame:
     """Test each degree after the lower ones, as R's `anova` and `waldtest` do."""
     uncertainty, layout = solution.inference("ANOVA"), solution.basis.layout
-    effects, first = solution.effects, int(layout.has_constant)
+    effects, first = solution.effects, 0
     degrees, counts = np.unique(layout.degrees, return_counts=True)
     table = {}
     for degree, stop in zip(degrees.tolist(), counts.cumsum().tolist(), strict=True):
-        added, left = effects[first:stop], effects[stop:]
+        columns, first = slice(first, stop), stop
+        added, left = added_by(solution, columns, effects), effects[stop:]
         if not len(added):
             continue
         if uncertainty.cov is None or not len(left) or solution.is_rounding(solution.ssr):
-            test = effects_test(solution, slice(first, stop))
+            test = effects_test(solution, columns)
         else:
-            covariance, df = sandwich(solution, rows(), uncertainty.cov, stop)
-            test = wald_test(added, covariance[first:, first:], df, solution.scale)
+            whitened, df = sandwich(solution, rows(), uncertainty.cov, stop)
+            axes = added_by(solution, columns, np.eye(stop))
+            covariance = axes @ whitened @ axes.T
+            if (nested := nested_effects(solution, rows(), uncertainty.cov, whitened)) is not None:
+                covariance[unmeasured(axes, nested)] = np.nan
+            test = wald_test(added, covariance, df, solution.scale)
         rss, df_resid = solution.ssr + left @ left, solution.survey.nobs - stop
         table[degree] = (df_resid, rss, len(added), added @ added, test.F, test.p_value)
-        first = stop
     index = pd.Index(list(table), name="degree", dtype=int)
     return pd.DataFrame(list(table.values()), index=index, columns=NESTED_COLUMNS)
 
@@ -71,7 +75,8 @@ def _by_term(solution: Solution) -> dict[str, tuple[FTest, float]]:
     for term, members in terms.items():
         above = [other for other in highest_first if parts[term] < parts[other]]
         given = [{j: Fraction(1)} for other in above for j in terms[other]]
-        tests[term] = tester.test([{j: Fraction(1)} for j in members], given, by_row)
+        own = tester.sparing_constant([{j: Fraction(1)} for j in members])
+        tests[term] = tester.test(own, given, by_row)
     return tests
 
 
@@ -94,4 +99,4 @@ def _by_variable(solution: Solution) -> dict[str, tuple[FTest, float]]:
         read += [spec.atoms[i] for i, _ in monomial]
         for name in {name for expression in read for name in variables(expression)}:
             constraints[name].append(amount)
-    return {name: tester.test(rows) for name, rows in constraints.items()}
+    return {name: tester.test(tester.sparing_constant(rows)) for name, rows in constraints.items()}

@@ -11,6 +11,7 @@ from polysym.errors import ModelError, listing
 from polysym.inference.anova import NESTED_COLUMNS
 from polysym.inference.linear import f_test, variance_ratio
 from polysym.inference.sandwich import orthonormal_rows
+from polysym.solve.constant import CONSTANT_WITHIN, constant_axis
 from polysym.solve.reduction import pieces
 from polysym.solve.solution import Solution
 
@@ -82,7 +83,8 @@ def _added_directions(before: Fitted, after: Fitted) -> np.ndarray:
 
     shadow = sum(inner @ outer.T for inner, outer in columns())
     left_out = sum(((inner - shadow @ outer) ** 2).sum(axis=1) for inner, outer in columns())
-    if np.sqrt(np.max(left_out)) > _NESTED_WITHIN:
+    within = _NESTED_WITHIN if large.implicit_constant is None else CONSTANT_WITHIN
+    if np.sqrt(np.max(left_out)) > within:
         extra = [label for label in small.spec.labels if label not in large.spec.labels]
         cure = f"Add {listing(extra)} to the second" if extra else "Fit both to the same table"
         raise ModelError(
@@ -91,6 +93,6 @@ def _added_directions(before: Fitted, after: Fitted) -> np.ndarray:
             "held-out rows."
         )
     added = np.linalg.svd(shadow)[2][small.basis.size :]
-    if small.basis.layout.has_constant and large.basis.layout.has_constant:
-        added[:, 0] = 0.0  # rounding here would let a large mean leak into the test
+    if small.has_constant and (axis := constant_axis(large, large.basis.size)) is not None:
+        added -= np.outer(added @ axis, axis)  # rounding would let a large mean leak into the test
     return added

@@ -23,6 +23,7 @@ from polysym.algebra.wide import rounded
 from polysym.errors import OptionError
 from polysym.formula.hypothesis import read_hypothesis
 from polysym.inference.linear import FTest, f_test, separating, sparse_product
+from polysym.solve.constant import constant_in_columns
 from polysym.solve.solution import Solution
 
 # Multiples of the user's coefficients. An entry one past the last is the value of their sum.
@@ -42,6 +43,21 @@ class Tester:
             self.uncertainty.inverse if mixing is None else mixing.high @ self.uncertainty.inverse
         )
         self.sizes = [*np.log2(np.abs(reach).max(axis=1)).tolist(), -math.inf]
+        self.constant = constant_in_columns(solution)
+
+    def sparing_constant(self, constraints: list[Constraint]) -> list[Constraint]:
+        """If the constrained columns hold the model's constant, test only that they vary."""
+        if not self.constant.keys() <= {j for row in constraints for j in row}:
+            return constraints
+        values = [sum(v * self.constant.get(j, 0) for j, v in row.items()) for row in constraints]
+        if not any(values):
+            return constraints
+        pivot = max(range(len(values)), key=lambda k: abs(values[k]))
+        return [
+            combination(constraints, [(k, Fraction(1)), (pivot, -Fraction(value) / values[pivot])])
+            for k, value in enumerate(values)
+            if k != pivot
+        ]
 
     def test(
         self, constraints: Iterable[Constraint], given: Iterable[Constraint] = (), car: bool = False

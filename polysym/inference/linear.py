@@ -13,9 +13,11 @@ import pandas as pd
 from polysym.algebra.wide import rounded
 from polysym.errors import DataError, check_alpha
 from polysym.inference.covariances import VANISHING
+from polysym.solve.constant import centred
 from polysym.solve.solution import Solution, Uncertainty
 
 COEFFICIENT_COLUMNS = pd.Index(["estimate", "std_error", "t", "p_value", "lower", "upper"])
+_NESTED_SHARE = 1e-5  # of a unit vector: above the rounding of the nested directions
 
 
 @dataclass(frozen=True)
@@ -89,7 +91,14 @@ def f_test(solution: Solution, rows: np.ndarray, values: np.ndarray | float = 0.
     if uncertainty.cov is None:
         return variance_ratio(gaps @ gaps, len(gaps), solution.scale, uncertainty.df)
     covariance = sparse_product(rows, uncertainty.covariance) @ rows.T
+    if uncertainty.nested is not None:
+        covariance[unmeasured(rows @ uncertainty.inverse, uncertainty.nested)] = np.nan
     return wald_test(gaps, covariance, uncertainty.df, solution.scale)
+
+
+def unmeasured(rows: np.ndarray, nested: np.ndarray) -> np.ndarray:
+    """Flag the functions of the effects that depend on one that is nested in a cluster."""
+    return np.linalg.norm(rows @ nested, axis=1) > _NESTED_SHARE * np.linalg.norm(rows, axis=1)
 
 
 def separating(rows: np.ndarray, uncertainty: Uncertainty) -> np.ndarray:
@@ -104,12 +113,17 @@ def sparse_product(rows: Any, matrix: Any) -> Any:
     return rows[:, used] @ matrix[used] if 0 < used.mean() < 0.3 else rows @ matrix
 
 
+def added_by(solution: Solution, columns: slice, values: np.ndarray) -> np.ndarray:
+    """Of a row for each orthonormal column, keep what these add to earlier ones or the constant."""
+    return values[columns] if columns.start else centred(solution, values[columns])
+
+
 def effects_test(solution: Solution, columns: slice) -> FTest:
-    """Test that some working columns add nothing to those before them."""
+    """Test that some working columns add nothing to those before them, or to the constant."""
     uncertainty = solution.inference("F-test")
     if uncertainty.cov is not None or solution.is_rounding(solution.ssr):
-        return f_test(solution, uncertainty.triangle[columns])
-    effects = solution.effects[columns]
+        return f_test(solution, added_by(solution, columns, uncertainty.triangle))
+    effects = added_by(solution, columns, solution.effects)
     return variance_ratio(effects @ effects, len(effects), solution.scale, uncertainty.df)
 
 
@@ -142,7 +156,11 @@ def scaled_covariance(solution: Solution, wanted: str) -> tuple[np.ndarray, np.n
     known = solution.inference(wanted)
     results = _ols(known.triangle, solution.coefficients.high, known.covariance, known.df)
     rows, powers = solution.basis.rounded_map
-    return np.atleast_2d(results.cov_params(r_matrix=rows)), powers
+    covariance = np.atleast_2d(results.cov_params(r_matrix=rows))
+    if known.nested is not None:
+        unknown = unmeasured(rows @ known.inverse, known.nested)
+        covariance[unknown] = covariance[:, unknown] = np.nan
+    return covariance, powers
 
 
 def coefficient_tests(solution: Solution, estimates: np.ndarray, wanted: str) -> Any:

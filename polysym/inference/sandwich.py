@@ -13,6 +13,7 @@ import numpy as np
 from polysym.design.rows import Block, Rows
 from polysym.errors import DataError, OptionError
 from polysym.inference.covariances import HAC, HC_POWERS, VANISHING, Cluster, Sandwich
+from polysym.solve.folds import scrambled
 from polysym.solve.reduction import inner_products, pieces, sweep
 from polysym.solve.solution import Solution, Uncertainty
 
@@ -31,10 +32,15 @@ def with_sandwich(solution: Solution, rows: Rows, cov: Sandwich | None) -> Solut
             "variation between clusters is left to measure. Cluster by a finer column, so that "
             'each group has several clusters, or use cov="HC3".'
         )
+    nested = nested_effects(solution, rows, cov, whitened)
+    if nested is not None:
+        # No table or test reads this part. It keeps a band from narrowing to nothing.
+        whitened = whitened + solution.scale * nested @ nested.T
     covariance = uncertainty.inverse @ whitened @ uncertainty.inverse.T
     if isinstance(cov, Cluster):
         cov = Cluster(cov.name)  # an array of labels is data, and the solution holds none
-    return replace(solution, uncertainty=Uncertainty(uncertainty.triangle, covariance, df, cov))
+    robust = Uncertainty(uncertainty.triangle, covariance, df, cov, nested)
+    return replace(solution, uncertainty=robust)
 
 
 def sandwich(solution: Solution, rows: Rows, cov: Sandwich, size: int) -> tuple[np.ndarray, int]:
@@ -57,6 +63,38 @@ def sandwich(solution: Solution, rows: Rows, cov: Sandwich, size: int) -> tuple[
         return sums @ sums.T * (count / (count - 1) * (nobs - 1) / df), count - 1
     meat = sweep(rows, width, partial(_own_variances, scorer, cov))
     return meat * (nobs / df if cov == "HC1" else 1.0), df
+
+
+def nested_effects(
+    solution: Solution, rows: Rows, cov: Sandwich, whitened: np.ndarray
+) -> np.ndarray | None:
+    """Return the directions of a sandwich's model that each lie within one cluster, or one row.
+
+    They are among those that it gives no variance, but so are others where clusters are few. To
+    tell them apart in one pass, each cluster gets a random mark. A direction within one cluster is
+    an eigenvector of the mark's Gram matrix, along which the mark does not vary.
+    """
+    if not np.isfinite(whitened).all() or solution.is_rounding(solution.ssr):
+        return None
+    variances, axes = np.linalg.eigh(whitened)
+    axes = axes[:, variances <= VANISHING * max(variances[-1], solution.scale)]
+    if not axes.size:
+        return None
+    summarise = partial(_marked_grams, solution, axes, isinstance(cov, Cluster))
+    marked, squared = sweep(rows, len(solution.basis.layout.products), summarise)
+    means, turn = np.linalg.eigh(marked)
+    within = ((squared @ turn) * turn).sum(axis=0) - means**2 < 1e-10
+    return axes @ turn[:, within] if within.any() else None
+
+
+def _marked_grams(
+    solution: Solution, axes: np.ndarray, clustered: bool, piece: Block
+) -> np.ndarray:
+    units = piece.clusters if clustered else piece.start + np.arange(piece.size)
+    assert units is not None
+    columns = axes.T @ orthonormal_rows(solution, len(axes), piece)[0]
+    marked = columns * (scrambled(units, 0) / 2.0**63)
+    return np.stack([marked @ columns.T, inner_products(marked)])
 
 
 def orthonormal_rows(solution: Solution, size: int, piece: Block) -> tuple[np.ndarray, np.ndarray]:

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 from polysym.inference.linear import FTest, effects_test
+from polysym.solve.constant import centred
 from polysym.solve.solution import Solution
 
 
@@ -59,11 +60,23 @@ def goodness(solution: Solution) -> Goodness:
         solution.ssr + solution.ess,
         solution.survey.nobs,
         len(solution.estimates),
-        solution.basis.layout.has_constant,
+        solution.has_constant,
         solution.survey.log_weight_sum,
     )
 
 
+def leading_goodness(solution: Solution, size: int) -> Goodness:
+    """Return the statistics of the least-squares fit of the first working columns alone."""
+    effects, survey = solution.effects, solution.survey
+    explained, missed = centred(solution, effects[:size]), effects[size:]
+    ssr = solution.ssr + float(missed @ missed)
+    has_constant = len(explained) < size
+    tss = solution.ssr + solution.ess
+    if has_constant != solution.has_constant:
+        tss = ssr + float(explained @ explained)
+    return Goodness(ssr, tss, survey.nobs, size, has_constant, survey.log_weight_sum)
+
+
 def overall_test(solution: Solution) -> FTest:
     """Test the model against its constant alone, or against zero if it spans none."""
-    return effects_test(solution, slice(int(solution.basis.layout.has_constant), None))
+    return effects_test(solution, slice(0, None))

@@ -3,7 +3,7 @@
 from polysym.analysis.findings import no_scatter
 from polysym.analysis.log_response import logarithm
 from polysym.formula.spec import Spec
-from polysym.inference.covariances import describe
+from polysym.inference.covariances import Cluster, describe
 from polysym.present.equation.notation import Names, Notation
 from polysym.solve.solution import Solution
 
@@ -58,7 +58,11 @@ def covariance(solution: Solution, with_df: bool = True) -> list[str]:
         return []
     phrase = describe(solution.uncertainty.cov, solution.uncertainty.df)
     phrase = phrase if with_df else phrase.rpartition(", with")[0]
-    return [f"{phrase[0].upper()}{phrase[1:]}."]
+    said = [f"{phrase[0].upper()}{phrase[1:]}."]
+    if solution.uncertainty.nested is not None:
+        unit = "cluster" if isinstance(solution.uncertainty.cov, Cluster) else "row"
+        said.append(f"An effect that rests on a single {unit} has no standard error.")
+    return said
 
 
 def response(spec: Spec, names: Names | None = None) -> list[str]:
@@ -71,7 +75,7 @@ def response(spec: Spec, names: Names | None = None) -> list[str]:
 
 
 def uncentred(solution: Solution) -> list[str]:
-    if solution.basis.layout.has_constant:
+    if solution.has_constant:
         return []
     return [
         "With no intercept, R² is uncentred and cannot be compared with that of a model that has "

@@ -4,21 +4,23 @@ A row's fold follows from its position or its cluster alone, so a table, a strea
 Dask frame get the same folds however they are cut into blocks.
 """
 
-from collections.abc import Iterator
+import operator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Integral
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
 from polysym.basis.working import Basis
-from polysym.design.rows import Block, Design, Survey
+from polysym.design.rows import Block, Design, Survey, join
 from polysym.errors import DataError, LimitError, OptionError
 from polysym.inference.covariances import HAC, Cluster, Sandwich
 from polysym.solve.reduction import gram, sweep
 
 MAX_FOLD_NUMBERS = 300_000_000
+_MOST_SCORED_ROWS = 10_000  # past this, the folds' own sums spare a second pass
 
 
 @dataclass(frozen=True)
@@ -112,6 +114,57 @@ def others(sums: np.ndarray) -> np.ndarray:
     np.cumsum(sums[:-1], axis=0, out=rest[1:])
     rest[:-1] += np.cumsum(sums[:0:-1], axis=0)[::-1]
     return rest
+
+
+class Losses:
+    """Gathers some models' weighted squared errors on held-out rows, for their standard errors.
+
+    A right weight gives every row the same expected loss, however large the weight is. So each
+    independent unit's loss is compared with the mean loss of as many rows. The unit is a row, a
+    cluster or a block, as the folds were dealt. In a large table it is a whole fold.
+    """
+
+    def __init__(self, design: Design, folds: Folds, models: int) -> None:
+        self.folds, self.rows = folds, None
+        if folds.kind != "blocks" and design.survey.nobs <= _MOST_SCORED_ROWS:
+            self.rows = join(design.rows.reduce(_listed, operator.add))
+            self.labels = folds.of(replace(self.rows, start=0))
+            self.by_row = np.zeros((models, self.rows.size))
+
+    def score(self, fold: int, models: Any, errors: Callable[[Block], np.ndarray]) -> None:
+        """Record the weighted errors of a fold's rows, if the rows are few enough to need them."""
+        if self.rows is not None:
+            positions = np.flatnonzero(self.labels == fold)
+            with np.errstate(over="ignore"):
+                self.by_row[models, positions] = errors(self.rows.take(positions)) ** 2
+
+    def relative_errors(
+        self, by_fold: np.ndarray, counts: np.ndarray | None = None, unscored: Any = 0
+    ) -> np.ndarray:
+        """Return the standard error of each model's total loss, as a share of that total.
+
+        `counts` are the folds' rows, if they differ. `unscored` counts each model's rows that have
+        no loss because only they could determine their own fit.
+        """
+        losses, units = by_fold, by_fold.shape[1]
+        if self.rows is not None and self.folds.kind == "clusters":
+            assert self.rows.clusters is not None
+            losses = np.array([np.bincount(self.rows.clusters, own) for own in self.by_row])
+            counts, units = np.bincount(self.rows.clusters), self.folds.units
+        elif self.rows is not None:
+            losses, counts, units = self.by_row, None, self.rows.size - unscored
+        with np.errstate(all="ignore"):
+            totals = losses.sum(axis=1)
+            shares = losses / totals[:, None]
+            if counts is None:
+                spread = np.maximum((shares**2).sum(axis=1) - np.divide(1, units), 0.0)
+            else:
+                spread = ((shares - counts / counts.sum()) ** 2).sum(axis=1)
+            return np.where(totals == 0, 0.0, np.sqrt(spread * units / (units - 1)))
+
+
+def _listed(block: Block) -> list[Block]:
+    return [block]
 
 
 def check_size(folds: Folds, columns: int) -> None:

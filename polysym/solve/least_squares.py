@@ -10,6 +10,7 @@ import numpy as np
 from polysym.algebra.wide import Wide, rounded
 from polysym.design.rows import Design
 from polysym.formula.spec import Column
+from polysym.solve.constant import with_implicit_constant
 from polysym.solve.factor import Factored, factorise
 from polysym.solve.reduction import gradient, sweep
 from polysym.solve.solution import Solution, Uncertainty
@@ -36,7 +37,7 @@ def least_squares(design: Design) -> Solution:
     effects = triangle[first:, first:] @ coefficients.high[first:]
     df = nobs - basis.size
     covariance = (inverse @ inverse.T) * (ssr / df if df else np.nan)
-    return Solution(
+    solution = Solution(
         design.spec,
         design.survey,
         basis,
@@ -48,6 +49,7 @@ def least_squares(design: Design) -> Solution:
         precise=basis.precise or _EPS * varying > _TOLERANCE * math.sqrt(ssr),
         uncertainty=Uncertainty(triangle, covariance, df),
     )
+    return with_implicit_constant(solution, design)
 
 
 def _refined(design: Design, factored: Factored) -> tuple[Wide, float, bool]:

@@ -26,6 +26,9 @@ class Uncertainty:
     covariance: np.ndarray
     df: int  # of t, and of F's denominator
     cov: Sandwich | None = None
+    # Unit vectors in the orthonormal basis, as columns, that each lie within one cluster or row.
+    # The fit leaves no residual along them, so a robust covariance cannot measure their variance.
+    nested: np.ndarray | None = None
 
     @cached_property
     def inverse(self) -> np.ndarray:
@@ -57,6 +60,13 @@ class Solution:
     precise: bool  # whether fitted values need extended precision
     uncertainty: Uncertainty | None  # None for a fit that has no sampling theory
     method: Method | None = None  # with what it learned
+    # The working coefficients that give 1 on every fitted row, where the formula does not show it.
+    implicit_constant: np.ndarray | None = None
+
+    @property
+    def has_constant(self) -> bool:
+        """Whether the columns span a constant on the fitted rows."""
+        return self.basis.layout.has_constant or self.implicit_constant is not None
 
     @property
     def df_resid(self) -> int:

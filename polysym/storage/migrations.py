@@ -10,8 +10,9 @@ Record = dict[str, Any]
 
 
 def _from_1(record: Record) -> Record:
-    """Format 2 adds nothing yet."""
-    return record
+    """Format 2 adds facts of the rows, which a format 1 file can no longer supply."""
+    added = {"SavedModel": {"implicit_constant": None}, "Uncertainty": {"nested": None}}
+    return added.get(record["record"], {}) | record
 
 
 # The step at k takes each record of format k + 1, innermost first, to the next format.

@@ -40,6 +40,7 @@ class SavedModel:
     precise: bool
     uncertainty: Uncertainty | None
     method: Method | None
+    implicit_constant: np.ndarray | None
     digest: Digest
     function_values: np.ndarray  # show whether the functions handed back are the fitted ones
 
@@ -62,6 +63,7 @@ def packed(solution: Solution, digest: Digest) -> SavedModel:
         solution.precise,
         solution.uncertainty,
         solution.method,
+        solution.implicit_constant,
         digest,
         _function_values(solution.spec, solution.survey),
     )
@@ -94,6 +96,7 @@ def unpacked(saved: SavedModel, env: Mapping[str, Any]) -> Solution:
         saved.precise,
         saved.uncertainty,
         saved.method,
+        saved.implicit_constant,
     )
 
 

@@ -20,7 +20,8 @@ RECORDS: dict[str, tuple[type, str]] = {
     "SavedModel": (
         SavedModel,
         "spec survey products ladders restriction mixing precise_basis coefficients estimates "
-        "ssr ess weight_sum precise uncertainty method digest function_values",
+        "ssr ess weight_sum precise uncertainty method implicit_constant digest "
+        "function_values",
     ),
     # The formula
     "Spec": (
@@ -52,7 +53,7 @@ RECORDS: dict[str, tuple[type, str]] = {
     # The solution
     "Ladder": (Ladder, "nodes scale"),
     "GroupLadders": (GroupLadders, "factor each"),
-    "Uncertainty": (Uncertainty, "triangle covariance df cov"),
+    "Uncertainty": (Uncertainty, "triangle covariance df cov nested"),
     "Cluster": (Cluster, "by"),
     "HAC": (HAC, "lags"),
     # The kinds of fit

@@ -40,7 +40,8 @@ def check(fit, method, X, y, weights=None, intercept=True):
     np.testing.assert_allclose(fit.fittedvalues, predict(X), rtol=1e-8)
     shares = np.ones(len(y)) if weights is None else weights
     assert fit.ssr == pytest.approx(shares @ (y - predict(X)) ** 2, rel=1e-8)
-    total = shares @ (y - intercept * np.average(y, weights=shares)) ** 2
+    centred = intercept or not np.ptp(X, axis=0).all()  # a constant column stands for one
+    total = shares @ (y - centred * np.average(y, weights=shares)) ** 2
     assert fit.rsquared == pytest.approx(1 - fit.ssr / total, rel=1e-10)
     return coefficients
 
@@ -124,7 +125,7 @@ def test_cross_validation_standardises_within_each_fold(mtcars, kind):
     best = errors.sum(axis=0).argmin()
     assert fit.method.alpha == (3, 0.3, 0.03)[best]
     check(fit, fit.method, X, y, w)
-    found, weights = held_out_errors(design, fit.method, folds)
+    found, weights, _ = held_out_errors(design, fit.method, folds)
     np.testing.assert_allclose(found, errors[:, best], rtol=1e-8)
     np.testing.assert_allclose(weights, np.bincount(fold, w))
 

@@ -96,14 +96,14 @@ def test_no_digit_is_lost_in_years_or_near_a_perfect_fit(noise):
     for degree in table.index:
         columns = np.column_stack(powers(x, range(degree + 1)))
 
-        def mean_square(held, columns=columns):
+        def losses(held, columns=columns):
             beta = ExactFit(list(columns[~held].T), y[~held]).beta
-            return float(((rationals(y[held]) - columns[held] @ beta) ** 2).mean())
+            return ((rationals(y[held]) - columns[held] @ beta) ** 2).astype(float)
 
-        by_fold = np.array([mean_square(fold_labels(data, count=4) == k) for k in range(4)])
-        rmse = by_fold.mean() ** 0.5
-        loo = np.mean([mean_square(x == value) for value in x]) ** 0.5
-        expected = [rmse, by_fold.std(ddof=1) / 4**0.5 / (2 * rmse), loo]
+        by_row = np.concatenate([losses(fold_labels(data, count=4) == k) for k in range(4)])
+        rmse = by_row.mean() ** 0.5
+        loo = np.mean([losses(x == value) for value in x]) ** 0.5
+        expected = [rmse, by_row.std(ddof=1) / 16**0.5 / (2 * rmse), loo]
         assert_allclose(table.loc[degree, ["cv_rmse", "cv_se", "loo_rmse"]], expected, rtol=1e-10)
 
 

@@ -87,7 +87,7 @@ def _reset(solution: Solution, block: Block, fitted: np.ndarray, residuals: np.n
     if solution.is_rounding(solution.ess):
         return _UNDEFINED
     # With a constant in the model, centring spans the same columns and keeps their digits.
-    values = fitted - fitted.mean() * solution.basis.layout.has_constant
+    values = fitted - fitted.mean() * solution.has_constant
     values /= np.abs(values).max()
     squares = values**2 * (1 if block.weights is None else np.sqrt(block.weights))
     powers = np.stack([squares, squares * values])

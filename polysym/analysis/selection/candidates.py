@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from polysym.analysis.selection.nested import HeldOut, errors_on, residual_recipes, validate
+from polysym.analysis.selection.nested import HeldOut, errors_on, validate
 from polysym.analysis.selection.refit import squared_errors
 from polysym.design.rows import Design, Rows
 from polysym.errors import DataError, LimitError
@@ -12,7 +12,7 @@ from polysym.estimators.fitting import solve
 from polysym.estimators.methods import Penalty
 from polysym.estimators.penalties import held_out_errors
 from polysym.formula.spec import Column
-from polysym.inference.statistics import Goodness, goodness
+from polysym.inference.statistics import Goodness, goodness, leading_goodness
 from polysym.solve.folds import Folds
 from polysym.solve.least_squares import least_squares
 from polysym.solve.solution import Solution
@@ -68,10 +68,8 @@ def least_squares_field(
             found.skipped[waiting.pop()] = cause
             continue
         tested = errors_on(solution, test, sizes) if test else np.full(len(sizes), np.nan)
-        missed = np.square(residual_recipes(solution, sizes)[:, :-1]).sum(axis=1)
-        whole = goodness(solution)
         for k, degree in enumerate(served):
-            own = replace(whole, ssr=whole.ssr + float(missed[k]), parameters=sizes[k])
+            own = leading_goodness(solution, sizes[k])
             found.candidates.append(Candidate(degree, own, crossed[k], singly[k], tested[k]))
         found.largest = found.largest or solution
         waiting = [degree for degree in waiting if degree not in served]

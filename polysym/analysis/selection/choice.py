@@ -99,7 +99,7 @@ def doubts(
             f"No degree is adequate: even at degree {table.index[-1]} the residuals follow a "
             f"pattern along {name!r}. Try a spline, or cov=ps.HAC for a series in time."
         )
-    elif degree and largest.basis.layout.has_constant and table["cv_rmse"].min() >= spread:
+    elif degree and largest.has_constant and table["cv_rmse"].min() >= spread:
         yield f"No degree is adequate: none predicts held-out rows better than the mean. {_CURE}"
     elif degree in lack.index.difference(passing):
         better = f", and degree {passing[0]} does not" if len(passing) else ""

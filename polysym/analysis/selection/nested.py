@@ -13,10 +13,11 @@ import numpy as np
 from scipy.linalg import lapack
 
 from polysym.analysis.diagnostics.influence import NO_SLACK
-from polysym.analysis.selection.refit import refitted_squares, total_weight
+from polysym.analysis.findings.unusual import weighted_residuals
+from polysym.analysis.selection.refit import refitted, squared_errors, total_weight
 from polysym.design.rows import Block, Design, Rows
 from polysym.inference.sandwich import orthonormal_rows
-from polysym.solve.folds import Folds, check_size, in_fold_order, others
+from polysym.solve.folds import Folds, Losses, check_size, in_fold_order, others
 from polysym.solve.reduction import sweep
 from polysym.solve.solution import Solution
 
@@ -34,6 +35,7 @@ class HeldOut:
 
     squares: np.ndarray
     weights: np.ndarray
+    relative_error: float = np.nan  # the standard error of the squares' total, as a share of it
     undetermined: float = 0.0
 
     @property
@@ -43,13 +45,8 @@ class HeldOut:
 
     @property
     def std_error(self) -> float:
-        """The standard error of `rmse`, from the spread of the folds' mean squares."""
-        used, rmse = self.weights > 0, self.rmse
-        if used.sum() < 2 or not 0 < rmse < np.inf:
-            return 0.0 if rmse == 0 else np.nan
-        ratios = self.squares[used] / self.weights[used] / rmse**2
-        variance = np.average((ratios - 1) ** 2, weights=self.weights[used]) / (used.sum() - 1)
-        return float(rmse * np.sqrt(variance) / 2)
+        """The standard error of `rmse`. A root has half the relative error of its square."""
+        return self.rmse * self.relative_error / 2
 
 
 @dataclass(frozen=True)
@@ -85,29 +82,34 @@ def validate(
     counts, weights = sums.totals
 
     squares, lost = np.zeros((2, len(sizes), folds.count))
+    losses = Losses(designs[0], folds, len(sizes))
     for fold, (training, own) in enumerate(zip(others(sums.grams), sums.grams, strict=True)):
-        squares[:, fold], sound = _fold_errors(training, own, sizes, recipes)
+        errors, sound = _fold_errors(training, sizes, recipes)
         first, stop = np.searchsorted(sizes, [sound, nobs - counts[fold]], "right")
-        exact = refitted_squares(designs[first:stop] if sound >= levels else [], folds, fold)
-        squares[first : first + len(exact), fold] = exact
-        for k in range(first + len(exact), stop):
-            squares[k, fold], lost[k, fold] = _with_gaps(training, own, sizes[k], recipes[k])
+        refits = refitted(designs[first:stop] if sound >= levels else [], folds, fold)
+        for k in range(first + len(refits), stop):
+            errors[:, k], lost[k, fold] = _with_gaps(training, own, sizes[k], recipes[k])
+        squares[:, fold] = _squares_on(own, errors)
+        losses.score(fold, slice(None), partial(_errors, solution, errors.T))
+        for k, (refit, held_out) in enumerate(refits, first):
+            squares[k, fold] = squared_errors(refit, held_out)[0]
+            losses.score(fold, k, partial(weighted_residuals, refit))
         squares[stop:, fold], lost[stop:, fold] = np.nan, np.inf
+    relative = losses.relative_errors(squares, counts, lost.sum(axis=1))
     crossed = [
-        HeldOut(own, weights * np.maximum(1 - gaps / counts, 0.0), gaps.sum())
-        for own, gaps in zip(squares, lost, strict=True)
+        HeldOut(own, weights * np.maximum(1 - gaps / counts, 0.0), error, gaps.sum())
+        for own, error, gaps in zip(squares, relative, lost, strict=True)
     ]
 
     press, kept, alone = sums.press.copy(), np.full(len(sizes), weights.sum()), np.zeros(len(sizes))
     for row, weight, first, is_level in sums.steep:
-        exact = refitted_squares(
-            [] if is_level else designs[first:], Folds(nobs, "blocks", nobs), row
-        )
+        refits = refitted([] if is_level else designs[first:], Folds(nobs, "blocks", nobs), row)
+        exact = [squared_errors(*refit)[0] for refit in refits]
         stop = first + len(exact)
         press[first:stop] += exact
         kept[stop:] -= weight
         alone[stop:] += 1
-    return crossed, [HeldOut(press[[k]], kept[[k]], alone[k]) for k in range(len(sizes))]
+    return crossed, [HeldOut(press[[k]], kept[[k]], np.nan, alone[k]) for k in range(len(sizes))]
 
 
 def errors_on(solution: Solution, rows: Rows, sizes: list[int]) -> np.ndarray:
@@ -118,8 +120,12 @@ def errors_on(solution: Solution, rows: Rows, sizes: list[int]) -> np.ndarray:
 
 
 def _squares(solution: Solution, recipes: np.ndarray, piece: Block) -> np.ndarray:
-    residuals = recipes @ _columns(solution, piece)
+    residuals = _errors(solution, recipes, piece)
     return np.append(np.einsum("ij,ij->i", residuals, residuals), total_weight(piece))
+
+
+def _errors(solution: Solution, recipes: np.ndarray, piece: Block) -> np.ndarray:
+    return recipes @ _columns(solution, piece)
 
 
 def _columns(solution: Solution, piece: Block) -> np.ndarray:
@@ -163,9 +169,9 @@ def _piece_sums(
 
 
 def _fold_errors(
-    training: np.ndarray, own: np.ndarray, sizes: list[int], recipes: np.ndarray
+    training: np.ndarray, sizes: list[int], recipes: np.ndarray
 ) -> tuple[np.ndarray, int]:
-    """Return each model's squared errors on one fold, and up to how many columns they are sound."""
+    """Return each model's errors on a fold in [Q | e], and up to how many columns that is sound."""
     triangle, failed = lapack.dpotrf(training[:-1, :-1])
     sound = failed - 1 if failed else len(triangle)
     errors = recipes.T.copy()
@@ -178,7 +184,7 @@ def _fold_errors(
         inverse = inverse[:sound, :sound]
         effects = inverse.T @ (training[:sound] @ errors)
         errors[:sound] -= inverse @ (effects * (np.arange(sound)[:, None] < np.array(sizes)))
-    return _squares_on(own, errors), sound
+    return errors, sound
 
 
 def _squares_on(gram: np.ndarray, errors: np.ndarray) -> np.ndarray:
@@ -193,4 +199,4 @@ def _with_gaps(
     known, errors = masses > NO_SLACK, recipe.copy()
     errors[:size] -= axes[:, known] @ (training[:size] @ errors @ axes[:, known] / masses[known])
     errors[:size] -= axes[:, ~known] @ (own[:size] @ errors @ axes[:, ~known])
-    return _squares_on(own, errors), int((~known).sum())
+    return errors, int((~known).sum())

@@ -14,8 +14,8 @@ from polysym.solve.solution import Solution
 from polysym.solve.subsets import without_fold
 
 
-def refitted_squares(designs: list[Design], folds: Folds, fold: int) -> list[float]:
-    """Return nested models' squared errors on a fold, up to the first that the rest cannot fit."""
+def refitted(designs: list[Design], folds: Folds, fold: int) -> list[tuple[Solution, Rows]]:
+    """Fit nested models without a fold, while the rest can. Each comes with the fold's rows."""
     if not designs:
         return []
     training, held_out = without_fold(designs[0], folds, fold)
@@ -25,7 +25,7 @@ def refitted_squares(designs: list[Design], folds: Folds, fold: int) -> list[flo
             solution = solve(replace(training, spec=design.spec))
         except DataError:
             break
-        found.append(squared_errors(solution, held_out)[0])
+        found.append((solution, held_out))
     return found
 
 

@@ -27,10 +27,7 @@ def surface_anova(fitted: Fitted, land: Landscape) -> pd.DataFrame:
     rows: list[tuple] = []
     for place, group in enumerate(order):
         later = [row for other in reversed(order[place + 1 :]) for row in groups[other]]
-        tested = groups[group]
-        if place == 0 and solution.basis.layout.has_constant and group[0] <= 0:
-            # The constant is not under test: ask only whether these coefficients differ.
-            tested = [{**row, min(tested[0]): Fraction(-1)} for row in tested[1:]]
+        tested = groups[group] if place else tester.sparing_constant(groups[group])
         if tested:
             test, sum_sq = tester.test(tested, later)
             rows.append((group[1], test.df, sum_sq, test.F, test.p_value))

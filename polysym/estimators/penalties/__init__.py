@@ -28,6 +28,7 @@ from polysym.estimators.penalties.validation import (
     search,
     spaced,
 )
+from polysym.solve.constant import spans
 from polysym.solve.factor import gram_matrix
 from polysym.solve.folds import Folds, fold_grams, make_folds
 from polysym.solve.solution import Solution
@@ -61,10 +62,13 @@ def explore(design: Design, method: Penalty) -> Search:
     return search(folded, method, alphas)
 
 
-def held_out_errors(design: Design, method: Penalty, folds: Folds) -> tuple[np.ndarray, np.ndarray]:
-    """Return each fold's weighted sum of squared errors at the method's alpha, and its weight."""
+def held_out_errors(
+    design: Design, method: Penalty, folds: Folds
+) -> tuple[np.ndarray, np.ndarray, float]:
+    """Return each fold's squared errors at the method's alpha, its weight, and a relative error."""
     folded = _by_fold(design, folds)
-    return fold_errors(folded, method, np.array([method.alpha]))[:, 0], folded.grams[:, 0, 0]
+    errors, relative = fold_errors(folded, method, np.array([method.alpha]))
+    return errors[:, 0], folded.grams[:, 0, 0], float(relative[0])
 
 
 def _by_fold(design: Design, folds: Folds) -> Folded:
@@ -91,6 +95,11 @@ def _solution(design: Design, problem: Standardised, method: Penalty, b: np.ndar
     ssr = problem.rest + float(residuals @ residuals)
     gross = np.linalg.norm(problem.root * coefficients.high)
     gross += math.sqrt(problem.weight_sum) * abs(coefficients.high[0])
+    tss, constant = problem.tss, None
+    # The first row of `matrix` holds the terms' means, and the first product is 1.
+    if not basis.layout.has_constant and spans(problem.matrix, np.eye(1, len(problem.target))[0]):
+        tss = problem.rest + float(problem.target[1:] @ problem.target[1:])
+        constant = np.eye(1, basis.size)[0]
     return Solution(
         design.spec,
         design.survey,
@@ -98,11 +107,12 @@ def _solution(design: Design, problem: Standardised, method: Penalty, b: np.ndar
         coefficients,
         tuple(estimates.get(j, Fraction(0)) for j in range(len(design.spec.columns))),
         ssr=ssr,
-        ess=problem.tss - ssr,
+        ess=tss - ssr,
         weight_sum=problem.weight_sum,
         precise=bool(_EPS * gross > 50 * _TOLERANCE * math.sqrt(ssr)),
         uncertainty=None,
         method=cast(Method, method),
+        implicit_constant=constant,
     )
 
 

@@ -5,18 +5,19 @@ from functools import partial
 
 import numpy as np
 
-from polysym.design.rows import Design
+from polysym.design.rows import Block, Design
 from polysym.estimators.methods import Penalty, Search
 from polysym.estimators.penalties.ridge import singular_values
 from polysym.estimators.penalties.solvers import solve_path
 from polysym.estimators.penalties.standardise import (
     Standardised,
+    Terms,
     reduce_sums,
     standardise,
     standardised,
 )
-from polysym.solve.folds import Folds, others
-from polysym.solve.reduction import gram, sweep
+from polysym.solve.folds import Folds, Losses, others
+from polysym.solve.reduction import gram, sweep, weighted_columns
 from polysym.solve.subsets import without_fold
 
 _ALPHAS_PER_DECADE = 10
@@ -39,9 +40,12 @@ class Folded:
     grams: np.ndarray
 
 
-def fold_errors(folded: Folded, method: Penalty, alphas: np.ndarray) -> np.ndarray:
-    """Return the weighted sum of squared held-out errors, by fold and alpha."""
+def fold_errors(
+    folded: Folded, method: Penalty, alphas: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the weighted squared held-out errors by fold and alpha, and their relative errors."""
     errors = np.empty((len(folded.grams), len(alphas)))
+    losses = Losses(folded.design, folded.folds, len(alphas))
     for fold, training in enumerate(others(folded.grams)):
         if reduced := reduce_sums(training):
             problem, held_out = standardise(folded.problem.terms, reduced), folded.grams[fold]
@@ -54,19 +58,22 @@ def fold_errors(folded: Folded, method: Penalty, alphas: np.ndarray) -> np.ndarr
         residuals[:, :-1] = -penalty_path(problem, method, alphas) @ problem.amounts.T
         residuals[:, 0] += problem.terms.offset - problem.level
         errors[fold] = ((residuals @ held_out) * residuals).sum(axis=1)
-    return np.maximum(errors, 0.0)
+        losses.score(fold, slice(None), partial(_row_errors, problem.terms, residuals))
+    errors = np.maximum(errors, 0.0)
+    return errors, losses.relative_errors(errors.T)  # random folds are equal to within a row
+
+
+def _row_errors(terms: Terms, residuals: np.ndarray, rows: Block) -> np.ndarray:
+    return residuals @ weighted_columns(terms.basis, terms.offset, rows)
 
 
 def search(folded: Folded, method: Penalty, alphas: np.ndarray) -> Search:
     problem, weights = folded.problem, folded.grams[:, 0, 0]
-    errors = fold_errors(folded, method, alphas)
+    errors, relative = fold_errors(folded, method, alphas)
     mean = errors.sum(axis=0) / weights.sum()
-    unit = mean.max() or 1.0  # the squares of squared errors could leave the doubles
-    gaps = (errors / weights[:, None] - mean) / unit
-    spread = unit * np.sqrt(np.average(gaps**2, axis=0, weights=weights) / (len(weights) - 1))
     path = np.zeros((len(alphas), len(problem.terms.powers)))
     path[:, problem.kept] = penalty_path(problem, method, alphas)
-    return Search(alphas, path, mean, spread)
+    return Search(alphas, path, mean, mean * relative)
 
 
 def alpha_grid(problem: Standardised, method: Penalty, nobs: int) -> np.ndarray:

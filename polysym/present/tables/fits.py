@@ -211,7 +211,7 @@ def _statistics_rows(fits: Sequence[Fitted], options: Options) -> list[Row]:
     """Return a row for each statistic that any of the fits has."""
     values = [_statistics(fitted, options.statistics) for fitted in fits]
     titles = dict(STATISTICS)
-    if not any(fitted.solution.basis.layout.has_constant for fitted in fits):
+    if not any(fitted.solution.has_constant for fitted in fits):
         for key in ("rsquared", "rsquared_adj"):
             text = f"{titles[key].text} (uncentred)"
             titles[key] = words(text, titles[key].math + r"\text{ (uncentred)}")

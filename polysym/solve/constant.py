@@ -1,0 +1,95 @@
+"""The constant that a model may span with no intercept in its formula.
+
+A full spline basis adds up to 1, as do the shares of a mixture and a full set of indicator columns.
+Only the data can show this. Such a model is judged against the mean, like one with an intercept.
+"""
+
+import math
+from dataclasses import replace
+from fractions import Fraction
+from functools import partial
+
+import numpy as np
+from scipy import linalg
+
+from polysym.algebra.elimination import Vector
+from polysym.algebra.wide import Wide
+from polysym.basis.working import Basis
+from polysym.design.rows import Block, Design
+from polysym.solve.reduction import sweep
+from polysym.solve.solution import Solution
+
+CONSTANT_WITHIN = 1e-6  # of 1, in root mean square: shares kept in single precision still count
+
+
+def with_implicit_constant(solution: Solution, design: Design) -> Solution:
+    """Find whether a least-squares fit spans a constant, and if so centre what it explains."""
+    basis, inverse = solution.basis, solution.inference("R²").inverse
+    if basis.layout.has_constant or _sample_denies(solution, design.sample):
+        return solution
+    constant = np.zeros(basis.size)
+    for _ in range(2):  # the second pass measures what the first leaves, without cancellation
+        sums = sweep(design.rows, len(basis.layout.products), partial(_shortfall, basis, constant))
+        constant = constant + inverse @ (sums[:-1] @ inverse)
+    if sums[-1] > CONSTANT_WITHIN**2 * solution.weight_sum:
+        return solution
+    solution = replace(solution, implicit_constant=constant)
+    low, high = design.survey.response_range
+    if low == high:
+        return replace(solution, ssr=0.0, ess=0.0)
+    effects = centred(solution, solution.effects)
+    return replace(solution, ess=float(effects @ effects))
+
+
+def _sample_denies(solution: Solution, sample: Block) -> bool:
+    """Spare a large fit two passes where a few of its rows already show that there is none."""
+    basis = solution.basis
+    if not 20 * basis.size <= sample.size < solution.survey.nobs:
+        return False
+    root = np.ones(sample.size) if sample.weights is None else np.sqrt(sample.weights)
+    columns = (basis.evaluate(sample) * root).T @ solution.inference("R²").inverse
+    return not spans(columns, root)
+
+
+def spans(columns: np.ndarray, constant: np.ndarray) -> bool:
+    """Whether some combination of columns of like size gives the constant."""
+    left = constant - columns @ np.linalg.lstsq(columns, constant, rcond=None)[0]
+    return bool(np.linalg.norm(left) <= CONSTANT_WITHIN * np.linalg.norm(constant))
+
+
+def _shortfall(basis: Basis, constant: np.ndarray, piece: Block) -> np.ndarray:
+    """Return the inner products of what is missing from 1 with the columns, and with itself."""
+    columns = basis.evaluate(piece)
+    left = 1 - constant @ columns
+    weighted = left if piece.weights is None else left * piece.weights
+    return np.append(columns @ weighted, left @ weighted)
+
+
+def constant_axis(solution: Solution, size: int) -> np.ndarray | None:
+    """Return the constant as a unit vector in the first orthonormal columns, if they span it."""
+    if solution.implicit_constant is None:
+        return np.eye(1, size)[0] if solution.has_constant else None
+    axis = solution.inference("R²").triangle @ solution.implicit_constant
+    axis /= np.linalg.norm(axis)
+    return axis[:size] if np.linalg.norm(axis[size:]) <= CONSTANT_WITHIN else None
+
+
+def centred(solution: Solution, values: np.ndarray) -> np.ndarray:
+    """Given a row for each leading orthonormal column, drop the constant's if they span it."""
+    if solution.implicit_constant is None:
+        return values[int(solution.has_constant) :]
+    axis = constant_axis(solution, len(values))
+    return values if axis is None else linalg.null_space(axis[None]).T @ values
+
+
+def constant_in_columns(solution: Solution) -> Vector:
+    """Return the amounts of the user's columns that add up to 1; none if there are no such."""
+    basis, constant = solution.basis, solution.implicit_constant
+    if constant is None:
+        return basis.layout.inverse[0] if solution.has_constant else {}
+    rows, _ = basis.rounded_map
+    # How much of the constant would be lost without each column.
+    lost = np.abs(rows @ constant) / np.linalg.norm(rows @ solution.inference("R²").inverse, axis=1)
+    needed = np.flatnonzero(lost > CONSTANT_WITHIN * math.sqrt(solution.weight_sum))
+    amounts: tuple[Fraction, ...] = basis.on_columns(Wide(constant))
+    return {j: amounts[j] for j in needed.tolist()}
