@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 
-def program(name):
-    """Return the path of a program on PATH."""
-    return shutil.which(name) or _absent(name)
+def program(name, folders=()):
+    """Return the path of a program on PATH, or else in one of `folders`."""
+    return shutil.which(name) or shutil.which(name, path=os.pathsep.join(folders)) or _absent(name)
 
 
 def installed(path):

@@ -144,12 +144,18 @@ class Equation(Printable):
         return (*self._printed.notes, *length_notes(self._printed))
 
     def code(
-        self, language: str, *, name: str = "predict", cells: Mapping[str, str] | None = None
+        self,
+        language: str,
+        *,
+        name: str = "predict",
+        cells: Mapping[str, str] | None = None,
+        dialect: str | None = None,
     ) -> str:
         """Return the fit as `python`, `r`, `c`, `js`, `sql` or `excel`, at full precision.
 
-        `name` is the function's name. For Excel, `cells` maps each column to its cell.
+        `name` is the function's name. For Excel, `cells` maps each column to its cell. For SQL,
+        `dialect` is "sqlite" (the default), "duckdb", "postgresql", "mysql" or "mariadb".
         """
         from polysym.present.code.export import export_fit
 
-        return export_fit(self._source, language, name, cells)
+        return export_fit(self._source, language, name, cells, dialect)

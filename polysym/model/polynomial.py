@@ -59,14 +59,19 @@ class Polynomial(Printable):
         return self._coefficient(CONSTANT)
 
     def code(
-        self, language: str, *, name: str = "predict", cells: Mapping[str, str] | None = None
+        self,
+        language: str,
+        *,
+        name: str = "predict",
+        cells: Mapping[str, str] | None = None,
+        dialect: str | None = None,
     ) -> str:
         """Return Horner's form as `python`, `r`, `c`, `js`, `sql` or `excel`."""
         from polysym.present.code.export import export
 
         spec = self._printed.spec
         (line,) = arrange(spec, self._printed.terms, "horner", {})
-        return export(spec, line.right, language, name, cells)
+        return export(spec, line.right, language, name, cells, dialect)
 
     def _coefficient(self, key: Key) -> sympy.Expr:
         """Whole numbers and true fractions stay exact; decimals are floats, as they print."""

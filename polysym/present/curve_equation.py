@@ -59,6 +59,11 @@ def curve_source(whole: FittedPolynomial, section: Section) -> FittedPolynomial:
         factors=tuple(
             replace(spec.factors[i], expression=fixed(spec.factors[i].expression)) for i in factors
         ),
+        empty_cells=tuple(
+            tuple((factors.index(f), level) for f, level in cell if f in factors)
+            for cell in spec.empty_cells
+            if all(codes[f] == level for f, level in cell if f not in factors)
+        ),
     )
     return _source(whole, section, spec, terms, whole.sigma, partial(_derivative, section, 0))
 

@@ -2,14 +2,18 @@
 
 import csv
 import json
+import re
 import sqlite3
 import subprocess
+from contextlib import ExitStack
+from functools import cache, partial
 
 import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
 import sympy
+from databases import ENGINES
 from programs import program
 
 import polysym as ps
@@ -31,14 +35,17 @@ def in_python(cases, folder):
     for equation, frame in cases:
         scope = {}
         exec(equation.code("python"), scope)
-        results += list(scope["predict"](*(frame[name] for name in frame)))
+        with np.errstate(all="ignore"):
+            results += list(scope["predict"](*(frame[name] for name in frame)))
     return results
 
 
 def in_r(cases, folder):
     def value(v):
+        if pd.isna(v):
+            return "NA"
         text = f"intToUtf8(c({', '.join(map(str, map(ord, v)))}))" if isinstance(v, str) else v
-        return str(text).upper() if isinstance(v, bool) else str(text).replace("nan", "NA")
+        return str(text).upper() if isinstance(v, bool) else str(text)
 
     script = ""
     for equation, frame in cases:
@@ -49,14 +56,16 @@ def in_r(cases, folder):
 
 
 def in_c(cases, folder):
-    def value(v):
+    def value(v, column):
+        if pd.isna(v):
+            return "NULL" if pd.api.types.infer_dtype(column) == "string" else "NAN"
         if isinstance(v, str):
             return "(char[]){" + "".join(f"(char){byte}, " for byte in v.encode()) + "0}"
-        return repr(float(v)).replace("nan", "NAN")
+        return repr(float(v))
 
     functions = [equation.code("c", name=f"fit{i}") for i, (equation, _) in enumerate(cases)]
     calls = [
-        f'printf("%.17g ", fit{i}({", ".join(map(value, row))}));\n'
+        f'printf("%.17g ", fit{i}({", ".join(map(value, row, map(frame.get, frame)))}));\n'
         for i, (_, frame) in enumerate(cases)
         for row in rows(frame)
     ]
@@ -77,17 +86,40 @@ def in_js(cases, folder):
     return run(program("node"), "fit.js", folder=folder).split()
 
 
-def in_sql(cases, folder):
-    results = []
-    for number, (equation, frame) in enumerate(cases):
-        database = sqlite3.connect(folder / f"{number}.db")
-        frame.to_sql("t", database, index=False)
-        database.close()
-        (folder / "query.sql").write_text(
-            f".nullvalue nan\nSELECT quote({equation.code('sql')}) FROM t;", encoding="utf-8"
+def in_sql(query, engine, dialect, cases, folder):
+    def name(text):
+        quote = "`" if engine == "mariadb" else '"'
+        return quote + text.replace(quote, quote * 2) + quote
+
+    def value(v):
+        text = str(int(v) if isinstance(v, bool) else v).replace("'", "''")
+        text = text.replace("\\", "\\\\") if engine == "mariadb" else text
+        return "NULL" if pd.isna(v) else f"'{text}'"
+
+    def kind(column):
+        if column.dtype.kind == "M":
+            zone = "TZ" if column.dt.tz else ""
+            return "DATETIME" if engine == "mariadb" else f"TIMESTAMP{zone}"
+        kinds = {"floating": "DOUBLE PRECISION", "integer": "BIGINT", "boolean": "BOOLEAN"}
+        return (kinds | {"time": "TIME"}).get(pd.api.types.infer_dtype(column), "TEXT")
+
+    results, charset = [], " CHARSET utf8mb4" * (engine == "mariadb")
+    for equation, frame in cases:
+        columns = ", ".join(f"{name(c)} {kind(frame[c])}" for c in frame)
+        code = equation.code("sql", dialect=dialect)
+        if "'true'" not in code and dialect != "duckdb":  # arithmetic on a flag needs a number
+            columns = columns.replace("BOOLEAN", "INTEGER")
+        columns, code = (text.replace("`😀`", "smile") for text in (columns, code))  # not in MySQL
+        values = [f"({i}, {', '.join(map(value, row))})" for i, row in enumerate(rows(frame))]
+        results += query(
+            [
+                "DROP TABLE IF EXISTS t",
+                f"CREATE TABLE t (place INTEGER, {columns}){charset}",
+                f"INSERT INTO t VALUES {', '.join(values)}",
+                f"SELECT {code} FROM t ORDER BY place",
+            ]
         )
-        found = run(program("sqlite3"), f"{number}.db", ".read query.sql", folder=folder)
-        results += found.replace("NULL", "nan").split()
+    assert not any(v is not None and np.isnan(float(v)) for v in results)  # NULL, never NaN
     return results
 
 
@@ -110,7 +142,32 @@ def in_excel(cases, folder):
         return [row[0].replace("#N/A", "nan") for row in csv.reader(file)]
 
 
-RUNNERS = {"python": in_python, "r": in_r, "c": in_c, "js": in_js, "sql": in_sql, "excel": in_excel}
+RUNNERS = {"python": in_python, "r": in_r, "c": in_c, "js": in_js, "excel": in_excel}
+UNNAMED = ["default in duckdb", "default in postgresql"]  # with no dialect=, as for SQLite
+LANGUAGES = [*RUNNERS, *ENGINES, *UNNAMED]
+
+
+@pytest.fixture(scope="module")
+def engines():
+    with ExitStack() as stack:
+        yield cache(lambda engine: stack.enter_context(ENGINES[engine]()))
+
+
+@pytest.fixture
+def agree(language, engines, tmp_path):
+    """Check triples of an equation, its inputs and the right values."""
+    engine = language.split()[-1]
+    dialect = None if language in ("sqlite", *UNNAMED) else engine
+    runner = RUNNERS.get(language) or partial(in_sql, engines(engine), engine, dialect)
+
+    def check(cases):
+        found = np.array(runner([triple[:2] for triple in cases], tmp_path), dtype=float)
+        assert len(found) == sum(len(values) for *_, values in cases)
+        for equation, _, values in cases:
+            own, found = found[: len(values)], found[len(values) :]
+            np.testing.assert_allclose(own, values, rtol=1e-10, err_msg=str(equation))
+
+    return check
 
 
 def case(formula, data, columns):
@@ -153,22 +210,121 @@ def cases(mixed, hostile):
     return made
 
 
-@pytest.mark.parametrize("language", RUNNERS)
-def test_exported_code_gives_the_predictions(cases, language, tmp_path):
-    found = RUNNERS[language]([(equation, frame) for equation, frame, _ in cases], tmp_path)
-    expected = np.concatenate([values for *_, values in cases])
-    np.testing.assert_allclose(np.array(found, dtype=float), expected, rtol=1e-10)
+@pytest.mark.parametrize("language", LANGUAGES)
+def test_exported_code_gives_the_predictions(cases, agree):
+    agree(cases)
 
 
-@pytest.mark.parametrize("language", ["sql", "excel"])
-def test_formulas_read_dates(small, language, tmp_path):
-    made = [
-        case("y ~ poly(x, 3)", small.assign(x=pd.date_range(start, periods=8, freq=step)), ["x"])
-        for start, step in [("2021-03-01", "40D"), ("2021-03-01 09:30:07", "13s")]
+def prediction(fit, row):
+    try:
+        return fit.predict(pd.DataFrame([row]), extrapolate="allow").iloc[0]
+    except ps.DataError:
+        return np.nan
+
+
+@pytest.fixture(scope="module")
+def spoilt(mixed):
+    """Random models, on rows with missing values, unknown levels, empty cells and bad domains."""
+    rng = np.random.default_rng(12)
+    data = mixed.assign(h=rng.choice(["AA", "Aa", "aa", "aa ", "áa"], 60), k=mixed.k - 4)
+    data = data[(data.g != "b") | (data.k != 2)]
+    pieces = [
+        *("poly(x, 2)", "g * C(k)", "h", "flag", "flag:z", "np.log(x)", "np.sqrt(x)", "I(z / x)"),
+        *("I(x**-1.5)", "I(z % x)", "I(np.log(x + 0.5) > 1.5)", "I(z * (h == 'aa'))", "C(z > 0)"),
+        *("np.maximum(np.sqrt(x), 2)", "np.where(x > 3, np.log(x), 0)", "np.arctan(z)"),
+        *("np.arcsin(x / 10)", "np.arctanh(x / 10)", "np.arccosh(x)", "np.log1p(x)"),
     ]
-    found = RUNNERS[language]([(equation, frame) for equation, frame, _ in made], tmp_path)
-    expected = np.concatenate([values for *_, values in made])
-    np.testing.assert_allclose(np.array(found, dtype=float), expected, rtol=1e-10)
+    odd = {"x": [np.nan, 0.0, -1.0, -3.5, 10.0, 12.0], "z": [np.nan, 0.0], "k": [np.nan, 1.0]}
+    odd |= {"g": [None, "", "A", "a  x"], "h": [None, "", "aA"], "flag": [None]}
+    fits = [
+        ps.fit("y ~ " + " + ".join(pair), data) for pair in rng.permutation(pieces).reshape(-1, 2)
+    ]
+    fits.append(ps.fit("y ~ x + year + np.log(z + 3)", data, method=ps.Lasso(8.0)))
+    assert fits[-1].equation().terms[0].free_symbols == {sympy.Symbol("x")}
+    assert len(fits[-1].equation().terms) == 2
+    odd |= {"z": [np.nan, 0.0, -4.0], "year": [np.nan]}
+    made = []
+    for fit in fits:
+        names = [column.name for column in fit._solution.spec.predictors]
+        records = [
+            {name: rng.choice(data[name].tolist()).item() for name in names} for _ in range(40)
+        ]
+        for record, (name, value) in zip(
+            records, [(n, v) for n in names for v in odd[n]], strict=False
+        ):
+            record[name] = value
+        made.append((fit.equation(), pd.DataFrame(records), [prediction(fit, r) for r in records]))
+    assert all(0 < np.isnan(values).sum() < 30 for *_, values in made)
+    return made
+
+
+@pytest.mark.parametrize("language", LANGUAGES)
+def test_code_gives_a_number_exactly_where_predict_does(spoilt, agree):
+    agree(spoilt)
+
+
+@pytest.mark.parametrize("language", ["r", "js", *ENGINES])
+def test_text_that_is_no_number_is_missing(mixed, agree):
+    fit = ps.fit("y ~ x + C(k)", mixed.assign(k=mixed.k - 4))
+    texts = ["", " ", "NA", "3 kg", "1-2", ".", " 2.5", "2.5e0"]
+    frame = pd.DataFrame({"x": [*texts, "2.5", "2.5"], "k": ["0"] * len(texts) + ["", "NA"]})
+    right = prediction(fit, {"x": 2.5, "k": 0})
+    agree([(fit.equation(), frame, [np.nan] * 6 + [right] * 2 + [np.nan] * 2)])
+
+
+@pytest.mark.parametrize("language", ["sqlite", *UNNAMED, "duckdb", "mariadb"])
+def test_sql_numbers_are_doubles(mixed, agree):
+    data = mixed.assign(y=100 + mixed.z, big=mixed.year * 10**14 + 1)
+    agree([case("y ~ g * flag", data, ["g", "flag"]), case("y ~ big", data, ["big"])])
+
+
+@pytest.mark.parametrize("language", ["mariadb"])
+def test_mysql_refuses_the_default_dialect_and_runs_its_own_in_any_mode(mixed, engines, language):
+    fit = ps.fit("y ~ x + g", mixed.assign(g=mixed.g + "\\'"))
+    row = "FROM (SELECT 2 AS x, X'625c27' AS g) AS t"
+    with pytest.raises(AssertionError, match=r"syntax .*near 'For MySQL, export with dialect"):
+        engines(language)([f"SELECT {ps.fit('y ~ x', mixed).equation().code('sql')} {row}"])
+    mode = "SET sql_mode = 'ANSI_QUOTES,NO_BACKSLASH_ESCAPES'"
+    (found,) = engines(language)(
+        [mode, f"SELECT {fit.equation().code('sql', dialect='mysql')} {row}"]
+    )
+    assert float(found) == pytest.approx(prediction(fit, {"x": 2, "g": "b\\'"}), rel=1e-12)
+
+
+@pytest.mark.parametrize("language", ["excel", *ENGINES])
+def test_formulas_read_dates(small, language, agree):
+    def dated(start, step, **zone):
+        return pd.date_range(start, periods=8, freq=step, **zone)
+
+    columns = [dated("2021-03-01", "40D"), dated("2021-03-01 09:30:07", "13s")]
+    columns += [dated("1880-01-01", "9000D"), dated("2021-03-01 09:30", "47min").time]
+    if language not in ("excel", "mariadb"):
+        columns.append(dated("2021-03-27", "7h", tz="Europe/Paris"))
+    made = []
+    for x in columns:
+        fit = ps.fit("y ~ poly(x, 3)", small.assign(x=x))
+        frame = pd.DataFrame({"x": [*x[1:], None]})
+        made.append((fit.equation(), frame, [*fit.fittedvalues[1:], np.nan]))
+    agree(made)
+
+
+@pytest.mark.parametrize("year", [1700, 1880, 1900, 1903])
+def test_excel_is_given_no_date_that_it_lacks(small, year):
+    # Excel adds 1900 to a year below 1900, which LibreOffice does not.
+    fit = ps.fit("y ~ x", small.assign(x=pd.date_range(f"{year}-01-01", periods=8)))
+    assert re.findall(r"DATE\((\d+)", fit.equation().code("excel")) == ["2000"]
+
+
+def test_an_empty_cell_has_no_equation(mixed, tmp_path):
+    fit = ps.fit("y ~ g * C(k) + x", mixed[(mixed.g != "b") | (mixed.k != 6)])
+    fit.save(tmp_path / "fit.json")
+    for model in (fit, ps.load(tmp_path / "fit.json")):
+        lines = model.equation(form="groups", digits=8).pretty().splitlines()
+        assert len(lines) == 8
+        assert not any(line.endswith("g = b, k = 6") for line in lines)
+        assert (
+            "does not hold where no row was fitted: g = b with k = 6." in model.equation().notes[-1]
+        )
 
 
 def test_functions_take_dates_as_counts(small):
@@ -177,6 +333,8 @@ def test_functions_take_dates_as_counts(small):
     exec(code, scope)
     assert "x_days is in days since 2021-03-01" in code
     assert scope["predict"](x_days=7) == pytest.approx(27.125, rel=1e-14)
+    with pytest.raises(TypeError):  # never the count since 1970
+        scope["predict"](np.datetime64("2021-03-08"))
 
 
 def test_five_thousand_terms_need_no_deep_recursion(tmp_path):
@@ -200,6 +358,8 @@ def test_refusals_name_the_cause(mixed):
         ("cobol", {}, "'python'"),
         ("c", {"name": "f(){}"}, "cannot name"),
         ("c", {"cells": {}}, "Leave it out"),
+        ("c", {"dialect": "mysql"}, "Leave it out"),
+        ("sql", {"dialect": "oracle"}, "'postgresql'"),
         ("excel", {"cells": {"x": "A1"}}, "each of 'x' and 'z'"),
         ("excel", {"cells": {"x": "A1", "z": "B1+1"}}, "not a cell"),
     ]:

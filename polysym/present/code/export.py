@@ -5,11 +5,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from polysym.algebra.expression import (
-    Call,
     Expression,
     Spline,
     UserCall,
-    variables,
+    Variable,
     walk,
 )
 from polysym.errors import (
@@ -21,25 +20,24 @@ from polysym.errors import (
     listing,
     warn,
 )
-from polysym.formula.evaluate import LOGICAL
 from polysym.formula.spec import Factor, Input, Spec
 from polysym.io.convert import describe_clock
-from polysym.present.code.formulas import SQL, Excel, Formula
-from polysym.present.code.language import Language
+from polysym.present.code.formulas import Excel, Formula
+from polysym.present.code.language import Language, is_text
 from polysym.present.code.programs import Argument, C, JavaScript, Program, Python, R
-from polysym.present.code.writer import Writer, comparable, unbracketed
+from polysym.present.code.sql import DIALECTS
+from polysym.present.code.writer import Writer, comparable, is_partial, unbracketed
 from polysym.present.equation.choice import Chooser
 from polysym.present.equation.source import FittedPolynomial
-from polysym.present.equation.tree import Atom, Flag, Sum
+from polysym.present.equation.tree import ONE, Atom, Flag, Sum, Term
 from polysym.present.names import one_line
 from polysym.present.numbers import format_number
 
 LANGUAGES: dict[str, Language] = {
     **{"python": Python(), "r": R(), "c": C(), "js": JavaScript()},
-    **{"sql": SQL(), "excel": Excel()},
+    **{"sql": DIALECTS["sqlite"], "excel": Excel()},
 }
 _LONGEST_OPERAND = 60  # characters, past which a program names it
-_HIDES_MISSING = (*LOGICAL, "where", "minimum", "maximum", "sign")
 _LABEL = re.compile(r"[(\[].+, .+[)\]]$|\d{4}(-\d\d|Q\d|$)|\d\d:\d\d:|-?\d+ days ")
 _SQL_LABELS = "/* Give intervals, dates and periods as text: the labels that IN (...) lists. */ "
 _CELL = re.compile(r"(?:(?:\w+|'(?:[^'\n]|'')+')!)?\$?[A-Za-z]{1,3}\$?[1-9]\d*|[^\W\d][\w.]*")
@@ -52,18 +50,22 @@ class _Model:
     spec: Spec
     tree: Sum
     inputs: list[Input]
-    expressions: list[Expression]
+    atoms: list[Expression]  # that the tree holds
     factors: list[Factor]
 
 
 def export_fit(
-    source: FittedPolynomial, language: str, name: str, cells: Mapping[str, str] | None
+    source: FittedPolynomial,
+    language: str,
+    name: str,
+    cells: Mapping[str, str] | None,
+    dialect: str | None,
 ) -> str:
     """Export a fit in whichever form evaluates most accurately on its rows."""
     chooser = Chooser(source)
     choice = chooser.choose("code")
     (line,) = chooser.lines(choice.form, choice.centres)
-    code = export(source.spec, line.right, language, name, cells)
+    code = export(source.spec, line.right, language, name, cells, dialect)
     if not choice.carries:
         warn(
             f"The exported code is off the fit by an error of up to "
@@ -74,36 +76,54 @@ def export_fit(
     return code
 
 
-def export(spec: Spec, tree: Sum, language: str, name: str, cells: Mapping[str, str] | None) -> str:
+def export(
+    spec: Spec,
+    tree: Sum,
+    language: str,
+    name: str,
+    cells: Mapping[str, str] | None,
+    dialect: str | None,
+) -> str:
     language = language.lower() if isinstance(language, str) else language
     language = "js" if language == "javascript" else language
     check_choice("language", language, list(LANGUAGES))
     target, model = LANGUAGES[language], _model(spec, tree)
     if cells is not None and language != "excel":
         raise OptionError(f'cells is for code("excel"), not for {language!r}. Leave it out.')
+    if dialect is not None:
+        if language != "sql":
+            raise OptionError(f'dialect is for code("sql"), not for {language!r}. Leave it out.')
+        check_choice("dialect", dialect, list(DIALECTS))
+        target = DIALECTS[dialect]
     if isinstance(target, Program):
         return _program(model, target, name)
     if name != "predict":
         raise OptionError(f"code({language!r}) is one expression and has no name. Leave name out.")
     assert isinstance(target, Formula)
     if language == "excel":
-        return "=" + _formula(model, target, _cells(model.inputs, cells))
+        return _formula(model, target, _cells(model.inputs, cells))
     comment = _SQL_LABELS * any(map(_is_labelled, model.inputs))
-    return comment + _formula(model, target, {column.name: column.name for column in model.inputs})
+    return comment + _formula(
+        model, target, {c.name: target.reference(c.name) for c in model.inputs}
+    )
 
 
 def _model(spec: Spec, tree: Sum) -> _Model:
     # The arguments follow the formula, not the terms that a penalty or rounding left standing.
-    atoms = sorted({leaf.index for leaf in _leaves(tree) if isinstance(leaf, Atom)})
-    expressions = [*(spec.atoms[a] for a in atoms), *(f.expression for f in spec.factors)]
-    for part in (part for expression in expressions for part in walk(expression)):
-        if isinstance(part, UserCall | Spline):
+    used = sorted({leaf.index for leaf in _leaves(tree) if isinstance(leaf, Atom)})
+    atoms = [spec.atoms[index] for index in used]
+    for expression in (*atoms, *(factor.expression for factor in spec.factors)):
+        for part in _opaque(expression):
             kind = "the spline" if isinstance(part, Spline) else "your own function"
             raise ModelError(
                 f"The model uses {kind} {part.function!r}, which cannot be exported as code. "
                 "Fit on a column that holds its values, or predict with a saved model."
             )
-    return _Model(spec, tree, list(spec.predictors), expressions, list(spec.factors))
+    return _Model(spec, tree, list(spec.predictors), atoms, list(spec.factors))
+
+
+def _opaque(expression: Expression) -> list[UserCall | Spline]:
+    return [part for part in walk(expression) if isinstance(part, UserCall | Spline)]
 
 
 def _leaves(tree: Sum) -> Iterator[Atom | Flag]:
@@ -112,38 +132,25 @@ def _leaves(tree: Sum) -> Iterator[Atom | Flag]:
             yield from _leaves(base) if isinstance(base, Sum) else [base]
 
 
-def _guarded(model: _Model, writer: Writer, must_exist: list[str]) -> str:
-    """Give a missing value, never the reference level's, for an unknown level or missing input."""
-    language = writer.language
-    conditions = [writer.apply("present", text) for text in must_exist] + [
-        language.is_among(writer.operand(factor.expression), comparable(factor.levels))
-        for factor in model.factors
-    ]
+def _guarded(model: _Model, writer: Writer, conditions: list[str]) -> str:
+    """Give a missing value wherever `predict` gives no number."""
+    language, spec = writer.language, model.spec
+    categories = {Variable(c.name): c.levels for c in model.inputs if c.levels is not None}
+    for expression, levels in (categories | {f.expression: f.levels for f in spec.factors}).items():
+        conditions.append(language.is_among(writer.operand(expression), comparable(levels)))
+    for atom in spec.atoms:
+        if is_partial(atom) and not _opaque(atom):
+            conditions.append(writer.apply("finite", writer.keep(writer.operand(atom), True)))
+    if spec.empty_cells:
+        cells = (Term(ONE, tuple((Flag(*pair), 1) for pair in cell)) for cell in spec.empty_cells)
+        conditions += language.each_level(writer.base(Sum(tuple(cells))), [0.0])
     value = writer.sum(model.tree)
-    if not conditions:
-        return value
-    kept = writer.keep(f"({value})", True)
-    return writer.apply("if", language.all_of(conditions), kept, language.template("missing"))
-
-
-def _tested(model: _Model) -> list[str]:
-    """Return the numeric columns whose missing values would not reach the result by themselves."""
-    names = {
-        name
-        for expression in model.expressions
-        if any(isinstance(p, Call) and p.function in _HIDES_MISSING for p in walk(expression))
-        for name in variables(expression)
-    }
-    return [c.name for c in model.inputs if c.name in names and not _is_text(c)]
-
-
-def _is_text(column: Input) -> bool:
-    return any(isinstance(level, str) for level in column.levels or ())
+    return writer.only_if(conditions, writer.keep(f"({value})", True)) if conditions else value
 
 
 def _is_labelled(column: Input) -> bool:
     """Whether the levels read like intervals, dates or periods, of which a fit keeps the labels."""
-    return _is_text(column) and all(_LABEL.match(str(level)) for level in column.levels or ())
+    return is_text(column) and all(_LABEL.match(str(level)) for level in column.levels or ())
 
 
 def _program(model: _Model, language: Program, name: str) -> str:
@@ -173,9 +180,11 @@ def _program(model: _Model, language: Program, name: str) -> str:
         return steps.setdefault(unbracketed(text), f"u{len(steps) + 1}")
 
     writer = Writer(model.spec, language, inputs, keep)
-    result = _guarded(model, writer, [inputs[column] for column in _tested(model)])
+    # A missing value reaches the result by itself only where its column is a variable of a term.
+    hidden = [c for c in model.inputs if c.levels is None and Variable(c.name) not in model.atoms]
+    result = _guarded(model, writer, [writer.apply("finite", inputs[c.name]) for c in hidden])
     arguments = [
-        Argument(inputs[column.name], _is_text(column), _is_labelled(column))
+        Argument(inputs[column.name], is_text(column), _is_labelled(column), bool(column.clock))
         for column in model.inputs
     ]
     named = [(variable, text) for text, variable in steps.items()]
@@ -192,11 +201,9 @@ def _formula(model: _Model, language: Formula, references: Mapping[str, str]) ->
         return text
 
     inputs = {c.name: language.read(c, references[c.name]) for c in model.inputs}
-    if isinstance(language, Excel):  # an empty cell would count as 0
-        must_exist = [references[c.name] for c in model.inputs if c.levels is None]
-    else:
-        must_exist = [inputs[column] for column in _tested(model)]
-    return keep(_guarded(model, Writer(model.spec, language, inputs, keep), must_exist), False)
+    filled = [language.is_filled(c, references[c.name]) for c in model.inputs if not is_text(c)]
+    writer = Writer(model.spec, language, inputs, keep)
+    return language.head + keep(_guarded(model, writer, filled), False)
 
 
 def _cells(inputs: list[Input], cells: Mapping[str, str] | None) -> Mapping[str, str]:

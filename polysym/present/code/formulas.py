@@ -1,4 +1,4 @@
-"""Languages in which the fit becomes one expression: SQL and spreadsheet formulas."""
+"""Languages in which the fit becomes one expression: spreadsheet formulas, and what SQL shares."""
 
 import re
 from collections.abc import Sequence
@@ -12,18 +12,15 @@ from polysym.errors import ModelError
 from polysym.formula.spec import Clock, Input
 from polysym.present.code.language import Language
 
-_SECONDS = {"days": 86400, "hours": 3600, "minutes": 60, "seconds": 1}
-_SHARED = {
-    **{"log": "LN({0})", "log10": "LOG10({0})", "log2": "(LN({0})/LN(2.0))", "sqrt": "SQRT({0})"},
-    # Neither language has these two, and 1 + x would lose a small x.
-    **{"log1p": "(2.0*ATANH({0}/(2.0 + {0})))", "expm1": "(TANH({0}/2.0)*(EXP({0}) + 1.0))"},
-    "cbrt": "(SIGN({0})*POWER(ABS({0}), 1.0/3.0))",
-    "power": "POWER({0}, {1})",
-}
+SECONDS = {"days": 86400, "hours": 3600, "minutes": 60, "seconds": 1}
+SHARED = {"power": "POWER({0}, {1})", "real_power": "POWER({0}, {1})"}
+# Excel takes the year 1880 for 3780, and some workbooks have no date before 1904.
+_FIRST_ANCHOR, _MODERN_ANCHOR = pd.Timestamp("1905-01-01"), pd.Timestamp("2000-01-01")
 
 
 class Formula(Language):
     longest: ClassVar[int]  # characters
+    head: ClassVar[str]
     relations: ClassVar = Language.relations | {"equal": "=", "not_equal": "<>"}
 
     def template(self, function: str) -> str:
@@ -36,53 +33,36 @@ class Formula(Language):
         """Return the value of a column or cell as the model uses it."""
         raise NotImplementedError
 
+    def reference(self, name: str) -> str:
+        return name
 
-class SQL(Formula):
-    longest = 1_000_000
-    templates: ClassVar = {
-        **_SHARED,
-        "log1p": "CASE WHEN ABS({0}) < 0.5 THEN " + _SHARED["log1p"] + " ELSE LN(1.0 + {0}) END",
-        "sign": "(1.0*SIGN({0}))",
-        "minimum": "CASE WHEN {0} < {1} THEN {0} ELSE {1} END",
-        "maximum": "CASE WHEN {0} > {1} THEN {0} ELSE {1} END",
-        "mod": "({0} - {1}*FLOOR({0}/{1}))",
-        "if": "CASE WHEN {0} THEN {1} ELSE {2} END",
-        "flag": "CASE WHEN {0} THEN 1.0 ELSE 0.0 END",
-        "member": "{0} IN ({1})",
-        "present": "{0} IS NOT NULL",
-        "missing": "NULL",
-    }
+    def is_filled(self, column: Input, reference: str) -> str:
+        """Test that a column or cell holds a value, since a blank would be read as 0."""
+        raise NotImplementedError
 
-    def string(self, text: str) -> str:
-        return "'{}'".format(text.replace("'", "''"))
-
-    def is_text(self, value: str, level: str) -> str:
-        return f"{value} = {self.string(level)}"
-
-    def all_of(self, conditions: Sequence[str]) -> str:
-        return " AND ".join(conditions)
-
-    def read(self, column: Input, reference: str) -> str:
-        quoted, clock = '"{}"'.format(reference.replace('"', '""')), column.clock
-        if column.levels is not None:
-            return f"CAST({quoted} AS INTEGER)" if is_boolean(column) else quoted
-        if clock is None or clock.kind == "duration":
-            return f"CAST({quoted} AS DOUBLE PRECISION)"  # integers would divide as integers
-        origin = "00:00:00" if clock.kind == "time" else str(_utc(clock))
-        elapsed = f"ROUND((JULIANDAY({quoted}) - JULIANDAY('{origin}'))*86400000.0)"
-        return f"({elapsed}/{1000.0 * _SECONDS[clock.unit]})"
+    def refuse_zone(self, column: Input) -> None:
+        if column.clock and column.clock.zone:
+            raise ModelError(
+                f"{type(self).__name__}'s dates have no time zone, but {column.name!r} has one. "
+                "Fit to dates without a zone, or export to another language."
+            )
 
 
 class Excel(Formula):
-    longest = 8192
+    longest, head = 8192, "="
     templates: ClassVar = {
-        **_SHARED,
-        "log1p": "IF(ABS({0}) < 0.5, " + _SHARED["log1p"] + ", LN(1.0 + {0}))",
+        **SHARED,
+        **{"log": "LN({0})", "log10": "LOG10({0})", "log2": "(LN({0})/LN(2.0))"},
+        **{"sqrt": "SQRT({0})", "cbrt": "(SIGN({0})*POWER(ABS({0}), 1.0/3.0))"},
+        # Excel lacks these two, and 1 + x would lose a small x.
+        "log1p": "IF(ABS({0}) < 0.5, (2.0*ATANH({0}/(2.0 + {0}))), LN(1.0 + {0}))",
+        "expm1": "(TANH({0}/2.0)*(EXP({0}) + 1.0))",
         **{"floor": "INT({0})", "ceil": "(-INT(-{0}))", "mod": "MOD({0}, {1})"},
         **{"minimum": "MIN({0}, {1})", "maximum": "MAX({0}, {1})"},
         "if": "IF({0}, {1}, {2})",
         "flag": "IF({0}, 1, 0)",
         "present": "ISNUMBER({0})",
+        "finite": "ISNUMBER({0})",
         "missing": "NA()",
     }
 
@@ -102,28 +82,29 @@ class Excel(Formula):
     def read(self, column: Input, reference: str) -> str:
         if (clock := column.clock) is None:
             return f"N({reference})" if is_boolean(column) else reference
-        if clock.zone:
-            raise ModelError(
-                f"A spreadsheet's dates have no time zone, but {column.name!r} has one. "
-                "Fit to dates without a zone, or export to another language."
-            )
+        self.refuse_zone(column)
+        offset = 0.0
+        if clock.origin:
+            start = utc_origin(clock)
+            anchor = start.normalize() if start >= _FIRST_ANCHOR else _MODERN_ANCHOR
+            offset = (start.as_unit("s") - anchor.as_unit("s")).total_seconds()
+            reference = f"({reference} - DATE({anchor.year}, {anchor.month}, {anchor.day}))"
         # Cells count days; rounding to milliseconds undoes the rounding of those fractions.
-        start = _utc(clock) if clock.origin else None
-        if start is not None:
-            midnight = f"DATE({start.year}, {start.month}, {start.day})"
-            offset = (start - start.normalize()).total_seconds()
-            reference = f"({reference} - {midnight})"
         seconds = f"ROUND({reference}*86400, 3)"
-        if start is not None and offset:
-            seconds = f"({seconds} - {offset})"
-        return f"({seconds}/{_SECONDS[clock.unit]})"
+        if offset:
+            seconds = f"({seconds} {'-' if offset > 0 else '+'} {abs(offset)})"
+        return f"({seconds}/{SECONDS[clock.unit]})"
+
+    def is_filled(self, column: Input, reference: str) -> str:
+        number = f"ISNUMBER({reference})"
+        return f"OR(ISLOGICAL({reference}), {number})" if is_boolean(column) else number
 
 
 def is_boolean(column: Input) -> bool:
     return column.levels is not None and all(isinstance(level, bool) for level in column.levels)
 
 
-def _utc(clock: Clock) -> pd.Timestamp:
+def utc_origin(clock: Clock) -> pd.Timestamp:
     origin = pd.Timestamp(clock.origin)
     if origin.tz is None and clock.zone:
         origin = origin.tz_localize(clock.zone)

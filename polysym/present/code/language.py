@@ -8,6 +8,7 @@ import sympy
 from sympy.printing.codeprinter import CodePrinter
 
 from polysym.algebra.symbolic import FUNCTIONS
+from polysym.formula.spec import Input
 
 
 class Language:
@@ -24,6 +25,8 @@ class Language:
     def template(self, function: str) -> str:
         if function in self.templates:
             return self.templates[function]
+        if function == "real_power":
+            return f"({self.templates['power']})"
         return self.printer().doprint(FUNCTIONS[function](sympy.Symbol("_"))).replace("_", "{0}")
 
     def string(self, text: str) -> str:
@@ -36,7 +39,10 @@ class Language:
         return self.template("member").format(value, ", ".join(map(self.literal, levels)))
 
     def literal(self, value: str | float) -> str:
-        return self.string(value) if isinstance(value, str) else repr(float(value))
+        return self.string(value) if isinstance(value, str) else self.number(value)
+
+    def number(self, value: float) -> str:
+        return repr(float(value))
 
     def each_level(self, value: str, levels: Sequence[str] | Sequence[float]) -> list[str]:
         return [
@@ -48,3 +54,7 @@ class Language:
 
     def all_of(self, conditions: Sequence[str]) -> str:
         return " && ".join(conditions)
+
+
+def is_text(column: Input) -> bool:
+    return any(isinstance(level, str) for level in column.levels or ())

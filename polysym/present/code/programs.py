@@ -36,6 +36,7 @@ class Argument(NamedTuple):
     name: str
     is_text: bool
     is_labelled: bool  # whether its levels may be the labels of intervals, dates or periods
+    is_count: bool  # of a clock's units, for which a date must not be taken
 
 
 class Program(Language):
@@ -45,6 +46,7 @@ class Program(Language):
     closing: ClassVar[str] = "}"
     as_number: ClassVar[str | None] = None
     as_text: ClassVar[str | None] = None
+    as_count: ClassVar[str | None] = None
     assignment: ClassVar[str]
     result: ClassVar[str] = "return {};"
 
@@ -70,6 +72,8 @@ class Program(Language):
         return ", ".join(argument.name for argument in arguments)
 
     def cast(self, argument: Argument) -> str | None:
+        if argument.is_count and self.as_count:
+            return self.as_count
         return self.as_text if argument.is_text else self.as_number
 
     def preamble(self, arguments: Sequence[Argument]) -> str:
@@ -109,12 +113,14 @@ class Python(Program):
         "flag": "(1.0*({0}))",
         "member": "numpy.isin({0}, numpy.array([{1}], dtype=object))",
         "present": "~numpy.isnan({0})",
+        "finite": "numpy.isfinite({0})",
         "missing": "numpy.nan",
     }
     comment, head = "#", "import numpy\n\n\n"
     opening, closing = "def {}({}):", ""
     as_number = "{0} = numpy.asarray({0}, dtype=float)"
-    as_text = "{0} = numpy.asarray({0}, dtype=object)"
+    as_count = '{0} = numpy.asarray({0}).astype(float, casting="same_kind")'
+    as_text = '{0} = numpy.vectorize(lambda v: v if isinstance(v, str) else None, "O")({0})'
     assignment, result = "{} = {}", "return {}"
 
     def cast(self, argument: Argument) -> str | None:
@@ -127,7 +133,7 @@ class Python(Program):
         return ascii(text) if not text.isascii() else json.dumps(text)
 
     def all_of(self, conditions: Sequence[str]) -> str:
-        return " & ".join(conditions)
+        return " & ".join(f"({test})" if " == " in test else test for test in conditions)
 
 
 class R(Program):
@@ -142,11 +148,13 @@ class R(Program):
         "flag": "as.numeric({0})",
         "member": "{0} %in% c({1})",
         "present": "!is.na({0})",
+        "finite": "is.finite({0})",
         "missing": "NA_real_",
     }
     comment, opening = "#", "{} <- function({}) {{"
     as_number = "{0} <- as.numeric(as.vector({0}))"  # a factor's labels, not its codes
     as_text = "{0} <- as.character({0})"
+    as_count = "stopifnot(is.numeric({0}) || is.logical({0}))"
     assignment, result = "{} <- {}", "{}"
 
     def string(self, text: str) -> str:
@@ -159,8 +167,8 @@ class R(Program):
 class C(Program):
     printer = C99CodePrinter
     reserved = (
-        "asm bool true false typeof linux unix isnan math_errhandling NAN NULL INFINITY strcmp "
-        "pow fmod fmin fmax fabs floor ceil sqrt cbrt exp expm1 log log2 log10 log1p "
+        "asm bool true false typeof linux unix isnan isfinite math_errhandling NAN NULL INFINITY "
+        "strcmp pow fmod fmin fmax fabs floor ceil sqrt cbrt exp expm1 log log2 log10 log1p "
         "sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh"
     )
     templates: ClassVar = {
@@ -172,6 +180,7 @@ class C(Program):
         "if": "({0} ? {1} : {2})",
         "flag": "(1.0*({0}))",
         "present": "!isnan({0})",
+        "finite": "isfinite({0})",
         "missing": "NAN",
     }
     head = "#include <math.h>\n#include <string.h>\n\n"
@@ -187,13 +196,13 @@ class C(Program):
         return f'"{escaped.decode()}"'
 
     def is_text(self, value: str, level: str) -> str:
-        return f"strcmp({value}, {self.string(level)}) == 0"
+        return f"({value} && strcmp({value}, {self.string(level)}) == 0)"
 
     def is_among(self, value: str, levels: Sequence[str] | Sequence[float]) -> str:
         return f"({' || '.join(self.each_level(value, levels))})"
 
     def parameters(self, arguments: Sequence[Argument]) -> str:
-        declared = [("const char *" if text else "double ") + name for name, text, _ in arguments]
+        declared = [("const char *" if text else "double ") + name for name, text, *_ in arguments]
         return ", ".join(declared) or "void"
 
 
@@ -215,10 +224,12 @@ class JavaScript(Program):
         "flag": "Number({0})",
         "member": "[{1}].includes({0})",
         "present": "!Number.isNaN({0})",
+        "finite": "Number.isFinite({0})",
         "missing": "NaN",
     }
     opening, assignment = "function {}({}) {{", "const {} = {};"
-    as_number = "{0} = Number({0} ?? NaN);"
+    # Number() alone makes 0 of a blank or null, and milliseconds of a date.
+    as_number = '{0} = Number(typeof {0} === "boolean" ? {0} : String({0}).trim() || NaN);'
 
     def string(self, text: str) -> str:
         return json.dumps(text).replace("<", r"\u003c")  # safe inside a script element

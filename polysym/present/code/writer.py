@@ -4,14 +4,19 @@ import re
 from collections.abc import Callable, Mapping
 from functools import cache
 
-from polysym.algebra.expression import COMPARISONS, Call, Expression, Number, Text, Variable
-from polysym.formula.evaluate import level_code
+from polysym.algebra.expression import COMPARISONS, Call, Expression, Number, Text, Variable, walk
+from polysym.formula.evaluate import LOGICAL, level_code
 from polysym.formula.spec import Level, Spec
 from polysym.present.code.language import Language
 from polysym.present.equation.tree import Atom, Base, Flag, Sum, Term, bracketed
 
 _SIGNS = {"add": " + ", "subtract": " - ", "multiply": "*", "divide": "/"}
-_LONGEST_SUM = 50
+LONGEST_RUN = 50  # terms of a sum, or conditions: parsers recurse once for each
+_HIDES_MISSING = (*LOGICAL, "where", "minimum", "maximum", "sign")
+_PARTIAL = (
+    *("divide", "mod", "power", "sqrt", "log", "log2", "log10", "log1p"),
+    *("arcsin", "arccos", "arccosh", "arctanh"),
+)
 
 
 class Writer:
@@ -33,15 +38,15 @@ class Writer:
 
     def sum(self, tree: Sum) -> str:
         text = ""
-        for term in bracketed(tree, _LONGEST_SUM).terms:
+        for term in bracketed(tree, LONGEST_RUN).terms:
             sign = "-" if term.coefficient < 0 else "+"
             text += (f" {sign} " if text else sign.strip("+")) + self._product(term)
-        return text or "0.0"
+        return text or self.language.number(0)
 
     def _product(self, term: Term) -> str:
         # The 1 of -1 stays: a spreadsheet reads -x^2 as (-x)^2.
         bare = term.coefficient == 1 and term.powers
-        factors = [] if bare else [repr(float(abs(term.coefficient)))]
+        factors = [] if bare else [self.language.number(float(abs(term.coefficient)))]
         for base, exponent in term.powers:
             text = self.base(base) if not isinstance(base, Sum) else self._base(base)
             factors.append(text if exponent == 1 else self.apply("power", text, str(exponent)))
@@ -61,7 +66,7 @@ class Writer:
     def _centred(self, atom: Atom) -> str:
         text = self.operand(self.spec.atoms[atom.index])
         sign = "-" if atom.centre > 0 else "+"
-        return f"({text} {sign} {abs(atom.centre)!r})" if atom.centre else text
+        return f"({text} {sign} {self.language.number(abs(atom.centre))})" if atom.centre else text
 
     def apply(self, function: str, *operands: str) -> str:
         template = self.language.template(function)
@@ -69,12 +74,21 @@ class Writer:
             return template.format(unbracketed(operands[0]))
         return template.format(*operands)
 
+    def only_if(self, conditions: list[str], value: str) -> str:
+        """Give a missing value unless all the conditions hold."""
+        all_of = self.language.all_of
+        while len(conditions) > LONGEST_RUN:
+            starts = range(0, len(conditions), LONGEST_RUN)
+            conditions = [f"({all_of(conditions[i : i + LONGEST_RUN])})" for i in starts]
+        return self.apply("if", all_of(conditions), value, self.language.template("missing"))
+
     def operand(self, expression: Expression) -> str:
         match expression:
             case Variable(name):
                 return self.inputs[name]
             case Number(value):
-                return f"({float(value)!r})" if value < 0 else repr(abs(float(value)))
+                text = self.language.number(abs(value))
+                return f"(-{text})" if value < 0 else text
             case Call("equal" | "not_equal" as function, (Variable(name), Text(text))):
                 column = next(column for column in self.spec.inputs if column.name == name)
                 code = level_code(column, text)
@@ -82,19 +96,26 @@ class Writer:
                 flag = self.apply("flag", *self.language.each_level(self.inputs[name], [level]))
                 return flag if function == "equal" else f"(1.0 - {flag})"
             case Call(function, arguments):
-                return self.keep(self._call(function, *map(self.operand, arguments)), False)
+                operands = [self.operand(argument) for argument in arguments]
+                text = self._call(function, *operands)
+                tested = arguments[: 1 if function == "where" else 2]
+                if function in _HIDES_MISSING and (partial := [*filter(is_partial, tested)]):
+                    text = self.only_if(
+                        [self.apply("present", self.operand(p)) for p in partial], text
+                    )
+                return self.keep(text, False)
         raise TypeError(expression)
 
     def _call(self, function: str, *operands: str) -> str:
         relations = self.language.relations
-        if function in _SIGNS:
+        if function in _SIGNS and function not in self.language.templates:
             return f"({_SIGNS[function].join(operands)})"
         if function in COMPARISONS:
             return self.apply("flag", f" {relations[function]} ".join(operands))
         if function == "negative":
             return f"(-{operands[0]})"
         if function == "power":
-            return f"({self.apply(function, *operands)})"
+            return self.apply("real_power", *operands)
         tests = [f"{operand} {relations['not_equal']} 0.0" for operand in operands]
         if function == "where":
             return self.apply("if", tests[0], *operands[1:])
@@ -104,6 +125,11 @@ class Writer:
                 return f"(1.0 - {flags[0]})"
             return self.apply("minimum" if function == "logical_and" else "maximum", *flags)
         return self.apply(function, *operands)
+
+
+def is_partial(expression: Expression) -> bool:
+    """Whether an expression may be undefined where its columns have values."""
+    return any(isinstance(p, Call) and p.function in _PARTIAL for p in walk(expression))
 
 
 def comparable(levels: tuple[Level, ...]) -> list:

@@ -49,6 +49,7 @@ def arrange(
     if form not in BY_GROUP:
         return (Line(_group_by_group(layout, terms, apart) if apart else layout(terms, shared)),)
     flagged = {factor for _, flags in terms for factor, _ in flags}
+    flagged |= {factor for cell in spec.empty_cells for factor, _ in cell}
     factors = sorted(flagged | {apart.factor} if apart else flagged)
     sizes = [len(spec.factors[factor].levels) for factor in factors]
     if math.prod(sizes) > MOST_GROUPS:
@@ -59,6 +60,8 @@ def arrange(
     lines = []
     for levels in product(*map(range, sizes)):
         group = dict(zip(factors, levels, strict=True))
+        if any(group.items() >= set(cell) for cell in spec.empty_cells):
+            continue
         part, own = within(terms, tuple(group.items())), shared
         if apart:
             own = apart.each[group[apart.factor]]

@@ -6,6 +6,7 @@ import numpy as np
 
 from polysym.algebra.expression import Spline, Variable
 from polysym.algebra.sparse import Terms, atoms_of
+from polysym.design.replay import empty_cells
 from polysym.design.rows import Block
 from polysym.formula.evaluate import evaluate as atom_values
 from polysym.present.equation.forms import GroupCentres
@@ -25,6 +26,8 @@ class Gauge:
 
     def __init__(self, source: FittedPolynomial) -> None:
         self.block = _grid(source) if source.probe is None else source.probe
+        if empty := [inside for _, inside in empty_cells(source.spec, self.block.codes)]:
+            self.block = self.block.take(np.flatnonzero(~np.any(empty, axis=0)))
         self.fitted = source.predict(self.block)
         low, high = float(self.fitted.min()), float(self.fitted.max())
         self.size = max(-low, high)

@@ -119,6 +119,12 @@ def _legend(spec: Spec, terms: Terms, names: Names, indicators: bool) -> tuple[s
     if indicators and (flags := [flag for _, flags in terms for flag in flags]):
         condition = notation.condition(*min(flags))
         notes.append(f"[{condition}] is 1 where {condition}, and 0 elsewhere.")
+    if indicators and spec.empty_cells:
+        cells = [" with ".join(notation.condition(*pair) for pair in c) for c in spec.empty_cells]
+        more = f"; or in {len(cells) - 3:,} more such cells" if len(cells) > 3 else ""
+        notes.append(
+            f"The equation does not hold where no row was fitted: {'; '.join(cells[:3])}{more}."
+        )
     atoms = [spec.atoms[index] for index in atoms_of(terms)]
     if splines := sorted({atom.function for atom in atoms if isinstance(atom, Spline)}):
         notes.append(f"The functions named {listing(splines)} are the columns of a spline basis.")
