@@ -1,6 +1,8 @@
 """Polynomial regression as a scikit-learn estimator."""
 
+from collections.abc import Callable
 from dataclasses import is_dataclass, replace
+from functools import partial
 from numbers import Integral, Real
 from typing import Any, Self
 
@@ -14,7 +16,8 @@ from polysym.errors import DataError, OptionError, listing, require, warn
 from polysym.estimators.fitting import needs_full_rank
 from polysym.estimators.methods import Ridge
 from polysym.formula.source import quote
-from polysym.io.tables import open_table
+from polysym.io.quantities import unit_of
+from polysym.io.tables import mask_of, open_table
 from polysym.model.fit import Fit
 
 require("sklearn", "sklearn", "PolynomialRegressor")
@@ -103,14 +106,11 @@ class PolynomialRegressor(RegressorMixin, BaseEstimator):
             raise DataError(
                 "PolynomialRegressor requires y to be passed, but the target y is None."
             )
-        y = validation.check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
-        columns[response] = validation.column_or_1d(y, warn=True)
+        columns[response] = validation.column_or_1d(_checked(y, "y"), warn=True)
         if isinstance(sample_weight, Real):
-            sample_weight = np.full(len(y), sample_weight)
+            sample_weight = np.full(len(columns[response]), sample_weight)
         if sample_weight is not None:
-            sample_weight = validation.check_array(
-                sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight"
-            )
+            sample_weight = _checked(sample_weight, "sample_weight")
 
         terms = [f"C({quote(name)})" for name in categories]
         if numeric:
@@ -141,10 +141,10 @@ class PolynomialRegressor(RegressorMixin, BaseEstimator):
             given = list(table.columns(table.header)[0].values())
         kinds = [pd.api.types.infer_dtype(values) for values in given]
         if not any(kind in _TEXT + _DATES for kind in kinds):
-            given, kinds = (
-                list(validation.validate_data(self, X, reset=reset, dtype=np.float64).T),
-                [],
-            )
+            checked = _unless_masked(partial(validation.validate_data, self, reset=reset), X)
+            given, kinds = list(checked.T), []
+            if unit_of(X) is not None:  # so that the fit can convert them
+                given = [X[:, n] for n in range(len(given))]
         else:
             validation.validate_data(self, X, reset=reset, skip_check_array=True)
         names = getattr(self, "feature_names_in_", [f"x{i}" for i in range(len(given))])
@@ -174,6 +174,18 @@ class PolynomialRegressor(RegressorMixin, BaseEstimator):
         return powers[()], np.array([*(powers.get(monomial, 0.0) for monomial in wanted), *levels])
 
 
+def _checked(values: Any, name: str) -> np.ndarray:
+    return _unless_masked(partial(validation.check_array, ensure_2d=False, input_name=name), values)
+
+
+def _unless_masked(check: Callable[..., np.ndarray], values: Any) -> np.ndarray:
+    """Check an array and make its masked values missing. scikit-learn would uncover them."""
+    if (mask := mask_of(values)) is None:
+        return check(values, dtype=np.float64)
+    shown = np.where(mask, 0, np.asarray(getattr(values, "unmasked", values)))
+    return np.where(mask, np.nan, check(shown, dtype=np.float64))
+
+
 def _fit_anyway(formula: str, data: Any, weights: np.ndarray | None, method: Any) -> Fit:
     try:
         return fit(formula, data, weights=weights, method=method)
@@ -181,7 +193,7 @@ def _fit_anyway(formula: str, data: Any, weights: np.ndarray | None, method: Any
         if not needs_full_rank(method):
             raise
         cause = error
-    total = len(next(iter(data.values()))) if weights is None else np.abs(weights).sum() or 1.0
+    total = len(next(iter(data.values()))) if weights is None else np.nansum(np.abs(weights)) or 1.0
     result = fit(formula, data, weights=weights, method=Ridge(_VANISHING_ALPHA * total))
     warn(
         f"{cause} Meanwhile, of all the least-squares fits, this is the one with the smallest "

@@ -39,6 +39,9 @@ def import_model(results: Any) -> Imported:
         )
     data = pd.DataFrame(frame)
     data = data.iloc[np.delete(np.arange(len(data)), getattr(model.data, "missing_row_idx", []))]
+    # To patsy, all text is a category, with "10" before "9".
+    text = [name for name, column in data.items() if pd.api.types.infer_dtype(column) == "string"]
+    data = data.astype(dict.fromkeys(text, "category"))
     weights = np.array(model.weights, dtype=float) if np.any(model.weights != 1) else None
     info: Any = getattr(model.data, "model_spec", None) or getattr(model.data, "design_info", None)
     env = _captured(info, data)

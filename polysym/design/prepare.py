@@ -8,6 +8,7 @@ that need patsy or SymPy are cached, so a repeated fit only looks at its rows.
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from itertools import accumulate, count
 from numbers import Integral
@@ -15,7 +16,7 @@ from typing import Any
 
 from polysym.algebra.expression import Expression, Number, Variable, variables
 from polysym.design.passes.census import CLUSTERS, Census, decide_clocks, describe_inputs, levels_of
-from polysym.design.passes.checks import check_comparisons
+from polysym.design.passes.checks import check_comparisons, check_units
 from polysym.design.passes.derive import WEIGHED, Encoder, derive, keys_of, layout_for
 from polysym.design.passes.learn import Known, at_first, with_answers, with_clocks
 from polysym.design.passes.partitions import open_formula, read_partition, settle_text, split_table
@@ -53,7 +54,17 @@ def prepare(
     plan, table = open_model(formula, data, weights, cluster, env)
     degree = checked_degree(degree)
     pieces = split_table(plan, table, weights, cluster)
-    return bind(plan, pieces, degree, env, check_support, penalised)
+    units = {name: unit for name in plan.roles if (unit := table.unit(name)) is not None}
+    check_units(plan, units)
+    design = bind(plan, pieces, degree, env, check_support, penalised)
+    return _with_units(design, units) if units else design
+
+
+def _with_units(design: Design, units: Mapping[str, str]) -> Design:
+    spec = design.spec
+    inputs = tuple(replace(column, unit=units.get(column.name)) for column in spec.inputs)
+    notes = [f"{name} is in {unit}." for name, unit in units.items() if unit]
+    return replace(design, spec=replace(spec, inputs=inputs, notes=(*spec.notes, *notes)))
 
 
 def open_model(
@@ -103,17 +114,17 @@ def bind(
         surveyed = _survey(known, pieces, {})
     except PolysymError:
         # Each piece judged its text alone, and a run of codes such as "12" may have misled it.
-        if isinstance(pieces, Whole) or not (sorts := settle_text(plan, pieces)):
+        if isinstance(pieces, Whole) or not (settled := settle_text(plan, pieces)):
             raise
     else:
         return _design(*surveyed, check_support, penalised)
-    return _design(*_survey(known, pieces, sorts), check_support, penalised)
+    return _design(*_survey(known, pieces, settled), check_support, penalised)
 
 
-def _survey(known: Known, pieces: Parts, sorts: Mapping[str, str]) -> tuple[Known, Parts, Look]:
+def _survey(known: Known, pieces: Parts, settled: Mapping[str, Any]) -> tuple[Known, Parts, Look]:
     """Go over the rows until there is nothing more to learn, and they have been profiled."""
     plan = known.plan
-    parts = pieces.map(partial(read_partition, plan, sorts))
+    parts = pieces.map(partial(read_partition, plan, settled))
     while True:
         parts = parts.map(partial(derive, known))
         found = parts.reduce(partial(look, known), combine_looks)

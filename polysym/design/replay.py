@@ -16,6 +16,7 @@ from polysym.errors import DataError, listing
 from polysym.formula.evaluate import evaluate
 from polysym.formula.polynomial import Polynomial, shifted
 from polysym.formula.spec import Input, Level, Spec
+from polysym.io.columns import as_written
 from polysym.io.convert import encode_column, from_numbers, read_input, recode, to_numbers
 from polysym.io.tables import Table, is_dask, is_file, open_table, rows_named
 
@@ -56,6 +57,7 @@ def encode(spec: Spec, data: Any, *, response: bool = False, weights: bool = Fal
     """
     inputs, weight = needed(spec, response, weights), spec.weights if weights else None
     given, index = new_table(data, inputs).columns([column.name for column in inputs])
+    given |= {name: as_written(given[name]) for name in spec.stepped & given.keys()}
     columns = {column.name: read_input(column, given[column.name], index) for column in inputs}
     part = Partition(columns, index, len(index)).complete()
     rows, values = encode_inputs(inputs, part), None
@@ -166,6 +168,13 @@ def _atom_label(spec: Spec, atom: int) -> str:
 
 def new_table(data: Any, inputs: Sequence[Input]) -> Table:
     """Wrap new rows as a table, taking bare values for those of the only input."""
+    table = _as_table(data, inputs)
+    table.keep_levels({column.name: column.levels for column in inputs})
+    table.units = {column.name: column.unit for column in inputs} | table.units
+    return table
+
+
+def _as_table(data: Any, inputs: Sequence[Input]) -> Table:
     names = [column.name for column in inputs]
     if isinstance(data, Table):
         return data

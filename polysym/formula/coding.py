@@ -18,7 +18,7 @@ from polysym.formula.factors import Part, Term
 from polysym.formula.layout import Layout
 from polysym.formula.polynomial import ONE, Polynomial
 from polysym.formula.requirements import Demand, demands
-from polysym.formula.spec import Cell, Column, Contrast, Factor, Level
+from polysym.formula.spec import Cell, Column, Contrast, Factor, Level, label_number
 
 Levels = tuple[tuple[Level, ...], ...]
 Cells = frozenset[tuple[int, ...]]
@@ -200,7 +200,8 @@ def _contrast_matrix(part: Part, levels: tuple[Level, ...], full: bool) -> tuple
     """Return patsy's suffixes and matrix, with rows in the order of `levels`."""
     coding, order = part.coding, list(levels)
     if coding.levels is not None:
-        order = [levels[levels.index(v)] for v in dict.fromkeys(coding.levels) if v in levels]
+        listed = dict.fromkeys(_level_meant(v, levels) for v in coding.levels)
+        order = [levels[levels.index(v)] for v in listed if v in levels]
         if unlisted := [level for level in levels if level not in order]:
             raise DataError(f"{part.label} does not list {listing(unlisted)}. Add to levels=.")
     try:
@@ -211,7 +212,9 @@ def _contrast_matrix(part: Part, levels: tuple[Level, ...], full: bool) -> tuple
         elif len(order) == 1:
             contrast = patsy.Treatment()
         else:
-            contrast = getattr(patsy, coding.contrast)(*coding.arguments)
+            contrast = getattr(patsy, coding.contrast)(
+                *[_level_meant(argument, levels) for argument in coding.arguments]
+            )
         with np.errstate(all="raise", under="ignore"):
             coded = code_contrast_matrix(full, order, contrast)
     except (patsy.PatsyError, ValueError, TypeError, ArithmeticError, IndexError) as error:
@@ -220,6 +223,18 @@ def _contrast_matrix(part: Part, levels: tuple[Level, ...], full: bool) -> tuple
         ) from None
     rows = {level: row for row, level in enumerate(order)}
     return coded.column_suffixes, np.asarray(coded.matrix, float)[[rows[v] for v in levels]]
+
+
+def _level_meant(given: Any, levels: tuple[Level, ...]) -> Any:
+    """Let 2 name the level "02", and "2" the level 2: a file's labels may be of either type."""
+    if given in levels or not isinstance(given, str | int | float):
+        return given
+    if isinstance(given, str):
+        return next((level for level in levels if str(level) == given), given)
+    alike = [level for level in levels if label_number(level) == given]
+    if len(alike) > 1:
+        raise FormulaError(f"{given} could be the level {listing(alike, 'or')}. Put it in quotes.")
+    return alike[0] if alike else given
 
 
 def _spare(columns: list[Column], crossed: tuple[int, ...], cells: Cells) -> set[int]:

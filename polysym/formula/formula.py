@@ -118,6 +118,17 @@ class _Reader:
     def _response(self, node: ParseNode) -> Part:
         if node.type == "~":
             raise self._place(node.token).error("A formula has only one ~.")
+        if (
+            node.type == "+"
+            and len(node.args) == 2
+            and not {a.type for a in node.args} & {*_NUMBERS}
+        ):
+            place = self._place(node)
+            raise self.source.unreadable(
+                place,
+                "A fit has one response. For several, fit each in turn. "
+                f"If you mean their sum, write I({place.text.strip()}).",
+            )
         if node.args:
             raise self._arithmetic(node, "Left of ~ stands one response; arithmetic needs I(...).")
         place = self._place(node)

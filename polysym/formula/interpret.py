@@ -54,6 +54,12 @@ _DERIVED: dict[str, tuple[tuple[str, ...], dict[str, Any]]] = {
 # Terms of R and patsy that are not provided, and what serves in their place.
 _INSTEAD = {
     "ns": 'For a natural spline, write cr(x, df=4, constraints="center").',
+    "rcs": 'For rcs(x, 4), write cr(x, df=3, constraints="center"): df is one less than the knots. '
+    "To put them where rms does, give knots=[...], lower_bound= and upper_bound= for df.",
+    "pol": "For a polynomial, write poly(x, 2).",
+    "lsp": "For a linear spline, write bs(x, knots=[...], degree=1).",
+    "cbind": "A fit has one response. For several, fit each in turn.",
+    "relevel": 'To choose the reference level, write C(g, Treatment("b")).',
     "s": "For a spline, write bs(x, df=5).",
     "te": "Cross two splines, as in bs(a, df=4) * bs(b, df=4).",
     "cc": "For a cycle, use waves such as sin(2*pi*x/12) + cos(2*pi*x/12).",

@@ -23,6 +23,7 @@ from polysym.formula.factors import Part
 from polysym.formula.formula import Formula, read_formula
 from polysym.formula.interpret import AGGREGATES, FUNCTION, Interpreter
 from polysym.formula.source import Source, mentions
+from polysym.formula.spec import stepped
 from polysym.io.columns import Role
 
 
@@ -36,6 +37,7 @@ class Plan:
     weights: Expression | None
     parts: tuple[Part, ...]  # of the right-hand side, as written
     roles: Mapping[str, Role]  # of each column, in the order of `Spec.inputs`
+    stepped: frozenset[str]  # the columns that are compared, rounded or made categories
     together: tuple[tuple[str, ...], ...]  # columns that meet in one expression
     lessons: tuple[Call | UserCall, ...]  # what must be learnt or checked on the rows, inner first
     weight_lessons: tuple[Call | UserCall, ...]
@@ -114,6 +116,7 @@ def _plan(
         weight,
         tuple(parts),
         {name: _role(found) for name, found in uses.items()},
+        stepped(expressions, [part.expression for part in parts if part.kind == "category"]),
         tuple({found for e in expressions if len(found := variables(e)) > 1}),
         lessons,
         weight_lessons,

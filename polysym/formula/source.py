@@ -33,6 +33,7 @@ _TOKEN = re.compile(
     re.DOTALL,
 )
 _PLACEHOLDER = re.compile(rf"{_STRING}|\b__\d+\b")
+_R_PACKAGE = re.compile(r"[\w.]+:::?(?=[\w.]+\s*\()")
 _SYNTAX_WORDS = frozenset(["and", "or", "not", "if", "else", "in", "True", "False", "None"])
 
 
@@ -99,6 +100,9 @@ class Source:
             )
         if kind == "quoted":
             return self._placeholder(word[1:-1], quote(word[1:-1])), end
+        if kind == "name" and (prefix := _R_PACKAGE.match(self.text, token.start())):
+            place = Place(self.text, *prefix.span())
+            raise place.error("Functions need no R package's name here.", "")
         if kind == "name":
             power = _TOKEN.match(self.text, end)
             if power and power.lastgroup == "power" and word + power.group() in self.header:

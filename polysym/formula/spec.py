@@ -6,17 +6,19 @@ is a numeric column or an expression that is not a polynomial, such as `log(x)`.
 Only atoms are ever evaluated: raw powers would lose the digits that the fit needs.
 """
 
-from collections.abc import Callable, Mapping
+import re
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cached_property
 from typing import Any, Literal
 
-from polysym.algebra.expression import Expression, variables
+from polysym.algebra.expression import COMPARISONS, Call, Expression, variables, walk
 from polysym.algebra.monomial import Monomial, degree
 
 Level = str | int | float | bool
 Cell = tuple[tuple[int, int], ...]  # (factor, level) pairs
+_STEPS = frozenset([*COMPARISONS, "floor", "ceil", "sign", "mod"])
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,7 @@ class Clock:
     unit: Literal["days", "hours", "minutes", "seconds"]
     origin: str | None = None  # ISO 8601, for dates
     zone: str | None = None
+    shifting: bool = False  # the offsets from UTC varied, and `zone` is only that of the first date
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,7 @@ class Input:
     name: str
     levels: tuple[Level, ...] | None = None
     clock: Clock | None = None
+    unit: str | None = None  # of the fitted quantities, as astropy or pint writes it
 
 
 @dataclass(frozen=True)
@@ -106,3 +110,20 @@ class Spec:
         expressions = (*self.atoms, *(factor.expression for factor in self.factors))
         names = {name for expression in expressions for name in variables(expression)}
         return tuple(column for column in self.inputs if column.name in names)
+
+    @cached_property
+    def stepped(self) -> frozenset[str]:
+        factors = [factor.expression for factor in self.factors]
+        return stepped(filter(None, [*self.atoms, self.response, self.weights]), factors)
+
+
+def label_number(level: Level) -> float | None:
+    """Return the number that a text label such as "007" or "3.10" is written as, if it is one."""
+    plain = isinstance(level, str) and re.fullmatch(r"[-+]?[0-9]+([.,][0-9]+)?", level)
+    return float(plain[0].replace(",", ".")) if plain else None
+
+
+def stepped(numbers: Iterable[Expression], factors: Iterable[Expression]) -> frozenset[str]:
+    """Return the columns at which a model jumps, so that their last digit can matter."""
+    steps = [n for e in numbers for n in walk(e) if isinstance(n, Call) and n.function in _STEPS]
+    return frozenset(name for step in (*steps, *factors) for name in variables(step))

@@ -1,21 +1,25 @@
-"""Deciding what a column holds: numbers, levels or times."""
+"""A column as the model holds it: numbers, levels or times. What text spells is a file's rule."""
 
 import datetime as dt
 import math
-import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from numbers import Real
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from pandas.api.types import infer_dtype
 
 from polysym.errors import DataError, listing
 from polysym.formula.spec import Level
-from polysym.io.tables import Values, rows_named
+from polysym.io import zones
+from polysym.io.tables import Values, as_values, rows_named
+
+if TYPE_CHECKING:
+    from polysym.io.files.evidence import Convention, Evidence
 
 # How the formula uses a column: in arithmetic, alone, compared with text, or only inside C().
 Role = Literal["number", "bare", "compared", "category"]
@@ -23,15 +27,6 @@ Kind = Literal["number", "integer", "bool", "category", "date", "time", "duratio
 TEMPORAL = ("date", "time", "duration")
 
 _STRETCH = 32_768
-_PROBE = 500
-_NUMBER = re.compile(r"[-+−]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity|nan)", re.I)
-_DRESSED_NUMBER = re.compile(r"[-+(<>]?\s?[$€£¥]?\s?[-+]?\d[\d.,'\s]*[%$€£)]?")
-_CLOCK = r"\d\d?:\d\d(:\d\d(\.\d+)?)?"
-_TIME = re.compile(_CLOCK)
-_DATE = re.compile(rf"\d{{4}}-\d\d-\d\d([T ]{_CLOCK}\s?(Z|[-+]\d\d:?\d\d)?)?")
-_OTHER_DATE = re.compile(
-    r"\d{1,4}[-/. ](\d\d?|[A-Za-z]{3,9})[-/. ]\d{1,4}([T ].*)?|\d{4}[-/](0[1-9]|1[0-2])"
-)
 _NUMERIC_KINDS: dict[str, Kind] = {"f": "number", "i": "integer", "u": "integer", "b": "bool"}
 
 
@@ -76,23 +71,18 @@ class Raw:
     labels: Sequence[Level] = ()
     ordered: bool = False  # the labels' order was declared by the user
     zone: str | None = None
+    spelling: tuple[Any, ...] | None = None  # what was assumed of text: pieces must agree on it
 
     def take(self, rows: np.ndarray) -> "Raw":
         """Return some rows, all complete."""
-        return Raw(self.kind, self.values[rows], None, None, self.labels, self.ordered, self.zone)
-
-
-class Probe(NamedTuple):
-    """A few values of a text column, evenly spread over `rows` that are not missing."""
-
-    rows: int
-    values: list
+        rest = self.labels, self.ordered, self.zone, self.spelling
+        return Raw(self.kind, self.values[rows], None, None, *rest)
 
 
 def read_column(
-    name: str, values: Values, role: Role, index: pd.Index, sort: str | None = None
+    name: str, values: Values, role: Role, index: pd.Index, how: "Convention | None" = None
 ) -> Raw:
-    """Read a column for its role in the formula. Text is of the given `sort`, or its commonest."""
+    """Read a column for its role in the formula. `how` its text is written may be known."""
     dtype = values.dtype
     kind = _NUMERIC_KINDS.get(dtype.kind)
     if isinstance(dtype, pd.PeriodDtype) and role != "category":
@@ -105,30 +95,45 @@ def read_column(
         return _temporal("date" if dtype.kind == "M" else "duration", values)
     if dtype == "O" and role in ("number", "bare") and infer_dtype(values, False) == "floating":
         return _numbers("number", np.asarray(values))
-    codes, labels = _factorize(name, values)
+    codes, labels = _factorize(name, as_written(values))
     declared = isinstance(dtype, pd.CategoricalDtype)
     if kind == "integer" and isinstance(values, np.ndarray):  # many cluster labels, all plain
         return Raw("category", codes, labels=labels)
     if role == "category" or kind or (declared and role != "number"):
         return _category(codes, labels, declared)
-    return _read_objects(name, codes, labels, role, index, sort or _commonest_sort(codes, labels))
+    if (texts := _texts(labels)) is None:
+        return _read_objects(name, codes, labels, role, index)
+    return _read_text(name, codes, labels, texts, role, index, how)
 
 
-def probe_text(name: str, values: Values) -> Probe | None:
+def text_evidence(name: str, values: Values, index: pd.Index) -> "Evidence | None":
+    """Return what a piece of a column says of how its text is written, if it has any."""
     if values.dtype.kind in "fiubmM":
         return None
     codes, labels = _factorize(name, values)
-    present = codes[codes >= 0]
-    return Probe(len(present), [labels[code] for code in present[:: len(present) // _PROBE + 1]])
+    if (texts := _texts(labels)) is None:
+        return None
+    from polysym.io.text_columns import Evidence, evidence_of
+
+    return Evidence(name) + evidence_of(name, codes, texts, index)
 
 
-def sort_of_probes(probes: Sequence[Probe]) -> str:
-    """Return the commonest sort of a column, from the probes of its pieces."""
-    values = pd.Series([value for probe in probes for value in probe.values], dtype=object)
-    codes, labels = pd.factorize(values)
-    rows = [probe.rows / len(probe.values) for probe in probes for _ in probe.values]
-    even = np.searchsorted(np.cumsum(rows), np.linspace(0, sum(rows), _PROBE, endpoint=False))
-    return _commonest_sort(codes[even] if rows else codes, labels.tolist())
+def category_advice(name: str, role: Role) -> str:
+    quoted = name if name.isidentifier() else f"`{name}`"
+    return "" if role == "number" else f" If it is a category, use C({quoted})."
+
+
+def as_written(values: Values) -> Values:
+    """Widen single precision to the decimals that it prints as, so that its 0.2 equals 0.2."""
+    dtype = getattr(values.dtype, "numpy_dtype", values.dtype)
+    if dtype.kind != "f" or dtype.itemsize >= 8:
+        return values
+    if isinstance(values, pd.Series):
+        values = values.to_numpy(dtype, na_value=np.nan)
+    if dtype.itemsize == 2:
+        distinct, codes = np.unique(values, return_inverse=True)
+        return distinct.astype(str).astype(float)[codes]
+    return pa.array(values.astype("=f4")).cast(pa.string()).cast(pa.float64()).to_numpy()
 
 
 def as_level(value: Any) -> Level:
@@ -138,6 +143,8 @@ def as_level(value: Any) -> Level:
     if isinstance(value, np.timedelta64 | dt.timedelta):
         return str(pd.Timedelta(value))
     value = value.item() if isinstance(value, np.generic) else value
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
     if type(value) in (str, int, float, bool):
         return value
     return float(value) if isinstance(value, Real | Decimal) else str(value)
@@ -154,7 +161,7 @@ def _temporal(kind: Kind, given: Any) -> Raw:
     if kind == "date":
         given = pd.DatetimeIndex(given)
         if given.tz is not None:
-            zone, given = str(given.tz), given.tz_convert(None)
+            zone, given = zones.zone_name(given.tz), given.tz_convert(None)
     else:
         given = pd.TimedeltaIndex(given)
     return Raw(kind, given.to_numpy(copy=True), given.isna() if given.hasnans else None, zone=zone)
@@ -162,7 +169,8 @@ def _temporal(kind: Kind, given: Any) -> Raw:
 
 def _factorize(name: str, values: Values) -> tuple[np.ndarray, list]:
     if isinstance(values, pd.Series) and isinstance(values.dtype, pd.CategoricalDtype):
-        return values.cat.codes.to_numpy().astype(np.intp), values.cat.categories.tolist()
+        labels = pd.Series(as_written(as_values(name, values.cat.categories))).tolist()
+        return values.cat.codes.to_numpy().astype(np.intp), labels
     try:
         if values.dtype.kind in "cV":
             raise TypeError
@@ -188,67 +196,77 @@ def _category(codes: np.ndarray, labels: list, ordered: bool = False) -> Raw:
     return Raw("category", codes, missing, labels=list(known), ordered=ordered)
 
 
-def _sort_of(value: Any) -> str:
-    """Say what one value is, or what it spells."""
-    if isinstance(value, str):
-        text = value.strip()
-        if not text:
-            return "blank"
-        for sort, pattern in _SPELLINGS:
-            if pattern.fullmatch(text):
-                return sort
-        return "word"
-    return next((sort for sort, types in _TYPES if isinstance(value, types)), "object")
+def _texts(labels: list) -> list[str] | None:
+    """Return the values as text, if any is text: a sheet's column may hold both 5 and "6"."""
+    if not any(isinstance(label, str | bytes) and label.strip() for label in labels):
+        return None
+    return [label if type(label) is str else str(as_level(label)) for label in labels]
 
 
-_SPELLINGS = [
-    ("number", _NUMBER),
-    ("date", _DATE),
-    ("time", _TIME),
-    ("other date", _OTHER_DATE),
-    ("dressed number", _DRESSED_NUMBER),
-]
+def _read_text(
+    name: str,
+    codes: np.ndarray,
+    labels: list,
+    texts: list[str],
+    role: Role,
+    index: pd.Index,
+    how: "Convention | None",
+) -> Raw:
+    from polysym.io import text_columns  # a table of numbers need not load the readers
+
+    advice = category_advice(name, role)
+    if how is None and text_columns.are_words(texts):
+        how = text_columns.WORDS
+    how = how or text_columns.convention_of(
+        text_columns.evidence_of(name, codes, texts, index), role == "compared", advice
+    )
+    if how.kind == "text" and role != "number":
+        return _category(codes, labels)
+    used = np.bincount(codes + 1, minlength=len(texts) + 1)[1:] > 0
+    if not used.all():  # a categorical's spare labels are no part of the data
+        texts = [text if is_used else "" for text, is_used in zip(texts, used, strict=True)]
+    values, stray = text_columns.values_of(texts, how)
+    if values is None:
+        cure = text_columns.cure_for(how, texts[int(stray.argmax())]) + advice
+        if how.kind == "text" and stray[codes[codes >= 0]].all():
+            cure = (
+                "A category can only be a term by itself, in an interaction, or compared with text."
+            )
+        sort = "number" if how.kind in ("text", "mixed") else how.kind
+        raise _stray(name, sort, codes, labels, stray, index, cure)
+    raw = read_column(name, as_values(name, values.take(codes)), role, index)
+    raw.spelling = how.mark, how.unit, how.dayfirst
+    return raw
+
+
 _TYPES: list[tuple[str, Any]] = [
+    ("blank", str | bytes),
     ("bool", bool | np.bool_),
     ("duration", dt.timedelta | np.timedelta64),
     ("number", Real | Decimal),
     ("date", dt.date | np.datetime64 | pd.Period),
     ("time", dt.time),
+    ("object", object),
 ]
 
 
-def _commonest_sort(codes: np.ndarray, labels: list) -> str:
-    present = codes[codes >= 0] if codes.min(initial=0) < 0 else codes
-    probe, counts = np.unique(present[:: len(present) // _PROBE + 1], return_counts=True)
-    sorts = [_sort_of(labels[c]).removeprefix("dressed ").removeprefix("other ") for c in probe]
-    # Many readings of "<LOD" do not make a category of the measurements among them.
-    if sorts.count("number") > max(3, len(sorts) / 2):
-        return "number"
-    votes = {"blank": 0, "word": 0}
-    for sort, count in zip(sorts, counts.tolist(), strict=True):
-        votes[sort] = votes.get(sort, 0) + count * (sort != "blank")
-    return max(votes, key=votes.__getitem__)
-
-
-def _read_objects(
-    name: str, codes: np.ndarray, labels: list, role: Role, index: pd.Index, sort: str
-) -> Raw:
-    """Read text or Python objects as values of one sort."""
-    if sort == "object" and labels:
+def _read_objects(name: str, codes: np.ndarray, labels: list, role: Role, index: pd.Index) -> Raw:
+    """Read Python objects as values of their commonest type."""
+    sorts = [next(sort for sort, types in _TYPES if isinstance(v, types)) for v in labels]
+    sort = max(sorted(set(sorts) - {"blank"}), key=sorts.count, default="number")
+    if sort == "object":
         raise DataError(
-            f"{name!r} holds values of type {type(labels[0]).__name__}, which are not real "
-            f"numbers, text or dates. Convert it, or use C({name}) for a category."
+            f"{name!r} holds values of type {type(labels[sorts.index(sort)]).__name__}, which are "
+            f"not real numbers, text or dates. Convert it, or use C({name}) for a category."
         )
-    if sort == "blank" or (sort == "word" and role == "number"):
-        sort = "number"
-    if role != "number" and (sort in ("word", "bool") or (sort, role) == ("number", "compared")):
+    if role != "number" and (sort == "bool" or (sort, role) == ("number", "compared")):
         return _category(codes, labels)
-    sorts = np.array([*map(_sort_of, labels), "blank"])
     fitting = ("number", "bool") if sort in ("number", "bool") else (sort,)
-    stray = ~np.isin(sorts, (*fitting, "blank"))
+    stray = ~np.isin([*sorts, "blank"], (*fitting, "blank"))
     if stray[codes].any():
-        raise _stray(name, sort, codes, labels, stray, role, index)
-    labels = [v if s in fitting else None for v, s in zip(labels, sorts.tolist(), strict=False)]
+        cure = "Correct those values, or make them missing." + category_advice(name, role)
+        raise _stray(name, sort, codes, labels, stray, index, cure)
+    labels = [v if s in fitting else None for v, s in zip(labels, sorts, strict=True)]
     try:
         return _convert(sort, codes, [*labels, None])
     except (ValueError, OverflowError, TypeError) as error:
@@ -257,34 +275,27 @@ def _read_objects(
 
 
 def _convert(sort: Any, codes: np.ndarray, labels: list) -> Raw:
-    def each(convert: Callable[[Any], Any]) -> list:
-        return [None if label is None else convert(label) for label in labels]
-
     if sort in ("number", "bool"):
-        numbers = each(lambda v: float(v.replace("−", "-") if isinstance(v, str) else v))
         whole = sort == "number" and all(isinstance(v, int | None) for v in labels)
-        return _numbers("integer" if whole else sort, np.array(numbers, dtype=float)[codes])
+        return _numbers("integer" if whole else sort, np.array(labels, dtype=float)[codes])
     if sort == "date":
-        dates = each(_timestamp)
-        zones = {str(date.tz) if date.tz else None for date in dates if date is not None}
-        if None in zones and len(zones) > 1:
-            raise ValueError("some have a time zone and some have none")
-        if len(zones) > 1:
-            dates = [date and date.tz_convert("UTC") for date in dates]
-        return _temporal("date", pd.DatetimeIndex(dates)[codes])
-    spans = each(_since_midnight if sort == "time" else pd.Timedelta)
-    return _temporal(sort, pd.TimedeltaIndex(spans)[codes])
+        return _dates(codes, labels)
+    if sort == "time":
+        labels = [time and time.replace(tzinfo=None).isoformat() for time in labels]
+    return _temporal(sort, pd.TimedeltaIndex(labels)[codes])
 
 
-def _timestamp(value: Any) -> pd.Timestamp:
-    if isinstance(value, pd.Period):
-        return value.to_timestamp()
-    return pd.Timestamp(str(value).strip() if isinstance(value, str) else value)
-
-
-def _since_midnight(value: dt.time | str) -> pd.Timedelta:
-    text = value.strip() if isinstance(value, str) else value.replace(tzinfo=None).isoformat()
-    return pd.Timedelta(text + ":00" * (text.count(":") == 1))
+def _dates(codes: np.ndarray, labels: list) -> Raw:
+    dates = [v.to_timestamp() if isinstance(v, pd.Period) else pd.Timestamp(v) for v in labels]
+    present = [date for date in dates if date is not pd.NaT]
+    found = {date.tz and zones.zone_name(date.tz) for date in present}
+    if None in found and len(found) > 1:
+        raise ValueError("some have a time zone and some have none")
+    if len(found) > 1:
+        first = min(present)
+        zone = zones.at_first(first.tz_convert(None), zones.zone_name(first.tz))
+        dates = [date.tz_convert(zones.zone_named(zone)) for date in dates]
+    return _temporal("date", pd.DatetimeIndex(dates)[codes])
 
 
 def _stray(
@@ -293,20 +304,12 @@ def _stray(
     codes: np.ndarray,
     labels: list,
     stray: np.ndarray,
-    role: Role,
     index: pd.Index,
+    cure: str,
 ) -> DataError:
     values = [labels[code] for code in pd.unique(codes[stray[codes]])]
-    cure = "Correct those values, or make them missing."
-    if sort == "date":
-        cure = "Convert it with pd.to_datetime(..., format=...), or write dates as 2020-12-31."
-    elif _sort_of(values[0]) == "dressed number":
-        cure = "Write plain numbers, without commas, units or other marks."
-    if role != "number":
-        cure += f" If it is a category, use C({name if name.isidentifier() else f'`{name}`'})."
-    elif stray[codes].all() and _sort_of(values[0]) == "word":
-        cure = "A category can only be a term by itself, in an interaction, or compared with text."
+    wanted = {"number": "numeric values", "bool": "true or false"}.get(sort, f"{sort}s")
     return DataError(
-        f"{name!r} should hold {'numeric values' if sort == 'number' else sort + 's'}, but has "
-        f"{listing(values)} in {rows_named(index, stray[codes])}. {cure}"
+        f"{name!r} should hold {wanted}, but has {listing(values)} in "
+        f"{rows_named(index, stray[codes])}. {cure}"
     )

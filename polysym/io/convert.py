@@ -1,6 +1,9 @@
 """Between the user's values (numbers, dates, levels) and the numbers that a model holds."""
 
+import contextlib
 import datetime as dt
+import unicodedata
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,7 +12,9 @@ import pandas as pd
 
 from polysym.errors import DataError, listing
 from polysym.formula.spec import Clock, Input, Level
-from polysym.io.columns import TEMPORAL, Raw, read_column
+from polysym.io import zones
+from polysym.io.columns import TEMPORAL, Raw, as_level, read_column
+from polysym.io.quantities import magnitudes
 from polysym.io.tables import Values, as_values, rows_named
 
 UNITS: dict[Any, np.timedelta64] = {
@@ -29,7 +34,7 @@ def to_numbers(column: Input, values: Any) -> np.ndarray:
     >>> to_numbers(day, ["2020-01-31"])
     array([30.])
     """
-    values = as_values(column.name, values)
+    values = as_values(column.name, magnitudes(column.name, values, column.unit))
     index = pd.RangeIndex(len(values))
     return encode_column(column, read_input(column, values, index), index)
 
@@ -93,11 +98,7 @@ def recode(
     """Turn codes into `labels` into codes into `levels`, matching by value."""
     if list(labels) == list(levels):
         return codes
-    numbers: dict[Any, int] = {level: code for code, level in enumerate(levels)}
-    lookup = [numbers.get(label, -2) for label in labels]
-    if -2 in lookup:  # "4" may stand for 4, and 4 for "4"
-        spelt = {_spelling(level): code for code, level in enumerate(levels)}
-        lookup = [numbers.get(label, spelt.get(_spelling(label), -2)) for label in labels]
+    lookup = level_codes(name, labels, levels)
     result = np.array([*lookup, -1])[codes]
     if -2 in lookup and (unseen := result == -2).any():
         strangers = [labels[code] for code in pd.unique(codes[unseen])]
@@ -109,6 +110,53 @@ def recode(
     return result
 
 
+def level_codes(name: str, labels: Sequence[Level], levels: Sequence[Level]) -> list[int]:
+    """Find each label among the levels, or give -2.
+
+    "4" may stand for 4, and 4 for "4" or "04". But one text never stands for another because they
+    spell the same number, and a label that could be either of two levels is neither.
+    """
+    exact: dict[Any, int] = {level: code for code, level in enumerate(levels)}
+    if all(label in exact for label in labels):
+        return [exact[label] for label in labels]
+    alike: dict[Any, list[int]] = defaultdict(list)
+    for code, level in enumerate(levels):
+        for key in {_tidied(level), _value(name, level)} if isinstance(level, str) else [level]:
+            alike[key].append(code)
+    numbers = {level: [code] for level, code in exact.items() if not isinstance(level, str)}
+
+    def find(label: Level) -> int:
+        if isinstance(label, str):
+            found = alike.get(_tidied(label))
+            if found is None:
+                value = _value(name, label)  # text again only for a date or a duration
+                found = (alike if isinstance(value, str) else numbers).get(value, [])
+        else:
+            with np.errstate(over="ignore"):  # a level may have come from single precision
+                found = alike.get(label) or numbers.get(float(np.float32(label)), []) * (
+                    label % 1 > 0
+                )
+        return found[0] if len(found) == 1 else -2
+
+    return [exact[label] if label in exact else find(label) for label in labels]
+
+
+def _tidied(text: str) -> str:
+    return unicodedata.normalize("NFC", text.strip())
+
+
+def _value(name: str, text: str) -> Level:
+    """Return the value that a label spells, or the label."""
+    for plain in (int, float):  # exact for long identifiers, and quick
+        with contextlib.suppress(ValueError):
+            return plain(text.replace("_", "?"))
+    with contextlib.suppress(DataError):
+        raw = read_column(name, np.array([text], object), "bare", pd.RangeIndex(1))
+        if raw.missing is None and not raw.zone:
+            return as_level(raw.labels[0] if raw.kind == "category" else raw.values[0])
+    return text
+
+
 def choose_clock(kind: Any, low: Any, high: Any, zone: str | None) -> Clock:
     """Count in the largest unit of which the values span two, and dates from the first."""
     coarse = "datetime64[s]" if kind == "date" else "timedelta64[s]"
@@ -118,14 +166,13 @@ def choose_clock(kind: Any, low: Any, high: Any, zone: str | None) -> Clock:
     if kind != "date":
         return Clock(kind, "hours" if kind == "time" else unit)
     first = pd.Timestamp(low)
+    shifting = bool(zone and zone.endswith(zones.AT_FIRST))
     if zone:
-        try:
-            first = first.tz_localize("UTC").tz_convert(zone)
-        except (KeyError, ValueError):  # a zone object that has no portable name
-            first, zone = first.tz_localize("UTC"), "UTC"
+        zone = zone.removesuffix(zones.AT_FIRST)
+        first = first.tz_localize("UTC").tz_convert(zone)
     wall = first.tz_localize(None)
     origin = first - (wall - wall.floor(pd.Timedelta(UNITS[unit]))).as_unit("s")
-    return Clock("date", unit, origin.isoformat().removesuffix("T00:00:00"), zone)
+    return Clock("date", unit, origin.isoformat().removesuffix("T00:00:00"), zone, shifting)
 
 
 def describe_clock(name: str, clock: Clock) -> str:
@@ -148,11 +195,12 @@ def _in_zone(name: str, raw: Raw, clock: Clock) -> np.ndarray:
         )
     if raw.zone or not clock.zone:
         return raw.values
+    if clock.shifting and not np.isnat(raw.values).all():
+        raise DataError(
+            f"{name!r} has no time zone here, and the fitted dates had several offsets from UTC, "
+            f"so none can be assumed. Give the offset, as in {clock.origin!r}."
+        )
     local = pd.DatetimeIndex(raw.values).tz_localize(clock.zone, "NaT", "NaT")
     if (local.isna() != np.isnat(raw.values)).any():
         raise DataError(f"{name!r} has times that a clock change makes unclear. Give their zone.")
     return local.tz_convert(None).to_numpy()
-
-
-def _spelling(level: Level) -> str:
-    return str(level).strip().removesuffix(".0")

@@ -35,6 +35,12 @@ class FileColumns(Table):
         frame = self._file.read(self._spelt(names))
         return _named(names, frame), frame.index
 
+    def keep_labels(self, name: str, compared: bool) -> None:
+        self._file.keep_labels(self._column(name), compared)
+
+    def keep_levels(self, levels: Mapping[str, Sequence[object] | None]) -> None:
+        self._file.keep_levels(levels)
+
     def split(self, names: Sequence[str], beside: Mapping[Any, Any]) -> Parts:
         stored = self._file.store(self._spelt(names))
         index = pd.RangeIndex(stored.rows)

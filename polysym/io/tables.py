@@ -4,7 +4,7 @@ import operator
 import os
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import reduce
 from typing import Any, TypeAlias, TypeVar
 
@@ -15,6 +15,7 @@ from pandas.api.types import is_list_like
 from polysym.errors import DataError, listing
 from polysym.formula.source import no_column
 from polysym.io.parts import Parts, Piece, Whole
+from polysym.io.quantities import magnitudes, unit_of
 
 T = TypeVar("T")
 Values: TypeAlias = np.ndarray | pd.Series
@@ -26,10 +27,12 @@ class Table:
     fetch: Callable[[int], Any]  # a column by its position
     index: pd.Index | None = None  # None if the table has no row labels of its own
     labelled: bool = False  # whether Series or a file gave it labels when its columns were read
+    units: dict[str, str | None] = field(default_factory=dict)  # to convert quantities to
+    hints: Mapping[str, str] = field(default_factory=dict)  # for names that are not columns
 
     def columns(self, names: Iterable[str]) -> tuple[dict[str, Values], pd.Index]:
         """Return the named columns and their index. A scalar is repeated for every row."""
-        found = {name: self._column(name) for name in names}
+        found = {n: magnitudes(n, self._column(n), self.units.get(n)) for n in names}
         index = self.index
         if index is not None:
             return {name: as_values(name, given) for name, given in found.items()}, index
@@ -49,6 +52,16 @@ class Table:
             if len(values) != size:
                 columns[name] = values.repeat(size)
         return columns, labelled[0] if labelled else pd.RangeIndex.from_range(range(size))
+
+    def unit(self, name: str) -> str | None:
+        """Return the unit of a column of quantities. A pandas table holds none."""
+        return None if self.index is not None else unit_of(self._column(name))
+
+    def keep_labels(self, name: str, compared: bool) -> None:
+        """Say that a column holds labels, before a file makes numbers of them."""
+
+    def keep_levels(self, levels: Mapping[str, Sequence[object] | None]) -> None:
+        """Give a fitted model's levels, by which a file's text is to be read."""
 
     def split(self, names: Sequence[str], beside: Mapping[Any, Any]) -> Parts:
         """Return the named columns in pieces, with weights or cluster labels given `beside`."""
@@ -78,7 +91,7 @@ class Table:
         for name in () if self.index is None else self.index.names:
             if name in names and name not in self.header:
                 return f"\n{name!r} is the index: make it a column with data.reset_index()."
-        return ""
+        return next((self.hints[name] for name in names if name in self.hints), "")
 
 
 def open_table(data: Any, wanted: Iterable[str] = ()) -> Table:
@@ -88,7 +101,12 @@ def open_table(data: Any, wanted: Iterable[str] = ()) -> Table:
         return Table(tuple(map(str, labels)), lambda i: data[labels[i]], data.index)
     if isinstance(data, Mapping):
         keys = list(data)
-        return Table(tuple(map(str, keys)), lambda i: data[keys[i]])
+        hints = {
+            name: f"\n{name!r} is a coordinate: make it a column with "
+            "data.to_dataframe().reset_index()."
+            for name in getattr(data, "coords", ())  # of an xarray Dataset
+        }
+        return Table(tuple(map(str, keys)), lambda i: data[keys[i]], hints=hints)
     if is_file(data):
         from polysym.io.file_tables import FileColumns
 
@@ -99,7 +117,11 @@ def open_table(data: Any, wanted: Iterable[str] = ()) -> Table:
         return DaskTable(data)
     if isinstance(data, np.ndarray) and data.dtype.names:
         return open_table({name: data[name] for name in data.dtype.names})
+    if hasattr(data, "colnames"):  # an astropy Table, or a row of one
+        return open_table({name: data[name] for name in data.colnames})
     if isinstance(data, list | tuple) and data and all(isinstance(r, Mapping) for r in data):
+        if any(unit_of(value) is not None for value in data[0].values()):  # pandas holds no units
+            return open_table({name: [row.get(name) for row in data] for name in data[0]})
         return open_table(pd.DataFrame(list(data)))
     if hasattr(data, "__arrow_c_array__") and hasattr(data, "columns"):  # a record batch
         return open_table(dict(zip(data.column_names, data.columns, strict=True)))
@@ -163,8 +185,9 @@ def as_values(name: str, given: Any) -> Values:
         return np.array([given])
     if isinstance(given, pd.Index | pd.api.extensions.ExtensionArray):
         return as_values(name, pd.Series(given, copy=False))
-    if isinstance(given, np.ma.MaskedArray):
-        given = np.array(given.tolist(), dtype=object)
+    given = magnitudes(name, given)
+    if (mask := mask_of(given)) is not None:
+        given = _with_gaps(np.asarray(getattr(given, "unmasked", given)), mask)
     elif type(given).__module__.startswith(("polars", "pyarrow")) and hasattr(given, "__len__"):
         import narwhals as nw
 
@@ -181,6 +204,21 @@ def as_values(name: str, given: Any) -> Values:
     if values.ndim > 1 and values.shape[1:] != (1,):
         raise DataError(f"{name!r} has shape {values.shape}. Give one value for each row.")
     return values.reshape(-1)
+
+
+def mask_of(given: Any) -> np.ndarray | None:
+    """Return which values a masked array of NumPy or astropy hides, if it hides any."""
+    mask = getattr(given, "mask", None)
+    hides = isinstance(mask, np.ndarray | np.bool_) and mask.dtype == bool and mask.any()
+    return np.broadcast_to(mask, np.shape(given)) if hides else None
+
+
+def _with_gaps(values: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    if values.dtype.kind in "fmM":
+        return np.where(
+            mask, np.array("NaN" if values.dtype.kind == "f" else "NaT", values.dtype), values
+        )
+    return np.where(mask, None, values.astype(object))
 
 
 def alongside(name: str, given: Any, table: Table, index: pd.Index) -> Values:

@@ -11,7 +11,11 @@ Record = dict[str, Any]
 
 def _from_1(record: Record) -> Record:
     """Format 2 adds facts of the rows, which a format 1 file can no longer supply."""
-    added = {"SavedModel": {"implicit_constant": None}, "Uncertainty": {"nested": None}}
+    added: dict[str, Record] = {
+        "SavedModel": {"implicit_constant": None},
+        "Uncertainty": {"nested": None},
+    }
+    added |= {"Input": {"unit": None}, "Clock": {"shifting": False}}
     return added.get(record["record"], {}) | record
 
 

@@ -29,8 +29,8 @@ RECORDS: dict[str, tuple[type, str]] = {
         "formula response response_label inputs atoms factors columns weights weights_label "
         "notes empty_cells",
     ),
-    "Input": (spec.Input, "name levels clock"),
-    "Clock": (spec.Clock, "kind unit origin zone"),
+    "Input": (spec.Input, "name levels clock unit"),
+    "Clock": (spec.Clock, "kind unit origin zone shifting"),
     "Factor": (spec.Factor, "expression levels reference"),
     "Column": (spec.Column, "label term polynomial contrasts generated"),
     "Contrast": (spec.Contrast, "factor values"),

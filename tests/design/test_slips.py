@@ -33,12 +33,22 @@ def test_a_grouping_bar_is_not_read_as_or(small, terms):
         ("(x > 2) & (x < 6)", r"inside I\("),
         ("x + ((x < 2) | (x > 6))", r"inside I\("),
         ("ns(x, 3)", r"cr\("),
+        ("rcs(x, 4)", r"cr\(x, df=3"),
+        ("stats::poly(x, 2)", r"(?s)R package.*Write: y ~ poly\(x, 2\)"),
+        ("x + splines::bs(x, df=4)", r"Write: y ~ x \+ bs\(x, df=4\)"),
         ("x + offset(x)", r"I\(y - z\)"),
     ],
 )
 def test_other_idioms_get_their_equivalent(small, terms, cure):
     with pytest.raises(ps.FormulaError, match=cure):
         ps.fit(f"y ~ {terms}", small)
+
+
+@pytest.mark.parametrize("left", ["y + z", "y + z + log(y)", "cbind(y, z)"])
+def test_several_responses_are_not_taken_for_their_sum(small, left):
+    with pytest.raises(ps.FormulaError, match="fit each in turn") as caught:
+        ps.fit(f"{left} ~ x", small.assign(z=1))
+    assert "Write:" not in str(caught.value)
 
 
 def test_many_non_detects_do_not_make_a_category():

@@ -15,7 +15,8 @@ import pandas as pd
 
 from polysym.errors import DataError
 from polysym.formula import limits
-from polysym.formula.spec import Clock, Input, Level
+from polysym.formula.spec import Clock, Input, Level, label_number
+from polysym.io import zones
 from polysym.io.columns import TEMPORAL, Raw
 from polysym.io.convert import choose_clock
 
@@ -66,6 +67,7 @@ class Holding(NamedTuple):
     ordered: bool = False
     span: tuple[Any, Any] | None = None  # of dates and durations
     zone: str | None = None
+    spelling: tuple[Any, ...] | None = None
 
 
 Census = dict[Any, Holding]
@@ -85,9 +87,9 @@ def take_census(partition: Partition) -> Census:
             continue
         elif raw.kind in TEMPORAL:
             span = raw.values.min(), raw.values.max()
-            census[name] = Holding(raw.kind, span=span, zone=raw.zone)
+            census[name] = Holding(raw.kind, span=span, zone=raw.zone, spelling=raw.spelling)
         else:
-            census[name] = Holding(raw.kind)
+            census[name] = Holding(raw.kind, spelling=raw.spelling)
     return census
 
 
@@ -102,9 +104,12 @@ def _check_levels(key: Any, seen: Iterable[bool]) -> None:
 
 
 def _combine(name: str, left: Holding, right: Holding) -> Holding:
+    if left.spelling and right.spelling and left.spelling != right.spelling:
+        raise DataError(f"{name!r} is written in one way in some rows, and in another later.")
+    left = left._replace(spelling=left.spelling or right.spelling)
     if left.kind != right.kind:
         if {left.kind, right.kind} <= {"number", "integer"}:
-            return Holding("number")
+            return left._replace(kind="number")
         raise DataError(
             f"{name!r} is a {left.kind} in some rows and a {right.kind} in later ones. "
             f"Correct the stray values, or use C({name}) for a category."
@@ -121,14 +126,21 @@ def _combine(name: str, left: Holding, right: Holding) -> Holding:
                 "Correct it."
             )
         span = min(left.span[0], right.span[0]), max(left.span[1], right.span[1])
-        return left._replace(span=span, zone=left.zone if left.zone == right.zone else "UTC")
+        if left.zone and right.zone and left.zone != right.zone:
+            earliest = min((left.span[0], left.zone), (right.span[0], right.zone))
+            left = left._replace(zone=zones.at_first(*earliest))
+        return left._replace(span=span)
     return left
 
 
 def levels_of(holding: Holding) -> tuple[Level, ...]:
     """Return the levels that occur, sorted unless the user declared their order."""
     levels = list(compress(holding.levels or {}, (holding.levels or {}).values()))
-    return tuple(levels if holding.ordered else sorted(levels, key=lambda v: (type(v) is str, v)))
+    if not holding.ordered:
+        levels.sort(key=lambda v: (type(v) is str, v))
+        if all(label_number(level) is not None for level in levels):  # "9" comes before "10"
+            levels.sort(key=lambda v: label_number(v) or 0.0)
+    return tuple(levels)
 
 
 def describe_inputs(

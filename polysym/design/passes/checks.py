@@ -1,16 +1,28 @@
 """Checks of what a formula's expressions give on the rows."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from polysym.algebra.expression import Call, Expression, Text, UserCall, Variable, variables
+from polysym.algebra.expression import (
+    COMPARISONS,
+    Call,
+    Expression,
+    Text,
+    UserCall,
+    Variable,
+    variables,
+    walk,
+)
 from polysym.errors import DataError, FormulaError, listing
 from polysym.formula.evaluate import Scope, evaluate, level_code
+from polysym.formula.plan import Plan
 from polysym.formula.spec import Input, Spec
 from polysym.io.tables import rows_named
+
+_IN_ONE_UNIT = frozenset([*COMPARISONS, "add", "subtract", "minimum", "maximum"])
 
 
 class Encoded(NamedTuple):
@@ -66,6 +78,21 @@ def check_comparisons(lessons: Sequence[Call | UserCall], inputs: Sequence[Input
                 column = next(column for column in inputs if column.name == name)
                 if not column.clock:
                     _check_level(column, function, text)
+
+
+def check_units(plan: Plan, units: Mapping[str, str]) -> None:
+    """Refuse to add or compare columns of quantities in different units."""
+    if len(set(units.values())) < 2:
+        return
+    parts = [*plan.parts, *filter(None, [plan.formula.response])]
+    for node in (node for part in parts for node in walk(part.expression)):
+        match node:
+            case Call(function, (Variable(a), Variable(b))) if function in _IN_ONE_UNIT:
+                if a in units and b in units and units[a] != units[b]:
+                    raise DataError(
+                        f"{a!r} is in {units[a]!r} and {b!r} in {units[b]!r}, so their numbers "
+                        "cannot be added or compared. Convert one to the other's unit."
+                    )
 
 
 def _check_level(column: Input, function: str, text: str) -> None:

@@ -1,17 +1,19 @@
 """Reading the columns that a formula needs, a partition at a time."""
 
-import operator
 from collections.abc import Mapping
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from polysym.design.passes.census import CLUSTERS, WEIGHTS, Partition
 from polysym.errors import DataError, FormulaError, OptionError
 from polysym.formula.plan import Plan, make_plan
 from polysym.formula.source import mentions
-from polysym.io.columns import TEMPORAL, Probe, probe_text, read_column, sort_of_probes
+from polysym.io.columns import TEMPORAL, as_written, category_advice, read_column, text_evidence
 from polysym.io.parts import Parts, Piece
 from polysym.io.tables import Table, open_table
+
+if TYPE_CHECKING:
+    from polysym.io.files.evidence import Convention, Evidence
 
 
 def open_formula(
@@ -30,11 +32,15 @@ def open_formula(
     names += mentions(weights)[0] if weights else ()
     table = open_table(data, (name for name in names if not env or name not in env))
     try:
-        return make_plan(formula, table.header, weights, cluster, env), table
+        plan = make_plan(formula, table.header, weights, cluster, env)
     except FormulaError as error:
         if hint := table.missing_hint(names):
             raise FormulaError(f"{error}{hint}") from None
         raise
+    for name, role in ({plan.cluster: "category"} | dict(plan.roles)).items():
+        if name in table.header and role in ("category", "compared"):
+            table.keep_labels(name, role == "compared")
+    return plan, table
 
 
 def split_table(plan: Plan, table: Table, weights: Any, cluster: Any) -> Parts:
@@ -49,11 +55,12 @@ def split_table(plan: Plan, table: Table, weights: Any, cluster: Any) -> Parts:
     return table.split(names, beside)
 
 
-def read_partition(plan: Plan, sorts: Mapping[str, str], piece: Piece) -> Partition:
-    """Copy a piece's complete rows. Text is read as `sorts` says, or as most of its values are."""
+def read_partition(plan: Plan, settled: Mapping[str, "Convention"], piece: Piece) -> Partition:
+    """Copy a piece's complete rows. Text is read as was `settled`, or as its own values show."""
     number, given, index = piece
+    given = given | {name: as_written(given[name]) for name in plan.stepped}
     columns = {
-        name: read_column(name, given[name], role, index, sorts.get(name))
+        name: read_column(name, given[name], role, index, settled.get(name))
         for name, role in plan.roles.items()
     }
     if WEIGHTS in given:
@@ -66,16 +73,24 @@ def read_partition(plan: Plan, sorts: Mapping[str, str], piece: Piece) -> Partit
     return Partition(columns, index, len(index), number=number).complete()
 
 
-def settle_text(plan: Plan, pieces: Parts) -> dict[str, str]:
-    """Return what each text column spells as a whole, where some piece of it says otherwise."""
+def settle_text(plan: Plan, pieces: Parts) -> dict[str, "Convention"]:
+    """Return how each column of text is written as a whole."""
+    from polysym.io.text_columns import convention_of
+
     names = [name for name, role in plan.roles.items() if role != "category"]
-    probes, sorts = pieces.reduce(partial(_probes, names), operator.add), {}
-    for name in dict(probes):
-        own = [probe for other, probe in probes if other == name]
-        if len({sort_of_probes([probe]) for probe in own if probe.rows}) > 1:
-            sorts[name] = sort_of_probes(own)
-    return sorts
+    return {
+        name: convention_of(
+            own, plan.roles[name] == "compared", category_advice(name, plan.roles[name])
+        )
+        for name, own in pieces.reduce(partial(_evidence, names), _add_evidence).items()
+    }
 
 
-def _probes(names: list[str], piece: Piece) -> list[tuple[str, Probe]]:
-    return [(name, probe) for name in names if (probe := probe_text(name, piece.columns[name]))]
+def _evidence(names: list[str], piece: Piece) -> dict[str, "Evidence"]:
+    return {n: own for n in names if (own := text_evidence(n, piece.columns[n], piece.index))}
+
+
+def _add_evidence(
+    left: dict[str, "Evidence"], right: dict[str, "Evidence"]
+) -> dict[str, "Evidence"]:
+    return left | right | {name: left[name] + right[name] for name in left.keys() & right.keys()}

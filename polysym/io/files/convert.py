@@ -1,21 +1,27 @@
 """Turn a column of text into values, by its convention."""
 
 import contextlib
+import datetime as dt
+import re
 import unicodedata
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from polysym.io import zones
 from polysym.io.files import dates, numbers
 from polysym.io.files.evidence import BOOLEAN, Convention, matching, units_of, without_missing
 
+# Among numbered labels, "." or "-" marks a gap, but "None" is a dose like the others.
+_NO_LABELS = pa.array(sorted(numbers.MISSING - {"None", "none", "NONE"}))
+
 
 class Misfit(Exception):
-    """The value at `row` is not written by the convention."""
+    """The values flagged in `rows` are not written by the convention. `row` is the first."""
 
-    def __init__(self, row: int) -> None:
-        self.row = row
+    def __init__(self, rows: np.ndarray) -> None:
+        self.rows, self.row = rows, int(rows.argmax())
 
 
 def convert(cells: pa.ChunkedArray, how: Convention) -> pa.Array | pa.ChunkedArray:
@@ -27,7 +33,9 @@ def convert(cells: pa.ChunkedArray, how: Convention) -> pa.Array | pa.ChunkedArr
         values = pc.utf8_trim_whitespace(values)
         return pc.if_else(pc.equal(values, ""), None, values)
     if how.kind == "text":
-        return _text(values, how.na_is_level)
+        return _text(values, how.spared)
+    if how.kind == "label":
+        return label_numbers(values, how)
     if how.kind == "number" and how.plain and (how.mark == "." or not _has(values, ".")):
         written = pc.replace_substring(values, ",", ".") if how.mark == "," else values
         with contextlib.suppress(pa.ArrowInvalid):  # padded or missing values need the long way
@@ -43,11 +51,53 @@ def convert(cells: pa.ChunkedArray, how: Convention) -> pa.Array | pa.ChunkedArr
     else:
         kind = pa.timestamp("us", "UTC" if how.zoned else None)
         with contextlib.suppress(pa.ArrowInvalid):  # ISO 8601 needs no patterns
-            return values.cast(kind)
+            return _in_own_zone(values.cast(kind), values)
         times = dates.parse_dates(values, how.dayfirst)
         times[matching(values, dates.ZONED) != how.zoned] = np.datetime64("NaT", "us")
     _check(values, ~np.isnat(times))
-    return pa.array(times, kind, from_pandas=True)
+    return _in_own_zone(pa.array(times, kind, from_pandas=True), values)
+
+
+def label_numbers(cells: pa.Array, how: Convention) -> pa.Array:
+    """Return labels as numbers, or raise `Misfit` for any that its number would not print as."""
+    if how.whole:
+        with contextlib.suppress(pa.ArrowInvalid):  # padded or missing values need the long way
+            whole = cells.cast(pa.int64())
+            if pc.all(pc.equal(whole.cast(pa.string()), cells)).as_py():
+                return whole
+    encoded = pc.utf8_trim_whitespace(cells).dictionary_encode()
+    texts = encoded.dictionary
+    values = pc.if_else(pc.is_in(texts, _NO_LABELS), None, texts)
+    if how.whole:
+        fits = matching(values, r"^(0|-?[1-9]\d{0,17})$")
+    else:
+        fits = np.array([_prints_as(text or "", how) for text in values.to_pylist()], bool)
+    _check(values.take(encoded.indices), fits[np.asarray(encoded.indices)])
+    plain = pc.replace_substring(values, ",", ".")
+    return plain.cast(pa.int64() if how.whole else pa.float64()).take(encoded.indices)
+
+
+def _prints_as(text: str, how: Convention) -> bool:
+    try:
+        printed = repr(float(text.replace(",", ".")) + 0.0)
+    except ValueError:
+        return False
+    return re.sub(r"\.0$", how.ending, printed).replace(".", how.mark or ".") == text
+
+
+def _in_own_zone(times: pa.Array, written: pa.Array) -> pa.Array:
+    """Move dates from UTC to the offset that they were written with."""
+    if not getattr(times.type, "tz", None) or times.null_count == len(times):
+        return times
+    instants = times.cast(pa.int64())
+    first = pc.index(instants, pc.min(instants)).as_py()
+    ending = pc.extract_regex(written[first : first + 1], dates.ZONE)[0]["zone"].as_py()
+    zone = str(dt.timezone(dt.timedelta(minutes=dates.offset(ending))))
+    if not pc.all(pc.ends_with(written, ending)).as_py():
+        endings = pc.unique(pc.utf8_slice_codeunits(written.drop_null(), -6))
+        found = pc.extract_regex(endings, dates.ZONE).field("zone").to_pylist()
+        zone += zones.AT_FIRST * (len(set(map(dates.offset, found))) > 1)
+    return instants.cast(pa.timestamp("us", zone))
 
 
 def _has(values: pa.Array, text: str) -> bool:
@@ -57,7 +107,7 @@ def _has(values: pa.Array, text: str) -> bool:
 def _check(values: pa.Array, fits: np.ndarray) -> None:
     misfits = np.asarray(values.is_valid()) & ~fits
     if misfits.any():
-        raise Misfit(int(misfits.argmax()))
+        raise Misfit(misfits)
 
 
 def _numbers(values: pa.Array, how: Convention) -> pa.Array:
@@ -75,12 +125,12 @@ def _numbers(values: pa.Array, how: Convention) -> pa.Array:
     return numbers.parse(plain, how.whole)
 
 
-def _text(values: pa.Array, na_is_level: bool) -> pa.Array:
+def _text(values: pa.Array, spared: frozenset[str]) -> pa.Array:
     """Trim text and compose its accents, so that levels that look the same are the same."""
     values = pc.utf8_trim(pc.utf8_trim_whitespace(values), "\0")
     if not pc.all(pc.string_is_ascii(values)).as_py():
         encoded = values.dictionary_encode()
         composed = [unicodedata.normalize("NFC", text) for text in encoded.dictionary.to_pylist()]
         values = pa.array(composed, pa.string()).take(encoded.indices)
-    missing = numbers.NEVER_LEVELS - {"NA"} if na_is_level else numbers.NEVER_LEVELS
+    missing = numbers.NEVER_LEVELS - spared
     return pc.if_else(pc.is_in(values, pa.array(sorted(missing))), None, values)

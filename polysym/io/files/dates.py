@@ -33,6 +33,7 @@ EITHER_CENTURY = range(40, 69)
 DURATION = rf"(?i)^(?P<sign>-)?(?:(?P<days>\d{{1,5}}) days?,? )?(?P<H>\d{{1,6}}){_CLOCK}$"
 # Three small numbers are more often a code, such as version 1.2.10 or fertiliser 10-20-10.
 CODE = r"^(\d\d?-\d\d?-\d\d|\d\.\d\d?\.\d\d|\d\d\.\d\.\d\d)$"
+ZONE = r"(?i)(?P<zone>z|utc|gmt|[+-]\d\d(?::?\d\d)?)$"
 ZONED = r"(?i):\d\d([.,]\d+)? ?([ap]m)? ?(z|utc|gmt|[+-]\d\d(:?\d\d)?)$"
 
 
@@ -66,7 +67,7 @@ class Parts:
         hours, am, pm = self.number("H"), self.equals("half", "am"), self.equals("half", "pm")
         hours = np.where(am | pm, hours % 12 + 12 * (pm | (hours > 12)), hours)
         zones = self.text("zone").dictionary_encode()
-        offsets = np.array([_offset(zone) for zone in zones.dictionary.to_pylist()], dtype=int)
+        offsets = np.array([offset(zone) for zone in zones.dictionary.to_pylist()], dtype=int)
         minutes = 60 * hours + self.number("M") - offsets[np.asarray(zones.indices)]
         seconds = _numbers(pc.replace_substring(self.text("S"), ",", "."), 0, pa.float64())
         return minutes * 60_000_000 + np.rint(seconds * 1e6).astype(np.int64)
@@ -76,7 +77,8 @@ def _numbers(text: pa.Array, default: int, kind: pa.DataType | None = None) -> n
     return np.asarray(pc.if_else(pc.equal(text, ""), str(default), text).cast(kind or pa.int64()))
 
 
-def _offset(zone: str) -> int:
+def offset(zone: str) -> int:
+    """Return the minutes by which a zone such as +05:30 is ahead of UTC."""
     digits = zone[1:].replace(":", "")
     if not digits.isdigit():
         return 0

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -13,23 +14,25 @@ from polysym.errors import DataError
 from polysym.io.files import dates, numbers
 from polysym.io.files.options import Options, option
 
-_PLAIN = r"(?i)^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
+PLAIN = r"(?i)^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
 _MISSING = pa.array(sorted(numbers.MISSING))
 BOOLEAN = r"(?i)^(true|false)$"
 
 
 @dataclass(frozen=True)
 class Convention:
-    """How to read a column. A "mixed" column is text that is mostly numbers."""
+    """How to read a column. "mixed" is text that is mostly numbers; "label" is in `labels.py`."""
 
-    kind: Literal["number", "date", "duration", "bool", "text", "mixed", "verbatim"]
+    kind: Literal["number", "date", "duration", "bool", "text", "mixed", "label", "verbatim"]
     mark: str | None = None  # None while no value has had a decimal or thousands mark
     unit: str = ""
     plain: bool = False  # the numbers have no units, brackets or marks between thousands
     whole: bool = False
     dayfirst: bool | None = None
     zoned: bool = False
-    na_is_level: bool = False
+    spared: frozenset[str] = frozenset()  # levels that would otherwise mark a missing value
+    ending: str = ""  # of a whole number among labels with decimals
+    doubt: str = ""  # why text that looks like numbers was left as it is
 
     def continues(self, earlier: "Convention") -> bool:
         """Tell whether this reads in the same way every value that `earlier` could read."""
@@ -40,6 +43,14 @@ class Convention:
             plain=self.plain,
             whole=self.whole,
         )
+
+
+class Unclear(DataError):
+    """The values leave a column's convention open. The cure may name a file's options."""
+
+    def __init__(self, fault: str, cure: str = "") -> None:
+        super().__init__(f"{fault} {cure}".strip())
+        self.fault = fault
 
 
 def without_missing(values: pa.Array) -> pa.Array:
@@ -62,24 +73,39 @@ class Evidence:
     def __init__(self, name: str) -> None:
         self.name = name
         self.counts: Counter[str] = Counter()
+        self.distinct: Counter[str] = Counter()  # counted afresh in each block
         self._short_months: set[tuple[str, int]] = set()
         self._first: dict[str, Callable[[], str]] = {}
 
+    def __add__(self, later: "Evidence") -> "Evidence":
+        """Join the evidence of neighbouring blocks. The result holds no cells, and pickles."""
+        both = Evidence(self.name)
+        both.counts, both.distinct = self.counts + later.counts, self.distinct | later.distinct
+        both._short_months = self._short_months | later._short_months
+        both._first = {
+            sort: partial(str, at()) for sort, at in (later._first | self._first).items()
+        }
+        return both
+
     def add(self, cells: pa.Array, place: Callable[[int], str]) -> None:
         encoded = cells.dictionary_encode()  # so that each distinct value is looked at once
-        values, codes = without_missing(encoded.dictionary), np.asarray(encoded.indices)
-        weights = np.bincount(codes, minlength=len(values))
+        self.add_coded(encoded.dictionary, np.asarray(encoded.indices), place)
+
+    def add_coded(self, texts: pa.Array, codes: np.ndarray, place: Callable[[int], str]) -> None:
+        weights = np.bincount(codes, minlength=len(texts))
+        values = pc.if_else(weights > 0, without_missing(texts), None)
 
         def note(sort: str, mask: np.ndarray) -> None:
             if mask.any():
                 self.counts[sort] += int(weights[mask].sum())
+                self.distinct[sort] += int(mask.sum())
                 if sort not in self._first:
                     row = int(mask[codes].argmax())
-                    value = cells[row].as_py().strip()[:60]
+                    value = texts[codes[row]].as_py().strip()[:60]
                     self._first[sort] = lambda: f"{value!r} at {place(row)}"
 
         left = np.asarray(values.is_valid())
-        plain = matching(values, _PLAIN)
+        plain = matching(values, PLAIN)
         left &= ~self._add_numbers(values, plain, bool((left == plain).all()), note)
         if left.any() and (left & matching(values, r"\d")).any():
             left &= ~self._add_dates(pc.if_else(left, values, None), note)
@@ -100,13 +126,15 @@ class Evidence:
         number = point | comma
         note("number", number)
         note("rewritten .", number & ~plain)
-        note("rewritten ,", number & ~matching(values, _PLAIN.replace(r"\.", ",")))
+        note("rewritten ,", number & ~matching(values, PLAIN.replace(r"\.", ",")))
         note("fraction", number & marked)
         note(".", point & ~comma)
         note(",", comma & ~point)
         if not all_plain:
             note("thousands ,", point & ~comma & matching(tidied, ","))
             note("thousands .", comma & ~point & matching(tidied, r"\."))
+            note("dash after", number & matching(values, r"\d[-−–]$"))
+            note("bracketed", number & matching(values, r"^\(\d+\)$"))
         either = point & comma & marked
         if either.any():
             has_comma = matching(tidied, ",")
@@ -150,21 +178,47 @@ class Evidence:
         sorts = ("number", "date", "month", "duration", "bool", "word")
         return sum(self.counts[sort] for sort in sorts)
 
+    def sort(self) -> Literal["number", "date", "duration", "bool", "text"]:
+        """Say what the column spells as a whole."""
+        counts, total = self.counts, self.total()
+        if 2 * counts["number"] > total or not total:
+            return "number"
+        if 2 * counts["date"] > total or counts["date"] + counts["month"] == total:
+            return "date"
+        if counts["duration"] == total:
+            return "duration"
+        return "bool" if counts["bool"] == total else "text"
+
     def decide(
         self, options: Options, delimiter: str | None, other_marks: Callable[[], set[str]]
     ) -> Convention:
         """Choose the convention, or raise if the values leave it open."""
-        counts, total = self.counts, self.total()
-        if 2 * counts["number"] > total or not total:
-            return self._decide_numbers(options, delimiter, other_marks)
-        if 2 * counts["date"] > total or counts["date"] + counts["month"] == total:
+        sort = self.sort()
+        if sort == "number":
+            return self._doubtful_signs() or self._decide_numbers(options, delimiter, other_marks)
+        if sort == "date":
             return self._decide_dates(options)
-        if counts["duration"] == total:
-            return Convention("duration")
-        if counts["bool"] == total:
-            return Convention("bool")
+        return self.as_text() if sort == "text" else Convention(sort)
+
+    def as_text(self) -> Convention:
         # Among codes such as ZA or EU, NA is Namibia or North America.
-        return Convention("text", na_is_level=counts["two letters"] > counts["not a code"] == 0)
+        codes = self.counts["two letters"] > self.counts["not a code"] == 0
+        return Convention("text", spared=frozenset(["NA"] if codes else []))
+
+    def _doubtful_signs(self) -> Convention | None:
+        """Accounts write a few negative numbers as 5- or (5). Classes and items are all so."""
+        counts = self.counts
+        if 2 * counts["dash after"] > counts["number"]:
+            first, other = self._first["dash after"](), "the start of a range"
+        elif counts["bracketed"] == counts["number"] > 0:
+            first, other = self._first["bracketed"](), "the number of an item"
+        else:
+            return None
+        doubt = (
+            f"Column {self.name!r} has {first}, which could be a negative number or {other}. "
+            "Write plain numbers, with any minus sign first."
+        )
+        return Convention("text", doubt=doubt)
 
     def _decide_numbers(
         self, options: Options, delimiter: str | None, other_marks: Callable[[], set[str]]
@@ -184,7 +238,8 @@ class Evidence:
         if mark and counts[numbers.OTHER_MARK[mark]] and not mixed:
             raise self._error(
                 f"has {self._first[numbers.OTHER_MARK[mark]]()}, which does not suit "
-                f"{option('decimal', mark)}. Correct the value or the option."
+                f"{option('decimal', mark)}.",
+                "Correct the value or the option.",
             )
         plain = not counts[f"rewritten {mark or '.'}"]
         whole = not counts["fraction"] or not plain
@@ -195,7 +250,8 @@ class Evidence:
         if counts["."] and counts[","]:
             raise self._error(
                 f"has a decimal point in {self._first['.']()} and a decimal comma in "
-                f"{self._first[',']()}. Write them all in one way."
+                f"{self._first[',']()}.",
+                "Write them all in one way.",
             )
         if counts["."] or counts[","]:
             return "." if counts["."] else ","
@@ -213,39 +269,43 @@ class Evidence:
         mark = "," if counts["either ,"] else "."
         raise self._error(
             f"has {self._first[f'either {mark}']()}, where {mark!r} could mark decimals or "
-            f"thousands. Use {option('decimal', mark)} for decimals, or "
-            f"{option('decimal', numbers.OTHER_MARK[mark])} for thousands."
+            "thousands.",
+            f"Use {option('decimal', mark)} for decimals, or "
+            f"{option('decimal', numbers.OTHER_MARK[mark])} for thousands.",
         )
 
     def _decide_dates(self, options: Options) -> Convention:
         counts, first, dayfirst = self.counts, self._first, options.dayfirst
         if counts["zoned"] and counts["unzoned"]:
             raise self._error(
-                f"has a time zone in {first['zoned']()} but none in {first['unzoned']()}. "
-                "Give one for every date, or for none."
+                f"has a time zone in {first['zoned']()} but none in {first['unzoned']()}.",
+                "Give one for every date, or for none.",
             )
         if counts["either century"]:
             raise self._error(
-                f"has {first['either century']()}, whose century is in doubt. "
-                "Write the years with four digits."
+                f"has {first['either century']()}, whose century is in doubt.",
+                "Write the years with four digits.",
             )
         if counts["short month"] and not dayfirst and self._may_be_days():
             raise self._error(
-                f"has {first['short month']()}, where the number could be a day or a year. Write "
-                f"the years with four digits or, if it is a year, use {option('dayfirst', True)}."
+                f"has {first['short month']()}, where the number could be a day or a year.",
+                "Write the years with four digits or, if it is a year, use "
+                f"{option('dayfirst', True)}.",
             )
         if dayfirst is None:
             if counts["day first"] and counts["month first"]:
                 raise self._error(
                     f"has the day first in {first['day first']()} but the month first in "
-                    f"{first['month first']()}. Write them all in one way."
+                    f"{first['month first']()}.",
+                    "Write them all in one way.",
                 )
             if counts["day first"] or counts["month first"]:
                 dayfirst = bool(counts["day first"])
             elif counts["either order"]:
                 raise self._error(
                     f"has {first['either order']()}, and no date shows whether day or month "
-                    f"comes first. Use {option('dayfirst', True)} or {option('dayfirst', False)}."
+                    "comes first.",
+                    f"Use {option('dayfirst', True)} or {option('dayfirst', False)}.",
                 )
         return Convention("date", dayfirst=dayfirst, zoned=bool(counts["zoned"]))
 
@@ -254,5 +314,5 @@ class Evidence:
         months, days = map(set, zip(*self._short_months, strict=True))
         return min(days) >= 1 and max(days) <= 31 and max(days) - min(days) + 1 >= len(months)
 
-    def _error(self, fault: str) -> DataError:
-        return DataError(f"Column {self.name!r} {fault}")
+    def _error(self, fault: str, cure: str) -> Unclear:
+        return Unclear(f"Column {self.name!r} {fault}", cure)

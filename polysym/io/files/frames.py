@@ -7,6 +7,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from polysym.io import zones
+
 
 def join_tables(tables: Sequence[pa.Table]) -> pa.Table:
     joined = [_join([table[n] for table in tables]) for n in range(tables[0].num_columns)]
@@ -16,8 +18,21 @@ def join_tables(tables: Sequence[pa.Table]) -> pa.Table:
 def _join(parts: list[pa.ChunkedArray]) -> pa.ChunkedArray:
     if {part.type for part in parts} == {pa.int64(), pa.float64()}:
         parts = [part.cast(pa.float64(), safe=False) for part in parts]
+    if len({getattr(part.type, "tz", None) for part in parts} - {None}) > 1:
+        parts = _in_one_zone(parts)
     tables = [pa.table([part], ["values"]) for part in parts]
     return pa.concat_tables(tables, promote_options="permissive")[0]
+
+
+def _in_one_zone(parts: list[pa.ChunkedArray]) -> list[pa.ChunkedArray]:
+    starts = [(_in_utc(part).min(), part.type.tz) for part in parts if part.null_count < len(part)]
+    zone = zones.at_first(*min(starts)) if len({tz for _, tz in starts}) > 1 else None
+    zone = zone or next((tz for _, tz in starts), "UTC")
+    return [part.cast(pa.timestamp(part.type.unit, zone)) for part in parts]
+
+
+def _in_utc(column: pa.ChunkedArray) -> pd.DatetimeIndex:
+    return pd.DatetimeIndex(column.cast(pa.timestamp(column.type.unit)).to_numpy())
 
 
 def as_frame(table: pa.Table, start: int, writable: bool = True) -> pd.DataFrame:
@@ -41,5 +56,7 @@ def _values(column: pa.ChunkedArray, writable: bool) -> object:
         return pd.Int64Dtype().__from_arrow__(column)
     if column.type in (pa.float64(), pa.int64()):
         return np.require(column.to_numpy(), requirements="W" if writable else None)
+    if zone := getattr(column.type, "tz", None):
+        return _in_utc(column).tz_localize("UTC").tz_convert(zones.zone_named(zone)).array.copy()
     values = pa.table([column], ["values"]).to_pandas(use_threads=False)["values"].array
     return values.copy() if writable else values

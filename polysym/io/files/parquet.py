@@ -3,15 +3,26 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
 
+import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from polysym.errors import DataError
+from polysym.io.files.convert import Misfit, label_numbers
+from polysym.io.files.evidence import Convention
 from polysym.io.files.location import Location
 from polysym.io.files.source import Batch, Batches, Parse
 
 BATCH_ROWS = 1 << 18
+_LOGS = [
+    ("**/_delta_log", "a Delta", "deltalake.DeltaTable(path).to_pandas()"),
+    ("metadata/*.metadata.json", "an Iceberg", "pyiceberg"),
+    (".hoodie", "a Hudi", "a Hudi reader"),
+]
 
 
 class ParquetSource:
@@ -28,7 +39,8 @@ class ParquetSource:
             self._files = _parts(location)
         self.size_bytes = sum(path.stat().st_size for path in self._files)
         first, keys = next(iter(self._files.items()))
-        stored = pq.read_schema(first).names
+        with _opened(first) as file:
+            stored = [*file.schema_arrow.names, *_range_index(file)]
         self.header = [name for name in stored if not name.startswith("__index_level_")]
         self.header += [name for name in keys if name not in stored]
 
@@ -36,10 +48,9 @@ class ParquetSource:
         names, before = [self.header[n] for n in positions], 0
         for path, keys in self._files.items():
             size, rows = path.stat().st_size, 0
-            # Without a buffer, each column of a row group is loaded whole.
-            with pq.ParquetFile(path, buffer_size=1 << 20, pre_buffer=False) as file:
-                stored = file.schema_arrow.names
-                for name in set(names) - set(stored) - set(keys):
+            with _opened(path) as file:
+                stored, counted = file.schema_arrow.names, _range_index(file)
+                for name in set(names) - {*stored, *counted, *keys}:
                     raise DataError(
                         f"{path.name!r} in {self._name} has no column {name!r}. "
                         "Keep only files of one table in the folder."
@@ -48,11 +59,12 @@ class ParquetSource:
                 for group in range(file.num_row_groups):
                     for batch in file.iter_batches(BATCH_ROWS, [group], wanted):
                         batch.validate(full=True)
+                        made = {n: pa.repeat(value, len(batch)) for n, value in keys.items()}
+                        for name, index in counted.items():
+                            own = index[rows : rows + len(batch)]
+                            made[name] = pa.array(np.arange(own.start, own.stop, own.step))
                         rows += len(batch)
-                        columns = [
-                            batch[name] if name in stored else pa.repeat(keys[name], len(batch))
-                            for name in names
-                        ]
+                        columns = [batch[name] if name in stored else made[name] for name in names]
                         yield Batch(
                             [pa.chunked_array([_plain(column)]) for column in columns],
                             lambda index: self._name,
@@ -62,11 +74,36 @@ class ParquetSource:
             before += size
 
 
+def _opened(path: Path) -> pq.ParquetFile:
+    # Without a buffer, each column of a row group is loaded whole. In nanoseconds, the INT96
+    # dates of Spark and Hive wrap around before 1677.
+    options: dict[str, Any] = {"buffer_size": 1 << 20, "coerce_int96_timestamp_unit": "us"}
+    # pandas makes its periods and intervals known to Arrow only once it has converted some.
+    pa.array(pd.array([], "period[D]"))
+    return pq.ParquetFile(path, pre_buffer=False, **options)
+
+
+def _range_index(file: pq.ParquetFile) -> dict[str, range]:
+    """Return a named index of evenly spaced integers, which pandas saves as its two ends."""
+    indexes = (file.schema_arrow.pandas_metadata or {}).get("index_columns", [])
+    found = {
+        str(index["name"]): range(index["start"], index["stop"], index["step"])
+        for index in indexes
+        if isinstance(index, dict) and index["name"] not in (None, *file.schema_arrow.names)
+    }
+    # A program that filtered the rows may have passed the description on unchanged.
+    return {name: index for name, index in found.items() if len(index) == file.metadata.num_rows}
+
+
 def _parts(location: Location) -> dict[Path, dict[str, pa.Scalar]]:
     """List a folder's files with their partition values, part 2 before part 10."""
-    import pyarrow.dataset as ds
-
     root = location.path
+    for log, kind, reader in _LOGS:
+        if any(root.glob(log)):
+            raise DataError(
+                f"The folder {location.name} is {kind} table, whose files also hold rows that "
+                f"were deleted or replaced. Read it with {reader}, and pass the result."
+            )
     paths = [
         path
         for path in root.rglob("*")
@@ -77,27 +114,37 @@ def _parts(location: Location) -> dict[Path, dict[str, pa.Scalar]]:
     if not paths:
         raise DataError(f"The folder {location.name} has no Parquet files. Give a file's path.")
     paths.sort(key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(path)))
-    dataset = ds.dataset(
-        [path.as_posix() for path in paths],
-        partitioning="hive",
-        partition_base_dir=root.as_posix(),
-    )
-    return {
-        Path(part.path): {
-            name: pa.scalar(value)
-            for name, value in ds.get_partition_keys(part.partition_expression).items()
-        }
-        for part in dataset.get_fragments()
+    folders = [
+        dict(
+            map(unquote, part.split("=", 1))
+            for part in path.parent.relative_to(root).parts
+            if "=" in part
+        )
+        for path in paths
+    ]
+    columns = {
+        name: _folder_values([keys.get(name) for keys in folders])
+        for name in dict.fromkeys(name for keys in folders for name in keys)
     }
+    return {path: {name: own[n] for name, own in columns.items()} for n, path in enumerate(paths)}
+
+
+def _folder_values(names: list[str | None]) -> pa.Array:
+    """Give folders' names as integers only if that loses nothing: 01 is not 1."""
+    texts = pa.array([None if n == "__HIVE_DEFAULT_PARTITION__" else n for n in names], pa.string())
+    try:
+        return label_numbers(texts.fill_null(""), Convention("label", whole=True))
+    except Misfit:
+        return texts
 
 
 def _plain(column: pa.Array) -> pa.Array:
-    """Widen a column to one of the types that a text file gives."""
+    """Widen a column to a type that a text file gives. Single precision has to be known later."""
     kind = column.type
     if pa.types.is_decimal(kind):
         return column.cast(pa.string()).cast(pa.float64())  # the direct cast rounds twice
-    if pa.types.is_floating(kind):
-        return column.cast(pa.float64())
+    if pa.types.is_float16(kind):
+        return column.cast(pa.float32())
     if pa.types.is_integer(kind) and kind != pa.uint64():
         return column.cast(pa.int64())
     if pa.types.is_date(kind):

@@ -8,7 +8,7 @@ whole column. Neither step depends on the size of a block.
 import contextlib
 import unicodedata
 from collections import deque
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import TypeVar
 
@@ -20,6 +20,7 @@ from polysym.io.files import layout, summaries
 from polysym.io.files.convert import Misfit, convert
 from polysym.io.files.evidence import Convention, Evidence
 from polysym.io.files.frames import as_frame, join_tables
+from polysym.io.files.labels import LabelEvidence
 from polysym.io.files.location import Location
 from polysym.io.files.options import Options
 from polysym.io.files.source import Batch, Parse, Source
@@ -61,7 +62,7 @@ class FileTable:
         self.hint = source.hint  # to end a message that a column was not found
         self._conventions: dict[int, Convention] = {}
         self._surveyed: set[int] = set()
-        self._samples: dict[int, Evidence] = {}
+        self._labels: dict[int, bool] = {}  # whether each is compared with text
         self._stored: dict[tuple[str, ...], Stored] = {}
 
     def keep_text(self, columns: Sequence[str]) -> None:
@@ -69,6 +70,23 @@ class FileTable:
         for position in map(self._position, columns):
             self._conventions[position] = Convention("verbatim")
             self._surveyed.add(position)
+
+    def keep_labels(self, column: str, compared: bool) -> None:
+        """Read a column as labels from now on. One that is `compared` with text may hold dates."""
+        position = self._position(column)
+        if self._labels.get(position) != compared:
+            self._labels[position], self._stored = compared, {}
+            self._conventions.pop(position, None)
+            self._surveyed.discard(position)
+
+    def keep_levels(self, levels: Mapping[str, Sequence[object] | None]) -> None:
+        """Read a fitted model's categories as text, unless their levels are plain numbers."""
+        for column, own in levels.items():
+            texts = frozenset(v for v in own or () if isinstance(v, str))
+            long = any(isinstance(v, int) and abs(v) > 2**53 for v in own or ())
+            if (texts or long) and match_header(column, self.header):
+                self._conventions[self._position(column)] = Convention("text", spared=texts)
+                self._surveyed.add(self._position(column))
 
     def stream(
         self, columns: Sequence[str] | None, consume: Callable[[Iterator[pd.DataFrame]], T]
@@ -167,18 +185,22 @@ class FileTable:
         if not rows:
             raise layout.no_rows(self._location.name)
 
+    def _evidence(self, position: int) -> Evidence:
+        name, compared = self._source.header[position], self._labels.get(position)
+        return Evidence(name) if compared is None else LabelEvidence(name, compared)
+
     def _sampled(self, position: int) -> Evidence:
-        if position not in self._samples:
-            cells = pa.array([row[position] for row in self._source.sample or []], pa.string())
-            self._samples[position] = Evidence(self._source.header[position])
-            self._samples[position].add(cells, str)
-        return self._samples[position]
+        evidence = self._evidence(position)
+        evidence.add(
+            pa.array([row[position] for row in self._source.sample or []], pa.string()), str
+        )
+        return evidence
 
     @cached_property
     def _marks(self) -> set[str]:
         """The marks that the first rows show beyond doubt, in any numeric column."""
         samples = [self._sampled(position) for position in range(len(self._source.header))]
-        numeric = [each for each in samples if 2 * each.counts["number"] > each.total()]
+        numeric = [each for each in samples if each.sort() == "number"]
         sorts = (".", ",", "thousands .", "thousands ,")
         return {mark for mark in sorts for each in numeric if each.counts[mark]}
 
@@ -193,6 +215,7 @@ class FileTable:
                 how, counts = self._decide(evidence), evidence.counts
                 # No later value can contradict text, so only plain words are taken on trust.
                 sure = counts["word"] == evidence.total() and counts["not a code"]
+                sure = sure or (position in self._labels and evidence.sort() != "text")
                 if evidence.total() and (sure or how.kind not in ("text", "mixed")):
                     self._conventions[position] = how
         self._survey([position for position in positions if position not in self._conventions])
@@ -209,7 +232,7 @@ class FileTable:
     def _survey(self, positions: Sequence[int]) -> None:
         if not positions:
             return
-        evidence = [Evidence(self._source.header[position]) for position in positions]
+        evidence = [self._evidence(position) for position in positions]
         with self._batches(positions, None) as batches:
             for batch in batches:
                 for each, cells in zip(evidence, batch.columns, strict=True):
