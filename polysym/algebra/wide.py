@@ -65,6 +65,10 @@ class Wide:
             return right.T @ self
         if right.high.ndim == 1:
             return _matrix_product(self, right[:, None], 2)[:, 0]
+        if is_sparse(self.high):
+            return _sparse_product(self, right)
+        if is_sparse(right.high):
+            return _sparse_product(right.T, self.T).T
         # No one scaling suits all the columns, so more slices must reach the small entries.
         return _matrix_product(self, right, 6)
 
@@ -75,6 +79,11 @@ class Wide:
 def rounded(values: Any) -> np.ndarray:
     """Return the nearest doubles to an array of either precision."""
     return values.high if isinstance(values, Wide) else values
+
+
+def is_sparse(matrix: np.ndarray) -> bool:
+    """Say whether a matrix is large and nearly all zeros, as the columns of many groups are."""
+    return min(matrix.shape) > 200 and np.count_nonzero(matrix) < matrix.size / 50
 
 
 def empty(shape: tuple[int, ...]) -> Wide:
@@ -114,6 +123,21 @@ def _halves(values: Any) -> tuple[Any, Any]:
     scaled = values * _HALVING
     top = scaled - (scaled - values)
     return top, values - top
+
+
+def _sparse_product(left: Wide, right: Wide) -> Wide:
+    """Add up, for each row of `left`, the few rows of `right` that it takes."""
+    total = Wide(np.zeros((len(left.high), right.high.shape[1])))
+    for row, entries in enumerate(left.high):
+        taken = np.flatnonzero(entries)
+        terms = right[taken] * left[row, taken, None]
+        while len(terms.high) > 1:  # in pairs, so that a full row takes few steps
+            half = len(terms.high) // 2
+            terms[:half] = terms[:half] + terms[-half:]
+            terms = terms[:-half]
+        if len(taken):
+            total[row] = terms[0]
+    return total
 
 
 def _matrix_product(left: Wide, right: Wide, depth: int) -> Wide:

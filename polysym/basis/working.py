@@ -22,6 +22,7 @@ from functools import cached_property, lru_cache, reduce
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from polysym.algebra import wide
 from polysym.algebra.elimination import (
@@ -95,7 +96,7 @@ class Basis:
         if self.mix is None:
             return self.products(block, out=out)
         if not self.precise:
-            return np.matmul(self.mix.high.T, self.products(block), out=out)
+            return combined(self.mix.high, self.products(block), out)
         return np.positive((self.mix.T @ self.products(block, True)).high, out=out)
 
     def on_products(self, coefficients: Wide) -> Wide:
@@ -150,6 +151,13 @@ class Basis:
                 add_multiple(vector, Fraction(1), vectors[place[variant]])
                 add_multiple(vector, Fraction(-1), within)
         return vectors
+
+
+def combined(amounts: np.ndarray, values: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+    """Return `amounts.T @ values`, passing over the zeros of many groups' columns."""
+    if wide.is_sparse(values):
+        return np.positive((sparse.csr_array(values.T) @ amounts).T, out=out)
+    return np.matmul(amounts.T, values, out=out)
 
 
 def product_basis(layout: Layout, sample: Block) -> Basis:

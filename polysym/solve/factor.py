@@ -78,7 +78,8 @@ def _factorised(design: Design, basis: Basis) -> Factored:
             if needs_precise or layout.split:
                 suspect = bool(layout.split) | (losses > _MAX_DOUBLE_LOSS)
                 noise = noise_columns(design, basis, inverse) & suspect
-                _refuse_dependent(design, _mixed(basis, inverse, True), norms, noise)
+                if noise.any():
+                    _refuse_dependent(design, _mixed(basis, inverse, True), norms, noise)
             start = Wide(np.eye(1, basis.size)[0] * offset) + (0.0 if guess is None else guess)
             return Factored(basis, triangle, inverse, start, sums[-1], norms, gram_loss, loss)
         if (needs_precise or not exact) and not (number or layout.split):

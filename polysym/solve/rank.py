@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from polysym.algebra.elimination import dense, scaled_rows
-from polysym.basis.working import Basis
+from polysym.basis.working import Basis, combined
 from polysym.design.rows import Block, Design
 from polysym.errors import DataError, listing
 from polysym.solve.reduction import sweep
@@ -22,6 +22,8 @@ def noise_columns(design: Design, basis: Basis, inverse: np.ndarray) -> np.ndarr
     would fit them. Unlike a real column, one of noise changes when the data's last digits do.
     """
     width = len(basis.layout.products)
+    if basis.mix is not None and not basis.precise:  # go straight from the products
+        basis, inverse = Basis(basis.layout, basis.ladders), basis.mix.high @ inverse
     return sweep(design.rows, width, partial(_unstable_mass, basis, inverse)) > 1e-3
 
 
@@ -29,8 +31,8 @@ def _unstable_mass(basis: Basis, inverse: np.ndarray, piece: Block) -> np.ndarra
     random = np.random.default_rng(piece.start)
     # Whole numbers were never rounded.
     shaken = [x + x * (x % 1 != 0) * random.uniform(-_JITTER, _JITTER, len(x)) for x in piece.atoms]
-    before = inverse.T @ basis.evaluate(piece)
-    change = inverse.T @ basis.evaluate(replace(piece, atoms=tuple(shaken))) - before
+    before = combined(inverse, basis.evaluate(piece))
+    change = combined(inverse, basis.evaluate(replace(piece, atoms=tuple(shaken)))) - before
     # The cap spares a column that is merely steep where it is zero, as at an outlier.
     mass = np.minimum(np.abs(change), np.abs(before)) ** 2
     return mass.sum(axis=1) if piece.weights is None else mass @ piece.weights
