@@ -21,6 +21,7 @@ from polysym.design.passes.derive import WEIGHED, Encoder, derive, keys_of, layo
 from polysym.design.passes.learn import Known, at_first, with_answers, with_clocks
 from polysym.design.passes.partitions import open_formula, read_partition, settle_text, split_table
 from polysym.design.passes.survey import Look, combine_looks, look
+from polysym.design.positions import positions_of
 from polysym.design.rows import Design, MemoryRows, Rows, Survey
 from polysym.errors import DataError, FormulaError, OptionError, PolysymError, listing
 from polysym.formula import limits, requirements
@@ -203,15 +204,16 @@ def _design(
         len(codes[CLUSTERS]) if CLUSTERS in codes else None,
     )
     encoder = Encoder(list(plan.roles), keys, codes, [0, *accumulate(found.sizes)])
-    blocks = parts.map(encoder.encode)
+    blocks, positions = parts.map(encoder.encode), positions_of(parts)
     if isinstance(blocks, Streamed):
         rows: Rows = StreamedRows(blocks, nobs, len(profile.sample))
     else:
         block, index = blocks.part
         rows = MemoryRows([block], index)
         if len(profile.positions) == nobs:
-            return Design(spec, survey, rows, block)
-    return Design(spec, survey, rows, encoder.block(profile.sample, len(profile.positions)))
+            return Design(spec, survey, rows, block, positions)
+    sample = encoder.block(profile.sample, len(profile.positions))
+    return Design(spec, survey, rows, sample, positions)
 
 
 def _computed_levels(

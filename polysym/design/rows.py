@@ -118,3 +118,4 @@ class Design:
     rows: Rows
     # All the rows of small data. Otherwise about 2,000, spread evenly, and each atom's extremes.
     sample: Block
+    positions: Callable[[], pd.Index] | None = None  # of the fitted rows in the whole table

@@ -58,11 +58,18 @@ class Diagnostics(Shown):
         """What applies to this fit, each with a `kind`, a `message` and a `cure`."""
         return findings(self._fitted)
 
-    def plot(self, ax: Any = None, *, names: Mapping[str, Any] | None = None) -> np.ndarray:
-        """Draw the four usual residual plots, on four axes or a figure. Returns 2 by 2 axes."""
+    def plot(
+        self, ax: Any = None, *, names: Mapping[str, Any] | None = None, row_labels: bool = False
+    ) -> np.ndarray:
+        """Draw the four usual residual plots, on four axes or a figure. Returns 2 by 2 axes.
+
+        Extreme rows are marked with their positions, or with `row_labels` by the table's index.
+        """
+        from polysym.present.document.overview import unlabelled
         from polysym.present.plots.diagnostics import plot_diagnostics
 
-        return plot_diagnostics(self._fitted.solution, self._measures, self._index, ax, names)
+        index = self._index if row_labels else unlabelled(self._fitted).all_rows("plot()")[1]
+        return plot_diagnostics(self._fitted.solution, self._measures, index, ax, names)
 
     @cached_property
     def _tests(self) -> pd.DataFrame:

@@ -5,6 +5,7 @@ from weakref import WeakKeyDictionary
 
 from polysym.analysis.findings import findings
 from polysym.analysis.fitted import Fitted
+from polysym.design.positions import by_position
 from polysym.errors import check_alpha
 from polysym.inference.statistics import goodness
 from polysym.present import remarks
@@ -51,7 +52,7 @@ def overview(fitted: Fitted, alpha: float = 0.05, most: int | None = None) -> li
         coefficients(fitted, alpha, most=most),
         fit_statistics(fitted),
         Paragraph(" ".join(said)),
-        *found(fitted),
+        *found(unlabelled(fitted)),
     ]
 
 
@@ -83,6 +84,11 @@ def fit_statistics(fitted: Fitted) -> Grid:
             why = "its covariance is singular, as with fewer clusters than coefficients"
             grid = replace(grid, notes=(f"The model has no overall F-test: {why}.",))
     return replace(grid, header=tuple(renamed.get(cell.text, cell) for cell in grid.header))
+
+
+def unlabelled(fitted: Fitted) -> Fitted:
+    """Return the fit with its rows named by position, so that no output can show the index."""
+    return replace(fitted, design=by_position(fitted.design)) if fitted.design else fitted
 
 
 def found(fitted: Fitted) -> list[Block]:

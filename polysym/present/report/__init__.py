@@ -16,6 +16,7 @@ from polysym.output import replacing
 from polysym.present.display import style_sheet
 from polysym.present.document import formats
 from polysym.present.document.blocks import Block, Picture
+from polysym.present.document.overview import unlabelled
 from polysym.present.equation.notation import Names, check_names
 from polysym.present.report import word
 from polysym.present.report.content import content_of, default_title
@@ -36,6 +37,7 @@ def write_report(
     title: str | None = None,
     names: Names | None = None,
     alpha: float = 0.05,
+    row_labels: bool = False,
 ) -> None:
     """Write a report, and beside a `.tex` or `.md` one its figures. On failure, write nothing."""
     target, spec = _checked_path(path), fitted.solution.spec
@@ -45,24 +47,29 @@ def write_report(
     if title is not None and not isinstance(title, str):
         raise OptionError(f"title={title!r} must be text.")
     title = title or default_title(spec, names)
+    fitted = fitted if row_labels else unlabelled(fitted)
     pandoc = word.find_pandoc() if suffix == ".docx" else ""
     with ExitStack() as drafts:
         draft = drafts.enter_context(replacing(target))  # entered first, so put in place last
+        beside: dict[Path, bytes] = {}
 
         def placed(figure: Figure) -> Picture:
             if suffix in (".html", ".docx"):
                 source = "data:image/png;base64," + base64.b64encode(figure.data).decode()
             else:
                 source = f"{_plain_stem(target)}-figure-{figure.name}.{figure.kind}"
-                drafts.enter_context(replacing(target.parent / source)).write_bytes(figure.data)
+                beside[target.parent / source] = figure.data
             return Picture(source, figure.caption, 0.7 if figure.panels == 1 else 0.9)
 
         drawn = figures_of(fitted, names, alpha, "pdf" if suffix == ".tex" else "png")
-        blocks = content_of(fitted, names, alpha, {figure.name: placed(figure) for figure in drawn})
+        pictures = {figure.name: placed(figure) for figure in drawn}
+        blocks = content_of(fitted, names, alpha, pictures, row_labels)
         if suffix == ".docx":
             word.write(pandoc, title, _numbered(blocks), draft)
         else:
             draft.write_text(_page(suffix, title, blocks), encoding="utf-8")
+        for file, data in beside.items():
+            drafts.enter_context(replacing(file)).write_bytes(data)
 
 
 def _page(suffix: str, title: str, blocks: list[Block]) -> str:

@@ -29,7 +29,11 @@ _MOST_TERMS_LISTED = 30  # past which ANOVA goes by degree and variable alone
 
 
 def content_of(
-    fitted: Fitted, names: Names | None, alpha: float, pictures: Mapping[str, Picture]
+    fitted: Fitted,
+    names: Names | None,
+    alpha: float,
+    pictures: Mapping[str, Picture],
+    row_labels: bool,
 ) -> list[Block]:
     def shown(*wanted: str) -> list[Block]:
         return [pictures[name] for name in wanted if name in pictures]
@@ -44,7 +48,7 @@ def content_of(
         ],
         "Analysis of variance": _anova(fitted, names),
         "Conditioning": _conditioning(fitted, names),
-        "Diagnostics": [*_diagnostics(fitted), *shown("observed", "residuals")],
+        "Diagnostics": [*_diagnostics(fitted, row_labels), *shown("observed", "residuals")],
         "Findings": _findings(fitted),
     }
     return [block for title, blocks in sections.items() for block in (Heading(title), *blocks)]
@@ -137,7 +141,7 @@ def _conditioning(fitted: Fitted, names: Names | None) -> list[Block]:
         return [Paragraph(str(error))]
 
 
-def _diagnostics(fitted: Fitted) -> list[Block]:
+def _diagnostics(fitted: Fitted, row_labels: bool) -> list[Block]:
     solution = fitted.solution
     if not remarks.is_testable(solution):
         return [Paragraph("Residual tests and measures of influence do not apply to this fit.")]
@@ -146,7 +150,9 @@ def _diagnostics(fitted: Fitted) -> list[Block]:
         return [Paragraph(f"Residual tests need the fit’s rows in memory, and {why}.")]
     block, index = rows
     measures = influence(solution, block)
-    return residual_blocks(residual_tests(solution, block, measures), measures.frame(index))
+    blocks = residual_blocks(residual_tests(solution, block, measures), measures.frame(index))
+    counted = Paragraph("Rows are numbered by their position in the data, from 0.")
+    return blocks if row_labels else [*blocks, counted]
 
 
 def _findings(fitted: Fitted) -> list[Block]:

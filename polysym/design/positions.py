@@ -1,0 +1,53 @@
+"""Rows by their place in the table, for what is handed over: their labels may be people's names."""
+
+import operator
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TypeVar
+
+import numpy as np
+import pandas as pd
+
+from polysym.design.passes.census import Partition
+from polysym.design.rows import Block, Design, Rows
+from polysym.io.parts import Parts
+
+T = TypeVar("T")
+
+
+def positions_of(parts: Parts) -> Callable[[], pd.Index]:
+    """Return what finds the fitted rows' positions. It holds none of their values."""
+    return partial(_positions, parts.map(_kept))
+
+
+def by_position(design: Design) -> Design:
+    """Return the design with its rows' positions, from 0, in place of their labels."""
+    survey = design.survey
+    all_kept = not survey.missing and not survey.zero_weight
+    return replace(design, rows=_Numbered(design.rows, None if all_kept else design.positions))
+
+
+@dataclass(frozen=True)
+class _Numbered:
+    rows: Rows
+    positions: Callable[[], pd.Index] | None
+
+    def reduce(self, summarise: Callable[[Block], T], combine: Callable[[T, T], T]) -> T:
+        return self.rows.reduce(summarise, combine)
+
+    def gather(self, purpose: str) -> tuple[Block, pd.Index]:
+        block, _ = self.rows.gather(purpose)
+        return block, self.positions() if self.positions else pd.RangeIndex(block.size)
+
+
+def _kept(part: Partition) -> list[tuple[int, np.ndarray | None]]:
+    return [(part.total, part.kept)]
+
+
+def _positions(kept: Parts) -> pd.Index:
+    start, found = 0, []
+    for total, rows in kept.reduce(list, operator.add):
+        found.append(start + (np.arange(total) if rows is None else rows))
+        start += total
+    return pd.Index(np.concatenate(found))
