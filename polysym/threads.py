@@ -5,12 +5,13 @@ is held to one thread, and its threads' share of the machine goes to whole piece
 set for BLAS, as by `OMP_NUM_THREADS` or joblib, therefore limits this too.
 """
 
+import os
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from functools import cache, partial
+from functools import cache
 from typing import Any, TypeVar
 
 import numpy as np
@@ -30,7 +31,11 @@ def in_threads(compute: Callable[[S], T], items: Sequence[S]) -> Generator[T, No
         yield from map(compute, items)
         return
     float_errors: Any = np.geterr()  # each thread has its own
-    share_turns = partial(setattr, _worker, "turn", threading.RLock())
+    turn = threading.RLock()
+
+    def start() -> None:
+        _worker.turn = turn
+        _blas().select(threading_layer="openmp").limit(limits=1)  # each thread has its own limit
 
     def task(item: S) -> T:
         with np.errstate(**float_errors):
@@ -40,7 +45,7 @@ def in_threads(compute: Callable[[S], T], items: Sequence[S]) -> Generator[T, No
         if count == 1:
             yield from map(compute, items)
             return
-        with ThreadPoolExecutor(count, initializer=share_turns) as pool:
+        with thread_pool(count, start) as pool:
             pending: deque[Future[T]] = deque()
             for item in items:
                 pending.append(pool.submit(task, item))
@@ -48,6 +53,24 @@ def in_threads(compute: Callable[[S], T], items: Sequence[S]) -> Generator[T, No
                     yield pending.popleft().result()
             while pending:
                 yield pending.popleft().result()
+
+
+def thread_pool(count: int, start: Callable[[], None] | None = None) -> Executor:
+    """Return a pool of threads or, where none can start, as in Pyodide, one that needs none."""
+    try:
+        trial = threading.Thread()
+        trial.start()
+    except RuntimeError:
+        return _ThisThread()
+    trial.join()
+    return ThreadPoolExecutor(count, initializer=start)
+
+
+class _ThisThread(Executor):
+    def submit(self, compute: Callable[..., T], /, *arguments: Any, **options: Any) -> Future[T]:
+        done: Future[T] = Future()
+        done.set_result(compute(*arguments, **options))
+        return done
 
 
 def in_turn() -> AbstractContextManager[Any]:
@@ -62,11 +85,17 @@ def borrowed_threads() -> Iterator[int]:
         yield 1
         return
     try:
-        count = min((library["num_threads"] for library in _blas().info()), default=1)
+        counts = [library["num_threads"] for library in _blas().info()] or _unseen_limits()
         with _blas().limit(limits=1):
-            yield min(count, _MOST_THREADS)
+            yield min(*counts, _MOST_THREADS)
     finally:
         _borrowing.release()
+
+
+def _unseen_limits() -> list[int]:
+    """Return the limits on a BLAS that threadpoolctl cannot see, such as Apple's Accelerate."""
+    asked = (os.environ.get(name, "") for name in ("OMP_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"))
+    return [os.cpu_count() or 1, *(max(int(text), 1) for text in asked if text.isdecimal())]
 
 
 @cache

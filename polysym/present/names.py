@@ -63,6 +63,7 @@ _MATH = {
     "^": r"{\wedge}",
 }
 _MATHTEXT = {"&": "&", "-": "{-}", "'": r"{{}^{\prime}}", '"': r"{{}^{\prime\prime}}", "`": "‘"}
+_MATHTEXT["#"] = r"{\#}"  # which it cannot read before a letter
 _TEXT = {
     **{char: rf"\ensuremath{{{symbol}}}" for char, symbol in _SYMBOLS.items()},
     **_ESCAPED,

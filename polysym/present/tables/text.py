@@ -17,11 +17,30 @@ _MARKUP = re.compile(
     | -(?=-) | ^[-+=:%(](?![0-9]) | ^\((?=\w+\)\s)   # dashes, and the start of a list""",
     re.VERBOSE | re.IGNORECASE,
 )
+# Windows writes redirected text in cp1252, which has ² and ³, but no other power and none of these.
+_SIGNS = str.maketrans(
+    {"≤": "<=", "≥": ">=", "≠": "!=", **dict(zip("−₀₁₂₃₄₅₆₇₈₉", "-0123456789", strict=True))}
+)
+_OUR_SIGNS = re.compile(r"−| [≤≥≠] |[₀-₉]+\(")  # unlike those of a level ≥65, or of CO₂
+_RAISED = "⁰¹²³⁴⁵⁶⁷⁸⁹⁻"
+_LOWERED = str.maketrans(_RAISED, "0123456789-")
+
+
+def printable(*texts: str) -> list[str]:
+    """Spell our mathematics so that Windows can print it, with powers all in one style.
+
+    >>> printable("x²", "[x ≥ 0]"), printable("x²", "x⁴")
+    (['x²', '[x >= 0]'], ['x^2', 'x^4'])
+    """
+    spelt = [_OUR_SIGNS.sub(lambda sign: sign[0].translate(_SIGNS), text) for text in texts]
+    if not re.search("[⁰⁴-⁹⁻]", "".join(spelt)):
+        return spelt
+    return [re.sub(f"[{_RAISED}]+", r"^\g<0>", text).translate(_LOWERED) for text in spelt]
 
 
 def as_text(grid: Grid) -> str:
     """Write the caption, the table between rules, and the notes."""
-    header, *rows = ["  ".join(row).rstrip() for row in _aligned(grid, lambda cell: cell.text)]
+    header, *rows = ["  ".join(row).rstrip() for row in _aligned(grid, _as_texts)]
     rule = "-" * max(map(columns_taken, [header, *rows]))
     body, footer = rows[: len(grid.body)], rows[len(grid.body) :]
     lines = [wrapped(grid.caption)] if grid.caption else []
@@ -31,9 +50,13 @@ def as_text(grid: Grid) -> str:
     return "\n".join(lines)
 
 
+def _as_texts(cells: list[Cell]) -> list[str]:
+    return printable(*(cell.text for cell in cells))
+
+
 def as_markdown(grid: Grid) -> str:
     """Write a pipe table, with its caption above and its notes beneath."""
-    header, *rows = _aligned(grid, lambda cell: markdown_text(cell.pretty), least=3)
+    header, *rows = _aligned(grid, lambda cells: [markdown_text(c.pretty) for c in cells], least=3)
     rule = [
         "-" * (columns_taken(title) - 1) + ":"
         if grid.is_numeric(j)
@@ -57,7 +80,7 @@ def markdown_text(text: str) -> str:
 
 def wrapped(text: str, bullet: str = "") -> str:
     return textwrap.fill(
-        one_line(text),
+        printable(one_line(text))[0],
         LINE,
         initial_indent=bullet,
         subsequent_indent=" " * len(bullet),
@@ -74,12 +97,14 @@ def columns_taken(text: str) -> int:
     return len(text) + wide - sum(bool(unicodedata.combining(char)) for char in text)
 
 
-def _aligned(grid: Grid, write: Callable[[Cell], str], least: int = 0) -> list[tuple[str, ...]]:
+def _aligned(
+    grid: Grid, write: Callable[[list[Cell]], list[str]], least: int = 0
+) -> list[tuple[str, ...]]:
     """Return the header and the rows, with each column's cells padded to one width."""
     columns = []
     for j, title in enumerate(grid.header):
         cells = [title, *grid.column(j)]
-        texts = [write(cell) for cell in cells]
+        texts = write(cells)
         tails = {
             i: len(at_point(texts[i].lstrip("\\"))[1]) for i, c in enumerate(cells) if c.is_number
         }
