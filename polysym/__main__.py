@@ -1,16 +1,10 @@
 """The `polysym` process."""
 
-import gc
-
-from polysym.cli import main, startup
+from polysym.cli import main
 
 
 def run() -> None:
-    startup.take_process()
-    try:
-        main(prog_name="polysym")
-    finally:
-        gc.freeze()  # spares the collection at exit
+    main(prog_name="polysym")
 
 
 if __name__ == "__main__":

@@ -2,18 +2,17 @@
 
 import functools
 import os
-import sys
 import warnings
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import click
 
 from polysym import __version__
-from polysym.cli import startup
+from polysym.cli.streams import standard_input
 from polysym.cli.wording import with_flags
 from polysym.errors import OptionError, PolysymError
+from polysym.output import identities, writable
 
 _FILE_OPTIONS = {
     "decimal": click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
@@ -51,13 +50,14 @@ def _reads_a_table(command: Callable[..., None]) -> Callable[..., None]:
         from polysym.io.files import open_table
 
         _check_order(file, options)
-        _check_outputs(file, options)
         reading = {name: options.pop(name) for name in _FILE_OPTIONS}
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("default", UserWarning)
             warnings.simplefilter("ignore", DeprecationWarning)  # libraries' words to each other
             try:
-                command(open_table(sys.stdin.buffer if file == "-" else file, **reading), **options)
+                table = open_table(standard_input() if file == "-" else file, **reading)
+                _check_outputs(file, options)
+                command(table, **options)
             except PolysymError as error:
                 failure = _BadOption if isinstance(error, OptionError) else click.ClickException
                 raise failure(with_flags(str(error))) from None
@@ -77,13 +77,14 @@ def _check_order(file: str, options: dict[str, Any]) -> None:
 
 
 def _check_outputs(file: str, options: dict[str, Any]) -> None:
-    taken = {Path(name).expanduser().resolve() for name in (file, options.get("model", file))}
+    """Refuse a bad path now, and not after a long run."""
+    taken = identities(file) | identities(options.get("model", file))
     for output in filter(None, map(options.get, ("plot", "report", "save", "output"))):
-        if (path := Path(output).expanduser().resolve()) in taken:
-            raise click.UsageError(f"{output!r} is an input or another output. Use another name.")
-        if not path.parent.is_dir():  # known now, and not after a long run
-            raise click.UsageError(f"Cannot write {output!r}: its folder does not exist.")
-        taken.add(path)
+        if identities(output) & taken:
+            raise OptionError(f"{output!r} is an input or another output. Use another name.")
+        if not os.access(writable(output).parent, os.W_OK):
+            raise OptionError(f"Cannot write {output!r}: its folder is read-only. Choose another.")
+        taken |= identities(output)
 
 
 def _degree(
@@ -169,7 +170,6 @@ def predict(table: Any, **options: Any) -> None:
       polysym predict cars.json speeds.csv --keep id -o distances.csv
       printf 'speed\\n12\\n30\\n' | polysym predict cars.json -
     """
-    startup.load("polysym.api")
     from polysym.cli.predicting import run
 
     run(table, **options)

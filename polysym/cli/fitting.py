@@ -4,17 +4,14 @@ from __future__ import annotations
 
 import json
 import math
-import sys
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
 import polysym as ps
-from polysym.cli import startup
+from polysym.cli.streams import print_bytes
 from polysym.cli.wording import with_flags
-from polysym.design.passes.partitions import split_table
-from polysym.design.prepare import checked_degree, open_model
 from polysym.errors import OptionError, listing
 from polysym.inference.covariances import Sandwich, describe
 from polysym.output import replacing
@@ -44,44 +41,24 @@ def run(
         from polysym.present.report import SUFFIXES
 
         _check_suffix("--report", report, SUFFIXES)
-    # Drafts are opened first, so that a bad path stops the run before a long fit.
-    with ExitStack() as drafts:
-        plot_draft, save_draft = (p and drafts.enter_context(replacing(p)) for p in (plot, save))
-        _read_while_loading(table, formula, degree, weights, cluster)
-        if degree == "auto":
-            fit = ps.select_degree(formula, table, **options).fit
-        else:
-            fit = ps.fit(formula, table, degree=degree, **options)
-        text = _as_json(fit, alpha) if style == "json" else _rendered(fit, style, alpha)
-        if plot_draft:
-            _draw(fit, plot_draft, alpha)
-        if save_draft:
-            fit.save(save_draft)
+    if degree == "auto":
+        fit = ps.select_degree(formula, table, **options).fit
+    else:
+        fit = ps.fit(formula, table, degree=degree, **options)
+    text = _as_json(fit, alpha) if style == "json" else _rendered(fit, style, alpha)
+    with ExitStack() as drafts:  # all are put in place, or none
+        if plot:
+            _draw(fit, drafts.enter_context(replacing(plot)), alpha)
+        if save:
+            fit.save(drafts.enter_context(replacing(save)))
         if report:
             fit.report(report, alpha=alpha)
-    sys.stdout.buffer.write(f"{text}\n".encode())
-    sys.stdout.flush()
+    print_bytes(BytesIO(f"{text}\n".encode()))
 
 
 def _check_suffix(flag: str, path: str, suffixes: tuple[str, ...]) -> None:
     if Path(path).suffix.lower() not in suffixes:
         raise OptionError(f"{flag} takes a name ending in {listing(suffixes, 'or')}, not {path!r}.")
-
-
-def _read_while_loading(
-    table: Any, formula: str, degree: Any, weights: str | None, cluster: str | None
-) -> None:
-    """Parse the model's columns, which the table keeps, while the solver's libraries load.
-
-    No more than this can overlap: two threads that use SciPy while it loads may deadlock.
-    """
-    plan, columns = open_model(formula, table, weights, cluster, None)
-    if degree != "auto":
-        checked_degree(degree)
-    with ThreadPoolExecutor(1) as pool:
-        loading = pool.submit(startup.load, "polysym.api", "statsmodels.regression.linear_model")
-        split_table(plan, columns, weights, cluster)
-    loading.result()
 
 
 def _covariance(cov: str | None, cluster: str | None, hac: int | None) -> Sandwich | None:

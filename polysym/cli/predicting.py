@@ -1,9 +1,9 @@
 """`polysym predict`."""
 
 import shutil
-import sys
 import tempfile
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import IO, Any
 
 import pandas as pd
@@ -12,9 +12,10 @@ from pyarrow import compute, csv
 
 import polysym as ps
 from polysym.analysis.new_rows import point_predictions
+from polysym.cli.streams import print_bytes
 from polysym.formula.source import mentions
 from polysym.io.files import match_header
-from polysym.output import replacing
+from polysym.output import check_space, replacing
 
 _FORMULA_START = r"^([=+\-@\t\r])"  # a spreadsheet would run such a cell
 _NUMBER = r"^[-+][\d.,: ]*([eE][-+]?\d+|%)?$"  # but not such a one
@@ -23,15 +24,24 @@ _NUMBER = r"^[-+][\d.,: ]*([eE][-+]?\d+|%)?$"  # but not such a one
 def run(table: Any, model: str, output: str | None, **options: Any) -> None:
     fit = ps.load(model)
     # The rows go to disk first, so that an error in a late block leaves nothing half written.
-    with tempfile.TemporaryFile() as spool:
+    with _spool() as spool:
         _write(fit, table, spool, **options)
         spool.seek(0)
         if output is None:
-            shutil.copyfileobj(spool, sys.stdout.buffer)
-            sys.stdout.flush()
+            print_bytes(spool)
         else:
             with replacing(output) as draft, draft.open("wb") as file:
                 shutil.copyfileobj(spool, file)
+
+
+@contextmanager
+def _spool() -> Iterator[IO[bytes]]:
+    try:
+        with tempfile.TemporaryFile() as spool:
+            yield spool
+    except OSError as error:
+        check_space(error)
+        raise
 
 
 def _write(

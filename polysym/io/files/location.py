@@ -18,6 +18,7 @@ from typing import IO, Any
 import pyarrow as pa
 
 from polysym.errors import DataError, PolysymError, listing
+from polysym.output import check_space, protect
 
 Origin = str | os.PathLike[str] | IO[bytes]
 
@@ -45,6 +46,7 @@ class Location:
             self.name = "the input"
             with self.reading():
                 self._copy(origin)
+            protect(origin)
             return
         self.name = repr(os.fspath(origin))
         if "://" in self.name:
@@ -59,6 +61,7 @@ class Location:
                 near = difflib.get_close_matches(self.path.name, beside, 1, 0.8)
                 cure = f"Did you mean {near[0]!r}?" if near else "Check the path."
                 raise DataError(f"There is no file {self.name}. {cure}")
+            protect(Path(origin))
 
     def _copy(self, stream: IO[bytes]) -> None:
         if isinstance(stream.read(0), str):
@@ -77,6 +80,7 @@ class Location:
         except PolysymError:
             raise
         except _FAULTS as error:
+            check_space(error)
             raise self.damaged(error) from error
 
     def damaged(self, error: BaseException) -> DataError:
