@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from polysym.errors import DataError, LimitError
+from polysym.errors import DataError, LimitError, PolysymWarning
 from polysym.io.files import open_table
 from polysym.io.files import read as read_path
 
@@ -84,6 +84,7 @@ def as_lists(frame):
     return {name: [None if pd.isna(v) else v for v in frame[name]] for name in frame}
 
 
+@pytest.mark.filterwarnings("ignore:.*read as cp1252")
 @pytest.mark.parametrize("seed", range(60))
 def test_any_text_form_at_any_block_size(read, small_blocks, seed):
     rng = np.random.default_rng(seed)
@@ -106,13 +107,30 @@ def test_workbooks_and_parquet(read, seed):
 
 @pytest.mark.parametrize(
     ("name", "encoding"),
-    [("Temp (°C)", "cp1252"), ("µg/L", "cp1252"), ("Температура", "cp1251"), ("✅", "utf-8")],
+    [("Temp (°C)", "cp1252"), *((mark, "cp1252") for mark in ["µg/L", "é", "à", "\xd7", "Größe"])],
 )
-def test_encodings_are_found(read, name, encoding):
-    assert list(read(f"x,{name}\n1,2\n".encode(encoding))) == ["x", name]
+def test_cp1252_is_assumed_and_said_to_be(read, name, encoding):
+    for data in [f"x,{name}\n1,2\n", f"x,g\n1,a\n2,{name}\n"]:
+        with pytest.warns(PolysymWarning, match="read as cp1252.*encoding="):
+            assert read(data.encode(encoding)).equals(read(data))
+
+
+@pytest.mark.filterwarnings("error")
+def test_cp1252_that_does_not_reach_the_result(read):
+    data = "price,y,café\n€5,90,é\n€10,80,à\n".encode("cp1252")
+    assert read(data, columns=["price", "y"]).to_numpy().tolist() == [[5, 90], [10, 80]]
+    assert read(data, encoding="cp1252")["café"].tolist() == ["é", "à"]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("name", ["é", "°C", "Температура", "✅"])
+def test_unicode_is_found(read, name, encoding):
+    assert list(read(f"x,{name}\n1,2\n3,4\n".encode(encoding))) == ["x", name]
 
 
 def test_named_encoding(read):
+    assert list(read("x,Доза\n1,2\n".encode("cp1251"), encoding="cp1251")) == ["x", "Доза"]
     data = "x,温度\n1,2\n".encode("cp932")
     assert list(read(data, encoding="cp932")) == ["x", "温度"]
     with pytest.raises(DataError, match=r"Line 1 .*encoding="):
@@ -130,7 +148,7 @@ def test_a_guessed_encoding_is_named_when_a_column_is_not_found(read):
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-8"])
 def test_recoded_files_are_closed(read, encoding):
-    assert read("x,é\r1,2\r".encode(encoding)).iloc[0].tolist() == [1, 2]
+    assert read("x,é\r1,2\r".encode(encoding), columns=["x", "é"]).iloc[0].tolist() == [1, 2]
 
 
 def test_subtotals_and_gaps_in_a_workbook(read):
@@ -159,6 +177,56 @@ def test_workbook_cells(read):
     with pytest.raises(DataError, match="line 3 of sheet 'B'"):
         read(data, sheet="B")
     assert read(data, sheet="B", decimal=",")["x"].tolist() == [1.234, 2.5]
+
+
+DOSES = [[dose, 10 * dose + n] for dose in range(1, 9) for n in range(3)]
+
+
+def test_a_cell_merged_over_replicates_fills_them(read):
+    book, buffer = openpyxl.Workbook(), io.BytesIO()
+    for row in [["Trial 4"], ["dose", "y"], [None, "mg"], *DOSES, [None, 99]]:
+        book.active.append(row)
+    for cells in ["A1:B1", "A2:A3", *(f"A{n}:A{n + 2}" for n in range(4, 28, 3))]:
+        book.active.merge_cells(cells)
+    book.save(buffer)
+    assert read(buffer.getvalue()).fillna(0).to_numpy().tolist() == [*DOSES, [0, 99]]
+
+
+def test_merged_cells_in_ods(read):
+    def cell(value, more=""):
+        return f'<table:table-cell office:value-type="float" office:value="{value}"{more}/>'
+
+    margin = '<table:table-cell table:number-columns-repeated="2"/>'
+    word = '<table:table-cell office:value-type="string"><text:p>{}</text:p></table:table-cell>'
+    rows = [word.format("dose") + word.format("y")] + [
+        ("<table:covered-table-cell/>" if n % 3 else cell(dose, ' table:number-rows-spanned="3"'))
+        + cell(y)
+        for n, (dose, y) in enumerate(DOSES)
+    ]
+    spaces = " ".join(
+        f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"'
+        for name in ("office", "table", "text")
+    )
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest/>")
+        archive.writestr(
+            "content.xml",
+            f"<office:document-content {spaces}><office:body><office:spreadsheet>"
+            '<table:table table:name="A"><table:table-row table:number-rows-repeated="2">'
+            f"{margin}</table:table-row>"
+            + "".join(f"<table:table-row>{margin}{row}</table:table-row>" for row in rows)
+            + "</table:table></office:spreadsheet></office:body></office:document-content>",
+        )
+    assert read(buffer.getvalue()).to_numpy().tolist() == DOSES
+
+
+def test_reading_options_in_a_workbook(read):
+    rows = [["a", "b", "c"], [None, "x", "x"], [None, 1, "M"], ["% paused"], [None, 2, -999]]
+    data = workbook(A=[*rows, [None, 3, 4.5]])
+    frame = read(data, skip=1, names=["x", "y"], comment="%", missing=["M", -999])
+    assert as_lists(frame) == {"x": [1, 2, 3], "y": [None, None, 4.5]}
 
 
 def test_a_far_cell_is_refused_before_it_fills_memory(read):

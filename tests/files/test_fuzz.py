@@ -48,6 +48,7 @@ def outcome(read, data, **options):
     return frame
 
 
+@pytest.mark.filterwarnings("ignore:.*read as cp1252")
 @pytest.mark.parametrize("seed", range(SEEDS))
 def test_damaged_text(read, small_blocks, seed):
     rng = np.random.default_rng(seed)
@@ -56,6 +57,10 @@ def test_damaged_text(read, small_blocks, seed):
         {"header_row": 2},
         {"header_row": 0},
         {"totals": "drop"},
+        {"comment": "#"},
+        {"skip": 1},
+        {"names": ["p", "q"]},
+        {"missing": [1, "w2"]},
     ]
     for _ in range(25):
         data = damage(text_file(rng), rng)

@@ -44,6 +44,15 @@ CLEAN = {"x": [1, 2, 4], "y": [2.5, 3.5, 7.25]}
         "x|y\n" + ROWS.replace(",", "|"),
         "  x    y\n  1  2.5\n  2\t3.5\n  4 7.25 \n",
         "# two columns\n# x y\n" + ROWS.replace(",", " "),
+        "x,y\n---,-----\n" + ROWS,
+        "=========\nx    y\n---- ----\n" + ROWS.replace(",", " ") + "=========\n",
+        "x,y\n-----\n1,2.5\n-----\n2,3.5\n4,7.25\n=====,=====\n",
+        "x | y\n--+---\n" + ROWS.replace(",", " | "),
+        "| x | y |\n|:--|--:|\n| 1 | 2.5 |\n| 2 | 3.5 |\n| 4 | 7.25 |\n",
+        "x y\ns mV\n-- --\n" + ROWS.replace(",", " "),
+        "x,y\ns,mV\nraw,filtered\n" + ROWS,
+        '"TOA5","Site","CR1000"\n"x","y"\n"RN","Deg C"\n"","Avg"\n' + ROWS,
+        "% a note\n% more\nx y\n" + ROWS.replace(",", " "),
         "x;y\r1;2,5\r2;3,5\r4;7,25\r",
     ],
 )
@@ -68,6 +77,8 @@ def test_layouts(read, content):
         ("g,2019,2020\na,1,2\nb,3,4\n", {"g": ["a", "b"], "2019": [1, 3], "2020": [2, 4]}),
         (",x\n0,5\n1,6\n", {"column1": [0, 1], "x": [5, 6]}),
         ('"x" "y"\n"a" 1 2\n"b" 3 4\n', {"column1": ["a", "b"], "x": [1, 3], "y": [2, 4]}),
+        ('x y\n"1" 1 2\n"2" 3 4\n', {"column1": [1, 2], "x": [1, 3], "y": [2, 4]}),
+        ("x\ty\na\t1\t2\nb\t3\t4\n", {"column1": ["a", "b"], "x": [1, 3], "y": [2, 4]}),
         ("x,y\n1,oops\n2,3\n3,4\n", {"x": [1, 2, 3], "y": ["oops", "3", "4"]}),
         ('x,g\n1,5" pipe\n2,"a\r\nb"\n', {"x": [1, 2], "g": ['5" pipe', "a\nb"]}),
         ("x,g\n1,a;b\n2,c;d\n", {"x": [1, 2], "g": ["a;b", "c;d"]}),
@@ -185,7 +196,7 @@ def test_names_match_exactly_first(read):
     assert match_header("z", ["x"]) is None
     with pytest.raises(DataError, match="'ab' or 'AB'"):
         match_header("Ab", ["ab", "AB"])
-    with pytest.raises(DataError, match="Rename"):
+    with pytest.raises(DataError, match="names="):
         read("x,x,y\n1,2,3\n", columns=["x"])
 
 
@@ -200,6 +211,14 @@ def test_names_match_exactly_first(read):
         {"delimiter": "ab"},
         {"encoding": "rot13"},
         {"sep": ","},
+        {"skip": -1},
+        {"skip": 2, "header_row": 2},
+        {"comment": ""},
+        {"comment": ";", "delimiter": ";"},
+        {"names": "x,y"},
+        {"names": ["x", "x"]},
+        {"missing": True},
+        {"missing": {0: -999}},
     ],
 )
 def test_bad_options(options):

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from polysym.analysis.collinearity import describe_collinear, variable_inflation
+from polysym.analysis.findings.codes import missing_codes
 from polysym.analysis.findings.finding import Finding
 from polysym.analysis.findings.patterns import pattern_findings
 from polysym.analysis.findings.unusual import unusual_rows
@@ -45,7 +46,8 @@ def findings(fitted: Fitted) -> list[Finding]:
     # A missed curve or a growing scatter makes rows look unusual that are not.
     explained = any(finding.kind in ("shape", "variance") for finding in patterns)
     rows = unusual.gross if explained else unusual.findings
-    return sorted(patterns + rows, key=_evidence) + found
+    codes = missing_codes(solution, block, whole=index is not None)
+    return codes + sorted(patterns + rows, key=_evidence) + found
 
 
 def _evidence(finding: Finding) -> float:

@@ -1,7 +1,7 @@
 """Tables in files: delimited text, workbooks and Parquet."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -17,6 +17,8 @@ from polysym.io.files.workbook import WorkbookSource
 
 __all__ = ["FileTable", "match_header", "open_table", "read", "scan"]
 
+Codes = float | str | Sequence[float | str]
+
 
 def read(
     path: Origin,
@@ -29,6 +31,10 @@ def read(
     sheet: str | None = None,
     delimiter: str | None = None,
     encoding: str | None = None,
+    missing: Codes | Mapping[str, Codes] | None = None,
+    comment: str | None = None,
+    skip: int | None = None,
+    names: Sequence[str] | None = None,
 ) -> pd.DataFrame:
     """Read a CSV, TSV or text table (compressed or not), a workbook or Parquet data.
 
@@ -45,6 +51,11 @@ def read(
         sheet: the name of a workbook's sheet.
         delimiter: a punctuation mark, "tab" or "space".
         encoding: such as "cp1250".
+        missing: codes for a missing value, such as -999 or [-999, "M"], or a dict of them by
+            column. [] says that there are none.
+        comment: the mark that starts a comment, such as "%".
+        skip: how many lines at the top to pass over.
+        names: a name for each column, in place of any that the file has.
 
     >>> import io
     >>> read(io.BytesIO(b"Trial 4\\n\\ndose;yield\\n0,5;1.200,25\\n1,5;n/a\\n"))
@@ -52,8 +63,8 @@ def read(
     0   0.5  1200.25
     1   1.5      NaN
     """
-    options = Options(decimal, dayfirst, header_row, totals, sheet, delimiter, encoding)
-    return _open(path, options).read(columns)
+    options = {name: value for name, value in locals().items() if name in Options.__annotations__}
+    return open_table(path, **options).read(columns)
 
 
 @dataclass(frozen=True)
@@ -103,6 +114,9 @@ def _open(path: Origin, options: Options) -> FileTable:
         if options.sheet is not None and kind != "workbook":
             raise OptionError(f"Leave out the sheet option: {location.name} is not a workbook.")
         if kind == "parquet":
+            for name in ("comment", "skip", "names"):
+                if getattr(options, name):
+                    raise OptionError(f"Leave out the {name} option: {location.name} is Parquet.")
             from polysym.io.files.parquet import ParquetSource
 
             source = ParquetSource(location)

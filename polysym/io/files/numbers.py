@@ -10,7 +10,8 @@ NEVER_LEVELS = frozenset(
 )
 MISSING = NEVER_LEVELS | {
     *("na", "Na", "N/a", "NAN", "Nan", "-nan", "Null", "None", "none", "NONE", "missing"),
-    *("-", "--", "---", "–", "—", ".", "..", "...", "?"),
+    *("-", "--", "–", "—", ".", "..", "...", "?"),
+    *(mark * width for mark in "*-" for width in range(3, 11)),  # a field filled to its width
 }
 UNIT = "[%$€£¥₹]"
 OTHER_MARK = {".": ",", ",": "."}

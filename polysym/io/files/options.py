@@ -1,6 +1,12 @@
 """The few choices that settle what a file leaves open."""
 
+import json
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from numbers import Real
+from typing import Any
 
 from polysym.errors import OptionError, check_choice
 
@@ -9,7 +15,7 @@ _NAMED_DELIMITERS = {"tab": "\t", "\\t": "\t", "space": " "}
 
 @dataclass
 class Options:
-    """See `open_table`. None always means: find it in the file."""
+    """See `read`. None always means: find it in the file."""
 
     decimal: str | None = None
     dayfirst: bool | None = None
@@ -18,6 +24,10 @@ class Options:
     sheet: str | None = None
     delimiter: str | None = None
     encoding: str | None = None
+    missing: Mapping[str | None, list[str]] | None = None  # by column; under None, for every one
+    comment: str | None = None
+    skip: int | None = None
+    names: list[str] | None = None
 
     def __post_init__(self) -> None:
         if self.decimal is not None:
@@ -45,13 +55,75 @@ class Options:
                 raise OptionError(
                     f"encoding={self.encoding!r} is not known. Try 'utf-8' or 'cp1252'."
                 ) from None
+        if self.missing is not None:
+            given = self.missing if isinstance(self.missing, Mapping) else {None: self.missing}
+            if not all(isinstance(name, str | None) for name in given):
+                raise OptionError(f"The keys of missing={given!r} must be column names.")
+            self.missing = {name: _codes(codes) for name, codes in given.items()}
+        if self.comment is not None and not (
+            isinstance(self.comment, str)
+            and re.fullmatch(r'[^\s"\d]+', self.comment)
+            and self.comment != self.delimiter
+        ):
+            raise OptionError(
+                f"comment={self.comment!r} must be a mark such as '%' or '//', not the delimiter."
+            )
+        if self.skip is not None and (type(self.skip) is not int or self.skip < 0):
+            raise OptionError(f"skip={self.skip!r} must be a number of lines, 0 or more.")
+        if row and row <= (self.skip or 0):
+            raise OptionError(
+                f"The header's line {row} is among the {self.skip} that are skipped. "
+                "Count lines from the top of the file."
+            )
+        if self.names is not None:
+            self.names = _names(self.names)
+
+
+def _codes(given: Any) -> list[str]:
+    """Spell missing-value codes as a file would."""
+    codes = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    if isinstance(given, bytes) or any(
+        isinstance(code, bool) or not isinstance(code, str | Real) for code in codes
+    ):
+        raise OptionError(
+            f"missing={given!r} must be a number, a word, a list of them, or a dict of them by "
+            "column. An empty list says that there are no codes."
+        )
+    spelt = [code.strip() if isinstance(code, str) else _spell(code) for code in codes]
+    return list(filter(None, spelt))
+
+
+def _spell(number: float) -> str:
+    return repr(float(number)).removesuffix(".0")
+
+
+def _names(given: Any) -> list[str]:
+    ordered = isinstance(given, Iterable) and not isinstance(given, str | set)
+    names = list(given) if ordered else []
+    if not names or not all(isinstance(name, str) and name.strip() for name in names):
+        raise OptionError(f"names={given!r} must be a list with a name for each column.")
+    names = [name.strip() for name in names]
+    for name, count in Counter(names).items():
+        if count > 1:
+            raise OptionError(f"The names hold {name!r} more than once. Give each column its own.")
+    return names
 
 
 def option(name: str, value: object) -> str:
     """Spell an option with the call that takes it, since `ps.fit` reads files but takes none.
 
-    >>> print(option("decimal", ","))
-    ps.read(path, decimal=",")
+    "N" stands for a number of the user's, and `...` for a list.
+
+    >>> print(option("decimal", ","), option("names", ...))
+    ps.read(path, decimal=",") ps.read(path, names=[...])
     """
-    shown = f'"{value}"' if isinstance(value, str) and value != "N" else value
-    return f"ps.read(path, {name}={shown})"
+    if isinstance(value, str | list | dict) and value != "N":
+        value = json.dumps(value, ensure_ascii=False)
+    return f"ps.read(path, {name}={'[...]' if value is ... else value})"
+
+
+def assumed_encoding(name: str) -> str:
+    return (
+        f"The text of {name} was read as cp1252. If its letters look wrong, name its encoding, as "
+        f"in {option('encoding', 'cp1250')}. If not, {option('encoding', 'cp1252')} confirms it."
+    )

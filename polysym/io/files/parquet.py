@@ -30,6 +30,7 @@ class ParquetSource:
 
     sample: list[list[str]] | None = None
     delimiter: str | None = None
+    encoding_assumed = False
     hint = ""
 
     def __init__(self, location: Location) -> None:

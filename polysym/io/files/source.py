@@ -12,6 +12,7 @@ class Row(NamedTuple):
 
     line: int
     cells: list[str]
+    quoted: bool = False  # the first cell is in quotes
 
 
 class Parse(NamedTuple):
@@ -42,6 +43,7 @@ class Source(Protocol):
     # The first rows as text, whatever the size of a batch. None if the file stores types.
     sample: list[list[str]] | None
     delimiter: str | None
+    encoding_assumed: bool
     hint: str  # to end a message that a column was not found
 
     def batches(self, positions: Sequence[int], parse: Parse | None = None) -> Batches:

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from polysym.errors import DataError
-from polysym.io.files.layout import Layout, is_note
+from polysym.io.files.layout import FileLayout, is_note
 from polysym.io.files.options import Options, option
 from polysym.io.files.source import Row
 
@@ -56,7 +56,9 @@ def may_have_totals(chunk: bytes | bytearray, delimiter: str) -> bool:
     return bool(pc.match_substring_regex(text, pattern)[0].as_py())
 
 
-def observations(rows: Iterable[Row], table: Layout, name: str, options: Options) -> Iterator[Row]:
+def observations(
+    rows: Iterable[Row], table: FileLayout, name: str, options: Options
+) -> Iterator[Row]:
     """Leave out empty rows and labelled totals. In a lone column, an empty row is a gap."""
     lone, above = sum(map(bool, table.names)) == 1, table.sample[0] if table.sample else []
 

@@ -9,20 +9,23 @@ import contextlib
 import unicodedata
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import TypeVar
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from polysym.errors import DataError, OptionError, listing
+from polysym.errors import DataError, OptionError, listing, warn
 from polysym.io.files import layout, summaries
+from polysym.io.files.codes import NamedCodes, SuspectCodes
 from polysym.io.files.convert import Misfit, convert
 from polysym.io.files.evidence import Convention, Evidence
 from polysym.io.files.frames import as_frame, join_tables
 from polysym.io.files.labels import LabelEvidence
 from polysym.io.files.location import Location
-from polysym.io.files.options import Options
+from polysym.io.files.options import Options, assumed_encoding, option
 from polysym.io.files.source import Batch, Parse, Source
 from polysym.io.files.stored import Stored
 from polysym.io.files.totals import RunningTotals
@@ -44,7 +47,9 @@ def match_header(name: str, header: Sequence[str]) -> str | None:
     found = [other for other in header if other == name]
     found = found or [other for other in header if _loosely(other) == _loosely(name)]
     if len(found) > 1:
-        cure = "Rename one of them." if len(set(found)) == 1 else "Spell it as the file does."
+        cure = "Spell it as the file does."
+        if len(set(found)) == 1:
+            cure = f"Give each column a name of its own with {option('names', ...)}."
         raise DataError(f"{name!r} could be the file's column {listing(found, 'or')}. {cure}")
     return found[0] if found else None
 
@@ -63,7 +68,10 @@ class FileTable:
         self._conventions: dict[int, Convention] = {}
         self._surveyed: set[int] = set()
         self._labels: dict[int, bool] = {}  # whether each is compared with text
+        self._categories: set[int] = set()  # of a fitted model
         self._stored: dict[tuple[str, ...], Stored] = {}
+        self._codes = NamedCodes(options, self._position, None if source.sample is None else "")
+        self._encoding_assumed = source.encoding_assumed  # until the user has been told
 
     def keep_text(self, columns: Sequence[str]) -> None:
         """Give these columns as they are written from now on, so that 007 stays 007."""
@@ -84,7 +92,10 @@ class FileTable:
         for column, own in levels.items():
             texts = frozenset(v for v in own or () if isinstance(v, str))
             long = any(isinstance(v, int) and abs(v) > 2**53 for v in own or ())
-            if (texts or long) and match_header(column, self.header):
+            if own is None or not match_header(column, self.header):
+                continue
+            self._categories.add(self._position(column))
+            if texts or long:
                 self._conventions[self._position(column)] = Convention("text", spared=texts)
                 self._surveyed.add(self._position(column))
 
@@ -136,7 +147,7 @@ class FileTable:
     def _batches(self, positions: Sequence[int], parse: Parse | None) -> Iterator[Iterator[Batch]]:
         def watched() -> Iterator[Batch]:
             for batch in batches:
-                yield batch
+                yield replace(batch, columns=[*map(self._codes.blank, positions, batch.columns)])
                 advance(batch.done)
 
         with (
@@ -164,14 +175,16 @@ class FileTable:
             wanted = [self._position(name) for name in names]
         positions, sample = sorted(set(wanted)), self._source.sample
         parse = None if sample is None else self._guess(positions)
-        totals, rows = RunningTotals(), 0
+        totals, suspects, rows = RunningTotals(), SuspectCodes(), 0
+        labels = self._categories.union(self._labels)
+        measured = [n for n in positions if not (self._codes.settled(n) or n in labels)]
         with self._batches(positions, parse) as batches:
             for batch in batches:
                 values = batch.columns
                 if not len(values[0]):
                     continue
                 if sample is not None:
-                    values = self._convert(batch, positions)
+                    values = [*map(self._codes.blank, positions, self._convert(batch, positions))]
                     totals.add(values)
                     if batch.last_row and self._options.totals != "keep":
                         reason = totals.suspicion(values, batch.last_row, sample)
@@ -179,11 +192,38 @@ class FileTable:
                             raise summaries.totals_error(batch.place(len(values[0]) - 1), reason)
                         values = [column[:-1] for column in values] if reason else values
                 by_position = dict(zip(positions, values, strict=True))
+                for position in measured:
+                    suspects.add(self._source.header[position], by_position[position])
+                if sample is not None:
+                    self._check_remarks(batch, positions)
+                if self._encoding_assumed:
+                    self._mention_encoding(values, names if columns is None else [])
                 rows += len(values[0])
                 if len(values[0]):
                     yield pa.Table.from_arrays([by_position[n] for n in wanted], names)
         if not rows:
             raise layout.no_rows(self._location.name)
+        suspects.check(self._location.name)
+
+    def _check_remarks(self, batch: Batch, positions: list[int]) -> None:
+        """Name the comment option where remarks keep a column from being numbers."""
+        for position, cells in zip(positions, batch.columns, strict=True):
+            if self._conventions[position].kind == "mixed":
+                row = pc.index(pc.match_substring_regex(cells, layout.REMARKED), True).as_py()
+                if row >= 0:
+                    cell = cells[row].as_py()[:60]
+                    raise DataError(
+                        f"Column {self._source.header[position]!r} has {cell!r} at "
+                        f"{batch.place(row)}. If that is a remark, "
+                        f"use {layout.comment_option(cell)}."
+                    )
+
+    def _mention_encoding(self, columns: list[pa.ChunkedArray], names: list[str]) -> None:
+        """Say once that cp1252 was assumed, if any letter of the result rests on that."""
+        texts = [pa.array(names, pa.string()), *(c for c in columns if c.type == pa.string())]
+        if not all(pc.all(pc.string_is_ascii(text), min_count=0).as_py() for text in texts):
+            self._encoding_assumed = False
+            warn(assumed_encoding(self._location.name))
 
     def _evidence(self, position: int) -> Evidence:
         name, compared = self._source.header[position], self._labels.get(position)
@@ -192,7 +232,11 @@ class FileTable:
     def _sampled(self, position: int) -> Evidence:
         evidence = self._evidence(position)
         evidence.add(
-            pa.array([row[position] for row in self._source.sample or []], pa.string()), str
+            self._codes.blank(
+                position,
+                pa.array([row[position] for row in self._source.sample or []], pa.string()),
+            ),
+            str,
         )
         return evidence
 

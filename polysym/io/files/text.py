@@ -14,7 +14,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial, reduce
-from itertools import islice
+from itertools import chain, islice, takewhile
 
 import numpy as np
 import pyarrow as pa
@@ -25,7 +25,7 @@ from polysym.errors import DataError, LimitError
 from polysym.io.files import layout, summaries
 from polysym.io.files.location import Location
 from polysym.io.files.numbers import MISSING
-from polysym.io.files.options import Options, option
+from polysym.io.files.options import Options, assumed_encoding, option
 from polysym.io.files.source import Batch, Batches, Parse, Row
 
 Bytes = bytes | bytearray
@@ -35,8 +35,8 @@ MOST_THREADS = 4
 HEAD_BYTES = 1 << 20  # the header and a first row must lie within this
 TAIL_BYTES = 1 << 12  # of footnotes and totals
 
-# Left to choose freely, the detector takes "Größe" or "°C" in a small file for Chinese.
-_ENCODINGS = ["utf_8", "cp1252", "cp1251"]
+# No detector tells code pages apart on a table of numbers, so only the commonest is allowed.
+_ENCODINGS = ["utf_8", "cp1252"]
 _WIDE_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]  # a line break has a zero byte
 
 
@@ -57,12 +57,7 @@ class TextSource:
                 raise self._too_long()
             head = head[: end + end % 2]  # whole characters, in UTF-16 too
         self._encoding = codecs.lookup(options.encoding or self._detect(head)).name
-        self.hint = ""
-        if not (options.encoding or self._encoding.startswith("utf")):
-            self.hint = (
-                f" The file was read as {self._encoding}. If its letters look wrong, name its "
-                f"encoding, as in {option('encoding', 'cp1250')}."
-            )
+        self.encoding_assumed = self._encoding == "cp1252" and not options.encoding
         self._is_native = self._encoding == "utf-8" and (b"\n" in head or b"\r" not in head)
         text = self._decode(head, 1, self._encoding).removeprefix("\ufeff")
         if re.search("[\1-\7]", text[:1000]) and options.delimiter is None:
@@ -70,6 +65,20 @@ class TextSource:
         self.delimiter, self._layout = self._find_layout(text)
         self.header = self._layout.names
         self.sample: list[list[str]] | None = self._layout.sample
+        self.hint = self._hint(text[:10_000])
+
+    def _hint(self, text: str) -> str:
+        """Say what was taken on trust, for when a column is not found."""
+        hint = f" {assumed_encoding(self._name)}" if self.encoding_assumed else ""
+        line, rows = self._layout.header_line, self._layout.sample
+        wordy = any(not any(cell[-1:].isdigit() for cell in cells) for cells in rows)
+        unsplit = any(re.match(r"[-+\d.]+\s+-?\d+\.?\d*(\s|$)", cell) for cell in chain(*rows))
+        if line and (line > 1 or unsplit or wordy):
+            hint += (
+                f" The names were taken from line {line}; give others with {option('names', ...)}. "
+                + layout.other_layouts(text, self.delimiter)
+            )
+        return hint
 
     def _detect(self, head: bytes) -> str:
         from charset_normalizer import from_bytes
@@ -104,30 +113,36 @@ class TextSource:
                 f"name its encoding, as in {option('encoding', 'cp1252')}."
             ) from None
 
-    def _find_layout(self, text: str) -> tuple[str, layout.Layout]:
+    def _find_layout(self, text: str) -> tuple[str, layout.FileLayout]:
         """Take the first delimiter that gives a header and rows of one length."""
         declared = re.match(r'"?sep=([^\w"\r\n\0])"?[,;]*(?=[\r\n])', text, re.IGNORECASE)
         given = self._options.delimiter or (declared and declared[1].isascii() and declared[1])
         text = text[declared.end() :] if declared else text
-        # Of any opening comments, only the last can be the header.
-        comments = re.match(r"(#([ #][^\r\n]*)?\r?\n)*+", text)
-        start = min(
-            self._options.header_row or (comments and comments[0].count("\n")) or 1, len(text) + 1
-        )
-        lines = list(islice(io.StringIO(text, newline=None), start - 1, start + layout.SAMPLE_ROWS))
+        options = self._options
+        start = options.header_row or (options.skip or 0) + 1
+        below = io.StringIO(text, newline=None).readlines()[start - 1 :]
+        if not options.header_row:  # of any opening comments, only the last can be the header
+            opening = re.compile(
+                rf"\s*{re.escape(options.comment)}" if options.comment else "#[ #\n]"
+            )
+            passed = max(len(list(takewhile(opening.match, below))) - 1, 0)
+            start, below = start + passed, below[passed:]
+        lines = below[: layout.SAMPLE_ROWS + 1]
 
         def rows(delimiter: str) -> list[Row]:
             return list(self._rows(lines, delimiter, start, check=False))
 
-        def attempt(delimiter: str) -> tuple[str, layout.Layout]:
+        def attempt(delimiter: str) -> tuple[str, layout.FileLayout]:
             found = layout.find_layout(rows(delimiter), self._name, self._options, delimiter)
             return delimiter, found
 
         if given:
             return attempt(given)
         # Failing all else, the first line decides: one column, or rows whose fault can be named.
-        first = next((line.strip() for line in lines if line.strip()), "")
+        bare = [line.strip() for line in self._uncommented(lines, " ") if line.strip()]
+        first = next((line for line in bare if not line.startswith("# ")), "")
         marks = [mark for mark in "\t;|, " if any(mark in line for line in lines)]
+        marks = [mark for mark in marks if mark != options.comment]
         fallback = next((mark for mark in marks if mark in first and mark != " "), None)
         for delimiter in marks:
             split = rows(delimiter)
@@ -138,8 +153,11 @@ class TextSource:
             try:
                 _, found = attempt(delimiter)
             except DataError:
-                if delimiter == " " and " " in first and not re.search(r"[(\[]", first):
-                    fallback = fallback or delimiter
+                if delimiter == " ":
+                    plausible = " " in first and not re.search(r"[(\[]", first)
+                else:
+                    plausible = any(layout.could_be_names(row.cells) for row in split)
+                fallback = fallback or (delimiter if plausible else None)
                 continue
             if not found.doubtful and not (delimiter == " " and fallback):
                 return delimiter, found
@@ -147,10 +165,20 @@ class TextSource:
                 fallback = fallback or delimiter
         return attempt(fallback or "\t")
 
+    def _uncommented(self, lines: Sequence[str], delimiter: str) -> Sequence[str]:
+        """Cut comments from lines. A mark in quotes, in "lot#3" or in "#N/A" starts none."""
+        if not self._options.comment:
+            return lines
+        mark, start = re.escape(self._options.comment), rf"(?<![^\s{re.escape(delimiter)}])"
+        errors = "|".join(re.escape(cell) for cell in MISSING if cell.startswith("#"))
+        pattern = rf'({start}"(?:[^"]|"")*+")|(?!{errors})(?:{start}{mark}|{mark}(?= )).*'
+        return io.StringIO(re.sub(pattern, r"\1", "".join(lines))).readlines()
+
     def _rows(
         self, lines: Sequence[str], delimiter: str, line: int, check: bool = True
     ) -> Iterator[Row]:
         """Split lines into rows, the first of them on `line`."""
+        written, lines = lines, self._uncommented(lines, delimiter)
         if delimiter == " ":
             lines = [text.replace("\t", " ").strip() + "\n" for text in lines]
         reader, start = csv.reader(lines, delimiter=delimiter, skipinitialspace=True), 0
@@ -161,7 +189,9 @@ class TextSource:
                     # Unless it closes cleanly, a quote has swallowed the rows below it.
                     again = lines[start:end]
                     next(csv.reader(again, delimiter=delimiter, skipinitialspace=True, strict=True))
-                yield Row(line + start, [cell.strip() for cell in cells])
+                if lines[start].strip() or not written[start].strip():  # not just a comment
+                    quoted = lines[start].startswith('"')
+                    yield Row(line + start, [cell.strip() for cell in cells], quoted)
                 start = end
         except csv.Error:
             if check or not start:
@@ -195,8 +225,9 @@ class TextSource:
                 shown = str(self.delimiter).join(cells)[:60]
                 raise DataError(
                     f"Line {row.line} of {self._name} has {len(cells)} fields where the table has "
-                    f"{width}: {shown!r}. Give each row a field for every column, quote any value "
-                    "that holds the delimiter, and start a comment with #."
+                    f"{width}: {shown!r}. Give each row a field for every column, and quote any "
+                    "value that holds the delimiter, or name further columns with "
+                    f"{option('names', ...)}. {layout.other_layouts(shown, self.delimiter)}"
                 )
 
     @contextlib.contextmanager
@@ -278,8 +309,9 @@ class TextSource:
         self, chunk: Bytes, line: int, lines: int, positions: Sequence[int], parse: Parse | None
     ) -> list[pa.ChunkedArray]:
         columns = None
-        if self._options.totals == "keep" or not summaries.may_have_totals(
-            chunk, str(self.delimiter)
+        comment, totals = self._options.comment, self._options.totals
+        if not (comment and comment.encode() in chunk) and (
+            totals == "keep" or not summaries.may_have_totals(chunk, str(self.delimiter))
         ):
             columns = self._split_regular(chunk, lines, positions, parse)
             if columns is None and parse:

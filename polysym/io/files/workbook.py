@@ -4,9 +4,11 @@ import datetime
 import re
 import warnings
 import zipfile
+from bisect import bisect_left
 from collections.abc import Sequence
 from functools import reduce
 from typing import IO, Any
+from xml.etree import ElementTree
 
 import pyarrow as pa
 
@@ -18,23 +20,29 @@ from polysym.io.files.source import Batch, Batches, Parse, Row
 
 MAX_CELLS = 50_000_000
 
+Merged = list[tuple[tuple[int, int], tuple[int, int]]]  # first and last (row, column), from 0
+
 
 class WorkbookSource:
     """An xlsx, xls, xlsb or ods file."""
 
     delimiter: str | None = None
+    encoding_assumed = False
     hint = ""
 
     def __init__(self, location: Location, options: Options) -> None:
-        sheet, grid = _choose_sheet(location, options.sheet)
+        sheet, grid, merged = _choose_sheet(location, options.sheet)
         self._name = f"sheet {sheet!r} of {location.name}"
         self.size_bytes = location.path.stat().st_size
         mark = options.decimal or "."
         rows = [Row(n + 1, [_spell(cell, mark) for cell in cells]) for n, cells in enumerate(grid)]
-        count = (options.header_row or 0) + layout.SAMPLE_ROWS
+        if options.comment:
+            rows = [row for row in rows if not "".join(row.cells).startswith(options.comment)]
+        count = (options.header_row or options.skip or 0) + layout.SAMPLE_ROWS
         found = layout.find_layout(rows[:count], self._name, options, None)
-        rows = rows[found.first_line - 1 :]
+        rows = [row for row in rows if row.line >= found.first_line]
         end = summaries.end_of_data(rows, len(found.names), self._name, options)
+        _fill_merged(rows[:end], merged)
         self._rows = list(summaries.observations(rows[:end], found, self._name, options))
         self.header = found.names
         self.sample: list[list[str]] | None = [
@@ -53,6 +61,38 @@ class WorkbookSource:
                 1.0,
                 rows[-1].cells,
             )
+
+
+def _fill_merged(rows: list[Row], merged: Merged) -> None:
+    """Give a cell that is merged down a column to each of its rows that holds anything else."""
+    lines = [row.line for row in rows]
+    for (top, column), (bottom, _) in merged:
+        span = rows[bisect_left(lines, top + 1) : bisect_left(lines, bottom + 2)]
+        for row in span[1:]:
+            if span[0].line == top + 1 and column < len(row.cells) and any(row.cells):
+                row.cells[column] = span[0].cells[column]
+
+
+def _merged_in_ods(location: Location, sheet: str) -> Merged:
+    """List the merged cells of an ods sheet, which calamine does not."""
+    table = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
+    merged: Merged = []
+    name, row, column = None, 0, 0
+    with zipfile.ZipFile(location.path) as archive, archive.open("content.xml") as content:
+        for event, element in ElementTree.iterparse(content, ("start", "end")):
+            tag = element.tag.removeprefix(table)
+            if event == "start":
+                if tag == "table":
+                    name, row = element.get(f"{table}name"), 0
+            elif tag in ("table-cell", "covered-table-cell"):
+                height = int(element.get(f"{table}number-rows-spanned", 1))
+                if height > 1 and name == sheet:
+                    merged.append(((row, column), (row + height - 1, column)))
+                column += int(element.get(f"{table}number-columns-repeated", 1))
+            elif tag == "table-row":
+                row, column = row + int(element.get(f"{table}number-rows-repeated", 1)), 0
+                element.clear()
+    return merged
 
 
 def _check_span(location: Location) -> None:
@@ -83,7 +123,7 @@ def _span(sheet: IO[bytes]) -> int:
     return width * height
 
 
-def _choose_sheet(location: Location, sheet: str | None) -> tuple[str, list[list[Any]]]:
+def _choose_sheet(location: Location, sheet: str | None) -> tuple[str, list[list[Any]], Merged]:
     """Load the sheet that is named, or the only visible one that holds a table."""
     calamine = require("python_calamine", "excel", "Reading a workbook")
     _check_span(location)
@@ -96,13 +136,14 @@ def _choose_sheet(location: Location, sheet: str | None) -> tuple[str, list[list
             if about.typ == calamine.SheetTypeEnum.WorkSheet
             and (about.visible == calamine.SheetVisibleEnum.Visible or sheet is not None)
         ]
-        # It warns of a change in how it loads merged cells, which are of no use here.
+        # Older versions lack the argument that newer ones ask for, to load merged cells.
         with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-            grids = {
-                name: book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+            sheets = {
+                name: book.get_sheet_by_name(name)
                 for name in names
                 if sheet is None or name.casefold() == sheet.casefold()
             }
+        grids = {name: each.to_python(skip_empty_area=False) for name, each in sheets.items()}
     except (KeyboardInterrupt, SystemExit):
         raise
     except BaseException as error:  # a panic in the reader is not an Exception
@@ -119,7 +160,15 @@ def _choose_sheet(location: Location, sheet: str | None) -> tuple[str, list[list
             f"The sheets {listing(tables)} of {location.name} each hold a table. "
             f"Choose one, as in {option('sheet', tables[0])}."
         )
-    return tables[0], grids[tables[0]]
+    name = tables[0]
+    is_ods = (
+        zipfile.is_zipfile(location.path) and zipfile.Path(location.path, "content.xml").exists()
+    )
+    try:
+        merged = _merged_in_ods(location, name) if is_ods else sheets[name].merged_cell_ranges
+    except Exception as error:
+        raise location.damaged(error) from error
+    return name, grids[name], merged or []
 
 
 def _spell(cell: object, decimal: str) -> str:
