@@ -16,7 +16,7 @@ from polysym.errors import DataError, OptionError, listing, require, warn
 from polysym.estimators.fitting import needs_full_rank
 from polysym.estimators.methods import Ridge
 from polysym.formula.source import quote
-from polysym.io.quantities import unit_of
+from polysym.io.quantities import magnitudes, unit_of
 from polysym.io.tables import mask_of, open_table
 from polysym.model.fit import Fit
 
@@ -180,6 +180,7 @@ def _checked(values: Any, name: str) -> np.ndarray:
 
 def _unless_masked(check: Callable[..., np.ndarray], values: Any) -> np.ndarray:
     """Check an array and make its masked values missing. scikit-learn would uncover them."""
+    values = magnitudes("X", values)
     if (mask := mask_of(values)) is None:
         return check(values, dtype=np.float64)
     shown = np.where(mask, 0, np.asarray(getattr(values, "unmasked", values)))

@@ -215,8 +215,7 @@ def _read_text(
     from polysym.io import text_columns  # a table of numbers need not load the readers
 
     advice = category_advice(name, role)
-    if how is None and text_columns.are_words(texts):
-        how = text_columns.WORDS
+    how = how or text_columns.evident_convention(texts)
     how = how or text_columns.convention_of(
         text_columns.evidence_of(name, codes, texts, index), role == "compared", advice
     )

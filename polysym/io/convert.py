@@ -119,24 +119,24 @@ def level_codes(name: str, labels: Sequence[Level], levels: Sequence[Level]) -> 
     exact: dict[Any, int] = {level: code for code, level in enumerate(levels)}
     if all(label in exact for label in labels):
         return [exact[label] for label in labels]
-    alike: dict[Any, list[int]] = defaultdict(list)
-    for code, level in enumerate(levels):
-        for key in {_tidied(level), _value(name, level)} if isinstance(level, str) else [level]:
-            alike[key].append(code)
-    numbers = {level: [code] for level, code in exact.items() if not isinstance(level, str)}
+    texts = [level for level in levels if isinstance(level, str)]
+    values = _values(name, [v for v in labels if isinstance(v, str) and v not in exact])
+    alike: dict[Any, set[int]] = defaultdict(set)
+    for text, value in _values(name, texts).items():
+        alike[_tidied(text)].add(exact[text])
+        alike[value].add(exact[text])
 
     def find(label: Level) -> int:
         if isinstance(label, str):
-            found = alike.get(_tidied(label))
-            if found is None:
-                value = _value(name, label)  # text again only for a date or a duration
-                found = (alike if isinstance(value, str) else numbers).get(value, [])
+            value = values[label]
+            found = alike.get(_tidied(label)) or (isinstance(value, str) and alike.get(value))
         else:
-            with np.errstate(over="ignore"):  # a level may have come from single precision
-                found = alike.get(label) or numbers.get(float(np.float32(label)), []) * (
-                    label % 1 > 0
-                )
-        return found[0] if len(found) == 1 else -2
+            value, found = label, alike.get(label)
+        if found:
+            return min(found) if len(found) == 1 else -2
+        if value not in exact and isinstance(value, float) and 0 < abs(value) < 2**23:
+            value = float(np.float32(value))  # the level may be the exact value of a float32
+        return exact.get(value, -2)
 
     return [exact[label] if label in exact else find(label) for label in labels]
 
@@ -145,16 +145,20 @@ def _tidied(text: str) -> str:
     return unicodedata.normalize("NFC", text.strip())
 
 
-def _value(name: str, text: str) -> Level:
-    """Return the value that a label spells, or the label."""
-    for plain in (int, float):  # exact for long identifiers, and quick
-        with contextlib.suppress(ValueError):
-            return plain(text.replace("_", "?"))
-    with contextlib.suppress(DataError):
-        raw = read_column(name, np.array([text], object), "bare", pd.RangeIndex(1))
-        if raw.missing is None and not raw.zone:
-            return as_level(raw.labels[0] if raw.kind == "category" else raw.values[0])
-    return text
+def _values(name: str, texts: list[str]) -> dict[str, Level]:
+    """Return the value that each label spells: a number, a date as text, or else the label."""
+    values: dict[str, Level] = {}
+    for text in texts:
+        for plain in (float, int):  # a long identifier is exact only as an integer
+            with contextlib.suppress(ValueError):
+                values[text] = plain(text.replace("_", "?"))
+    if rest := [text for text in texts if text not in values]:
+        with contextlib.suppress(DataError):
+            raw = read_column(name, np.array(rest, object), "bare", pd.RangeIndex(len(rest)))
+            if raw.missing is None and not raw.zone:
+                found = [raw.labels[code] for code in raw.values] if raw.labels else raw.values
+                values |= dict(zip(rest, map(as_level, found), strict=True))
+    return {text: values.get(text, text) for text in texts}
 
 
 def choose_clock(kind: Any, low: Any, high: Any, zone: str | None) -> Clock:

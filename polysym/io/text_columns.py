@@ -1,5 +1,6 @@
 """Text in a table, read by the rules of a file's cells. Only its distinct values are looked at."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
@@ -13,23 +14,29 @@ from polysym.errors import DataError
 from polysym.io.files.convert import Misfit, convert
 from polysym.io.files.evidence import PLAIN, Convention, Evidence, Unclear, matching
 from polysym.io.files.frames import as_frame
-from polysym.io.files.options import Options
+from polysym.io.files.options import Options, option
 
 WORDS = Convention("text")
 _FEW = 2000
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d)?)?", re.ASCII)
 _CURES = {
     "number": "Write plain numbers, without commas, units or other marks.",
     "date": "Convert it with pd.to_datetime(..., format=...), or write dates as 2020-12-31.",
 }
 
 
-def are_words(texts: Sequence[str]) -> bool:
-    """Say whether no text spells a value, however often each occurs. This is kept between fits."""
-    return len(texts) <= _FEW and _are_words(frozenset(texts))
+def evident_convention(texts: Sequence[str]) -> Convention | None:
+    """Settle the commonest cases quickly: counting evidence would be most of a small fit."""
+    if len(texts) > _FEW:
+        return None
+    if all(map(_ISO_DATE.fullmatch, texts)):
+        return Convention("date")
+    return WORDS if _are_words(frozenset(texts)) else None
 
 
 @lru_cache(maxsize=64)
 def _are_words(texts: frozenset[str]) -> bool:
+    """Say whether no text spells a value, however often each occurs."""
     evidence = Evidence("")
     evidence.add(_cells(list(texts)), str)
     return evidence.counts["word"] == evidence.total()
@@ -75,11 +82,16 @@ def values_of(texts: Sequence[str], how: Convention) -> tuple[Any, np.ndarray]:
 
 def cure_for(how: Convention, stray: str) -> str:
     """Say how to mend a value that is not written as the others are."""
-    if how.kind == "date":
+    stray = stray.strip()[:60]
+    if how.kind == "date" and stray[:1].isdigit():
         return _CURES["date"]
-    if how.kind in ("mixed", "text") and stray[-1:] in "0123456789%$€£)" and stray[:1] not in "<>":
+    if re.fullmatch(r"[-+(]?[$€£¥]?[-+\d.,' ]*\d ?[%$€£)]?", stray):
         return _CURES["number"]
-    return "Correct those values, or make them missing."
+    if remark := re.fullmatch(r"[-+\d.,eE]+\s*([#%!;*]|//).*\w.*", stray):
+        return f"Remove the remarks or, in a file, use {option('comment', remark[1])}."
+    return (
+        f"Correct those values, or make them missing: in a file, with {option('missing', stray)}."
+    )
 
 
 def _cells(texts: Sequence[str]) -> pa.Array:

@@ -40,6 +40,8 @@ def convert(cells: pa.ChunkedArray, how: Convention) -> pa.Array | pa.ChunkedArr
         written = pc.replace_substring(values, ",", ".") if how.mark == "," else values
         with contextlib.suppress(pa.ArrowInvalid):  # padded or missing values need the long way
             return numbers.parse(written, how.whole)
+    if how.kind == "date" and (times := _iso_dates(values, how)) is not None:
+        return times
     values = without_missing(values)
     if how.kind in ("number", "mixed"):
         return _numbers(values, how)
@@ -47,15 +49,25 @@ def convert(cells: pa.ChunkedArray, how: Convention) -> pa.Array | pa.ChunkedArr
         _check(values, matching(values, BOOLEAN))
         return pc.equal(pc.ascii_lower(values), "true")
     if how.kind == "duration":
-        times, kind = dates.parse_durations(values), pa.duration("us")
-    else:
-        kind = pa.timestamp("us", "UTC" if how.zoned else None)
-        with contextlib.suppress(pa.ArrowInvalid):  # ISO 8601 needs no patterns
-            return _in_own_zone(values.cast(kind), values)
-        times = dates.parse_dates(values, how.dayfirst)
-        times[matching(values, dates.ZONED) != how.zoned] = np.datetime64("NaT", "us")
-    _check(values, ~np.isnat(times))
-    return _in_own_zone(pa.array(times, kind, from_pandas=True), values)
+        times = dates.parse_durations(values)
+        _check(values, ~np.isnat(times))
+        return pa.array(times, from_pandas=True)
+    if (times := _iso_dates(values, how)) is not None:
+        return times
+    times = dates.parse_dates(values, how.dayfirst)
+    _check(values, ~np.isnat(times) & (matching(values, dates.ZONED) == how.zoned))
+    times = pa.array(times, from_pandas=True)
+    return _in_own_zone(times, values) if how.zoned else times
+
+
+def _iso_dates(values: pa.Array, how: Convention) -> pa.Array | None:
+    """ISO 8601 needs no patterns."""
+    try:
+        values[:100].cast(kind := pa.timestamp("us", "UTC" if how.zoned else None))  # fail early
+        times = values.cast(kind)
+    except pa.ArrowInvalid:
+        return None
+    return _in_own_zone(times, values) if how.zoned else times
 
 
 def label_numbers(cells: pa.Array, how: Convention) -> pa.Array:
@@ -63,16 +75,18 @@ def label_numbers(cells: pa.Array, how: Convention) -> pa.Array:
     if how.whole:
         with contextlib.suppress(pa.ArrowInvalid):  # padded or missing values need the long way
             whole = cells.cast(pa.int64())
-            if pc.all(pc.equal(whole.cast(pa.string()), cells)).as_py():
+            odd = cells.filter(pc.less(cells, "1"))  # those that start with a sign or a zero
+            if odd.cast(pa.int64()).cast(pa.string()).equals(odd):
                 return whole
-    encoded = pc.utf8_trim_whitespace(cells).dictionary_encode()
-    texts = encoded.dictionary
+    encoded = cells.dictionary_encode()
+    texts = pc.utf8_trim_whitespace(encoded.dictionary)
     values = pc.if_else(pc.is_in(texts, _NO_LABELS), None, texts)
     if how.whole:
         fits = matching(values, r"^(0|-?[1-9]\d{0,17})$")
     else:
         fits = np.array([_prints_as(text or "", how) for text in values.to_pylist()], bool)
-    _check(values.take(encoded.indices), fits[np.asarray(encoded.indices)])
+    if (misfits := np.asarray(values.is_valid()) & ~fits).any():
+        raise Misfit(misfits[np.asarray(encoded.indices)])
     plain = pc.replace_substring(values, ",", ".")
     return plain.cast(pa.int64() if how.whole else pa.float64()).take(encoded.indices)
 
@@ -87,17 +101,15 @@ def _prints_as(text: str, how: Convention) -> bool:
 
 def _in_own_zone(times: pa.Array, written: pa.Array) -> pa.Array:
     """Move dates from UTC to the offset that they were written with."""
-    if not getattr(times.type, "tz", None) or times.null_count == len(times):
-        return times
-    instants = times.cast(pa.int64())
-    first = pc.index(instants, pc.min(instants)).as_py()
-    ending = pc.extract_regex(written[first : first + 1], dates.ZONE)[0]["zone"].as_py()
-    zone = str(dt.timezone(dt.timedelta(minutes=dates.offset(ending))))
-    if not pc.all(pc.ends_with(written, ending)).as_py():
-        endings = pc.unique(pc.utf8_slice_codeunits(written.drop_null(), -6))
-        found = pc.extract_regex(endings, dates.ZONE).field("zone").to_pylist()
-        zone += zones.AT_FIRST * (len(set(map(dates.offset, found))) > 1)
-    return instants.cast(pa.timestamp("us", zone))
+    instants, offsets = times.cast(pa.int64()), list[int]()
+    row = pc.index(instants, pc.min(instants)).as_py()
+    while row >= 0 and len(set(offsets)) < 2:  # the earliest, then any that ends otherwise
+        ending = pc.extract_regex(written[row : row + 1], dates.ZONE)[0]["zone"].as_py()
+        offsets.append(dates.offset(ending))
+        written = written.filter(pc.invert(pc.ends_with(written, ending)))
+        row = 0 if len(written) else -1
+    zone = str(dt.timezone(dt.timedelta(minutes=offsets[0] if offsets else 0)))
+    return instants.cast(pa.timestamp("us", zone + zones.AT_FIRST * (len(set(offsets)) > 1)))
 
 
 def _has(values: pa.Array, text: str) -> bool:
