@@ -24,6 +24,7 @@ CASES = {
     "splines": ("y ~ bs(x, df=4) + cr(year, df=3, constraints='center')", {}),
     "own_function": ("y ~ soften(x / k) + C(x > 3)", {"env": ENV}),
     "lasso": ("y ~ x + year", {"degree": 2, "method": ps.Lasso(alphas=[1, 0.1, 0.01])}),
+    "mixture": ("y ~ 0 + x * rest + g:year", {"method": ps.Ridge(0.1)}),
     "descent": ("y ~ year", {"degree": 2, "method": ps.GradientDescent()}),
 }
 
@@ -36,6 +37,7 @@ def table():
             "y": 5 + x * x / 4 + k * k % 11 / 4,
             "x": x,
             "twin": x + (k * k * k % 17) / 2**20,
+            "rest": 10 - x,
             "far": x + k % 3 * 10**6,
             "year": 1985 + k,
             "day": pd.date_range("2020-02-01", periods=36, freq="7D"),

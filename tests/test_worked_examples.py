@@ -28,7 +28,7 @@ def descending(fit):
 def scores(split, degree, measure):
     train, test = split
     fit = ps.fit("y ~ x", train, degree=degree)
-    return fit.score()[measure], fit.score(test)[measure]
+    return fit.score()[measure], fit.score(test, "allow")[measure]
 
 
 def noisy_parabola(random, rows, a, b, seed):
@@ -68,7 +68,7 @@ def test_two_predictors(degree, rmse):
     data = pd.DataFrame({"x1": abs(10 * z1), "x2": abs(30 * z2)})
     data["y"] = 2 * data.x1**2 + 3 * data.x1 + 2 + 20 * noise
     train, test = train_test_split(data, test_size=0.3, random_state=42)
-    assert_digits([ps.fit("y ~ x1 + x2", train, degree=degree).score(test)["rmse"]], rmse)
+    assert_digits([ps.fit("y ~ x1 + x2", train, degree=degree).score(test, "allow")["rmse"]], rmse)
 
 
 @pytest.mark.parametrize(

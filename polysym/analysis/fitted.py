@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from polysym.analysis.extrapolation import largest_reach
 from polysym.analysis.log_response import smearing_factor
 from polysym.analysis.prediction import Errors, fitted_errors
+from polysym.analysis.support import Region, Support
 from polysym.design.rows import Block, Design, Rows
 from polysym.errors import ModelError
 from polysym.inference import linear as inference
@@ -21,7 +21,7 @@ from polysym.solve.solution import Solution
 class Digest:
     """The few answers that need the rows and that a saved model keeps in their place."""
 
-    reach: float | None
+    region: Region
     smearing: float | None
     errors: Errors
     equation: Mapping[str, Any] = field(default_factory=dict)  # digits chosen on the rows
@@ -47,10 +47,10 @@ class Fitted:
         return self.rows(purpose).gather(purpose)
 
     @cached_property
-    def reach(self) -> float | None:
-        if self.digest:
-            return self.digest.reach
-        return largest_reach(self.solution, self.rows("leverage"))
+    def support(self) -> Support:
+        source = self.digest.region if self.digest else self.design
+        assert source is not None
+        return Support(self.solution, source)
 
     @cached_property
     def smearing(self) -> float | None:

@@ -1,21 +1,26 @@
 """Holding the other predictors still while one or two of them vary."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from functools import reduce
 from itertools import product
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from polysym.algebra.expression import Variable
+from polysym.algebra.expression import Call, Expression, Number, Variable
+from polysym.analysis.outside_text import FAR_OFF, range_text
+from polysym.analysis.support import Support
 from polysym.design.replay import assemble, empty_cells, from_numbers, to_numbers
 from polysym.design.rows import Block
 from polysym.errors import ExtrapolationWarning, OptionError, listing, warn
+from polysym.formula.evaluate import evaluate
 from polysym.formula.spec import Factor, Input, Spec
 from polysym.solve.solution import Solution
 
 Held = dict[str, float]  # encoded as in a block: a number, or the code of a level
+Settings = Mapping[str, float | Expression]  # an expression follows the variables that are free
 
 
 def predictor(spec: Spec, name: object) -> Input:
@@ -48,19 +53,75 @@ def held_values(solution: Solution, free: Sequence[str], at: Mapping[str, Any] |
     }
 
 
+def balanced(
+    support: Support, held: Held, free: Collection[str], pinned: Collection[str]
+) -> Settings:
+    """Keep each mixture's total: components neither `free` nor `pinned` make up the rest.
+
+    What they have above their lowest values stays in the proportions of `held` (Piepel's
+    direction, which is Cox's where the lowest values are 0).
+    """
+    settings: dict[str, float | Expression] = dict(held)
+    survey = support.solution.survey
+    for mixture in support.mixtures:
+        moving = [name for name in mixture.components if name in free]
+        others = [name for name in mixture.components if name not in (*free, *pinned)]
+        if len(others) in (0, len(mixture.components)):
+            continue
+        lows = np.array([survey.ranges[name][0] for name in others])
+        shares = (np.array([held[name] for name in others]) - lows).clip(0)
+        shares = shares if shares.any() else np.array([survey.means[n] for n in others]) - lows
+        fixed = sum(held[name] for name in mixture.components if name not in moving + others)
+        spare = float(mixture.total - fixed - lows.sum())
+        start: Expression = Number(spare)
+        rest = reduce(lambda left, name: Call("subtract", (left, Variable(name))), moving, start)
+        for name, low, share in zip(others, lows, shares / shares.sum(), strict=True):
+            line = Call("multiply", (Number(float(share)), rest))
+            line = Call("add", (Number(float(low)), line)) if low else line
+            settings[name] = line if moving else float(low + share * spare)
+    return settings
+
+
+def still(settings: Settings) -> Held:
+    """Return the settings that do not follow a free variable."""
+    return {name: value for name, value in settings.items() if not isinstance(value, Expression)}
+
+
+def fitted_range(support: Support, settings: Settings, name: str) -> tuple[float, float]:
+    """Return a variable's range in the held group, as far as a mixture's others can follow it."""
+    whole = support.solution.survey.ranges[name]
+    block = grid_block(support.solution, settings, {name: np.array(whole)})
+    low, high = support.ranges(name, block)[:, 0]
+    for other in settings.keys() - still(settings):
+        first, last = block.inputs[other]
+        if first != last:
+            shares = (support.ranges(other, block)[:, 0] - first) / (last - first)
+            start, stop = sorted(whole[0] + shares * (whole[1] - whole[0]))
+            low, high = max(low, start), min(high, stop)
+    return (float(low), float(high)) if low <= high else whole
+
+
+def given_names(at: Any) -> frozenset[str]:
+    return frozenset(at.keys() if isinstance(at, Mapping | pd.Series) else ())
+
+
 def shown_values(solution: Solution, held: Held) -> dict[str, Any]:
     """Return held values in the user's terms: numbers, dates and levels."""
     return {name: _decoded(predictor(solution.spec, name), value) for name, value in held.items()}
 
 
-def grid_block(solution: Solution, held: Held, free: Mapping[str, np.ndarray]) -> Block:
+def grid_block(solution: Solution, held: Settings, free: Mapping[str, np.ndarray]) -> Block:
     """Return a row for each entry of the `free` arrays, which are encoded and of one length."""
     spec = solution.spec
     size = max((len(values) for values in free.values()), default=1)
     inputs = {}
     for column in spec.predictors:
         kind = np.float64 if column.levels is None else np.intp
-        values = free[column.name] if column.name in free else np.full(size, held[column.name])
+        values: Any = free[column.name] if column.name in free else held[column.name]
+        if isinstance(values, Expression):
+            values = evaluate(values, free, spec, size)
+        elif column.name not in free:
+            values = np.full(size, values)
         inputs[column.name] = np.asarray(values, dtype=kind)
     return replace(assemble(spec, inputs), size=size)
 
@@ -73,7 +134,7 @@ def where_known(spec: Spec, block: Block, values: np.ndarray) -> np.ndarray:
     return np.where(known, values, np.nan)
 
 
-def empty_cell_error(solution: Solution, held: Held, free: Sequence[str]) -> OptionError | None:
+def empty_cell_error(solution: Solution, held: Settings, free: Sequence[str]) -> OptionError | None:
     """Explain why the model is unknown where these values are held, if it is."""
     if solution.spec.empty_cells:
         ranges = {name: np.linspace(*solution.survey.ranges[name], 257) for name in free}
@@ -136,8 +197,8 @@ def _given(solution: Solution, column: Input, value: Any) -> float:
     low, high = solution.survey.ranges[name]
     if not low <= number <= high:
         warn(
-            f"{name!r} is held at {value}, outside its fitted range, {_decoded(column, low)} to "
-            f"{_decoded(column, high)}. A polynomial can be far off there.",
+            f"{name!r} is held at {value}, outside its fitted range, "
+            f"{range_text(column, (low, high))}. {FAR_OFF}",
             ExtrapolationWarning,
         )
     return number

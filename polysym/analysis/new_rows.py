@@ -2,22 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 import pandas as pd
 
-from polysym.analysis.extrapolation import (
-    POLICIES,
-    Outside,
-    clipped,
-    describe_outside,
-    find_outside,
-)
 from polysym.analysis.fitted import Digest, Fitted
 from polysym.analysis.log_response import requested_logarithm
+from polysym.analysis.outside_text import FAR_OFF, describe_outside
 from polysym.analysis.prediction import (
     Errors,
     block_errors,
@@ -25,16 +19,18 @@ from polysym.analysis.prediction import (
     spread_over,
     warn_of_scatter,
 )
+from polysym.analysis.support import Cause, Region, Support
 from polysym.design.new_weights import new_weights
 from polysym.design.replay import NewRows, encode, needed, new_table
 from polysym.errors import DataError, ExtrapolationWarning, OptionError, check_choice
 from polysym.formula.spec import Spec
 from polysym.io.progress import warn_user
 from polysym.io.tables import is_dask
-from polysym.solve.solution import Solution
 
 if TYPE_CHECKING:
     from polysym.io.dask_frames import DaskTable
+
+POLICIES = ("warn", "raise", "clip", "allow")
 
 
 def predict(fitted: Fitted, new: Any, extrapolate: str, back_transform: str | None) -> pd.Series:
@@ -46,9 +42,9 @@ def predict(fitted: Fitted, new: Any, extrapolate: str, back_transform: str | No
     table, names = new_table(new, spec.predictors), [column.name for column in spec.predictors]
     if is_dask(new):
         # The workers get the model without its rows.
-        reach = None if extrapolate == "allow" else fitted.reach
+        region = _region(fitted, extrapolate)
         smearing = fitted.smearing if back_transform == "mean" else None
-        alone = Fitted(fitted.solution, digest=Digest(reach, smearing, Errors()))
+        alone = Fitted(fitted.solution, digest=Digest(region, smearing, Errors()))
         options: dict[str, Any] = {"extrapolate": extrapolate, "back_transform": back_transform}
         return cast("DaskTable", table).map(names, partial(predict, alone, **options))
     values, outside = table.stream(
@@ -57,30 +53,38 @@ def predict(fitted: Fitted, new: Any, extrapolate: str, back_transform: str | No
     if outside:
         message = describe_outside(fitted.solution, outside, values.index)
         cure = 'Pass extrapolate="allow" to accept that'
-        cure += ', or "clip" to hold each variable within its range.' if outside.ranges else "."
-        if extrapolate == "raise":
-            raise DataError(f"{message} {cure}")
-        warn_user(f"{message} {cure}", ExtrapolationWarning)
+        clips = any(not isinstance(cause, str) for cause in outside)
+        cure += ', or "clip" to hold each variable within its range.' if clips else "."
+        _report(f"{message} {cure}", extrapolate)
     return values
+
+
+def _report(message: str, extrapolate: str) -> None:
+    if extrapolate == "raise":
+        raise DataError(message)
+    warn_user(message, ExtrapolationWarning)
+
+
+def _region(fitted: Fitted, extrapolate: str) -> Region:
+    """Return what Dask's workers need to know of where the data are."""
+    return Region() if extrapolate == "allow" else fitted.support.region
 
 
 def _predictions(
     fitted: Fitted, extrapolate: str, back_transform: str | None, tables: Iterable[Any]
-) -> tuple[pd.Series, Outside]:
+) -> tuple[pd.Series, dict[Cause, np.ndarray]]:
     """Predict for consecutive tables, and flag the rows outside the fitted data among them all."""
     solution = fitted.solution
     # A bytearray grows in place, where joining arrays would need twice the memory.
     values, count = bytearray(), 0
-    flags: dict[Any, bytearray] = defaultdict(bytearray)
+    flags: dict[Cause, bytearray] = defaultdict(bytearray)
     for number, table in enumerate(tables):
         rows = encode(solution.spec, table)
-        block = clipped(solution, rows.block) if extrapolate == "clip" else rows.block
+        block = fitted.support.clipped(rows.block) if extrapolate == "clip" else rows.block
         if extrapolate != "allow":
-            outside = find_outside(solution, block, lambda: fitted.reach)
-            for key, mask in [*outside.ranges.items(), (None, outside.hidden)]:
-                if mask is not None:
-                    flags[key] += bytes(count - len(flags[key]))
-                    flags[key] += spread_over(mask, rows.complete, False).data
+            for cause, mask in fitted.support.causes(block).items():
+                flags[cause] += bytes(count - len(flags[cause]))
+                flags[cause] += spread_over(mask, rows.complete, False).data
         own = solution.fitted(block)
         if back_transform is not None:
             logarithm = requested_logarithm(solution.spec, back_transform)
@@ -89,9 +93,10 @@ def _predictions(
         count += len(rows.index)
         index = pd.RangeIndex(count) if number else rows.index
     masks = {key: np.frombuffer(mask.ljust(count, b"\0"), bool) for key, mask in flags.items()}
-    ranges = {column: masks[column] for column in solution.spec.predictors if column in masks}
+    # The ranges come first, in the model's order, however the rows were cut into blocks.
+    ranges: dict[Cause, np.ndarray] = {c: masks[c] for c in solution.spec.predictors if c in masks}
     predictions = pd.Series(np.frombuffer(values), index=index, copy=False)
-    return predictions, Outside(ranges, masks.get(None))
+    return predictions, ranges | masks
 
 
 def intervals(
@@ -109,13 +114,7 @@ def intervals(
     columns = interval_columns(solution, rows.block, row_weights, alpha, simultaneous)
     if back_transform is not None:
         logarithm = requested_logarithm(solution.spec, back_transform)
-        factor, errors = _mean_to_median(fitted, back_transform), columns["std_error"]
-        # A new observation's limits are quantiles, so they take no smearing.
-        columns = {
-            name: logarithm.undo(values, 1.0 if name.startswith("pi_") else factor)
-            for name, values in columns.items()
-        }
-        columns["std_error"] = errors * logarithm.rate * (columns["fit"] + logarithm.shift)
+        columns = logarithm.undo_intervals(columns, _mean_to_median(fitted, back_transform))
     table = {name: spread_over(values, rows.complete) for name, values in columns.items()}
     table["extrapolated"] = _extrapolated(fitted, rows)
     warn_of_scatter(solution, "prediction intervals")
@@ -129,24 +128,44 @@ def point_predictions(fitted: Fitted, new: Any, back_transform: str | None) -> p
     return pd.DataFrame({"fit": values, "extrapolated": _extrapolated(fitted, rows)})
 
 
-def score(fitted: Fitted, new: Any) -> pd.Series:
+def score(fitted: Fitted, new: Any, extrapolate: str) -> pd.Series:
+    check_choice("extrapolate", extrapolate, POLICIES)
     if new is None:
         return fitted.errors.scores()
     inputs = needed(fitted.solution.spec, response=True)
-    summarise = partial(_errors, fitted.solution)
-    errors = new_table(new, inputs).total([column.name for column in inputs], summarise)
-    if not errors.count:
+    support = Support(fitted.solution, _region(fitted, extrapolate))
+    summarise = partial(_scored, support, extrapolate)
+    scored = new_table(new, inputs).total([column.name for column in inputs], summarise)
+    if not (count := scored.errors.count):
         raise DataError("There is no complete row to score. Pass rows with no missing values.")
-    return errors.scores()
+    if scored.outside:
+        _report(
+            f"These scores count rows outside the fitted data: {scored.outside:,} of {count:,}. "
+            f'{FAR_OFF} predict() names the rows. Pass extrapolate="allow" to accept that.',
+            extrapolate,
+        )
+    return scored.errors.scores()
 
 
-def _errors(solution: Solution, table: Any) -> Errors:
-    return block_errors(solution, encode(solution.spec, table, response=True).block)
+@dataclass(frozen=True)
+class _Scored:
+    errors: Errors
+    outside: int
+
+    def __add__(self, other: "_Scored") -> "_Scored":
+        return _Scored(self.errors + other.errors, self.outside + other.outside)
+
+
+def _scored(support: Support, extrapolate: str, table: Any) -> _Scored:
+    block = encode(support.solution.spec, table, response=True).block
+    if extrapolate == "clip":
+        block = replace(support.clipped(block), response=block.response)
+    outside = 0 if extrapolate == "allow" else int(support.outside(block).sum())
+    return _Scored(block_errors(support.solution, block), outside)
 
 
 def _extrapolated(fitted: Fitted, rows: NewRows) -> np.ndarray:
-    outside = find_outside(fitted.solution, rows.block, lambda: fitted.reach)
-    return spread_over(outside.mask(rows.block.size), rows.complete, False)
+    return spread_over(fitted.support.outside(rows.block), rows.complete, False)
 
 
 def _mean_to_median(fitted: Fitted, back_transform: str) -> float:

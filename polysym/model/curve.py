@@ -17,7 +17,7 @@ from polysym.analysis.fitted import Fitted
 from polysym.analysis.holding import shown_values
 from polysym.analysis.prediction import warn_of_scatter
 from polysym.design.replay import from_numbers
-from polysym.errors import OptionError, warn
+from polysym.errors import ExtrapolationWarning, OptionError, warn
 from polysym.model.curve_results import ByGroup, CurveEquation, ShapeTest
 from polysym.present import curve_text
 
@@ -47,7 +47,7 @@ class Curve:
         by: Any = None,
     ) -> None:
         self._fitted = fitted
-        self._family = family.cut(fitted.solution, variable, at, by)
+        self._family = family.cut(fitted.support, variable, at, by)
 
     @property
     def variable(self) -> str:
@@ -120,7 +120,7 @@ class Curve:
         return tables.pointwise(self._family, xs, order, alpha, simultaneous)
 
     def average_slope(self, alpha: float = 0.05, *, observed: bool = False) -> pd.DataFrame:
-        """Return the slope averaged over the fitted rows' x; with `by`, over each group's rows.
+        """Return the slope averaged over the fitted x's in its range; with `by`, each group's own.
 
         With `observed`, predictors not named in `at` keep each row's own values, which gives the
         average marginal effect.
@@ -173,7 +173,7 @@ class Curve:
 
         A reading is the mean of `replicates` measurements. Its weight is the fit's expression at
         the unknown x, unless `weights` are given. `mean=True` takes `y` as exact, and inverts the
-        confidence band. `nearest=True` keeps the solutions in range, or else the nearest one.
+        confidence band. `nearest=True` keeps those inside the data, or else the nearest one.
         `original_scale=True` takes readings of y for a response such as `log(y)`.
         A reading with no solution gets a row of NaN and a warning.
 
@@ -203,10 +203,18 @@ class Curve:
     def shape_test(self, alpha: float = 0.05, *, within: tuple[Any, Any] | None = None) -> Any:
         """Test whether the curve is U-shaped, an inverted U or monotone, as a `ShapeTest`.
 
-        `within` is the range of x to judge, by default the data's.
+        `within` is the range of x to judge, by default that over which the data show the curve.
         """
-        ends = self._family.interval("within", within)
-        return self._each(lambda s: ShapeTest.of(s, shape(s, *ends, alpha), alpha))
+
+        def test(section: Section) -> ShapeTest:
+            low, high = self._family.interval("within", within, section.shown or section.ends)
+            found = ShapeTest.of(section, shape(section, low, high, alpha), alpha)
+            first, last = section.snapped(np.array([low, high]))
+            if not section.shown or first < section.shown[0] or last > section.shown[1]:
+                warn(curve_text.shape_beyond(section), ExtrapolationWarning)
+            return found
+
+        return self._each(test)
 
     def plot(
         self,
@@ -221,7 +229,8 @@ class Curve:
         """Draw the curve, or its `slope`, with its band and its turning points' intervals."""
         from polysym.present.plots.curve import plot_curve
 
-        ends = self._family.interval("xlim", xlim)
+        first = self._family.first
+        ends = self._family.interval("xlim", xlim, (first.low, first.high))
         return plot_curve(
             self._fitted, self._family, ax, int(slope), alpha, simultaneous, ends, names
         )
@@ -229,7 +238,8 @@ class Curve:
     def __repr__(self) -> str:
         equations = self._each(lambda s: CurveEquation(self._fitted, s, quiet=True))
         held = f"\nat {curve_text.settings(self.at)}" if self.at else ""
-        return f"{equations}{held}"
+        rest = curve_text.making_up(list(self._family.first.following))
+        return f"{equations}{held}" + (f"\nwith {rest}" if rest else "")
 
     def _each(self, answer: Callable[[Section], Any]) -> Any:
         if not self._family.by:

@@ -70,7 +70,7 @@ class CurveEquation(Equation):
         start: float = 0.0,
         quiet: bool = False,
     ) -> None:
-        if form == "errors" and (order or section.held):
+        if form == "errors" and (order or section.held or section.following):
             raise ModelError(
                 'form="errors" prints the fit\'s own coefficients: use it with fit.equation(). '
                 "For a curve's standard errors, use value() or slope()."

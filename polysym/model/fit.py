@@ -15,7 +15,6 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from polysym.analysis import interop, new_rows
-from polysym.analysis.extrapolation import POLICIES
 from polysym.analysis.log_response import requested_logarithm
 from polysym.analysis.prediction import warn_of_scatter
 from polysym.errors import check_choice
@@ -79,11 +78,11 @@ class Fit(Results):
         """Return a value for each row of `new` (NaN if an input is missing), or of the fit.
 
         Outside the fitted data, `extrapolate` says whether to `"warn"`, `"raise"`, `"clip"` each
-        variable to its range, or `"allow"` it. For a log response, `back_transform="median"` or
+        row into its ranges, or `"allow"` it. For a log response, `back_transform="median"` or
         `"mean"` predicts on the original scale.
         """
         if new is None:
-            check_choice("extrapolate", extrapolate, POLICIES)
+            check_choice("extrapolate", extrapolate, new_rows.POLICIES)
             values = self.fittedvalues
             if back_transform is not None:
                 logarithm = requested_logarithm(self._solution.spec, back_transform)
@@ -109,9 +108,12 @@ class Fit(Results):
         """
         return new_rows.intervals(self._fitted, new, alpha, weights, simultaneous, back_transform)
 
-    def score(self, new: Any = None) -> pd.Series:
-        """Return the unweighted `rmse, mse, mae, r2` on `new`, or on the fitted rows."""
-        return new_rows.score(self._fitted, new)
+    def score(self, new: Any = None, extrapolate: str = "warn") -> pd.Series:
+        """Return the unweighted `rmse, mse, mae, r2` on `new`, or on the fitted rows.
+
+        `extrapolate` is as in `predict`.
+        """
+        return new_rows.score(self._fitted, new, extrapolate)
 
     def anova(self, by: str = "degree") -> pd.DataFrame:
         """Test each `"degree"` after the lower ones, each `"term"`, or each `"variable"`.

@@ -36,7 +36,7 @@ class Surface:
         coding: Mapping[str, tuple[Any, Any]] | None = None,
     ) -> None:
         self._fitted = fitted
-        self._land = landscape(fitted.solution, variables, at, coding)
+        self._land = landscape(fitted.support, variables, at, coding)
 
     @property
     def variables(self) -> list[str]:
@@ -61,22 +61,22 @@ class Surface:
         return stationary.kind(self._land, self._point(None))
 
     def stationary_point(self, alpha: float = 0.05, *, near: Any = None) -> pd.DataFrame:
-        """Return `estimate, std_error, lower, upper, in_range, coded, kind, fit` by variable.
+        """Return `estimate, std_error, lower, upper, in_range, coded, kind, fit, extrapolated`.
 
-        Limits are infinite where the data cannot bound the point. If the surface has several
-        stationary points, `near` is a dict of settings that picks one.
+        There is a row for each variable. Limits are infinite where the data cannot bound the point.
+        If the surface has several stationary points, `near` is a dict of settings that picks one.
         """
         check_alpha(alpha)
         return tables.point_table(self._land, self._point(near), alpha)
 
     def stationary_points(self) -> pd.DataFrame:
         """Return a row for each stationary point found, with its `fit`, `kind` and `in_range`."""
-        return tables.points_table(self._fitted, self._land, self._level)
+        return tables.points_table(self._land, self._level)
 
     def canonical(self, alpha: float = 0.05, *, near: Any = None) -> pd.DataFrame:
         """Return the eigenvalues in coded units, largest first, each with its interval and axis."""
         land = self._land
-        point = np.zeros(len(land.columns)) if land.quadratic else self._point(near)
+        point = land.origin if land.quadratic else self._point(near)
         return tables.canonical_table(land, point, alpha)
 
     def optimum(
@@ -89,8 +89,9 @@ class Surface:
     ) -> pd.Series:
         """Return the settings of the `"maximum"` or `"minimum"`, and the fitted mean there.
 
-        `bounds` replaces some variables' ranges. `region="data"`, the default without `bounds`,
-        also keeps to settings that `predict` would not call extrapolation; `"box"` does not.
+        `bounds` replaces some variables' ranges. `region="data"` keeps to settings that `predict`
+        would not call extrapolation. It is the default unless `bounds` go beyond the ranges, and
+        `"box"` searches all of them.
         """
         return tables.optimum(self._fitted, self._land, goal, bounds, region, alpha)
 
@@ -98,7 +99,7 @@ class Surface:
         self, distances: Any = None, *, goal: str = "maximum", alpha: float = 0.05
     ) -> pd.DataFrame:
         """Return the best settings at each coded distance from the centre, by default 0 to 5."""
-        return tables.path_table(self._fitted, self._land, distances, goal, alpha)
+        return tables.path_table(self._land, distances, goal, alpha)
 
     def anova(self) -> pd.DataFrame:
         """Test blocks, first-order terms, interactions and squares in turn, then lack of fit."""

@@ -38,9 +38,10 @@ _NAMES |= {sympy.Mul: "multiply", sympy.Min: "minimum", sympy.Max: "maximum"}
 
 def curve_source(whole: FittedPolynomial, section: Section) -> FittedPolynomial:
     """Put the held values into the fit's equation, exactly."""
-    if not section.held:
+    if not (section.held or section.following):
         return whole
-    spec, inputs = whole.spec, section.inputs(np.array([section.low]))
+    spec = replace(whole.spec, atoms=section.solution.spec.atoms)
+    inputs = section.inputs(np.array([section.low]))
     values = [Fraction(evaluate(atom, inputs, spec)[0]) for atom in spec.atoms]
     codes = [level_codes(section.solution, i, inputs, 1)[0] for i in range(len(spec.factors))]
     atoms, factors = sorted(section.atoms), section.factors
@@ -65,7 +66,14 @@ def curve_source(whole: FittedPolynomial, section: Section) -> FittedPolynomial:
             if all(codes[f] == level for f, level in cell if f not in factors)
         ),
     )
-    return _source(whole, section, spec, terms, whole.sigma, partial(_derivative, section, 0))
+    predict = partial(_derivative, section, 0)
+    curve = _source(whole, section, spec, terms, whole.sigma, predict)
+    if section.following and all(isinstance(whole.spec.atoms[i], Variable) for i in atoms):
+        # A mixture's other components are lines in x, so the whole is one polynomial in it.
+        powers, terms = _transformed(curve, section, "equation", lambda f, _: sympy.expand(f))
+        spec = replace(spec, atoms=tuple(powers))
+        return _source(whole, section, spec, terms, whole.sigma, predict)
+    return curve
 
 
 def derivative_source(curve: FittedPolynomial, section: Section, order: int) -> FittedPolynomial:

@@ -12,6 +12,7 @@ from polysym.analysis.curve.points import extremes, turning_points
 from polysym.analysis.curve.scan import scan
 from polysym.analysis.curve.section import Section
 from polysym.analysis.curve.shape import Shape
+from polysym.analysis.outside_text import FAR_OFF
 from polysym.design.replay import from_numbers
 from polysym.errors import listing
 from polysym.present.equation.notation import Notation
@@ -46,10 +47,27 @@ def settings(values: Mapping[str, Any]) -> str:
     )
 
 
+def making_up(names: list[str]) -> str:
+    """Say which components of a mixture follow the curve's variable; nothing if none does."""
+    listed = " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+    return one_line(f"{listed} making up the rest") if names else ""
+
+
+def shape_beyond(section: Section) -> str:
+    if section.shown is None:
+        cause = "At the held values the whole curve is outside the data. Give others in at=."
+    else:
+        low, high = (place(section, end) for end in section.shown)
+        cause = f"within= goes beyond this curve's data, which run from {low} to {high}."
+    return f"{cause} {FAR_OFF}"
+
+
 def shape_sentence(section: Section, shape: Shape, alpha: float, held: Mapping[str, Any]) -> str:
     y, x = Notation(section.solution.spec, "unicode").response(), one_line(section.variable)
     ends = [place(section, cut) for cut in shape.cuts]
-    scope = f"Over {x} from {ends[0]} to {ends[-1]}" + (f" (at {settings(held)})" if held else "")
+    where = [f"at {settings(held)}" * bool(held), making_up(list(section.following))]
+    scope = f"Over {x} from {ends[0]} to {ends[-1]}"
+    scope += f" ({', '.join(filter(None, where))})" if any(where) else ""
     name = _ARTICLES.get(shape.name, shape.name)
     level = f"{100 * (1 - alpha):g}%"
     if shape.name == "flat":

@@ -35,5 +35,5 @@ def _homes(basis: Basis) -> Homes | None:
 def digest(fitted: Fitted) -> Digest:
     """Answer, while the rows are at hand, what a saved model could not answer without them."""
     return fitted.digest or Digest(
-        fitted.reach, fitted.smearing, fitted.errors, choices(equation_source(fitted))
+        fitted.support.region, fitted.smearing, fitted.errors, choices(equation_source(fitted))
     )

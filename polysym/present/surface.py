@@ -19,6 +19,8 @@ def describe(land: Landscape, found: Sequence[np.ndarray]) -> str:
     lines = [f"Surface of {land.solution.spec.response_label} over {', '.join(land.names)}"]
     if held := shown_values(land.solution, land.held):
         lines.append("Held at " + ", ".join(f"{k} = {_text(v)}" for k, v in held.items()))
+    for members, total in land.sums:
+        lines.append(f"With {' + '.join(np.array(land.names)[members])} = {total:g}")
     codings = [
         f"({column.name} - {_text(tables.shown(column, centre), step)})/{_text(step)}"
         for column, centre, step in zip(land.columns, land.centre, land.step, strict=True)
@@ -35,7 +37,7 @@ def _stationary_lines(land: Landscape, point: np.ndarray) -> list[str]:
     table = tables.point_table(land, point, 0.05)
     kind, height = table["kind"].iloc[0], table["fit"].iloc[0]
     low, high = land.solution.survey.response_range
-    where = "" if table["in_range"].all() else ", outside the data's range"
+    where = ", outside the data" if table["extrapolated"].any() else ""
     lines = [f"Stationary point: a {kind}{where}, with fitted value {_text(height, high - low)}"]
     for (name, row), half in zip(table.iterrows(), land.half, strict=True):
         grain = min(half, 100 * row["std_error"]) if row["std_error"] > 1e-9 * half else half

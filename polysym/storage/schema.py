@@ -6,7 +6,9 @@ what a record holds needs a step in `migrations.py`.
 
 from polysym.algebra import expression
 from polysym.analysis.fitted import Digest
+from polysym.analysis.mixture import Mixture
 from polysym.analysis.prediction import Errors
+from polysym.analysis.support import GroupRanges, Region
 from polysym.basis.ladder import GroupLadders, Ladder
 from polysym.design.rows import Survey
 from polysym.estimators import methods
@@ -48,7 +50,10 @@ RECORDS: dict[str, tuple[type, str]] = {
         Survey,
         "nobs missing zero_weight ranges means atom_ranges response_range log_weight_sum clusters",
     ),
-    "Digest": (Digest, "reach smearing errors equation"),
+    "Digest": (Digest, "region smearing errors equation"),
+    "Region": (Region, "groups mixtures reach whitener"),
+    "GroupRanges": (GroupRanges, "variable factors ends"),
+    "Mixture": (Mixture, "components total low high"),
     "Errors": (Errors, "count squared absolute mean spread"),
     # The solution
     "Ladder": (Ladder, "nodes scale"),

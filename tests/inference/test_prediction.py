@@ -101,7 +101,7 @@ def test_back_transform_needs_a_logarithm(small):
 
 def test_scores(small):
     fit = ps.fit("y ~ x", small.iloc[:6], degree=2)
-    for rows, scores in ((small.iloc[:6], fit.score()), (small, fit.score(small))):
+    for rows, scores in ((small.iloc[:6], fit.score()), (small, fit.score(small, "allow"))):
         errors = rows.y - np.polyval(np.polyfit(small.x[:6], small.y[:6], 2), rows.x)
         mse = (errors**2).mean()
         expected = [mse**0.5, mse, errors.abs().mean(), 1 - mse / rows.y.var(ddof=0)]

@@ -92,15 +92,22 @@ def test_an_equation_too_long_to_show_is_left_out_whole(data):
     assert draw(ps.fit("y ~ x", data, degree=26)).texts[0].get_text().startswith("$R^2$")
 
 
+def solid(ax):
+    return [line for line in ax.lines if line.get_linestyle() != ":"]
+
+
 def test_partial_residuals_and_groups(data):
     first, second = draw(ps.fit("y ~ x + x**2 + z + g", data))
     beta = smf.ols("y ~ x + I(x**2) + z + g", data).fit().params
     partial = data.assign(y=data.y - beta["z"] * (data.z - data.z.mean()))
     for drawn, line, (_, rows) in zip(
-        points(first), first.lines, partial.groupby("g"), strict=True
+        points(first), solid(first), partial.groupby("g"), strict=True
     ):
         assert_allclose(drawn, rows[["x", "y"]])
-        assert (line.get_xdata().min(), line.get_xdata().max()) == (rows.x.min(), rows.x.max())
+        own = np.concatenate(
+            [o.get_xdata() for o in first.lines if o.get_color() == line.get_color()]
+        )
+        assert (own.min(), own.max()) == (rows.x.min(), rows.x.max())
     assert len({line.get_color() for line in first.lines}) == 3
     assert keys(first)[:4] == ["u", "v", "w", "Partial residuals"]
     assert (second.get_xlabel(), second.get_ylim()) == ("z", first.get_ylim())
@@ -342,7 +349,7 @@ def test_nothing_is_drawn_in_an_empty_cell(data):
     fit = ps.fit("y ~ g * h + x", rows)
     for level, groups in (("p", 2), ("q", 3)):
         ax = draw(fit, x="x", by="g", at={"h": level})
-        assert sum(np.isfinite(line.get_ydata()).any() for line in ax.lines) == groups
+        assert sum(np.isfinite(line.get_ydata()).any() for line in solid(ax)) == groups
         assert sum(np.isfinite(cloud[:, 1]).any() for cloud in points(ax)) == groups
 
 

@@ -31,7 +31,7 @@ def test_a_loaded_fit_gives_the_same_answers(name, path):
         warnings.simplefilter("ignore", ps.PolysymWarning)
         assert loaded.equation().latex() == fit.equation().latex()
         assert loaded.expr == fit.expr
-        if name != "lasso":
+        if name not in ("lasso", "mixture"):
             new = table().assign(x=lambda rows: rows.x[::-1].to_numpy())
             pd.testing.assert_frame_equal(loaded.intervals(new), fit.intervals(new))
             assert ps.table(loaded).latex() == ps.table(fit).latex()

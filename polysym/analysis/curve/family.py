@@ -15,12 +15,16 @@ from polysym.analysis.curve.readings import numbers
 from polysym.analysis.curve.section import Section
 from polysym.analysis.holding import (
     Held,
+    Settings,
+    balanced,
     empty_cell_error,
+    given_names,
     grid_block,
     held_values,
     level_values,
     predictor,
 )
+from polysym.analysis.support import Support
 from polysym.design.replay import from_numbers
 from polysym.errors import LimitError, ModelError, OptionError, listing
 from polysym.formula.spec import Clock, Input, Spec
@@ -47,12 +51,16 @@ class Family:
 
     @property
     def held(self) -> Held:
-        return {name: value for name, value in self.first.held.items() if name not in self.by}
+        """The values that all the sections share."""
+        shared = self.first.held.items()
+        for section in self.sections.values():
+            shared = shared & section.held.items()  # type: ignore[assignment]
+        return {n: v for n, v in self.first.held.items() if (n, v) in shared and n not in self.by}
 
     @property
     def reference(self) -> Section:
         """The section at the fit's reference levels, or else the first."""
-        solution, free = self.first.solution, [self.column.name]
+        solution, free = self.first.support.solution, [self.column.name]
         usual = held_values(solution, free, None)
         if empty_cell_error(solution, usual | self.held, free):
             raise OptionError(
@@ -84,9 +92,8 @@ class Family:
             )
         return float(x[0])
 
-    def interval(self, name: str, ends: Any) -> tuple[float, float]:
-        """Encode a pair of ends. None, for the pair or for an end, stands for the data's."""
-        data = self.first.low, self.first.high
+    def interval(self, name: str, ends: Any, data: tuple[float, float]) -> tuple[float, float]:
+        """Encode a pair of ends. None, for the pair or for an end, stands for the `data`'s."""
         if ends is None:
             return data
         if pd.api.types.is_list_like(ends) and len(ends) == 2:
@@ -112,11 +119,11 @@ class Family:
         return pd.concat(list(parts.values()), keys=list(parts), names=list(self.by))
 
 
-def cut(solution: Solution, variable: str | None, at: Mapping[str, Any] | None, by: Any) -> Family:
-    spec = solution.spec
+def cut(support: Support, variable: str | None, at: Mapping[str, Any] | None, by: Any) -> Family:
+    solution, spec = support.solution, support.solution.spec
     choices = _choices(spec, by)
-    given = frozenset([*(at.keys() if isinstance(at, Mapping | pd.Series) else ()), *choices])
-    if len(given) < len(choices) + (len(at) if isinstance(at, Mapping | pd.Series) else 0):
+    given = given_names(at).union(choices)
+    if not given_names(at).isdisjoint(choices):
         raise OptionError("A predictor is in both at= and by=. Keep it in one of them.")
     variable = _variable(spec, variable, given)
     if variable in choices:
@@ -129,12 +136,12 @@ def cut(solution: Solution, variable: str | None, at: Mapping[str, Any] | None, 
     common, sections = held_values(solution, [variable], at), {}
     for values in product(*choices.values()):
         chosen = held_values(solution, [variable], dict(zip(choices, values, strict=True)))
-        held = common | {name: chosen[name] for name in choices}
+        held = balanced(support, common | {n: chosen[n] for n in choices}, [variable], given)
         if unknown := empty_cell_error(solution, held, [variable]):
             continue
         _check_defined(solution, variable, held)
         group = None if not values else values[0] if len(values) == 1 else values
-        sections[group] = Section(solution, variable, held)
+        sections[group] = Section(support, variable, held)
     if unknown and not sections:
         raise unknown
     subset = tuple(name for name in choices if level_values(spec, predictor(spec, name)))
@@ -192,7 +199,7 @@ def _choices(spec: Spec, by: Any) -> dict[str, list[Any]]:
     return choices
 
 
-def _check_defined(solution: Solution, variable: str, held: Held) -> None:
+def _check_defined(solution: Solution, variable: str, held: Settings) -> None:
     if not held:
         return
     block = grid_block(solution, held, {variable: np.array(solution.survey.ranges[variable])})

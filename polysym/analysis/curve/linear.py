@@ -136,12 +136,16 @@ def _cell_areas(section: Section, a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 
 def average_slope(
-    section: Section, rows: Rows, group: Mapping[str, float], fixed: Mapping[str, float]
+    section: Section,
+    rows: Rows,
+    group: Mapping[str, float],
+    fixed: Mapping[str, float],
+    ends: tuple[float, float],
 ) -> Estimates:
-    """Average the slope over the rows that match `group`, with the `fixed` inputs replaced."""
+    """Average the slope over the rows in `group` within `ends`, with `fixed` inputs replaced."""
     solution = section.solution
     derivatives = Derivatives(solution.spec, section.variable, fixed, (section.low, section.high))
-    summarise = partial(_slope_sums, solution, derivatives, group, fixed)
+    summarise = partial(_slope_sums, solution, derivatives, group, fixed, ends)
     sums = sweep(rows, len(solution.basis.layout.products), summarise)
     count = rounded(sums)[0]
     if not np.isfinite(rounded(sums)).all():
@@ -162,11 +166,15 @@ def _slope_sums(
     derivatives: Derivatives,
     group: Mapping[str, float],
     fixed: Mapping[str, float],
+    ends: tuple[float, float],
     block: Block,
 ) -> Wide:
     """Return the number of rows, then the sum of each product's slope."""
     keys = solution.basis.layout.products
     sums = Wide(np.zeros(1 + len(keys)))
+    x = block.inputs[derivatives.variable]
+    if x.min() < ends[0] or x.max() > ends[1]:
+        block = block.take(np.flatnonzero((ends[0] <= x) & (x <= ends[1])))
     for name, value in group.items():
         block = block.take(np.flatnonzero(block.inputs[name] == value))
     if block.size:

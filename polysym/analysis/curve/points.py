@@ -4,7 +4,7 @@ import numpy as np
 
 from polysym.analysis.curve.bands import Band, Scatter, limits, no_scatter
 from polysym.analysis.curve.linear import Columns, critical
-from polysym.analysis.curve.roots import Roots, crossings, zeros
+from polysym.analysis.curve.roots import Roots, crossings, jumps, landmarks, zeros
 from polysym.analysis.curve.scan import over
 from polysym.analysis.curve.section import Section
 from polysym.analysis.prediction import spread_over
@@ -12,24 +12,34 @@ from polysym.errors import ModelError
 
 
 def turning_points(section: Section, alpha: float) -> Columns:
-    roots = zeros(section, 1)
+    roots = _unbroken(section, zeros(section, 1))
     kinds = np.where(roots.before > 0, "maximum", "minimum")
     kinds = np.where(roots.before == roots.after, "stationary inflection", kinds)
     return _described(section, 1, roots, kinds, alpha)
 
 
 def inflection_points(section: Section, alpha: float) -> Columns:
-    roots = zeros(section, 2)
+    roots = _unbroken(section, zeros(section, 2))
     roots = roots.take(roots.before != roots.after)
     kinds = np.where(roots.before > 0, "convex to concave", "concave to convex")
     return _described(section, 2, roots, kinds, alpha)
+
+
+def _unbroken(section: Section, roots: Roots) -> Roots:
+    """Leave out the places where a derivative changes sign only because the curve jumps."""
+    places = np.concatenate([[-np.inf], jumps(section)[0], [np.inf]])
+    after = places.searchsorted(roots.x)
+    gaps = np.minimum(places[after] - roots.x, roots.x - places[after - 1])
+    return roots.take(gaps > 1e-9 * section.span + 8 * np.spacing(np.abs(roots.x)))
 
 
 def _described(
     section: Section, order: int, roots: Roots, kinds: np.ndarray, alpha: float
 ) -> Columns:
     band = Band(section, order, critical(section.solution, alpha))
-    return {**_located(band, roots, np.zeros(1)), "kind": kinds, "fitted": section.values(roots.x)}
+    x, (low, high) = section.snapped(roots.x), section.shown or (np.inf, -np.inf)
+    found = {"in_range": (low <= x) & (x <= high), "kind": kinds, "fitted": section.values(roots.x)}
+    return _located(band, roots, np.zeros(1)) | found
 
 
 def _located(band: Band, roots: Roots, levels: np.ndarray) -> Columns:
@@ -42,13 +52,7 @@ def _located(band: Band, roots: Roots, levels: np.ndarray) -> Columns:
     errors[roots.multiple] = np.where(np.isnan(spread[roots.multiple]), np.nan, np.inf)
     errors[roots.sudden] = np.nan
     lower, upper = limits(band, roots, levels)
-    return {
-        "estimate": x,
-        "std_error": errors,
-        "lower": lower,
-        "upper": upper,
-        "in_range": section.in_range(x),
-    }
+    return {"estimate": x, "std_error": errors, "lower": lower, "upper": upper}
 
 
 def is_flat(section: Section) -> bool:
@@ -75,12 +79,13 @@ def inverse(
         _refuse_plateaus(section, levels)
     roots = crossings(section, 0, levels)
     if nearest:
-        beyond = np.maximum(section.low - roots.x, roots.x - section.high)
-        beyond[section.in_range(roots.x)] = 0.0
+        x, (low, high) = section.snapped(roots.x), section.ends
+        beyond = np.where(section.outside(x), np.maximum(low - x, x - high).clip(0), -1.0)
         least = np.full(len(levels), np.inf)
         np.minimum.at(least, roots.level, beyond)
         roots = roots.take(beyond == least[roots.level])
     found = _located(Band(section, 0, critical(section.solution, alpha), scatter), roots, levels)
+    found["in_range"] = ~section.outside(section.snapped(roots.x))
     counts = np.bincount(roots.level, minlength=len(levels))
     which = np.repeat(np.arange(len(levels)), np.maximum(counts, 1))
     solved = counts[which] > 0
@@ -104,7 +109,5 @@ def _refuse_plateaus(section: Section, levels: np.ndarray) -> None:
 
 def extremes(section: Section) -> tuple[float, float]:
     """Return the lowest and highest values of the curve over the data's range."""
-    turns = zeros(section, 1).x
-    x = np.concatenate([over(section, section.low, section.high), turns[section.in_range(turns)]])
-    values = section.values(x)
+    values = section.values(np.append(landmarks(section, 0).clip(*section.ends), section.ends))
     return float(np.nanmin(values)), float(np.nanmax(values))

@@ -11,11 +11,13 @@ from itertools import pairwise
 
 import numpy as np
 
-from polysym.analysis.curve.scan import scan
+from polysym.analysis.curve.derivatives import STEPS
+from polysym.analysis.curve.scan import over, scan
 from polysym.analysis.curve.section import EPS, Section
 
 _DEPTH = 3  # the highest derivative that is searched, for a curve that is not a polynomial
 _SECANT_STEPS, _MOST_STEPS = 8, 200
+_JUMPY = STEPS | {"where", "mod"}
 
 
 @dataclass(frozen=True)
@@ -45,8 +47,36 @@ def zeros(section: Section, order: int) -> Roots:
 
 
 def landmarks(section: Section, order: int) -> np.ndarray:
-    """Return the scan's points with the extremes of a derivative."""
-    return np.union1d(scan(section).points, zeros(section, order + 1).x)
+    """Return the scan's points with the extremes of a derivative, and both sides of each jump."""
+    return np.union1d(scan(section).points, np.append(zeros(section, order + 1).x, jumps(section)))
+
+
+def jumps(section: Section) -> np.ndarray:
+    """Return a row of the x's just before each jump of the curve, and a row of those just after.
+
+    Each cell of the scan is halved towards the change that its slopes fail to explain.
+    """
+    if not section.calls(_JUMPY):
+        return np.empty((2, 0))
+    if jumps not in section.found:
+        x = scan(section).points
+        heights = section.values(over(section, section.low, section.high))
+        least = 1e-6 * np.ptp(heights[np.isfinite(heights)])
+
+        def unexplained(p: np.ndarray, q: np.ndarray) -> np.ndarray:
+            rise = section.values(p / 2 + q / 2, 1) * (q - p)
+            return np.abs(section.values(q) - section.values(p) - rise)
+
+        a, b = x[:-1], x[1:]
+        with np.errstate(all="ignore"):
+            for _ in range(40):
+                middle = a / 2 + b / 2
+                left, right = unexplained(a, middle), unexplained(middle, b)
+                a, b = np.where(left > right, a, middle), np.where(left > right, middle, b)
+                going = np.maximum(left, right) > least + 4 * section.noise(a)
+                a, b = a[going], b[going]
+        section.found[jumps] = np.array([a, b])
+    return section.found[jumps]
 
 
 def crossings(section: Section, order: int, levels: np.ndarray) -> Roots:

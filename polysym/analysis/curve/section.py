@@ -9,6 +9,7 @@ the terms, and its standard error is the norm of the same combination of `spread
 import math
 import operator
 from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
 from functools import cache, cached_property, reduce
 from typing import Any
 
@@ -17,9 +18,12 @@ import numpy as np
 from polysym.algebra.expression import Call, Expression, Spline, UserCall, Variable, variables, walk
 from polysym.algebra.wide import Wide, rounded
 from polysym.analysis.curve.derivatives import Derivatives
-from polysym.analysis.holding import Held, predictor
+from polysym.analysis.holding import Settings, fitted_range, grid_block, predictor, still
+from polysym.analysis.support import Support
 from polysym.basis.ladder import Ladder
 from polysym.basis.layout import Product
+from polysym.design.rows import Block
+from polysym.errors import DataError
 from polysym.formula.evaluate import evaluate
 from polysym.solve.solution import Solution
 
@@ -33,11 +37,15 @@ Series = list[Any]  # Taylor coefficients, lowest first; those left off are zero
 class Section:
     """The curve. `x` is always an array of encoded values, and `order` that of a derivative."""
 
-    def __init__(self, solution: Solution, variable: str, held: Held) -> None:
+    def __init__(self, support: Support, variable: str, settings: Settings) -> None:
+        self.support, self._settings, held = support, settings, still(settings)
+        # The components of a mixture that make up the rest, each as an expression in x.
+        self.following = {n: e for n, e in settings.items() if isinstance(e, Expression)}
+        solution = _with_following(support.solution, self.following)
         spec, basis = solution.spec, solution.basis
         self.solution, self.variable, self.held = solution, variable, held
         self.column = predictor(spec, variable)
-        self.low, self.high = solution.survey.ranges[variable]
+        self.low, self.high = solution.survey.ranges[variable]  # over all groups
         self.span = self.high - self.low or abs(self.high) or 1.0
         self.derivatives = Derivatives(spec, variable, held, (self.low, self.high))
         self.atoms = [i for i in basis.ladders if self._moves(spec.atoms[i])]
@@ -47,8 +55,8 @@ class Section:
         parts = [self._split(item) for item in basis.layout.products]
         places = {key: place for place, key in enumerate(dict.fromkeys(key for key, _ in parts))}
         self.keys = list(places)
-        still = {name: np.array([value]) for name, value in held.items()}
-        amounts = products(solution, self.derivatives, [rest for _, rest in parts], still, 0)
+        row = {name: np.array([value]) for name, value in held.items()}
+        amounts = products(solution, self.derivatives, [rest for _, rest in parts], row, 0)
         folding = np.zeros((len(places), len(parts)))
         self._folding: Any = Wide(folding) if basis.precise else folding
         self._folding[[places[key] for key, _ in parts], range(len(parts))] = amounts[:, 0]
@@ -105,9 +113,53 @@ class Section:
                 return max(low, self.low), min(high, self.high)
         return self.low, self.high
 
-    def in_range(self, x: np.ndarray) -> np.ndarray:
-        slack = 1e-12 * self.span + 4 * EPS * np.abs([self.low, self.high])
-        return (self.low - slack[0] <= x) & (x <= self.high + slack[1])
+    @cached_property
+    def ends(self) -> tuple[float, float]:
+        """The range of x that is this curve's own."""
+        return fitted_range(self.support, self._settings, self.variable)
+
+    @cached_property
+    def shown(self) -> tuple[float, float] | None:
+        """The stretch of x over which the data show this curve's shape, if there is one.
+
+        A shape that no other variable alters is shown by every row, wherever the others are held.
+        """
+        parts = (self._split(item) for item in self.solution.basis.layout.products)
+        shared = not any(any(moving) and any(rest) for moving, rest in parts)
+        if shared and all(variables(e) == (self.variable,) for e in self.expressions):
+            return self.ends
+        x = np.linspace(*self.ends, 257)
+        for _ in range(4):  # each time, look closer at both ends
+            inside = np.flatnonzero(~self.outside(x))
+            if not len(inside):
+                return None
+            first, last = inside[[0, -1]]
+            low, high = x[[first, last]].tolist()
+            before, after = x.take([first - 1, last + 1], mode="clip")
+            x = np.append(np.linspace(before, low, 257), np.linspace(high, after, 257))
+        return (low, high) if low < high else None
+
+    def outside(self, x: np.ndarray) -> np.ndarray:
+        """Flag the x's at which the curve is outside the data. A missing one is not."""
+        known = ~np.isnan(x)
+        with np.errstate(all="ignore"):
+            try:
+                return self.support.outside(self._block(np.where(known, x, self.low))) & known
+            except DataError:  # far out, a category made from x has a level that was never fitted
+                near = (self.low <= x) & (x <= self.high)
+                if near.all():
+                    return near
+                return np.where(near, self.outside(np.where(near, x, self.low)), known)
+
+    def snapped(self, roots: np.ndarray) -> np.ndarray:
+        """Put a root that only rounding keeps from an end of the data on that end."""
+        for end in self.ends:
+            near = np.abs(roots - end) <= 1e-12 * self.span + 4 * EPS * abs(end)
+            roots = np.where(near, end, roots)
+        return roots
+
+    def _block(self, x: np.ndarray) -> Block:
+        return grid_block(self.support.solution, self._settings, {self.variable: x})
 
     def terms(self, x: np.ndarray, order: int = 0) -> Any:
         """Return the terms' derivatives, with a row for each x."""
@@ -192,6 +244,21 @@ class Section:
             for wanted in (True, False)
         )
         return moving, rest
+
+
+def _with_following(solution: Solution, following: Mapping[str, Expression]) -> Solution:
+    """Write expressions in place of some variables, which leaves their slopes to the chain rule."""
+
+    def written(node: Any) -> Any:
+        if isinstance(node, Call | UserCall | Spline):
+            return replace(node, arguments=tuple(map(written, node.arguments)))
+        return following.get(node.name, node) if isinstance(node, Variable) else node
+
+    if not following:
+        return solution
+    spec = solution.spec
+    spec = replace(spec, atoms=tuple(map(written, spec.atoms)), weights=written(spec.weights))
+    return replace(solution, spec=spec)
 
 
 def _squares(terms: Any, matrix: Any) -> np.ndarray:

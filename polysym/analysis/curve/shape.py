@@ -8,10 +8,9 @@ from scipy import stats
 
 from polysym.algebra.wide import rounded
 from polysym.analysis.curve.bands import Band
-from polysym.analysis.curve.derivatives import STEPS
 from polysym.analysis.curve.linear import combined, critical
 from polysym.analysis.curve.points import is_flat
-from polysym.analysis.curve.roots import landmarks, narrow
+from polysym.analysis.curve.roots import jumps, landmarks, narrow
 from polysym.analysis.curve.scan import over
 from polysym.analysis.curve.section import Section
 from polysym.errors import ModelError
@@ -23,7 +22,6 @@ SHAPES: dict[tuple[int, ...], str] = {
     (1, 1): "increasing",
     (-1, -1): "decreasing",
 }
-_JUMPY = STEPS | {"where", "mod"}
 
 
 @dataclass(frozen=True)
@@ -48,10 +46,9 @@ def shape(section: Section, low: float, high: float, alpha: float) -> Shape:
         )
     if is_flat(section):
         return Shape("flat", np.array([low, high]), np.zeros(1, dtype=int))
-    points = landmarks(section, 1)
-    x = np.concatenate([[low], points[(low < points) & (points < high)], [high]])
+    points, (first, last) = landmarks(section, 1), _between_jumps(section, low, high)
+    x = np.concatenate([[first], points[(first < points) & (points < last)], [last]])
     _refuse_poles(section, x)
-    _refuse_jumps(section, x)
     band = Band(section, 1, critical(solution, alpha, dimensions(section, 1)))
     whole = band.table(x)
     table = whole[:, ~_pauses(band, whole[0])]
@@ -69,7 +66,7 @@ def shape(section: Section, low: float, high: float, alpha: float) -> Shape:
     name = SHAPES.get(tuple(np.sign(slopes).astype(int))) if p_value < alpha else None
     ends, slopes, _ = whole[:, [0, -1]]
     slopes[np.abs(slopes) <= section.noise(ends, 1)] = 0.0
-    slopes[(ends != (low, high)) & (slopes != 0)] *= np.inf  # as for sqrt(x) at 0
+    slopes[(ends != (first, last)) & (slopes != 0)] *= np.inf  # as for sqrt(x) at 0
     return Shape(name or "inconclusive", cuts, signs, slopes, p_value)
 
 
@@ -177,23 +174,15 @@ def _refuse_poles(section: Section, x: np.ndarray) -> None:
             )
 
 
-def _refuse_jumps(section: Section, x: np.ndarray) -> None:
-    """Slopes cannot show a jump. Halve each cell towards the change that they fail to explain."""
-    if not section.calls(_JUMPY):
-        return
-    a, b = x[:-1], x[1:]
-    for _ in range(40):
-        middle = a / 2 + b / 2
-        left, right = (
-            np.abs(
-                section.values(q) - section.values(p) - section.values(p / 2 + q / 2, 1) * (q - p)
-            )
-            for p, q in ((a, middle), (middle, b))
-        )
-        a, b = np.where(left > right, a, middle), np.where(left > right, middle, b)
-    jumps = np.maximum(left, right) > 1e-6 * np.ptp(section.values(x)) + 4 * section.noise(a)
-    if jumps.any():
+def _between_jumps(section: Section, low: float, high: float) -> tuple[float, float]:
+    """Move an end that is at a jump to its inner side, and refuse a jump between the ends."""
+    before, after = jumps(section)
+    low = after[(before <= low) & (low < after)].max(initial=low)
+    high = before[(before < high) & (high <= after)].min(initial=high)
+    if len(found := before[(low < after) & (before < high)]):
+        near = round(found[0], 6 - int(np.log10(section.span))) + 0.0
         raise ModelError(
-            f"The curve jumps at {section.variable} = {a[jumps][0]:.6g}, so its slope does not "
+            f"The curve jumps at {section.variable} = {near:.6g}, so its slope does not "
             "settle its shape. Test each side of the jump with within=(low, high)."
         )
+    return low, high

@@ -23,7 +23,7 @@ def pointwise(
     x, parts = _places(family, xs), {}
     for group, section in family.sections.items():
         found = band(section, x, order, alpha, simultaneous)
-        parts[group] = _frame(family, found, {family.column.name: x})
+        parts[group] = _frame([section], found, {family.column.name: x})
     return family.stacked(parts)
 
 
@@ -52,7 +52,7 @@ def between(
         )
     a, b = np.broadcast_arrays(a, b)
     parts = {
-        group: _frame(family, _columns(family, estimate(s, a, b), alpha), {"start": a, "end": b})
+        group: _frame([s], _columns(family, estimate(s, a, b), alpha), {"start": a, "end": b})
         for group, s in family.sections.items()
     }
     return family.stacked(parts)
@@ -66,7 +66,7 @@ def contrast(family: Family, xs: Any, reference: Any, order: int, alpha: float) 
     zero = linear.combined(base, base.terms(x, order))
     parts = {
         group: _frame(
-            family,
+            [section, base],
             _columns(family, linear.combined(section, section.terms(x, order)) - zero, alpha),
             {family.column.name: x},
         )
@@ -81,7 +81,8 @@ def average_slope(family: Family, rows: Rows, alpha: float, observed: bool) -> p
     for group, section in family.sections.items():
         fixed = {n: v for n, v in section.held.items() if n in family.given or not observed}
         members = {name: section.held[name] for name in family.subset}
-        found = _columns(family, linear.average_slope(section, rows, members, fixed), alpha)
+        ends = (section.low, section.high) if observed else section.ends
+        found = _columns(family, linear.average_slope(section, rows, members, fixed, ends), alpha)
         parts[group] = pd.DataFrame(found, index=[section.variable])
     return family.stacked(parts)
 
@@ -106,9 +107,9 @@ def _columns(family: Family, found: Estimates, alpha: float) -> Columns:
     return linear.columns(family.first.solution, found.values, found.std_errors, alpha)
 
 
-def _frame(family: Family, found: Columns, places: dict[str, np.ndarray]) -> pd.DataFrame:
-    labels = [pd.Index(from_numbers(family.column, x), name=name) for name, x in places.items()]
-    outside = [~family.first.in_range(x) & ~np.isnan(x) for x in places.values()]
+def _frame(sections: list[Section], found: Columns, places: dict[str, np.ndarray]) -> pd.DataFrame:
+    labels = [pd.Index(from_numbers(sections[0].column, x), name=n) for n, x in places.items()]
+    outside = [section.outside(x) for section in sections for x in places.values()]
     index = labels[0] if len(labels) == 1 else pd.MultiIndex.from_arrays(labels)
     missing = np.isnan(sum(places.values()))
     found = {name: np.where(missing, np.nan, values) for name, values in found.items()}

@@ -11,10 +11,22 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import linalg
 from scipy.stats import qmc
 
 from polysym.algebra.expression import Variable, variables
-from polysym.analysis.holding import Held, empty_cell_error, grid_block, held_values, predictor
+from polysym.analysis.holding import (
+    Held,
+    balanced,
+    empty_cell_error,
+    given_names,
+    grid_block,
+    held_values,
+    predictor,
+    still,
+)
+from polysym.analysis.mixture import nearest_blends
+from polysym.analysis.support import Support
 from polysym.analysis.surface.derivatives import basis_derivatives
 from polysym.design.replay import to_numbers
 from polysym.design.rows import Block
@@ -36,11 +48,15 @@ class Local:
 
 @dataclass(frozen=True, eq=False)
 class Landscape:
-    solution: Solution
+    support: Support
     columns: tuple[Input, ...]
     held: Held
     centre: np.ndarray  # of the coding, in natural units
     step: np.ndarray
+
+    @property
+    def solution(self) -> Solution:
+        return self.support.solution
 
     @property
     def names(self) -> list[str]:
@@ -50,6 +66,51 @@ class Landscape:
     def ranges(self) -> np.ndarray:
         """The lowest values, then the highest."""
         return np.array([self.solution.survey.ranges[name] for name in self.names]).T
+
+    @cached_property
+    def box(self) -> np.ndarray:
+        """The `ranges` of the group that is held."""
+        block = self.block(self.middle)
+        return np.hstack([self.support.ranges(name, block) for name in self.names])
+
+    @cached_property
+    def sums(self) -> list[tuple[np.ndarray, float]]:
+        """For each mixture with components to trade: which variables they are, and their total."""
+        found = []
+        for mixture in self.support.mixtures:
+            members = np.isin(self.names, mixture.components)
+            if members.sum() > 1:
+                held = sum(self.held.get(name, 0.0) for name in mixture.components)
+                found.append((members, mixture.total - held))
+        return found
+
+    @cached_property
+    def normals(self) -> np.ndarray:
+        """A unit row across each sum's plane."""
+        rows = np.reshape([members * self.half for members, _ in self.sums], (-1, len(self.half)))
+        return rows / np.linalg.norm(rows, axis=1, keepdims=True)
+
+    @cached_property
+    def origin(self) -> np.ndarray:
+        """The middle of the ranges, or the nearest blend to it."""
+        return self.blended(np.zeros((1, len(self.half))))[0]
+
+    @cached_property
+    def along(self) -> np.ndarray:
+        return self.tangent(1.0)
+
+    def tangent(self, units: Any) -> np.ndarray:
+        """Return orthonormal columns for the moves that keep every sum, in `units` range units."""
+        return linalg.null_space(self.normals * units) if self.sums else np.eye(len(self.half))
+
+    def blended(self, points: np.ndarray, low: Any = -1.0, high: Any = 1.0) -> np.ndarray:
+        """Move each point to the nearest within a box that keeps every sum."""
+        points = points.copy()
+        for members, total in self.sums:
+            natural, bottom, top = (self.natural(p)[..., members] for p in (points, low, high))
+            blends = nearest_blends(natural, total, bottom, top)
+            points[:, members] = (blends - self.middle[members]) / self.half[members]
+        return points
 
     @cached_property
     def middle(self) -> np.ndarray:
@@ -138,7 +199,7 @@ class Landscape:
             if 0 < 30 * first < last:
                 values = first * (last / first) ** shares[count // 2 :, i]
                 points[count // 2 :, i] = (values - self.middle[i]) / self.half[i]
-        return points
+        return self.blended(points, low, high)
 
 
 def apart(points: np.ndarray, gap: Any, count: int) -> list[np.ndarray]:
@@ -150,9 +211,9 @@ def apart(points: np.ndarray, gap: Any, count: int) -> list[np.ndarray]:
     return kept
 
 
-def landscape(solution: Solution, names: Sequence[Any], at: Any, coding: Any) -> Landscape:
+def landscape(support: Support, names: Sequence[Any], at: Any, coding: Any) -> Landscape:
     """Check the arguments of `surface()`."""
-    spec = solution.spec
+    solution, spec = support.solution, support.solution.spec
     stepped = {name for factor in spec.factors for name in variables(factor.expression)}
     smooth = [c for c in spec.predictors if c.levels is None and c.name not in stepped]
     if len(names) == 1 and isinstance(names[0], list | tuple):
@@ -166,8 +227,12 @@ def landscape(solution: Solution, names: Sequence[Any], at: Any, coding: Any) ->
             )
         if columns.count(column) > 1:
             raise OptionError(f"{column.name!r} is named twice. Name each variable once.")
-    pinned = at if isinstance(at, Mapping | pd.Series) else {}
+    pinned = given_names(at)
     columns = columns or [column for column in smooth if column.name not in pinned]
+    for mixture in support.mixtures:  # one component cannot change unless others do
+        if any(column.name in mixture.components for column in columns):
+            others = [predictor(spec, name) for name in mixture.components if name not in pinned]
+            columns += [column for column in others if column not in columns]
     if not columns:
         raise ModelError("A surface needs a numeric variable that is not held, and none is left.")
     if len(columns) > MOST_VARIABLES:
@@ -188,10 +253,10 @@ def landscape(solution: Solution, names: Sequence[Any], at: Any, coding: Any) ->
             step[i] = given_step
         if not (np.isfinite(centre[i]) and 0 < step[i] < np.inf):
             raise OptionError(f"coding= needs a finite centre and a positive step for {free[i]!r}.")
-    held = held_values(solution, free, at)
+    held = still(balanced(support, held_values(solution, free, at), free, pinned))
     if unknown := empty_cell_error(solution, held, free):
         raise unknown
-    return Landscape(solution, tuple(columns), held, centre, step)
+    return Landscape(support, tuple(columns), held, centre, step)
 
 
 def pairs(columns: Sequence[Input], given: Any, argument: str, shape: str) -> dict[int, Any]:

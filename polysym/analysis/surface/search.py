@@ -1,29 +1,38 @@
 """The highest point of a region, and of each sphere about the centre, at any degree.
 
-A scatter of points finds the hills, and SLSQP climbs the best few with exact gradients.
+A scatter of points and the fitted rows find the hills, and SLSQP climbs the best few with exact
+gradients.
 """
 
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from itertools import product
 from typing import Any
 
 import numpy as np
 from scipy import optimize
 
-from polysym.analysis.prediction import row_norms
+from polysym.analysis.support import Support
 from polysym.analysis.surface.landscape import Landscape, apart, pairs
 from polysym.analysis.surface.stationary import settle
 from polysym.design.replay import to_numbers
-from polysym.errors import ModelError, OptionError
+from polysym.design.rows import Block, Rows
+from polysym.errors import ModelError, OptionError, listing
+from polysym.solve.reduction import sweep
 
 _SCATTER = 4096
+_BEST_ROWS = 64
 _SLACK = 1e-10  # of the leverage limit; less than predictions are allowed
 
 
-def read_bounds(land: Landscape, bounds: Any) -> np.ndarray:
-    """Return rows of lower and upper limits in natural units. None stands for the data's own."""
-    box = land.ranges.copy()
+def read_bounds(land: Landscape, bounds: Any, inside: bool) -> np.ndarray:
+    """Return rows of lower and upper limits in natural units. None stands for the data's own.
+
+    With `inside`, no limit goes beyond the data's.
+    """
+    box = land.box.copy()
     for i, pair in pairs(land.columns, bounds, "bounds", "(lowest, highest)").items():
         for side, value in enumerate(pair):
             if value is not None:
@@ -32,58 +41,94 @@ def read_bounds(land: Landscape, bounds: Any) -> np.ndarray:
             raise OptionError(
                 f"bounds= for {land.names[i]!r} must be finite with the lower first, not {pair!r}."
             )
+    if inside:
+        box = np.array([np.maximum(box[0], land.box[0]), np.minimum(box[1], land.box[1])])
+        if (box[0] > box[1]).any():
+            raise OptionError('bounds= leaves out all the data. Widen it, or pass region="box".')
+    for members, total in land.sums:
+        (least, most), slack = box[:, members].sum(axis=1), 1e-9 * land.half[members].sum()
+        if not least - slack <= total <= most + slack:
+            raise OptionError(
+                f"{listing(np.array(land.names)[members].tolist(), most=12)} must add up to "
+                f"{total:g} here, and within their limits they add up to {least:g} to {most:g}. "
+                "Change bounds= or at=."
+            )
     return box
 
 
 def best_in_box(
-    land: Landscape, sign: float, box: np.ndarray, reach: float | None
+    land: Landscape, sign: float, box: np.ndarray, inside: bool, rows: Rows | None
 ) -> tuple[np.ndarray, bool]:
     """Return the highest of `sign` times the fit, in natural units, and whether a limit binds.
 
-    With `reach`, only points whose root leverage is at most that count.
+    With `inside`, only points with no more leverage than some fitted row count. Those can be
+    small islands about outlying rows, which a scatter misses, so the `rows` are tried too.
     """
-    low, high = land.scaled(box)
+    (low, high), support = land.scaled(box), land.support
     count, inner = len(low), land.scattered(_SCATTER, low, high)
     pushed = (1.5 * inner - (low + high) / 4).clip(low, high)  # many land on faces and corners
     corners = list(product(*zip(low, high, strict=True))) if count <= 12 else []
-    points = np.vstack([(low + high) / 2, inner, pushed, *corners])
-    constraints = []
-
-    def room(points: np.ndarray) -> np.ndarray:
-        if reach is None:
-            return np.ones(len(np.atleast_2d(points)))
-        inverse = land.solution.inference("leverage").inverse
-        block = land.block(land.natural(points))
-        return 1 + _SLACK - row_norms(land.solution.basis, inverse, block) / reach
+    means = land.scaled(np.array([land.solution.survey.means[name] for name in land.names]))
+    points = np.vstack([(low + high) / 2, means.clip(low, high), inner, pushed, *corners])
+    points = land.blended(points, low, high)
+    inside = inside and support.reach is not None
+    room = partial(_room, land, inside)
+    constraints = _on_sums(land, points[0])
+    if rows is not None:
+        alone = replace(land, support=Support(land.solution, support.region))  # for Dask's workers
+        best_of = partial(_best_of, alone, sign, inside)
+        width = len(land.solution.basis.layout.products)
+        offered = partial(_best_rows, alone, best_of, low, high)
+        points = np.vstack([points, sweep(rows, width, offered, best_of)])
 
     def room_slope(point: np.ndarray) -> np.ndarray:
-        local, inverse = land.local(inset(point)), land.solution.inference("leverage").inverse
-        row = local.value @ inverse
+        local, whitener, reach = land.local(inset(point)), support.whitener, support.reach
         assert reach is not None
-        return -(local.gradient @ inverse) @ row / ((np.linalg.norm(row) or 1.0) * reach)
+        row = local.value @ whitener
+        return -(local.gradient @ whitener) @ row / ((np.linalg.norm(row) or 1.0) * reach)
 
     def inset(point: np.ndarray) -> np.ndarray:
         """A spline or a root has no slope at the very end of its domain."""
         margin = 0 if land.degree is not None else 1e-8 * (high - low)
         return point.clip(low + margin, high - margin)
 
-    if reach is not None:
-        points = points[room(points) >= 0]
-        constraints = [{"type": "ineq", "fun": room, "jac": room_slope}]
+    def ashore(start: np.ndarray) -> np.ndarray:
+        """Go down the leverage from a point that has too much."""
+        found = _descend(lambda p: -room(p)[0], lambda p: -room_slope(p), start, 1e-6, limits)
+        return land.blended(found.clip(low, high)[None], low, high)[0]
+
+    limits = {"bounds": list(zip(low, high, strict=True)), "constraints": constraints}
+    if inside:
+        spare = room(points)
+        if (
+            rows is None
+        ):  # seek the islands from the nearest and the highest points that beat those inside
+            heights = sign * land.heights(points)
+            better = heights > np.max(heights[spare >= 0], initial=-np.inf)
+            starts = [
+                start
+                for merit, gap in ((spare, 0.1), (heights, 0.25))
+                for start in apart(
+                    points[better][np.argsort(-merit[better])], gap * (high - low), 16
+                )
+            ]
+            points = np.vstack([points, *map(ashore, starts)])
+            spare = room(points)
+        points = points[spare >= 0]
+        constraints.append({"type": "ineq", "fun": room, "jac": room_slope})
         if not len(points):
             raise ModelError(
-                "At the held values, every setting is far from the data. Hold the other variables "
-                'elsewhere with at=, or pass region="box" to search the whole ranges.'
+                "At the held values, every setting is far from the data. Change at= or bounds=, "
+                'or pass region="box" to search the whole ranges.'
             )
 
     def allowed(point: np.ndarray, start: np.ndarray) -> np.ndarray:
-        point = point.clip(low, high)
+        point = land.blended(point.clip(low, high)[None], low, high)[0]
         shares = np.append(0, np.geomspace(1e-12, 1, 25))[:, None]
         retreat = point + shares * (start - point)
         return retreat[np.argmax(room(retreat) >= -_SLACK)]
 
-    bounds = list(zip(low, high, strict=True))
-    best = _climb(land, sign, points, min(4 + 2 * count, 16), allowed, inset, bounds, constraints)
+    best = _climb(land, sign, points, min(4 + 2 * count, 16), allowed, inset, limits)
     at_low, at_high = best <= low + 1e-9 * (high - low), best >= high - 1e-9 * (high - low)
     binding = bool(((at_low | at_high) & (low < high)).any() or room(best)[0] < 1e-7)
     if not binding and (level := settle(land, best)) is not None:
@@ -92,17 +137,48 @@ def best_in_box(
     return np.select([at_low, at_high], list(box), natural), binding
 
 
+def _room(land: Landscape, inside: bool, points: np.ndarray) -> np.ndarray:
+    """Return how far each point's leverage is below the limit."""
+    if not inside:
+        return np.ones(len(np.atleast_2d(points)))
+    return 1 + _SLACK - land.support.remoteness(land.block(land.natural(points)))
+
+
+def _best_rows(
+    land: Landscape, best_of: Callable[..., np.ndarray], low: Any, high: Any, piece: Block
+) -> np.ndarray:
+    points = land.scaled(np.column_stack([piece.inputs[name] for name in land.names]))
+    return best_of(land.blended(points.clip(low, high), low, high))
+
+
+def _best_of(land: Landscape, sign: float, inside: bool, *parts: np.ndarray) -> np.ndarray:
+    points = np.vstack(parts)
+    points = points[_room(land, inside, points) >= 0]
+    return points[np.argsort(-sign * land.heights(points), kind="stable")[:_BEST_ROWS]]
+
+
+def _on_sums(land: Landscape, blend: np.ndarray) -> list[dict[str, Any]]:
+    """Return SLSQP's constraint that every sum stays as it is at `blend`."""
+    same = {
+        "type": "eq",
+        "fun": lambda p: land.normals @ (p - blend),
+        "jac": lambda _: land.normals,
+    }
+    return [same] if land.sums else []
+
+
 def steepest_path(land: Landscape, sign: float, distances: np.ndarray) -> np.ndarray:
     """Return the best point at each coded distance from the centre: Hoerl's ridge analysis."""
     centre, stretch = land.scaled(land.centre), land.step / land.half
-    slope = sign * stretch * (land.local(centre).gradient @ land.coefficients)
+    centre, tangent = land.blended(centre[None])[0], land.tangent(stretch)
+    slope = sign * stretch * (land.local(centre).gradient @ land.coefficients) @ tangent
     if land.degree is not None and land.degree <= 1 and np.abs(slope).max() <= land.rounding:
         raise ModelError("This surface is flat, so no direction is better than another.")
-    ways = np.random.default_rng(0).normal(size=(_SCATTER // 4, len(centre)))
+    ways = np.random.default_rng(0).normal(size=(_SCATTER // 4, len(slope)))
     ways = np.vstack([slope, ways]) if np.isfinite(slope).all() and slope.any() else ways
-    ways /= np.linalg.norm(ways, axis=1, keepdims=True)
+    ways = ways / np.linalg.norm(ways, axis=1, keepdims=True) @ tangent.T
     path = [_on_sphere(land, sign, centre, stretch * d, ways) if d else centre for d in distances]
-    return land.centre + land.half * (np.array(path) - centre)
+    return land.centre + land.half * (np.array(path) - land.scaled(land.centre))
 
 
 def _on_sphere(
@@ -115,10 +191,12 @@ def _on_sphere(
     }
 
     def allowed(point: np.ndarray, _: np.ndarray) -> np.ndarray:
-        return centre + (point - centre) / np.linalg.norm((point - centre) / radii)
+        move = land.along @ ((point - centre) @ land.along)
+        return centre + move / np.linalg.norm(move / radii)
 
     starts = 1 if land.degree == 1 else 3
-    return _climb(land, sign, centre + radii * ways, starts, allowed, np.asarray, None, [sphere])
+    limits = {"constraints": [sphere, *_on_sums(land, centre)]}
+    return _climb(land, sign, centre + radii * ways, starts, allowed, np.asarray, limits)
 
 
 def _climb(
@@ -128,8 +206,7 @@ def _climb(
     starts: int,
     allowed: Callable[[np.ndarray, np.ndarray], np.ndarray],
     inset: Callable[[np.ndarray], np.ndarray],
-    bounds: Any,
-    constraints: Sequence[dict[str, Any]],
+    limits: dict[str, Any],
 ) -> np.ndarray:
     """Climb from the highest few `points` that lie apart, and return the best summit."""
     heights = sign * land.heights(points)
@@ -150,11 +227,20 @@ def _climb(
         return np.nan_to_num(land.local(inset(point)).gradient @ weights)
 
     ranked, summits = points[np.argsort(-heights, kind="stable")], []
-    options = {"ftol": 1e-15 if land.quadratic else 1e-13, "maxiter": 30 + 2 * points.shape[1]}
-    limits = {"bounds": bounds, "constraints": constraints, "options": options}
     for start in apart(ranked, 0.2 * np.ptp(points, axis=0), starts):
-        with np.errstate(all="ignore"), warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Values in x were outside bounds")
-            found = optimize.minimize(depth, start, jac=slope, method="SLSQP", **limits)
-            summits += [allowed(np.nan_to_num(found.x), start), start]
+        found = _descend(depth, slope, start, 1e-15 if land.quadratic else 1e-13, limits)
+        with np.errstate(all="ignore"):
+            summits += [allowed(found, start), start]
     return min(summits, key=depth)
+
+
+def _descend(
+    depth: Any, slope: Any, start: np.ndarray, tolerance: float, limits: dict[str, Any]
+) -> np.ndarray:
+    options = {"ftol": tolerance, "maxiter": 30 + 2 * len(start)}
+    with np.errstate(all="ignore"), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Values in x were outside bounds")
+        found = optimize.minimize(
+            depth, start, jac=slope, method="SLSQP", options=options, **limits
+        )
+    return np.nan_to_num(found.x)

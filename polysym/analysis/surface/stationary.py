@@ -31,8 +31,9 @@ def principal_axes(land: Landscape, point: np.ndarray, units: np.ndarray | None 
     hessian = land.local(point).hessian
     if units is not None:
         hessian = hessian * np.outer(units, units)[..., None]
-    values, vectors = np.linalg.eigh(hessian @ land.coefficients / 2)
-    values, vectors = values[::-1], vectors[:, ::-1]
+    tangent = land.along if units is None else land.tangent(units)
+    values, vectors = np.linalg.eigh(tangent.T @ (hessian @ land.coefficients / 2) @ tangent)
+    values, vectors = values[::-1], tangent @ vectors[:, ::-1]
     vectors = vectors * np.sign(vectors[np.abs(vectors).argmax(axis=0), range(len(values))])
     return Axes(values, np.einsum("ik,ijp,jk->kp", vectors, hessian, vectors) / 2, vectors)
 
@@ -62,7 +63,7 @@ def kind(land: Landscape, point: np.ndarray) -> str:
 
 def stationary_points(land: Landscape) -> list[np.ndarray]:
     """Return the level points, nearest the middle first: a quadratic's own, or those found."""
-    starts = [np.zeros(len(land.columns)), *([] if land.quadratic else _flattest(land))]
+    starts = [land.origin, *([] if land.quadratic else _flattest(land))]
     found: list[np.ndarray] = []
     for start in starts:
         point = settle(land, start)
@@ -74,7 +75,7 @@ def stationary_points(land: Landscape) -> list[np.ndarray]:
 def _flattest(land: Landscape) -> list[np.ndarray]:
     """Return well separated points where the slope is least, for Newton's method to start from."""
     points, count = land.scattered(2048, -0.999, 0.999), len(land.columns)
-    rises = [land.heights(points + h) - land.heights(points - h) for h in 1e-5 * np.eye(count)]
+    rises = [land.heights(points + h) - land.heights(points - h) for h in 1e-5 * land.along.T]
     order = np.argsort(np.linalg.norm(rises, axis=0))
     return apart(points[order], 0.08 * min(count, 4), 10 * min(count + 1, 4))
 
@@ -82,7 +83,7 @@ def _flattest(land: Landscape) -> list[np.ndarray]:
 def why_none(land: Landscape) -> ModelError:
     if not land.quadratic:
         cause = "No stationary point was found in or near the data."
-    elif (np.abs(principal_axes(land, 0 * land.half).values) <= land.rounding).all():
+    elif (np.abs(principal_axes(land, land.origin).values) <= land.rounding).all():
         cause = "This surface is a plane, so it has no single stationary point."
     else:
         cause = "This surface is a rising ridge: it slopes without curving along one axis."
@@ -102,7 +103,8 @@ def settle(land: Landscape, point: np.ndarray) -> np.ndarray | None:
             if not step.any() or setbacks > 4:
                 return None
             continue
-        values, vectors = np.linalg.eigh(bend)
+        values, vectors = np.linalg.eigh(land.along.T @ bend @ land.along)
+        vectors = land.along @ vectors
         curved, along = np.abs(values) > 2 * land.rounding, slope @ vectors
         step = -vectors[:, curved] @ (along[curved] / values[curved])
         if land.quadratic or (np.abs(step) < grain).all():
@@ -110,7 +112,7 @@ def settle(land: Landscape, point: np.ndarray) -> np.ndarray | None:
             return point + step if level and (curved.any() or not land.quadratic) else None
         step /= max(1, 2 * np.abs(step).max() / max(1, np.abs(point).max()))
         point = point + step
-        steepness = float(np.linalg.norm(slope))
+        steepness = float(np.linalg.norm(along))
         least, setbacks = min(least, steepness), setbacks + (steepness > 0.8 * least)
         if np.abs(point).max() > 20 or setbacks > 4:
             break
@@ -134,10 +136,11 @@ def limits(land: Landscape, point: np.ndarray, alpha: float) -> np.ndarray:
     errors[(np.abs(axes.vectors[:, ~curved]) > 1e-8).any(axis=1)] = np.inf
     table = np.array([errors, point - quantile * errors, point + quantile * errors])
     # With next to no error the two methods agree; with a singular covariance there is no test.
-    if curved.all() and errors.min() > 1e-8 and np.linalg.matrix_rank(shifts) == len(point):
+    free = land.along.T @ shifts
+    if curved.all() and errors.min() > 1e-8 and np.linalg.matrix_rank(free) == len(free):
         for i in range(len(point)):
             for side, sign in ((1, -1), (2, 1)):
-                table[side, i] = _limit(land, point, shifts, i, sign * quantile)
+                table[side, i] = _limit(land, point, free, i, sign * quantile)
     return table
 
 
@@ -146,7 +149,7 @@ def _wald(land: Landscape, point: np.ndarray) -> tuple[float, np.ndarray]:
     local, root = land.local(point), land.solution.inference("intervals").root
     if not np.isfinite(local.hessian).all():
         return np.inf, np.zeros(len(point))
-    inverse = np.linalg.pinv(local.gradient @ root)
+    inverse = np.linalg.pinv(land.along.T @ local.gradient @ root) @ land.along.T
     change = -inverse @ (local.gradient @ land.coefficients)
     bend = local.hessian @ (land.coefficients + root @ change)
     return float(change @ change), -2 * bend @ (change @ inverse)
@@ -154,11 +157,11 @@ def _wald(land: Landscape, point: np.ndarray) -> tuple[float, np.ndarray]:
 
 def _limit(land: Landscape, point: np.ndarray, shifts: np.ndarray, i: int, reach: float) -> float:
     """Walk variable i away from `point` until the test rejects at `reach` standard errors."""
-    order = np.roll(np.arange(len(point)), -i)
     # In this frame the statistic is near a sum of squares, and only the first axis moves i.
-    frame = np.linalg.qr(shifts[order].T)[1].T[np.argsort(order)]
+    frame = land.along @ np.linalg.qr(shifts.T, mode="r").T
+    frame = frame @ np.linalg.qr(frame[i, :, None], mode="complete")[0]
     ahead, aside = frame[:, 0] * np.sign(frame[i, 0]) * reach, frame[:, 1:]
-    lean = np.zeros(len(point) - 1)  # the others' best setting at the last stride, per stride
+    lean = np.zeros(len(shifts) - 1)  # the others' best setting at the last stride, per stride
 
     @cache  # a second start could end elsewhere, and unsettle the bracket
     def excess(stride: float) -> float:

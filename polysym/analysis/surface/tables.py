@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from polysym.analysis.extrapolation import find_outside
 from polysym.analysis.fitted import Fitted
 from polysym.analysis.prediction import standard_errors
 from polysym.analysis.surface import search, stationary
@@ -28,8 +27,16 @@ from polysym.inference import linear as inference
 _GOALS = {"maximum": 1.0, "minimum": -1.0}
 
 
-def in_range(points: np.ndarray) -> np.ndarray:
-    return np.abs(points) <= 1 + 1e-9
+def in_range(land: Landscape, points: np.ndarray) -> np.ndarray:
+    """Say, for each variable of each point, whether it is within its group's range."""
+    low, high = land.scaled(land.box)
+    return (low - 1e-9 <= points) & (points <= high + 1e-9)
+
+
+def outside(land: Landscape, natural: np.ndarray) -> np.ndarray:
+    """Flag the points outside the data, allowing for the rounding of a search."""
+    natural = np.where(in_range(land, land.scaled(natural)), natural.clip(*land.box), natural)
+    return land.support.outside(land.block(natural))
 
 
 def choose(land: Landscape, found: Sequence[np.ndarray], near: Any) -> np.ndarray:
@@ -39,7 +46,7 @@ def choose(land: Landscape, found: Sequence[np.ndarray], near: Any) -> np.ndarra
     if near is not None:
         target = land.scaled(read_points(land, near, "near=")[:1])
         return min(found, key=lambda point: float(np.linalg.norm(point - target)))
-    inside = [point for point in found if in_range(point).all()]
+    inside = [point for point in found if in_range(land, point).all()]
     if len(inside) > 1:
         raise ModelError(
             f"This surface has {len(inside)} stationary points within the data. List them with "
@@ -59,10 +66,11 @@ def point_table(land: Landscape, point: np.ndarray, alpha: float) -> pd.DataFram
         "std_error": errors * land.half,
         "lower": natural(lower),
         "upper": natural(upper),
-        "in_range": in_range(point),
+        "in_range": in_range(land, point),
         "coded": (land.middle - land.centre + land.half * point) / land.step,
         "kind": stationary.kind(land, point),
         "fit": land.heights(point)[0],
+        "extrapolated": outside(land, land.natural(point))[0],
     }
     return pd.DataFrame(table, index=pd.Index(land.names, name="variable"))
 
@@ -73,13 +81,13 @@ def shown(column: Input, number: float) -> Any:
     return number if pd.isna(value) else value
 
 
-def points_table(fitted: Fitted, land: Landscape, found: Sequence[np.ndarray]) -> pd.DataFrame:
+def points_table(land: Landscape, found: Sequence[np.ndarray]) -> pd.DataFrame:
     points = np.reshape(found, (len(found), len(land.columns)))
     extra = {
         "kind": [stationary.kind(land, point) for point in points],
-        "in_range": in_range(points).all(axis=1),
+        "in_range": in_range(land, points).all(axis=1),
     }
-    return settings_table(fitted, land, land.natural(points), 0.05, extra)
+    return settings_table(land, land.natural(points), 0.05, extra)
 
 
 def canonical_table(land: Landscape, point: np.ndarray, alpha: float) -> pd.DataFrame:
@@ -89,7 +97,7 @@ def canonical_table(land: Landscape, point: np.ndarray, alpha: float) -> pd.Data
     table = {"estimate": axes.values, "std_error": errors}
     table |= {"lower": axes.values - margin, "upper": axes.values + margin}
     table |= dict(zip(_headings(land, table), axes.vectors, strict=True))
-    return pd.DataFrame(table, index=pd.RangeIndex(1, len(point) + 1, name="eigenvalue"))
+    return pd.DataFrame(table, index=pd.RangeIndex(1, len(errors) + 1, name="eigenvalue"))
 
 
 def coded_coefficients(land: Landscape, alpha: float) -> pd.DataFrame:
@@ -98,6 +106,12 @@ def coded_coefficients(land: Landscape, alpha: float) -> pd.DataFrame:
         raise ModelError(
             "Coded coefficients describe a first- or second-order surface, and this one is "
             "neither. Use fit.coefficients()."
+        )
+    if land.sums:
+        raise ModelError(
+            "A coded coefficient is the effect of one variable with the others fixed, and a "
+            "mixture's components cannot change one at a time. Use fit.coefficients(), or "
+            "fit.curve() for a component's effect."
         )
     local, unit, names = land.local(land.scaled(land.centre)), land.step / land.half, land.names
     bend = local.hessian * np.outer(unit, unit)[..., None]
@@ -116,12 +130,14 @@ def optimum(
 ) -> pd.Series:
     check_choice("goal", goal, tuple(_GOALS))
     check_alpha(alpha)
-    box = search.read_bounds(land, bounds)
-    region = ("box" if bounds else "data") if region is None else region
+    if region is None:
+        wider = not in_range(land, land.scaled(search.read_bounds(land, bounds, False))).all()
+        region = "box" if wider else "data"
     check_choice("region", region, ("data", "box"))
-    reach = fitted.reach if region == "data" else None
-    point, binding = search.best_in_box(land, _GOALS[goal], box, reach)
-    table = settings_table(fitted, land, point[None], alpha, {"on_boundary": [binding]})
+    box = search.read_bounds(land, bounds, region == "data")
+    rows = fitted.design.rows if fitted.design else None
+    point, binding = search.best_in_box(land, _GOALS[goal], box, region == "data", rows)
+    table = settings_table(land, point[None], alpha, {"on_boundary": [binding]})
     if table["extrapolated"].item():
         warn(
             f"The {goal} lies outside the fitted data, where a polynomial can be far off. Confirm "
@@ -131,9 +147,7 @@ def optimum(
     return table.astype(object).iloc[0].rename(goal)
 
 
-def path_table(
-    fitted: Fitted, land: Landscape, distances: Any, goal: str, alpha: float
-) -> pd.DataFrame:
+def path_table(land: Landscape, distances: Any, goal: str, alpha: float) -> pd.DataFrame:
     check_choice("goal", goal, tuple(_GOALS))
     check_alpha(alpha)
     lengths = np.atleast_1d(np.arange(11) / 2 if distances is None else distances)
@@ -141,13 +155,11 @@ def path_table(
     if not (numbers and np.isfinite(lengths).all() and (lengths >= 0).all()):
         raise OptionError("distances= takes lengths of 0 or more in coded units, such as [1, 2].")
     path = search.steepest_path(land, _GOALS[goal], lengths.astype(float))
-    return settings_table(fitted, land, path, alpha, {}).set_axis(
-        pd.Index(lengths, name="distance")
-    )
+    return settings_table(land, path, alpha, {}).set_axis(pd.Index(lengths, name="distance"))
 
 
 def settings_table(
-    fitted: Fitted, land: Landscape, natural: np.ndarray, alpha: float, extra: Mapping[str, Any]
+    land: Landscape, natural: np.ndarray, alpha: float, extra: Mapping[str, Any]
 ) -> pd.DataFrame:
     """Return settings, a row each, with the fitted mean there and its confidence interval."""
     solution, block = land.solution, land.block(natural)
@@ -156,7 +168,7 @@ def settings_table(
         errors = standard_errors(solution, block)
     margin = stationary.critical(land, alpha) * errors
     answers = {"fit": fit, "std_error": errors, "ci_lower": fit - margin, "ci_upper": fit + margin}
-    answers["extrapolated"] = find_outside(solution, block, lambda: fitted.reach).mask(len(fit))
+    answers["extrapolated"] = outside(land, natural)
     answers |= extra
     settings = map(from_numbers, land.columns, natural.T)
     return pd.DataFrame(dict(zip(_headings(land, answers), settings, strict=True)) | answers)

@@ -18,7 +18,15 @@ from polysym.present.equation.notation import Names, check_names
 from polysym.present.plots import canvas, labels
 from polysym.present.plots.fonts import legible
 from polysym.present.plots.points import Points, fitted_points
-from polysym.present.plots.trace import BAND_OPACITY, Span, Trace, draw_trace, mark_beyond, steps
+from polysym.present.plots.trace import (
+    BAND_OPACITY,
+    Span,
+    Trace,
+    dotted_key,
+    draw_trace,
+    mark_beyond,
+    steps,
+)
 
 MOST_CURVES = 40
 
@@ -42,9 +50,10 @@ def plot_curve(
             f"A plot holds at most {MOST_CURVES} curves, and by= makes {len(family.sections)}. "
             "Choose some levels, as in by={'g': ['a', 'b']}."
         )
-    data = family.first.low, family.first.high
-    x = steps(span, data)
-    bands = [band(section, x, order, alpha, simultaneous) for section in family.sections.values()]
+    sections = family.sections.values()
+    data = min(s.ends[0] for s in sections), max(s.ends[1] for s in sections)
+    grids, traces = [steps(span, section.ends) for section in sections], []
+    bands = [band(s, x, order, alpha, simultaneous) for s, x in zip(sections, grids, strict=True)]
     # Curves at chosen numbers share all their rows, so none of them owns a point.
     points = None if order or set(family.by) - set(family.subset) else fitted_points(fitted)
     response = Input(spec.response_label) if order else labels.response_input(spec)
@@ -63,9 +72,9 @@ def plot_curve(
             if len(points.response) > canvas.MOST_POINTS:
                 style["path_effects"] = canvas.outline()
             _draw_points(axes, family, section, points, response, span, style["color"])
-        draw_trace(
-            axes, column, Trace(x, fit, {"ci": (lower, upper)} if banded else {}), data, style
-        )
+        limits = {"ci": (lower, upper)} if banded else {}
+        traces.append(Trace(grids[index], fit, section.outside(grids[index]), limits))
+        draw_trace(axes, column, traces[-1], style)
         turns |= _draw_turns(axes, section, response, order, alpha, span, style["color"])
         if family.by:
             parts = group if len(family.by) > 1 else [group]
@@ -75,7 +84,7 @@ def plot_curve(
         canvas.guide(axes)
 
     shade = canvas.ink() if family.by else canvas.colour()
-    if points is not None and family.held:
+    if points is not None and (family.held or family.first.following):
         entries.append((canvas.key(shade), "Partial residuals"))
     if banded:
         text = f"{labels.percent(alpha)} {'simultaneous' if simultaneous else 'confidence'} band"
@@ -83,10 +92,9 @@ def plot_curve(
     if turns:
         key = canvas.key(canvas.ink(), "D", linestyle="-" if banded else "", markerfacecolor=shade)
         entries.append((key, "Turning point" + f", {labels.percent(alpha)} interval" * banded))
-    if span != data:
-        entries += mark_beyond(axes, column, span, data)
-    if family.held:
-        title = labels.held_label(fitted.solution, family.held, names, "others held fixed")
+    entries += (mark_beyond(axes, column, span, data) if span != data else []) or dotted_key(traces)
+    if settings := {**family.held, **family.first.following}:
+        title = labels.held_label(fitted.solution, settings, names, "others held fixed")
         labels.write_above(axes, title)
     heading = ", ".join(labels.name_label(spec, name, names, 20) for name in family.by)
     canvas.legend(axes, entries, title=heading or None, ncols=1 + (len(entries) > 8))
@@ -111,7 +119,9 @@ def _draw_points(
     colour: Any,
 ) -> None:
     x = points.inputs[section.variable]
-    rows = (span[0] <= x) & (x <= span[1])
+    # Another group's rows would seem to bear out a stretch where this one has none.
+    low, high = (section.low, section.high) if section.following else section.ends
+    rows = (max(span[0], low) <= x) & (x <= min(span[1], high))
     for name in family.subset:
         rows &= points.inputs[name] == section.held[name]
     heights = canvas.positions(response, section.values(x[rows]) + points.residuals[rows])

@@ -16,6 +16,10 @@ from matplotlib.patches import Patch
 from polysym.analysis.fitted import Fitted
 from polysym.analysis.holding import (
     Held,
+    Settings,
+    balanced,
+    fitted_range,
+    given_names,
     grid_block,
     held_values,
     level_values,
@@ -23,6 +27,7 @@ from polysym.analysis.holding import (
     where_known,
 )
 from polysym.analysis.prediction import warn_of_scatter
+from polysym.analysis.support import Support
 from polysym.errors import OptionError, check_alpha, check_choice
 from polysym.formula.spec import Input, Spec
 from polysym.present.equation.notation import Names, check_names
@@ -33,6 +38,7 @@ from polysym.present.plots.trace import (
     BAND_OPACITY,
     BANDS,
     Span,
+    dotted_key,
     draw_trace,
     drawn_span,
     mark_beyond,
@@ -55,24 +61,33 @@ Entries = list[tuple[Any, str]]
 class _Scene:
     """What the panels share."""
 
-    solution: Solution
+    support: Support
     points: Points | None
     held: Held
+    pinned: frozenset[str]
     group: Input | None
     bands: tuple[str, ...]
     alpha: float
 
-    def others(self, column: Input) -> Held:
-        varying = (column.name, self.group and self.group.name)
-        return {name: value for name, value in self.held.items() if name not in varying}
+    @property
+    def solution(self) -> Solution:
+        return self.support.solution
 
-    def groups(self) -> list[tuple[Held, Any]]:
-        """Return each group's held values, and its rows among the points."""
+    def settings(self, column: Input) -> Settings:
+        return balanced(self.support, self.held, [column.name], self.pinned)
+
+    def others(self, column: Input) -> Settings:
+        varying = (column.name, self.group and self.group.name)
+        return {name: value for name, value in self.settings(column).items() if name not in varying}
+
+    def groups(self, column: Input) -> list[tuple[Settings, Any]]:
+        """Return each group's settings, and its rows among the points."""
+        held = self.settings(column)
         if self.group is None:
-            return [(self.held, slice(None))]
+            return [(held, slice(None))]
         name, levels = self.group.name, level_values(self.solution.spec, self.group) or {}
         return [
-            ({**self.held, name: code}, self.points and self.points.inputs[name] == code)
+            ({**held, name: code}, self.points and self.points.inputs[name] == code)
             for code in levels.values()
         ]
 
@@ -120,7 +135,8 @@ def plot_fit(
     span = None if xlim is None else drawn_span(columns[0], xlim)
     free = [c.name for c in [group, *(columns if len(columns) == 1 else [])] if c]
     held = held_values(solution, free, at)
-    scene = _Scene(solution, fitted_points(fitted), held, group, _bands(solution, band), alpha)
+    points, bands = fitted_points(fitted), _bands(solution, band)
+    scene = _Scene(fitted.support, points, held, given_names(at), group, bands, alpha)
     if not columns:
         return _constant(scene, canvas.single(ax), names)
 
@@ -133,7 +149,7 @@ def plot_fit(
         if level_values(spec, column):
             _draw_levels(panel, scene, column)
         else:
-            beyond = _draw_curves(panel, scene, column, span)
+            beyond = _draw_curves(panel, scene, column, span) or beyond
         if others := scene.others(column):
             vague = "others as given" if at else "others at their means or reference levels"
             where = labels.held_label(solution, others, names, vague)
@@ -169,7 +185,7 @@ def plot_fit(
 def _layout(spec: Spec, x: Any, by: Any, at: Any) -> tuple[list[Input], Input | None]:
     """Choose the panels' variables, and the category that gets the colours."""
     levels = {column: level_values(spec, column) for column in spec.predictors}
-    pinned = at if isinstance(at, Mapping) else {}
+    pinned = given_names(at)
     if x is None:
         columns = [column for column in levels if column.name != by]
         if len(unpinned := [column for column in columns if column.name not in pinned]):
@@ -203,11 +219,13 @@ def _draw_curves(ax: Axes, scene: _Scene, column: Input, span: Span | None) -> E
     whole = solution.survey.ranges[column.name]
     heights = points and scene.heights(column)
     shown: list[Any] = []
-    for index, (held, rows) in enumerate(scene.groups()):
-        data, style = whole, canvas.line_style(index)
+    curves = []
+    for index, (held, rows) in enumerate(scene.groups(column)):
+        own, style = fitted_range(scene.support, held, column.name), canvas.line_style(index)
+        data = own if scene.group else whole
         if points is not None and len(x := points.inputs[column.name][rows]):
             y = heights[rows]  # type: ignore[index]
-            data = whole if points.sampled else (x.min(), x.max())
+            data = data if points.sampled else (x.min(), x.max())
             weights = None if points.weights is None else points.weights[rows]
             if span:
                 seen = (span[0] <= x) & (x <= span[1])
@@ -216,16 +234,17 @@ def _draw_curves(ax: Axes, scene: _Scene, column: Input, span: Span | None) -> E
             shown += [[y.min(), y.max()]] if len(y) else []
             if len(y) > canvas.MOST_POINTS:
                 style["path_effects"] = canvas.outline()
-        grid = steps(span or (data if data[0] < data[1] else whole), data)
-        curve = trace(solution, held, column.name, grid, scene.bands, scene.alpha)
-        draw_trace(ax, column, curve, data, style)
+        grid = steps(span or (data if data[0] < data[1] else whole), own)
+        curve = trace(scene.support, held, column.name, grid, scene.bands, scene.alpha)
+        draw_trace(ax, column, curve, style)
+        curves.append(curve)
         if span:
             shown.append(curve.fit)
         if points is not None:
             shown += [np.nanquantile(limit, [0.45, 0.55]) for limit in _finite_limits(curve.limits)]
     if points is not None and shown:
         rein_in(ax, np.concatenate(shown))
-    return mark_beyond(ax, column, span, whole) if span else []
+    return (mark_beyond(ax, column, span, whole) if span else []) or dotted_key(curves)
 
 
 def _finite_limits(limits: Mapping[str, tuple[np.ndarray, np.ndarray]]) -> list[np.ndarray]:
@@ -234,7 +253,7 @@ def _finite_limits(limits: Mapping[str, tuple[np.ndarray, np.ndarray]]) -> list[
 
 def _draw_levels(ax: Axes, scene: _Scene, column: Input) -> None:
     """Draw each level's estimate and intervals beside its points, groups side by side."""
-    levels, groups = level_values(scene.solution.spec, column) or {}, scene.groups()
+    levels, groups = level_values(scene.solution.spec, column) or {}, scene.groups(column)
     codes, points = np.array(list(levels.values())), scene.points
     order, room = np.argsort(codes), 0.7 / len(groups)
     heights = points and scene.heights(column)
@@ -244,7 +263,7 @@ def _draw_levels(ax: Axes, scene: _Scene, column: Input) -> None:
             x = order[np.searchsorted(codes, points.inputs[column.name][rows], sorter=order)]
             jitter = np.random.default_rng(0).uniform(-0.3, 0.3, len(x)) * room
             canvas.scatter(ax, x + shift + jitter, heights[rows], colour)  # type: ignore[index]
-        means = trace(scene.solution, held, column.name, codes, scene.bands, scene.alpha)
+        means = trace(scene.support, held, column.name, codes, scene.bands, scene.alpha)
         places = np.arange(len(codes)) + shift
         for kind, (lower, upper) in means.limits.items():
             shade = {"color": colour, "alpha": BAND_OPACITY[kind], "linewidth": 0}
@@ -262,8 +281,8 @@ def _constant(scene: _Scene, ax: Axes, names: Names | None) -> Axes:
         y = canvas.positions(response, scene.points.response)
         canvas.scatter(ax, np.arange(len(y)), y, weights=scene.points.weights)
     ends = (0, (len(scene.points.response) if scene.points else solution.survey.nobs) - 1)
-    curve = trace(solution, {}, "", np.array(ends), scene.bands, scene.alpha)
-    draw_trace(ax, Input("Row"), curve, ends, canvas.line_style())
+    curve = trace(scene.support, {}, "", np.array(ends), scene.bands, scene.alpha)
+    draw_trace(ax, Input("Row"), curve, canvas.line_style())
     ax.set_xlabel("Row")
     canvas.label_axis(ax.yaxis, response, labels.response_label(solution.spec, names))
     canvas.legend(ax, _entries(scene, False))

@@ -13,11 +13,12 @@ from matplotlib.text import Text
 
 from polysym.algebra.expression import Spline, Variable
 from polysym.analysis.fitted import Fitted
-from polysym.analysis.holding import Held, shown_values
+from polysym.analysis.holding import Settings, shown_values, still
 from polysym.errors import OptionError
 from polysym.formula.spec import Input, Spec
 from polysym.inference.statistics import goodness
 from polysym.io.convert import describe_clock
+from polysym.present.curve_text import making_up
 from polysym.present.equation.choice import Chooser
 from polysym.present.equation.notation import Names, Notation
 from polysym.present.equation.printed import Printed, compose
@@ -66,11 +67,14 @@ def value_text(value: Any) -> str:
     return str(value)
 
 
-def held_label(solution: Solution, held: Held, names: Names | None, otherwise: str) -> str:
+def held_label(solution: Solution, held: Settings, names: Names | None, otherwise: str) -> str:
     """Say where the other variables are held, or `otherwise` if that is too long for a title."""
     notation = Notation(solution.spec, "unicode", names)
-    values = shown_values(solution, held).items()
+    values = shown_values(solution, still(held)).items()
     text = "at " + ", ".join(f"{notation.name(name)[0]} = {value_text(v)}" for name, v in values)
+    if rest := making_up([notation.name(name)[0] for name in held if name not in still(held)]):
+        text = f"{text}, {rest}" if values else rest
+        otherwise = "the other components making up the rest"
     return label(text if len(text) <= 48 else otherwise, 48)
 
 

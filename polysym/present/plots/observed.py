@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from polysym.analysis.extrapolation import find_outside
 from polysym.analysis.fitted import Fitted
 from polysym.analysis.prediction import Errors, block_errors
 from polysym.design.replay import encode
@@ -33,7 +32,7 @@ def plot_observed(
     else:
         block = scored_rows(solution, new, "new")
         points, errors = block_points(solution, block), block_errors(solution, block)
-        outside = find_outside(solution, block, lambda: fitted.reach).mask(block.size)
+        outside = fitted.support.outside(block)
     response, ax = labels.response_input(solution.spec), canvas.single(ax)
     for axis, word in ((ax.xaxis, "Predicted"), (ax.yaxis, "Observed")):
         canvas.label_axis(axis, response, f"{word} {labels.response_label(solution.spec, names)}")

@@ -1,6 +1,7 @@
 """Several fits on one pair of axes, with their training and test scores."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,14 @@ from matplotlib.axes import Axes
 
 from polysym.algebra.expression import Variable
 from polysym.analysis.fitted import Fitted
-from polysym.analysis.holding import held_values, level_values, predictor, stand_ins
+from polysym.analysis.holding import (
+    balanced,
+    fitted_range,
+    held_values,
+    level_values,
+    predictor,
+    stand_ins,
+)
 from polysym.analysis.prediction import Errors, block_errors
 from polysym.design.replay import from_numbers, to_numbers
 from polysym.errors import OptionError, check_choice, listing
@@ -19,7 +27,7 @@ from polysym.present.plots.fonts import legible
 from polysym.present.plots.observed import scored_rows
 from polysym.present.plots.points import Points, block_points, fitted_points
 from polysym.present.plots.trace import (
-    Trace,
+    dotted_key,
     draw_trace,
     drawn_span,
     mark_beyond,
@@ -70,14 +78,18 @@ def plot_overlay(
     reach = np.concatenate([data, *([p.min(), p.max()] for p in places)])
     span = (reach.min(), reach.max()) if xlim is None else drawn_span(column, xlim)
 
-    curves, grid = [], steps(span, data)
+    curves = []
     # Fits compare only at the same levels.
     levels = {name: v for fit in fits for name, v in stand_ins(fit.solution).items()}
     for fit, own in zip(fits, columns, strict=True):
         known = {c.name for c in fit.solution.spec.predictors}
         given = {name: value for name, value in (levels | dict(at or {})).items() if name in known}
         held = held_values(fit.solution, [column.name], given)
-        curves.append(trace(fit.solution, held, column.name, _moved(column, own or column, grid)))
+        settings = balanced(fit.support, held, [column.name], given)
+        ends = _moved(own, column, fitted_range(fit.support, settings, own.name)) if own else data
+        grid = steps(span, (ends[0], ends[1]))
+        curve = trace(fit.support, settings, column.name, _moved(column, own or column, grid))
+        curves.append(replace(curve, x=grid))
 
     ax, entries, shown = canvas.single(ax), list[tuple[Any, str]](), []
     canvas.label_axis(ax.xaxis, column, labels.name_label(first.spec, column.name, names))
@@ -92,14 +104,12 @@ def plot_overlay(
             entries.append((canvas.key(colour, marker, markersize=5), caption))
     for index, title in enumerate(titles or _titles(fits)):
         fit, style, block = fits[index], canvas.line_style(index), tests[index]
-        own_range = data if ranges[index] is None else tuple(ranges[index])  # type: ignore[arg-type]
-        draw_trace(ax, column, Trace(grid, curves[index].fit), own_range, style)
+        draw_trace(ax, column, curves[index], style)
         errors = [fit.errors] + ([] if block is None else [block_errors(fit.solution, block)])
         text = " / ".join(_score(each, score) for each in errors)
         entries.append((canvas.key(marker="", **style), f"{canvas.label(title, 36, 1)}: {text}"))
     rein_in(ax, np.array(shown))
-    if xlim is not None:
-        entries += mark_beyond(ax, column, span, data)
+    entries += ([] if xlim is None else mark_beyond(ax, column, span, data)) or dotted_key(curves)
     if len(used) > 1:
         where = "as given" if at else "at their means or reference levels"
         labels.write_above(ax, f"other variables {where}")

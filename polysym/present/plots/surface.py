@@ -11,13 +11,14 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize, to_rgba
 from matplotlib.figure import FigureBase
 from matplotlib.ticker import MaxNLocator
-from scipy import spatial
 
+from polysym.algebra.expression import Expression
 from polysym.analysis.fitted import Fitted
-from polysym.analysis.prediction import row_norms
+from polysym.analysis.holding import Settings, balanced, grid_block
 from polysym.analysis.surface import stationary
 from polysym.analysis.surface.landscape import Landscape
 from polysym.analysis.surface.tables import in_range
+from polysym.design.rows import Block
 from polysym.errors import LimitError, OptionError, check_choice
 from polysym.formula.spec import Input
 from polysym.present.equation.notation import Names, check_names
@@ -37,10 +38,10 @@ class _Slice:
     """The surface over two of its variables, on a square grid in range units."""
 
     pair: list[int]
-    through: np.ndarray  # where the other variables are
+    settings: Settings  # of all the other variables
     grid: np.ndarray
     heights: np.ndarray
-    support: np.ndarray  # from 1 among the data to 0 far from them
+    support: np.ndarray  # 1 inside the data, and falling to 0 outside
 
 
 @dataclass(frozen=True)
@@ -84,12 +85,18 @@ def plot_surface(
         raise LimitError(
             f"A surface plot takes up to {MOST_VARIABLES} variables. Name fewer in surface()."
         )
-    inside = [point for point in level() if in_range(point).all()]
-    inside = inside if count == 2 and len(inside) <= 12 else inside[: len(inside) == 1]
-    through = inside[0] if inside else land.scaled(land.centre)
+    inside = [point for point in level() if in_range(land, point).all()]
+    inside = (
+        inside if count - len(land.sums) == 2 and len(inside) <= 12 else inside[: len(inside) == 1]
+    )
+    through = inside[0] if inside else land.blended(land.scaled(land.centre)[None])[0]
     view = _View(land, fitted_points(fitted), inside, coded)
     pairs = [list(pair) for pair in combinations(range(count), 2)]
-    slices = [_slice(fitted, view, pair, through, 49 if solid else 121) for pair in pairs]
+    # The only two components of a mixture make a line, not a surface.
+    pairs = [p for p in pairs if p not in (np.flatnonzero(m).tolist() for m, _ in land.sums)]
+    if not pairs:
+        raise OptionError("These two add up to a constant, which leaves a curve. Use fit.plot().")
+    slices = [_slice(land, pair, through, 49 if solid else 121) for pair in pairs]
     levels = _levels(slices)
 
     axes = canvas.panels(ax, len(pairs), projection="3d" if solid else None)
@@ -101,14 +108,12 @@ def plot_surface(
         for axis, i in zip((panel.xaxis, panel.yaxis), part.pair, strict=True):
             text = labels.name_label(spec, land.names[i], names, 28) + " (coded)" * coded
             canvas.label_axis(axis, Input("") if coded else land.columns[i], text)
-        held = dict(zip(land.names, land.natural(through).tolist(), strict=True))
-        held = {name: held[name] for i, name in enumerate(land.names) if i not in part.pair}
         colours = (_draw_solid if solid else _draw_contours)(panel, view, part, levels)
         if solid:
             panel.set_zlabel(response)  # type: ignore[attr-defined]
-        if held or land.held:
+        if part.settings:
             vague = f"others at the {'stationary point' if inside else 'centre'}, or as held"
-            title = labels.held_label(land.solution, held | land.held, names, vague)
+            title = labels.held_label(land.solution, part.settings, names, vague)
             labels.write_above(panel, title)
     if not solid:
         axes[0].figure.colorbar(colours, ax=axes if len(axes) > 1 else axes[0], label=response)
@@ -122,37 +127,33 @@ def plot_surface(
     return axes[0] if len(axes) == 1 else np.array(axes)
 
 
-def _slice(fitted: Fitted, view: _View, pair: list[int], through: np.ndarray, size: int) -> _Slice:
-    land = view.land
-    grid = np.linspace(-1, 1, size) * (_MARGIN if land.degree is not None else 1)
-    points = np.tile(through, (size * size, 1))
-    points[:, pair] = np.column_stack([part.ravel() for part in np.meshgrid(grid, grid)])
-    support = np.ones(len(points))
-    if fitted.reach is not None:
-        inverse = land.solution.inference("leverage").inverse
-        with np.errstate(all="ignore"):
-            reach = row_norms(land.solution.basis, inverse, land.block(land.natural(points)))
-        support = 1 - (reach / fitted.reach - 1) / 0.3
-    if view.points is not None:
-        runs = np.column_stack([view.runs(i) for i in pair])
-        support = np.minimum(support, _nearness(runs, points[:, pair]))
-    heights = np.ma.masked_invalid(land.heights(points).reshape(size, size))
-    return _Slice(
-        pair, through, grid, heights, np.nan_to_num(support).clip(0, 1).reshape(size, size)
-    )
+def _slice(land: Landscape, pair: list[int], through: np.ndarray, size: int) -> _Slice:
+    free = [land.names[i] for i in pair]
+    held = dict(zip(land.names, land.natural(through).tolist(), strict=True)) | land.held
+    held = {name: value for name, value in held.items() if name not in free}
+    settings = balanced(land.support, held, free, land.held)
+    grid = np.linspace(-1, 1, size) * (1 if land.degree is None or land.sums else _MARGIN)
+    block = _block(land, settings, pair, [part.ravel() for part in np.meshgrid(grid, grid)])
+    heights = land.solution.fitted(block)
+    for name, value in settings.items():
+        if isinstance(value, Expression):  # a component that follows may not run out
+            low, high = land.solution.survey.ranges[name]
+            heights[block.inputs[name] < low - 1e-9 * (high - low)] = np.nan
+    # Past the largest leverage the fade is gradual, or its edge would show the grid's steps.
+    excess = np.nan_to_num(land.support.remoteness(block)) - 1
+    fading = (1 - excess / 0.1).clip(0)
+    support = np.ones(block.size)
+    for cause, rows in land.support.causes(block).items():
+        support[rows] = fading[rows] if cause == "leverage" else 0.0
+    support = support.reshape(size, size)
+    return _Slice(pair, settings, grid, np.ma.masked_invalid(heights.reshape(size, size)), support)
 
 
-def _nearness(runs: np.ndarray, places: np.ndarray) -> np.ndarray:
-    """Fall from 1 outside the hull of the runs, and in gaps far wider than their spacing."""
-    cells = np.rint((runs + 1) * 30).astype(np.intp)
-    occupied = np.zeros((61, 61), dtype=bool)
-    occupied[cells[:, 0], cells[:, 1]] = True
-    runs = np.argwhere(occupied) / 30 - 1
-    tree = spatial.KDTree(runs)
-    spacing = max(1.5 * np.quantile(tree.query(runs, 2)[0][:, 1], 0.9), 0.3)
-    faces = spatial.ConvexHull(np.vstack([runs, runs + 1e-3, runs + np.array([1e-3, 0])])).equations
-    outside = (places @ faces[:, :2].T + faces[:, 2]).max(axis=1)
-    return 1 - np.maximum(outside, tree.query(places)[0] - spacing) / 0.2
+def _block(land: Landscape, settings: Settings, pair: list[int], places: list[np.ndarray]) -> Block:
+    """Encode places on a slice, which are in range units."""
+    parts = zip(pair, places, strict=True)
+    free = {land.names[i]: land.middle[i] + land.half[i] * values for i, values in parts}
+    return grid_block(land.solution, settings, free)
 
 
 def _levels(slices: Sequence[_Slice]) -> np.ndarray:
@@ -243,14 +244,13 @@ def _draw_solid(ax: Any, view: _View, part: _Slice, levels: np.ndarray) -> Scala
     ax.computed_zorder = False
     ax.plot_surface(x, y, heights, facecolors=faces, shade=False, linewidth=0, zorder=1)
     if view.points is not None:
-        runs = np.tile(part.through, (len(view.points.residuals), 1))
-        runs[:, part.pair] = np.column_stack([view.runs(i) for i in part.pair])
-        below = land.heights(runs)
+        runs = [view.runs(i) for i in part.pair]
+        below = land.solution.fitted(_block(land, part.settings, part.pair, runs))
         above = below + view.points.residuals
         _draw_runs(ax, view, part.pair, above)
-        if len(runs) <= 300:
-            ends = [view.place(i, runs[:, i]) for i in part.pair]
-            gap = np.full(len(runs), np.nan)
+        if len(below) <= 300:
+            ends = list(map(view.place, part.pair, runs))
+            gap = np.full(len(below), np.nan)
             stems = [
                 np.column_stack([a, b, gap]).ravel()
                 for a, b in (*zip(ends, ends, strict=True), (below, above))

@@ -1,21 +1,24 @@
 """One fitted curve with its bands, and the stretch of x that it is drawn over."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 
 from polysym.algebra.expression import variables
-from polysym.analysis.holding import Held, grid_block, where_known
+from polysym.analysis.holding import Settings, grid_block, where_known
 from polysym.analysis.prediction import interval_columns
+from polysym.analysis.support import Support
 from polysym.design.replay import to_numbers
 from polysym.errors import OptionError
 from polysym.formula.evaluate import evaluate
 from polysym.formula.spec import Input, Spec
 from polysym.present.plots import canvas
 from polysym.present.plots.labels import response_input
-from polysym.solve.solution import Solution
 
 Span = tuple[float, float]
 
@@ -30,18 +33,20 @@ class Trace:
 
     x: np.ndarray
     fit: np.ndarray
+    outside: np.ndarray  # of the data
     limits: dict[str, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict)
 
 
 def trace(
-    solution: Solution,
-    held: Held,
+    support: Support,
+    held: Settings,
     name: str,
     x: np.ndarray,
     bands: tuple[str, ...] = (),
     alpha: float = 0.05,
 ) -> Trace:
     """Evaluate the fit along one variable. Values are NaN where the model is undefined."""
+    solution = support.solution
     block, response = grid_block(solution, held, {name: x}), response_input(solution.spec)
     with np.errstate(all="ignore"):
         if bands:
@@ -55,7 +60,8 @@ def trace(
             key: canvas.positions(response, where_known(solution.spec, block, values))
             for key, values in columns.items()
         }
-    return Trace(x, at["fit"], {kind: (at[f"{kind}_lower"], at[f"{kind}_upper"]) for kind in bands})
+    limits = {kind: (at[f"{kind}_lower"], at[f"{kind}_upper"]) for kind in bands}
+    return Trace(x, at["fit"], support.outside(block), limits)
 
 
 def weights_follow(spec: Spec) -> bool:
@@ -85,16 +91,22 @@ def steps(span: Span, data: Span) -> np.ndarray:
     return x[(span[0] <= x) & (x <= span[1])]
 
 
-def draw_trace(ax: Axes, column: Input, curve: Trace, data: Span, style: dict[str, Any]) -> None:
-    """Draw a curve and its bands, dotted beyond the `data`."""
+def draw_trace(ax: Axes, column: Input, curve: Trace, style: dict[str, Any]) -> None:
+    """Draw a curve and its bands, dotted outside the data."""
     x = canvas.positions(column, curve.x)
     for kind, (lower, upper) in curve.limits.items():
         canvas.band(ax, x, lower, upper, style["color"], alpha=BAND_OPACITY[kind], zorder=1.5)
-    inside = (data[0] <= curve.x) & (curve.x <= data[1])
-    ax.plot(x[inside], curve.fit[inside], zorder=3, **style)
-    for beyond in (curve.x <= data[0], curve.x >= data[1]):
-        if beyond.sum() > 1:
-            ax.plot(x[beyond], curve.fit[beyond], zorder=3, **{**style, "linestyle": ":"})
+    between = curve.outside[:-1] | curve.outside[1:]
+    cuts = [0, *(np.flatnonzero(np.diff(between)) + 1), len(between)]
+    for first, last in sorted(pairwise(cuts), key=lambda pair: between[pair[0]]):
+        line = {**style, "linestyle": ":"} if between[first] else style
+        ax.plot(x[first : last + 1], curve.fit[first : last + 1], zorder=3, **line)
+
+
+def dotted_key(curves: Iterable[Trace]) -> list[tuple[Any, str]]:
+    """Return the legend's entry for dotted stretches, if there are any."""
+    dotted = any((curve.outside & ~pd.isna(curve.fit)).any() for curve in curves)
+    return [(canvas.key(canvas.ink(), "", linestyle=":"), "Extrapolated")] * dotted
 
 
 def mark_beyond(ax: Axes, column: Input, span: Span, data: Span) -> list[tuple[Any, str]]:

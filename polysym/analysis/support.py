@@ -1,0 +1,250 @@
+"""Where the data are: the one definition of extrapolation.
+
+A point is outside the data if
+- a variable is beyond its fitted range, or beyond the range of a group that has a shape of its own
+  in that variable. A group that only shifts the curve shares the pooled range;
+- the components of a mixture miss their total;
+- its levels make an empty cell of an interaction; or
+- with several predictors, its leverage is above that of every fitted row.
+
+All but the pooled ranges cost a pass over the rows, so each is found when it is first asked for.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any, cast
+
+import numpy as np
+from scipy import linalg
+
+from polysym.algebra.expression import variables
+from polysym.analysis.mixture import Mixture, find_mixtures, nearest_blends
+from polysym.analysis.prediction import row_norms
+from polysym.basis.working import restricted
+from polysym.design.replay import assemble, empty_cells
+from polysym.design.rows import Block, Design
+from polysym.formula.spec import Input, Spec
+from polysym.solve.factor import gram_matrix, response_centre
+from polysym.solve.reduction import sweep
+from polysym.solve.solution import Solution
+
+_LEVERAGE_SLACK = 1e-8
+
+
+@dataclass(frozen=True, eq=False)
+class GroupRanges:
+    """A variable's range in each cell of the factors that its terms are crossed with."""
+
+    variable: str
+    factors: tuple[int, ...]
+    ends: np.ndarray  # the lowest values, then the highest; a column for each cell
+
+
+@dataclass(frozen=True, eq=False)
+class Region:
+    """All that `Support` learns from the rows. A saved model keeps it in their place."""
+
+    groups: tuple[GroupRanges, ...] = ()
+    mixtures: tuple[Mixture, ...] = ()
+    reach: float | None = None
+    whitener: np.ndarray | None = None  # None also where the solution holds it
+
+
+# Why a row is outside: a variable's range, its group's range, a sum, "cell" or "leverage".
+Cause = Input | GroupRanges | Mixture | str
+
+
+class Support:
+    """Ask it of a fit's `Design`, or of the `Region` that was saved from one."""
+
+    def __init__(self, solution: Solution, source: Design | Region) -> None:
+        self.solution, self._source = solution, source
+        self._numeric = [c for c in solution.spec.predictors if c.levels is None]
+
+    @cached_property
+    def groups(self) -> tuple[GroupRanges, ...]:
+        if isinstance(self._source, Region):
+            return self._source.groups
+        spec = self.solution.spec
+        if not (crossed := _crossings(spec)):
+            return ()
+        least = sweep(self._source.rows, len(crossed), partial(_least, spec, crossed), _lesser)
+        parts = zip(crossed, least, strict=True)
+        return tuple(GroupRanges(*pair, ends * [[1], [-1]]) for pair, ends in parts)
+
+    @cached_property
+    def mixtures(self) -> tuple[Mixture, ...]:
+        if isinstance(self._source, Region):
+            return self._source.mixtures
+        stepped = {name for f in self.solution.spec.factors for name in variables(f.expression)}
+        names = [c.name for c in self._numeric if not c.clock and c.name not in stepped]
+        return find_mixtures(self._source, names) if len(names) > 1 else ()
+
+    @cached_property
+    def whitener(self) -> np.ndarray | None:
+        """Rows of the working basis times this have the root of their leverage as their norm."""
+        if self.solution.uncertainty is not None:
+            return self.solution.uncertainty.inverse
+        if isinstance(self._source, Region):
+            return self._source.whitener
+        return _whitener(self.solution, self._source)
+
+    @cached_property
+    def reach(self) -> float | None:
+        """The root of the largest fitted leverage, or None if the ranges say it all."""
+        if isinstance(self._source, Region):
+            return self._source.reach
+        spec, basis = self.solution.spec, self.solution.basis
+        if len(spec.predictors) < 2 or not spec.atoms or self.whitener is None:
+            return None
+        farthest = partial(_farthest, partial(row_norms, basis, self.whitener))
+        return sweep(self._source.rows, len(basis.layout.products), farthest, max)
+
+    @property
+    def region(self) -> Region:
+        own = self.reach is not None and self.solution.uncertainty is None
+        return Region(self.groups, self.mixtures, self.reach, self.whitener if own else None)
+
+    def ranges(self, name: str, block: Block) -> np.ndarray:
+        """Return a variable's lowest and highest fitted values, with a column for each row."""
+        ends = np.tile(np.array(self.solution.survey.ranges[name])[:, None], block.size)
+        for group in self.groups:
+            if group.variable == name:
+                low, high = self._by_row(group, block)
+                ends = np.array([np.maximum(ends[0], low), np.minimum(ends[1], high)])
+        return ends
+
+    def remoteness(self, block: Block) -> np.ndarray:
+        """Return each row's root leverage as a share of the largest fitted one."""
+        if self.reach is None:
+            return np.zeros(block.size)
+        assert self.whitener is not None
+        with np.errstate(all="ignore"):
+            return row_norms(self.solution.basis, self.whitener, block) / self.reach
+
+    def outside(self, block: Block) -> np.ndarray:
+        """Flag the rows that are outside the data."""
+        masks = [np.zeros(block.size, dtype=bool), *self.causes(block).values()]
+        return cast(np.ndarray, np.logical_or.reduce(masks))
+
+    def causes(self, block: Block) -> dict[Cause, np.ndarray]:
+        """Return the rows outside the data by cause. Past the ranges, a row has only its first."""
+        found: dict[Cause, np.ndarray] = {}
+        for column in self._numeric if block.size else ():
+            low, high = self._widened(column.name, *self.solution.survey.ranges[column.name])
+            values = block.inputs[column.name]
+            if values.min() < low or values.max() > high:
+                found[column] = (values < low) | (values > high)
+        for cause, mask in self._subtler_causes(block) if block.size else ():
+            if mask.any() and (mask := mask & ~np.any(list(found.values()), axis=0)).any():
+                found[cause] = mask
+        return found
+
+    def clipped(self, block: Block) -> Block:
+        """Move each row to the nearest one within its ranges and on each mixture's total."""
+        spec, inputs = self.solution.spec, dict(block.inputs)
+        for column in self._numeric:
+            ends = self.solution.survey.ranges[column.name]
+            inputs[column.name] = np.clip(inputs[column.name], *ends)
+        moved = assemble(spec, inputs, block.size)
+        for group in self.groups:
+            inputs[group.variable] = np.clip(inputs[group.variable], *self._by_row(group, moved))
+        for mixture in self.mixtures:
+            names, rows = mixture.components, np.flatnonzero(mixture.misses(inputs))
+            some = moved.take(rows)
+            points = np.transpose([block.inputs[name][rows] for name in names])
+            low, high = np.stack([self.ranges(name, some) for name in names], axis=-1)
+            blends = nearest_blends(points, mixture.total, low, high)
+            for name, values in zip(names, blends.T, strict=True):
+                inputs[name][rows] = values
+        again = self.groups or self.mixtures
+        return replace(assemble(spec, inputs) if again else moved, size=block.size)
+
+    def _subtler_causes(self, block: Block) -> Iterator[tuple[Cause, np.ndarray]]:
+        if cells := [mask for _, mask in empty_cells(self.solution.spec, block.codes)]:
+            yield "cell", np.any(cells, axis=0)
+        for group in self.groups:
+            low, high = self._widened(group.variable, *self._by_row(group, block))
+            values = block.inputs[group.variable]
+            yield group, (values < low) | (values > high)
+        for mixture in self.mixtures:
+            yield mixture, mixture.misses(block.inputs)
+        if self.reach is not None:
+            yield "leverage", self.remoteness(block) > 1 + _LEVERAGE_SLACK
+
+    def _widened(self, name: str, low: Any, high: Any) -> tuple[Any, Any]:
+        """A component is often worked out from the others, and so carries their rounding."""
+        slack = sum(1e-9 * (m.high - m.low) for m in self.mixtures if name in m.components)
+        return low - slack, high + slack
+
+    def _by_row(self, group: GroupRanges, block: Block) -> np.ndarray:
+        return group.ends[:, _cells(self.solution.spec, group.factors, block)]
+
+
+def _crossings(spec: Spec) -> list[tuple[str, tuple[int, ...]]]:
+    """Return each variable with each largest set of factors that multiplies one of its terms."""
+    reads = [variables(atom) for atom in spec.atoms]
+    # A factor made from x, such as x > 0, cuts x's range into pieces and leaves no part out.
+    cuts = [variables(factor.expression) for factor in spec.factors]
+    numeric = {column.name for column in spec.predictors if column.levels is None}
+    pairs = {
+        (name, frozenset(c.factor for c in column.contrasts if name not in cuts[c.factor]))
+        for column in spec.columns
+        for monomial, _ in (column.polynomial if column.contrasts else ())
+        for atom, _ in monomial
+        for name in numeric.intersection(reads[atom])
+    }
+    return sorted(
+        (name, tuple(sorted(factors)))
+        for name, factors in pairs
+        if factors and not any(name == other and factors < more for other, more in pairs)
+    )
+
+
+def _cells(spec: Spec, factors: tuple[int, ...], block: Block) -> np.ndarray:
+    shape = [len(spec.factors[factor].levels) for factor in factors]
+    return cast(np.ndarray, np.ravel_multi_index([block.codes[f] for f in factors], shape))
+
+
+def _least(spec: Spec, crossed: list[tuple[str, tuple[int, ...]]], piece: Block) -> list[Any]:
+    """Return, by cell, the least of each variable and of its negative."""
+    found = []
+    for name, factors in crossed:
+        least = np.full((2, math.prod(len(spec.factors[f].levels) for f in factors)), np.inf)
+        cells = _cells(spec, factors, piece)
+        np.minimum.at(least[0], cells, piece.inputs[name])
+        np.minimum.at(least[1], cells, -piece.inputs[name])
+        found.append(least)
+    return found
+
+
+def _lesser(left: list[Any], right: list[Any]) -> list[Any]:
+    return list(map(np.minimum, left, right))
+
+
+def _farthest(norms: Any, piece: Block) -> float:
+    return float(norms(piece).max())
+
+
+def _whitener(solution: Solution, design: Design) -> np.ndarray | None:
+    """Invert the design's factor, for a fit that kept none.
+
+    A penalised fit's columns may be dependent. A trace of ridge leaves the fitted rows' leverage as
+    it is, and makes it vast in a direction that no row explored. With more columns than rows nearly
+    every direction is such a one, and leverage tells nothing.
+    """
+    basis, count = solution.basis, len(solution.spec.columns)
+    if count > design.survey.nobs:
+        return None
+    sums = gram_matrix(design, basis, response_centre(design))[:-1, :-1]
+    onto = np.eye(basis.size)
+    if count < basis.size:  # the basis holds lower terms that the model lacks
+        mix = restricted(basis, np.sqrt(sums.diagonal())).mix
+        assert mix is not None
+        onto = mix.high
+        sums = onto.T @ sums @ onto
+    squares = np.where(sums.diagonal() > 0, sums.diagonal(), 1.0)
+    triangle = linalg.cholesky(sums + np.diag(1e-13 * len(sums) * squares))
+    return linalg.solve_triangular(triangle, onto.T, trans="T").T
