@@ -14,8 +14,10 @@ import pandas as pd
 from polysym.analysis.collinearity import describe_collinear, variable_inflation
 from polysym.analysis.findings.codes import missing_codes
 from polysym.analysis.findings.finding import Finding
+from polysym.analysis.findings.masked import masked_outliers
 from polysym.analysis.findings.patterns import pattern_findings
-from polysym.analysis.findings.unusual import unusual_rows
+from polysym.analysis.findings.response import impossible_probabilities, is_binary
+from polysym.analysis.findings.unusual import unusual_rows, with_masked
 from polysym.analysis.fitted import Fitted
 from polysym.design.rows import Block, Design
 from polysym.errors import PolysymError
@@ -41,11 +43,21 @@ def findings(fitted: Fitted) -> list[Finding]:
     found += _out_of_order(solution, block, whole=index is not None)
     examined = _examined(block.size, solution.basis.size)
     unusual = unusual_rows(solution, block, index, examined)
+    binary = is_binary(solution, block)
+    if not binary and (masked := masked_outliers(solution, block.take(examined))):
+        names = index if len(examined) == block.size else None
+        positions = examined[masked.positions]
+        unusual = with_masked(unusual, positions, masked.farthest, masked.p_value, names)
     usual = block.take(examined[~np.isin(examined, unusual.set_aside)])
     patterns = pattern_findings(solution, usual)
     # A missed curve or a growing scatter makes rows look unusual that are not.
     explained = any(finding.kind in ("shape", "variance") for finding in patterns)
     rows = unusual.gross if explained else unusual.findings
+    if binary and (impossible := impossible_probabilities(solution, block)):
+        # It is the cause of odd residuals, and no transform of such a response could cure them.
+        patterns = [finding for finding in patterns if finding.kind != "normality"]
+        rows = [finding for finding in rows if finding.kind != "outliers"]
+        found = impossible + found
     codes = missing_codes(solution, block, whole=index is not None)
     return codes + sorted(patterns + rows, key=_evidence) + found
 

@@ -48,7 +48,7 @@ def pattern_findings(solution: Solution, block: Block) -> list[Finding]:
     fitted, addition = solution.fitted(block), None
     df, slack = block.size - solution.basis.size * block.size // solution.survey.nobs, 1.0
     if solution.basis.size <= _MOST_COLUMNS:
-        model = spanning_axes(_weighted_units(block, solution.basis.evaluate(block)), 1e-10)
+        model = spanning_axes(weighted_units(block, solution.basis.evaluate(block)), 1e-10)
         residuals = residuals - model @ (residuals @ model)
         df, slack = block.size - model.shape[1], 1 - np.einsum("ij,ij->i", model, model)
         addition = _best_addition(solution, block, fitted, model, residuals)
@@ -99,7 +99,7 @@ def neighbour_correlation(
     return (correlation, p_value) if correlation > _CORRELATION and p_value < level else None
 
 
-def _weighted_units(block: Block, columns: np.ndarray) -> np.ndarray:
+def weighted_units(block: Block, columns: np.ndarray) -> np.ndarray:
     """Weight some columns, given as rows, and scale each to length 1."""
     if block.weights is not None:
         columns = columns * np.sqrt(block.weights)
@@ -111,7 +111,7 @@ def _on_unit_range(values: np.ndarray) -> np.ndarray:
     return (values - low) / ((high - low) or 1.0) * 2 - 1
 
 
-def _candidates(
+def further_terms(
     solution: Solution, block: Block, fitted: np.ndarray
 ) -> Iterator[tuple[str | None, np.ndarray]]:
     """Yield the next two powers of each atom, and what would reveal an interaction."""
@@ -136,8 +136,8 @@ def _best_addition(
     solution: Solution, block: Block, fitted: np.ndarray, model: np.ndarray, residuals: np.ndarray
 ) -> _Addition | None:
     total, tried = float(residuals @ residuals), []
-    for subject, columns in _candidates(solution, block, fitted):
-        added = _weighted_units(block, columns)
+    for subject, columns in further_terms(solution, block, fitted):
+        added = weighted_units(block, columns)
         axes = spanning_axes(added - model @ (model.T @ added), 1e-7)
         df, df_left = axes.shape[1], block.size - model.shape[1] - axes.shape[1]
         if df and df_left > 0 and total:

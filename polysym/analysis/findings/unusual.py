@@ -43,12 +43,7 @@ def unusual_rows(
 
     def named(mask: np.ndarray, verb: str) -> str:
         chosen = positions[mask][np.argsort(-distance[mask], kind="stable")]
-        one = len(chosen) == 1
-        if index is None:
-            subject = f"At least {len(chosen):,} {'row' if one else 'rows'}"
-        else:
-            subject = f"{'Row' if one else 'Rows'} {listing(index[chosen], most=4)}"
-        return f"{subject} {verb}{'s' * one}"
+        return _named(chosen, index, verb)
 
     # The ends of a polynomial often have a large Cook's distance by chance alone.
     remote = leverage > min(2 * solution.basis.size / nobs, 0.5)
@@ -94,6 +89,33 @@ def unusual_rows(
         [finding for finding, gross in found if gross],
         positions[steering | outlying],
     )
+
+
+def with_masked(
+    unusual: Unusual, positions: np.ndarray, farthest: float, p_value: float, index: pd.Index | None
+) -> Unusual:
+    """Let a set of outliers that hide each other replace the few of them that stood out alone."""
+    if np.isin(positions, unusual.set_aside).all():
+        return unusual
+    finding = Finding(
+        "outliers",
+        f"{_named(positions, index, 'lie')} far from the fit of the other rows (up to "
+        f"{_rounded(farthest)} standard deviations), and together they drag the fit towards them.",
+        "Check for recording errors or a change of units or conditions, and see whether your "
+        "conclusions hold without them.",
+        p_value,
+    )
+    found = [finding, *(other for other in unusual.gross if other.kind == "leverage")]
+    return Unusual(found, found, positions)
+
+
+def _named(positions: np.ndarray, index: pd.Index | None, verb: str) -> str:
+    one = len(positions) == 1
+    if index is None:
+        subject = f"At least {len(positions):,} {'row' if one else 'rows'}"
+    else:
+        subject = f"{'Row' if one else 'Rows'} {listing(index[positions], most=4)}"
+    return f"{subject} {verb}{'s' * one}"
 
 
 def weighted_residuals(solution: Solution, block: Block) -> np.ndarray:
