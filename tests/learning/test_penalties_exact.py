@@ -4,11 +4,14 @@ import math
 from fractions import Fraction
 
 import numpy as np
+import pandas as pd
 import pytest
 from exact import inverse, powers, rationals
 
 import polysym as ps
+from polysym.design.prepare import prepare
 from polysym.estimators.penalties.solvers import solve_path
+from polysym.solve.folds import make_folds
 
 YEARS = np.arange(1990, 2021)
 TREND = np.round(np.sin((YEARS - 1990) / 5) * 10 + YEARS * 7 % 5, 2)
@@ -94,3 +97,24 @@ def test_paths_meet_the_conditions_for_the_optimum(seed):
         pulls = (target - matrix @ b) @ matrix - second * b
         np.testing.assert_allclose(pulls[b != 0], first * np.sign(b[b != 0]), rtol=1e-3, atol=1e-9)
         assert np.abs(pulls).max() <= first * 1.001
+
+
+def test_the_faintest_elastic_net_is_validated_as_refits_are():
+    random = np.random.default_rng(1)
+    data = pd.DataFrame({"x": random.integers(2010, 2021, 60), "z": random.uniform(2000, 2005, 60)})
+    data["y"] = np.sin(data.x / 2) + np.cos(data.z) + random.normal(0, 0.2, 60)
+    search = ps.fit("y ~ x + z", data, degree=5, method=ps.ElasticNet(folds=4)).method.search
+    design = prepare("y ~ 1", data)
+    fold, method = (
+        make_folds(design.survey, None, 4).of(design.sample),
+        ps.ElasticNet(search.alphas[-1]),
+    )
+    errors = [
+        data.y[fold == k]
+        - ps.fit("y ~ x + z", data[fold != k], degree=5, method=method).predict(
+            data[fold == k], "allow"
+        )
+        for k in range(4)
+    ]
+    # The search works in doubles, on terms that cancel in eleven digits.
+    assert search.cv_mse[-1] == pytest.approx((pd.concat(errors) ** 2).mean(), rel=1e-3)
