@@ -17,6 +17,7 @@ from polysym.design.rows import Block
 from polysym.errors import ExtrapolationWarning, OptionError, listing, warn
 from polysym.formula.evaluate import evaluate
 from polysym.formula.spec import Factor, Input, Spec
+from polysym.io.quantities import magnitudes
 from polysym.solve.solution import Solution
 
 Held = dict[str, float]  # encoded as in a block: a number, or the code of a level
@@ -183,6 +184,7 @@ def _default(solution: Solution, column: Input) -> float:
 
 def _given(solution: Solution, column: Input, value: Any) -> float:
     name = column.name
+    value = magnitudes(name, value, column.unit)
     if not pd.api.types.is_scalar(value) or pd.isna(value):
         raise OptionError(f"at= needs a single value for {name!r}, and got {value!r}.")
     if (levels := level_values(solution.spec, column)) is not None:

@@ -60,6 +60,7 @@ def _write(
     weighing = [name for name in (rule, *mentions(rule)[0]) if match_header(name, table.header)]
     used = {match_header(name, table.header) for name in predictors + weighing} - {None}
     table.keep_text([name for name in keep if match_header(name, table.header) not in used])
+    table.keep_levels({column.name: column.levels for column in spec.predictors})
 
     def write(blocks: Iterator[pd.DataFrame]) -> None:
         sink.truncate(sink.seek(0))

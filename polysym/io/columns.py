@@ -200,7 +200,11 @@ def _texts(labels: list) -> list[str] | None:
     """Return the values as text, if any is text: a sheet's column may hold both 5 and "6"."""
     if not any(isinstance(label, str | bytes) and label.strip() for label in labels):
         return None
-    return [label if type(label) is str else str(as_level(label)) for label in labels]
+    if all(type(label) is str for label in labels):
+        return labels
+    from polysym.io.files.numbers import spell
+
+    return [spell(v, True) if isinstance(v, float) else str(v) for v in map(as_level, labels)]
 
 
 def _read_text(

@@ -195,6 +195,9 @@ def test_dates_in_one_expression_share_a_clock():
         ([object() for _ in range(8)], "not real numbers"),
         ([f"{v} kg" for v in range(8)], "different text in each"),
         ([f"Jan-2{v}" for v in range(8)], "pd.to_datetime"),
+        ([1.234, "2,5", *range(6)], "decimal point in .* decimal comma in '2,5' at row 11"),
+        ([*"1234567", "8 # odd"], 'comment="#"'),
+        ([*"1234567", "M"], 'missing="M"'),
         ([None] * 8, "No rows are complete.*'x' in 8"),
     ],
 )

@@ -1,11 +1,15 @@
 """Labels keep their text, and dates their zone."""
 
+import io
+
 import numpy as np
 import pandas as pd
 import pytest
+from click.testing import CliRunner
 from numpy.testing import assert_allclose
 
 import polysym as ps
+from polysym.cli import main
 
 
 @pytest.fixture
@@ -61,6 +65,13 @@ def test_the_models_levels_decide(file, tmp_path, levels, cells, expected):
     means(levels).save(tmp_path / "model.json")
     fit, path = ps.load(tmp_path / "model.json"), file("v,n", *(f"{cell},1" for cell in cells))
     assert_allclose(fit.predict(path), expected, atol=1e-12)
+    result = CliRunner().invoke(main, ["predict", str(tmp_path / "model.json"), str(path)])
+    assert_allclose(pd.read_csv(io.StringIO(result.stdout))["fit"], expected, atol=1e-12)
+
+
+def test_read_keeps_the_labels_that_it_is_told_of(file):
+    rows = ps.read(file("v,w", "3.10,3.10", "3.1,3.1"), labels=["V"])
+    assert rows.to_dict("list") == {"v": ["3.10", "3.1"], "w": [3.1, 3.1]}
 
 
 def test_a_number_stands_for_a_label_only_if_there_is_no_doubt():

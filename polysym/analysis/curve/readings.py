@@ -39,7 +39,7 @@ def read(spec: Spec, y: Any, original_scale: bool) -> Readings:
         )
     direct = original_scale or isinstance(spec.response, Variable)
     source = next(column for column in spec.inputs if column.name == names[0])
-    column = Input(source.name, clock=source.clock) if direct else Input(spec.response_label)
+    column = source if direct else Input(spec.response_label)
     given = levels = numbers(column, y)
     index = y.index if isinstance(y, pd.Series) else pd.RangeIndex(len(given))
     inputs = {}

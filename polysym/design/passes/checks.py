@@ -81,12 +81,14 @@ def check_comparisons(lessons: Sequence[Call | UserCall], inputs: Sequence[Input
 
 
 def check_units(plan: Plan, units: Mapping[str, str]) -> None:
-    """Refuse to add or compare columns of quantities in different units."""
-    if len(set(units.values())) < 2:
+    """Refuse to add or compare columns of quantities in different units, or a sine of degrees."""
+    if not units:
         return
     parts = [*plan.parts, *filter(None, [plan.formula.response])]
     for node in (node for part in parts for node in walk(part.expression)):
         match node:
+            case Call("sin" | "cos" | "tan", (Variable(a),)) if units.get(a) in ("deg", "degree"):
+                raise DataError(f"{a!r} is in degrees. Write {node.function}(radians({a})).")
             case Call(function, (Variable(a), Variable(b))) if function in _IN_ONE_UNIT:
                 if a in units and b in units and units[a] != units[b]:
                     raise DataError(

@@ -24,6 +24,7 @@ def read(
     path: Origin,
     *,
     columns: Sequence[str] | None = None,
+    labels: Sequence[str] = (),
     decimal: str | None = None,
     dayfirst: bool | None = None,
     header_row: int | None = None,
@@ -44,6 +45,7 @@ def read(
     Args:
         path: a local file, a folder of Parquet files, or a file open in binary mode.
         columns: the names to read, by default all.
+        labels: the columns to read as under `C()`, so that 3.10 and 007 keep their text.
         decimal: "." or ",", for numbers such as 1,234.
         dayfirst: whether 03/04/2020 is the third of April.
         header_row: the line of the column names, from 1; 0 if there are none.
@@ -64,7 +66,10 @@ def read(
     1   1.5      NaN
     """
     options = {name: value for name, value in locals().items() if name in Options.__annotations__}
-    return open_table(path, **options).read(columns)
+    table = open_table(path, **options)
+    for name in [labels] if isinstance(labels, str) else labels:
+        table.keep_labels(name, compared=False)
+    return table.read(columns)
 
 
 @dataclass(frozen=True)
@@ -79,7 +84,7 @@ class Scan:
 
 
 def scan(path: str | os.PathLike[str], **options: object) -> Scan:
-    """Name a file with the options of `read`, except `columns`, and read nothing yet.
+    """Name a file with the options of `read`, but for `columns` and `labels`, to read later.
 
     The result goes wherever a path does, so a file that needs options can be larger than memory.
     """

@@ -1,5 +1,7 @@
 """Numbers as people write them: 1,234.5 and 1.234,5, (12), 12%, $12."""
 
+import re
+
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -22,6 +24,17 @@ def pattern(mark: str) -> str:
     group = f"[{OTHER_MARK[mark]} ]"
     whole = rf"(\d+|[1-9]\d{{0,2}}({group}\d{{3}})+|[1-9]\d?({group}\d\d)+{group}\d{{3}})"
     return rf"(?i)^[+-]?(({whole}([{mark}]\d*)?|[{mark}]\d+)(e[+-]?\d+)?|inf|infinity)$"
+
+
+def spell(number: float, among_commas: bool) -> str:
+    """Write a stored number as text. Beside text such as 2,5, a plain 1.234 would be 1234."""
+    text = repr(number).removesuffix(".0")
+    return text + "0" if among_commas and re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", text) else text
+
+
+def may_have_comma_mark(cell: object) -> bool:
+    """Say whether a cell is text that could show a decimal comma, or points between thousands."""
+    return isinstance(cell, str) and bool(re.search(r"\d,|,\d|\d\.\d{3}\.\d", cell))
 
 
 def tidy(values: pa.Array) -> pa.Array:

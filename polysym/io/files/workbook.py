@@ -13,7 +13,7 @@ from xml.etree import ElementTree
 import pyarrow as pa
 
 from polysym.errors import DataError, LimitError, listing, require
-from polysym.io.files import layout, summaries
+from polysym.io.files import layout, numbers, summaries
 from polysym.io.files.location import Location
 from polysym.io.files.options import Options, option
 from polysym.io.files.source import Batch, Batches, Parse, Row
@@ -35,7 +35,11 @@ class WorkbookSource:
         self._name = f"sheet {sheet!r} of {location.name}"
         self.size_bytes = location.path.stat().st_size
         mark = options.decimal or "."
-        rows = [Row(n + 1, [_spell(cell, mark) for cell in cells]) for n, cells in enumerate(grid)]
+        commas = any(numbers.may_have_comma_mark(cell) for cells in grid for cell in cells)
+        rows = [
+            Row(n + 1, [_spell(cell, mark, commas) for cell in cells])
+            for n, cells in enumerate(grid)
+        ]
         if options.comment:
             rows = [row for row in rows if not "".join(row.cells).startswith(options.comment)]
         count = (options.header_row or options.skip or 0) + layout.SAMPLE_ROWS
@@ -171,12 +175,9 @@ def _choose_sheet(location: Location, sheet: str | None) -> tuple[str, list[list
     return name, grids[name], merged or []
 
 
-def _spell(cell: object, decimal: str) -> str:
+def _spell(cell: object, decimal: str, among_commas: bool) -> str:
     if isinstance(cell, float):
-        text = repr(cell).removesuffix(".0")
-        if re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", text):
-            text += "0"  # so that 1.234 is never taken for a thousand and more
-        return text.replace(".", decimal)
+        return numbers.spell(cell, among_commas).replace(".", decimal)
     if isinstance(cell, datetime.timedelta):
         minutes, micro = divmod(abs(cell) // datetime.timedelta(microseconds=1), 60_000_000)
         return f"{'-' * (cell.days < 0)}{minutes // 60}:{minutes % 60:02}:{micro / 1e6:09.6f}"
