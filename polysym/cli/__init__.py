@@ -14,6 +14,20 @@ from polysym.cli.wording import with_flags
 from polysym.errors import OptionError, PolysymError
 from polysym.output import identities, writable
 
+
+def _missing(
+    _context: click.Context, _option: click.Parameter, given: tuple[str, ...]
+) -> dict[str | None, list[str]] | None:
+    codes: dict[str | None, list[str]] = {}
+    for column, _, code in (text.rpartition("=") for text in given):
+        codes.setdefault(column or None, []).append(code)
+    return codes or None
+
+
+def _names(_context: click.Context, _option: click.Parameter, text: str | None) -> list[str] | None:
+    return None if text is None else text.split(",")
+
+
 _FILE_OPTIONS = {
     "decimal": click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
     "dayfirst": click.option(
@@ -28,6 +42,18 @@ _FILE_OPTIONS = {
     "sheet": click.option("--sheet", metavar="NAME", help="A workbook's sheet."),
     "delimiter": click.option("--delimiter", metavar="MARK", help="A mark, 'tab' or 'space'."),
     "encoding": click.option("--encoding", metavar="NAME", help="Such as cp1250."),
+    "missing": click.option(
+        "--missing",
+        multiple=True,
+        callback=_missing,
+        metavar="[COLUMN=]CODE",
+        help="A code for a missing value, such as -999; repeatable. '' for none.",
+    ),
+    "comment": click.option("--comment", metavar="MARK", help="What starts a comment, such as %."),
+    "skip": click.option("--skip", type=int, metavar="N", help="Lines at the top to pass over."),
+    "names": click.option(
+        "--names", callback=_names, metavar="A,B,...", help="A name for each column."
+    ),
 }
 _alpha = click.option(
     "--alpha",

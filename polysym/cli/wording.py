@@ -1,5 +1,6 @@
 """The library's advice, which names Python's arguments, reworded with the command line's flags."""
 
+import json
 import re
 import shlex
 from collections.abc import Callable
@@ -10,6 +11,13 @@ def _reading_flag(call: re.Match[str]) -> str:
     name, value = call.group(1, 2)
     if name == "dayfirst":
         return "--dayfirst" if value == "True" else "--monthfirst"
+    if name == "names":
+        return "--names A,B,..."
+    if name == "missing" and value[0] in "[{":
+        codes = json.loads(value)
+        if isinstance(codes, dict):
+            codes = [f"{column}={code}" for column, own in codes.items() for code in own or [""]]
+        return " ".join(f"--missing {shlex.quote(str(code))}" for code in codes or [""])
     return f"--{name.replace('_', '-')} " + shlex.quote(value.removeprefix('"').removesuffix('"'))
 
 
@@ -17,7 +25,7 @@ def _reading_flag(call: re.Match[str]) -> str:
 _USERS_TEXT = r"""(?m:^ .*)|(?<!\w)(?:'(?:\\.|[^'\\\n])*'|"(?:\\.|[^"\\\n])*")"""
 _ALONE = r"=(?=[ ,.](?![\d.]))"  # an argument without a value, unlike that in poly(a, degree=2)
 _FLAGS: list[tuple[str, str | Callable[[re.Match[str]], str]]] = [
-    (r'ps\.read\(path, (\w+)=(".*?"|\w+)\)', _reading_flag),
+    (r'ps\.read\(path, (\w+)=(".*?"|\[.*?\]|\{.*?\}|[-+.\w]+)\)', _reading_flag),
     (r"(?:cov=)?ps\.HAC\(lags=(\d+)\)", r"--hac \1"),
     (r"(?:cov=)?ps\.HAC\b", "--hac"),
     (r"ps\.Cluster\b", "--cluster"),

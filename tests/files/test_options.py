@@ -29,6 +29,7 @@ PROSE = "These readings were taken in the spring of that year\n"
             NAMES,
         ),
         ("set mean std\npoint value error\n" + SPACED, NAMES),
+        ("#     mean  std\n#     value error (K)\n" + SPACED, NAMES),
         ("x,x,u\n" + COMMAS, NAMES),
         (COMMAS, NAMES),
         ("# a note\n" + COMMAS, NAMES),
@@ -122,6 +123,21 @@ def test_stars_and_dashes_are_missing(read, mark, delimiter):
         "Jan": [-0.19, 9, 0.1],
         "Feb": [9, 0.2, 0.3],
     }
+
+
+def test_a_column_of_only_stars_is_a_rating(read):
+    assert read("y,g\n1,***\n2,*****\n")["g"].tolist() == ["***", "*****"]
+
+
+def test_a_first_row_of_measurements_is_no_header(read):
+    cars = '18.5  8  307.0\t"ford torino"\n15.0  6  350.5\t"amc rebel"\n16.0  4  304.0\t"fiat"\n'
+    names = ["mpg", "cylinders", "size", "car"]
+    for options in [{}, {"names": names}]:
+        with pytest.raises(DataError, match=r'names=.*delimiter="space"'):
+            read(cars, **options)
+    frame = read(cars, names=names, delimiter="space", header_row=0)
+    assert frame.loc[0].tolist() == [18.5, 8, 307, "ford torino"]
+    assert list(read("id,0.5,1,2\na,3,1,2\nb,4,4,1\n")) == ["id", "0.5", "1", "2"]
 
 
 def test_parquet_has_no_lines():

@@ -104,6 +104,7 @@ class Evidence:
                     value = texts[codes[row]].as_py().strip()[:60]
                     self._first[sort] = lambda: f"{value!r} at {place(row)}"
 
+        note("stars", (weights > 0) & np.asarray(pc.starts_with(texts, "***").fill_null(False)))
         left = np.asarray(values.is_valid())
         plain = matching(values, PLAIN)
         left &= ~self._add_numbers(values, plain, bool((left == plain).all()), note)
@@ -181,7 +182,9 @@ class Evidence:
     def sort(self) -> Literal["number", "date", "duration", "bool", "text"]:
         """Say what the column spells as a whole."""
         counts, total = self.counts, self.total()
-        if 2 * counts["number"] > total or not total:
+        if not total:
+            return "text" if counts["stars"] else "number"  # with no numbers, stars are a rating
+        if 2 * counts["number"] > total:
             return "number"
         if 2 * counts["date"] > total or counts["date"] + counts["month"] == total:
             return "date"

@@ -3,8 +3,9 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import islice, pairwise
 
 from polysym.errors import DataError, LimitError
 from polysym.io.files.numbers import MISSING
@@ -28,7 +29,7 @@ _UNIT = re.compile(
 _NOTE = re.compile(r"#\s|```|(?i:sources?|notes?|exported|generated)\b.*[: ]|(\S+ +){5}")
 _RULE = re.compile(r"[-=_+:| ]*[-=_]{2}[-=_+:| ]*")
 _LINE_MARKS = ("%", "//", "!", ";")  # that start a comment in other programs' files
-_COMMENT_MARK = re.compile(r"(?:^|\s)(#|%|//|!|;)(?:\s|[^\W\d]{2})")
+_COMMENT_MARK = re.compile(r"(?:^|\s)(#|%|//|!|(?<!\D );)(?:\s|[^\W\d]{2})")
 REMARKED = r"^\s*(?:[-+.,\de]*\d(?:\s+(?:#|%|//|!|;)|#)\s*|(?:#|%|//)\s+)[A-Za-z]{2}"
 
 
@@ -164,11 +165,27 @@ def _has_row_names(header: Row, body: list[Row], delimiter: str | None) -> bool:
     )
 
 
+def check_heading(lines: Iterable[str], found: FileLayout, name: str) -> None:
+    """Refuse the lower line of an aligned heading, which by chance has a word for each column."""
+    if found.header_line > 1:
+        upper, lower, *_, data = islice(lines, found.header_line - 2, found.first_line)
+        field = re.match(r"\s*\S*", data)
+        indents = [re.match(r"# {4,}", line) for line in (upper, lower)]
+        if field and all(indent and indent.end() > field.end() for indent in indents):
+            raise DataError(
+                f"The heading that ends at line {found.header_line} of {name} has no name above "
+                f"the first column. Name every column with {option('names', ...)}."
+            )
+
+
+def _text(rows: list[Row], delimiter: str | None) -> str:
+    return "\n".join((delimiter or ",").join(row.cells) for row in rows)
+
+
 def _mismatch(fault: str, fields: int, rows: list[Row], delimiter: str | None) -> DataError:
-    text = "\n".join((delimiter or ",").join(row.cells) for row in rows)
     return DataError(
         f"{fault}, but the rows have {fields} fields. Name every column with "
-        f"{option('names', ...)}. {other_layouts(text, delimiter)}"
+        f"{option('names', ...)}. {other_layouts(_text(rows, delimiter), delimiter)}"
     )
 
 
@@ -218,7 +235,7 @@ class _RowProfile:
             row._replace(cells=["NA" if cell in words else cell for cell in row.cells])
             for row in rows
         ]
-        self.rows, self.fields, self._renamed = rows, fields, options.names is not None
+        self.rows, self.fields, self._given = rows, fields, options.names or []
         usual = [row.cells for row in rows if len(row.cells) == fields and any(row.cells)]
         self.width = max(map(extent, usual), default=0)
         body = usual[len(usual) // 3 :][-20:]
@@ -267,6 +284,13 @@ class _RowProfile:
         below = [row.cells for row in self.rows[index + 1 :] if row.cells != cells]
         return any(row[n : n + 1] == [word] for n, word in words for row in below)
 
+    def _is_observation(self, index: int) -> bool:
+        """Tell "M,0.4,0.3" and "Ohio,7.3,120,21.4" from "country,2019,2020" or "nm,0.5,1,2"."""
+        words = " ".join(self.rows[index].cells).split()
+        numbers = [float(word) for word in words if re.fullmatch(r"-?\d+\.?\d*", word)]
+        unordered = len({a < b for a, b in pairwise(numbers)}) > 1
+        return self._has_level(index) or (unordered and any(number % 1 for number in numbers))
+
     def body_index(self, header: int) -> int:
         """Find where the data start: past any rules, and up to two rows of units."""
         start, units = header + 1, 0
@@ -274,7 +298,7 @@ class _RowProfile:
             cells = self.rows[index].cells
             if not _is_rule(cells):
                 is_units = units < 2 and self._is_units(padded(cells, self.fields))
-                if not (is_units or ((units == 1 or self._renamed) and self._is_heading(index))):
+                if not (is_units or ((units == 1 or self._given) and self._is_heading(index))):
                     break
                 units += 1
             start = index + 1
@@ -320,7 +344,7 @@ class _RowProfile:
         filled = [index for index in filled if not _is_rule(rows[index].cells)] or filled
         if not self.numeric:
             first = next((n for n in filled if self._is_dense(rows[n].cells)), filled[0])
-            if self._renamed:
+            if self._given:
                 raise self._names_or_data(first, name)
             return first
         end = next((index for index in filled if self._is_data(rows[index].cells)), filled[-1])
@@ -337,7 +361,7 @@ class _RowProfile:
             return fits, len(words), not remark, index if remark else -index
 
         above = [index for index in filled if index < end]
-        if self._renamed:
+        if self._given:
             return self._last_heading(above, end, name)
         best = max(above, key=merit, default=end)
         if above and self._is_dense(rows[best].cells):
@@ -352,14 +376,14 @@ class _RowProfile:
                     f"are headings, use {option('names', ...)}."
                 )
             return best
-        if any(map(_is_word, rows[end].cells)) and not self._has_level(end):
+        if any(map(_is_word, rows[end].cells)) and not self._is_observation(end):
             return end  # names that are mostly numbers: "country,2019,2020"
         if above:
             return above[-1]
         raise DataError(
             f"Line {rows[end].line} of {name} holds values, not column names. Name the columns "
             f"with {option('names', ...)}, or use {option('header_row', 0)} to call them "
-            "column1, column2 and so on."
+            f"column1, column2 and so on. {other_layouts(_text(rows, delimiter), delimiter)}"
         )
 
     def _last_heading(self, above: list[int], end: int, name: str) -> int:
@@ -374,7 +398,8 @@ class _RowProfile:
         first = next(index for index in [*above, end] if index > last)
         cells = self.rows[first].cells
         headed = any(self._is_dense(row.cells) for row in self.rows[: last + 1])
-        if not headed and any(map(_is_word, cells)) and not self._has_level(first):
+        fits = self.used <= len(self._given) <= self.fields  # if not, that is the fault to name
+        if fits and not headed and any(map(_is_word, cells)) and not self._has_level(first):
             raise self._names_or_data(first, name)
         return last
 

@@ -12,7 +12,7 @@ import io
 import re
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from functools import partial, reduce
 from itertools import chain, islice, takewhile
 
@@ -27,6 +27,7 @@ from polysym.io.files.location import Location
 from polysym.io.files.numbers import MISSING
 from polysym.io.files.options import Options, assumed_encoding, option
 from polysym.io.files.source import Batch, Batches, Parse, Row
+from polysym.threads import thread_pool
 
 Bytes = bytes | bytearray
 
@@ -63,6 +64,8 @@ class TextSource:
         if re.search("[\1-\7]", text[:1000]) and options.delimiter is None:
             raise self._not_text()
         self.delimiter, self._layout = self._find_layout(text)
+        if self.delimiter == " " and not options.header_row:
+            layout.check_heading(io.StringIO(text, newline=None), self._layout, self._name)
         self.header = self._layout.names
         self.sample: list[list[str]] | None = self._layout.sample
         self.hint = self._hint(text[:10_000])
@@ -266,7 +269,7 @@ class TextSource:
 
         line, workers = 1, min(pa.cpu_count(), MOST_THREADS)
         ahead: deque[Future[Batch]] = deque()
-        with self._utf8() as (read, done), ThreadPoolExecutor(workers) as pool:
+        with self._utf8() as (read, done), thread_pool(workers) as pool:
             for chunk, last in self._chunks(read):
                 skip = self._layout.first_line - line
                 if skip > 0:
