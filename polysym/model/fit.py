@@ -253,11 +253,17 @@ class Fit(Results):
         title: str | None = None,
         names: Mapping[str, Any] | None = None,
         alpha: float = 0.05,
+        row_labels: bool = False,
     ) -> None:
-        """Write a report: `.html`, `.tex`, `.md` or `.docx`."""
+        """Write a report: `.html`, `.tex`, `.md` or `.docx`.
+
+        It names rows by their positions, or with `row_labels` by the table's index.
+        """
         from polysym.present.report import write_report
 
-        write_report(self._fitted, path, title=title, names=names, alpha=alpha)
+        write_report(
+            self._fitted, path, title=title, names=names, alpha=alpha, row_labels=row_labels
+        )
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model as JSON, with no code and no rows. `ps.load` reads it."""
