@@ -59,6 +59,11 @@ def test_word_report_has_native_equations(nile, tmp_path, pandoc):
     ps.fit("volume ~ year", nile, degree=2).report(tmp_path / "nile.docx")
     with zipfile.ZipFile(tmp_path / "nile.docx") as file:
         assert sum(name.endswith(".png") for name in file.namelist()) == 2
+        styles = file.read("word/styles.xml").decode()
+    used = re.findall('<w:[pr]Style w:val="(.*?)"', word_document(tmp_path / "nile.docx"))
+    assert set(used) <= set(re.findall('styleId="(.*?)"', styles))
+    assert "Times New Roman" in styles
+    assert "tblBorders" in styles
     assert re.search("<m:oMath>.*<m:sSup>.*</m:oMath>", word_document(tmp_path / "nile.docx"), re.S)
     text = pandoc("", tmp_path / "nile.docx", "--to=markdown")
     assert re.findall("^# (.*)", text, re.M) == SECTIONS

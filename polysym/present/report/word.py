@@ -8,9 +8,10 @@ import json
 import re
 import shutil
 import subprocess
+import tempfile
 import zipfile
 from collections.abc import Sequence
-from io import BytesIO
+from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
@@ -39,8 +40,6 @@ _WIDEST_DIGIT = 5.5
 _TABLE_TYPE, _WIDEST_TYPE = 0.86, 1.12  # against 10 pt: in Times, and in a wide substitute
 _CELL_MARGINS = 10
 _OLDEST_TREE = [1, 22]  # pandoc 2.11's
-_RULE = 'w:val="single" w:sz="8" w:space="0" w:color="auto"'
-_FACE = "Times New Roman"
 _NAME = re.compile(r"\\mathrm\{(?:\\.|[^{}\\]|\{(?:\\.|[^{}\\])*\})*\}")
 _SCRIPTS = "⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁺₀₁₂₃₄₅₆₇₈₉°′"
 _TEXT_ESCAPES = str.maketrans(
@@ -49,17 +48,6 @@ _TEXT_ESCAPES = str.maketrans(
     | {"\\": r"\textbackslash ", "~": r"\textasciitilde ", "^": r"\textasciicircum "}
     | {char: f"{{{char}}}" for char in "-'`"}  # no ligatures
 )
-_RESTYLING = {
-    r'(w:styleId="Table".*?)(<w:tblCellMar>)': (
-        rf"\1<w:tblBorders><w:top {_RULE}/><w:bottom {_RULE}/></w:tblBorders>\2"
-    ),
-    r'w:w="108"': 'w:w="80"',  # the margins of cells
-    r'(w:styleId="Compact".*?</w:pPr>)': r'\1<w:rPr><w:sz w:val="17"/></w:rPr>',
-    r'(w:styleId="TableCaption".*?<w:keepNext ?/>)': r'\1<w:spacing w:before="160" w:after="60"/>',
-    r'<w:color [^>]*"accent1"[^>]*>': "",
-    r"<w:rFonts [^>]*Theme[^>]*>": f'<w:rFonts w:ascii="{_FACE}" w:hAnsi="{_FACE}"/>',
-    r'(<w:rPrDefault>.*?<w:sz w:val=")24': r"\g<1>22",
-}
 
 
 def find_pandoc() -> str:
@@ -77,13 +65,14 @@ def write(pandoc: str, title: str, blocks: Sequence[Block], path: Path) -> None:
         raise MissingExtraError("A .docx report needs pandoc 2.11 or later. Update it.")
     tree["meta"] = {"title": _node("MetaInlines", _words(title))}
     tree["blocks"] = [node for block in blocks for node in _nodes(block)]
-    made = _run(pandoc, ["--from=json", "--to=docx", "--output=-"], json.dumps(tree))
-    with zipfile.ZipFile(BytesIO(made)) as source, zipfile.ZipFile(path, "w") as result:
-        for member in source.infolist():
-            data = source.read(member)
-            result.writestr(
-                member, _restyled(data) if member.filename == "word/styles.xml" else data
+    with tempfile.TemporaryDirectory() as folder:
+        reference = Path(folder, "reference.docx")
+        with zipfile.ZipFile(reference, "w") as parts:  # pandoc supplies those that it lacks
+            parts.writestr(
+                "word/styles.xml", files(__package__).joinpath("styles.xml").read_bytes()
             )
+        options = ["--from=json", "--to=docx", f"--reference-doc={reference}", "--output=-"]
+        path.write_bytes(_run(pandoc, options, json.dumps(tree)))
 
 
 def _run(pandoc: str, options: list[str], text: str) -> bytes:
@@ -92,14 +81,6 @@ def _run(pandoc: str, options: list[str], text: str) -> bytes:
         reason = done.stderr.decode(errors="replace").strip()
         raise PolysymError(f"pandoc failed ({reason}). Mend it, or write .html, .tex or .md.")
     return done.stdout
-
-
-def _restyled(styles: bytes) -> bytes:
-    """Give tables rules and smaller type, and all text one colour and typeface."""
-    text = styles.decode()
-    for pattern, replacement in _RESTYLING.items():
-        text = re.sub(pattern, replacement, text, flags=re.DOTALL)
-    return text.encode()
 
 
 def _nodes(block: Block) -> list[Node]:
