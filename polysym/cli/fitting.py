@@ -111,11 +111,11 @@ def _without_nan(record: dict[str, Any]) -> dict[str, Any]:
 
 
 def _draw(fit: ps.Fit, path: Path, alpha: float) -> None:
-    import matplotlib
+    from matplotlib.figure import Figure
 
-    matplotlib.use("Agg")
-    import matplotlib.pyplot as plt
+    from polysym.present.plots.canvas import figure_size
+    from polysym.present.plots.fit import panel_count
 
-    fit.plot(alpha=alpha)
-    plt.savefig(path, dpi=200)
-    plt.close()
+    figure = Figure(figure_size(panel_count(fit._fitted)), layout="constrained")
+    fit.plot(figure, alpha=alpha)
+    figure.savefig(path, dpi=200)

@@ -1,6 +1,5 @@
 """Finding a font for names in a script that the style's own fonts lack."""
 
-import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from functools import wraps
@@ -23,8 +22,12 @@ def legible(plot: Callable[P, T]) -> Callable[P, T]:
     def drawn(*arguments: P.args, **options: P.kwargs) -> T:
         axes: Any = plot(*arguments, **options)
         texts = np.ravel(axes)[0].figure.findobj(Text)
-        if lacking := [char for text in texts for char in _add_fonts(text)]:
-            _warn_once("".join(dict.fromkeys(lacking)))
+        if lacking := "".join(dict.fromkeys("".join(map(_add_fonts, texts)))):
+            warn(
+                f"No installed font has {lacking[:20]!r}, so the plot shows boxes. Install one "
+                "that does, such as Noto Sans, and clear matplotlib's font cache; or rename with "
+                "names=."
+            )
         return axes
 
     return drawn
@@ -55,16 +58,3 @@ def _not_in(path: str, characters: str) -> str:
         font = font_manager.get_font(path)
         return "".join(char for char in characters if not font.get_char_index(ord(char)))
     return characters
-
-
-def _warn_once(lacking: str) -> None:
-    """Replace matplotlib's warnings of these glyphs, which come whenever the figure is drawn."""
-    patterns = [f"Glyph {ord(char)} " for char in lacking]
-    told = {getattr(message, "pattern", None) for _, message, *_ in warnings.filters}
-    if not told.issuperset(patterns):
-        warn(
-            f"No installed font has {lacking[:20]!r}, so the plot shows boxes. Install one that "
-            "does, such as Noto Sans, and clear matplotlib's font cache; or rename with names=."
-        )
-    for pattern in patterns:
-        warnings.filterwarnings("ignore", pattern, UserWarning)

@@ -1,5 +1,6 @@
 """A report's plots, drawn apart from pyplot so that none opens or stays open."""
 
+import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -38,9 +39,12 @@ def figures_of(fitted: Fitted, names: Names | None, alpha: float, kind: str) -> 
     def drawn(name: str, caption: str, count: int, draw: Callable[[Canvas], Any]) -> Figure:
         size, data = figure_size(count), BytesIO()
         canvas = Canvas(figsize=size, layout="constrained")
-        draw(canvas)
         undated = {"CreationDate": None} if kind == "pdf" else {}
-        with mpl.rc_context(_EMBEDDED_FONTS):
+        with warnings.catch_warnings(), mpl.rc_context(_EMBEDDED_FONTS):
+            warnings.filterwarnings("ignore", "Glyph ")  # the first plot's one warning covers all
+            if name != "fit":
+                warnings.filterwarnings("ignore", "No installed font")
+            draw(canvas)
             canvas.savefig(data, format=kind, dpi=_PIXELS_WIDE / size[0], metadata=undated)
         return Figure(name, caption, count, kind, data.getvalue())
 
