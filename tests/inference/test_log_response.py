@@ -22,6 +22,7 @@ X, Y = np.arange(1.0, 5), np.array([0.0, 1, 2, 5])
         ("log(y + y.mean() / 4)", 1, 0.5),
         ("log(2 * y + 1)", 2, 1),
         ("log2((y + 1) / 1000)", 0.001, 0.001),
+        ("log(10 - y)", -1, 10),
     ],
 )
 def test_predictions_are_of_y(response, scale, shift):
@@ -32,6 +33,8 @@ def test_predictions_are_of_y(response, scale, shift):
     limits = fit.intervals(X, back_transform="median")
     ordered = limits[["pi_lower", "ci_lower", "fit", "ci_upper", "pi_upper"]]
     assert (np.diff(ordered) > 0).all()
+    logged = ps.fit("z ~ x", {"x": X, "z": np.log(scale * Y + shift)}).intervals(X)["std_error"]
+    assert_allclose(limits["std_error"], logged * np.exp(line) / abs(scale), rtol=1e-9)
 
 
 @pytest.mark.parametrize("rate", ["100 * y / x", "y / x * 100"])

@@ -38,6 +38,7 @@ def test_no_table_or_test_gives_one_an_error(panel, firm, tmp_path):
         assert np.isnan(own.test(f"{fit.params.index[2]} = 0")["F"])
         assert own.test("x**2")["F"] == pytest.approx(theirs.tvalues.iloc[-1] ** 2)
         assert "rests on a single cluster" in str(ps.table(own))
+        assert "nan" not in str(own.equation(form="errors"))
     assert fit.anova()["F"].isna().tolist() == [True, False, False]
     assert fit.anova("variable")["F"].isna().tolist() == [True, False, False]
 

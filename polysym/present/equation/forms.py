@@ -93,7 +93,8 @@ def with_errors(source: FittedPolynomial) -> tuple[Line, ...]:
     """Keep the table's own terms: a standard error belongs to one of them, not to a sum of them."""
     if source.std_errors is None:
         raise ModelError('This fit has no standard errors to print. Use form="auto".')
-    rows = zip(source.spec.columns, source.estimates, source.std_errors, strict=True)
+    errors = [None if math.isnan(error) else error for error in source.std_errors]
+    rows = zip(source.spec.columns, source.estimates, errors, strict=True)
     ordered = sorted(
         rows, key=lambda row: (-row[0].degree, not (row[0].degree or row[0].contrasts))
     )
