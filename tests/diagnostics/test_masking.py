@@ -58,6 +58,7 @@ def test_curves_counts_and_clean_rows_are_not_taken_for_outliers(rows):
         for _ in range(5):
             assert not has_masked("y ~ x", {"x": x, "y": mean + random.normal(size=rows)})
     assert not has_masked("y ~ x", {"x": x, "y": 3.0 * (np.arange(rows) % 4 == 1)})
+    assert not has_masked("y ~ x", {"x": x, "y": np.resize([0, 9, 0, 0, 1, 9, 0], rows)})
 
 
 @pytest.mark.parametrize("kind", [bool, int, float])

@@ -48,8 +48,8 @@ def masked_outliers(solution: Solution, block: Block) -> Masked | None:
     order = np.argsort(-distances, kind="stable")
     count = _beyond_gap(distances[order] / _spread(distances))
     assert block.response is not None
-    # Among counts that are mostly zero, the others are not wild.
-    if count < 2 or not np.ptp(block.response[order[count:]]):
+    # Counts and ratings have gaps by nature, and most rows may share a value or two.
+    if count < 2 or len(np.unique(block.response[order[count:]])) < 5:
         return None
 
     kept = np.isin(np.arange(rows), order[count:])
