@@ -18,7 +18,7 @@ def unit_of(given: Any) -> str | None:
         return unit_of(given[0])
     if hasattr(type(given), "magnitude") and hasattr(given, "units"):
         return format(given.units, "D")
-    unit = getattr(given, "unit", None)
+    unit: Any = getattr(given, "unit", None)
     return unit.to_string() if hasattr(unit, "to_string") else None
 
 

@@ -28,6 +28,7 @@ class Table:
     index: pd.Index | None = None  # None if the table has no row labels of its own
     labelled: bool = False  # whether Series or a file gave it labels when its columns were read
     units: dict[str, str | None] = field(default_factory=dict)  # to convert quantities to
+    holds_units: bool = False  # only separate arrays can
     hints: Mapping[str, str] = field(default_factory=dict)  # for names that are not columns
 
     def columns(self, names: Iterable[str]) -> tuple[dict[str, Values], pd.Index]:
@@ -54,8 +55,8 @@ class Table:
         return columns, labelled[0] if labelled else pd.RangeIndex.from_range(range(size))
 
     def unit(self, name: str) -> str | None:
-        """Return the unit of a column of quantities. A pandas table holds none."""
-        return None if self.index is not None else unit_of(self._column(name))
+        """Return the unit of a column of quantities."""
+        return unit_of(self._column(name)) if self.holds_units else None
 
     def keep_labels(self, name: str, compared: bool) -> None:
         """Say that a column holds labels, before a file makes numbers of them."""
@@ -106,7 +107,7 @@ def open_table(data: Any, wanted: Iterable[str] = ()) -> Table:
             "data.to_dataframe().reset_index()."
             for name in getattr(data, "coords", ())  # of an xarray Dataset
         }
-        return Table(tuple(map(str, keys)), lambda i: data[keys[i]], hints=hints)
+        return Table(tuple(map(str, keys)), lambda i: data[keys[i]], holds_units=True, hints=hints)
     if is_file(data):
         from polysym.io.file_tables import FileColumns
 
@@ -208,7 +209,7 @@ def as_values(name: str, given: Any) -> Values:
 
 def mask_of(given: Any) -> np.ndarray | None:
     """Return which values a masked array of NumPy or astropy hides, if it hides any."""
-    mask = getattr(given, "mask", None)
+    mask: Any = getattr(given, "mask", None)
     hides = isinstance(mask, np.ndarray | np.bool_) and mask.dtype == bool and mask.any()
     return np.broadcast_to(mask, np.shape(given)) if hides else None
 
@@ -218,7 +219,7 @@ def _with_gaps(values: np.ndarray, mask: np.ndarray) -> np.ndarray:
         return np.where(
             mask, np.array("NaN" if values.dtype.kind == "f" else "NaT", values.dtype), values
         )
-    return np.where(mask, None, values.astype(object))
+    return np.where(mask, np.array(None), values.astype(object))
 
 
 def alongside(name: str, given: Any, table: Table, index: pd.Index) -> Values:

@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import polysym as ps
-from polysym.io.files import layout, parquet, stored, text
+from polysym.io.files import parquet, stored
 
 LABELS = [
     ["3.1", "3.9", "3.10"],
@@ -67,11 +67,9 @@ def saved(rows, form, folder):
 
 
 @pytest.mark.parametrize("seed", range(2 * len(LABELS)))
-def test_every_form_gives_one_fit(seed, tmp_path, monkeypatch):
+def test_every_form_gives_one_fit(seed, tmp_path, monkeypatch, small_blocks):
     if seed >= len(LABELS):  # as a large file is read: labels and offsets differ between blocks
-        monkeypatch.setattr(text, "CHUNK_BYTES", 900)
-        monkeypatch.setattr(text, "TAIL_BYTES", 256)
-        monkeypatch.setattr(layout, "SAMPLE_ROWS", 8)
+        small_blocks(chunk=900)
         monkeypatch.setattr(parquet, "BATCH_ROWS", 25)
         monkeypatch.setattr(stored, "HELD_BYTES", 500)
         monkeypatch.setattr(stored, "BLOCK_BYTES", 300)

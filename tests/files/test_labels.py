@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from click.testing import CliRunner
+from dateutil.tz import tzoffset
 from numpy.testing import assert_allclose
 
 import polysym as ps
@@ -108,7 +109,7 @@ def hourly(start, zone, hours):
 
 
 @pytest.mark.parametrize(
-    "zone", ["Asia/Tokyo", "dateutil/Asia/Tokyo", "+09:00", "America/St_Johns"]
+    "zone", ["Asia/Tokyo", tzoffset("JST", 9 * 3600), "+09:00", "America/St_Johns"]
 )
 def test_a_date_without_a_zone_is_in_the_files_own(tmp_path, zone):
     rows = hourly("2024-06-01", zone, 24)

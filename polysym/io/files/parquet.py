@@ -115,19 +115,17 @@ def _parts(location: Location) -> dict[Path, dict[str, pa.Scalar]]:
     if not paths:
         raise DataError(f"The folder {location.name} has no Parquet files. Give a file's path.")
     paths.sort(key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(path)))
-    folders = [
-        dict(
-            map(unquote, part.split("=", 1))
-            for part in path.parent.relative_to(root).parts
-            if "=" in part
-        )
-        for path in paths
-    ]
+    folders = [_folder_keys(path.parent.relative_to(root)) for path in paths]
     columns = {
         name: _folder_values([keys.get(name) for keys in folders])
         for name in dict.fromkeys(name for keys in folders for name in keys)
     }
     return {path: {name: own[n] for name, own in columns.items()} for n, path in enumerate(paths)}
+
+
+def _folder_keys(folder: Path) -> dict[str, str]:
+    pairs = (part.partition("=") for part in folder.parts)
+    return {unquote(name): unquote(value) for name, sign, value in pairs if sign}
 
 
 def _folder_values(names: list[str | None]) -> pa.Array:
