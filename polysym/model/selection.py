@@ -88,8 +88,8 @@ def select_degree(
         Those to try. Any that the data cannot support are skipped.
     by
         `"cv"` takes the lowest degree within one standard error of the best cross-validated
-        error. `"cv_min"`, `"loo"`, `"aic"`, `"bic"` and `"test"` take the best outright, and
-        `"F"` the highest degree whose terms are significant at 5%.
+        error, unless the F-tests of the terms contradict it. `"cv_min"`, `"loo"`, `"aic"`, `"bic"`
+        and `"test"` take the best outright, and `"F"` the highest degree significant at 5%.
     folds, seed
         The number of folds, and the seed that deals out the rows.
     test

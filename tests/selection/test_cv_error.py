@@ -77,7 +77,7 @@ def test_a_calibration_s_curvature_is_found():
 def test_a_clear_cubic_is_found_under_weights_over_six_orders_of_magnitude():
     random, found = np.random.default_rng(0), []
     for _ in range(100):
-        x, w = random.uniform(-3, 3, 100), 10 ** random.uniform(0, 6, 100)
-        y = 1 - 2 * x + 0.5 * x**2 + x**3 + random.normal(size=100) / w**0.5
+        x, w = random.uniform(-3, 3, 30), 10 ** random.uniform(0, 6, 30)
+        y = 1 - 2 * x + 0.5 * x**2 + x**3 + random.normal(size=30) / w**0.5
         found.append(ps.select_degree("y ~ x", {"x": x, "y": y}, weights=w).degree)
     assert found.count(3) >= 90

@@ -169,6 +169,10 @@ def test_each_rule_reads_the_table(by):
         table, best = found.table, found.table.cv_rmse.idxmin()
         if by == "cv":
             expected = (table.cv_rmse <= table.cv_rmse[best] + table.cv_se[best]).idxmax()
+            better = table.cv_rmse < table.cv_rmse[expected]
+            supported = (table.index <= expected) & (table.p_value < 0.05)
+            clear = (table.index <= best) & better & (table.p_value < 1e-4)
+            expected = max(table.index[supported | clear], default=1)
         elif by == "F":
             expected = max(table.index[table.p_value < 0.05], default=1)
         else:
@@ -293,13 +297,21 @@ def test_doubts_are_raised_only_where_they_apply(d):
     assert said(d, cov=ps.Cluster("id")) == ""
 
 
-def test_real_terms_that_the_rule_passes_over_are_mentioned():
+def test_small_terms_that_are_beyond_doubt_are_kept():
     x, e = np.linspace(-1, 1, 4000), np.random.default_rng(0).normal(size=4000)
     chosen = ps.select_degree("y ~ x", {"x": x, "y": x + 0.35 * x**2 + e})
+    assert chosen.table.cv_rmse[1] < chosen.table.cv_rmse[2] + chosen.table.cv_se[2]
+    assert (chosen.degree, chosen.notes) == (2, ())
+
+
+def test_real_terms_that_a_rule_passes_over_are_mentioned():
+    x, e = np.linspace(-1, 1, 4000), np.random.default_rng(0).normal(size=4000)
+    options = {"by": "test", "test": {"x": x, "y": x}}
+    chosen = ps.select_degree("y ~ x", {"x": x, "y": x + 0.35 * x**2 + e}, **options)
     assert chosen.degree == 1
     assert chosen.notes[0].startswith("The terms of degree 2 are clearly significant")
     x = x.round(1)
-    chosen = ps.select_degree("y ~ x", {"x": x, "y": x + 0.35 * x**2 + e})
+    chosen = ps.select_degree("y ~ x", {"x": x, "y": x + 0.35 * x**2 + e}, **options)
     assert chosen.notes == ("Degree 1 lacks fit against the replicates, and degree 2 does not.",)
 
 

@@ -63,15 +63,45 @@ def _by_rule(table: pd.DataFrame, field: Field, by: str, folds: Folds) -> tuple[
     if by in ("aic", "bic"):
         return degrees[best], f"it has the lowest {by.upper()}"
     where = "on the test rows" if by == "test" else f"in {criterion_name(by, folds)}"
+    place = best
+    why = f"it has the smallest error {where} ({values[best]:.4g})"
     if by == "cv":
         reach = values[best] + np.nan_to_num(table["cv_se"].iloc[best])
-        lowest = int((values <= reach).argmax())
-        if lowest < best:
-            return degrees[lowest], (
-                f"{where}, it is the lowest whose error ({values[lowest]:.4g}) is within one "
+        if (place := int((values <= reach).argmax())) < best:
+            why = (
+                f"{where}, it is the lowest whose error ({values[place]:.4g}) is within one "
                 f"standard error of the best ({values[best]:.4g}, at degree {degrees[best]})"
             )
-    return degrees[best], f"it has the smallest error {where} ({values[best]:.4g})"
+        return _checked_by_tests(table, place, best, where) or (degrees[place], why)
+    return degrees[place], why
+
+
+def _checked_by_tests(
+    table: pd.DataFrame, place: int, best: int, where: str
+) -> tuple[int, str] | None:
+    """Overrule the one-standard-error rule where the tests of the terms contradict it.
+
+    On many rows it passes over terms that are beyond doubt. On few, or where a few rows have most
+    of the weight, luck in the folds lets in terms that explain nothing.
+    """
+    degrees, errors, p_values = table.index.tolist(), table["cv_rmse"], table["p_value"].to_numpy()
+    for k in range(best, place, -1):
+        if p_values[k] < _CLEAR and errors.iloc[k] < errors.iloc[place]:
+            return degrees[k], (
+                f"its terms are clearly significant, and {where} its error "
+                f"({errors.iloc[k]:.4g}) is below that of degree {degrees[place]} "
+                f"({errors.iloc[place]:.4g})"
+            )
+    lower = place
+    while p_values[lower] >= _F_LEVEL:  # the first is NaN
+        lower -= 1
+    if lower == place:
+        return None
+    return degrees[lower], (
+        f"degree {degrees[place]} has a smaller error {where} ({errors.iloc[place]:.4g} against "
+        f"{errors.iloc[lower]:.4g}), but the terms that it adds are not significant at "
+        f"{_F_LEVEL:.0%}"
+    )
 
 
 def _lowest_exact(field: Field) -> int | None:
@@ -106,8 +136,8 @@ def doubts(
         yield f"Degree {degree} lacks fit against the replicates{better}."
     elif (clear := table.index[table["p_value"] < _CLEAR].max()) > degree:
         yield (
-            f"The terms of degree {clear} are clearly significant all the same. If the shape "
-            'matters more than prediction, compare by="F" or by="bic".'
+            f"The terms of degree {clear} are clearly significant all the same. See whether they "
+            'rest on a few extreme rows, and compare by="F" or by="bic".'
         )
     if degree == table.index[-1] and len(table) > 1:
         more = "" if max(field.skipped, default=0) > degree else ": try more with degrees="
