@@ -29,7 +29,7 @@ def missing_codes(solution: Solution, block: Block, whole: bool) -> list[Finding
                     f"so {suspect.code} may be a code for a missing value. "
                     "It was fitted as a number.",
                     "If it is a code, replace it with NaN in a table, or read a file with "
-                    f"{option('missing', {column.name: suspect.number})}.",
+                    f"{option('missing', {column.name: [suspect.number]})}.",
                 )
             )
     return found

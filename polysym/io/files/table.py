@@ -21,7 +21,7 @@ from polysym.errors import DataError, OptionError, listing, warn
 from polysym.io.files import layout, summaries
 from polysym.io.files.codes import NamedCodes, SuspectCodes
 from polysym.io.files.convert import Misfit, convert
-from polysym.io.files.evidence import Convention, Evidence
+from polysym.io.files.evidence import Convention, Evidence, Unclear
 from polysym.io.files.frames import as_frame, join_tables
 from polysym.io.files.labels import LabelEvidence
 from polysym.io.files.location import Location
@@ -249,7 +249,10 @@ class FileTable:
         return {mark for mark in sorts for each in numeric if each.counts[mark]}
 
     def _decide(self, evidence: Evidence) -> Convention:
-        return evidence.decide(self._options, self._source.delimiter, lambda: self._marks)
+        try:
+            return evidence.decide(self._options, self._source.delimiter, lambda: self._marks)
+        except Unclear as doubt:  # a traceback should show the public class
+            raise DataError(str(doubt)) from None
 
     def _guess(self, positions: Sequence[int]) -> Parse:
         """Give every column a convention, and pick out the plain numbers."""
