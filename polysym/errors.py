@@ -1,11 +1,12 @@
-"""Everything the package raises or warns of."""
+"""Everything the package raises or warns of, and advice that each front end words for itself."""
 
 import importlib
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from numbers import Real
 from types import FrameType, ModuleType
+from typing import Any, NamedTuple
 
 
 class PolysymError(Exception):
@@ -54,6 +55,62 @@ class AssumptionWarning(PolysymWarning):
 
 class ConvergenceWarning(PolysymWarning):
     """An iterative method stopped short of the optimum."""
+
+
+class Hint(NamedTuple):
+    """Something that a message asks its reader to use."""
+
+    option: str  # such as "cov", or "python" for words that only a Python programmer can act on
+    value: Any  # None if the message names only the option
+    python: str  # how Python's own messages spell it
+
+
+class Advice(str):
+    """A message in Python's words that keeps its hints through `+` and `str`, but no f-string."""
+
+    parts: tuple[str | Hint, ...]
+
+    def __new__(cls, *parts: str | Hint) -> "Advice":
+        own = tuple(part for given in parts for part in getattr(given, "parts", [given]))
+        made = super().__new__(cls, "".join(p.python if isinstance(p, Hint) else p for p in own))
+        made.parts = own
+        return made
+
+    def __add__(self, other: str) -> "Advice":
+        return Advice(self, other)
+
+    def __radd__(self, other: str) -> "Advice":
+        return Advice(other, self)
+
+    def __str__(self) -> str:
+        return self
+
+
+def hint(option: str, value: Any = None, python: str | None = None) -> Advice:
+    """Name an option in a message. Unless told otherwise, Python spells it `option=value`."""
+    shown = f'"{value}"' if isinstance(value, str) else "" if value is None else value
+    return Advice(Hint(option, value, python or f"{option}={shown}"))
+
+
+def in_python(words: str) -> Advice:
+    """Mark words that other front ends leave out."""
+    return hint("python", python=words)
+
+
+def advice(template: str, *parts: object) -> Advice:
+    """Put hints, or any text, at each `{}` of a literal template.
+
+    >>> said = advice("Use {} or {}.", hint("cov", "HC3"), hint("weights"))
+    >>> print(said, reworded(said, lambda each: each.value or each.option))
+    Use cov="HC3" or weights=. Use HC3 or weights.
+    """
+    pairs = zip(template.split("{}"), (*map(str, parts), ""), strict=True)
+    return Advice(*(part for pair in pairs for part in pair))
+
+
+def reworded(message: object, word: Callable[[Hint], str]) -> str:
+    """Return an error, a warning or a finding with each hint as a front end words it."""
+    return "".join(word(p) if isinstance(p, Hint) else p for p in Advice(str(message)).parts)
 
 
 def warn(message: str, category: type[PolysymWarning] = PolysymWarning) -> None:

@@ -12,7 +12,7 @@ import pandas as pd
 from polysym.algebra.expression import variables
 from polysym.algebra.terms import monomials
 from polysym.api import fit
-from polysym.errors import DataError, OptionError, listing, require, warn
+from polysym.errors import DataError, Hint, OptionError, listing, require, reworded, warn
 from polysym.estimators.fitting import needs_full_rank
 from polysym.estimators.methods import Ridge
 from polysym.formula.source import quote
@@ -197,7 +197,11 @@ def _fit_anyway(formula: str, data: Any, weights: np.ndarray | None, method: Any
     total = len(next(iter(data.values()))) if weights is None else np.nansum(np.abs(weights)) or 1.0
     result = fit(formula, data, weights=weights, method=Ridge(_VANISHING_ALPHA * total))
     warn(
-        f"{cause} Meanwhile, of all the least-squares fits, this is the one with the smallest "
-        "standardised coefficients, and it has no standard errors."
+        f"{reworded(cause, _without_formula)} Meanwhile, of all the least-squares fits, this is "
+        "the one with the smallest standardised coefficients, and it has no standard errors."
     )
     return result
+
+
+def _without_formula(hint: Hint) -> str:
+    return "Lower the degree, drop a column" if hint.option == "term" else hint.python

@@ -93,7 +93,7 @@ def test_an_openmp_blas_is_limited_in_each_worker(monkeypatch):
     assert ({limit for _, limit in seen}, library.num_threads) == ({1}, 4)
 
 
-@pytest.mark.parametrize("in_file", [False])
+@pytest.mark.parametrize("in_file", [False, True])
 def test_a_fit_needs_no_threads(monkeypatch, tmp_path, in_file):
     def refuse(_):
         raise RuntimeError("can't start new thread")

@@ -83,7 +83,7 @@ def rounded(values: Any) -> np.ndarray:
 
 def is_sparse(matrix: np.ndarray) -> bool:
     """Say whether a matrix is large and nearly all zeros, as the columns of many groups are."""
-    return min(matrix.shape) > 200 and np.count_nonzero(matrix) < matrix.size / 50
+    return min(matrix.shape) > 200 and int(np.count_nonzero(matrix)) < matrix.size / 50
 
 
 def empty(shape: tuple[int, ...]) -> Wide:

@@ -8,7 +8,7 @@ import numpy as np
 
 from polysym.algebra.expression import Call, Expression, Variable, variables
 from polysym.design.rows import Block, Rows
-from polysym.errors import ModelError, check_choice
+from polysym.errors import ModelError, advice, check_choice, hint
 from polysym.formula.evaluate import evaluate
 from polysym.formula.spec import Spec
 from polysym.solve.reduction import sweep
@@ -90,13 +90,14 @@ def requested_logarithm(spec: Spec, back_transform: str) -> Logarithm:
     found = logarithm(spec)
     if found is None:
         raise ModelError(
-            f"back_transform= undoes a logarithm, and the response {spec.response_label!r} is "
-            "not one. Leave it out."
+            hint("back_transform")
+            + f" undoes a logarithm, and the response {spec.response_label!r} is not one. "
+            "Leave it out."
         )
     if back_transform == "mean" and spec.weights_label:
         raise ModelError(
             "The mean on the original scale assumes that every row has the same scatter, and "
-            'weights say otherwise. Use back_transform="median".'
+            + advice("weights say otherwise. Use {}.", hint("back_transform", "median"))
         )
     return found
 

@@ -22,7 +22,15 @@ from polysym.analysis.prediction import (
 from polysym.analysis.support import Cause, Region, Support
 from polysym.design.new_weights import new_weights
 from polysym.design.replay import NewRows, encode, needed, new_table
-from polysym.errors import DataError, ExtrapolationWarning, OptionError, check_choice
+from polysym.errors import (
+    DataError,
+    ExtrapolationWarning,
+    OptionError,
+    advice,
+    check_choice,
+    hint,
+    in_python,
+)
 from polysym.formula.spec import Spec
 from polysym.io.progress import warn_user
 from polysym.io.tables import is_dask
@@ -180,16 +188,17 @@ def _weighted_rows(spec: Spec, new: Any, weights: Any) -> NewRows:
     if weights is not None:
         found = new_weights(spec, new, weights, rows)
         return replace(rows, block=replace(rows.block, weights=found))
+    ways = in_python(" with a number, an expression or an array")
     ask = (
         "A prediction interval needs each new row's weight, on the same scale as the fit's "
-        f"({spec.weights_label}). Pass weights= with a number, an expression or an array."
+        + advice("({}). Pass {}{}.", spec.weights_label, hint("weights"), ways)
     )
     if spec.weights is None:
         raise OptionError(ask)
     try:
         weighed = encode(spec, new, weights=True)
     except DataError as error:
-        raise OptionError(f"{ask} The fit's rule fails on these rows: {error}") from error
+        raise OptionError(ask + " The fit's rule fails on these rows: " + str(error)) from error
     assert weighed.block.weights is not None
     found = spread_over(weighed.block.weights, weighed.complete)[rows.complete]
     return replace(rows, block=replace(rows.block, weights=found))

@@ -95,7 +95,11 @@ def _as_json(fit: ps.Fit, alpha: float) -> str:
         "covariance": describe(known.cov, known.df),
         "notes": list(dict.fromkeys([*equation.notes, *solution.spec.notes])),
         "findings": [
-            {"kind": found.kind, "message": found.message, "cure": with_flags(found.cure)}
+            {
+                "kind": found.kind,
+                "message": with_flags(found.message),
+                "cure": with_flags(found.cure),
+            }
             for found in findings(fit._fitted)
         ],
     }

@@ -23,7 +23,7 @@ from polysym.design.passes.partitions import open_formula, read_partition, settl
 from polysym.design.passes.survey import Look, combine_looks, look
 from polysym.design.positions import positions_of
 from polysym.design.rows import Design, MemoryRows, Rows, Survey
-from polysym.errors import DataError, FormulaError, OptionError, PolysymError, listing
+from polysym.errors import DataError, FormulaError, OptionError, PolysymError, advice, hint, listing
 from polysym.formula import limits, requirements
 from polysym.formula.coding import code_columns, crossed_factors
 from polysym.formula.evaluate import is_logical
@@ -231,8 +231,10 @@ def _clusters(census: Census) -> tuple[Level, ...]:
     labels = levels_of(census[CLUSTERS]._replace(ordered=True))
     if len(labels) < 2:
         raise DataError(
-            f"Clustered errors need at least 2 clusters, but every fitted row is in "
-            f"{listing(labels)}. Cluster by another column, or use cov='HC3'."
+            "Clustered errors need at least 2 clusters, but every fitted row is in "
+            + advice(
+                "{}. Cluster by another column, or use {}.", listing(labels), hint("cov", "HC3")
+            )
         )
     return labels
 

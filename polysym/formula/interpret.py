@@ -19,6 +19,7 @@ from polysym.algebra.expression import (
     Variable,
     walk,
 )
+from polysym.errors import advice, in_python
 from polysym.formula import limits
 from polysym.formula.evaluate import is_logical
 from polysym.formula.polynomial import constant_value
@@ -262,11 +263,12 @@ class Interpreter:
         if name in _INSTEAD:
             raise self.place.narrow(name).error(f"{name}() is not available. {_INSTEAD[name]}")
         near = nearest(name, [*ARITY, *_DERIVED, *WHOLE_FACTORS, "Q"])
+        own = in_python(", or pass a function of your own as env={'f': f}")
         raise self.source.unreadable(
             self.place.narrow(written or name),
             f"{written or name or 'This'}() is not among the row-wise functions of a formula. "
             + (f"Did you mean {near}()? Otherwise compute" if near and near != name else "Compute")
-            + " it as a column of the table, or pass a function of your own as env={'f': f}.",
+            + advice(" it as a column of the table{}.", own),
         )
 
     def _derived(self, node: ast.Call, name: str, numpy: bool) -> Expression:

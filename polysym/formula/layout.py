@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 from polysym.algebra.expression import Call, Expression, Number, Spline, UserCall, Variable
-from polysym.errors import FormulaError, LimitError
+from polysym.errors import FormulaError, LimitError, hint
 from polysym.formula import limits
 from polysym.formula.factors import Part, Term, expansion
 from polysym.formula.formula import add_term
@@ -156,7 +156,8 @@ def _with_degree(written: list[Term], degree: int, book: _Book) -> list[Term]:
             families.setdefault(book.key(term)[1], []).append((position, numeric[0]))
     if degree and not families:
         raise FormulaError(
-            "degree= raises the bare numeric variables of a formula, and this one has none. "
+            hint("degree")
+            + " raises the bare numeric variables of a formula, and this one has none. "
             "Name a numeric column by itself, as in 'y ~ x', or write poly(np.log(x), 2)."
         )
     slots, total = [[term] for term in written], 0

@@ -17,7 +17,7 @@ from functools import lru_cache
 
 from patsy.tokens import normalize_token_spacing
 
-from polysym.errors import FormulaError, LimitError, listing
+from polysym.errors import FormulaError, LimitError, advice, hint, in_python, listing
 from polysym.formula import limits
 
 _SUPERSCRIPTS = "⁰¹²³⁴⁵⁶⁷⁸⁹⁻"
@@ -63,10 +63,10 @@ class Place:
         after = after if len(after) < 70 else after[:60] + "..."
         text = self.text if len(self.text) < 210 else self.text[:200] + "..."
         lines = [before + text + after, " " * len(before) + "^" * max(len(text), 1)]
-        shown = [message, *("    " + re.sub(r"\s", " ", line) for line in lines)]
+        shown = ["    " + re.sub(r"\s", " ", line) for line in lines]
         if fix is not None:
             shown.append("Write: " + re.sub(r"\s", " ", before + fix + after).strip())
-        return FormulaError("\n".join(shown))
+        return FormulaError(message + "\n" + "\n".join(shown))
 
 
 class Source:
@@ -190,7 +190,7 @@ class Source:
         fix = near if quoted or near is None or near.isidentifier() else f"`{near}`"
         message = no_column(name, self.header)
         if near is None:
-            message += f" If it is a constant, pass env={{{name!r}: ...}}."
+            message += in_python(f" If it is a constant, pass env={{{name!r}: ...}}.")
         return self.unreadable(place, message, fix if place.text == name else None)
 
 
@@ -224,7 +224,8 @@ def mentions(text: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
     if len(text) > limits.FORMULA_LENGTH:
         raise LimitError(
             f"The formula has {len(text):,} characters, and the limit is "
-            f"{limits.FORMULA_LENGTH:,}. Use poly(...), degree= or . to generate terms."
+            f"{limits.FORMULA_LENGTH:,}. "
+            + advice("Use poly(...), {} or . to generate terms.", hint("degree"))
         )
     values, called = {}, {}
     for token in _TOKEN.finditer(text):

@@ -314,5 +314,5 @@ def _stray(
     wanted = {"number": "numeric values", "bool": "true or false"}.get(sort, f"{sort}s")
     return DataError(
         f"{name!r} should hold {wanted}, but has {listing(values)} in "
-        f"{rows_named(index, stray[codes])}. {cure}"
+        f"{rows_named(index, stray[codes])}. " + cure
     )

@@ -12,7 +12,7 @@ import pandas as pd
 from dask.base import get_scheduler
 from dask.callbacks import Callback
 
-from polysym.errors import DataError
+from polysym.errors import DataError, advice
 from polysym.io.parts import Parts, Piece, Streamed
 from polysym.io.progress import is_watched, progress
 from polysym.io.tables import Table, as_values, is_dask
@@ -110,7 +110,7 @@ def _summary(
     try:
         return summarise(_piece(keys, number, frame))
     except DataError as error:  # partitions often repeat their row labels
-        raise DataError(f"In partition {number}: {error}") from None
+        raise DataError(advice("In partition {}: {}", number, error)) from None
 
 
 def _as_table(summarise: Callable[[Table], T], piece: Piece) -> T:

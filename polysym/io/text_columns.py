@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from polysym.errors import DataError
+from polysym.errors import DataError, advice
 from polysym.io.files.convert import Misfit, convert
 from polysym.io.files.evidence import PLAIN, Convention, Evidence, Unclear, matching
 from polysym.io.files.frames import as_frame
@@ -88,9 +88,9 @@ def cure_for(how: Convention, stray: str) -> str:
     if re.fullmatch(r"[-+(]?[$€£¥]?[-+\d.,' ]*\d ?[%$€£)]?", stray):
         return _CURES["number"]
     if remark := re.fullmatch(r"[-+\d.,eE]+\s*([#%!;*]|//).*\w.*", stray):
-        return f"Remove the remarks or, in a file, use {option('comment', remark[1])}."
-    return (
-        f"Correct those values, or make them missing: in a file, with {option('missing', stray)}."
+        return advice("Remove the remarks or, in a file, use {}.", option("comment", remark[1]))
+    return advice(
+        "Correct those values, or make them missing: in a file, with {}.", option("missing", stray)
     )
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from polysym.algebra.elimination import dense, scaled_rows
 from polysym.basis.working import Basis, combined
 from polysym.design.rows import Block, Design
-from polysym.errors import DataError, listing
+from polysym.errors import DataError, hint, listing
 from polysym.solve.reduction import sweep
 
 _JITTER = 2.0**-46  # about the last of the 15 digits that a spreadsheet keeps
@@ -23,7 +23,8 @@ def noise_columns(design: Design, basis: Basis, inverse: np.ndarray) -> np.ndarr
     """
     width = len(basis.layout.products)
     if basis.mix is not None and not basis.precise:  # go straight from the products
-        basis, inverse = Basis(basis.layout, basis.ladders), basis.mix.high @ inverse
+        inverse = basis.mix.high @ inverse
+        basis = Basis(basis.layout, basis.ladders)
     return sweep(design.rows, width, partial(_unstable_mass, basis, inverse)) > 1e-3
 
 
@@ -59,7 +60,8 @@ def aliased_error(design: Design, involved: Sequence[int]) -> DataError:
         cause = f"{last.label!r} is aliased with {names}: on {rows} it is a combination of them"
     else:
         cause = f"{last.label!r} is aliased: it is zero on {rows}"
-    cure = f"Remove {last.term!r} from the formula, or add rows that tell the terms apart."
+    remove = hint("term", last.term, f"Remove {last.term!r} from the formula")
+    cure = remove + ", or add rows that tell the terms apart."
     if last.contrasts and last.degree:
         cure += " A group's own curve needs more distinct values in that group than its degree."
-    return DataError(f"{cause}, so its coefficient cannot be estimated. {cure}")
+    return DataError(f"{cause}, so its coefficient cannot be estimated. " + cure)

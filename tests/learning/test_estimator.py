@@ -133,3 +133,9 @@ def test_one_number_weighs_every_row():
     model = PolynomialRegressor(method=ps.Ridge(1.0))
     expected = model.fit(X, y, sample_weight=[2.0] * 5).coef_
     np.testing.assert_array_equal(model.fit(X, y, sample_weight=2.0).coef_, expected)
+
+
+def test_advice_on_aliased_columns_names_no_formula():
+    x = np.arange(9.0)
+    with pytest.warns(ps.PolysymWarning, match="Lower the degree, drop a column, or add rows"):
+        PolynomialRegressor(1).fit(np.c_[x, 2 * x], x % 4)

@@ -20,7 +20,7 @@ from polysym.analysis.findings.response import impossible_probabilities, is_bina
 from polysym.analysis.findings.unusual import unusual_rows, with_masked
 from polysym.analysis.fitted import Fitted
 from polysym.design.rows import Block, Design
-from polysym.errors import PolysymError
+from polysym.errors import PolysymError, advice, hint
 from polysym.formula.spec import Input
 from polysym.inference.covariances import HAC, Cluster
 from polysym.solve.solution import Solution
@@ -28,6 +28,7 @@ from polysym.solve.solution import Solution
 __all__ = ["Finding", "findings", "no_scatter"]
 
 _FEW_CLUSTERS = 10
+_RIDGE = hint("method", "ridge", "method=ps.Ridge()")
 _RUN = 50  # consecutive rows in each stretch of a sample
 
 
@@ -105,7 +106,7 @@ def _of_design(solution: Solution) -> list[Finding]:
                 "few_rows",
                 f"The model spends {size:,} coefficients on {solution.survey.nobs:,} rows, so it "
                 "may be following noise.",
-                "Lower the degree, add rows, or use method=ps.Ridge().",
+                advice("Lower the degree, add rows, or use {}.", _RIDGE),
             )
         )
     clusters = solution.survey.clusters
@@ -133,11 +134,12 @@ def _out_of_order(solution: Solution, block: Block, whole: bool) -> list[Finding
     allowed = 0 if whole else 2 * len(block.atoms)  # a sample also holds the extremes
     if not times or any(min((s < 0).sum(), (s > 0).sum()) <= allowed for s in steps):
         return []
+    hac, cluster = hint("hac", None, "ps.HAC"), hint("cluster", None, "ps.Cluster")
     message = (
-        f"The rows are not in order of {times[0]!r}, but ps.HAC takes neighbouring rows to be "
-        "neighbours in time, so the standard errors may be wrong."
+        advice("The rows are not in order of {}, but {} takes ", repr(times[0]), hac)
+        + "neighbouring rows to be neighbours in time, so the standard errors may be wrong."
     )
-    cure = "Sort the rows by time, or use ps.Cluster for several series."
+    cure = advice("Sort the rows by time, or use {} for several series.", cluster)
     return [Finding("time_order", message, cure)]
 
 

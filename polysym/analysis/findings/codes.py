@@ -4,6 +4,7 @@ import numpy as np
 
 from polysym.analysis.findings.finding import Finding
 from polysym.design.rows import Block
+from polysym.errors import advice
 from polysym.io.missing_codes import ColumnEnds, could_be_code
 from polysym.solve.solution import Solution
 
@@ -28,8 +29,8 @@ def missing_codes(solution: Solution, block: Block, whole: bool) -> list[Finding
                     f"{'Column' if whole else 'A sample of column'} {column.name!r} has {suspect}, "
                     f"so {suspect.code} may be a code for a missing value. "
                     "It was fitted as a number.",
-                    "If it is a code, replace it with NaN in a table, or read a file with "
-                    f"{option('missing', {column.name: [suspect.number]})}.",
+                    "If it is a code, replace it with NaN in a table, or read a file "
+                    + advice("with {}.", option("missing", {column.name: [suspect.number]})),
                 )
             )
     return found

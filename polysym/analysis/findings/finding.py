@@ -16,4 +16,4 @@ class Finding:
     p_value: float | None = field(default=None, repr=False)  # of a check of the residuals
 
     def __str__(self) -> str:
-        return f"{self.message} {self.cure}"
+        return self.message + " " + self.cure  # an f-string would lose their hints

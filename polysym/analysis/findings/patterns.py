@@ -18,7 +18,7 @@ from polysym.analysis.findings.finding import LEVEL, Finding
 from polysym.analysis.findings.unusual import weighted_residuals
 from polysym.analysis.log_response import logarithm
 from polysym.design.rows import Block
-from polysym.errors import listing
+from polysym.errors import advice, hint, listing
 from polysym.inference.covariances import HAC, Cluster, Sandwich
 from polysym.inference.lack_of_fit import DECISIVE_DF, lack_of_fit_test, pure_error
 from polysym.solve.solution import Solution
@@ -177,17 +177,18 @@ def _holds_up(addition: _Addition, residuals: np.ndarray, groups: np.ndarray) ->
 
 
 def _missed(addition: _Addition) -> Finding:
+    degree, auto = hint("degree", 2), hint("degree", "auto", "ps.select_degree")
     if addition.subject is None:
         return Finding(
             "shape",
             "The residuals still follow a pattern: the variables' effects do not simply add up.",
-            "Add interactions, as in a * b or degree=2, or transform the response.",
+            advice("Add interactions, as in a * b or {}, or transform the response.", degree),
             addition.p_value,
         )
     return Finding(
         "shape",
         f"The residuals still curve with {addition.subject}, so the fit misses part of the shape.",
-        "Raise the degree (ps.select_degree compares them), or try a logarithm or a spline.",
+        advice("Raise the degree ({} compares them), or try a logarithm or a spline.", auto),
         addition.p_value,
     )
 
@@ -212,12 +213,16 @@ def _serial(residuals: np.ndarray) -> Finding | None:
         return None
     correlation, p_value = found
     lags = max(int(1.3 * len(residuals) ** (1 / 3)), 1)
+    hac, cluster = (
+        hint("hac", lags, f"cov=ps.HAC(lags={lags})"),
+        hint("cluster", None, "ps.Cluster"),
+    )
     return Finding(
         "autocorrelation",
         f"Neighbouring rows have similar residuals (correlation {correlation:.2f}), so the "
         "standard errors are probably too small.",
-        f"Use cov=ps.HAC(lags={lags}) for rows in time order, or ps.Cluster for rows in groups. "
-        "If the rows are merely sorted, the model misses part of the shape.",
+        advice("Use {} for rows in time order, or {} for rows in groups. ", hac, cluster)
+        + "If the rows are merely sorted, the model misses part of the shape.",
         p_value,
     )
 
@@ -254,11 +259,14 @@ def _variance(
     ratio = means.max() / max(means.min(), 1e-300)
     change = f"changes {f'{ratio:.1f}-fold' if ratio < 100 else 'greatly'} with {subject}"
     harm = "so standard errors and prediction intervals are off"
+    robust = hint("cov", "HC3")
     if spec.weights_label:
         message = f"Even after weighting, the scatter {change}, {harm}."
-        return Finding("variance", message, 'Revise the weights, or add cov="HC3".', p_value)
+        return Finding(
+            "variance", message, advice("Revise the weights, or add {}.", robust), p_value
+        )
     or_log = " or a logarithm of the response" if _can_take_log(solution) else ""
-    cure = f'Use cov="HC3", or model the scatter with weights={or_log}.'
+    cure = advice("Use {}, or model the scatter with {}{}.", robust, hint("weights"), or_log)
     return Finding("variance", f"The scatter {change}, {harm}.", cure, p_value)
 
 

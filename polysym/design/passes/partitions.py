@@ -35,7 +35,7 @@ def open_formula(
         plan = make_plan(formula, table.header, weights, cluster, env)
     except FormulaError as error:
         if hint := table.missing_hint(names):
-            raise FormulaError(f"{error}{hint}") from None
+            raise FormulaError(str(error) + hint) from None
         raise
     for name, role in ({plan.cluster: "category"} | dict(plan.roles)).items():
         if name in table.header and role in ("category", "compared"):

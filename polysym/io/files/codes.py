@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from polysym.errors import DataError, listing
+from polysym.errors import DataError, advice, listing
 from polysym.io.files.options import Options, option
 from polysym.io.missing_codes import ColumnEnds
 
@@ -69,10 +69,11 @@ class SuspectCodes:
         )
         cure = by_column if shared else codes if codes[1:] else codes[0]
         also = f" The same goes for {listing(others)}." if others else ""
+        coded, real = option("missing", cure), option("missing", {name: [] for name in found})
         raise DataError(
             f"Column {first!r} of {file} has {found[first][0]}, so {found[first][0].code} may be "
-            f"a code for a missing value.{also} If so, add {option('missing', cure)}. If the "
-            f"values are real, add {option('missing', {name: [] for name in found})}."
+            f"a code for a missing value.{also} "
+            + advice("If so, add {}. If the values are real, add {}.", coded, real)
         )
 
 

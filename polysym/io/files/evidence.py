@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from polysym.errors import DataError
+from polysym.errors import DataError, advice
 from polysym.io.files import dates, numbers
 from polysym.io.files.options import Options, option
 
@@ -49,7 +49,7 @@ class Unclear(DataError):
     """The values leave a column's convention open. The cure may name a file's options."""
 
     def __init__(self, fault: str, cure: str = "") -> None:
-        super().__init__(f"{fault} {cure}".strip())
+        super().__init__(fault + " " + cure if cure else fault)
         self.fault = fault
 
 
@@ -240,8 +240,8 @@ class Evidence:
             raise
         if mark and counts[numbers.OTHER_MARK[mark]] and not mixed:
             raise self._error(
-                f"has {self._first[numbers.OTHER_MARK[mark]]()}, which does not suit "
-                f"{option('decimal', mark)}.",
+                f"has {self._first[numbers.OTHER_MARK[mark]]()}, which does "
+                + advice("not suit {}.", option("decimal", mark)),
                 "Correct the value or the option.",
             )
         plain = not counts[f"rewritten {mark or '.'}"]
@@ -270,11 +270,11 @@ class Evidence:
             if not counts[f"either {other}"] or other == delimiter or f"thousands {other}" in shown:
                 return mark
         mark = "," if counts["either ,"] else "."
+        own, other = option("decimal", mark), option("decimal", numbers.OTHER_MARK[mark])
         raise self._error(
             f"has {self._first[f'either {mark}']()}, where {mark!r} could mark decimals or "
             "thousands.",
-            f"Use {option('decimal', mark)} for decimals, or "
-            f"{option('decimal', numbers.OTHER_MARK[mark])} for thousands.",
+            advice("Use {} for decimals, or {} for thousands.", own, other),
         )
 
     def _decide_dates(self, options: Options) -> Convention:
@@ -292,8 +292,8 @@ class Evidence:
         if counts["short month"] and not dayfirst and self._may_be_days():
             raise self._error(
                 f"has {first['short month']()}, where the number could be a day or a year.",
-                "Write the years with four digits or, if it is a year, use "
-                f"{option('dayfirst', True)}.",
+                "Write the years with four digits or, if it is a year, "
+                + advice("use {}.", option("dayfirst", True)),
             )
         if dayfirst is None:
             if counts["day first"] and counts["month first"]:
@@ -308,7 +308,7 @@ class Evidence:
                 raise self._error(
                     f"has {first['either order']()}, and no date shows whether day or month "
                     "comes first.",
-                    f"Use {option('dayfirst', True)} or {option('dayfirst', False)}.",
+                    advice("Use {} or {}.", option("dayfirst", True), option("dayfirst", False)),
                 )
         return Convention("date", dayfirst=dayfirst, zoned=bool(counts["zoned"]))
 
@@ -318,4 +318,4 @@ class Evidence:
         return min(days) >= 1 and max(days) <= 31 and max(days) - min(days) + 1 >= len(months)
 
     def _error(self, fault: str, cure: str) -> Unclear:
-        return Unclear(f"Column {self.name!r} {fault}", cure)
+        return Unclear(f"Column {self.name!r} " + fault, cure)

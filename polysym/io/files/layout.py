@@ -7,9 +7,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice, pairwise
 
-from polysym.errors import DataError, LimitError
+from polysym.errors import DataError, LimitError, advice
 from polysym.io.files.numbers import MISSING
-from polysym.io.files.options import Options, option
+from polysym.io.files.options import NAMES, Options, option
 from polysym.io.files.source import Row
 
 SAMPLE_ROWS = 300
@@ -128,7 +128,7 @@ def find_layout(rows: list[Row], name: str, options: Options, delimiter: str | N
         if delimiter == " " and names[0] in _LINE_MARKS:
             raise DataError(
                 f"Line {rows[index].line} of {name} could be a comment or the header. Use "
-                f"{option('comment', names[0])}, or {option('names', ...)} to name the columns."
+                + advice("{}, or {} to name the columns.", option("comment", names[0]), NAMES)
             )
     width = max(extent(names), profile.width)
     data = [
@@ -174,7 +174,7 @@ def check_heading(lines: Iterable[str], found: FileLayout, name: str) -> None:
         if field and all(indent and indent.end() > field.end() for indent in indents):
             raise DataError(
                 f"The heading that ends at line {found.header_line} of {name} has no name above "
-                f"the first column. Name every column with {option('names', ...)}."
+                + advice("the first column. Name every column with {}.", NAMES)
             )
 
 
@@ -184,19 +184,18 @@ def _text(rows: list[Row], delimiter: str | None) -> str:
 
 def _mismatch(fault: str, fields: int, rows: list[Row], delimiter: str | None) -> DataError:
     return DataError(
-        f"{fault}, but the rows have {fields} fields. Name every column with "
-        f"{option('names', ...)}. {other_layouts(_text(rows, delimiter), delimiter)}"
+        f"{fault}, but the rows have {fields} fields. "
+        + advice("Name every column with {}. ", NAMES)
+        + other_layouts(_text(rows, delimiter), delimiter)
     )
 
 
 def other_layouts(text: str, delimiter: str | None) -> str:
     """Name the options that find a table which was looked for in the wrong way."""
-    cure = (
-        f"Pass over lines above the table with {option('skip', 'N')}, "
-        f"or comments with {comment_option(text)}."
-    )
+    skip, comment = option("skip", "N"), comment_option(text)
+    cure = advice("Pass over lines above the table with {}, or comments with {}.", skip, comment)
     if delimiter not in (None, " ") and re.search(r"\d +-?\d", text):
-        cure += f" If spaces separate the fields, use {option('delimiter', 'space')}."
+        cure += advice(" If spaces separate the fields, use {}.", option("delimiter", "space"))
     return cure
 
 
@@ -372,8 +371,8 @@ class _RowProfile:
                 upper, lower = rows[best].line, rows[best + 1].line
                 raise DataError(
                     f"Lines {upper} and {lower} of {name} could each hold the column names. "
-                    f"Use {option('header_row', upper)} or {option('header_row', lower)}. If both "
-                    f"are headings, use {option('names', ...)}."
+                    + advice("Use {} or {}. ", *(option("header_row", n) for n in (upper, lower)))
+                    + advice("If both are headings, use {}.", NAMES)
                 )
             return best
         if any(map(_is_word, rows[end].cells)) and not self._is_observation(end):
@@ -382,8 +381,9 @@ class _RowProfile:
             return above[-1]
         raise DataError(
             f"Line {rows[end].line} of {name} holds values, not column names. Name the columns "
-            f"with {option('names', ...)}, or use {option('header_row', 0)} to call them "
-            f"column1, column2 and so on. {other_layouts(_text(rows, delimiter), delimiter)}"
+            + advice("with {}, or use {} to call them ", NAMES, option("header_row", 0))
+            + "column1, column2 and so on. "
+            + other_layouts(_text(rows, delimiter), delimiter)
         )
 
     def _last_heading(self, above: list[int], end: int, name: str) -> int:
@@ -405,7 +405,8 @@ class _RowProfile:
 
     def _names_or_data(self, index: int, name: str) -> DataError:
         line = self.rows[index].line
+        header, none = option("header_row", line), option("header_row", 0)
         return DataError(
-            f"Line {line} of {name} could hold column names or data. Beside the names, give "
-            f"{option('header_row', line)} to replace it, or {option('header_row', 0)} to keep it."
+            f"Line {line} of {name} could hold column names or data. "
+            + advice("Beside the names, give {} to replace it, or {} to keep it.", header, none)
         )

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
-from polysym.errors import OptionError, check_choice
+from polysym.errors import OptionError, advice, check_choice, hint
 
 _NAMED_DELIMITERS = {"tab": "\t", "\\t": "\t", "space": " "}
 
@@ -117,13 +117,18 @@ def option(name: str, value: object) -> str:
     >>> print(option("decimal", ","), option("names", ...))
     ps.read(path, decimal=",") ps.read(path, names=[...])
     """
+    shown = "[...]" if value is ... else value
     if isinstance(value, str | list | dict) and value != "N":
-        value = json.dumps(value, ensure_ascii=False)
-    return f"ps.read(path, {name}={'[...]' if value is ... else value})"
+        shown = json.dumps(value, ensure_ascii=False)
+    return hint(name, value, f"ps.read(path, {name}={shown})")
+
+
+NAMES = option("names", ...)
 
 
 def assumed_encoding(name: str) -> str:
+    other, same = option("encoding", "cp1250"), option("encoding", "cp1252")
     return (
-        f"The text of {name} was read as cp1252. If its letters look wrong, name its encoding, as "
-        f"in {option('encoding', 'cp1250')}. If not, {option('encoding', 'cp1252')} confirms it."
+        f"The text of {name} was read as cp1252. If its letters look wrong, name its encoding, "
+        + advice("as in {}. If not, {} confirms it.", other, same)
     )

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from polysym.errors import DataError
+from polysym.errors import DataError, advice
 from polysym.io.files.layout import FileLayout, is_note
 from polysym.io.files.options import Options, option
 from polysym.io.files.source import Row
@@ -78,7 +78,8 @@ def observations(
 
 
 def totals_error(place: str, reason: str) -> DataError:
+    drop, keep = option("totals", "drop"), option("totals", "keep")
     return DataError(
-        f"There seems to be a totals row at {place}: {reason}. Delete it or use "
-        f"{option('totals', 'drop')}. If it is an observation, use {option('totals', 'keep')}."
+        f"There seems to be a totals row at {place}: {reason}. "
+        + advice("Delete it or use {}. If it is an observation, use {}.", drop, keep)
     )

@@ -17,7 +17,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from polysym.errors import DataError, OptionError, listing, warn
+from polysym.errors import DataError, OptionError, advice, listing, warn
 from polysym.io.files import layout, summaries
 from polysym.io.files.codes import NamedCodes, SuspectCodes
 from polysym.io.files.convert import Misfit, convert
@@ -49,8 +49,8 @@ def match_header(name: str, header: Sequence[str]) -> str | None:
     if len(found) > 1:
         cure = "Spell it as the file does."
         if len(set(found)) == 1:
-            cure = f"Give each column a name of its own with {option('names', ...)}."
-        raise DataError(f"{name!r} could be the file's column {listing(found, 'or')}. {cure}")
+            cure = advice("Give each column a name of its own with {}.", option("names", ...))
+        raise DataError(f"{name!r} could be the file's column {listing(found, 'or')}. " + cure)
     return found[0] if found else None
 
 
@@ -161,7 +161,7 @@ class FileTable:
         if found is None:
             raise DataError(
                 f"There is no column {name!r} in {self._location.name}. "
-                f"Its columns are {listing(self.header, most=20)}.{self.hint}"
+                f"Its columns are {listing(self.header, most=20)}." + self.hint
             )
         return self._source.header.index(found)
 
@@ -215,7 +215,7 @@ class FileTable:
                     raise DataError(
                         f"Column {self._source.header[position]!r} has {cell!r} at "
                         f"{batch.place(row)}. If that is a remark, "
-                        f"use {layout.comment_option(cell)}."
+                        + advice("use {}.", layout.comment_option(cell))
                     )
 
     def _mention_encoding(self, columns: list[pa.ChunkedArray], names: list[str]) -> None:

@@ -21,11 +21,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from polysym.errors import DataError, LimitError
+from polysym.errors import DataError, LimitError, advice
 from polysym.io.files import layout, summaries
 from polysym.io.files.location import Location
 from polysym.io.files.numbers import MISSING
-from polysym.io.files.options import Options, assumed_encoding, option
+from polysym.io.files.options import NAMES, Options, assumed_encoding, option
 from polysym.io.files.source import Batch, Batches, Parse, Row
 from polysym.threads import thread_pool
 
@@ -72,15 +72,13 @@ class TextSource:
 
     def _hint(self, text: str) -> str:
         """Say what was taken on trust, for when a column is not found."""
-        hint = f" {assumed_encoding(self._name)}" if self.encoding_assumed else ""
+        hint = " " + assumed_encoding(self._name) if self.encoding_assumed else ""
         line, rows = self._layout.header_line, self._layout.sample
         wordy = any(not any(cell[-1:].isdigit() for cell in cells) for cells in rows)
         unsplit = any(re.match(r"[-+\d.]+\s+-?\d+\.?\d*(\s|$)", cell) for cell in chain(*rows))
         if line and (line > 1 or unsplit or wordy):
-            hint += (
-                f" The names were taken from line {line}; give others with {option('names', ...)}. "
-                + layout.other_layouts(text, self.delimiter)
-            )
+            hint += advice(" The names were taken from line {}; give others with {}. ", line, NAMES)
+            hint += layout.other_layouts(text, self.delimiter)
         return hint
 
     def _detect(self, head: bytes) -> str:
@@ -97,7 +95,7 @@ class TextSource:
     def _not_text(self) -> DataError:
         return DataError(
             f"Cannot read {self._name} as text, a workbook or Parquet. Export it as CSV or, if it "
-            f"is text, name its encoding, as in {option('encoding', 'cp932')}."
+            + advice("is text, name its encoding, as in {}.", option("encoding", "cp932"))
         )
 
     def _too_long(self) -> LimitError:
@@ -113,7 +111,7 @@ class TextSource:
             line += data.count(b"\n", 0, error.start)
             raise DataError(
                 f"Line {line} of {self._name} is not {encoding} text. Save the file as UTF-8, or "
-                f"name its encoding, as in {option('encoding', 'cp1252')}."
+                + advice("name its encoding, as in {}.", option("encoding", "cp1252"))
             ) from None
 
     def _find_layout(self, text: str) -> tuple[str, layout.FileLayout]:
@@ -230,7 +228,7 @@ class TextSource:
                     f"Line {row.line} of {self._name} has {len(cells)} fields where the table has "
                     f"{width}: {shown!r}. Give each row a field for every column, and quote any "
                     "value that holds the delimiter, or name further columns with "
-                    f"{option('names', ...)}. {layout.other_layouts(shown, self.delimiter)}"
+                    + advice("{}. {}", NAMES, layout.other_layouts(shown, self.delimiter))
                 )
 
     @contextlib.contextmanager

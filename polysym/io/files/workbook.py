@@ -12,7 +12,7 @@ from xml.etree import ElementTree
 
 import pyarrow as pa
 
-from polysym.errors import DataError, LimitError, listing, require
+from polysym.errors import DataError, LimitError, advice, listing, require
 from polysym.io.files import layout, numbers, summaries
 from polysym.io.files.location import Location
 from polysym.io.files.options import Options, option
@@ -162,7 +162,7 @@ def _choose_sheet(location: Location, sheet: str | None) -> tuple[str, list[list
     if len(tables) > 1:
         raise DataError(
             f"The sheets {listing(tables)} of {location.name} each hold a table. "
-            f"Choose one, as in {option('sheet', tables[0])}."
+            + advice("Choose one, as in {}.", option("sheet", tables[0]))
         )
     name = tables[0]
     is_ods = (
