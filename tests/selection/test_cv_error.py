@@ -81,3 +81,9 @@ def test_a_clear_cubic_is_found_under_weights_over_six_orders_of_magnitude():
         y = 1 - 2 * x + 0.5 * x**2 + x**3 + random.normal(size=30) / w**0.5
         found.append(ps.select_degree("y ~ x", {"x": x, "y": y}, weights=w).degree)
     assert found.count(3) >= 90
+
+
+def test_a_last_degree_with_one_df_does_not_hide_a_clear_curve(small):
+    chosen = ps.select_degree("y ~ x", small)
+    assert chosen.table.p_value[2] > 0.05
+    assert chosen.degree == 2

@@ -11,6 +11,7 @@ from polysym.analysis.findings.unusual import weighted_residuals
 from polysym.analysis.selection.candidates import Field
 from polysym.design.rows import Block
 from polysym.errors import DataError, listing
+from polysym.inference.linear import variance_ratio
 from polysym.solve.folds import Folds
 from polysym.solve.solution import Solution
 
@@ -72,12 +73,12 @@ def _by_rule(table: pd.DataFrame, field: Field, by: str, folds: Folds) -> tuple[
                 f"{where}, it is the lowest whose error ({values[place]:.4g}) is within one "
                 f"standard error of the best ({values[best]:.4g}, at degree {degrees[best]})"
             )
-        return _checked_by_tests(table, place, best, where) or (degrees[place], why)
+        return _checked_by_tests(table, field, place, best, where) or (degrees[place], why)
     return degrees[place], why
 
 
 def _checked_by_tests(
-    table: pd.DataFrame, place: int, best: int, where: str
+    table: pd.DataFrame, field: Field, place: int, best: int, where: str
 ) -> tuple[int, str] | None:
     """Overrule the one-standard-error rule where the tests of the terms contradict it.
 
@@ -93,7 +94,7 @@ def _checked_by_tests(
                 f"({errors.iloc[place]:.4g})"
             )
     lower = place
-    while p_values[lower] >= _F_LEVEL:  # the first is NaN
+    while p_values[lower] >= _F_LEVEL and _own_p_value(field, lower) >= _F_LEVEL:  # first is NaN
         lower -= 1
     if lower == place:
         return None
@@ -102,6 +103,13 @@ def _checked_by_tests(
         f"{errors.iloc[lower]:.4g}), but the terms that it adds are not significant at "
         f"{_F_LEVEL:.0%}"
     )
+
+
+def _own_p_value(field: Field, place: int) -> float:
+    """Test a degree on its own error. The table's tests are weak if the last has few df."""
+    before, own = (candidate.goodness for candidate in field.candidates[place - 1 : place + 1])
+    df = own.parameters - before.parameters
+    return variance_ratio(before.ssr - own.ssr, df, own.ssr / own.df_resid, own.df_resid).p_value
 
 
 def _lowest_exact(field: Field) -> int | None:
