@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
 from functools import partial, reduce
@@ -68,11 +69,11 @@ def curve_source(whole: FittedPolynomial, section: Section) -> FittedPolynomial:
     )
     predict = partial(_derivative, section, 0)
     curve = _source(whole, section, spec, terms, whole.sigma, predict)
-    if section.following and all(isinstance(whole.spec.atoms[i], Variable) for i in atoms):
-        # A mixture's other components are lines in x, so the whole is one polynomial in it.
-        powers, terms = _transformed(curve, section, "equation", lambda f, _: sympy.expand(f))
-        spec = replace(spec, atoms=tuple(powers))
-        return _source(whole, section, spec, terms, whole.sigma, predict)
+    if section.following:  # a mixture's other components are lines in x, so multiply them out
+        with suppress(ModelError):
+            parts, terms = _transformed(curve, section, "equation", lambda f, _: sympy.expand(f))
+            spec = replace(spec, atoms=tuple(parts))
+            return _source(whole, section, spec, terms, whole.sigma, predict)
     return curve
 
 

@@ -17,7 +17,7 @@ def _from_1(record: Record) -> Record:
     }
     added |= {"Input": {"unit": None}, "Clock": {"shifting": False}}
     if record["record"] == "Digest":  # of where the data are, it kept only the largest leverage
-        region = {"record": "Region", "groups": [], "mixtures": [], "whitener": None}
+        region: Record = {"record": "Region", "groups": [], "mixtures": [], "whitener": None}
         added["Digest"] = {"region": region | {"reach": record["reach"]}}
     return added.get(record["record"], {}) | record
 

@@ -119,7 +119,7 @@ def test_the_degree_is_chosen_alike(streamed, awkward, options):
 def test_new_rows(streamed, awkward):
     fit = ps.fit("log(y) ~ x + a + h", awkward[:2000], degree=2)
     source, whole = streamed(awkward)
-    assert_series_equal(fit.score(source), fit.score(whole), rtol=1e-12)
+    assert_series_equal(fit.score(source, "allow"), fit.score(whole, "allow"), rtol=1e-12)
     found, messages = [], []
     for data in (source, whole):
         with pytest.warns(ExtrapolationWarning) as caught:  # noqa: PT031

@@ -76,6 +76,19 @@ def test_a_curve_keeps_the_sum(yarn):
     assert "from 0 to 0.75" in curve.shape_test().sentence
 
 
+def test_a_component_cannot_vary_alone(yarn):
+    curve = yarn.curve("a", at={"b": 0.25, "c": 0.25})
+    assert curve.value([0.4, 0.5])["extrapolated"].tolist() == [True, False]
+    with pytest.warns(ps.ExtrapolationWarning, match="whole curve is outside"):
+        curve.shape_test()
+
+
+def test_the_equation_of_a_curve_with_a_function_of_a_component():
+    fit = ps.fit("y ~ 0 + a + b + c + a:b + log(1 + c)", YARN)
+    expected = fit.predict({"a": [0.4], "b": [0.3], "c": [0.3]}).item()
+    assert float(fit.curve("a").expr.subs("a", 0.4)) == pytest.approx(expected)
+
+
 def test_plots_keep_the_sum(yarn):
     for ax in (
         yarn.plot(Figure())[0],

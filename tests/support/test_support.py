@@ -85,6 +85,14 @@ def test_a_group_coded_as_a_number_has_its_own_range_too():
     assert fit.curve("x", at={"d": 0}).shape_test().shape == "increasing"
 
 
+def test_a_variable_that_only_shifts_a_curve_does_not_narrow_its_shape_test():
+    data = sample(np.random.default_rng(0), 60)
+    fit, own = ps.fit("y ~ g * poly(x, 2) + z", data), data.x[data.g == "a"]
+    for z in (data.z.min(), data.z.max()):
+        found = fit.curve("x", at={"z": z}).shape_test().stretches
+        assert (found["start"].min(), found["end"].max()) == (own.min(), own.max())
+
+
 def test_a_shared_shape_has_the_pooled_range():
     data = APART.assign(y=(APART.g == "b") * 9 - (APART.x - 9) ** 2 + np.sin(APART.x) / 10)
     curve = ps.fit("y ~ poly(x, 2) + g", data).curve()

@@ -122,11 +122,19 @@ class Section:
     def shown(self) -> tuple[float, float] | None:
         """The stretch of x over which the data show this curve's shape, if there is one.
 
-        A shape that no other variable alters is shown by every row, wherever the others are held.
+        A shape that no other number alters is shown by all its group's rows, wherever those numbers
+        are held. Any other is shown only where the curve is inside the data.
         """
-        parts = (self._split(item) for item in self.solution.basis.layout.products)
-        shared = not any(any(moving) and any(rest) for moving, rest in parts)
-        if shared and all(variables(e) == (self.variable,) for e in self.expressions):
+        support, name = self.support, self.variable
+        if any(name in mixture.components for mixture in support.mixtures) and not self.following:
+            return None
+        parts = map(self._split, self.solution.basis.layout.products)
+        partners = [rest for moving, rest in parts if any(moving)]
+        by_numbers = bool(self.following) or any(monomial for _, monomial in partners)
+        by_numbers |= any(variables(e) != (name,) for e in self.expressions)
+        # A model saved without its groups' ranges has only leverage to tell them by.
+        unknown = any(flags for flags, _ in partners) and not support.groups
+        if not (by_numbers or unknown):
             return self.ends
         x = np.linspace(*self.ends, 257)
         for _ in range(4):  # each time, look closer at both ends

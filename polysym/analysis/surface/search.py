@@ -92,9 +92,15 @@ def best_in_box(
         margin = 0 if land.degree is not None else 1e-8 * (high - low)
         return point.clip(low + margin, high - margin)
 
+    def log_leverage(point: np.ndarray) -> float:
+        return float(np.log(2 - room(point)[0]))
+
+    def log_slope(point: np.ndarray) -> np.ndarray:
+        return -room_slope(point) / (2 - room(point)[0])
+
     def ashore(start: np.ndarray) -> np.ndarray:
         """Go down the leverage from a point that has too much."""
-        found = _descend(lambda p: -room(p)[0], lambda p: -room_slope(p), start, 1e-6, limits)
+        found = _descend(log_leverage, log_slope, start, 1e-6, limits)
         return land.blended(found.clip(low, high)[None], low, high)[0]
 
     limits = {"bounds": list(zip(low, high, strict=True)), "constraints": constraints}

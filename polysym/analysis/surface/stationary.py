@@ -158,7 +158,7 @@ def _wald(land: Landscape, point: np.ndarray) -> tuple[float, np.ndarray]:
 def _limit(land: Landscape, point: np.ndarray, shifts: np.ndarray, i: int, reach: float) -> float:
     """Walk variable i away from `point` until the test rejects at `reach` standard errors."""
     # In this frame the statistic is near a sum of squares, and only the first axis moves i.
-    frame = land.along @ np.linalg.qr(shifts.T, mode="r").T
+    frame = land.along @ np.linalg.qr(shifts.T)[1].T
     frame = frame @ np.linalg.qr(frame[i, :, None], mode="complete")[0]
     ahead, aside = frame[:, 0] * np.sign(frame[i, 0]) * reach, frame[:, 1:]
     lean = np.zeros(len(shifts) - 1)  # the others' best setting at the last stride, per stride

@@ -145,8 +145,8 @@ def _slice(land: Landscape, pair: list[int], through: np.ndarray, size: int) -> 
     support = np.ones(block.size)
     for cause, rows in land.support.causes(block).items():
         support[rows] = fading[rows] if cause == "leverage" else 0.0
-    support = support.reshape(size, size)
-    return _Slice(pair, settings, grid, np.ma.masked_invalid(heights.reshape(size, size)), support)
+    surface = np.ma.masked_invalid(heights.reshape(size, size))
+    return _Slice(pair, settings, grid, surface, support.reshape(size, size))
 
 
 def _block(land: Landscape, settings: Settings, pair: list[int], places: list[np.ndarray]) -> Block:
