@@ -11,6 +11,7 @@ import pandas as pd
 import pyarrow as pa
 
 AT_FIRST = " at first"
+_UNKNOWN = dt.timezone(dt.timedelta(), "UTC" + AT_FIRST)  # for a zone with no portable name
 
 
 def zone_name(zone: dt.tzinfo) -> str:
@@ -20,13 +21,20 @@ def zone_name(zone: dt.tzinfo) -> str:
     if (offset := zone.utcoffset(None)) is not None:
         return str(dt.timezone(offset))
     try:
-        return pa.timestamp("s", zone).tz
-    except pa.ArrowException:  # a zone with no portable name
-        return "UTC" + AT_FIRST
+        name = pa.timestamp("s", zone).tz
+    except pa.ArrowException:
+        return str(_UNKNOWN)
+    # Arrow may give an abbreviation, such as EST for a zone that also has summer time.
+    found, seasons = zone_named(name), (dt.datetime(2020, 1, 15), dt.datetime(2020, 7, 15))
+    same = found is not _UNKNOWN and all(found.utcoffset(t) == zone.utcoffset(t) for t in seasons)
+    return name if same else str(_UNKNOWN)
 
 
 def zone_named(name: str) -> Any:
-    zone = pd.Timestamp(0, tz=name.removesuffix(AT_FIRST)).tz
+    try:
+        zone = pd.Timestamp(0, tz=name.removesuffix(AT_FIRST)).tz
+    except (KeyError, ValueError):
+        return _UNKNOWN
     return dt.timezone(zone.utcoffset(None), name) if name.endswith(AT_FIRST) else zone
 
 

@@ -108,9 +108,7 @@ def hourly(start, zone, hours):
     )
 
 
-@pytest.mark.parametrize(
-    "zone", ["Asia/Tokyo", tzoffset("JST", 9 * 3600), "+09:00", "America/St_Johns"]
-)
+@pytest.mark.parametrize("zone", ["Asia/Tokyo", "UTC-05:00", "+09:00", "America/St_Johns"])
 def test_a_date_without_a_zone_is_in_the_files_own(tmp_path, zone):
     rows = hourly("2024-06-01", zone, 24)
     rows.to_csv(csv := tmp_path / "rows.csv", index=False)
@@ -118,6 +116,16 @@ def test_a_date_without_a_zone_is_in_the_files_own(tmp_path, zone):
     for data in (rows, csv, ps.read(csv), stored):
         ps.fit("y ~ t", data).save(tmp_path / "model.json")
         assert_allclose(ps.load(tmp_path / "model.json").predict("2024-06-01 12:00"), 12)
+
+
+def test_a_zone_that_cannot_be_looked_up_is_not_assumed(tmp_path):
+    rows = hourly("2024-06-01", tzoffset("JST", 9 * 3600), 24)
+    assert_allclose(ps.fit("y ~ t", rows).predict("2024-06-01 12:00"), 12)
+    rows.to_parquet(tmp_path / "rows")  # which keeps the name and loses the offset
+    fit = ps.fit("y ~ t", tmp_path / "rows")
+    assert_allclose(fit.predict("2024-06-01 12:00+09:00"), 12)
+    with pytest.raises(ps.DataError, match="Give the offset"):
+        fit.predict("2024-06-01 12:00")
 
 
 def test_no_zone_is_assumed_across_a_change_of_offset(tmp_path):
