@@ -40,6 +40,7 @@ PROSE = "These readings were taken in the spring of that year\n"
         ("x,y,u\n" + COMMAS.replace("\n", ' # 5" pipe, odd\n', 1), {"comment": "#"}),
         ("x,y,u\n" + COMMAS.replace("\n", " // odd\n", 2), {"comment": "//"}),
         ("x,y,u\n" + COMMAS.replace("\n", "# odd\n", 1), {"comment": "#"}),
+        ("x,y,u\n" + COMMAS.replace("\n", "\n#1,30,0.1\n", 1), {"comment": "#"}),
         ("% a, b\n" * 400 + "x,y,u\n" + COMMAS, {"comment": "%"}),
         (PROSE * 30 + "x y u\n" + SPACED, {"skip": 30}),
         ("Certified sample values\n0 1.5 0.2\n1 2.5 0.3\n\nx y u\n" + SPACED, {"skip": 4}),
@@ -100,6 +101,14 @@ def test_a_comment_mark_within_a_value_is_kept(read):
     assert frame.to_numpy().tolist() == [["lot#3", 0, 1], ["a # b", 2, 2], ["e\n# f", 3, 3]]
     assert read("p,y\n5%,1 % low\n10%,2\n", comment="%")["p"].tolist() == [0.05, 0.1]
     assert read("x\n1\n% a\n2\n", comment="%")["x"].tolist() == [1, 2]
+
+
+def test_a_row_that_is_commented_out_is_not_fitted(read):
+    content = "g,y\na,1\n# a,50\nb,2\nb,3\n"
+    with pytest.raises(DataError, match=r"Line 3 .*comment="):
+        read(content, columns=["y"])
+    assert read(content, comment="#")["y"].tolist() == [1, 2, 3]
+    assert len(read("g,y\n#1,1\n#2,2\n#3,3\n")) == len(read("g,y\na,1\n# beds,2\nb,3\n")) == 3
 
 
 def test_lines_keep_their_numbers(read):

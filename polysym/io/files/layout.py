@@ -75,6 +75,17 @@ def is_remark(cells: Sequence[str]) -> bool:
     return cells[0].startswith("#") or is_note(cells)
 
 
+def is_commented_out(cell: str, found: FileLayout) -> bool:
+    """Tell whether a row's first cell is "#" before such a value as the other rows start with."""
+    if not cell.startswith("#"):
+        return False
+    bare, firsts = cell.lstrip("# "), [cells[0] for cells in found.sample]
+    values = sum(bool(_VALUE.fullmatch(first)) for first in firsts)
+    return (bool(bare) and bare in firsts) or (
+        bool(_VALUE.fullmatch(bare)) and 2 * values > len(firsts)
+    )
+
+
 def could_be_names(cells: Sequence[str]) -> bool:
     return len(cells) > 1 and all(map(_NAME.fullmatch, cells))
 

@@ -68,6 +68,9 @@ class TextSource:
             layout.check_heading(io.StringIO(text, newline=None), self._layout, self._name)
         self.header = self._layout.names
         self.sample: list[list[str]] | None = self._layout.sample
+        hashed = sum(cells[0].startswith("#") for cells in self._layout.sample)
+        # Where most rows start so, as with the labels #1, #2 and #3, none is a comment.
+        self._hash_is_rare = not options.comment and 2 * hashed <= len(self._layout.sample)
         self.hint = self._hint(text[:10_000])
 
     def _hint(self, text: str) -> str:
@@ -216,8 +219,19 @@ class TextSource:
             if not any(cells):
                 yield Row(row.line, [""] * width)
             elif len(cells) == fields or (len(cells) >= width and not any(cells[width:])):
-                if not (self.delimiter == " " and cells[0] == "#"):
-                    yield row
+                if self.delimiter == " " and cells[0] == "#":
+                    continue
+                if (
+                    self._hash_is_rare
+                    and not row.quoted
+                    and layout.is_commented_out(cells[0], self._layout)
+                ):
+                    raise DataError(
+                        f"Line {row.line} of {self._name} could be a row or a comment. Quote "
+                        f"{cells[0]!r} to keep it, or "
+                        + advice("use {} to leave it out.", option("comment", "#"))
+                    )
+                yield row
             elif layout.is_remark(cells):
                 continue
             elif len(cells) < width and self.delimiter != " ":  # spaces do not show which is absent
@@ -310,9 +324,9 @@ class TextSource:
         self, chunk: Bytes, line: int, lines: int, positions: Sequence[int], parse: Parse | None
     ) -> list[pa.ChunkedArray]:
         columns = None
-        comment, totals = self._options.comment, self._options.totals
-        if not (comment and comment.encode() in chunk) and (
-            totals == "keep" or not summaries.may_have_totals(chunk, str(self.delimiter))
+        if not self._may_have_comments(chunk) and (
+            self._options.totals == "keep"
+            or not summaries.may_have_totals(chunk, str(self.delimiter))
         ):
             columns = self._split_regular(chunk, lines, positions, parse)
             if columns is None and parse:
@@ -324,6 +338,11 @@ class TextSource:
                 for n in range(len(positions))
             ]
         return columns
+
+    def _may_have_comments(self, chunk: Bytes) -> bool:
+        if self._options.comment:
+            return self._options.comment.encode() in chunk
+        return self._hash_is_rare and b"#" in chunk and (chunk[:1] == b"#" or b"\n#" in chunk)
 
     def _split_regular(
         self, chunk: Bytes, lines: int, positions: Sequence[int], parse: Parse | None
