@@ -8,8 +8,8 @@ from math import comb
 from polysym.algebra.monomial import Monomial, degree
 from polysym.errors import LimitError
 
-Flags = tuple[tuple[int, int], ...]  # (factor, level) pairs in increasing factor order
-Key = tuple[Monomial, Flags]
+Indicators = tuple[tuple[int, int], ...]  # (factor, level) pairs in increasing factor order
+Key = tuple[Monomial, Indicators]
 Terms = dict[Key, Fraction]  # no coefficient is zero
 
 CONSTANT: Key = ((), ())
@@ -18,13 +18,19 @@ MOST_TERMS = 20_000
 
 def standard_order(key: Key) -> tuple:
     """Sort by falling degree, then by the order of the variables. The constant comes last."""
-    monomial, flags = key
-    return -degree(monomial), key == CONSTANT, [(a, -p) for a, p in monomial], len(flags), flags
+    monomial, indicators = key
+    return (
+        -degree(monomial),
+        key == CONSTANT,
+        [(a, -p) for a, p in monomial],
+        len(indicators),
+        indicators,
+    )
 
 
 def ascending_order(key: Key) -> tuple:
-    monomial, flags = key
-    return degree(monomial), [(a, -p) for a, p in monomial], len(flags), flags
+    monomial, indicators = key
+    return degree(monomial), [(a, -p) for a, p in monomial], len(indicators), indicators
 
 
 def atoms_of(terms: Terms) -> list[int]:
@@ -49,13 +55,13 @@ def recentre(terms: Terms, centres: Mapping[int, float]) -> Terms:
     # One atom at a time, so that like terms merge before they can multiply.
     for atom, centre in centres.items():
         steps: dict[tuple[int, int], Fraction] = {}
-        for (monomial, flags), value in [(key, result[key]) for key in holders[atom]]:
+        for (monomial, indicators), value in [(key, result[key]) for key in holders[atom]]:
             place = [a for a, _ in monomial].index(atom)
             before, power, after = monomial[:place], monomial[place][1], monomial[place + 1 :]
             for lower in range(power):
                 if (power, lower) not in steps:
                     steps[power, lower] = comb(power, lower) * Fraction(centre) ** (power - lower)
-                key = ((*before, (atom, lower), *after) if lower else before + after, flags)
+                key = ((*before, (atom, lower), *after) if lower else before + after, indicators)
                 if key not in result:
                     result[key] = Fraction(0)
                     for other, _ in key[0]:
@@ -69,11 +75,13 @@ def recentre(terms: Terms, centres: Mapping[int, float]) -> Terms:
     return without_zeros(result)
 
 
-def within(terms: Terms, group: Flags) -> Terms:
+def within(terms: Terms, group: Indicators) -> Terms:
     """Return the polynomial that holds in one group, with the other factors' indicators."""
     result: Terms = defaultdict(Fraction)
     levels = dict(group)
-    for (monomial, flags), value in terms.items():
-        if all(levels.get(factor, level) == level for factor, level in flags):
-            result[monomial, tuple(flag for flag in flags if flag not in group)] += value
+    for (monomial, indicators), value in terms.items():
+        if all(levels.get(factor, level) == level for factor, level in indicators):
+            result[
+                monomial, tuple(indicator for indicator in indicators if indicator not in group)
+            ] += value
     return without_zeros(result)

@@ -6,6 +6,7 @@ from typing import Any
 
 import sympy
 from sympy.core.symbol import Str
+from sympy.printing.latex import latex_escape
 
 from polysym.algebra.expression import Call, Expression, Number, Spline, Text, UserCall, Variable
 
@@ -45,6 +46,11 @@ class Indicator(sympy.Function):
 
     def _sympystr(self, printer: Any) -> str:
         return "Indicator({}, {})".format(*self._written(printer))
+
+    def _latex(self, printer: Any, exp: str | None = None) -> str:
+        value, level, _ = self.args
+        shown = rf"\text{{{latex_escape(level.name)}}}" if isinstance(level, Str) else level
+        return rf"\mathbf{{1}}[{printer._print(value)} = {shown}]"  # the same at any power
 
     def _pythoncode(self, printer: Any) -> str:
         return "(1.0*({} == {}))".format(*self._written(printer))

@@ -6,6 +6,7 @@ powers. Writing every contrast in these indicators keeps the products independen
 user's terms were coded.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import lru_cache
@@ -15,13 +16,13 @@ from typing import NamedTuple
 
 from polysym.algebra.elimination import Echelon, Vector
 from polysym.algebra.monomial import Monomial, degree, divisors
+from polysym.algebra.sparse import Indicators
 from polysym.errors import LimitError
 from polysym.formula.spec import Column, Contrast
 
 MAX_PRODUCTS = 10_000
 
-Indicators = tuple[tuple[int, int], ...]  # (factor, level) pairs; level 0 never appears
-Product = tuple[Indicators, Monomial]
+Product = tuple[Indicators, Monomial]  # in a layout, level 0 never appears
 CONSTANT: Product = ((), ())
 
 
@@ -68,7 +69,7 @@ class Layout:
 
 @lru_cache(maxsize=32)
 def lay_out(columns: tuple[Column, ...], split: Split | None = None) -> Layout:
-    written = [_in_products(column) for column in columns]
+    written = [in_products(column, lambda contrast: contrast.values[0]) for column in columns]
     used = [item for terms in written for item in terms]
     used += [variant for item in used for variant in split.variants(item)] if split else []
     products = sorted(_with_divisors(used), key=lambda item: degree(item[1]))
@@ -119,9 +120,10 @@ def lowered(monomial: Monomial, place: int) -> Monomial:
     return monomial[:place] + kept + monomial[place + 1 :]
 
 
-def _in_products(column: Column) -> dict[Product, Fraction]:
+def in_products(column: Column, baseline: Callable[[Contrast], float]) -> dict[Product, Fraction]:
+    """Write each of a column's contrasts as its `baseline` plus a step for each other level."""
     terms = {}
-    for parts in product(*map(_in_indicators, column.contrasts)):
+    for parts in product(*(_in_indicators(c, baseline(c)) for c in column.contrasts)):
         indicators = tuple(pair for pairs, _ in parts for pair in pairs)
         amount = prod(value for _, value in parts)
         for monomial, value in column.polynomial:
@@ -129,8 +131,7 @@ def _in_products(column: Column) -> dict[Product, Fraction]:
     return terms
 
 
-def _in_indicators(contrast: Contrast) -> list[tuple[Indicators, Fraction]]:
-    base = contrast.values[0]
+def _in_indicators(contrast: Contrast, base: float) -> list[tuple[Indicators, Fraction]]:
     steps: list[tuple[Indicators, Fraction]] = [
         (((contrast.factor, level),), Fraction(value) - Fraction(base))
         for level, value in enumerate(contrast.values)

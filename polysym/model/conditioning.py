@@ -8,6 +8,7 @@ import pandas as pd
 
 from polysym.analysis.conditioning import conditioning
 from polysym.analysis.fitted import Fitted
+from polysym.model.frames import with_spec
 from polysym.model.shown import Shown
 
 if TYPE_CHECKING:
@@ -51,7 +52,7 @@ class Conditioning(Shown):
     @property
     def vif(self) -> pd.Series:
         """Variance inflation by term, as car's `vif`: generalised for a term of several columns."""
-        return self._conditions.terms["vif"].copy()
+        return with_spec(self._conditions.terms["vif"].copy(), self._spec)
 
     @property
     def variable_vif(self) -> pd.Series:

@@ -15,10 +15,9 @@ from polysym.errors import ModelError
 from polysym.model.equation import Equation
 from polysym.present import curve_equation
 from polysym.present.curve_text import TRENDS, shape_sentence
-from polysym.present.equation.output import ARTICLE_WIDTH, as_latex, as_text
 from polysym.present.equation.printed import Printed, compose
-from polysym.present.fitted_equation import equation_source
-from polysym.present.names import Dialect, one_line
+from polysym.present.fitted_equation import fitted_polynomial
+from polysym.present.names import one_line
 
 
 class ByGroup(dict[Any, Any]):
@@ -75,33 +74,22 @@ class CurveEquation(Equation):
                 'form="errors" prints the fit\'s own coefficients: use it with fit.equation(). '
                 "For a curve's standard errors, use value() or slope()."
             )
-        source = curve = curve_equation.curve_source(equation_source(fitted), section)
+        polynomial = curve = curve_equation.curve_polynomial(fitted_polynomial(fitted), section)
         if order > 0:
-            source = curve_equation.derivative_source(curve, section, order)
+            polynomial = curve_equation.derivative_polynomial(curve, section, order)
         elif order < 0:
-            source = curve_equation.antiderivative_source(curve, section, start)
-        self._source, self._order, self._curve = source, order, curve.spec
+            polynomial = curve_equation.antiderivative_polynomial(curve, section, start)
+        self._polynomial, self._order, self._curve = polynomial, order, curve.spec
         self._variable, self._names = section.variable, names
         if isinstance(names, Mapping):  # names that suit the fit suit its curves
             whole = fitted.solution.spec
             gone = {whole.response_label, *(column.name for column in whole.inputs)}
-            gone -= {source.spec.response_label, *(column.name for column in source.spec.inputs)}
+            gone -= {
+                polynomial.spec.response_label,
+                *(column.name for column in polynomial.spec.inputs),
+            }
             names = {name: shown for name, shown in names.items() if name not in gone}
-        self._printed = compose(source, digits, form, names, quiet=quiet)
-
-    def pretty(self) -> str:
-        """Return Unicode text, with superscripts."""
-        return as_text(self._typeset(latex=False), "unicode")
-
-    def latex(
-        self,
-        width: float | None = ARTICLE_WIDTH,
-        *,
-        dialect: Dialect = "portable",
-        environment: str | None = None,
-    ) -> str:
-        """Return math-mode content, as `Equation.latex` does."""
-        return as_latex(self._typeset(latex=True), width, dialect, environment)
+        self._printed = compose(polynomial, digits, form, names, quiet=quiet)
 
     def _typeset(self, latex: bool) -> Printed:
         printed = self._printed

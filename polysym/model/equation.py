@@ -1,22 +1,25 @@
-"""Equations as users hold them. SymPy loads when an expression is first asked for."""
-
-from __future__ import annotations
+"""Equations as users hold them."""
 
 from collections.abc import Mapping
 from fractions import Fraction
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import Any
+
+import sympy
 
 from polysym.algebra.monomial import degree
 from polysym.algebra.sparse import CONSTANT, Key, standard_order
+from polysym.algebra.symbolic import to_sympy
+from polysym.errors import PrecisionWarning, warn
+from polysym.present.equation.choice import Chooser
+from polysym.present.equation.forms import arrange, standard
 from polysym.present.equation.notation import Names
 from polysym.present.equation.output import ARTICLE_WIDTH, as_latex, as_text, length_notes
+from polysym.present.equation.polynomial import FittedPolynomial
 from polysym.present.equation.printed import Printed, clock_notes, compose
-from polysym.present.equation.source import FittedPolynomial
+from polysym.present.equation.symbolic import as_float, evaluator, right_side
 from polysym.present.names import Dialect, math_text
-
-if TYPE_CHECKING:
-    import sympy
+from polysym.present.numbers import format_number
 
 _NOTEBOOK_WIDTH = 480
 
@@ -52,8 +55,6 @@ class Printable:
     @cached_property
     def expr(self) -> sympy.Expr:
         """The sum of `terms`, over plain `Symbol`s, or those that a `Polynomial` was given."""
-        import sympy
-
         return sympy.Add(*self.terms)
 
     @property
@@ -65,19 +66,45 @@ class Printable:
     def _leading(self) -> Key:
         return min(self._printed.terms, key=standard_order, default=CONSTANT)
 
-    def _coefficient(self, key: Key) -> sympy.Expr:
-        from polysym.present.equation.symbolic import as_float
+    def _number(self, value: Fraction) -> sympy.Expr:
+        return as_float(value)
 
-        return as_float(self._printed.terms.get(key, Fraction(0)))
+    def _coefficient(self, key: Key) -> sympy.Expr:
+        return self._number(self._printed.terms.get(key, Fraction(0)))
 
     def _symbolic(self, keys: list[Key]) -> list[sympy.Expr]:
-        from polysym.present.equation.symbolic import symbolic_terms
+        spec, terms = self._printed.spec, self._printed.terms
+        evaluated = evaluator(spec, self._number)
+        return [evaluated(standard(spec, {key: terms.get(key, Fraction(0))}, {})) for key in keys]
 
-        return symbolic_terms(self._printed.spec, [(key, self._coefficient(key)) for key in keys])
+    def _typeset(self, latex: bool) -> Printed:
+        """The equation as Unicode or LaTeX shows it."""
+        return self._printed
+
+    def _for_code(self) -> sympy.Expr:
+        return arrange(self._printed.spec, self._printed.terms, "horner", {})[0].right
+
+    def code(
+        self,
+        language: str,
+        *,
+        name: str = "predict",
+        cells: Mapping[str, str] | None = None,
+        dialect: str | None = None,
+    ) -> str:
+        """Return `python`, `r`, `c`, `js`, `sql` or `excel`, at full precision.
+
+        `name` is the function's name. For Excel, `cells` maps each column to its cell. For SQL,
+        `dialect` is "sqlite" (the default), "duckdb", "postgresql", "mysql" or "mariadb".
+        """
+        from polysym.present.code.export import export
+
+        spec, terms = self._printed.spec, self._printed.terms
+        return export(spec, terms, self._for_code(), language, name, cells, dialect)
 
     def pretty(self) -> str:
         """Return Unicode text, with superscripts."""
-        return as_text(self._printed, "unicode")
+        return as_text(self._typeset(latex=False), "unicode")
 
     def latex(
         self,
@@ -91,12 +118,16 @@ class Printable:
         `dialect="unicode"` keeps scripts that pdflatex lacks, and `"mathtext"` gives one line for
         matplotlib. `environment="align*"` gives a whole display that can break across pages.
         """
-        return as_latex(self._printed, width, dialect, environment)
+        return as_latex(self._typeset(latex=True), width, dialect, environment)
 
     def __str__(self) -> str:
         return as_text(self._printed)
 
     __repr__ = __str__
+
+    def _latex(self, printer: Any) -> str:
+        """For `sympy.latex`."""
+        return self.latex(None)
 
     def _repr_latex_(self) -> str:
         printed, latex = self._printed, self.latex(_NOTEBOOK_WIDTH, dialect="unicode")
@@ -120,13 +151,20 @@ class Equation(Printable):
 
     def __init__(
         self,
-        source: FittedPolynomial,
+        polynomial: FittedPolynomial,
         digits: int | None = None,
         form: str = "auto",
         names: Names | None = None,
     ) -> None:
-        self._source = source
-        self._printed = compose(source, digits, form, names)
+        self._polynomial = polynomial
+        self._printed = compose(polynomial, digits, form, names)
+
+    def _sympy_(self) -> sympy.Eq:
+        """For `sympy.sympify`: the printed form at full precision, in the columns' own names."""
+        spec = self._printed.spec
+        return sympy.Eq(
+            to_sympy(spec.response), right_side(spec, self._printed.lines), evaluate=False
+        )
 
     @property
     def leading_coefficient(self) -> float:
@@ -143,19 +181,15 @@ class Equation(Printable):
         """Sentences to show with the equation: why it is centred, its symbols, its length."""
         return (*self._printed.notes, *length_notes(self._printed))
 
-    def code(
-        self,
-        language: str,
-        *,
-        name: str = "predict",
-        cells: Mapping[str, str] | None = None,
-        dialect: str | None = None,
-    ) -> str:
-        """Return the fit as `python`, `r`, `c`, `js`, `sql` or `excel`, at full precision.
-
-        `name` is the function's name. For Excel, `cells` maps each column to its cell. For SQL,
-        `dialect` is "sqlite" (the default), "duckdb", "postgresql", "mysql" or "mariadb".
-        """
-        from polysym.present.code.export import export_fit
-
-        return export_fit(self._source, language, name, cells, dialect)
+    def _for_code(self) -> sympy.Expr:
+        """Take whichever form is most accurate on the fitted rows."""
+        chooser = Chooser(self._polynomial)
+        choice = chooser.choose("code")
+        if not choice.reproduces:
+            warn(
+                f"The exported code is off the fit by an error of up to "
+                f"{format_number(choice.error, 3)}, because its terms cancel. Lower the degree, or "
+                "predict with a saved model.",
+                PrecisionWarning,
+            )
+        return chooser.lines(choice.form, choice.centres)[0].right

@@ -19,6 +19,7 @@ from polysym.analysis.log_response import requested_logarithm
 from polysym.analysis.prediction import warn_of_scatter
 from polysym.errors import check_choice
 from polysym.inference import anova, hypotheses, lack_of_fit
+from polysym.model.frames import with_spec
 from polysym.model.results import Results
 
 if TYPE_CHECKING:
@@ -49,9 +50,9 @@ class Fit(Results):
     def expr(self) -> sympy.Expr:
         """The right-hand side at full precision, over plain `Symbol`s. Predict with `predict`."""
         from polysym.present.equation.symbolic import expression
-        from polysym.present.fitted_equation import equation_source
+        from polysym.present.fitted_equation import fitted_polynomial
 
-        return expression(equation_source(self._fitted))
+        return expression(fitted_polynomial(self._fitted))
 
     @property
     def degree(self) -> int:
@@ -68,9 +69,9 @@ class Fit(Results):
     ) -> Equation:
         """Return the equation, by default with the fewest digits that still give the fit."""
         from polysym.model.equation import Equation
-        from polysym.present.fitted_equation import equation_source
+        from polysym.present.fitted_equation import fitted_polynomial
 
-        return Equation(equation_source(self._fitted), digits, form, names)
+        return Equation(fitted_polynomial(self._fitted), digits, form, names)
 
     def predict(
         self, new: Any = None, extrapolate: str = "warn", *, back_transform: str | None = None
@@ -124,7 +125,9 @@ class Fit(Results):
         {1: 0.0001, 2: 0.0032, 3: 0.2715}
         """
         purpose = "anova() with robust errors"
-        return anova.anova(self._solution, by, lambda: self._fitted.rows(purpose))
+        return with_spec(
+            anova.anova(self._solution, by, lambda: self._fitted.rows(purpose)), self._solution.spec
+        )
 
     def test(self, hypothesis: str | Sequence[str]) -> pd.Series:
         """Test linear equations in the coefficients, such as `"x = 1, x**2 = 0"`, jointly.

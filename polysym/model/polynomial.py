@@ -1,7 +1,7 @@
 """A polynomial that the user writes."""
 
-from collections.abc import Mapping
 from fractions import Fraction
+from functools import partial
 from typing import Any
 
 import sympy
@@ -45,8 +45,10 @@ class Polynomial(Printable):
         inputs, atoms = tuple(map(Input, columns)), tuple(map(Variable, columns))
         spec = Spec("", Number(0.0), "", inputs, atoms, factors=(), columns=())
         digits, form = checked_options(spec, digits, form, names, _FORMS)
-        lines = arrange(spec, terms, form, {})
-        self._printed = Printed(spec, dict(names or {}), terms, lines, form, digits, has_left=False)
+        layout = partial(arrange, spec, terms, form, {})
+        self._printed = Printed(
+            spec, dict(names or {}), terms, layout(), layout, form, digits, has_left=False
+        )
 
     @property
     def leading_coefficient(self) -> sympy.Expr:
@@ -58,30 +60,21 @@ class Polynomial(Printable):
         """The term with no variable."""
         return self._coefficient(CONSTANT)
 
-    def code(
-        self,
-        language: str,
-        *,
-        name: str = "predict",
-        cells: Mapping[str, str] | None = None,
-        dialect: str | None = None,
-    ) -> str:
-        """Return Horner's form as `python`, `r`, `c`, `js`, `sql` or `excel`."""
-        from polysym.present.code.export import export
-
-        spec = self._printed.spec
-        (line,) = arrange(spec, self._printed.terms, "horner", {})
-        return export(spec, line.right, language, name, cells, dialect)
-
-    def _coefficient(self, key: Key) -> sympy.Expr:
+    def _number(self, value: Fraction) -> sympy.Expr:
         """Whole numbers and true fractions stay exact; decimals are floats, as they print."""
-        value = self._printed.terms.get(key, Fraction(0))
         if value.denominator > 1 and 10 ** value.denominator.bit_length() % value.denominator == 0:
-            return super()._coefficient(key)
+            return super()._number(value)
         return sympy.Rational(value.numerator, value.denominator)
 
     def _symbolic(self, keys: list[Key]) -> list[sympy.Expr]:
         return [term.xreplace(self._symbols) for term in super()._symbolic(keys)]
+
+    def _sympy_(self) -> sympy.Eq:
+        """For `sympy.sympify`: `y` equals `expr`, or `y_` if `y` is a variable."""
+        name = "y"
+        while any(column.name == name for column in self._printed.spec.inputs):
+            name += "_"
+        return sympy.Eq(sympy.Symbol(name), self.expr, evaluate=False)
 
     def __eq__(self, other: object) -> bool:
         return self.expr == other.expr if isinstance(other, Polynomial) else NotImplemented

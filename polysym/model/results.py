@@ -11,6 +11,7 @@ import pandas as pd
 from polysym.analysis.fitted import Fitted
 from polysym.inference import linear as inference
 from polysym.inference import statistics
+from polysym.model.frames import with_spec
 from polysym.solve.solution import Solution
 
 
@@ -45,7 +46,7 @@ class Results:
         Intercept       0.0      1.423  0.000    1.000 -6.123  6.123
         x               1.1      0.520  2.117    0.168 -1.136  3.336
         """
-        return self._fitted.coefficients(alpha)
+        return with_spec(self._fitted.coefficients(alpha), self._solution.spec)
 
     @property
     def params(self) -> pd.Series:
@@ -75,7 +76,8 @@ class Results:
         with np.errstate(over="ignore"):
             values = np.ldexp(covariance, np.add.outer(powers, powers))
         labels = self._fitted.labels
-        return pd.DataFrame(values, index=labels.view(), columns=labels.view())
+        frame = pd.DataFrame(values, index=labels.view(), columns=labels.view())
+        return with_spec(frame, self._solution.spec)
 
     @property
     def nobs(self) -> int:
@@ -147,7 +149,8 @@ class Results:
         return self._fitted.solution
 
     def _by_term(self, values: np.ndarray) -> pd.Series:
-        return pd.Series(np.array(values, ndmin=1), index=self._fitted.labels.view())
+        series = pd.Series(np.array(values, ndmin=1), index=self._fitted.labels.view())
+        return with_spec(series, self._solution.spec)
 
     def _likelihood_based(self, wanted: str) -> statistics.Goodness:
         self._solution.inference(wanted)

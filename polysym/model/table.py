@@ -12,6 +12,7 @@ import pandas as pd
 from polysym.analysis.fitted import Fitted
 from polysym.errors import OptionError, check_alpha, check_choice, listing
 from polysym.model.arguments import several_fits
+from polysym.model.frames import spec_of
 from polysym.model.results import Results
 from polysym.present import remarks
 from polysym.present.equation.notation import Names, check_names
@@ -24,6 +25,7 @@ from polysym.present.tables.grid import Grid
 from polysym.present.tables.html import as_html
 from polysym.present.tables.labels import published
 from polysym.present.tables.latex import as_latex
+from polysym.present.tables.terms import with_terms
 from polysym.present.tables.text import as_markdown, as_text
 
 _NARROWEST = 200  # points
@@ -127,7 +129,9 @@ def _of_frame(data: pd.DataFrame | pd.Series, options: fits.Options) -> Grid:
     known, names = [cell.text for cell in grid.header], options.names or {}
     if not isinstance(names, Mapping) or not all(name in known for name in names):
         raise OptionError(f"names must map some of {listing(known, most=12)} to new headings.")
-    return published(grid, {name: str(shown) for name, shown in names.items()})
+    grid = published(grid, {name: str(shown) for name, shown in names.items()})
+    spec = spec_of(data)
+    return with_terms(grid, frame.index, spec) if spec else grid
 
 
 def _of_fits(given: Sequence[Any], options: fits.Options) -> Grid:

@@ -30,14 +30,17 @@ from polysym.design.rows import Block
 from polysym.errors import ModelError
 from polysym.formula.evaluate import evaluate
 from polysym.formula.spec import Column, Contrast, Spec
-from polysym.present.equation.notation import TIGHT, Names, Notation
-from polysym.present.equation.source import FittedPolynomial, plain_terms
+from polysym.present.equation.expression import operand
+from polysym.present.equation.notation import Names
+from polysym.present.equation.polynomial import FittedPolynomial
+from polysym.present.equation.printers import printer
+from polysym.present.numbers import superscript
 
 _NAMES = {FUNCTIONS[name]: name for name in UNARY}
 _NAMES |= {sympy.Mul: "multiply", sympy.Min: "minimum", sympy.Max: "maximum"}
 
 
-def curve_source(whole: FittedPolynomial, section: Section) -> FittedPolynomial:
+def curve_polynomial(whole: FittedPolynomial, section: Section) -> FittedPolynomial:
     """Put the held values into the fit's equation, exactly."""
     if not (section.held or section.following):
         return whole
@@ -47,11 +50,11 @@ def curve_source(whole: FittedPolynomial, section: Section) -> FittedPolynomial:
     codes = [level_codes(section.solution, i, inputs, 1)[0] for i in range(len(spec.factors))]
     atoms, factors = sorted(section.atoms), section.factors
     terms: Terms = defaultdict(Fraction)
-    for (monomial, flags), value in plain_terms(whole).items():
-        if all(codes[f] == level for f, level in flags if f not in factors):
+    for (monomial, indicators), value in whole.plain_terms().items():
+        if all(codes[f] == level for f, level in indicators if f not in factors):
             key = (
                 tuple((atoms.index(a), power) for a, power in monomial if a in atoms),
-                tuple((factors.index(f), level) for f, level in flags if f in factors),
+                tuple((factors.index(f), level) for f, level in indicators if f in factors),
             )
             terms[key] += value * math.prod(values[a] ** p for a, p in monomial if a not in atoms)
     fixed = partial(_with_held, section)
@@ -68,23 +71,25 @@ def curve_source(whole: FittedPolynomial, section: Section) -> FittedPolynomial:
         ),
     )
     predict = partial(_derivative, section, 0)
-    curve = _source(whole, section, spec, terms, whole.sigma, predict)
+    curve = _sampled(whole, section, spec, terms, whole.sigma, predict)
     if section.following:  # a mixture's other components are lines in x, so multiply them out
         with suppress(ModelError):
             parts, terms = _transformed(curve, section, "equation", lambda f, _: sympy.expand(f))
             spec = replace(spec, atoms=tuple(parts))
-            return _source(whole, section, spec, terms, whole.sigma, predict)
+            return _sampled(whole, section, spec, terms, whole.sigma, predict)
     return curve
 
 
-def derivative_source(curve: FittedPolynomial, section: Section, order: int) -> FittedPolynomial:
+def derivative_polynomial(
+    curve: FittedPolynomial, section: Section, order: int
+) -> FittedPolynomial:
     atoms, terms = _transformed(curve, section, "derivative", lambda f, x: f.diff(x, order))
     spec = _relabelled(curve.spec, section, order, atoms)
     sigma = curve.sigma / section.span**order
-    return _source(curve, section, spec, terms, sigma, partial(_derivative, section, order))
+    return _sampled(curve, section, spec, terms, sigma, partial(_derivative, section, order))
 
 
-def antiderivative_source(
+def antiderivative_polynomial(
     curve: FittedPolynomial, section: Section, start: float
 ) -> FittedPolynomial:
     """Return the integral from `start` to x."""
@@ -96,21 +101,18 @@ def antiderivative_source(
     if not np.isfinite(first).all():
         raise ModelError(f"The antiderivative is undefined at {start:g}. Choose another start=.")
     terms[CONSTANT] -= _exactly(terms, first)
-
-    def predict(block: Block) -> np.ndarray:
-        rows = np.reshape(block.atoms, (len(atoms), block.size)).T
-        return np.array([float(_exactly(terms, row.tolist())) for row in rows])
-
-    return _source(curve, section, spec, terms, curve.sigma * section.span, predict)
+    predict = partial(_in_each_row, terms)
+    return _sampled(curve, section, spec, terms, curve.sigma * section.span, predict)
 
 
 def left_side(spec: Spec, variable: str, order: int, names: Names | None, latex: bool) -> str:
     """Typeset dy/dx, or for order -1 the integral, as a display name."""
-    notation = Notation(spec, "latex" if latex else "unicode", names)
-    y, x = notation.response(), notation.inside(Variable(variable), TIGHT - 1)
+    writer = printer(spec, "latex" if latex else "unicode", names)
+    y, x = writer.response(), writer.write(operand(sympy.Symbol(variable), "Pow"))
     if order < 0:
         return rf"$\int {y}\,d{x}$" if latex else f"∫ {y} d{x}"
-    top, bottom = (notation.raised((base, TIGHT), order) for base in ("d", x))
+    times = "" if order == 1 else f"^{{{order}}}" if latex else superscript(order)
+    top, bottom = "d" + times, x + times
     return rf"$\frac{{{top}{y}}}{{d{bottom}}}$" if latex else f"{top}{y}/d{bottom}"
 
 
@@ -123,7 +125,7 @@ def _relabelled(spec: Spec, section: Section, order: int, atoms: list[Expression
     return replace(spec, atoms=tuple(atoms), response=Variable(label), response_label=label)
 
 
-def _source(
+def _sampled(
     model: FittedPolynomial,
     section: Section,
     spec: Spec,
@@ -134,10 +136,10 @@ def _source(
     """Make a column of each term. Digits are judged on a grid, so a saved fit prints the same."""
     terms = without_zeros(terms) or {CONSTANT: Fraction(0)}
     columns = []
-    for number, (monomial, flags) in enumerate(terms):
+    for number, (monomial, indicators) in enumerate(terms):
         contrasts = tuple(
             Contrast(f, tuple(float(i == level) for i in range(len(spec.factors[f].levels))))
-            for f, level in flags
+            for f, level in indicators
         )
         columns.append(Column(str(number), str(number), ((monomial, Fraction(1)),), contrasts))
     kept = {section.variable, *variables(spec.response)}
@@ -145,17 +147,22 @@ def _source(
     spec = replace(spec, columns=tuple(columns), inputs=inputs, weights=None, weights_label=None)
     spacings = (np.linspace, np.geomspace) if section.home[0] > 0 else (np.linspace,)
     x = np.concatenate([spaced(*section.home, 129) for spaced in spacings])
-    probe = assemble(spec, {section.variable: x})
-    finite = np.isfinite(np.reshape(probe.atoms, (-1, probe.size))).all(axis=0)
-    probe = probe.take(np.flatnonzero(finite))
-    probe = probe.take(np.flatnonzero(np.isfinite(predict(probe))))
-    ranges = tuple((float(values.min()), float(values.max())) for values in probe.atoms)
+    sample = assemble(spec, {section.variable: x})
+    finite = np.isfinite(np.reshape(sample.atoms, (-1, sample.size))).all(axis=0)
+    sample = sample.take(np.flatnonzero(finite))
+    sample = sample.take(np.flatnonzero(np.isfinite(predict(sample))))
+    ranges = tuple((float(values.min()), float(values.max())) for values in sample.atoms)
     survey = replace(model.survey, atom_ranges=ranges)
-    return FittedPolynomial(spec, survey, tuple(terms.values()), None, sigma, probe, predict)
+    return FittedPolynomial(spec, survey, tuple(terms.values()), None, sigma, sample, predict)
 
 
 def _derivative(section: Section, order: int, block: Block) -> np.ndarray:
     return section.values(block.inputs[section.variable], order)
+
+
+def _in_each_row(terms: Terms, block: Block) -> np.ndarray:
+    rows = np.reshape(block.atoms, (len(block.atoms), block.size)).T
+    return np.array([float(_exactly(terms, row.tolist())) for row in rows])
 
 
 def _exactly(terms: Terms, atoms: list[float]) -> Fraction:
@@ -185,7 +192,7 @@ def _transformed(
     convert = partial(_expression, Variable(section.variable), result)
     places: dict[Expression, int] = {}
     terms: Terms = defaultdict(Fraction)
-    for (monomial, flags), value in plain_terms(curve).items():
+    for (monomial, indicators), value in curve.plain_terms().items():
         changed = operation(sympy.Mul(*(bases[a] ** p for a, p in monomial)), x)
         # A derivative is wanted between the corners, not at them.
         changed = changed.replace(sympy.DiracDelta, lambda *_: sympy.S.Zero)
@@ -196,7 +203,7 @@ def _transformed(
                 for base, power in _powers(product)
             ]
             exact = number if number.is_Rational else sympy.Rational(number.evalf(40))
-            terms[tuple(sorted(powers)), flags] += value * Fraction(exact.p, exact.q)
+            terms[tuple(sorted(powers)), indicators] += value * Fraction(exact.p, exact.q)
     return list(places), terms
 
 

@@ -15,7 +15,7 @@ from polysym.analysis.curve.shape import Shape
 from polysym.analysis.outside_text import FAR_OFF
 from polysym.design.replay import from_numbers
 from polysym.errors import listing
-from polysym.present.equation.notation import Notation
+from polysym.present.equation.printers import printer
 from polysym.present.names import one_line
 from polysym.present.numbers import format_number, format_p
 
@@ -63,7 +63,7 @@ def shape_beyond(section: Section) -> str:
 
 
 def shape_sentence(section: Section, shape: Shape, alpha: float, held: Mapping[str, Any]) -> str:
-    y, x = Notation(section.solution.spec, "unicode").response(), one_line(section.variable)
+    y, x = printer(section.solution.spec, "unicode").response(), one_line(section.variable)
     ends = [place(section, cut) for cut in shape.cuts]
     where = [f"at {settings(held)}" * bool(held), making_up(list(section.following))]
     scope = f"Over {x} from {ends[0]} to {ends[-1]}"

@@ -4,7 +4,8 @@ from polysym.analysis.findings import no_scatter
 from polysym.analysis.log_response import logarithm
 from polysym.formula.spec import Spec
 from polysym.inference.covariances import Cluster, describe
-from polysym.present.equation.notation import Names, Notation
+from polysym.present.equation.notation import Names
+from polysym.present.equation.printers import printer
 from polysym.solve.solution import Solution
 
 
@@ -69,7 +70,7 @@ def response(spec: Spec, names: Names | None = None) -> list[str]:
     if logarithm(spec) is None:
         return []
     return [
-        f"The response is a logarithm, {Notation(spec, 'unicode', names).response()}: the "
+        f"The response is a logarithm, {printer(spec, 'unicode', names).response()}: the "
         "coefficients, R² and residual SD are on the log scale."
     ]
 

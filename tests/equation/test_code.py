@@ -305,6 +305,8 @@ def test_formulas_read_dates(small, language, agree):
         fit = ps.fit("y ~ poly(x, 3)", small.assign(x=x))
         frame = pd.DataFrame({"x": [*x[1:], None]})
         made.append((fit.equation(), frame, [*fit.fittedvalues[1:], np.nan]))
+    if language not in ("excel", "mariadb"):
+        made.append((fit.equation(), pd.DataFrame({"x": dated("2021-03-27", "7h")}), [np.nan] * 8))
     agree(made)
 
 

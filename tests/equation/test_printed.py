@@ -13,8 +13,8 @@ import pytest
 import sympy
 
 import polysym as ps
-from polysym.present.equation.source import choices
-from polysym.present.fitted_equation import equation_source
+from polysym.present.equation.choice import Chooser
+from polysym.present.fitted_equation import fitted_polynomial
 
 FORMS = ["auto", "standard", "ascending", "centred", "horner", "groups", "errors"]
 
@@ -231,9 +231,9 @@ def test_expr_holds_the_doubles(small):
 
 
 def test_exact_zeros_leave_the_equation(small):
-    source = equation_source(ps.fit("y ~ x + x**2", small)._fitted)
+    polynomial = fitted_polynomial(ps.fit("y ~ x + x**2", small)._fitted)
     line = replace(
-        source,
+        polynomial,
         estimates=(Fraction(1), Fraction(0), Fraction(2)),
         predict=lambda block: 1 + 2 * block.atoms[0] ** 2,
     )
@@ -245,9 +245,9 @@ def test_exact_zeros_leave_the_equation(small):
     ["y ~ g * poly(year, 6)", "y ~ poly(x, 2)", "y ~ np.log(x - z + 3) * k", "I(x/3) ~ poly(x, 3)"],
 )
 def test_a_model_without_rows_prints_the_same(mixed, formula):
-    live = equation_source(ps.fit(formula, mixed)._fitted)
+    live = fitted_polynomial(ps.fit(formula, mixed)._fitted)
     loaded = replace(
-        live, probe=None, chosen=json.loads(json.dumps(choices(live), allow_nan=False))
+        live, sample=None, saved=json.loads(json.dumps(Chooser(live).to_save(), allow_nan=False))
     )
     for form in ("auto", "ascending", "centred", "horner", "groups", "symbolic"):
         assert str(ps.Equation(loaded, form=form)) == str(ps.Equation(live, form=form))

@@ -87,9 +87,26 @@ def test_result_frames_are_typeset(small, mtcars):
     assert anova[2][-2:] == ["40.03", "0.00319"]
     fit = ps.fit("mpg ~ C(am) * wt**2 + np.log(hp)", mtcars)
     assert {row[0] for row in rows(ps.table(fit.coefficients()))} == {
-        *("Term", "Intercept", "[am = 1]", "wt²", "[am = 1]·wt²", "log(hp)")
+        *("Term", "Intercept", "[am = 1]", "wt²", "wt²·[am = 1]", "log(hp)")
     }
     assert rows(ps.table(fit.test("wt**2")))[0] == ["F", "df", "Error df", "p"]
+
+
+def test_a_frames_terms_are_typeset_as_the_fits_are(mtcars, tmp_path):
+    fit = ps.fit("mpg ~ C(cyl, Sum) + I((wt - 3)**2) + I(1/hp) + np.log(disp + 1):C(am)", mtcars)
+    terms = [row[0] for row in rows(ps.table(fit, statistics=[]))]
+    assert "(wt - 3)²" in terms
+    for frame in (fit.coefficients().round(3), fit.params, fit.conf_int(), fit.cov_params()):
+        assert [row[0] for row in rows(ps.table(frame))] == terms
+    for frame in (fit.anova(by="term"), fit.conditioning().vif):
+        assert {"cyl", "(wt - 3)²"} < {row[0] for row in rows(ps.table(frame))}
+    fit.coefficients().to_parquet(tmp_path / "terms.parquet")
+    fit.coefficients().to_pickle(tmp_path / "terms.pickle")
+    for frame in (
+        pd.read_parquet(tmp_path / "terms.parquet"),
+        pd.read_pickle(tmp_path / "terms.pickle"),
+    ):
+        assert "I((wt - 3) ** 2)" in str(ps.table(frame))
 
 
 def test_frames_of_any_kind():

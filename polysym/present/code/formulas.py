@@ -1,40 +1,59 @@
 """Languages in which the fit becomes one expression: spreadsheet formulas, and what SQL shares."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
 import pandas as pd
-import sympy
+from sympy import Expr
+from sympy.printing.codeprinter import CodePrinter
 
-from polysym.algebra.symbolic import FUNCTIONS
-from polysym.errors import ModelError
+from polysym.errors import LimitError, ModelError, OptionError, listing
 from polysym.formula.spec import Clock, Input
-from polysym.present.code.language import Language
+from polysym.present.code.language import Language, is_text
 
 SECONDS = {"days": 86400, "hours": 3600, "minutes": 60, "seconds": 1}
-SHARED = {"power": "POWER({0}, {1})", "real_power": "POWER({0}, {1})"}
+_CELL = re.compile(r"(?:(?:\w+|'(?:[^'\n]|'')+')!)?\$?[A-Za-z]{1,3}\$?[1-9]\d*|[^\W\d][\w.]*")
 # Excel takes the year 1880 for 3780, and some workbooks have no date before 1904.
 _FIRST_ANCHOR, _MODERN_ANCHOR = pd.Timestamp("1905-01-01"), pd.Timestamp("2000-01-01")
 
 
-class Formula(Language):
+class Formula(Language, CodePrinter):
     longest: ClassVar[int]  # characters
     head: ClassVar[str]
-    relations: ClassVar = Language.relations | {"equal": "=", "not_equal": "<>"}
+    relations: ClassVar = {"==": "=", "!=": "<>"}
 
-    def template(self, function: str) -> str:
+    def formula(self, right: Expr, cells: Mapping[str, str] | None = None) -> str:
+        references, columns = self.references(cells), self.spec.predictors
+        self.inputs = {c.name: self.read(c, references[c.name]) for c in columns}
+        filled = [self.is_filled(c, references[c.name]) for c in columns if not is_text(c)]
+        return self.head + self.keep(self.guarded(right, filled))
+
+    def keep(self, text: str, reused: bool = False) -> str:
+        if len(text) >= self.longest:
+            raise LimitError(
+                f"The formula would be longer than the {self.longest:,} characters that "
+                f"{type(self).__name__} takes. Use fewer terms, or another language."
+            )
+        return text
+
+    def _print_Function(self, expr: Expr) -> str:
         """Both languages call the other functions what SymPy does, in capitals."""
-        if function in self.templates:
-            return self.templates[function]
-        return f"{type(FUNCTIONS[function](sympy.Dummy())).__name__.upper()}({{0}})"
+        return f"{type(expr).__name__.upper()}({self.stringify(expr.args, ', ')})"
+
+    def _print_Pow(self, expr: Expr) -> str:
+        function = (
+            "real_power" if not expr.exp.is_Integer and "real_power" in self.templates else "power"
+        )
+        return self.apply(function, *map(self.operand, expr.args))
+
+    def references(self, cells: Mapping[str, str] | None) -> Mapping[str, str]:
+        """Return where each column is found."""
+        raise NotImplementedError
 
     def read(self, column: Input, reference: str) -> str:
         """Return the value of a column or cell as the model uses it."""
         raise NotImplementedError
-
-    def reference(self, name: str) -> str:
-        return name
 
     def is_filled(self, column: Input, reference: str) -> str:
         """Test that a column or cell holds a value, since a blank would be read as 0."""
@@ -51,7 +70,7 @@ class Formula(Language):
 class Excel(Formula):
     longest, head = 8192, "="
     templates: ClassVar = {
-        **SHARED,
+        "power": "POWER({0}, {1})",
         **{"log": "LN({0})", "log10": "LOG10({0})", "log2": "(LN({0})/LN(2.0))"},
         **{"sqrt": "SQRT({0})", "cbrt": "(SIGN({0})*POWER(ABS({0}), 1.0/3.0))"},
         # Excel lacks these two, and 1 + x would lose a small x.
@@ -60,11 +79,28 @@ class Excel(Formula):
         **{"floor": "INT({0})", "ceil": "(-INT(-{0}))", "mod": "MOD({0}, {1})"},
         **{"minimum": "MIN({0}, {1})", "maximum": "MAX({0}, {1})"},
         "if": "IF({0}, {1}, {2})",
-        "flag": "IF({0}, 1, 0)",
+        "indicator": "IF({0}, 1, 0)",
         "present": "ISNUMBER({0})",
         "finite": "ISNUMBER({0})",
         "missing": "NA()",
     }
+
+    def references(self, cells: Mapping[str, str] | None) -> Mapping[str, str]:
+        names = list(self.columns)
+        if cells is None:
+            return {name: f"{_column_letters(position)}2" for position, name in enumerate(names)}
+        if not isinstance(cells, Mapping) or set(cells) != set(names):
+            raise OptionError(
+                f"cells must give a cell for each of {listing(names, most=12)} and nothing else, "
+                'as in cells={"x": "B2"}.'
+            )
+        for name, cell in cells.items():
+            if not isinstance(cell, str) or not _CELL.fullmatch(cell):
+                raise OptionError(
+                    f"cells gives {cell!r} for {name!r}, which is not a cell. "
+                    'Use a reference such as "B2", "$B$2" or "Data!B2", or a defined name.'
+                )
+        return cells
 
     def string(self, text: str) -> str:
         quoted = '"{}"'.format(text.replace('"', '""'))
@@ -109,3 +145,8 @@ def utc_origin(clock: Clock) -> pd.Timestamp:
     if origin.tz is None and clock.zone:
         origin = origin.tz_localize(clock.zone)
     return origin.tz_convert(None) if origin.tz else origin
+
+
+def _column_letters(position: int) -> str:
+    rest, last = divmod(position, 26)
+    return (_column_letters(rest - 1) if rest else "") + chr(ord("A") + last)

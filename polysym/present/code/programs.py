@@ -5,16 +5,22 @@ import keyword
 import re
 import unicodedata
 from collections.abc import Sequence
-from functools import cached_property
-from typing import ClassVar, NamedTuple
+from typing import ClassVar
 
+from sympy import Expr
 from sympy.printing.c import C99CodePrinter
 from sympy.printing.jscode import JavascriptCodePrinter
 from sympy.printing.numpy import NumPyPrinter
 from sympy.printing.rcode import RCodePrinter
 
-from polysym.present.code.language import Language
+from polysym.algebra.expression import Expression, Variable
+from polysym.errors import OptionError
+from polysym.formula.spec import Input, Spec
+from polysym.io.convert import describe_clock
+from polysym.present.code.language import Language, is_labelled, is_text, unbracketed
+from polysym.present.names import one_line
 
+_LONGEST_OPERAND = 60  # characters, past which a program names it
 _PRECISE = ("expm1", "log1p", "log2", "log10")  # SymPy's rewrites of these lose digits
 _LABELS = """\
 # Intervals, dates and periods are compared by their labels, as in the fit.
@@ -32,27 +38,28 @@ def _labels(v):
 """
 
 
-class Argument(NamedTuple):
-    name: str
-    is_text: bool
-    is_labelled: bool  # whether its levels may be the labels of intervals, dates or periods
-    is_count: bool  # of a clock's units, for which a date must not be taken
-
-
 class Program(Language):
+    reserved: ClassVar[str]  # words that an argument must avoid, besides those that SymPy knows
     comment: ClassVar[str] = "//"
     head: ClassVar[str] = ""
     opening: ClassVar[str]
+    nothing: ClassVar[str] = ""  # in place of parameters
     closing: ClassVar[str] = "}"
     as_number: ClassVar[str | None] = None
     as_text: ClassVar[str | None] = None
-    as_count: ClassVar[str | None] = None
+    as_count: ClassVar[str | None] = None  # of a clock's units, for which a date must not pass
     assignment: ClassVar[str]
     result: ClassVar[str] = "return {};"
 
-    @cached_property
-    def _reserved(self) -> set[str]:
-        return {*self.printer().reserved_words, *self.reserved.split()}
+    def __init__(self, spec: Spec) -> None:
+        super().__init__(spec)
+        self._reserved = {*self.reserved_words, *self.reserved.split()}
+        self._steps: dict[str, str] = {}  # the variable that holds each
+
+    def keep(self, text: str, reused: bool = False) -> str:
+        if text.isidentifier() or not (reused or len(text) > _LONGEST_OPERAND):
+            return text
+        return self._steps.setdefault(unbracketed(text), f"u{len(self._steps) + 1}")
 
     def is_free(self, name: str) -> bool:
         """Whether `name` can name an argument without hiding anything that the code needs."""
@@ -68,49 +75,60 @@ class Program(Language):
             word += "_"
         return word
 
-    def parameters(self, arguments: Sequence[Argument]) -> str:
-        return ", ".join(argument.name for argument in arguments)
+    def parameter(self, column: Input) -> str:
+        return self.inputs[column.name]
 
-    def cast(self, argument: Argument) -> str | None:
-        if argument.is_count and self.as_count:
-            return self.as_count
-        return self.as_text if argument.is_text else self.as_number
+    def cast(self, column: Input) -> str | None:
+        return (
+            self.as_text if is_text(column) else (column.clock and self.as_count) or self.as_number
+        )
 
-    def preamble(self, arguments: Sequence[Argument]) -> str:
+    def preamble(self) -> str:
         return self.head
 
-    def function(
-        self,
-        name: str,
-        comments: Sequence[str],
-        arguments: Sequence[Argument],
-        steps: Sequence[tuple[str, str]],
-        result: str,
-    ) -> str:
-        casts = [(self.cast(argument), argument.name) for argument in arguments]
-        body = [
-            *(cast.format(x) for cast, x in casts if cast),
-            *(self.assignment.format(*step) for step in steps),
-            self.result.format(result),
-        ]
+    def program(self, right: Expr, name: str, atoms: Sequence[Expression]) -> str:
+        """Write a function of the predictors. `atoms` are the variables that `right` holds."""
+        if not isinstance(name, str) or not self.is_free(name):
+            raise OptionError(
+                f"name={name!r} cannot name the function. Use a plain, unreserved word."
+            )
+        columns = self.spec.predictors
+        comments = [f"Gives {self.string(self.spec.response_label)}."] if self.spec.formula else []
+        taken, casts, conditions = {name}, [], []
+        for position, column in enumerate(columns):
+            unit = f" {column.clock.unit}" if column.clock else ""
+            self.inputs[column.name] = word = self.identifier(column.name + unit, position, taken)
+            taken.add(word)
+            if word != column.name:
+                comments.append(f"{word} is {self.string(column.name)}.")
+            if is_labelled(column):
+                labels = ", ".join(self.string(str(level)) for level in column.levels or ())
+                comments.append(f"{word} is compared as text with these labels: {labels}.")
+            if column.clock:
+                comments.append(one_line(describe_clock(word, column.clock)))
+            if cast := self.cast(column):
+                casts.append(cast.format(word))
+            # A missing value reaches the result by itself only as a variable of a term.
+            if column.levels is None and Variable(column.name) not in atoms:
+                conditions.append(self.apply("finite", word))
+        result = self.result.format(self.guarded(right, conditions))
+        steps = [self.assignment.format(variable, text) for text, variable in self._steps.items()]
         lines = [
             *(f"{self.comment} {comment}" for comment in comments),
-            self.opening.format(name, self.parameters(arguments)),
-            *(f"    {line}" for line in body),
+            self.opening.format(name, ", ".join(map(self.parameter, columns)) or self.nothing),
+            *(f"    {line}" for line in (*casts, *steps, result)),
             self.closing,
         ]
-        return self.preamble(arguments) + "\n".join(lines).rstrip() + "\n"
+        return self.preamble() + "\n".join(lines).rstrip() + "\n"
 
 
-class Python(Program):
-    printer = NumPyPrinter
+class Python(Program, NumPyPrinter):
     reserved = " ".join([*keyword.kwlist, "numpy abs float object str getattr hasattr isinstance"])
     templates: ClassVar = {
         **{name: f"numpy.{name}({{0}})" for name in (*_PRECISE, "cbrt", "sign")},
         **{name: f"numpy.{name}({{0}}, {{1}})" for name in ("minimum", "maximum", "mod")},
-        "power": "{0}**{1}",
         "if": "numpy.where({0}, {1}, {2})[()]",
-        "flag": "(1.0*({0}))",
+        "indicator": "(1.0*({0}))",
         "member": "numpy.isin({0}, numpy.array([{1}], dtype=object))",
         "present": "~numpy.isnan({0})",
         "finite": "numpy.isfinite({0})",
@@ -123,11 +141,11 @@ class Python(Program):
     as_text = '{0} = numpy.vectorize(lambda v: v if isinstance(v, str) else None, "O")({0})'
     assignment, result = "{} = {}", "return {}"
 
-    def cast(self, argument: Argument) -> str | None:
-        return "{0} = _labels({0})" if argument.is_labelled else super().cast(argument)
+    def cast(self, column: Input) -> str | None:
+        return "{0} = _labels({0})" if is_labelled(column) else super().cast(column)
 
-    def preamble(self, arguments: Sequence[Argument]) -> str:
-        return self.head + _LABELS * any(argument.is_labelled for argument in arguments)
+    def preamble(self) -> str:
+        return self.head + _LABELS * any(map(is_labelled, self.spec.predictors))
 
     def string(self, text: str) -> str:
         return ascii(text) if not text.isascii() else json.dumps(text)
@@ -136,16 +154,14 @@ class Python(Program):
         return " & ".join(f"({test})" if " == " in test else test for test in conditions)
 
 
-class R(Program):
-    printer = RCodePrinter
+class R(Program, RCodePrinter):
     reserved = "in"
     templates: ClassVar = {
         **{name: f"{name}({{0}})" for name in (*_PRECISE, "sign")},
         **{"minimum": "pmin({0}, {1})", "maximum": "pmax({0}, {1})", "mod": "({0} %% {1})"},
         "cbrt": "(sign({0})*abs({0})^(1/3))",
-        "power": "{0}^{1}",
         "if": "ifelse(({0}) | logical(length({1} + {2})), {1}, {2})",  # as long as any operand
-        "flag": "as.numeric({0})",
+        "indicator": "as.numeric({0})",
         "member": "{0} %in% c({1})",
         "present": "!is.na({0})",
         "finite": "is.finite({0})",
@@ -164,8 +180,7 @@ class R(Program):
         return " & ".join(f"({condition})" for condition in conditions)
 
 
-class C(Program):
-    printer = C99CodePrinter
+class C(Program, C99CodePrinter):
     reserved = (
         "asm bool true false typeof linux unix isnan isfinite math_errhandling NAN NULL INFINITY "
         "strcmp pow fmod fmin fmax fabs floor ceil sqrt cbrt exp expm1 log log2 log10 log1p "
@@ -176,15 +191,14 @@ class C(Program):
         **{"minimum": "fmin({0}, {1})", "maximum": "fmax({0}, {1})"},
         "mod": "fmod(fmod({0}, {1}) + {1}, {1})",
         "sign": "(1.0*({0} > 0) - ({0} < 0))",
-        "power": "pow({0}, {1})",
         "if": "({0} ? {1} : {2})",
-        "flag": "(1.0*({0}))",
+        "indicator": "(1.0*({0}))",
         "present": "!isnan({0})",
         "finite": "isfinite({0})",
         "missing": "NAN",
     }
     head = "#include <math.h>\n#include <string.h>\n\n"
-    opening, assignment = "double {}({}) {{", "const double {} = {};"
+    opening, nothing, assignment = "double {}({}) {{", "void", "const double {} = {};"
 
     def is_free(self, name: str) -> bool:
         is_macro = re.fullmatch(r"(M|FP|HUGE|MATH)_[A-Z0-9_]*[A-Z0-9]", name)
@@ -201,13 +215,11 @@ class C(Program):
     def is_among(self, value: str, levels: Sequence[str] | Sequence[float]) -> str:
         return f"({' || '.join(self.each_level(value, levels))})"
 
-    def parameters(self, arguments: Sequence[Argument]) -> str:
-        declared = [("const char *" if text else "double ") + name for name, text, *_ in arguments]
-        return ", ".join(declared) or "void"
+    def parameter(self, column: Input) -> str:
+        return ("const char *" if is_text(column) else "double ") + self.inputs[column.name]
 
 
-class JavaScript(Program):
-    printer = JavascriptCodePrinter
+class JavaScript(Program, JavascriptCodePrinter):
     reserved = (
         "Math NaN Number String Infinity undefined arguments await break case catch class const "
         "continue debugger default delete do else enum eval export extends false finally for "
@@ -219,9 +231,8 @@ class JavaScript(Program):
         **{name: f"Math.{name}({{0}})" for name in (*_PRECISE, "cbrt", "sign")},
         **{"minimum": "Math.min({0}, {1})", "maximum": "Math.max({0}, {1})"},
         "mod": "(({0} % {1} + {1}) % {1})",
-        "power": "Math.pow({0}, {1})",
         "if": "({0} ? {1} : {2})",
-        "flag": "Number({0})",
+        "indicator": "Number({0})",
         "member": "[{1}].includes({0})",
         "present": "!Number.isNaN({0})",
         "finite": "Number.isFinite({0})",

@@ -1,11 +1,13 @@
 """The fit as one SQL expression, in each engine's dialect."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
+from sympy import Expr
+
 from polysym.formula.spec import Clock, Input
-from polysym.present.code.formulas import SECONDS, SHARED, Formula, is_boolean, utc_origin
-from polysym.present.code.language import is_text
+from polysym.present.code.formulas import SECONDS, Formula, is_boolean, utc_origin
+from polysym.present.code.language import is_labelled, is_text
 
 _NUMERAL = "'^ *[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]+)? *$'"
 # Engines raise errors outside a function's domain, where the row alone should be NULL.
@@ -22,11 +24,11 @@ _EXPM1 = (
 class SQLite(Formula):
     """DuckDB and PostgreSQL run this too, on columns of numbers and categories."""
 
-    longest = 1_000_000
+    longest, quote = 1_000_000, '"'
     # MySQL would read "x" as text, and so as 0. It runs what is in this comment, and stops.
     head = '/*! For MySQL, export with dialect="mysql". */ '
     templates: ClassVar = {
-        **SHARED,
+        "power": "POWER({0}, {1})",
         **{"log": _LN, "log2": f"({_LN}/LN(2e0))", "log10": _LN.replace("LN", "LOG10")},
         **{"sqrt": _SQRT, "log1p": _LOG1P, "expm1": _EXPM1},
         "cbrt": "(SIGN({0})*POWER(ABS({0}), 1e0/3e0))",
@@ -34,7 +36,6 @@ class SQLite(Formula):
         "arccos": "ACOS(CASE WHEN ABS({0}) <= 1 THEN {0} END)",
         "arccosh": "ACOSH(CASE WHEN {0} >= 1 THEN {0} END)",
         "arctanh": "ATANH(CASE WHEN ABS({0}) < 1 THEN {0} END)",
-        "divide": "({0}/NULLIF({1}, 0))",
         "real_power": "POWER(CASE WHEN {0} > 0 OR ({0} = 0 AND {1} >= 0) "
         "OR ({0} < 0 AND {1} = FLOOR({1})) THEN {0} END, {1})",
         "sign": "(1e0*SIGN({0}))",
@@ -42,7 +43,7 @@ class SQLite(Formula):
         "maximum": "CASE WHEN {0} > {1} THEN {0} ELSE {1} END",
         "mod": "({0} - {1}*FLOOR({0}/NULLIF({1}, 0)))",
         "if": "CASE WHEN {0} THEN {1} ELSE {2} END",
-        "flag": "CASE WHEN {0} THEN 1e0 ELSE 0e0 END",
+        "indicator": "CASE WHEN {0} THEN 1e0 ELSE 0e0 END",
         "member": "{0} IN ({1})",
         "present": "{0} IS NOT NULL",
         "finite": "{0} IS NOT NULL",
@@ -54,6 +55,10 @@ class SQLite(Formula):
     # other text above all numbers, as the other engines do NaN.
     holds_number = f"{{0}} BETWEEN {as_number.format('-1e308')} AND {as_number.format('1e308')}"
 
+    def formula(self, right: Expr, cells: Mapping[str, str] | None = None) -> str:
+        note = "/* Give intervals, dates and periods as text: the labels that IN (...) lists. */ "
+        return note * any(map(is_labelled, self.spec.predictors)) + super().formula(right)
+
     def number(self, value: float) -> str:
         """Without an exponent it would be a DECIMAL, which overflows or drops digits."""
         text = repr(float(value))
@@ -62,8 +67,12 @@ class SQLite(Formula):
     def string(self, text: str) -> str:
         return "'{}'".format(text.replace("'", "''"))
 
-    def reference(self, name: str) -> str:
-        return '"{}"'.format(name.replace('"', '""'))
+    def references(self, cells: Mapping[str, str] | None) -> Mapping[str, str]:
+        quote = self.quote
+        return {name: quote + name.replace(quote, 2 * quote) + quote for name in self.columns}
+
+    def quotient(self, top: str, bottom: str) -> str:
+        return f"{top}/NULLIF({bottom}, 0)"
 
     def is_text(self, value: str, level: str) -> str:
         return f"{value} = {self.string(level)}"
@@ -86,7 +95,11 @@ class SQLite(Formula):
 
     def is_filled(self, column: Input, reference: str) -> str:
         if is_boolean(column) or (column.clock and column.clock.kind != "duration"):
-            return f"{self.read(column, reference)} IS NOT NULL"
+            filled = f"{self.read(column, reference)} IS NOT NULL"
+            if column.clock and column.clock.zone:  # or the engine would assume a zone
+                text = self.as_text.format(reference)
+                filled += f" AND ({text} LIKE '%:%+%' OR {text} LIKE '%:%-%' OR {text} LIKE '%Z')"
+            return filled
         return self.holds_number.format(reference)
 
     def seconds(self, clock: Clock, reference: str) -> str:
@@ -117,7 +130,7 @@ class DuckDB(PostgreSQL):
 class MySQL(SQLite):
     """Right in any `sql_mode`, collation and character set."""
 
-    head = ""
+    head, quote = "", "`"
     templates: ClassVar = {
         **SQLite.templates,
         "sinh": f"(({_EXPM1} - {_EXPM1.format('(-{0})')})/2)",
@@ -137,9 +150,6 @@ class MySQL(SQLite):
         plain = text.isascii() and text.isprintable() and "\\" not in text
         return super().string(text) if plain else f"X'{text.encode().hex()}'"
 
-    def reference(self, name: str) -> str:
-        return "`{}`".format(name.replace("`", "``"))
-
     def read(self, column: Input, reference: str) -> str:
         self.refuse_zone(column)
         return super().read(column, reference)
@@ -151,6 +161,6 @@ class MySQL(SQLite):
 
 
 DIALECTS = {
-    **{"sqlite": SQLite(), "duckdb": DuckDB(), "postgresql": PostgreSQL()},
-    **dict.fromkeys(["mysql", "mariadb"], MySQL()),
+    **{"sqlite": SQLite, "duckdb": DuckDB, "postgresql": PostgreSQL},
+    **dict.fromkeys(["mysql", "mariadb"], MySQL),
 }

@@ -14,8 +14,6 @@ from polysym.present.document.blocks import (
     Picture,
 )
 from polysym.present.equation import output
-from polysym.present.equation.notation import Notation
-from polysym.present.equation.render import Renderer
 from polysym.present.names import one_line
 from polysym.present.numbers import Style
 from polysym.present.tables.html import as_html, html_text
@@ -47,15 +45,11 @@ def html(blocks: Sequence[Block], heading: str = "h2") -> str:
 def terms(display: Display, style: Style) -> list[str]:
     """Return the equation in the pieces between which a line may break, each with its sign."""
     printed = display.printed
-    notation = Notation(printed.spec, style, printed.names, "unicode")
-    found: list[str] = []
-    for piece in Renderer(notation, printed.digits).pieces(printed.lines[0].right):
-        if piece.starts_term:
-            found.append("")
-        found[-1] += piece.join + piece.text
+    writer = printed.printer(style, "unicode")
+    found = writer.terms(printed.lines[0].right)
     if display.omitted:
-        found.insert(-1, notation.pick(" + ...", " + ⋯", r" + \cdots"))
-    return [f"{notation.response()} = {found[0]}", *found[1:]]
+        found.insert(-1, {"text": " + ...", "unicode": " + ⋯", "latex": r" + \cdots"}[style])
+    return [f"{writer.response()} = {found[0]}", *found[1:]]
 
 
 def _text(block: Block) -> str:

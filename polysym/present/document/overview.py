@@ -12,8 +12,7 @@ from polysym.present import remarks
 from polysym.present.document.blocks import Block, Bullets, Code, Display, Heading, Paragraph
 from polysym.present.equation.notation import Names
 from polysym.present.equation.printed import compose
-from polysym.present.equation.tree import Line, Sum
-from polysym.present.fitted_equation import equation_source
+from polysym.present.fitted_equation import fitted_polynomial
 from polysym.present.tables.fits import Options, one_fit, statistics_grid
 from polysym.present.tables.grid import Grid, words
 
@@ -57,13 +56,11 @@ def overview(fitted: Fitted, alpha: float = 0.05, most: int | None = None) -> li
 
 
 def equation(fitted: Fitted, names: Names | None = None, most: int | None = None) -> list[Block]:
-    printed = compose(equation_source(fitted), names=names, quiet=True)
+    printed = compose(fitted_polynomial(fitted), names=names, quiet=True)
     # The model's own notes give the units of dates, under the columns' own names.
     notes = [note for note in printed.notes if names or note not in fitted.solution.spec.notes]
-    terms, omitted = printed.lines[0].right.terms, 0
-    if most is not None and len(terms) > most:
-        kept = (*terms[: most // 4], terms[-1])
-        printed, omitted = replace(printed, lines=(Line(Sum(kept)),)), len(terms) - len(kept)
+    printed, omitted = printed.abridged(most)
+    if omitted:
         notes.append(f"{omitted:,} terms are not shown; equation() has them all.")
     return [Display(printed, omitted), *([Paragraph(" ".join(notes))] if notes else [])]
 

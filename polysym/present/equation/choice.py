@@ -1,21 +1,21 @@
 """Choosing the centres and digits at which what is printed is still the model."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from polysym.algebra.monomial import degree
 from polysym.algebra.sparse import Terms, atoms_of, without_zeros
 from polysym.errors import LimitError, ModelError
+from polysym.present.equation.accuracy import Accuracy, candidate_centres, group_centres
+from polysym.present.equation.expression import Line
 from polysym.present.equation.forms import Centres, GroupCentres, arrange, with_errors
-from polysym.present.equation.gauge import Gauge, candidate_centres, group_centres
-from polysym.present.equation.source import FittedPolynomial, plain_terms
-from polysym.present.equation.tidy import tidy
-from polysym.present.equation.tree import Line
+from polysym.present.equation.noise import without_noise
+from polysym.present.equation.polynomial import FittedPolynomial
 from polysym.present.numbers import FULL_DIGITS
 
 MOST_READABLE = 12  # digits
@@ -24,6 +24,7 @@ _FORMS_SAVED = ("auto", "standard", "centred", "ascending", "horner", "vertex", 
 _MOST_ROOTS_SAVED, _MOST_GROUPS_SAVED = 12, 20  # past these, saving would wait for the search
 
 Centring = Centres | GroupCentres
+Layout = Callable[[], tuple[Line, ...]]
 
 
 @dataclass(frozen=True)
@@ -35,48 +36,51 @@ class Choice:
     tolerance: float
 
     @property
-    def carries(self) -> bool:
+    def reproduces(self) -> bool:
         return self.error <= self.tolerance
 
 
 class Chooser:
     """Makes each choice once, or takes it from a saved model."""
 
-    def __init__(self, source: FittedPolynomial) -> None:
-        self.source = source
+    def __init__(self, polynomial: FittedPolynomial) -> None:
+        self.polynomial = polynomial
         self._lines: dict[tuple[str, str], tuple[Line, ...]] = {}
         self._choices = {
-            form: self._restored(saved) for form, saved in source.chosen.get("forms", {}).items()
+            form: self._restored(saved) for form, saved in polynomial.saved.get("forms", {}).items()
         }
 
     @cached_property
-    def gauge(self) -> Gauge:
-        return Gauge(self.source)
+    def accuracy(self) -> Accuracy:
+        return Accuracy(self.polynomial)
 
     @cached_property
     def terms(self) -> Terms:
         """The polynomial in standard form, without terms that are rounding noise."""
-        terms, chosen = plain_terms(self.source), self.source.chosen
-        if "tidied" in chosen:
+        terms, saved = self.polynomial.plain_terms(), self.polynomial.saved
+        if "tidied" in saved:
             return without_zeros(
-                dict(zip(sorted(terms), map(Fraction, chosen["tidied"]), strict=True))
+                dict(zip(sorted(terms), map(Fraction, saved["tidied"]), strict=True))
             )
-        return terms if chosen else tidy(self.source, terms, self.gauge)
+        return terms if saved else without_noise(self.polynomial, terms, self.accuracy)
 
     @cached_property
     def _by_group(self) -> GroupCentres | None:
-        return group_centres(self.source, self.terms)
+        return group_centres(self.polynomial, self.terms)
 
     @property
     def _centrings(self) -> list[Centring]:
-        return [*candidate_centres(self.source, self.terms), *filter(None, [self._by_group])]
+        return [*candidate_centres(self.polynomial, self.terms), *filter(None, [self._by_group])]
+
+    def layout(self, form: str, centres: Centring) -> Layout:
+        if form == "errors":
+            return partial(with_errors, self.polynomial)
+        return partial(arrange, self.polynomial.spec, self.terms, form, centres)
 
     def lines(self, form: str, centres: Centring) -> tuple[Line, ...]:
-        if form == "errors":
-            return with_errors(self.source)
         key = (form, repr(centres))
         if key not in self._lines:
-            self._lines[key] = arrange(self.source.spec, self.terms, form, centres)
+            self._lines[key] = self.layout(form, centres)()
         return self._lines[key]
 
     def choose(self, form: str) -> Choice:
@@ -85,9 +89,10 @@ class Chooser:
             self._choices[form] = self._code() if form == "code" else self._search(form)
         return self._choices[form]
 
-    def everything(self) -> dict[str, Any]:
+    def to_save(self) -> dict[str, Any]:
+        """Return, as JSON-able data, what a model needs to print the same without its rows."""
         forms = list(_FORMS_SAVED)
-        groups = math.prod(len(factor.levels) for factor in self.source.spec.factors)
+        groups = math.prod(len(factor.levels) for factor in self.polynomial.spec.factors)
         if groups > _MOST_GROUPS_SAVED:
             forms.remove("vertex")
         else:
@@ -97,7 +102,7 @@ class Chooser:
         for form in forms:
             with suppress(ModelError, LimitError):  # the model has no such form
                 saved["forms"][form] = _saved(self.choose(form))
-        if self.terms != (plain := plain_terms(self.source)):
+        if self.terms != (plain := self.polynomial.plain_terms()):
             saved["tidied"] = [str(self.terms.get(key, 0)) for key in sorted(plain)]
         return saved
 
@@ -111,10 +116,10 @@ class Chooser:
             with suppress(LimitError):
                 centred = min(self._centred("centred" if form == "auto" else form), key=_cost)
                 # A perfect fit needs many digits in any form: one or two fewer is no gain.
-                handicap = 2 if self.gauge.perfect and best.carries else 0
+                handicap = 2 if self.accuracy.perfect and best.reproduces else 0
                 if centred.centres and _cost(centred, handicap) < _cost(best):
                     best = centred
-        if form == "auto" and not best.carries and self._factors:
+        if form == "auto" and not best.reproduces and self._factors:
             best = min(best, self.choose("factored"), key=_cost)
         return best
 
@@ -122,12 +127,12 @@ class Chooser:
         return (self._measure(form, c) for c in self._centrings)
 
     def _measure(self, form: str, centres: Centring) -> Choice:
-        digits, error = self.gauge.fewest_digits(self.lines(form, centres))
-        return Choice(form, centres, digits, error, self.gauge.tolerance)
+        digits, error = self.accuracy.fewest_digits(self.lines(form, centres))
+        return Choice(form, centres, digits, error, self.accuracy.tolerance)
 
     def _code(self) -> Choice:
         """Nest the powers, centre them if that is more accurate, and failing that use the roots."""
-        size = self.gauge.size
+        size = self.accuracy.size
         best = Choice("horner", {}, FULL_DIGITS, math.inf, _CODE_BOUND * size)
         for centres in [{}, *self._centrings]:
             if best.error > _CODE_AIM * size:
@@ -138,7 +143,7 @@ class Chooser:
         return best
 
     def _closer(self, best: Choice, form: str, centres: Centring) -> Choice:
-        error = self.gauge.error(self.lines(form, centres), FULL_DIGITS)
+        error = self.accuracy.error(self.lines(form, centres), FULL_DIGITS)
         return (
             replace(best, form=form, centres=centres, error=error) if error < best.error else best
         )
@@ -151,11 +156,13 @@ class Chooser:
     @property
     def _factors(self) -> bool:
         """Whether the polynomial is one product over its roots, in which nothing cancels."""
-        return len(atoms_of(self.terms)) == 1 and not any(flags for _, flags in self.terms)
+        return len(atoms_of(self.terms)) == 1 and not any(
+            indicators for _, indicators in self.terms
+        )
 
 
 def _cost(choice: Choice, handicap: int = 0) -> tuple[bool, float]:
-    return (False, choice.digits + handicap) if choice.carries else (True, choice.error)
+    return (False, choice.digits + handicap) if choice.reproduces else (True, choice.error)
 
 
 def _saved(choice: Choice) -> dict[str, Any]:

@@ -1,12 +1,17 @@
 """The ways to arrange one polynomial on the page."""
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
-from itertools import product
+from functools import partial
+from itertools import pairwise, product
 
+from sympy import Add, Expr, Mul
+
+from polysym.algebra.factors import real_factors
 from polysym.algebra.sparse import (
     CONSTANT,
     Key,
@@ -19,9 +24,11 @@ from polysym.algebra.sparse import (
 )
 from polysym.errors import LimitError, ModelError
 from polysym.formula.spec import Spec
-from polysym.present.equation.columns import column_powers
-from polysym.present.equation.source import FittedPolynomial
-from polysym.present.equation.tree import ONE, Atom, Base, Flag, Line, Sum, Term
+from polysym.present.equation import expression
+from polysym.present.equation.columns import column_factors
+from polysym.present.equation.expression import Line, as_written, at_level, power, term, total
+from polysym.present.equation.notation import Names
+from polysym.present.equation.polynomial import FittedPolynomial
 
 Centres = Mapping[int, float]
 
@@ -47,10 +54,16 @@ def arrange(
     if shared:
         terms = recentre(terms, shared)
     if form not in BY_GROUP:
-        return (Line(_group_by_group(layout, terms, apart) if apart else layout(terms, shared)),)
-    flagged = {factor for _, flags in terms for factor, _ in flags}
-    flagged |= {factor for cell in spec.empty_cells for factor, _ in cell}
-    factors = sorted(flagged | {apart.factor} if apart else flagged)
+        return (
+            Line(
+                _group_by_group(spec, layout, terms, apart)
+                if apart
+                else layout(spec, terms, shared)
+            ),
+        )
+    involved = {factor for _, indicators in terms for factor, _ in indicators}
+    involved |= {factor for cell in spec.empty_cells for factor, _ in cell}
+    factors = sorted(involved | {apart.factor} if apart else involved)
     sizes = [len(spec.factors[factor].levels) for factor in factors]
     if math.prod(sizes) > MOST_GROUPS:
         raise LimitError(
@@ -66,14 +79,16 @@ def arrange(
         if apart:
             own = apart.each[group[apart.factor]]
             part = recentre(part, own)
-        lines.append(Line(layout(part, own), tuple(Flag(*flag) for flag in group.items())))
+        lines.append(Line(layout(spec, part, own), tuple(group.items())))
     return tuple(lines)
 
 
-def _group_by_group(layout: Callable, terms: Terms, centres: GroupCentres) -> Sum:
+def _group_by_group(spec: Spec, layout: Callable, terms: Terms, centres: GroupCentres) -> Expr:
     """Bracket each level's own terms times its indicator, and add the terms that all share."""
-    flags = [(centres.factor, level) for level in range(len(centres.each))]
-    parts = [recentre(within(terms, (flag,)), centres.each[flag[1]]) for flag in flags]
+    parts = [
+        recentre(within(terms, ((centres.factor, level),)), own)
+        for level, own in enumerate(centres.each)
+    ]
     first = centres.each[0]
     shared = {
         key: value
@@ -82,76 +97,88 @@ def _group_by_group(layout: Callable, terms: Terms, centres: GroupCentres) -> Su
         and all(own.get(atom) == first.get(atom) for own in centres.each for atom, _ in key[0])
     }
     blocks = [
-        Term(ONE, ((layout(rest, own), 1), (Flag(*flag), 1)))
-        for flag, part, own in zip(flags, parts, centres.each, strict=True)
+        term(1, layout(spec, rest, own), at_level(spec.factors[centres.factor], level))
+        for level, (part, own) in enumerate(zip(parts, centres.each, strict=True))
         if (rest := {key: value for key, value in part.items() if key not in shared})
     ]
-    return Sum((*blocks, *layout(shared, first).terms))
+    return total([*blocks, *(Add.make_args(layout(spec, shared, first)) if shared else ())])
 
 
-def with_errors(source: FittedPolynomial) -> tuple[Line, ...]:
+def with_errors(polynomial: FittedPolynomial) -> tuple[Line, ...]:
     """Keep the table's own terms: a standard error belongs to one of them, not to a sum of them."""
-    if source.std_errors is None:
+    if polynomial.std_errors is None:
         raise ModelError('This fit has no standard errors to print. Use form="auto".')
-    errors = [None if math.isnan(error) else error for error in source.std_errors]
-    rows = zip(source.spec.columns, source.estimates, errors, strict=True)
+    errors = [None if math.isnan(error) else error for error in polynomial.std_errors]
+    rows = zip(polynomial.spec.columns, polynomial.estimates, errors, strict=True)
     ordered = sorted(
         rows, key=lambda row: (-row[0].degree, not (row[0].degree or row[0].contrasts))
     )
-    terms = [Term(value, column_powers(column), error) for column, value, error in ordered]
-    return (Line(Sum(tuple(terms))),)
+    terms = (
+        term(value, *column_factors(polynomial.spec, column), std_error=error)
+        for column, value, error in ordered
+    )
+    return (Line(total(terms)),)
 
 
-def with_betas(source: FittedPolynomial) -> tuple[Line, ...]:
+def with_betas(polynomial: FittedPolynomial, names: Names) -> tuple[Line, ...]:
     """Number the coefficients in the table's order, from 0 if the first is the intercept.
 
     A term that a penalty set to zero is left out, and the others keep their numbers.
     """
-    products = [column_powers(column) for column in source.spec.columns]
+    spec = polynomial.spec
+    shown = " ".join(str(names.get(column.name, column.name)) for column in spec.inputs)
+    taken = r"\b({}|{})[_{{]*[0-9₀-₉]"  # a letter that numbers a column
+    word, _ = min(
+        expression.LETTERS.items(), key=lambda pair: bool(re.search(taken.format(*pair), shown))
+    )
+    products = [column_factors(spec, column) for column in spec.columns]
     first = 0 if products and not products[0] else 1
     terms = (
-        Term(ONE, powers, beta=i)
-        for i, powers in enumerate(products, first)
-        if source.estimates[i - first] or source.std_errors is not None or not powers
+        expression.product(expression.Coefficient(expression.Parameter(f"{word}_{i}")), *factors)
+        for i, factors in enumerate(products, first)
+        if polynomial.estimates[i - first] or polynomial.std_errors is not None or not factors
     )
-    return (Line(Sum(tuple(terms))),)
+    return (Line(total(terms)),)
 
 
-def _powers(key: Key, centres: Centres) -> tuple[tuple[Base, int], ...]:
-    monomial, flags = key
-    return (
-        *((Atom(atom, centres.get(atom, 0.0)), power) for atom, power in monomial),
-        *((Flag(*flag), 1) for flag in flags),
+def _factors(spec: Spec, key: Key, centres: Centres) -> list[Expr]:
+    monomial, indicators = key
+    return [
+        *(
+            power(expression.centred(as_written(spec.atoms[a]), centres.get(a, 0.0)), p)
+            for a, p in monomial
+        ),
+        *(at_level(spec.factors[factor], level) for factor, level in indicators),
+    ]
+
+
+def standard(spec: Spec, terms: Terms, centres: Centres, order: Callable = standard_order) -> Expr:
+    return total(
+        term(terms[key], *_factors(spec, key, centres)) for key in sorted(terms, key=order)
     )
 
 
-def standard(terms: Terms, centres: Centres, order: Callable = standard_order) -> Sum:
-    return Sum(tuple(Term(terms[key], _powers(key, centres)) for key in sorted(terms, key=order)))
-
-
-def _ascending(terms: Terms, centres: Centres) -> Sum:
-    return standard(terms, centres, ascending_order)
-
-
-def _horner(terms: Terms, centres: Centres) -> Sum:
-    """Take each term's first atom out of all the terms that start with it, and repeat inside."""
-    starting: dict[int, Terms] = defaultdict(dict)
-    for (monomial, flags), value in terms.items():
-        starting[monomial[0][0] if monomial else -1][monomial, flags] = value
-    constants, nested = starting.pop(-1, {}), []
-    for atom, part in sorted(starting.items()):
-        common = min(monomial[0][1] for monomial, _ in part)
-        quotient = {
-            (((atom, m[0][1] - common), *m[1:]) if m[0][1] > common else m[1:], flags): value
-            for (m, flags), value in part.items()
-        }
-        outside = _powers((((atom, common),), ()), centres)
-        inside = _horner(quotient, centres)
-        if len(inside.terms) == 1:
-            nested.append(Term(inside.terms[0].coefficient, inside.terms[0].powers + outside))
-        else:
-            nested.append(Term(ONE, ((inside, 1), *outside)))
-    return Sum((*nested, *standard(constants, centres).terms))
+def _horner(spec: Spec, terms: Terms, centres: Centres) -> Expr:
+    """Nest the terms that start with each atom by its powers, whose multipliers nest in turn."""
+    starting: dict[int, dict[int, Terms]] = defaultdict(lambda: defaultdict(dict))
+    constants = {key: value for key, value in terms.items() if not key[0]}
+    for (monomial, indicators), value in terms.items():
+        if monomial:
+            atom, exponent = monomial[0]
+            starting[atom][exponent][monomial[1:], indicators] = value
+    nested = []
+    for atom, multipliers in sorted(starting.items()):
+        inside: list[Expr] = []
+        for high, low in pairwise([*sorted(multipliers, reverse=True), 0]):
+            inside += Add.make_args(_horner(spec, multipliers[high], centres))
+            head = Mul.make_args(term(1, total(inside)) if len(inside) > 1 else inside[0])
+            inside = [
+                expression.product(*head, *_factors(spec, (((atom, high - low),), ()), centres))
+            ]
+        nested += inside
+    return total(
+        [*nested, *(Add.make_args(standard(spec, constants, centres)) if constants else ())]
+    )
 
 
 def _coefficients(terms: Terms, form: str) -> tuple[int, list[Fraction]]:
@@ -167,11 +194,12 @@ def _coefficients(terms: Terms, form: str) -> tuple[int, list[Fraction]]:
     return atom, [by_power.get(power, Fraction(0)) for power in range(top, -1, -1)]
 
 
-def _less(atom: int, value: Fraction) -> Base:
-    return Sum((Term(ONE, ((Atom(atom), 1),)), Term(-value))) if value else Atom(atom)
+def _less(spec: Spec, atom: int, value: Fraction) -> Expr:
+    variable = as_written(spec.atoms[atom])
+    return total([term(1, variable), term(-value)]) if value else variable
 
 
-def _vertex(terms: Terms, centres: Centres) -> Sum:
+def _vertex(spec: Spec, terms: Terms, centres: Centres) -> Expr:
     atom, coefficients = _coefficients(terms, "vertex")
     if len(coefficients) != 3:
         raise ModelError(
@@ -179,28 +207,28 @@ def _vertex(terms: Terms, centres: Centres) -> Sum:
             'Use form="centred" or form="factored".'
         )
     a, b, c = coefficients
-    square, height = Term(a, ((_less(atom, -b / (2 * a)), 2),)), c - b * b / (4 * a)
-    return Sum((square, Term(height)) if height else (square,))
+    square, height = term(a, power(_less(spec, atom, -b / (2 * a)), 2)), c - b * b / (4 * a)
+    return total([square, term(height)]) if height else square
 
 
-def _factored(terms: Terms, centres: Centres) -> Sum:
+def _factored(spec: Spec, terms: Terms, centres: Centres) -> Expr:
     if terms.keys() <= {CONSTANT}:
-        return standard(terms, centres)
+        return standard(spec, terms, centres)
     atom, coefficients = _coefficients(terms, "factored")
-    from polysym.algebra.factors import real_factors  # SymPy, once it is sure to be needed
-
-    powers = []
+    factors = []
     for root, gap, times in sorted(real_factors(coefficients), key=lambda f: any(f[:2])):
-        linear = _less(atom, root)
-        powers.append((Sum((Term(ONE, ((linear, 2),)), Term(gap))) if gap else linear, times))
-    return Sum((Term(coefficients[0], tuple(powers)),))
+        linear = _less(spec, atom, root)
+        factors.append(
+            power(total([term(1, power(linear, 2)), term(gap)]) if gap else linear, times)
+        )
+    return term(coefficients[0], *factors)
 
 
-_LAYOUTS: dict[str, Callable[[Terms, Centres], Sum]] = {
+_LAYOUTS: dict[str, Callable[[Spec, Terms, Centres], Expr]] = {
     "standard": standard,
     "centred": standard,
     "groups": standard,
-    "ascending": _ascending,
+    "ascending": partial(standard, order=ascending_order),
     "horner": _horner,
     "vertex": _vertex,
     "factored": _factored,

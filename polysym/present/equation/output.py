@@ -3,10 +3,9 @@
 from numbers import Real
 
 from polysym.errors import OptionError, check_choice
-from polysym.present.equation.notation import Notation
+from polysym.present.equation.expression import Line
 from polysym.present.equation.printed import Printed
-from polysym.present.equation.render import Piece, Renderer
-from polysym.present.equation.tree import Line
+from polysym.present.equation.printers import EquationPrinter, Piece
 from polysym.present.equation.width import width as measure
 from polysym.present.names import DIALECTS, Dialect
 from polysym.present.numbers import Style
@@ -20,21 +19,20 @@ _SAFETY = 0.99  # for kerning, which the widths leave out
 
 def as_text(printed: Printed, style: Style = "text") -> str:
     """Write one line for each group, and a line of standard errors if the form has them."""
-    notation = Notation(printed.spec, style, printed.names)
-    renderer, rows = Renderer(notation, printed.digits), []
+    printer, rows = printed.printer(style), []
+    comment, before, between = ("#", "  # ", " and ") if style == "text" else ("", "   for ", ", ")
     for line in printed.lines:
-        row = f"{notation.response()} = " if printed.has_left else ""
+        row = f"{printer.response()} = " if printed.has_left else ""
         beneath = ""
-        for piece in renderer.pieces(line.right):
+        for piece in printer.pieces(line.right):
             row += piece.join
             if piece.beneath:
-                beneath += " " if beneath else notation.pick("#", "", "")
+                beneath += " " if beneath else comment
                 row = row.ljust(len(beneath))
                 beneath = beneath.ljust(len(row)) + piece.beneath
             row += piece.text
         if line.group:
-            conditions = notation.pick(" and ", ", ", "").join(_conditions(notation, line))
-            row += notation.pick("  # ", "   for ", "") + conditions
+            row += before + between.join(printer.condition(*level) for level in line.group)
         rows += [row, beneath] if beneath else [row]
     return "\n".join(rows)
 
@@ -51,11 +49,10 @@ def as_latex(
         check_choice("environment", environment, ("align*",) if dialect != "mathtext" else ("",))
     if width is not None and (not isinstance(width, Real) or not width >= 50):
         raise OptionError(f"width={width!r} must be at least 50 points, or None for no breaks.")
-    notation = Notation(printed.spec, "latex", printed.names, dialect)
-    renderer = Renderer(notation, printed.digits)
-    left = notation.response() if printed.has_left else ""
+    printer = printed.printer("latex", dialect)
+    left = printer.response() if printed.has_left else ""
     equals = " = " if left else ""
-    sides = [renderer.pieces(line.right) + _label(notation, line) for line in printed.lines]
+    sides = [printer.pieces(line.right) + _label(printer, line) for line in printed.lines]
     whole = [left + equals + _joined(side) for side in sides]
     if dialect == "mathtext":
         return r";\quad ".join(whole)
@@ -80,14 +77,10 @@ def length_notes(printed: Printed) -> tuple[str, ...]:
     )
 
 
-def _conditions(notation: Notation, line: Line) -> list[str]:
-    return [notation.condition(flag.factor, flag.level) for flag in line.group]
-
-
-def _label(notation: Notation, line: Line) -> list[Piece]:
+def _label(printer: EquationPrinter, line: Line) -> list[Piece]:
     return [
         Piece(r",\ ", text) if place else Piece(r" \quad ", r"\mathrm{for}\ " + text, True)
-        for place, text in enumerate(_conditions(notation, line))
+        for place, text in enumerate(printer.condition(*level) for level in line.group)
     ]
 
 

@@ -1,19 +1,25 @@
 """An equation, settled and ready to be written in any style."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+from sympy import Add
 
 from polysym.algebra.expression import Spline, variables
 from polysym.algebra.sparse import Terms, atoms_of
 from polysym.errors import PrecisionWarning, check_choice, listing, warn
 from polysym.formula.spec import Spec
 from polysym.io.convert import describe_clock
-from polysym.present.equation.choice import MOST_READABLE, Choice, Chooser
+from polysym.present.equation.choice import MOST_READABLE, Choice, Chooser, Layout
+from polysym.present.equation.expression import Line, total
 from polysym.present.equation.forms import BY_GROUP, with_betas
-from polysym.present.equation.notation import Names, Notation, check_names
-from polysym.present.equation.source import FittedPolynomial
-from polysym.present.equation.tree import Line
-from polysym.present.numbers import checked_digits, format_number
+from polysym.present.equation.notation import Names, check_names
+from polysym.present.equation.polynomial import FittedPolynomial
+from polysym.present.equation.printers import EquationPrinter, printer
+from polysym.present.names import Dialect
+from polysym.present.numbers import Style, checked_digits, format_number
 
 FORMS = (
     *("auto", "standard", "ascending", "centred", "horner", "vertex", "factored"),
@@ -27,14 +33,32 @@ class Printed:
     names: Names
     terms: Terms  # the standard form, whatever form is printed
     lines: tuple[Line, ...]
+    layout: Layout  # makes the lines again, since SymPy evaluates what it unpickles
     form: str
     digits: int | None  # None for exact numbers
     notes: tuple[str, ...] = ()
     has_left: bool = True
 
+    def printer(self, style: Style, dialect: Dialect = "portable") -> EquationPrinter:
+        return printer(self.spec, style, self.names, dialect, self.digits)
+
+    def abridged(self, most: int | None) -> tuple["Printed", int]:
+        """Past `most` terms keep the first few and the last, and count those left out."""
+        terms = Add.make_args(self.lines[0].right)
+        if most is None or len(terms) <= most:
+            return self, 0
+        kept = (*terms[: most // 4], terms[-1])
+        return replace(self, lines=(Line(total(kept)),)), len(terms) - len(kept)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"lines": ()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, lines=state["layout"]())
+
 
 def compose(
-    source: FittedPolynomial,
+    polynomial: FittedPolynomial,
     digits: int | None = None,
     form: str = "auto",
     names: Names | None = None,
@@ -42,13 +66,17 @@ def compose(
     quiet: bool = False,
 ) -> Printed:
     """Settle an equation. If it is not the fit, a note says so and, unless `quiet`, a warning."""
-    digits, form = checked_options(source.spec, digits, form, names, FORMS)
-    chooser, names = Chooser(source), dict(names or {})
-    notes = _legend(source.spec, chooser.terms, names, indicators=form not in BY_GROUP)
+    digits, form = checked_options(polynomial.spec, digits, form, names, FORMS)
+    chooser, names = Chooser(polynomial), dict(names or {})
+    notes = _legend(polynomial.spec, chooser.terms, names, indicators=form not in BY_GROUP)
     if form == "symbolic":
-        return Printed(source.spec, names, chooser.terms, with_betas(source), form, None, notes)
+        layout: Layout = partial(with_betas, polynomial, names)
+        return Printed(polynomial.spec, names, chooser.terms, layout(), layout, form, None, notes)
     choice = chooser.choose(form)
-    lines = chooser.lines(choice.form, choice.centres)
+    lines, layout = (
+        chooser.lines(choice.form, choice.centres),
+        chooser.layout(choice.form, choice.centres),
+    )
     if fault := _fault(chooser, form, choice, digits):
         notes = (fault, *notes)
         if not quiet:
@@ -56,7 +84,7 @@ def compose(
     if form != "centred" and (choice.centres or (form, choice.form) == ("auto", "factored")):
         notes = (_why_not_standard(chooser, choice), *notes)
     shown = digits or int(choice.digits)
-    return Printed(source.spec, names, chooser.terms, lines, choice.form, shown, notes)
+    return Printed(polynomial.spec, names, chooser.terms, lines, layout, choice.form, shown, notes)
 
 
 def checked_options(
@@ -75,12 +103,12 @@ def _fault(chooser: Chooser, form: str, choice: Choice, digits: int | None) -> s
     lines, error = chooser.lines(choice.form, choice.centres), choice.error
     if digits is not None and digits != choice.digits:
         # A loaded model has only a grid, which may reach where no row was.
-        trusted = chooser.source.probe is None and digits > choice.digits and choice.carries
-        error = error if trusted else chooser.gauge.error(lines, digits)
+        trusted = chooser.polynomial.sample is None and digits > choice.digits and choice.reproduces
+        error = error if trusted else chooser.accuracy.error(lines, digits)
     if error > choice.tolerance:
-        if choice.carries:
+        if choice.reproduces:
             cure = f"Use digits={choice.digits}, or leave digits out."
-        elif form != "auto" and chooser.choose("auto").carries:
+        elif form != "auto" and chooser.choose("auto").reproduces:
             cure = 'No number of digits is enough in this form: use form="auto".'
         else:
             cure = "No printed form can carry this fit: use predict(), or lower the degree."
@@ -88,7 +116,7 @@ def _fault(chooser: Chooser, form: str, choice: Choice, digits: int | None) -> s
         return f"At {shown} digits the equation is {_distance(chooser, error)}. {cure}"
     fragile = form == "standard" and digits is None and choice.digits > MOST_READABLE
     if fragile and chooser.choose("auto").form != "standard":
-        distance = _distance(chooser, chooser.gauge.error(lines, MOST_READABLE))
+        distance = _distance(chooser, chooser.accuracy.error(lines, MOST_READABLE))
         return (
             f"The standard form needs all its {choice.digits} digits: at {MOST_READABLE} it is "
             f'{distance}. form="auto" needs {chooser.choose("auto").digits}.'
@@ -97,7 +125,7 @@ def _fault(chooser: Chooser, form: str, choice: Choice, digits: int | None) -> s
 
 
 def _distance(chooser: Chooser, error: float) -> str:
-    sigma = chooser.source.sigma
+    sigma = chooser.polynomial.sigma
     scale = f"; the residual SD is {format_number(sigma, 3)}" if math.isfinite(sigma) else ""
     return f"off the fit by an error of up to {format_number(error, 3)}{scale}"
 
@@ -106,7 +134,7 @@ def _why_not_standard(chooser: Chooser, choice: Choice) -> str:
     standard = chooser.choose("standard")
     need = (
         f"need {standard.digits} digits"
-        if standard.carries
+        if standard.reproduces
         else "need more digits than a double has"
     )
     how = "centred on round values" if choice.centres else "factored over its roots"
@@ -115,12 +143,12 @@ def _why_not_standard(chooser: Chooser, choice: Choice) -> str:
 
 def _legend(spec: Spec, terms: Terms, names: Names, indicators: bool) -> tuple[str, ...]:
     """Explain what the equation cannot show: indicators, splines and the units of dates."""
-    notation, notes = Notation(spec, "unicode", names), []
-    if indicators and (flags := [flag for _, flags in terms for flag in flags]):
-        condition = notation.condition(*min(flags))
+    pretty, notes = printer(spec, "unicode", names), []
+    if indicators and (levels := [level for _, levels in terms for level in levels]):
+        condition = pretty.condition(*min(levels))
         notes.append(f"[{condition}] is 1 where {condition}, and 0 elsewhere.")
     if indicators and spec.empty_cells:
-        cells = [" with ".join(notation.condition(*pair) for pair in c) for c in spec.empty_cells]
+        cells = [" with ".join(pretty.condition(*pair) for pair in c) for c in spec.empty_cells]
         more = f"; or in {len(cells) - 3:,} more such cells" if len(cells) > 3 else ""
         notes.append(
             f"The equation does not hold where no row was fitted: {'; '.join(cells[:3])}{more}."
@@ -135,7 +163,7 @@ def clock_notes(spec: Spec, terms: Terms, names: Names) -> list[str]:
     """Give the origin and unit of each date or duration in an equation."""
     parts = (*(spec.atoms[index] for index in atoms_of(terms)), spec.response)
     return [
-        describe_clock(Notation(spec, "unicode", names).name(column.name)[0], column.clock)
+        describe_clock(printer(spec, "unicode", names).name(column.name), column.clock)
         for column in spec.inputs
         if column.clock and any(column.name in variables(part) for part in parts)
     ]

@@ -1,25 +1,17 @@
-"""A fit's polynomial as SymPy expressions."""
+"""A printed equation as the ordinary, evaluated SymPy expression that users get."""
 
-from collections.abc import Iterable
+from collections.abc import Callable
 from fractions import Fraction
-from functools import cache
 
 import sympy
 
-from polysym.algebra.sparse import Key
 from polysym.algebra.symbolic import indicator, to_sympy
 from polysym.formula.spec import Spec
-from polysym.present.equation.source import FittedPolynomial, plain_terms
+from polysym.present.equation.expression import Coefficient, Line, as_written, at_level
+from polysym.present.equation.forms import standard
+from polysym.present.equation.polynomial import FittedPolynomial
 
-
-def symbolic_terms(spec: Spec, terms: Iterable[tuple[Key, sympy.Expr]]) -> list[sympy.Expr]:
-    """Multiply each coefficient by its term, over plain `Symbol`s."""
-    atom = cache(lambda index: to_sympy(spec.atoms[index]))
-    flag = cache(lambda f, i: indicator(spec.factors[f].expression, spec.factors[f].levels[i]))
-    return [
-        sympy.Mul(value, *(atom(a) ** p for a, p in monomial), *(flag(*pair) for pair in flags))
-        for (monomial, flags), value in terms
-    ]
+Number = Callable[[Fraction], sympy.Expr]
 
 
 def as_float(value: Fraction) -> sympy.Float:
@@ -27,7 +19,32 @@ def as_float(value: Fraction) -> sympy.Float:
     return sympy.Float(sympy.Rational(value.numerator, value.denominator), precision=53)
 
 
-def expression(source: FittedPolynomial) -> sympy.Expr:
-    """Return the right-hand side, with coefficients at full double precision."""
-    terms = [(key, as_float(value)) for key, value in plain_terms(source).items()]
-    return sympy.Add(*symbolic_terms(source.spec, terms))
+def evaluator(spec: Spec, number: Number = as_float) -> Callable[[sympy.Expr], sympy.Expr]:
+    """Return what evaluates a model's printed expressions. SymPy leaves centred powers alone."""
+    variables = {as_written(atom): to_sympy(atom) for atom in spec.atoms}
+    for factor in spec.factors:
+        for position, level in enumerate(factor.levels):
+            variables[at_level(factor, position)] = indicator(factor.expression, level)
+
+    def evaluated(expr: sympy.Expr) -> sympy.Expr:
+        if isinstance(expr, Coefficient):
+            return sympy.Symbol(str(expr.args[0])) if expr.free_symbols else number(expr.value)
+        if expr in variables or not expr.args:
+            return variables.get(expr, expr)
+        return expr.func(*map(evaluated, expr.args))
+
+    return evaluated
+
+
+def expression(polynomial: FittedPolynomial) -> sympy.Expr:
+    """Return the right-hand side in plain powers, at full double precision."""
+    return evaluator(polynomial.spec)(standard(polynomial.spec, polynomial.plain_terms(), {}))
+
+
+def right_side(spec: Spec, lines: tuple[Line, ...]) -> sympy.Expr:
+    """Return the right side as it is printed, but at full double precision."""
+    evaluated, pieces = evaluator(spec), []
+    for right, group in lines:
+        levels = (evaluated(at_level(spec.factors[factor], level)) for factor, level in group)
+        pieces.append((evaluated(right), sympy.Eq(sympy.Mul(*levels), 1)))
+    return sympy.Piecewise(*pieces)

@@ -20,10 +20,10 @@ from polysym.inference.statistics import goodness
 from polysym.io.convert import describe_clock
 from polysym.present.curve_text import making_up
 from polysym.present.equation.choice import Chooser
-from polysym.present.equation.notation import Names, Notation
+from polysym.present.equation.notation import Names
 from polysym.present.equation.printed import Printed, compose
-from polysym.present.equation.render import Renderer
-from polysym.present.fitted_equation import equation_source
+from polysym.present.equation.printers import printer
+from polysym.present.fitted_equation import fitted_polynomial
 from polysym.present.numbers import format_number
 from polysym.present.plots.canvas import label
 from polysym.present.tables.grid import amount
@@ -38,9 +38,9 @@ _LEADING = 1.45  # font sizes from one row to the next
 def name_label(spec: Spec, name: str, names: Names | None, width: int = 40) -> str:
     """Return a column's display name: as mathematics if `names` gives a symbol, else as text."""
     shown = (names or {}).get(name, name)
-    if Notation(spec, "unicode", names).name(name)[0] == shown or shown is name:
+    if printer(spec, "unicode", names).name(name) == shown or shown is name:
         return label(shown, width)
-    latex = Notation(spec, "latex", names, "mathtext").name(name)[0]
+    latex = printer(spec, "latex", names, "mathtext").name(name)
     _width(f"${latex}$", 10)
     return f"${latex}$"
 
@@ -48,7 +48,7 @@ def name_label(spec: Spec, name: str, names: Names | None, width: int = 40) -> s
 def response_label(spec: Spec, names: Names | None = None, width: int = 40) -> str:
     if isinstance(spec.response, Variable):
         return name_label(spec, spec.response.name, names, width)
-    return label(Notation(spec, "unicode", names).response(), width)
+    return label(printer(spec, "unicode", names).response(), width)
 
 
 def response_input(spec: Spec) -> Input:
@@ -69,10 +69,10 @@ def value_text(value: Any) -> str:
 
 def held_label(solution: Solution, held: Settings, names: Names | None, otherwise: str) -> str:
     """Say where the other variables are held, or `otherwise` if that is too long for a title."""
-    notation = Notation(solution.spec, "unicode", names)
+    writer = printer(solution.spec, "unicode", names)
     values = shown_values(solution, still(held)).items()
-    text = "at " + ", ".join(f"{notation.name(name)[0]} = {value_text(v)}" for name, v in values)
-    if rest := making_up([notation.name(name)[0] for name in held if name not in still(held)]):
+    text = "at " + ", ".join(f"{writer.name(name)} = {value_text(v)}" for name, v in values)
+    if rest := making_up([writer.name(name) for name in held if name not in still(held)]):
         text = f"{text}, {rest}" if values else rest
         otherwise = "the other components making up the rest"
     return label(text if len(text) <= 48 else otherwise, 48)
@@ -130,10 +130,10 @@ def _printable(fitted: Fitted, names: Names | None) -> Printed | None:
     if splines or not spec.atoms or sum(map(bool, fitted.solution.estimates)) > _MOST_TERMS:
         return None
     few = len(spec.factors) == 1 and len(spec.factors[0].levels) <= _MOST_ROWS
-    source, form = equation_source(fitted), "groups" if few else "auto"
-    if not Chooser(source).choose(form).carries:
+    polynomial, form = fitted_polynomial(fitted), "groups" if few else "auto"
+    if not Chooser(polynomial).choose(form).reproduces:
         return None
-    return compose(source, None, form, names, quiet=True)
+    return compose(polynomial, None, form, names, quiet=True)
 
 
 def _terms(printed: Printed) -> list[list[str]]:
@@ -142,17 +142,12 @@ def _terms(printed: Printed) -> list[list[str]]:
     shown += [str(level) for factor in printed.spec.factors for level in factor.levels]
     # The mathematics fonts stop at Cyrillic; other scripts need the user's own font.
     plain = any(char.isalpha() and char >= "\u0500" for text in shown for char in text)
-    notation = Notation(printed.spec, "unicode" if plain else "latex", printed.names, "mathtext")
-    renderer, lines = Renderer(notation, printed.digits), []
+    writer, lines = printed.printer("unicode" if plain else "latex", "mathtext"), []
+    gap = "   " if plain else r"\quad "
     for line in printed.lines:
-        parts = [f"{notation.response()} = "]
-        for place, piece in enumerate(renderer.pieces(line.right)):
-            if piece.starts_term and place:
-                parts.append("")
-            parts[-1] += piece.join + piece.text
-        for flag in line.group:
-            gap = "   " if plain else r"\quad "
-            parts.append(f"{gap}({notation.condition(flag.factor, flag.level)})")
+        first, *rest = writer.terms(line.right)
+        parts = [f"{writer.response()} = {first}", *rest]
+        parts += [f"{gap}({writer.condition(*level)})" for level in line.group]
         lines.append([f" {label(part, 999)}" if plain else f"${{}}{part}$" for part in parts])
     return lines
 

@@ -20,7 +20,8 @@ from polysym.present import remarks
 from polysym.present.checks import conditioning_blocks, residual_blocks
 from polysym.present.document import overview
 from polysym.present.document.blocks import Block, Code, Heading, Paragraph, Picture
-from polysym.present.equation.notation import Names, Notation
+from polysym.present.equation.notation import Names
+from polysym.present.equation.printers import printer
 from polysym.present.numbers import format_number, format_p
 from polysym.present.tables.terms import model_grid
 
@@ -55,12 +56,12 @@ def content_of(
 
 
 def default_title(spec: Spec, names: Names | None) -> str:
-    notation = Notation(spec, "unicode", names)
-    used = [notation.name(column.name)[0] for column in spec.predictors]
+    writer = printer(spec, "unicode", names)
+    used = [writer.name(column.name) for column in spec.predictors]
     if len(used) > _MOST_NAMED:
         used = [f"{len(used)} variables"]
     listed = " and ".join(filter(None, [", ".join(used[:-1]), *used[-1:]]))
-    return f"Regression of {notation.response()} on {listed or 'a constant'}"
+    return f"Regression of {writer.response()} on {listed or 'a constant'}"
 
 
 def rows_in_memory(fitted: Fitted) -> tuple[RowBlock, pd.Index] | None:
@@ -76,7 +77,7 @@ def _methods(fitted: Fitted, names: Names | None, alpha: float) -> list[Block]:
     count, degree = len(spec.columns), max(column.degree for column in spec.columns)
     how = "least squares" if spec.weights_label else "ordinary least squares"
     said = [
-        f"A model of {Notation(spec, 'unicode', names).response()} with {count:,} "
+        f"A model of {printer(spec, 'unicode', names).response()} with {count:,} "
         f"{'coefficient' if count == 1 else 'coefficients'}"
         + (f" and terms up to degree {degree}" if degree > 1 else "")
         + f" was fitted to {solution.survey.nobs:,} observations"

@@ -11,8 +11,9 @@ from polysym.inference import statistics
 from polysym.present import remarks
 from polysym.present.equation.choice import Chooser
 from polysym.present.equation.columns import typeset_column
-from polysym.present.equation.notation import Names, Notation
-from polysym.present.fitted_equation import equation_source
+from polysym.present.equation.notation import Names
+from polysym.present.equation.printers import printer
+from polysym.present.fitted_equation import fitted_polynomial
 from polysym.present.tables.frames import value_cell
 from polysym.present.tables.grid import (
     BLANK,
@@ -71,12 +72,12 @@ class _Model:
         self.table = fitted.coefficients(options.alpha).to_dict("records") if self.tested else []
 
     @cached_property
-    def carrying_digits(self) -> int | None:
+    def reproducing_digits(self) -> int | None:
         """The fewest digits at which the printed coefficients still give the fit, if few enough."""
-        source = equation_source(self.fitted)
+        polynomial = fitted_polynomial(self.fitted)
         # The form with errors is the one that keeps the table's own terms.
-        choice = Chooser(source).choose("errors" if source.std_errors else "standard")
-        enough = choice.carries and choice.digits <= (self.options.digits or MOST_DIGITS)
+        choice = Chooser(polynomial).choose("errors" if polynomial.std_errors else "standard")
+        enough = choice.reproduces and choice.digits <= (self.options.digits or MOST_DIGITS)
         return choice.digits if enough else None
 
     @property
@@ -86,7 +87,7 @@ class _Model:
     @property
     def misleads(self) -> bool:
         """Whether to say that the printed numbers are not the model."""
-        return not self.is_cut and not self.carrying_digits
+        return not self.is_cut and not self.reproducing_digits
 
     @cached_property
     def ragged(self) -> bool:
@@ -94,7 +95,7 @@ class _Model:
 
     def cells(self, j: int) -> dict[str, Cell]:
         asked, estimate = self.options.digits, self.fitted.estimates[j]
-        fewest = asked or (None if self.is_cut else self.carrying_digits) or DIGITS
+        fewest = asked or (None if self.is_cut else self.reproducing_digits) or DIGITS
         if not self.tested:
             return {"estimate": amount(estimate, asked, 0.0, fewest, self.ragged)}
         row = self.table[j]
@@ -203,8 +204,8 @@ def term_cell(spec: Spec, column: Column, names: Names | None) -> Cell:
 
 
 def response_cell(spec: Spec, names: Names | None) -> Cell:
-    latex = Notation(spec, "latex", names, "unicode").response()
-    return words(Notation(spec, "unicode", names).response(), latex)
+    latex = printer(spec, "latex", names, "unicode").response()
+    return words(printer(spec, "unicode", names).response(), latex)
 
 
 def _statistics_rows(fits: Sequence[Fitted], options: Options) -> list[Row]:

@@ -1,0 +1,42 @@
+"""All that an equation knows of a fit."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from polysym.algebra.sparse import Terms, without_zeros
+from polysym.basis.layout import in_products
+from polysym.design.rows import Block, Survey
+from polysym.formula.spec import Contrast, Spec
+
+
+@dataclass(frozen=True)
+class FittedPolynomial:
+    spec: Spec
+    survey: Survey
+    estimates: tuple[Fraction, ...]  # exact, one for each of `spec.columns`
+    std_errors: tuple[float, ...] | None
+    sigma: float  # residual SD in the response's units; NaN for a saturated fit
+    sample: Block | None  # the fitted rows, or some that include the extremes; None once loaded
+    predict: Callable[[Block], np.ndarray]  # accurate fitted values
+    saved: Mapping[str, Any] = field(default_factory=dict)  # the forms chosen before saving
+    # If groups lie far apart: their factor and, by level and atom, a middle value and a width.
+    group_ranges: tuple[int, list[dict[int, tuple[float, float]]]] | None = None
+
+    def plain_terms(self) -> Terms:
+        """Multiply the columns out into powers and 0/1 indicators, whatever the contrasts."""
+        terms: Terms = defaultdict(Fraction)
+        for column, estimate in zip(self.spec.columns, self.estimates, strict=True):
+            for (indicators, monomial), value in in_products(column, self._baseline).items():
+                terms[monomial, indicators] += estimate * value
+        return without_zeros(terms)
+
+    def _baseline(self, contrast: Contrast) -> float:
+        """An indicator stays one, even that of the reference level."""
+        values = contrast.values
+        is_indicator = values.count(0) == len(values) - 1 and 1 in values
+        return 0.0 if is_indicator else values[self.spec.factors[contrast.factor].reference]
