@@ -13,6 +13,7 @@ import openpyxl
 import pandas as pd
 import pytest
 import sympy
+from astropy import units
 from databases import ENGINES
 from programs import program
 
@@ -337,6 +338,11 @@ def test_functions_take_dates_as_counts(small):
     assert scope["predict"](x_days=7) == pytest.approx(27.125, rel=1e-14)
     with pytest.raises(TypeError):  # never the count since 1970
         scope["predict"](np.datetime64("2021-03-08"))
+
+
+def test_functions_name_the_fitted_unit(small):
+    fit = ps.fit("y ~ x", {"x": small.x.to_numpy() * units.km, "y": small.y})
+    assert '# x is a bare number, in "km".' in fit.equation().code("r")
 
 
 def test_five_thousand_terms_need_no_deep_recursion(tmp_path):

@@ -106,6 +106,8 @@ class Program(Language):
                 comments.append(f"{word} is compared as text with these labels: {labels}.")
             if column.clock:
                 comments.append(one_line(describe_clock(word, column.clock)))
+            elif column.unit:
+                comments.append(f"{word} is a bare number, in {self.string(column.unit)}.")
             if cast := self.cast(column):
                 casts.append(cast.format(word))
             # A missing value reaches the result by itself only as a variable of a term.

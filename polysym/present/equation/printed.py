@@ -149,7 +149,7 @@ def _legend(spec: Spec, terms: Terms, names: Names, indicators: bool) -> tuple[s
         notes.append(f"[{condition}] is 1 where {condition}, and 0 elsewhere.")
     if indicators and spec.empty_cells:
         cells = [" with ".join(pretty.condition(*pair) for pair in c) for c in spec.empty_cells]
-        more = f"; or in {len(cells) - 3:,} more such cells" if len(cells) > 3 else ""
+        more = f"; and {len(cells) - 3:,} more" if len(cells) > 3 else ""
         notes.append(
             f"The equation does not hold where no row was fitted: {'; '.join(cells[:3])}{more}."
         )
