@@ -55,6 +55,11 @@ class FileColumns(Table):
 
         return self._file.stream(self._spelt(names), renamed)
 
+    def _column(self, name: str) -> Any:
+        if self.header.count(name) > 1:
+            files.match_header(name, self.header)  # refuses, with the cure for a file
+        return super()._column(name)
+
     def missing_hint(self, names: Sequence[str]) -> str:
         return self._file.hint if set(names) - set(self.header) else ""
 

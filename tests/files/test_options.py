@@ -64,6 +64,12 @@ def test_a_fit_is_refused_until_the_columns_are_named(tmp_path):
     assert fit.params.iloc[-1] == pytest.approx(33 / 56)
 
 
+def test_a_fit_names_the_cure_for_a_repeated_name(tmp_path):
+    (tmp_path / "a.csv").write_text("x,y,x\n" + COMMAS)
+    with pytest.raises(DataError, match="names="):
+        ps.fit("y ~ x", tmp_path / "a.csv")
+
+
 def test_repeated_first_fields_are_no_row_names(read):
     with pytest.raises(DataError, match="names="):
         read("x y\na 1 2\nb 3 4\na 5 6\n")
