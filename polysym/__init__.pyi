@@ -17,10 +17,11 @@ from .errors import OptionError as OptionError
 from .errors import PolysymError as PolysymError
 from .errors import PolysymWarning as PolysymWarning
 from .errors import PrecisionWarning as PrecisionWarning
-from .estimators.methods import ElasticNet as ElasticNet
-from .estimators.methods import GradientDescent as GradientDescent
-from .estimators.methods import Lasso as Lasso
-from .estimators.methods import Ridge as Ridge
+from .estimators.descent import GradientDescent as GradientDescent
+from .estimators.penalties import ElasticNet as ElasticNet
+from .estimators.penalties import Lasso as Lasso
+from .estimators.penalties import Ridge as Ridge
+from .estimators.robust import Robust as Robust
 from .inference.covariances import HAC as HAC
 from .inference.covariances import Cluster as Cluster
 from .io.files import read as read

@@ -11,9 +11,9 @@ from polysym.analysis.interop import covariance_of
 from polysym.design.imported import import_model
 from polysym.design.prepare import prepare
 from polysym.errors import OptionError
-from polysym.estimators.fitting import needs_full_rank, solve
-from polysym.inference import covariances
+from polysym.estimators import checked_method
 from polysym.inference.comparison import compare
+from polysym.inference.covariances import Covariance, checked_covariance
 from polysym.model.arguments import refuse_arrays, several_fits
 from polysym.model.fit import Fit
 
@@ -24,7 +24,7 @@ def fit(
     *,
     degree: int | None = None,
     weights: Any = None,
-    cov: covariances.Sandwich | None = None,
+    cov: str | Covariance | None = None,
     method: Any = None,
     env: Mapping[str, Any] | None = None,
 ) -> Fit:
@@ -43,7 +43,8 @@ def fit(
     cov
         Robust errors: `"HC0"` to `"HC3"`, `ps.Cluster("id")` or `ps.HAC(lags=4)`.
     method
-        `ps.Ridge`, `ps.Lasso`, `ps.ElasticNet` or `ps.GradientDescent`; by default least squares.
+        `ps.Robust`, `ps.Ridge`, `ps.Lasso`, `ps.ElasticNet` or `ps.GradientDescent`; by default
+        least squares.
     env
         Constants and row-wise functions that the formula may use.
 
@@ -58,17 +59,18 @@ def fit(
             "degree= takes a whole number. To choose it from the data, use "
             "ps.select_degree(formula, data).fit."
         )
-    cov = covariances.checked(cov)
+    cov = checked_covariance(cov)
+    method = checked_method(method, cov)
     design = prepare(
         formula,
         data,
         degree=degree,
         weights=weights,
-        cluster=cov.by if isinstance(cov, covariances.Cluster) else None,
+        cluster=cov.cluster,
         env=env,
-        penalised=not needs_full_rank(method),
+        full_rank=method.needs_full_rank,
     )
-    return Fit(Fitted(solve(design, cov, method), design))
+    return Fit(Fitted(method.solve(design, cov), design))
 
 
 def anova(*fits: Fit | Sequence[Fit] | Mapping[str, Fit]) -> pd.DataFrame:
@@ -87,7 +89,8 @@ def anova(*fits: Fit | Sequence[Fit] | Mapping[str, Fit]) -> pd.DataFrame:
     if len(models) < 2:
         raise OptionError(f"{usage} For one fit's own degrees, call fit.anova().")
     order = sorted(range(len(models)), key=lambda i: models[i].solution.basis.size)
-    table = compare([(models[i].solution, *models[i].all_rows("ps.anova")) for i in order])
+    members = [(models[i].solution, *models[i].all_rows("ps.anova")) for i in order]
+    table = compare(members, models[order[-1]].rows("ps.anova"))
     return table.set_axis(pd.Index([titles[i] for i in order], name="model")) if titles else table
 
 

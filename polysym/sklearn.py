@@ -13,8 +13,7 @@ from polysym.algebra.expression import variables
 from polysym.algebra.terms import monomials
 from polysym.api import fit
 from polysym.errors import DataError, Hint, OptionError, listing, require, reworded, warn
-from polysym.estimators.fitting import needs_full_rank
-from polysym.estimators.methods import Ridge
+from polysym.estimators.penalties import Ridge
 from polysym.formula.source import quote
 from polysym.io.quantities import magnitudes, unit_of
 from polysym.io.tables import mask_of, open_table
@@ -41,7 +40,7 @@ class PolynomialRegressor(RegressorMixin, BaseEstimator):
     interaction_only
         Whether to leave out the powers of single columns.
     method
-        `ps.Ridge`, `ps.Lasso`, `ps.ElasticNet` or `ps.GradientDescent`; by default least squares.
+        As for `ps.fit`, such as `ps.Ridge()`; by default least squares.
         A grid search reaches its options as `method__alpha` and so on.
     extrapolate
         What `predict` does outside the fitted data: `"allow"`, `"clip"`, `"warn"` or `"raise"`.
@@ -191,7 +190,7 @@ def _fit_anyway(formula: str, data: Any, weights: np.ndarray | None, method: Any
     try:
         return fit(formula, data, weights=weights, method=method)
     except DataError as error:
-        if not needs_full_rank(method):
+        if method is not None and not method.needs_full_rank:
             raise
         cause = error
     total = len(next(iter(data.values()))) if weights is None else np.nansum(np.abs(weights)) or 1.0

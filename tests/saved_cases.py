@@ -25,6 +25,7 @@ CASES = {
     "own_function": ("y ~ soften(x / k) + C(x > 3)", {"env": ENV}),
     "lasso": ("y ~ x + year", {"degree": 2, "method": ps.Lasso(alphas=[1, 0.1, 0.01])}),
     "mixture": ("y ~ 0 + x * rest + g:year", {"method": ps.Ridge(0.1)}),
+    "huber": ("y ~ g + poly(year, 2)", {"method": ps.Robust("huber"), "weights": "x"}),
     "descent": ("y ~ year", {"degree": 2, "method": ps.GradientDescent()}),
 }
 

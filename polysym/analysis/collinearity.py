@@ -15,8 +15,8 @@ from polysym.algebra.wide import Wide
 from polysym.basis.layout import lay_out
 from polysym.basis.working import Basis
 from polysym.errors import listing
-from polysym.solve.constant import centred, constant_in_columns
-from polysym.solve.solution import Solution
+from polysym.inference.constant import centred, constant_in_columns
+from polysym.inference.solution import Solution
 
 HIGH_VIF = 10.0
 
@@ -43,7 +43,7 @@ def _of_working_columns(
 ) -> Iterator[tuple[str, np.ndarray]]:
     """Yield each variable, and what the others leave of its own orthonormal columns."""
     basis, first = solution.basis, int(solution.basis.layout.has_constant)
-    inverse = solution.inference("variance inflation").inverse
+    inverse = solution.require_inference("variance inflation").inverse
     duals = (inverse if basis.mixing is None else basis.mixing.high @ inverse).T
     contents = basis.restriction or [[k] for k in range(basis.size)]
     for name, alone, involved in _roles(solution, contents):
@@ -153,7 +153,10 @@ def in_unmixed(basis: Basis) -> list[Vector]:
 
 def unmixed_triangle(solution: Solution) -> np.ndarray:
     """Return the working columns before mixing, in orthonormal coordinates."""
-    triangle, mixing = solution.inference("variance inflation").triangle, solution.basis.mixing
+    triangle, mixing = (
+        solution.require_inference("variance inflation").triangle,
+        solution.basis.mixing,
+    )
     if mixing is None:
         return triangle
     divided = partial(solve_triangular, mixing.high, trans="T", unit_diagonal=True)

@@ -1,6 +1,8 @@
-"""Condition numbers and variance inflation, from the triangular factor and the exact maps.
+"""Condition numbers and variance inflation, from statsmodels' fit to the factor and the exact maps.
 
-A singular value below 1e-16 of the largest cannot be computed, but the largest always can. So a
+statsmodels gives the working basis's condition number, and the pseudoinverse that the rest are
+built on. On plain powers its `condition_number` and `variance_inflation_factor` stop near 1e16,
+since a singular value that far below the largest cannot be computed. The largest always can, so a
 design and its inverse are each built in orthonormal coordinates, and their norms multiplied.
 """
 
@@ -20,8 +22,8 @@ from polysym.analysis.collinearity import (
 )
 from polysym.analysis.fitted import Fitted
 from polysym.errors import DataError, ModelError
-from polysym.solve.least_squares import least_squares
-from polysym.solve.solution import Solution
+from polysym.estimators.least_squares import least_squares
+from polysym.inference.solution import Solution
 
 _FEW_COLUMNS = 100  # up to here, all the singular values come sooner than Lanczos finds one
 
@@ -41,24 +43,21 @@ class Conditions:
 
 def conditioning(fitted: Fitted) -> Conditions:
     solution = _least_squares(fitted)
-    basis, uncertainty = solution.basis, solution.inference("condition numbers")
+    basis, reduced = solution.basis, solution.require_inference("condition numbers").reduced
     by_row = transposed(in_unmixed(basis), basis.size)
     scaled, powers = scaled_rows(by_row, basis.size)
     unmixed = unmixed_triangle(solution)
     design = unmixed @ dense(scaled, basis.size).T
     rows, inverse_powers = basis.rounded_map
-    inverse = (rows @ uncertainty.inverse).T
+    inverse = (rows @ reduced.pseudoinverse).T
     lengths = np.linalg.norm(design, axis=0)
     both = powers + inverse_powers
     terms = _term_inflation(solution, design, inverse, both)
     by_variable = variable_inflation(solution, unmixed)
-    widths = np.linalg.norm(uncertainty.triangle, axis=0)
     return Conditions(
         raw=_exp2(_log_norm(design, powers) + _log_norm(inverse, inverse_powers)),
         unit_column=_exp2(_log_norm(design / lengths) + _log_norm(inverse * lengths, both)),
-        working=_exp2(
-            _log_norm(uncertainty.triangle / widths) + _log_norm(uncertainty.inverse.T * widths)
-        ),
+        working=float(reduced.ols.condition_number),
         rank=basis.size,
         terms=terms,
         variables=by_variable,
@@ -80,7 +79,7 @@ def _verdict(by_term: pd.Series, by_variable: pd.Series) -> str:
 
 def _least_squares(fitted: Fitted) -> Solution:
     """Conditioning belongs to the design, so a penalised fit reports that of least squares."""
-    if fitted.solution.uncertainty is not None:
+    if fitted.solution.inference is not None:
         return fitted.solution
     fitted.rows("conditioning() of a fit with method=")
     assert fitted.design is not None

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -13,8 +13,9 @@ from polysym.analysis.prediction import Errors, fitted_errors
 from polysym.analysis.support import Region, Support
 from polysym.design.rows import Block, Design, Rows
 from polysym.errors import ModelError
-from polysym.inference import linear as inference
-from polysym.solve.solution import Solution
+from polysym.estimators.estimator import Estimator
+from polysym.inference import linear
+from polysym.inference.solution import Solution
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,10 @@ class Fitted:
     def all_rows(self, purpose: str) -> tuple[Block, pd.Index]:
         return self.rows(purpose).gather(purpose)
 
+    @property
+    def estimator(self) -> Estimator:
+        return cast(Estimator, self.solution.method)
+
     @cached_property
     def support(self) -> Support:
         source = self.digest.region if self.digest else self.design
@@ -70,13 +75,13 @@ class Fitted:
 
     @cached_property
     def estimates(self) -> np.ndarray:
-        return inference.parameters(self.solution)
+        return linear.parameters(self.solution)
 
     @cached_property
     def tests(self) -> Any:
         """statsmodels' t-tests of the user's coefficients."""
         wanted = "standard errors, p-values or intervals"
-        return inference.coefficient_tests(self.solution, self.estimates, wanted)
+        return linear.coefficient_tests(self.solution, self.estimates, wanted)
 
     def coefficients(self, alpha: float = 0.05) -> pd.DataFrame:
-        return inference.coefficient_table(self.tests, self.labels, alpha)
+        return linear.coefficient_table(self.tests, self.labels, alpha)

@@ -17,8 +17,8 @@ from polysym.design.rows import Block
 from polysym.errors import ExtrapolationWarning, OptionError, listing, warn
 from polysym.formula.evaluate import evaluate
 from polysym.formula.spec import Factor, Input, Spec
+from polysym.inference.solution import Solution
 from polysym.io.quantities import magnitudes
-from polysym.solve.solution import Solution
 
 Held = dict[str, float]  # encoded as in a block: a number, or the code of a level
 Settings = Mapping[str, float | Expression]  # an expression follows the variables that are free

@@ -7,7 +7,7 @@ import pandas as pd
 
 from polysym.analysis.fitted import Fitted
 from polysym.errors import ModelError
-from polysym.inference.covariances import HAC, Cluster, Sandwich
+from polysym.inference.covariances import HAC, Cluster, Covariance
 from polysym.solve.reduction import by_row
 
 
@@ -16,31 +16,28 @@ def to_statsmodels(fitted: Fitted) -> Any:
     from statsmodels.regression.linear_model import OLS, WLS
 
     solution = fitted.solution
-    uncertainty, basis = solution.inference("statsmodels results"), solution.basis
+    solution.require_least_squares("statsmodels results")
+    basis = solution.basis
     block, index = fitted.all_rows("to_statsmodels()")
     columns = by_row(block, len(basis.layout.products), basis.evaluate)
     columns /= np.sqrt((columns * columns).mean(axis=1, keepdims=True))
     names = [f"basis{k}" for k in range(basis.size)]
     exog = pd.DataFrame(columns.T, index=index, columns=names)
     endog = pd.Series(block.response, index=index, name=solution.spec.response_label, copy=True)
-    constant, cov = solution.has_constant, uncertainty.cov
+    constant, cov = solution.has_constant, solution.cov
     if block.weights is None:
         model = OLS(endog, exog, hasconst=constant)
     else:
         model = WLS(endog, exog, weights=block.weights.copy(), hasconst=constant)
-    if cov and not solution.df_resid:
+    if cov.robust and not solution.df_resid:
         raise ModelError(
             "This fit has a coefficient for each row, so it leaves no residuals for statsmodels to "
             "build a robust covariance from. Lower the degree, add rows, or fit without cov=."
         )
-    if isinstance(cov, Cluster):
-        return model.fit(cov_type="cluster", cov_kwds={"groups": block.clusters}, use_t=True)
-    if isinstance(cov, HAC):
-        return model.fit(cov_type="HAC", cov_kwds={"maxlags": cov.lags}, use_t=True)
-    return model.fit(cov_type=cov or "nonrobust", use_t=True)
+    return model.fit(use_t=True, **cov.statsmodels_options(block))
 
 
-def covariance_of(results: Any) -> Sandwich | None:
+def covariance_of(results: Any) -> str | Covariance | None:
     """Return the `cov=` that gives the standard errors of statsmodels results."""
     kind, options = results.cov_type.upper(), results.cov_kwds
     if kind == "NONROBUST":

@@ -11,8 +11,8 @@ from polysym.design.rows import Block, Rows
 from polysym.errors import ModelError, advice, check_choice, hint
 from polysym.formula.evaluate import evaluate
 from polysym.formula.spec import Spec
+from polysym.inference.solution import Solution
 from polysym.solve.reduction import sweep
-from polysym.solve.solution import Solution
 
 _RATES = {"log": 1.0, "log1p": 1.0, "log2": math.log(2), "log10": math.log(10)}
 

@@ -116,7 +116,7 @@ def intervals(
     back_transform: str | None,
 ) -> pd.DataFrame:
     solution = fitted.solution
-    solution.inference("intervals")
+    solution.require_inference("intervals")
     rows = _weighted_rows(solution.spec, new, weights)
     row_weights = 1.0 if rows.block.weights is None else rows.block.weights
     columns = interval_columns(solution, rows.block, row_weights, alpha, simultaneous)

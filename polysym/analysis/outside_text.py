@@ -12,8 +12,8 @@ from polysym.analysis.support import Cause, GroupRanges
 from polysym.design.replay import from_numbers
 from polysym.errors import listing
 from polysym.formula.spec import Input
+from polysym.inference.solution import Solution
 from polysym.io.tables import rows_named
-from polysym.solve.solution import Solution
 
 FAR_OFF = "A polynomial can be far off there."
 

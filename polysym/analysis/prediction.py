@@ -10,13 +10,13 @@ import pandas as pd
 from polysym.basis.working import Basis
 from polysym.design.rows import Block, Rows
 from polysym.errors import AssumptionWarning, check_alpha, warn
+from polysym.inference.solution import Solution
 from polysym.solve.reduction import by_row, sweep
-from polysym.solve.solution import Solution
 
 
 def standard_errors(solution: Solution, block: Block) -> np.ndarray:
     """Return the standard error of each row's fitted value."""
-    return row_norms(solution.basis, solution.inference("standard errors").root, block)
+    return row_norms(solution.basis, solution.require_inference("standard errors").root, block)
 
 
 def row_norms(basis: Basis, matrix: np.ndarray, block: Block) -> np.ndarray:
@@ -41,7 +41,7 @@ def critical_value(alpha: float, df: float, dimensions: int = 1) -> float:
 
 def warn_of_scatter(solution: Solution, answer: str) -> None:
     """Warn, under `cov=`, that `answer` rests on the classical model of a new observation."""
-    if solution.inference(answer).cov is not None:
+    if solution.cov.robust:
         spread = "inversely proportional to the weights" if solution.spec.weights_label else "equal"
         warn(
             f"With cov=, {answer} still assume independent errors whose variances are {spread}: "
@@ -63,7 +63,7 @@ def interval_columns(
     Simultaneous confidence limits hold for the whole curve (Working-Hotelling), and prediction
     limits for all the rows given (Bonferroni).
     """
-    df = solution.inference("intervals").df
+    df = solution.require_inference("intervals").df
     fit, errors = solution.fitted(block), standard_errors(solution, block)
     confidence = errors * critical_value(alpha, df, solution.basis.size if simultaneous else 1)
     prediction = np.sqrt(errors * errors + solution.scale / weights)

@@ -26,9 +26,9 @@ from polysym.basis.working import restricted
 from polysym.design.replay import assemble, empty_cells
 from polysym.design.rows import Block, Design
 from polysym.formula.spec import Input, Spec
+from polysym.inference.solution import Solution
 from polysym.solve.factor import gram_matrix, response_centre
 from polysym.solve.reduction import sweep
-from polysym.solve.solution import Solution
 
 _LEVERAGE_SLACK = 1e-8
 
@@ -85,8 +85,8 @@ class Support:
     @cached_property
     def whitener(self) -> np.ndarray | None:
         """Rows of the working basis times this have the root of their leverage as their norm."""
-        if self.solution.uncertainty is not None:
-            return self.solution.uncertainty.inverse
+        if self.solution.inference is not None:
+            return self.solution.inference.inverse
         if isinstance(self._source, Region):
             return self._source.whitener
         return _whitener(self.solution, self._source)
@@ -104,7 +104,7 @@ class Support:
 
     @property
     def region(self) -> Region:
-        own = self.reach is not None and self.solution.uncertainty is None
+        own = self.reach is not None and self.solution.inference is None
         return Region(self.groups, self.mixtures, self.reach, self.whitener if own else None)
 
     def ranges(self, name: str, block: Block) -> np.ndarray:

@@ -13,7 +13,7 @@ import polysym as ps
 from polysym.cli.streams import print_bytes
 from polysym.cli.wording import with_flags
 from polysym.errors import OptionError, listing
-from polysym.inference.covariances import Sandwich, describe
+from polysym.inference.covariances import Covariance
 from polysym.output import replacing
 
 _STATISTICS = ("df_model", "df_resid", "ssr", "sigma", "rsquared", "rsquared_adj")
@@ -61,7 +61,7 @@ def _check_suffix(flag: str, path: str, suffixes: tuple[str, ...]) -> None:
         raise OptionError(f"{flag} takes a name ending in {listing(suffixes, 'or')}, not {path!r}.")
 
 
-def _covariance(cov: str | None, cluster: str | None, hac: int | None) -> Sandwich | None:
+def _covariance(cov: str | None, cluster: str | None, hac: int | None) -> str | Covariance | None:
     if sum(option is not None for option in (cov, cluster, hac)) > 1:
         raise OptionError("--cov, --cluster and --hac are alternatives. Give just one of them.")
     if hac is not None:
@@ -79,7 +79,6 @@ def _as_json(fit: ps.Fit, alpha: float) -> str:
     from polysym.analysis.findings import findings
 
     solution, equation = fit._solution, fit.equation()
-    known = solution.inference("standard errors")
     terms = fit.coefficients(alpha).rename_axis("term").reset_index().to_dict("records")
     document = {
         "formula": fit.formula,
@@ -92,7 +91,7 @@ def _as_json(fit: ps.Fit, alpha: float) -> str:
         "coefficients": [_without_nan(term) for term in terms],
         **{name: getattr(fit, name) for name in _STATISTICS + _TESTS},
         "weights": solution.spec.weights_label,
-        "covariance": describe(known.cov, known.df),
+        "covariance": solution.cov.describe(solution.df_tests),
         "notes": list(dict.fromkeys([*equation.notes, *solution.spec.notes])),
         "findings": [
             {

@@ -65,7 +65,7 @@ def _write(
     def write(blocks: Iterator[pd.DataFrame]) -> None:
         sink.truncate(sink.seek(0))
         for number, rows in enumerate(blocks):
-            if fit._solution.uncertainty is None:
+            if fit._solution.inference is None:
                 results = point_predictions(fit._fitted, rows, back_transform)
             else:
                 results = fit.intervals(rows, alpha, weights, back_transform=back_transform)

@@ -29,7 +29,7 @@ def by_position(design: Design) -> Design:
 
 
 @dataclass(frozen=True)
-class _Numbered:
+class _Numbered(Rows):
     rows: Rows
     positions: Callable[[], pd.Index] | None
 

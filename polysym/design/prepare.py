@@ -43,11 +43,11 @@ def prepare(
     cluster: Any = None,
     env: Mapping[str, Any] | None = None,
     check_support: bool = True,
-    penalised: bool = False,
+    full_rank: bool = True,
 ) -> Design:
     """Read a formula and its rows. `check_support` refuses too few rows or distinct values.
 
-    A `penalised` model needs no such support, and keeps the powers of two-valued columns.
+    Without `full_rank` a model is spared that, and keeps the powers of two-valued columns.
 
     >>> prepare("y ~ x + x^2", {"x": [1, 2, 3, None], "y": [2, 3, 7, 9]}).spec.labels
     ['Intercept', 'x', 'I(x ** 2)']
@@ -57,7 +57,7 @@ def prepare(
     pieces = split_table(plan, table, weights, cluster)
     units = {name: unit for name in plan.roles if (unit := table.unit(name)) is not None}
     check_units(plan, units)
-    design = bind(plan, pieces, degree, env, check_support, penalised)
+    design = bind(plan, pieces, degree, env, check_support, full_rank)
     return _with_units(design, units) if units else design
 
 
@@ -104,7 +104,7 @@ def bind(
     degree: int | None,
     env: Mapping[str, Any] | None,
     check_support: bool,
-    penalised: bool = False,
+    full_rank: bool = True,
 ) -> Design:
     """Survey the pieces of a table, and fix the model's columns."""
     if degree is None and plan.formula.stray_minus:
@@ -118,8 +118,8 @@ def bind(
         if isinstance(pieces, Whole) or not (settled := settle_text(plan, pieces)):
             raise
     else:
-        return _design(*surveyed, check_support, penalised)
-    return _design(*_survey(known, pieces, settled), check_support, penalised)
+        return _design(*surveyed, check_support, full_rank)
+    return _design(*_survey(known, pieces, settled), check_support, full_rank)
 
 
 def _survey(known: Known, pieces: Parts, settled: Mapping[str, Any]) -> tuple[Known, Parts, Look]:
@@ -140,7 +140,7 @@ def _survey(known: Known, pieces: Parts, settled: Mapping[str, Any]) -> tuple[Kn
 
 
 def _design(
-    known: Known, parts: Parts, found: Look, check_support: bool, penalised: bool
+    known: Known, parts: Parts, found: Look, check_support: bool, full_rank: bool
 ) -> Design:
     plan, census, profile = known.plan, found.census, found.profile
     assert profile is not None
@@ -164,13 +164,13 @@ def _design(
     levels = tuple([categories[key] for key in keys.factors])
     distinct = [profile.distinct[key] for key in keys.atoms]
     two_valued = frozenset(
-        [atom for atom, seen in enumerate(distinct) if len(seen) == 2 and not penalised]
+        [atom for atom, seen in enumerate(distinct) if len(seen) == 2 and full_rank]
     )
     crossed, cells = [codes[keys.factors[f]] for f in crossed_factors(layout)], None
     if profile.cells and len(profile.cells) < math.prod(map(len, crossed)):
         cells = frozenset(tuple(map(dict.__getitem__, crossed, cell)) for cell in profile.cells)
     coded = code_columns(layout, levels, two_valued, cells, repr(levels))
-    if check_support and not penalised:
+    if check_support and full_rank:
         requirements.check_identifiers([c for c in inputs if plan.roles[c.name] == "bare"], nobs)
         requirements.check_values(coded.demands, distinct, layout.atom_labels, nobs)
         requirements.check_rows(coded.columns, nobs, found.total - nobs)

@@ -1,9 +1,9 @@
 """The rows of a fit as blocks of numbers, wherever they are kept."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from functools import reduce
-from typing import Any, Protocol, TypeVar
+from dataclasses import dataclass, field
+from functools import partial, reduce
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -23,8 +23,17 @@ class Block:
     codes: tuple[np.ndarray, ...]  # integers, one for each of `Spec.factors`
     response: np.ndarray | None = None
     weights: np.ndarray | None = None  # positive
-    clusters: np.ndarray | None = None  # codes from 0, the same in every block of a fit
+    extras: Mapping[str, np.ndarray] = field(default_factory=dict)  # for an estimator or covariance
     start: int = 0  # how many of the fit's rows come before this block
+
+    @property
+    def clusters(self) -> np.ndarray | None:
+        """Codes from 0, the same in every block of a fit."""
+        return self.extras.get("clusters")
+
+    @property
+    def total_weight(self) -> float:
+        return self.size if self.weights is None else float(self.weights.sum())
 
     def take(self, rows: slice | np.ndarray) -> "Block":
         """Return some of the rows: a slice with step 1, or an array of positions."""
@@ -40,7 +49,7 @@ class Block:
             tuple([values[rows] for values in self.codes]),
             None if self.response is None else self.response[rows],
             None if self.weights is None else self.weights[rows],
-            None if self.clusters is None else self.clusters[rows],
+            {name: values[rows] for name, values in self.extras.items()},
             start,
         )
 
@@ -63,11 +72,13 @@ def join(blocks: Sequence[Block]) -> Block:
         {name: joined(*(b.inputs[name] for b in blocks)) for name in first.inputs},
         tuple(map(joined, *(b.atoms for b in blocks))),
         tuple(map(joined, *(b.codes for b in blocks))),
-        *map(joined, *((b.response, b.weights, b.clusters) for b in blocks)),
+        joined(*(b.response for b in blocks)),
+        joined(*(b.weights for b in blocks)),
+        {name: joined(*(b.extras[name] for b in blocks)) for name in first.extras},
     )
 
 
-class Rows(Protocol):
+class Rows:
     """A source that can be gone over again and again: a table, a file or a Dask frame."""
 
     def reduce(self, summarise: Callable[[Block], T], combine: Callable[[T, T], T]) -> T:
@@ -75,13 +86,36 @@ class Rows(Protocol):
 
         Blocks are never empty and may be large. `combine` must be associative.
         """
+        raise NotImplementedError
 
     def gather(self, purpose: str) -> tuple[Block, pd.Index]:
         """Return all the rows at once with their index, or say that `purpose` cannot have them."""
+        raise NotImplementedError
+
+    def map(self, change: Callable[[Block], Block]) -> "Rows":
+        """Return these rows with each block changed on its way into a pass, as to reweight it."""
+        return _MappedRows(self, change)
 
 
 @dataclass(frozen=True)
-class MemoryRows:
+class _MappedRows(Rows):
+    rows: Rows
+    change: Callable[[Block], Block]
+
+    def reduce(self, summarise: Callable[[Block], T], combine: Callable[[T, T], T]) -> T:
+        return self.rows.reduce(partial(_changed, self.change, summarise), combine)
+
+    def gather(self, purpose: str) -> tuple[Block, pd.Index]:
+        block, index = self.rows.gather(purpose)
+        return self.change(block), index
+
+
+def _changed(change: Callable[[Block], Block], summarise: Callable[[Block], T], block: Block) -> T:
+    return summarise(change(block))
+
+
+@dataclass(frozen=True)
+class MemoryRows(Rows):
     """Rows held in memory."""
 
     blocks: Sequence[Block]

@@ -12,52 +12,36 @@ from polysym.algebra.monomial import Monomial, divisors
 from polysym.design.rows import Rows
 from polysym.errors import OptionError, check_choice
 from polysym.formula.spec import Column
+from polysym.inference.constant import centred, constant_axis
 from polysym.inference.hypotheses import Tester
-from polysym.inference.linear import FTest, added_by, effects_test, unmeasured, wald_test
-from polysym.inference.sandwich import nested_effects, sandwich
-from polysym.solve.solution import Solution
+from polysym.inference.linear import FTest
+from polysym.inference.nested import nested_tests, without_squares
+from polysym.inference.solution import Solution
 
 
 def anova(solution: Solution, by: str, rows: Callable[[], Rows]) -> pd.DataFrame:
     if not isinstance(by, str):
         raise OptionError("fit.anova() tests one fit's own terms. To compare fits: ps.anova(a, b).")
     check_choice("by", by, ("degree", "term", "variable"))
-    solution.inference("ANOVA")
+    solution.require_inference("ANOVA")
     if by == "degree":
         return _by_degree(solution, rows)
     tests = _by_term(solution) if by == "term" else _by_variable(solution)
     table = [(t.df, sum_sq, t.F, t.p_value, t.df_denom) for t, sum_sq in tests.values()]
     columns = ["df", "sum_sq", "F", "p_value", "df_denom"]
-    return pd.DataFrame(table, index=pd.Index(list(tests), name=by), columns=columns)
-
-
-NESTED_COLUMNS = ["df_resid", "rss", "df", "sum_sq", "F", "p_value"]
+    return without_squares(solution, pd.DataFrame(table, pd.Index(list(tests), name=by), columns))
 
 
 def _by_degree(solution: Solution, rows: Callable[[], Rows]) -> pd.DataFrame:
-    """Test each degree after the lower ones, as R's `anova` and `waldtest` do."""
-    uncertainty, layout = solution.inference("ANOVA"), solution.basis.layout
-    effects, first = solution.effects, 0
-    degrees, counts = np.unique(layout.degrees, return_counts=True)
-    table = {}
-    for degree, stop in zip(degrees.tolist(), counts.cumsum().tolist(), strict=True):
-        columns, first = slice(first, stop), stop
-        added, left = added_by(solution, columns, effects), effects[stop:]
-        if not len(added):
-            continue
-        if uncertainty.cov is None or not len(left) or solution.is_rounding(solution.ssr):
-            test = effects_test(solution, columns)
-        else:
-            whitened, df = sandwich(solution, rows(), uncertainty.cov, stop)
-            axes = added_by(solution, columns, np.eye(stop))
-            covariance = axes @ whitened @ axes.T
-            if (nested := nested_effects(solution, rows(), uncertainty.cov, whitened)) is not None:
-                covariance[unmeasured(axes, nested)] = np.nan
-            test = wald_test(added, covariance, df, solution.scale)
-        rss, df_resid = solution.ssr + left @ left, solution.survey.nobs - stop
-        table[degree] = (df_resid, rss, len(added), added @ added, test.F, test.p_value)
-    index = pd.Index(list(table), name="degree", dtype=int)
-    return pd.DataFrame(list(table.values()), index=index, columns=NESTED_COLUMNS)
+    """Test each degree after the lower ones, and the lowest after the constant."""
+    degrees, counts = np.unique(solution.basis.layout.degrees, return_counts=True)
+    axes, first = np.eye(solution.basis.size), counts[0]
+    constant = constant_axis(solution, first)
+    if constant is not None:
+        axes[:first, :first] = np.vstack([constant, centred(solution, np.eye(first))])
+    sizes = [int(constant is not None), *counts.cumsum().tolist()]
+    table = nested_tests(solution, axes, sizes, rows, solution.cov)[1:].astype({"df": int})
+    return table.set_axis(pd.Index(degrees, name="degree", dtype=int))[table["df"].to_numpy() > 0]
 
 
 def _by_term(solution: Solution) -> dict[str, tuple[FTest, float]]:
@@ -70,7 +54,7 @@ def _by_term(solution: Solution) -> dict[str, tuple[FTest, float]]:
     parts = {term: _parts([columns[j] for j in members]) for term, members in terms.items()}
     highest_first = sorted(terms, key=lambda term: -columns[terms[term][0]].degree)
     # With a few clusters or lags, car's way rejects a true null several times too often.
-    by_row = isinstance(tester.uncertainty.cov, str)
+    by_row = solution.cov.robust and solution.cov.independent
     tests = {}
     for term, members in terms.items():
         above = [other for other in highest_first if parts[term] < parts[other]]

@@ -22,9 +22,9 @@ from polysym.algebra.elimination import (
 from polysym.algebra.wide import rounded
 from polysym.errors import OptionError
 from polysym.formula.hypothesis import read_hypothesis
-from polysym.inference.linear import FTest, f_test, separating, sparse_product
-from polysym.solve.constant import constant_in_columns
-from polysym.solve.solution import Solution
+from polysym.inference.constant import constant_in_columns
+from polysym.inference.linear import FTest, f_test, sparse_product
+from polysym.inference.solution import Solution
 
 # Multiples of the user's coefficients. An entry one past the last is the value of their sum.
 Constraint = Vector
@@ -35,13 +35,11 @@ class Tester:
 
     def __init__(self, solution: Solution) -> None:
         self.solution = solution
-        self.uncertainty = solution.inference("F-tests")
+        self.inference = solution.require_inference("F-tests")
         size, mixing = solution.basis.size, solution.basis.mixing
         # The last row passes a constraint's value through.
         self.rows = [*transposed(solution.basis.exact_map, size), {size: Fraction(1)}]
-        reach = (
-            self.uncertainty.inverse if mixing is None else mixing.high @ self.uncertainty.inverse
-        )
+        reach = self.inference.inverse if mixing is None else mixing.high @ self.inference.inverse
         self.sizes = [*np.log2(np.abs(reach).max(axis=1)).tolist(), -math.inf]
         self.constant = constant_in_columns(solution)
 
@@ -49,12 +47,15 @@ class Tester:
         """If the constrained columns hold the model's constant, test only that they vary."""
         if not self.constant.keys() <= {j for row in constraints for j in row}:
             return constraints
-        values = [sum(v * self.constant.get(j, 0) for j, v in row.items()) for row in constraints]
+        values = [
+            sum((v * self.constant.get(j, 0) for j, v in row.items()), Fraction(0))
+            for row in constraints
+        ]
         if not any(values):
             return constraints
         pivot = max(range(len(values)), key=lambda k: abs(values[k]))
         return [
-            combination(constraints, [(k, Fraction(1)), (pivot, -Fraction(value) / values[pivot])])
+            combination(constraints, [(k, Fraction(1)), (pivot, -value / values[pivot])])
             for k, value in enumerate(values)
             if k != pivot
         ]
@@ -74,17 +75,25 @@ class Tester:
         if self.solution.basis.size in echelon.pivots:
             raise OptionError("The hypothesis contradicts itself. Remove one of its equations.")
         if held == len(echelon.vectors):
-            return FTest(np.nan, 0, self.uncertainty.df, np.nan), 0.0
+            return FTest(np.nan, 0, self.inference.df, np.nan), 0.0
         rows = self._orthonormal(echelon.vectors)
         gaps = rows[held:] @ np.append(self.solution.coefficients.high, -1.0)
-        if held and car and self.solution.ssr:
-            spread = sparse_product(rows[:, :-1], self.uncertainty.root)
+        if held and car and self.inference.variance:
+            spread = sparse_product(rows[:, :-1], self.inference.root)
             if np.linalg.matrix_rank(spread, tol=1e-6 * np.abs(spread).max()) < len(rows):
-                return FTest(np.nan, len(gaps), self.uncertainty.df, np.nan), float(gaps @ gaps)
+                return FTest(np.nan, len(gaps), self.inference.df, np.nan), float(gaps @ gaps)
             rows[held:] -= (
                 np.linalg.lstsq(spread[:held].T, spread[held:].T, rcond=None)[0].T @ rows[:held]
             )
+            rows[held:] = self._separating(rows[held:]) @ rows[held:]
         return f_test(self.solution, rows[held:, :-1], rows[held:, -1]), float(gaps @ gaps)
+
+    def axes(self, order: Sequence[int]) -> np.ndarray:
+        """Return orthonormal axes whose leading ones span the user's columns in this order."""
+        echelon = Echelon.by_size(self.sizes)
+        for j in reversed(order):
+            echelon.add(self.rows[j])
+        return self._orthonormal(echelon.vectors)[::-1, :-1] @ self.inference.inverse
 
     def _orthonormal(self, vectors: list[Vector]) -> np.ndarray:
         """Round exact rows, with their values last, making each orthogonal to the earlier ones."""
@@ -94,11 +103,16 @@ class Tester:
         if mixing is not None:
             rows[:, :-1] = sparse_product(rows[:, :-1], mixing if precise else mixing.high)
         for _ in range(3):  # mixing can bring the rows together again, by up to 21 digits
-            change = separating(rounded(rows)[:, :-1], self.uncertainty)
+            change = self._separating(rounded(rows))
             if not precise or np.linalg.cond(change) < 2:
                 return change @ rounded(rows)
             rows = change @ rows
         return rows.high
+
+    def _separating(self, rows: np.ndarray) -> np.ndarray:
+        """Return the lower triangle that makes rows orthonormal in the metric of the data."""
+        triangle = np.linalg.qr(sparse_product(rows[:, :-1], self.inference.inverse).T, mode="r")
+        return np.linalg.inv(triangle).T
 
 
 def written_test(solution: Solution, hypothesis: str | Sequence[str]) -> FTest:

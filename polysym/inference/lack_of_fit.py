@@ -8,18 +8,23 @@ import pandas as pd
 from polysym.design.rows import Block
 from polysym.errors import AssumptionWarning, ModelError, warn
 from polysym.inference.linear import variance_ratio
-from polysym.solve.solution import Solution
+from polysym.inference.solution import Solution
 
 DECISIVE_DF = 5  # of pure error, below which the test is shown but draws no verdict
 
 
-def pure_error(solution: Solution, block: Block, asked: bool = False) -> tuple[float, int]:
-    """Return the weighted sum of squares among replicates and its df: 0 if they have no scatter.
+def lack_of_fit_if_any(solution: Solution, block: Block, asked: bool = False) -> pd.Series | None:
+    """Return the test, if the fit has one and its replicates have some scatter.
 
     A verdict that was not `asked` for is also withheld from what may be copied rows.
     """
+    if not solution.is_least_squares:
+        return None
     pure, df, copied = among_equal_rows(solution, block)
-    return (pure, df) if pure and (asked or not copied) else (0.0, 0)
+    if not pure or (copied and not asked) or df >= solution.df_resid:
+        return None
+    ssr = solution.require_least_squares("lack-of-fit test").ssr
+    return lack_of_fit_test(ssr, solution.df_resid, pure, df)
 
 
 def among_equal_rows(solution: Solution, block: Block) -> tuple[float, int, bool]:
@@ -55,7 +60,7 @@ def lack_of_fit_test(ssr: float, df_resid: int, pure: float, df_pure: int) -> pd
 
 
 def lack_of_fit(solution: Solution, block: Block) -> pd.Series:
-    solution.inference("lack-of-fit test")
+    ssr = solution.require_least_squares("lack-of-fit test").ssr
     pure, df_pure, _ = among_equal_rows(solution, block)
     if not df_pure:
         raise ModelError(
@@ -73,4 +78,4 @@ def lack_of_fit(solution: Solution, block: Block) -> pd.Series:
             "error to test against. Drop any copies, or use anova().",
             AssumptionWarning,
         )
-    return lack_of_fit_test(solution.ssr, solution.df_resid, pure, df_pure)
+    return lack_of_fit_test(ssr, solution.df_resid, pure, df_pure)

@@ -1,7 +1,4 @@
-"""Estimates, t and F tests of linear functions of the working coefficients, by statsmodels.
-
-statsmodels takes a second to import, so that waits until a test is wanted.
-"""
+"""Estimates, t and F tests of linear functions of the working coefficients, by statsmodels."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -13,8 +10,7 @@ import pandas as pd
 from polysym.algebra.wide import rounded
 from polysym.errors import DataError, check_alpha
 from polysym.inference.covariances import VANISHING
-from polysym.solve.constant import centred
-from polysym.solve.solution import Solution, Uncertainty
+from polysym.inference.solution import Inference, Solution
 
 COEFFICIENT_COLUMNS = pd.Index(["estimate", "std_error", "t", "p_value", "lower", "upper"])
 _NESTED_SHARE = 1e-5  # of a unit vector: above the rounding of the nested directions
@@ -28,16 +24,20 @@ class FTest:
     p_value: float
 
 
-def _ols(factor: np.ndarray, params: np.ndarray, covariance: np.ndarray, df: float) -> Any:
-    """Return statsmodels' OLS on a triangular factor, which stands in for the rows.
+def _results(solution: Solution, wanted: str) -> Any:
+    """Return statsmodels' results on the factor, with the refined coefficients and the true df.
 
-    It tests coefficients correctly, but its residuals are fictitious: never hand it out.
+    Its coefficients are those of columns of length 1: divide a hypothesis by `reduced.norms`.
     """
-    from statsmodels.regression.linear_model import OLS, OLSResults
+    from statsmodels.regression.linear_model import OLSResults
 
-    model = OLS(factor @ params, factor, hasconst=False)
-    model.df_resid, model.df_model = df, len(factor)
-    return OLSResults(model, params, covariance, cov_params_default=covariance)
+    inference = solution.require_inference(wanted)
+    return OLSResults(
+        inference.reduced.ols.model,
+        solution.coefficients.high * inference.reduced.norms,
+        cov_params_default=inference.covariance,
+        df_resid_inference=inference.df,
+    )
 
 
 def _contrast(**parts: Any) -> Any:
@@ -56,75 +56,45 @@ def t_tests(
     return _contrast(effect=estimates, sd=std_errors, t=t, df_denom=df)
 
 
-def wald_test(effects: np.ndarray, covariance: np.ndarray, df: float, scale: float) -> FTest:
-    """Test that coefficients of orthonormal columns are zero. `scale` is the error variance."""
-    count = len(effects)
-    result = partial(FTest, df=count, df_denom=df)
-    if not count or not np.isfinite(covariance).all():
-        return result(F=np.nan, p_value=np.nan)
-    spread = np.linalg.eigvalsh(covariance)
-    if not spread[-1] and not scale and effects.any():
-        return result(F=np.inf, p_value=0.0)
-    if spread[0] <= VANISHING * max(spread[-1], scale):
-        return result(F=np.nan, p_value=np.nan)
-    identity = np.eye(count)
-    results = _ols(identity, effects, covariance, df)
-    test = results.f_test(identity, invcov=np.linalg.inv(covariance))
-    return result(F=float(test.fvalue), p_value=float(test.pvalue))
-
-
 def f_test(solution: Solution, rows: np.ndarray, values: np.ndarray | float = 0.0) -> FTest:
     """Test `rows @ working coefficients == values` with the fit's covariance.
 
-    The rows must be far from parallel in the metric of the data, as the factor's own rows are.
+    The rows must be orthonormal in the metric of the data, as the factor's own rows are. That
+    keeps the check of rank free of the user's units.
     """
-    uncertainty = solution.inference("F-test")
-    gaps = rows @ solution.coefficients.high - values
-    if len(rows):
-        # Orthonormal rows keep the rank check free of the user's units.
-        change = separating(rows, uncertainty)
-        rows, gaps = change @ rows, change @ gaps
-    if solution.df_resid and solution.is_rounding(solution.ssr):
-        # A perfect fit has no error to test against: an effect is either there or rounding.
-        gaps[solution.is_rounding(gaps**2)] = 0.0
-        return wald_test(gaps, np.zeros((len(gaps), len(gaps))), uncertainty.df, 0.0)
-    if uncertainty.cov is None:
-        return variance_ratio(gaps @ gaps, len(gaps), solution.scale, uncertainty.df)
-    covariance = sparse_product(rows, uncertainty.covariance) @ rows.T
-    if uncertainty.nested is not None:
-        covariance[unmeasured(rows @ uncertainty.inverse, uncertainty.nested)] = np.nan
-    return wald_test(gaps, covariance, uncertainty.df, solution.scale)
+    inference = solution.require_inference("F-test")
+    result = partial(FTest, df=len(rows), df_denom=inference.df)
+    if not len(rows) or not solution.df_resid:
+        return result(F=np.nan, p_value=np.nan)
+    if solution.is_perfect:  # with no error to test against, an effect is either there or rounding
+        absent = solution.is_rounding((rows @ solution.coefficients.high - values) ** 2).all()
+        return result(F=np.nan, p_value=np.nan) if absent else result(F=np.inf, p_value=0.0)
+    results, scaled = _results(solution, "F-test"), rows / inference.reduced.norms
+    covariance = sparse_product(scaled, inference.covariance) @ scaled.T
+    if inference.cov.robust:
+        if not np.isfinite(covariance).all() or unmeasured(inference, rows).any():
+            return result(F=np.nan, p_value=np.nan)
+        spread = np.linalg.eigvalsh(covariance)
+        if spread[0] <= VANISHING * max(spread[-1], inference.variance):
+            return result(F=np.nan, p_value=np.nan)
+    hypothesis = scaled, np.broadcast_to(values, len(rows))
+    test = results.f_test(hypothesis, invcov=np.linalg.inv(covariance))
+    return result(F=float(test.fvalue), p_value=float(test.pvalue))
 
 
-def unmeasured(rows: np.ndarray, nested: np.ndarray) -> np.ndarray:
-    """Flag the functions of the effects that depend on one that is nested in a cluster."""
-    return np.linalg.norm(rows @ nested, axis=1) > _NESTED_SHARE * np.linalg.norm(rows, axis=1)
-
-
-def separating(rows: np.ndarray, uncertainty: Uncertainty) -> np.ndarray:
-    """Return the lower triangle that makes rows orthonormal in the metric of the data."""
-    triangle = np.linalg.qr(sparse_product(rows, uncertainty.inverse).T, mode="r")
-    return np.linalg.inv(triangle).T
+def unmeasured(inference: Inference, rows: np.ndarray) -> np.ndarray:
+    """Flag the functions of the coefficients that depend on an effect nested in a cluster."""
+    if inference.nested is None:
+        return np.zeros(len(rows), dtype=bool)
+    rows = rows @ inference.inverse
+    shares = np.linalg.norm(rows @ inference.nested, axis=1)
+    return shares > _NESTED_SHARE * np.linalg.norm(rows, axis=1)
 
 
 def sparse_product(rows: Any, matrix: Any) -> Any:
     """Return `rows @ matrix` at either precision. Most hypotheses involve few coefficients."""
     used = rounded(rows).any(axis=0)
     return rows[:, used] @ matrix[used] if 0 < used.mean() < 0.3 else rows @ matrix
-
-
-def added_by(solution: Solution, columns: slice, values: np.ndarray) -> np.ndarray:
-    """Of a row for each orthonormal column, keep what these add to earlier ones or the constant."""
-    return values[columns] if columns.start else centred(solution, values[columns])
-
-
-def effects_test(solution: Solution, columns: slice) -> FTest:
-    """Test that some working columns add nothing to those before them, or to the constant."""
-    uncertainty = solution.inference("F-test")
-    if uncertainty.cov is not None or solution.is_rounding(solution.ssr):
-        return f_test(solution, added_by(solution, columns, uncertainty.triangle))
-    effects = added_by(solution, columns, solution.effects)
-    return variance_ratio(effects @ effects, len(effects), solution.scale, uncertainty.df)
 
 
 def variance_ratio(sum_sq: float, df: int, scale: float, df_denom: float) -> FTest:
@@ -151,28 +121,31 @@ def parameters(solution: Solution) -> np.ndarray:
     return values
 
 
-def scaled_covariance(solution: Solution, wanted: str) -> tuple[np.ndarray, np.ndarray]:
-    """Return the user's covariance as `(C, powers)`, with row and column j / 2**powers[j]."""
-    known = solution.inference(wanted)
-    results = _ols(known.triangle, solution.coefficients.high, known.covariance, known.df)
-    rows, powers = solution.basis.rounded_map
-    covariance = np.atleast_2d(results.cov_params(r_matrix=rows))
-    if known.nested is not None:
-        unknown = unmeasured(rows @ known.inverse, known.nested)
-        covariance[unknown] = covariance[:, unknown] = np.nan
-    return covariance, powers
+def coefficient_covariance(solution: Solution) -> np.ndarray:
+    inference, (rows, powers) = solution.require_inference("covariance"), solution.basis.rounded_map
+    results = _results(solution, "covariance")
+    covariance = np.atleast_2d(results.cov_params(r_matrix=rows / inference.reduced.norms))
+    unknown = unmeasured(inference, rows)
+    covariance[unknown] = covariance[:, unknown] = np.nan
+    with np.errstate(over="ignore"):
+        return np.ldexp(covariance, np.add.outer(powers, powers))
 
 
 def coefficient_tests(solution: Solution, estimates: np.ndarray, wanted: str) -> Any:
-    covariance, powers = scaled_covariance(solution, wanted)
-    known, variances = solution.inference(wanted), np.maximum(covariance.diagonal(), 0.0)
-    perfect = solution.is_rounding(solution.ssr)
-    if known.cov is None and not perfect:
-        return t_tests(estimates, np.ldexp(np.sqrt(variances), powers), known.df)
-    unit_variances = ((solution.basis.rounded_map[0] @ known.inverse) ** 2).sum(axis=1)
-    variances[variances < VANISHING * solution.scale * unit_variances] = np.nan
-    untestable = perfect & solution.is_rounding(np.ldexp(estimates, -powers) ** 2 / unit_variances)
-    return t_tests(estimates, np.ldexp(np.sqrt(variances), powers), known.df, untestable)
+    """Test each of the user's coefficients, which is a linear function of the working ones."""
+    inference, (rows, powers) = solution.require_inference(wanted), solution.basis.rounded_map
+    with np.errstate(invalid="ignore", divide="ignore"):
+        errors = np.ravel(_results(solution, wanted).t_test(rows / inference.reduced.norms).sd)
+    untestable: Any = False
+    if inference.cov.robust or solution.is_perfect:
+        units = ((rows @ inference.inverse) ** 2).sum(axis=1)
+        vanishing = errors**2 < VANISHING * inference.variance * units
+        errors[vanishing | unmeasured(inference, rows)] = np.nan
+        untestable = solution.is_perfect & solution.is_rounding(
+            np.ldexp(estimates, -powers) ** 2 / units
+        )
+    # The exact estimates replace statsmodels' own, whose sums cancel in calendar years.
+    return t_tests(estimates, np.ldexp(errors, powers), inference.df, untestable)
 
 
 def coefficient_table(tests: Any, index: pd.Index, alpha: float) -> pd.DataFrame:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar, cast
 
 import pandas as pd
 
-from polysym.design.rows import Block, join
+from polysym.design.rows import Block, Rows, join
 from polysym.formula import limits
 
 T = TypeVar("T")
@@ -89,7 +89,7 @@ def either(combine: Callable[[T, T], T], left: T | None, right: T | None) -> T |
 
 
 @dataclass(frozen=True)
-class StreamedRows:
+class StreamedRows(Rows):
     """The `Rows` of a stored file or a Dask frame."""
 
     parts: Streamed  # each a block with its index, or None if it has no fitted row

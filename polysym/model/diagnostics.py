@@ -32,7 +32,7 @@ class Diagnostics(Shown):
     """
 
     def __init__(self, fitted: Fitted) -> None:
-        fitted.solution.inference("influence measures or residual tests")
+        fitted.solution.require_least_squares("influence measures or residual tests")
         self._fitted = fitted
         self._block, self._index = fitted.all_rows("diagnostics()")
         self._measures = influence(fitted.solution, self._block)

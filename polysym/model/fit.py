@@ -18,6 +18,7 @@ from polysym.analysis import interop, new_rows
 from polysym.analysis.log_response import requested_logarithm
 from polysym.analysis.prediction import warn_of_scatter
 from polysym.errors import check_choice
+from polysym.estimators.least_squares import LeastSquares
 from polysym.inference import anova, hypotheses, lack_of_fit
 from polysym.model.frames import with_spec
 from polysym.model.results import Results
@@ -62,7 +63,7 @@ class Fit(Results):
     @property
     def method(self) -> Any:
         """The fit's `method=` with what it learned, such as `alpha`; None for least squares."""
-        return self._solution.method
+        return None if self._solution.method == LeastSquares() else self._solution.method
 
     def equation(
         self, digits: int | None = None, form: str = "auto", names: Mapping[str, Any] | None = None

@@ -3,16 +3,16 @@
 import math
 from dataclasses import replace
 from functools import cached_property
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
 import pandas as pd
 
 from polysym.analysis.fitted import Fitted
-from polysym.inference import linear as inference
-from polysym.inference import statistics
+from polysym.inference.linear import FTest, coefficient_covariance
+from polysym.inference.solution import Solution
+from polysym.inference.statistics import overall_test, statistics
 from polysym.model.frames import with_spec
-from polysym.solve.solution import Solution
 
 
 class Results:
@@ -72,9 +72,7 @@ class Results:
 
     def cov_params(self) -> pd.DataFrame:
         """Return the coefficients' covariance, for reading: sums over it can cancel to nothing."""
-        covariance, powers = inference.scaled_covariance(self._solution, "covariance")
-        with np.errstate(over="ignore"):
-            values = np.ldexp(covariance, np.add.outer(powers, powers))
+        values = coefficient_covariance(self._solution)
         labels = self._fitted.labels
         frame = pd.DataFrame(values, index=labels.view(), columns=labels.view())
         return with_spec(frame, self._solution.spec)
@@ -89,11 +87,11 @@ class Results:
 
     @property
     def df_model(self) -> int:
-        return statistics.goodness(self._solution).df_model
+        return self._statistic("df_model", "degrees of freedom")
 
     @property
     def ssr(self) -> float:
-        return self._solution.ssr
+        return self._statistic("ssr", "sums of squares")
 
     @property
     def scale(self) -> float:
@@ -107,11 +105,11 @@ class Results:
     @property
     def rsquared(self) -> float:
         """R², centred if the model spans a constant and uncentred if not."""
-        return statistics.goodness(self._solution).rsquared
+        return self._statistic("rsquared", "R²")
 
     @property
     def rsquared_adj(self) -> float:
-        return self._likelihood_based("adjusted R²").rsquared_adj
+        return self._statistic("rsquared_adj", "adjusted R²")
 
     @property
     def fvalue(self) -> float:
@@ -123,15 +121,15 @@ class Results:
 
     @property
     def llf(self) -> float:
-        return self._likelihood_based("likelihood").llf
+        return self._statistic("llf", "likelihood")
 
     @property
     def aic(self) -> float:
-        return self._likelihood_based("AIC").aic
+        return self._statistic("aic", "AIC")
 
     @property
     def bic(self) -> float:
-        return self._likelihood_based("BIC").bic
+        return self._statistic("bic", "BIC")
 
     @property
     def fittedvalues(self) -> pd.Series:
@@ -152,10 +150,11 @@ class Results:
         series = pd.Series(np.array(values, ndmin=1), index=self._fitted.labels.view())
         return with_spec(series, self._solution.spec)
 
-    def _likelihood_based(self, wanted: str) -> statistics.Goodness:
-        self._solution.inference(wanted)
-        return statistics.goodness(self._solution)
+    def _statistic(self, name: str, wanted: str) -> Any:
+        if name not in (found := statistics(self._solution)):
+            raise self._solution.lacking(wanted)
+        return found[name]
 
     @cached_property
-    def _overall(self) -> inference.FTest:
-        return statistics.overall_test(self._solution)
+    def _overall(self) -> FTest:
+        return overall_test(self._solution)

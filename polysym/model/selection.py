@@ -10,7 +10,8 @@ import pandas as pd
 
 from polysym.analysis.selection import Request, Selected, select
 from polysym.design.prepare import opened, prepare
-from polysym.inference import covariances
+from polysym.estimators import checked_method
+from polysym.inference.covariances import Covariance, checked_covariance
 from polysym.model.arguments import refuse_arrays
 from polysym.model.fit import Fit
 from polysym.model.shown import Shown
@@ -73,7 +74,7 @@ def select_degree(
     seed: int = 0,
     *,
     weights: Any = None,
-    cov: covariances.Sandwich | None = None,
+    cov: str | Covariance | None = None,
     method: Any = None,
     env: Mapping[str, Any] | None = None,
 ) -> Selection:
@@ -102,7 +103,8 @@ def select_degree(
     (2, ['Intercept', 'x', 'I(x ** 2)'])
     """
     refuse_arrays("ps.select_degree", formula, data)
-    cov = covariances.checked(cov)
-    cluster = cov.by if isinstance(cov, covariances.Cluster) else None
-    prepared = partial(prepare, formula, opened(data), weights=weights, cluster=cluster, env=env)
+    cov = checked_covariance(cov)
+    method = checked_method(method, cov)
+    needs = {"cluster": cov.cluster, "full_rank": method.needs_full_rank}
+    prepared = partial(prepare, formula, opened(data), weights=weights, env=env, **needs)
     return Selection(select(prepared, Request(degrees, by, folds, test, seed, cov, method)))

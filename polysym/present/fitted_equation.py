@@ -15,7 +15,7 @@ def fitted_polynomial(fitted: Fitted) -> FittedPolynomial:
         spec=solution.spec,
         survey=solution.survey,
         estimates=solution.estimates,
-        std_errors=tuple(fitted.tests.sd.tolist()) if solution.uncertainty else None,
+        std_errors=tuple(fitted.tests.sd.tolist()) if solution.inference else None,
         sigma=math.sqrt(solution.scale / typical_weight),
         sample=fitted.design.sample if fitted.design else None,
         predict=solution.fitted,

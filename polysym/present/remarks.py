@@ -3,19 +3,14 @@
 from polysym.analysis.findings import no_scatter
 from polysym.analysis.log_response import logarithm
 from polysym.formula.spec import Spec
-from polysym.inference.covariances import Cluster, describe
+from polysym.inference.solution import Solution
 from polysym.present.equation.notation import Names
 from polysym.present.equation.printers import printer
-from polysym.solve.solution import Solution
 
 
 def is_testable(solution: Solution) -> bool:
     """Whether the fit has standard errors and tests that mean something."""
-    return (
-        solution.uncertainty is not None
-        and solution.df_resid > 0
-        and not solution.is_rounding(solution.ssr)
-    )
+    return solution.inference is not None and solution.df_resid > 0 and not solution.is_perfect
 
 
 def level(alpha: float) -> str:
@@ -23,10 +18,8 @@ def level(alpha: float) -> str:
 
 
 def method(solution: Solution) -> list[str]:
-    if solution.method is None:
-        return []
-    said = [solution.method.describe()]
-    if solution.uncertainty is None:
+    said = list(filter(None, [solution.method.describe()]))
+    if solution.inference is None:
         said.append("Standard errors, p-values and intervals do not apply to these coefficients.")
     return said
 
@@ -55,13 +48,12 @@ def weights(solution: Solution) -> list[str]:
 
 
 def covariance(solution: Solution, with_df: bool = True) -> list[str]:
-    if solution.uncertainty is None or not is_testable(solution):
+    if not is_testable(solution):
         return []
-    phrase = describe(solution.uncertainty.cov, solution.uncertainty.df)
-    phrase = phrase if with_df else phrase.rpartition(", with")[0]
+    phrase = (solution.cov.describe if with_df else solution.cov.phrase)(solution.df_tests)
     said = [f"{phrase[0].upper()}{phrase[1:]}."]
-    if solution.uncertainty.nested is not None:
-        unit = "cluster" if isinstance(solution.uncertainty.cov, Cluster) else "row"
+    if solution.require_inference("errors").nested is not None:
+        unit = "cluster" if solution.survey.clusters else "row"
         said.append(f"An effect that rests on a single {unit} has no standard error.")
     return said
 
@@ -76,7 +68,7 @@ def response(spec: Spec, names: Names | None = None) -> list[str]:
 
 
 def uncentred(solution: Solution) -> list[str]:
-    if solution.has_constant:
+    if solution.has_constant or not solution.squares:
         return []
     return [
         "With no intercept, R² is uncentred and cannot be compared with that of a model that has "

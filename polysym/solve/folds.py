@@ -16,11 +16,12 @@ import numpy as np
 from polysym.basis.working import Basis
 from polysym.design.rows import Block, Design, Survey, join
 from polysym.errors import DataError, LimitError, OptionError
-from polysym.inference.covariances import HAC, Cluster, Sandwich
 from polysym.solve.reduction import gram, sweep
 
 MAX_FOLD_NUMBERS = 300_000_000
 _MOST_SCORED_ROWS = 10_000  # past this, the folds' own sums spare a second pass
+
+FoldKind = Literal["random", "clusters", "blocks"]
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class Folds:
     """A division of a fit's rows into `count` folds, none of them empty."""
 
     count: int
-    kind: Literal["random", "clusters", "blocks"]
+    kind: FoldKind
     units: int  # how many rows or clusters are shared out
     seed: int = 0
 
@@ -56,18 +57,17 @@ class Folds:
         return f"{self.count:,}-fold cross-validation{how.get(self.kind, '')}"
 
 
-def make_folds(survey: Survey, cov: Sandwich | None, count: int = 10, seed: int = 0) -> Folds:
-    """Return the folds that suit `cov`: fewer than `count` if rows or clusters are fewer."""
+def make_folds(survey: Survey, kind: FoldKind, count: int = 10, seed: int = 0) -> Folds:
+    """Share out the rows: into fewer folds than `count` if rows or clusters are fewer."""
     if isinstance(count, bool) or not isinstance(count, Integral) or count < 2:
         raise OptionError(f"folds={count!r} must be a whole number, 2 or more, such as folds=10.")
     if isinstance(seed, bool) or not isinstance(seed, Integral) or seed < 0:
         raise OptionError(f"seed={seed!r} must be a whole number, 0 or more, such as seed=0.")
     if survey.nobs < 2:
         raise DataError("Cross-validation needs at least 2 rows, and there is 1. Add rows.")
-    if isinstance(cov, Cluster):
+    if kind == "clusters":
         assert survey.clusters is not None
         return Folds(min(int(count), survey.clusters), "clusters", survey.clusters, int(seed))
-    kind: Literal["blocks", "random"] = "blocks" if isinstance(cov, HAC) else "random"
     return Folds(min(int(count), survey.nobs), kind, survey.nobs, int(seed))
 
 
@@ -114,6 +114,30 @@ def others(sums: np.ndarray) -> np.ndarray:
     np.cumsum(sums[:-1], axis=0, out=rest[1:])
     rest[:-1] += np.cumsum(sums[:0:-1], axis=0)[::-1]
     return rest
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """One model's weighted squared errors on rows that it was not fitted to, by fold.
+
+    A fold's training rows may leave coefficients undetermined, as for a level with a single row.
+    Those are fitted to the fold itself, which then counts for as many rows fewer.
+    """
+
+    squares: np.ndarray
+    weights: np.ndarray
+    relative_error: float = np.nan  # the standard error of the squares' total, as a share of it
+    undetermined: float = 0.0
+
+    @property
+    def rmse(self) -> float:
+        total = self.weights.sum()
+        return float(np.sqrt(self.squares.sum() / total)) if total > 0 else np.nan
+
+    @property
+    def std_error(self) -> float:
+        """The standard error of `rmse`. A root has half the relative error of its square."""
+        return self.rmse * self.relative_error / 2
 
 
 class Losses:

@@ -23,7 +23,7 @@ _SAMPLE = 2000
 
 
 @dataclass(frozen=True)
-class Part:
+class Part(Rows):
     """The rows that are held out, or the rest."""
 
     rows: Rows

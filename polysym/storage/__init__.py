@@ -9,8 +9,8 @@ from typing import Any
 
 from polysym.analysis.fitted import Digest
 from polysym.errors import DataError, PolysymError
+from polysym.inference.solution import Solution
 from polysym.output import replacing
-from polysym.solve.solution import Solution
 from polysym.storage.codec import decode, encode
 from polysym.storage.migrations import VERSION, migrated
 from polysym.storage.record import SavedModel, packed, unpacked

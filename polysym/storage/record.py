@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -16,11 +16,11 @@ from polysym.basis.layout import Product, lay_out
 from polysym.basis.working import Basis
 from polysym.design.rows import Survey
 from polysym.errors import OptionError, listing
-from polysym.estimators.methods import Method
+from polysym.estimators.estimator import Estimator
 from polysym.formula.evaluate import evaluate
 from polysym.formula.spec import Spec
+from polysym.inference.solution import Inference, Solution, SumsOfSquares
 from polysym.solve.groups import split_of
-from polysym.solve.solution import Solution, Uncertainty
 
 
 @dataclass(frozen=True)
@@ -34,12 +34,13 @@ class SavedModel:
     precise_basis: bool
     coefficients: np.ndarray
     estimates: tuple[Fraction, ...]
-    ssr: float
-    ess: float
-    weight_sum: float
     precise: bool
-    uncertainty: Uncertainty | None
-    method: Method | None
+    weight_sum: float
+    df_resid: int
+    scale: float
+    squares: SumsOfSquares | None
+    inference: Inference | None
+    method: Estimator
     implicit_constant: np.ndarray | None
     digest: Digest
     function_values: np.ndarray  # show whether the functions handed back are the fitted ones
@@ -57,12 +58,13 @@ def packed(solution: Solution, digest: Digest) -> SavedModel:
         basis.precise,
         np.array([solution.coefficients.high, solution.coefficients.low]),
         solution.estimates,
-        solution.ssr,
-        solution.ess,
-        solution.weight_sum,
         solution.precise,
-        solution.uncertainty,
-        solution.method,
+        solution.weight_sum,
+        solution.df_resid,
+        solution.scale,
+        solution.squares,
+        solution.inference,
+        cast(Estimator, solution.method),
         solution.implicit_constant,
         digest,
         _function_values(solution.spec, solution.survey),
@@ -90,11 +92,12 @@ def unpacked(saved: SavedModel, env: Mapping[str, Any]) -> Solution:
         basis,
         Wide(*saved.coefficients),
         saved.estimates,
-        saved.ssr,
-        saved.ess,
-        saved.weight_sum,
         saved.precise,
-        saved.uncertainty,
+        saved.weight_sum,
+        saved.df_resid,
+        saved.scale,
+        saved.squares,
+        saved.inference,
         saved.method,
         saved.implicit_constant,
     )

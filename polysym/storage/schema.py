@@ -11,10 +11,12 @@ from polysym.analysis.prediction import Errors
 from polysym.analysis.support import GroupRanges, Region
 from polysym.basis.ladder import GroupLadders, Ladder
 from polysym.design.rows import Survey
-from polysym.estimators import methods
+from polysym.estimators import descent, penalties, robust
+from polysym.estimators.least_squares import LeastSquares
 from polysym.formula import spec
-from polysym.inference.covariances import HAC, Cluster
-from polysym.solve.solution import Uncertainty
+from polysym.inference.covariances import HAC, HC, Cluster, Covariance
+from polysym.inference.solution import Inference, SumsOfSquares
+from polysym.solve.ols import ReducedRows
 from polysym.storage.record import SavedModel
 
 # Each tag's class and keys. `key:field` is for a field whose name in the code is not its key.
@@ -22,7 +24,7 @@ RECORDS: dict[str, tuple[type, str]] = {
     "SavedModel": (
         SavedModel,
         "spec survey products ladders restriction mixing precise_basis coefficients estimates "
-        "ssr ess weight_sum precise uncertainty method implicit_constant digest "
+        "precise weight_sum df_resid scale squares inference method implicit_constant digest "
         "function_values",
     ),
     # The formula
@@ -58,19 +60,25 @@ RECORDS: dict[str, tuple[type, str]] = {
     # The solution
     "Ladder": (Ladder, "nodes scale"),
     "GroupLadders": (GroupLadders, "factor each"),
-    "Uncertainty": (Uncertainty, "triangle covariance df cov nested"),
+    "SumsOfSquares": (SumsOfSquares, "ssr ess"),
+    "Inference": (Inference, "reduced variance df llf cov sandwich nested"),
+    "ReducedRows": (ReducedRows, "triangle response"),
+    "Classical": (Covariance, ""),
+    "HC": (HC, "kind"),
     "Cluster": (Cluster, "by"),
     "HAC": (HAC, "lags"),
     # The kinds of fit
-    "Ridge": (methods.Ridge, "alpha alphas folds seed search"),
-    "Lasso": (methods.Lasso, "alpha alphas folds seed search"),
-    "ElasticNet": (methods.ElasticNet, "alpha alphas folds seed search l1_ratio"),
-    "Search": (methods.Search, "alphas path cv_mse cv_se"),
+    "LeastSquares": (LeastSquares, ""),
+    "Robust": (robust.Robust, "kind"),
+    "Ridge": (penalties.Ridge, "alpha alphas folds seed search"),
+    "Lasso": (penalties.Lasso, "alpha alphas folds seed search"),
+    "ElasticNet": (penalties.ElasticNet, "alpha alphas folds seed search l1_ratio"),
+    "Search": (penalties.Search, "alphas path cv_mse cv_se"),
     "GradientDescent": (
-        methods.GradientDescent,
+        descent.GradientDescent,
         "learning_rate iterations batch_size tolerance seed textbook history",
     ),
-    "History": (methods.History, "loss least_loss learning_rate distance converged"),
+    "History": (descent.History, "loss least_loss learning_rate distance converged"),
 }
 TAGS = {record: tag for tag, (record, _) in RECORDS.items()}
 

@@ -9,7 +9,6 @@ from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 
 import polysym as ps
 from polysym.design.prepare import prepare
-from polysym.estimators.penalties import held_out_errors
 from polysym.solve.folds import make_folds
 
 METHODS = [ps.Ridge(0.7), ps.Lasso(0.05), ps.ElasticNet(0.05, 0.7)]
@@ -109,7 +108,7 @@ def test_cross_validation_standardises_within_each_fold(mtcars, kind):
     # The rare levels of carb are missing from some training sets.
     formula, method = "mpg ~ poly(wt, hp, degree=2) + C(carb)", kind(alphas=[0.03, 3, 0.3], folds=4)
     design = prepare(formula, mtcars, weights="qsec")
-    folds = make_folds(design.survey, None, 4)
+    folds = make_folds(design.survey, "random", 4)
     fold = folds.of(design.sample)
     dummies = pd.get_dummies(mtcars["carb"], drop_first=True).to_numpy(float)
     X = np.hstack([dummies, expanded(mtcars[["wt", "hp"]], 2)])
@@ -125,9 +124,9 @@ def test_cross_validation_standardises_within_each_fold(mtcars, kind):
     best = errors.sum(axis=0).argmin()
     assert fit.method.alpha == (3, 0.3, 0.03)[best]
     check(fit, fit.method, X, y, w)
-    found, weights, _ = held_out_errors(design, fit.method, folds)
-    np.testing.assert_allclose(found, errors[:, best], rtol=1e-8)
-    np.testing.assert_allclose(weights, np.bincount(fold, w))
+    found = fit.method.held_out(design, fit._solution, folds, fit._solution)
+    np.testing.assert_allclose(found.squares, errors[:, best], rtol=1e-8)
+    np.testing.assert_allclose(found.weights, np.bincount(fold, w))
 
 
 def test_nearly_equal_variables_on_many_rows():

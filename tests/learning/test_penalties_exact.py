@@ -106,7 +106,7 @@ def test_the_faintest_elastic_net_is_validated_as_refits_are():
     search = ps.fit("y ~ x + z", data, degree=5, method=ps.ElasticNet(folds=4)).method.search
     design = prepare("y ~ 1", data)
     fold, method = (
-        make_folds(design.survey, None, 4).of(design.sample),
+        make_folds(design.survey, "random", 4).of(design.sample),
         ps.ElasticNet(search.alphas[-1]),
     )
     errors = [

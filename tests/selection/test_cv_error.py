@@ -18,7 +18,9 @@ def table(rows):
 
 def held_out_losses(data, cov=None, **options):
     design = prepare("y ~ 1", data, cluster="id" if isinstance(cov, ps.Cluster) else None)
-    fold = make_folds(design.survey, cov).of(design.rows.gather("folds")[0])
+    fold = make_folds(design.survey, cov.folds if cov else "random").of(
+        design.rows.gather("folds")[0]
+    )
     losses = pd.Series(0.0, data.index)
     for k in range(10):
         held, fit = data[fold == k], ps.fit("y ~ x", data[fold != k], weights="w", **options)

@@ -8,8 +8,9 @@ import polysym as ps
 from polysym.analysis.selection import Request, select
 from polysym.design.prepare import prepare
 from polysym.design.rows import MemoryRows
+from polysym.estimators.least_squares import LeastSquares, least_squares
+from polysym.inference.covariances import CLASSICAL
 from polysym.solve.folds import fold_grams, make_folds
-from polysym.solve.least_squares import least_squares
 
 RANDOM = np.random.default_rng(0)
 DATA = {
@@ -17,7 +18,7 @@ DATA = {
     "y": RANDOM.normal(size=503),
     "id": RANDOM.integers(0, 37, 503),
 }
-COVS = {"random": None, "clusters": ps.Cluster("id"), "blocks": ps.HAC(2)}
+COVS = {"random": CLASSICAL, "clusters": ps.Cluster("id"), "blocks": ps.HAC(2)}
 
 
 def prepared(**options):
@@ -34,7 +35,7 @@ def in_blocks(design, length):
 def test_random_folds_are_balanced_and_seeded(count):
     design = prepared()
     labels, again, other = (
-        make_folds(design.survey, None, count, seed).of(design.sample) for seed in (0, 0, 1)
+        make_folds(design.survey, "random", count, seed).of(design.sample) for seed in (0, 0, 1)
     )
     sizes = np.bincount(labels)
     assert len(sizes) == min(count, 503)
@@ -45,10 +46,10 @@ def test_random_folds_are_balanced_and_seeded(count):
 
 def test_clusters_stay_whole_and_time_stays_in_blocks():
     design = prepared()
-    labels = make_folds(design.survey, COVS["clusters"]).of(design.sample)
+    labels = make_folds(design.survey, "clusters").of(design.sample)
     assert len(set(zip(DATA["id"], labels, strict=True))) == 37
     assert {len(set(DATA["id"][labels == k])) for k in range(10)} == {3, 4}
-    labels = make_folds(design.survey, COVS["blocks"]).of(design.sample)
+    labels = make_folds(design.survey, "blocks").of(design.sample)
     assert_array_equal(labels, np.sort(labels))
     assert set(np.bincount(labels)) == {50, 51}
 
@@ -56,7 +57,7 @@ def test_clusters_stay_whole_and_time_stays_in_blocks():
 @pytest.mark.parametrize("kind", COVS)
 def test_fold_sums_do_not_depend_on_the_blocks(kind):
     design = prepared(degree=2)
-    basis, folds = least_squares(design).basis, make_folds(design.survey, COVS[kind])
+    basis, folds = least_squares(design).basis, make_folds(design.survey, kind)
     columns = np.vstack([basis.evaluate(design.sample), DATA["y"] - 0.5])
     masks = folds.of(design.sample) == np.arange(10)[:, None]
     expected = [columns * (mask * design.sample.weights) @ columns.T for mask in masks]
@@ -65,6 +66,6 @@ def test_fold_sums_do_not_depend_on_the_blocks(kind):
 
 @pytest.mark.parametrize("kind", COVS)
 def test_selection_does_not_depend_on_the_blocks(kind):
-    request = Request(range(4), "cv", 5, 0.3, 1, COVS[kind], None)
+    request = Request(range(4), "cv", 5, 0.3, 1, COVS[kind], LeastSquares())
     cut = select(lambda **options: in_blocks(prepared(**options), 7), request)
     assert_allclose(cut.table, select(prepared, request).table, rtol=1e-9)

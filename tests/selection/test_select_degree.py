@@ -37,7 +37,7 @@ def d():
 
 def fold_labels(data, cov=None, count=10):
     design = prepare("y ~ 1", data, cluster=cov.by if isinstance(cov, ps.Cluster) else None)
-    return make_folds(design.survey, cov, count).of(design.sample)
+    return make_folds(design.survey, getattr(cov, "folds", "random"), count).of(design.sample)
 
 
 def weighted_rmse(errors, weights):
@@ -117,7 +117,7 @@ def test_one_far_x_gives_the_errors_of_exact_refits(far, seed, weighted):
     data = pd.DataFrame({"x": x, "y": y, "w": root**2})
     chosen = ps.select_degree("y ~ x", data, [1, 3, 6], seed=seed, weights="w")
     design = prepare("y ~ 1", data)
-    dealt = make_folds(design.survey, None, 10, seed).of(design.sample)
+    dealt = make_folds(design.survey, "random", 10, seed).of(design.sample)
     for degree in (1, 3, 6):
         columns = np.column_stack(powers(x, range(degree + 1))) * rationals(root)[:, None]
         for name, labels in (("cv_rmse", dealt), ("loo_rmse", np.arange(30))):
@@ -215,7 +215,7 @@ def test_a_test_fraction_is_the_future_under_hac(d):
 def test_a_test_fraction_divides_the_rows(d, cov):
     data = d[:40].assign(id=np.arange(40) // 2)
     design = prepare("y ~ x", data, cluster="id")
-    training, test = split(design, 0.25, make_folds(design.survey, cov))
+    training, test = split(design, 0.25, make_folds(design.survey, getattr(cov, "folds", "random")))
     used, held = (rows.gather("a test")[1] for rows in (training.rows, test))
     assert sorted([*used, *held]) == list(range(40))
     assert len(held) == 10
@@ -337,7 +337,7 @@ def test_methods(d):
         ({"test": 20}, "fraction"),
         ({"test": 0.999}, "leaves 0 of the 90 rows"),
         ({"test": {"x": [1.0], "y": [np.nan]}}, "no complete row"),
-        ({"method": ps.Ridge(1.0), "by": "aic"}, "not under a penalty"),
+        ({"method": ps.Ridge(1.0), "by": "aic"}, "not for method=Ridge"),
         ({"method": ps.Ridge(1.0), "cov": "HC3"}, "no standard errors"),
     ],
 )

@@ -162,7 +162,7 @@ def test_a_failed_save_leaves_the_old_file(path, monkeypatch):
         raise OSError(28, "No space left on device")
 
     monkeypatch.setattr(Path, "write_text", full_disk)
-    with pytest.raises(ps.OptionError, match="No space left"):
+    with pytest.raises(ps.PolysymError, match="No space left"):
         fitted("years").save(path)
     assert [file.read_text() for file in path.parent.iterdir()] == ["old"]
     with pytest.raises(ps.DataError, match="Check the path"):

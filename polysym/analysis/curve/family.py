@@ -28,7 +28,7 @@ from polysym.analysis.support import Support
 from polysym.design.replay import from_numbers
 from polysym.errors import LimitError, ModelError, OptionError, listing
 from polysym.formula.spec import Clock, Input, Spec
-from polysym.solve.solution import Solution
+from polysym.inference.solution import Solution
 
 MOST_CURVES = 1000
 MOST_ORDER = 100

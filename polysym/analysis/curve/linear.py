@@ -15,8 +15,8 @@ from polysym.analysis.prediction import critical_value
 from polysym.design.rows import Block, Rows
 from polysym.errors import ModelError, check_alpha
 from polysym.inference.linear import t_tests
+from polysym.inference.solution import Solution
 from polysym.solve.reduction import sweep
-from polysym.solve.solution import Solution
 
 Columns = dict[str, Any]
 
@@ -43,8 +43,7 @@ class Estimates:
 def critical(solution: Solution, alpha: float, dimensions: int = 1) -> float:
     """Return an interval's half-width in standard errors, or NaN if the fit has no intervals."""
     check_alpha(alpha)
-    known = solution.uncertainty
-    return critical_value(alpha, known.df, dimensions) if known and known.df > 0 else np.nan
+    return critical_value(alpha, solution.df_tests, dimensions) if solution.df_tests > 0 else np.nan
 
 
 def columns(
@@ -59,8 +58,7 @@ def columns(
     table = {"estimate": values, "std_error": std_errors}
     table |= {"lower": values - half, "upper": values + half}
     if test:
-        df = solution.uncertainty.df if solution.uncertainty else np.nan
-        table["p_value"] = np.atleast_1d(t_tests(values, std_errors, df).pvalue)
+        table["p_value"] = np.atleast_1d(t_tests(values, std_errors, solution.df_tests).pvalue)
     return table
 
 
@@ -155,7 +153,7 @@ def average_slope(
         )
     with np.errstate(all="ignore"):
         mean = sums[None, 1:] * (1 / count)
-        mix, known = solution.basis.mix, solution.uncertainty
+        mix, known = solution.basis.mix, solution.inference
         working = rounded(mean if mix is None else mean @ mix)
         spread = np.full((1, 1), np.nan) if known is None else working @ known.root
         return Estimates(rounded(mean @ solution.product_coefficients), spread)

@@ -25,7 +25,7 @@ from polysym.basis.layout import Product
 from polysym.design.rows import Block
 from polysym.errors import DataError
 from polysym.formula.evaluate import evaluate
-from polysym.solve.solution import Solution
+from polysym.inference.solution import Solution
 
 EPS = float(np.finfo(float).eps)
 TINY = 1e-150  # the squares of smaller numbers underflow
@@ -86,7 +86,7 @@ class Section:
     @cached_property
     def spread(self) -> Any:
         """For each term, how it varies with independent standard errors shared by all sections."""
-        known = self.solution.uncertainty
+        known = self.solution.inference
         return np.full((len(self.keys), 1), np.nan) if known is None else self._folded(known.root)
 
     def inputs(self, x: np.ndarray) -> dict[str, np.ndarray]:
@@ -210,16 +210,19 @@ class Section:
     @cached_property
     def _rounding(self) -> Any:
         solution = self.solution
-        if solution.uncertainty is None:
+        if solution.inference is None:
             with np.errstate(all="ignore"):
                 terms = np.abs(rounded(self.terms(np.linspace(self.low, self.high, 65))))
             sizes = np.where(np.isfinite(terms), terms, 0).max(axis=0)
             largest = max(map(abs, solution.survey.response_range))
             return np.diag(1e-13 * largest / np.where(sizes, sizes, np.inf))
-        size, left = math.hypot(*solution.effects), math.sqrt(solution.ssr)
+        size, left = (
+            math.hypot(*solution.effects),
+            math.sqrt(np.nan_to_num(solution.scale) * solution.df_resid),
+        )
         # What a perfect fit leaves over is the rounding of however the responses were computed.
         error = 4 * (EPS * size + (left if left <= 1e-13 * size else 0.0))
-        return self._folded(solution.uncertainty.inverse * error)
+        return self._folded(solution.inference.inverse * error)
 
     def _value(self, terms: Any) -> np.ndarray:
         return rounded(terms @ self.coefficients)

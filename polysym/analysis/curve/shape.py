@@ -36,7 +36,7 @@ class Shape:
 
 def shape(section: Section, low: float, high: float, alpha: float) -> Shape:
     solution = section.solution
-    df = solution.inference("shape test").df
+    df = solution.require_inference("shape test").df
     if not np.isfinite(section.values(np.array([low, high]))).all():
         raise ModelError("The curve is undefined at an end of within=. Keep it nearer the data.")
     if not np.isfinite(section.moments(np.array([low]))[1, 0]):

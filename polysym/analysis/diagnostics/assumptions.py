@@ -1,4 +1,9 @@
-"""The usual tests of the residuals. Under weights they test the weighted residuals."""
+"""The usual tests of the residuals. Under weights they test the weighted residuals.
+
+statsmodels' `het_breuschpagan` and `linear_reset` need the whole design in memory, and the second
+raises the fitted values to powers as they stand, which a large mean ruins. Those two regressions
+are done here, a piece at a time.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -6,13 +11,15 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 from scipy import linalg, stats
+from statsmodels.stats import stattools
 
 from polysym.analysis.diagnostics.durbin_watson import durbin_watson
 from polysym.analysis.diagnostics.influence import Influence
 from polysym.basis.working import Basis
 from polysym.design.rows import Block
+from polysym.inference.linear import variance_ratio
+from polysym.inference.solution import Solution
 from polysym.solve.reduction import pieces
-from polysym.solve.solution import Solution
 
 _MOST_SHAPIRO_ROWS = 5000
 TESTS = ("breusch_pagan", "durbin_watson", "jarque_bera", "shapiro_wilk", "reset")
@@ -24,8 +31,9 @@ _UNDEFINED = (np.nan, np.nan, np.nan)
 def residual_tests(solution: Solution, block: Block, measures: Influence) -> pd.DataFrame:
     """Return `statistic, df, p_value` by test, NaN where the fit leaves a test undefined."""
     results = [_UNDEFINED] * len(TESTS)
-    if not solution.is_rounding(solution.ssr):
-        residuals = measures.residuals / np.sqrt(solution.ssr / block.size)
+    ssr = solution.require_least_squares("residual tests").ssr
+    if not solution.is_perfect:
+        residuals = measures.residuals / np.sqrt(ssr / block.size)
         statistic, p_value = durbin_watson(solution, block, residuals)
         results = [
             _breusch_pagan(solution, block, residuals),
@@ -42,7 +50,7 @@ def _breusch_pagan(solution: Solution, block: Block, residuals: np.ndarray) -> R
     total = float(squares @ squares)
     if total < 1e-20 * block.size:
         return _UNDEFINED
-    triangle = solution.inference("residual tests").triangle
+    triangle = solution.require_inference("residual tests").triangle
     if block.weights is not None:  # this regression is unweighted
         block, triangle = replace(block, weights=None), triangle[:0]
         for piece in pieces(block, len(solution.basis.layout.products)):
@@ -63,9 +71,8 @@ def _normality(residuals: np.ndarray) -> tuple[Result, Result]:
 
 
 def jarque_bera(residuals: np.ndarray) -> Result:
-    skew, kurtosis = shape_moments(residuals)
-    statistic = len(residuals) * (skew**2 / 6 + kurtosis**2 / 24)
-    return statistic, 2, float(stats.chi2.sf(statistic, 2))
+    statistic, p_value, _, _ = stattools.jarque_bera(residuals)
+    return float(statistic), 2, float(p_value)
 
 
 def shapiro_wilk(residuals: np.ndarray) -> Result:
@@ -77,14 +84,13 @@ def shapiro_wilk(residuals: np.ndarray) -> Result:
 
 def shape_moments(values: np.ndarray) -> tuple[float, float]:
     """Return the skewness and the excess kurtosis."""
-    z = (values - values.mean()) / values.std()
-    squares = z * z
-    return float(squares @ z) / len(z), float(squares @ squares) / len(z) - 3
+    _, _, skew, kurtosis = stattools.jarque_bera(values)
+    return float(skew), float(kurtosis) - 3
 
 
 def _reset(solution: Solution, block: Block, fitted: np.ndarray, residuals: np.ndarray) -> Result:
     """Ramsey's F-test of the squares and cubes of the fitted values."""
-    if solution.is_rounding(solution.ess):
+    if solution.is_rounding(solution.require_least_squares("residual tests").ess):
         return _UNDEFINED
     # With a constant in the model, centring spans the same columns and keeps their digits.
     values = fitted - fitted.mean() * solution.has_constant
@@ -92,13 +98,13 @@ def _reset(solution: Solution, block: Block, fitted: np.ndarray, residuals: np.n
     squares = values**2 * (1 if block.weights is None else np.sqrt(block.weights))
     powers = np.stack([squares, squares * values])
     powers /= np.linalg.norm(powers, axis=1, keepdims=True)
-    triangle = solution.inference("residual tests").triangle
+    triangle = solution.require_inference("residual tests").triangle
     powers = _unexplained(solution.basis, triangle, block, powers)
     explained, df, left = _regression(powers, residuals)
     if not df or df >= solution.df_resid:
         return _UNDEFINED
-    ratio = explained / df / (left / (solution.df_resid - df)) if left else np.inf
-    return ratio, df, float(stats.f.sf(ratio, df, solution.df_resid - df))
+    test = variance_ratio(explained, df, left / (solution.df_resid - df), solution.df_resid - df)
+    return test.F, df, test.p_value
 
 
 def _unexplained(

@@ -1,23 +1,25 @@
-"""The Durbin-Watson test against positive autocorrelation, with p-values as in R's lmtest."""
+"""The Durbin-Watson test against positive autocorrelation.
+
+statsmodels gives the statistic and no p-value. Those here are as in R's lmtest.
+"""
 
 import numpy as np
 from scipy import optimize, stats
+from statsmodels.stats import stattools
 
 from polysym.design.rows import Block
-from polysym.inference.sandwich import orthonormal_rows
+from polysym.inference.solution import Solution
 from polysym.solve.reduction import inner_products, pieces
-from polysym.solve.solution import Solution
 
 _EXACT_BELOW = 100  # rows
 
 
 def durbin_watson(solution: Solution, block: Block, residuals: np.ndarray) -> tuple[float, float]:
-    steps = np.diff(residuals)
-    statistic = float(steps @ steps / (residuals @ residuals))
+    statistic = float(stattools.durbin_watson(residuals))
     if solution.df_resid < 2:  # the design alone fixes the statistic
         return statistic, np.nan
     if block.size < _EXACT_BELOW:
-        columns, _ = orthonormal_rows(solution, solution.basis.size, block)
+        columns, _ = solution.orthonormal_rows(block)
         residual_space = np.linalg.qr(columns.T, mode="complete")[0][:, len(columns) :]
         spectrum = np.linalg.svd(np.diff(residual_space, axis=0), compute_uv=False) ** 2
         return statistic, _chance_negative(spectrum - statistic)
@@ -33,7 +35,7 @@ def _moments(solution: Solution, block: Block) -> tuple[float, float]:
         first = piece.start - block.start
         # With a neighbour on each side; the first and last rows are their own.
         around = np.arange(first - 1, first + piece.size + 1).clip(0, block.size - 1)
-        steps = np.diff(orthonormal_rows(solution, size, block.take(around))[0])
+        steps = np.diff(solution.orthonormal_rows(block.take(around))[0])
         slopes += inner_products(steps[:, 1:])
         bends += float(np.square(np.diff(steps)).sum())
     trace = 2 * (block.size - 1) - slopes.trace()

@@ -1,4 +1,7 @@
-"""Each row's leverage and influence, in closed form from the weighted orthonormal basis."""
+"""Each row's leverage and influence, in closed form from the weighted orthonormal basis.
+
+statsmodels' `OLSInfluence` refits once for each row, and is wrong under weights.
+"""
 
 from dataclasses import dataclass
 from functools import partial
@@ -7,11 +10,9 @@ import numpy as np
 import pandas as pd
 
 from polysym.design.rows import Block
-from polysym.inference.sandwich import orthonormal_rows
+from polysym.inference.scores import NO_SLACK
+from polysym.inference.solution import Solution
 from polysym.solve.reduction import by_row
-from polysym.solve.solution import Solution
-
-NO_SLACK = 1e-10  # a leverage this near to 1 is 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +40,7 @@ def influence(solution: Solution, block: Block) -> Influence:
     leverage, residuals = by_row(block, width, partial(_leverage_and_residuals, solution))
     leverage[leverage > 1 - NO_SLACK] = 1.0
     slack = np.where(leverage < 1, 1 - leverage, np.nan)
-    scale = np.nan if solution.is_rounding(solution.ssr) else solution.scale
+    scale = np.nan if solution.is_perfect else solution.scale
     standardized = residuals / np.sqrt(scale * slack)
     # The residual variance without the row, over that with it.
     shrink = np.maximum(df - standardized**2, 0.0) / (df - 1 if df > 1 else np.nan)
@@ -59,14 +60,14 @@ def influence(solution: Solution, block: Block) -> Influence:
 
 def dfbetas(solution: Solution, block: Block, measures: Influence) -> np.ndarray:
     """Return how far each row moves each of the user's coefficients, in standard errors."""
-    rows = solution.basis.rounded_map[0] @ solution.inference("influence measures").inverse
+    rows = solution.basis.rounded_map[0] @ solution.require_inference("influence measures").inverse
     rows /= np.linalg.norm(rows, axis=1, keepdims=True)
-    width, size = len(solution.basis.layout.products), solution.basis.size
-    pulls = by_row(block, width, lambda piece: rows @ orthonormal_rows(solution, size, piece)[0])
+    width = len(solution.basis.layout.products)
+    pulls = by_row(block, width, lambda piece: rows @ solution.orthonormal_rows(piece)[0])
     with np.errstate(invalid="ignore"):
         return (pulls * (measures.studentized / np.sqrt(1 - measures.leverage))).T
 
 
 def _leverage_and_residuals(solution: Solution, piece: Block) -> np.ndarray:
-    columns, residuals = orthonormal_rows(solution, solution.basis.size, piece)
+    columns, residuals = solution.orthonormal_rows(piece)
     return np.stack([np.einsum("ij,ij->j", columns, columns), residuals])

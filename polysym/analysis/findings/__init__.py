@@ -22,8 +22,7 @@ from polysym.analysis.fitted import Fitted
 from polysym.design.rows import Block, Design
 from polysym.errors import PolysymError, advice, hint
 from polysym.formula.spec import Input
-from polysym.inference.covariances import HAC, Cluster
-from polysym.solve.solution import Solution
+from polysym.inference.solution import Solution
 
 __all__ = ["Finding", "findings", "no_scatter"]
 
@@ -72,23 +71,28 @@ def no_scatter(solution: Solution) -> Finding | None:
     low, high = solution.survey.response_range
     if low == high:
         # With no intercept, a constant response still leaves residuals.
-        undefined = "" if solution.ssr + solution.ess else ", and R², tests and AIC are undefined"
+        undefined = (
+            ""
+            if solution.squares and solution.squares.tss
+            else ", and R², tests and AIC are undefined"
+        )
         return Finding(
             "constant",
             f"The response is constant, so there is nothing to explain{undefined}.",
             f"Check {solution.spec.response_label!r}, and any filter on the rows.",
         )
-    if solution.uncertainty is not None and solution.df_resid <= 0:
+    if solution.inference is not None and solution.df_resid <= 0:
         return Finding(
             "saturated",
             "The fit is saturated: with a coefficient for each row, it would fit any data, and "
             "the residual SD, standard errors, tests, adjusted R² and AIC are undefined.",
             "Lower the degree, or add rows.",
         )
-    if solution.is_rounding(solution.ssr):
+    if solution.is_perfect:
+        which = "every residual is" if solution.squares else "most residuals are"
         return Finding(
             "perfect",
-            "The fit is perfect: every residual is zero to within rounding, so standard errors, "
+            f"The fit is perfect: {which} zero to within rounding, so standard errors, "
             "tests, intervals and AIC are undefined.",
             "If these are measurements, check that the response was not computed from the "
             "predictors.",
@@ -97,7 +101,7 @@ def no_scatter(solution: Solution) -> Finding | None:
 
 
 def _of_design(solution: Solution) -> list[Finding]:
-    if solution.uncertainty is None:  # a penalty is the cure for all of these
+    if solution.inference is None:  # a penalty is the cure for all of these
         return []
     found, size = [], solution.basis.size
     if size > 2 * solution.df_resid:
@@ -110,7 +114,7 @@ def _of_design(solution: Solution) -> list[Finding]:
             )
         )
     clusters = solution.survey.clusters
-    if isinstance(solution.uncertainty.cov, Cluster) and clusters and clusters < _FEW_CLUSTERS:
+    if clusters and clusters < _FEW_CLUSTERS:
         found.append(
             Finding(
                 "few_clusters",
@@ -127,7 +131,7 @@ def _of_design(solution: Solution) -> list[Finding]:
 
 def _out_of_order(solution: Solution, block: Block, whole: bool) -> list[Finding]:
     """HAC takes the rows' order for time, which dates or years that are not sorted belie."""
-    if not (solution.uncertainty and isinstance(solution.uncertainty.cov, HAC)):
+    if solution.cov.folds != "blocks":
         return []
     times = [c.name for c in solution.spec.predictors if _is_time(c, block.inputs[c.name])]
     steps = [np.diff(block.inputs[name]) for name in times]

@@ -5,8 +5,8 @@ import numpy as np
 from polysym.analysis.findings.finding import Finding
 from polysym.design.rows import Block
 from polysym.errors import advice
+from polysym.inference.solution import Solution
 from polysym.io.missing_codes import ColumnEnds, could_be_code
-from polysym.solve.solution import Solution
 
 
 def missing_codes(solution: Solution, block: Block, whole: bool) -> list[Finding]:

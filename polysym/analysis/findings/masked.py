@@ -15,9 +15,8 @@ from scipy import special
 from polysym.analysis.diagnostics.assumptions import spanning_axes
 from polysym.analysis.findings.finding import LEVEL
 from polysym.analysis.findings.patterns import further_terms, weighted_units
-from polysym.analysis.findings.unusual import weighted_residuals
 from polysym.design.rows import Block
-from polysym.solve.solution import Solution
+from polysym.inference.solution import Solution
 
 _MOST_COLUMNS = 30  # past this, the search would keep a display waiting
 _MOST_SHARE = 0.4  # of the rows
@@ -37,7 +36,7 @@ def masked_outliers(solution: Solution, block: Block) -> Masked | None:
     if size > _MOST_COLUMNS or rows < 2 * size + 5:
         return None
     model = spanning_axes(weighted_units(block, solution.basis.evaluate(block)), 1e-10)
-    residuals = weighted_residuals(solution, block) / solution.ssr**0.5
+    residuals = solution.weighted_residuals(block) / (solution.scale * solution.survey.nobs) ** 0.5
     residuals -= model @ (residuals @ model)
     trials = (_trimmed(model, residuals, start) for start in _starts(block, residuals))
     kept = min(trials, key=lambda trial: trial[0])[1]

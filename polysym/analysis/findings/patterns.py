@@ -15,13 +15,12 @@ from polysym.analysis.diagnostics.assumptions import (
     spanning_axes,
 )
 from polysym.analysis.findings.finding import LEVEL, Finding
-from polysym.analysis.findings.unusual import weighted_residuals
 from polysym.analysis.log_response import logarithm
 from polysym.design.rows import Block
 from polysym.errors import advice, hint, listing
-from polysym.inference.covariances import HAC, Cluster, Sandwich
-from polysym.inference.lack_of_fit import DECISIVE_DF, lack_of_fit_test, pure_error
-from polysym.solve.solution import Solution
+from polysym.inference.covariances import Covariance
+from polysym.inference.lack_of_fit import DECISIVE_DF, lack_of_fit_if_any
+from polysym.inference.solution import Solution
 
 _MOST_COLUMNS = 300  # past this, seeking further terms would keep a display waiting
 _MOST_VARIABLES = 12
@@ -44,7 +43,7 @@ class _Addition:
 
 
 def pattern_findings(solution: Solution, block: Block) -> list[Finding]:
-    residuals = weighted_residuals(solution, block) / (solution.ssr / solution.survey.nobs) ** 0.5
+    residuals = solution.weighted_residuals(block) / solution.scale**0.5
     fitted, addition = solution.fitted(block), None
     df, slack = block.size - solution.basis.size * block.size // solution.survey.nobs, 1.0
     if solution.basis.size <= _MOST_COLUMNS:
@@ -58,7 +57,7 @@ def pattern_findings(solution: Solution, block: Block) -> list[Finding]:
     if addition:
         left = residuals - addition.axes @ (residuals @ addition.axes)
         slack = slack - np.einsum("ij,ij->i", addition.axes, addition.axes)
-    cov = solution.uncertainty.cov if solution.uncertainty else None
+    cov = solution.cov
     serial = variance = normality = None
     if left @ left > 1e-16 * (residuals @ residuals):
         free = np.broadcast_to(slack > 1e-6, block.size)
@@ -73,16 +72,16 @@ def pattern_findings(solution: Solution, block: Block) -> list[Finding]:
     shape = None
     if addition and (groups is None or _holds_up(addition, residuals, groups)):
         shape = _missed(addition)
-    elif not (serial or isinstance(cov, Cluster | HAC)) and block.size == solution.survey.nobs:
+    elif cov.independent and not serial and block.size == solution.survey.nobs:
         # Missed means also look like uneven scatter, which in turn shrinks this test's p-value.
         shape = _lack_of_fit(solution, block, LEVEL**3 if variance else LEVEL / 2)
         variance = None if shape else variance
-    if solution.uncertainty is None:  # the rest are about standard errors, and it has none
+    if solution.inference is None:  # the rest are about standard errors, and it has none
         return [shape] if shape else []
     found = [
         shape,
-        None if isinstance(cov, Cluster | HAC) else serial,
-        None if cov else variance,
+        serial if cov.independent else None,
+        None if cov.robust else variance,
         None if shape else normality,
     ]
     return [finding for finding in found if finding]
@@ -152,12 +151,12 @@ def _best_addition(
 
 
 def _independent_groups(
-    block: Block, cov: Sandwich | None, serial: bool, uneven: bool
+    block: Block, cov: Covariance, serial: bool, uneven: bool
 ) -> np.ndarray | None:
     """Label groups of rows whose errors are independent; None if the F-test can be trusted."""
-    if isinstance(cov, Cluster):
+    if block.clusters is not None:
         return block.clusters
-    if serial or isinstance(cov, HAC):
+    if serial or not cov.independent:
         return np.arange(block.size) // max(int(block.size**0.5), 2)
     return np.arange(block.size) if uneven else None
 
@@ -194,11 +193,10 @@ def _missed(addition: _Addition) -> Finding:
 
 
 def _lack_of_fit(solution: Solution, block: Block, level: float) -> Finding | None:
-    pure, df_pure = pure_error(solution, block)
-    if solution.uncertainty is None or df_pure < DECISIVE_DF:
+    test = lack_of_fit_if_any(solution, block)
+    if test is None or test["df_denom"] < DECISIVE_DF or not test["p_value"] < level:
         return None
-    test = lack_of_fit_test(solution.ssr, solution.df_resid, pure, df_pure)
-    if not test["p_value"] < level or pure / df_pure > (1 - _SHARE_MISSED) * solution.scale:
+    if test["pure_error"] / test["df_denom"] > (1 - _SHARE_MISSED) * solution.scale:
         return None
     return Finding(
         "shape",

@@ -4,7 +4,7 @@ import numpy as np
 
 from polysym.analysis.findings.finding import Finding
 from polysym.design.rows import Block
-from polysym.solve.solution import Solution
+from polysym.inference.solution import Solution
 
 
 def is_binary(solution: Solution, block: Block) -> bool:

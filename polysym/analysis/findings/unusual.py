@@ -10,7 +10,7 @@ from polysym.analysis.diagnostics.influence import influence
 from polysym.analysis.findings.finding import LEVEL, Finding
 from polysym.design.rows import Block
 from polysym.errors import listing
-from polysym.solve.solution import Solution
+from polysym.inference.solution import Solution
 
 _LARGEST = 100  # residuals that are looked at besides the examined rows
 _GROSS = 8.0  # standard deviations, which no ordinary misfit explains
@@ -30,8 +30,8 @@ def unusual_rows(
     """`index` is None where the block is only a sample, whose rows cannot be named."""
     positions = _suspects(solution, block, examined)
     suspects, nobs = block.take(positions), solution.survey.nobs
-    if solution.uncertainty is None:
-        distance = np.abs(weighted_residuals(solution, suspects)) / solution.scale**0.5
+    if not solution.is_least_squares:
+        distance = np.abs(solution.weighted_residuals(suspects)) / solution.scale**0.5
         leverage = cooks = np.zeros(len(positions))
         df = nobs
     else:
@@ -118,16 +118,11 @@ def _named(positions: np.ndarray, index: pd.Index | None, verb: str) -> str:
     return f"{subject} {verb}{'s' * one}"
 
 
-def weighted_residuals(solution: Solution, block: Block) -> np.ndarray:
-    residuals = solution.residuals(block)
-    return residuals if block.weights is None else residuals * np.sqrt(block.weights)
-
-
 def _suspects(solution: Solution, block: Block, examined: np.ndarray) -> np.ndarray:
     """Add to the examined rows the largest residuals, the extremes and the rarest levels."""
     if len(examined) == block.size:
         return examined
-    sizes = np.abs(weighted_residuals(solution, block))
+    sizes = np.abs(solution.weighted_residuals(block))
     extremes = [end for atom in block.atoms for end in (atom.argmin(), atom.argmax())]
     rare = [np.flatnonzero((np.bincount(codes) <= 2)[codes]) for codes in block.codes]
     largest = np.argpartition(sizes, -_LARGEST)[-_LARGEST:]

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import islice
 from numbers import Integral, Real
 from typing import Any
@@ -11,24 +10,19 @@ import pandas as pd
 
 from polysym.analysis.fitted import Fitted
 from polysym.analysis.selection import choice
-from polysym.analysis.selection.candidates import (
-    TOO_MANY_TERMS,
-    least_squares_field,
-    penalised_field,
-)
+from polysym.analysis.selection.candidates import TOO_MANY_TERMS, fit_candidates
 from polysym.analysis.selection.holdout import split
 from polysym.analysis.selection.table import degree_table, replicates
 from polysym.design.rows import Design
 from polysym.errors import DataError, FormulaError, LimitError, OptionError, check_choice
-from polysym.estimators.fitting import needs_full_rank, solve
-from polysym.estimators.methods import GradientDescent
+from polysym.estimators.estimator import Estimator
 from polysym.formula import limits
 from polysym.formula.spec import Spec
-from polysym.inference.covariances import Sandwich
+from polysym.inference.covariances import Covariance
 from polysym.inference.lack_of_fit import DECISIVE_DF
 from polysym.solve.folds import make_folds
 
-# `design.prepare.prepare`, with everything bound but `degree`, `check_support` and `penalised`.
+# `design.prepare.prepare`, with everything bound but `degree` and `check_support`.
 Preparer = Callable[..., Design]
 _WRITE_BARE = 'Write the variable alone, as in "y ~ x", and give the degrees to try in degrees=.'
 
@@ -40,8 +34,8 @@ class Request:
     folds: int
     test: Any
     seed: int
-    cov: Sandwich | None
-    method: Any
+    cov: Covariance
+    method: Estimator
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,53 +50,45 @@ class Selected:
 
 def select(prepared: Preparer, request: Request) -> Selected:
     asked, cov, method = _checked_degrees(request.degrees), request.cov, request.method
-    penalised = not needs_full_rank(method)
-    _check_criterion(request, penalised)
-    prepared = partial(prepared, penalised=penalised)
+    _check_criterion(request)
     whole, degrees = _highest_possible(prepared, asked)
     _refuse_written_powers(whole.spec)
-    folds = make_folds(whole.survey, cov, request.folds, request.seed)
+    folds = make_folds(whole.survey, cov.folds, request.folds, request.seed)
     design, test = split(whole, request.test, folds)
-    folds = make_folds(design.survey, cov, request.folds, request.seed)
-    if penalised:
-        if cov is not None:
-            solve(design, cov, method)  # which refuses the pair in its own words
-        field = penalised_field(design, degrees, folds, test, method)
-    else:
-        field = least_squares_field(design, degrees, folds, test)
-    field.skipped.update(dict.fromkeys(asked[len(degrees) :], TOO_MANY_TERMS))
+    folds = make_folds(design.survey, cov.folds, request.folds, request.seed)
+    candidates = fit_candidates(design, degrees, folds, test, method)
+    candidates.skipped.update(dict.fromkeys(asked[len(degrees) :], TOO_MANY_TERMS))
 
     def fit_at(degree: int) -> Fitted:
         # Prepared anew, so that its columns and notes are those that `ps.fit` would give.
         chosen = prepared(degree=degree)
-        return Fitted(solve(chosen, cov, method), chosen)
+        return Fitted(method.solve(chosen, cov), chosen)
 
-    if field.largest is None:
+    if candidates.largest is None:
         fit_at(asked[0])  # most causes have a more precise message there
         training = " left after test=" if design is not whole else ""
         raise DataError(
             f"Not even degree {asked[0]} can be judged on the {design.survey.nobs:,} rows"
-            f"{training}, because {field.skipped[asked[0]]}. Add rows, or use fewer terms."
+            f"{training}, because {candidates.skipped[asked[0]]}. Add rows, or use fewer terms."
         )
-    pure, copied = replicates(design, field.largest)
-    table = degree_table(design, field, cov, pure, test is not None)
-    degree, reason = choice.choose(table, field, request.by, folds)
+    pure, copied = replicates(design, candidates.largest)
+    table = degree_table(design, candidates, cov, pure, test is not None)
+    degree, reason = choice.choose(table, candidates, request.by, folds)
     # The lack-of-fit test needs real replicates, with independent errors.
     trusted = pure[1] >= DECISIVE_DF and folds.kind == "random" and not copied
-    lack = table["lack_of_fit_p"].dropna() if trusted and not penalised else pd.Series(dtype=float)
+    lack = table["lack_of_fit_p"].dropna() if trusted else pd.Series(dtype=float)
     notes = [
         *choice.doubts(
-            table, field, degree, lack, design.sample if folds.kind == "random" else None
+            table, candidates, degree, lack, design.sample if folds.kind == "random" else None
         ),
-        *choice.limitations(table, field, request.by, folds),
+        *choice.limitations(table, candidates, request.by, folds),
     ]
     if isinstance(request.test, Real):
         notes.append(
             f"The table is of {design.survey.nobs:,} training rows; the chosen fit uses all "
             f"{whole.survey.nobs:,}."
         )
-    if isinstance(method, GradientDescent):
-        notes.append("The table is of least squares, which gradient descent approaches.")
+    notes += filter(None, [method.selection_note])
     fitted = fit_at(degree)
     name = choice.criterion_name(request.by, folds)
     return Selected(table, degree, request.by, reason, tuple(notes), _noted(fitted, degree, name))
@@ -111,7 +97,7 @@ def select(prepared: Preparer, request: Request) -> Selected:
 def _noted(fitted: Fitted, degree: int, criterion: str) -> Fitted:
     solution = fitted.solution
     assert fitted.design is not None
-    caveat = ", which its p-values and intervals do not allow for" if solution.uncertainty else ""
+    caveat = ", which its p-values and intervals do not allow for" if solution.inference else ""
     note = f"The degree, {degree}, was picked on these data by {criterion}{caveat}."
     spec = replace(solution.spec, notes=(*solution.spec.notes, note))
     return Fitted(replace(solution, spec=spec), replace(fitted.design, spec=spec))
@@ -127,13 +113,13 @@ def _checked_degrees(degrees: Any) -> list[int]:
     return sorted(set(map(int, given)))
 
 
-def _check_criterion(request: Request, penalised: bool) -> None:
+def _check_criterion(request: Request) -> None:
     check_choice("by", request.by, tuple(choice.CRITERIA))
     if request.by == "test" and request.test is None:
         raise OptionError('by="test" needs test rows. Pass test= a table or a fraction, like 0.25.')
-    if penalised and request.by not in ("cv", "cv_min", "test"):
+    if request.by not in ("cv", "cv_min", "test", *request.method.criteria):
         raise OptionError(
-            f"by={request.by!r} holds for least squares, and not under a penalty. "
+            f"by={request.by!r} holds for least squares, and not for method={request.method!r}. "
             'Use by="cv" or by="test", or leave out method=.'
         )
 

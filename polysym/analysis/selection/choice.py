@@ -7,13 +7,12 @@ import numpy as np
 import pandas as pd
 
 from polysym.analysis.findings.patterns import neighbour_correlation
-from polysym.analysis.findings.unusual import weighted_residuals
-from polysym.analysis.selection.candidates import Field
+from polysym.analysis.selection.candidates import Candidates
 from polysym.design.rows import Block
 from polysym.errors import DataError, listing
 from polysym.inference.linear import variance_ratio
+from polysym.inference.solution import Solution
 from polysym.solve.folds import Folds
-from polysym.solve.solution import Solution
 
 # What `by=` takes, and the column that each reads.
 CRITERIA = {
@@ -36,17 +35,17 @@ def criterion_name(by: str, folds: Folds) -> str:
     return folds.describe() if by.startswith("cv") else names.get(by, by.upper())
 
 
-def choose(table: pd.DataFrame, field: Field, by: str, folds: Folds) -> tuple[int, str]:
+def choose(table: pd.DataFrame, candidates: Candidates, by: str, folds: Folds) -> tuple[int, str]:
     """Return the degree, and a sentence that says why."""
-    degree, why = _by_rule(table, field, by, folds)
+    degree, why = _by_rule(table, candidates, by, folds)
     return degree, f"Degree {degree} was chosen: {why}."
 
 
-def _by_rule(table: pd.DataFrame, field: Field, by: str, folds: Folds) -> tuple[int, str]:
+def _by_rule(table: pd.DataFrame, candidates: Candidates, by: str, folds: Folds) -> tuple[int, str]:
     degrees, values = table.index.tolist(), table[CRITERIA[by]].to_numpy()
     if len(degrees) == 1:
         return degrees[0], "it is the only one that was fitted"
-    if (exact := _lowest_exact(field)) is not None:
+    if (exact := _lowest_exact(candidates)) is not None:
         return exact, "it is the lowest that passes through every row"
     if by == "F":
         significant = np.flatnonzero(values < _F_LEVEL)
@@ -73,12 +72,12 @@ def _by_rule(table: pd.DataFrame, field: Field, by: str, folds: Folds) -> tuple[
                 f"{where}, it is the lowest whose error ({values[place]:.4g}) is within one "
                 f"standard error of the best ({values[best]:.4g}, at degree {degrees[best]})"
             )
-        return _checked_by_tests(table, field, place, best, where) or (degrees[place], why)
+        return _checked_by_tests(table, candidates, place, best, where) or (degrees[place], why)
     return degrees[place], why
 
 
 def _checked_by_tests(
-    table: pd.DataFrame, field: Field, place: int, best: int, where: str
+    table: pd.DataFrame, candidates: Candidates, place: int, best: int, where: str
 ) -> tuple[int, str] | None:
     """Overrule the one-standard-error rule where the tests of the terms contradict it.
 
@@ -94,7 +93,8 @@ def _checked_by_tests(
                 f"({errors.iloc[place]:.4g})"
             )
     lower = place
-    while p_values[lower] >= _F_LEVEL and _own_p_value(field, lower) >= _F_LEVEL:  # first is NaN
+    # The first p-value is NaN, which ends the loop.
+    while p_values[lower] >= _F_LEVEL and _own_p_value(candidates, lower) >= _F_LEVEL:
         lower -= 1
     if lower == place:
         return None
@@ -105,31 +105,34 @@ def _checked_by_tests(
     )
 
 
-def _own_p_value(field: Field, place: int) -> float:
+def _own_p_value(candidates: Candidates, place: int) -> float:
     """Test a degree on its own error. The table's tests are weak if the last has few df."""
-    before, own = (candidate.goodness for candidate in field.candidates[place - 1 : place + 1])
-    df = own.parameters - before.parameters
-    return variance_ratio(before.ssr - own.ssr, df, own.ssr / own.df_resid, own.df_resid).p_value
+    before, own = (m.statistics for m in list(candidates.by_degree.values())[place - 1 : place + 1])
+    if "ssr" not in own:
+        return 1.0  # so the table's test decides
+    df, gained = before["df_resid"] - own["df_resid"], before["ssr"] - own["ssr"]
+    return variance_ratio(gained, int(df), own["sigma"] ** 2, own["df_resid"]).p_value
 
 
-def _lowest_exact(field: Field) -> int | None:
-    largest = field.largest
+def _lowest_exact(candidates: Candidates) -> int | None:
+    largest = candidates.largest
     assert largest is not None
-    if largest.uncertainty is None:
+    if not largest.is_least_squares:
         return None
-    return next((c.degree for c in field.candidates if largest.is_rounding(c.goodness.ssr)), None)
+    models = candidates.by_degree.items()
+    return next((d for d, model in models if largest.is_rounding(model.statistics["ssr"])), None)
 
 
 def doubts(
-    table: pd.DataFrame, field: Field, degree: int, lack: pd.Series, sample: Block | None
+    table: pd.DataFrame, candidates: Candidates, degree: int, lack: pd.Series, sample: Block | None
 ) -> Iterator[str]:
     """Yield any cause to doubt the choice. `lack` and `sample` are of independent rows."""
-    largest = field.largest
+    largest = candidates.largest
     assert largest is not None
-    if _lowest_exact(field) is not None:
+    if _lowest_exact(candidates) is not None:
         return
     passing = lack.index[lack >= _INADEQUATE]
-    spread = ((largest.ssr + largest.ess) / largest.weight_sum) ** 0.5
+    spread = (largest.squares.tss / largest.weight_sum) ** 0.5 if largest.squares else np.inf
     if len(lack) == len(table) and passing.empty:
         yield f"No degree is adequate: each lacks fit against the replicates. {_CURE}"
     elif sample and (name := _pattern_along(largest, sample)):
@@ -148,18 +151,20 @@ def doubts(
             'rest on a few extreme rows, and compare by="F" or by="bic".'
         )
     if degree == table.index[-1] and len(table) > 1:
-        more = "" if max(field.skipped, default=0) > degree else ": try more with degrees="
+        more = "" if max(candidates.skipped, default=0) > degree else ": try more with degrees="
         yield f"The best degree is the last one tried, so a higher one might do better{more}."
 
 
-def limitations(table: pd.DataFrame, field: Field, by: str, folds: Folds) -> Iterator[str]:
+def limitations(
+    table: pd.DataFrame, candidates: Candidates, by: str, folds: Folds
+) -> Iterator[str]:
     """Yield what could not be tried or validated, and what the criterion ignores."""
-    ordered = sorted(field.skipped.items())
+    ordered = sorted(candidates.skipped.items())
     for cause, items in groupby(ordered, key=lambda item: item[1]):
         skipped = [skipped for skipped, _ in items]
         yield f"{_degrees(skipped)} {'were' if skipped[1:] else 'was'} skipped because {cause}."
     if by in ("cv", "cv_min", "loo"):
-        yield from _of_validation(table, field, by)
+        yield from _of_validation(table, candidates, by)
     if by in ("loo", "aic", "bic") and folds.kind != "random":
         name = criterion_name(by, folds)
         yield (
@@ -168,15 +173,15 @@ def limitations(table: pd.DataFrame, field: Field, by: str, folds: Folds) -> Ite
         )
 
 
-def _of_validation(table: pd.DataFrame, field: Field, by: str) -> Iterator[str]:
+def _of_validation(table: pd.DataFrame, candidates: Candidates, by: str) -> Iterator[str]:
     unsupported = table.index[table[CRITERIA[by]].isna()].tolist()
     if unsupported:
         yield (
             f"{_degrees(unsupported)} could not be validated: without the rows held out, the "
             "rest do not determine every term."
         )
-    lowest = field.candidates[0]
-    errors = lowest.singly if by == "loo" else lowest.crossed
+    lowest = next(iter(candidates.by_degree.values()))
+    errors = lowest.leave_one_out if by == "loo" else lowest.cross_validated
     if errors and 0 < errors.undetermined < np.inf:
         yield (
             "Some coefficients, such as those of a level whose rows are all held out together, "
@@ -186,11 +191,11 @@ def _of_validation(table: pd.DataFrame, field: Field, by: str) -> Iterator[str]:
 
 def _pattern_along(largest: Solution, sample: Block) -> str | None:
     """Return a variable in whose order the residuals run together, if there is one."""
-    if largest.uncertainty is None:
+    if largest.inference is None:
         return None
     # Shuffled, so that the table's order plays no part among equal values.
     sample = sample.take(np.random.default_rng(0).permutation(sample.size))
-    residuals = weighted_residuals(largest, sample)
+    residuals = largest.weighted_residuals(sample)
     residuals /= np.abs(residuals).max() or 1.0
     for name in (column.name for column in largest.spec.predictors if column.levels is None):
         if neighbour_correlation(residuals[sample.inputs[name].argsort()], _INADEQUATE / 10):

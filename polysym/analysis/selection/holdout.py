@@ -60,7 +60,7 @@ class _Split(Part):
         positions = np.flatnonzero(held == self.held_out)
         part, numbers = block.take(positions), (units - before)[positions]
         if by_cluster:
-            return replace(part, clusters=numbers), positions
+            return replace(part, extras={**part.extras, "clusters": numbers}), positions
         return replace(part, start=int(numbers[0]) if part.size else 0), positions
 
     def _held(self, units: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

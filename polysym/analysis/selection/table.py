@@ -1,57 +1,53 @@
 """The table by degree."""
 
-from fractions import Fraction
-from itertools import pairwise
-
 import numpy as np
 import pandas as pd
-from scipy import special
 
-from polysym.analysis.selection.candidates import Field, at_degree
-from polysym.analysis.selection.nested import HeldOut
+from polysym.analysis.selection.candidates import Candidates
 from polysym.design.rows import Design
-from polysym.errors import DataError, PolysymError
-from polysym.estimators.fitting import solve
-from polysym.inference.covariances import Sandwich
+from polysym.errors import PolysymError
+from polysym.inference.covariances import Covariance
 from polysym.inference.hypotheses import Tester
 from polysym.inference.lack_of_fit import among_equal_rows, lack_of_fit_test
-from polysym.solve.solution import Solution
+from polysym.inference.nested import nested_tests
+from polysym.inference.solution import Solution
+from polysym.solve.folds import HeldOut
 
 
 def degree_table(
-    design: Design, field: Field, cov: Sandwich | None, pure: tuple[float, int], tested: bool
+    design: Design, candidates: Candidates, cov: Covariance, pure: tuple[float, int], tested: bool
 ) -> pd.DataFrame:
-    """A figure is NaN where it does not apply: to a penalty, or past a perfect fit."""
-    candidates, largest = field.candidates, field.largest
+    """A figure is NaN where it does not apply: to this method, or past a perfect fit."""
+    models, largest = list(candidates.by_degree.values()), candidates.largest
     assert largest is not None
-    fits = [candidate.goodness for candidate in candidates]
-    ssr = np.array([fit.ssr for fit in fits])
-    exact = np.array([largest.is_rounding(fit.ssr) for fit in fits])
-    plain = largest.uncertainty is not None
-    judged = np.where(plain & ~exact, 1.0, np.nan)
-    crossed = [candidate.crossed for candidate in candidates]
-    singly = [candidate.singly for candidate in candidates if candidate.singly]
+
+    def statistic(name: str) -> np.ndarray:
+        return np.array([model.statistics.get(name, np.nan) for model in models])
+
+    inexact = np.where(largest.is_rounding(statistic("ssr")), np.nan, 1.0)
+    by_fold = [model.cross_validated for model in models]
+    by_row = [model.leave_one_out or HeldOut(np.zeros(0), np.zeros(0)) for model in models]
     columns = {
-        "rsquared": [fit.rsquared for fit in fits],
-        "rsquared_adj": [fit.rsquared_adj if plain else np.nan for fit in fits],
-        "aic": judged * [fit.aic for fit in fits],
-        "bic": judged * [fit.bic for fit in fits],
-        "train_rmse": np.sqrt(ssr / largest.weight_sum),
-        "cv_rmse": _supported(crossed) * [errors.rmse for errors in crossed],
-        "cv_se": _supported(crossed) * [errors.std_error for errors in crossed],
-        "loo_rmse": _supported(singly) * [errors.rmse for errors in singly] if plain else judged,
-        "F": np.full(len(fits), np.nan),
-        "p_value": np.full(len(fits), np.nan),
+        "rsquared": statistic("rsquared"),
+        "rsquared_adj": statistic("rsquared_adj"),
+        "aic": inexact * statistic("aic"),
+        "bic": inexact * statistic("bic"),
+        "train_rmse": [model.train_rmse for model in models],
+        "cv_rmse": _supported(by_fold) * [errors.rmse for errors in by_fold],
+        "cv_se": _supported(by_fold) * [errors.std_error for errors in by_fold],
+        "loo_rmse": _supported(by_row) * [errors.rmse for errors in by_row],
+        "F": np.full(len(models), np.nan),
+        "p_value": np.full(len(models), np.nan),
     }
-    if plain and not exact[-1]:
-        tests = _wald_tests(design, field, cov) if cov else _f_tests(field, largest)
-        columns["F"][1:], columns["p_value"][1:] = tests
-    if plain and pure[1]:
-        lack = [lack_of_fit_test(fit.ssr, fit.df_resid, *pure)["p_value"] for fit in fits]
-        columns["lack_of_fit_p"] = judged * lack
+    if largest.inference and not largest.is_perfect:
+        tests = _tests(design, largest, list(candidates.by_degree), cov)
+        columns["F"], columns["p_value"] = tests["F"], tests["p_value"]
+    if pure[1]:
+        fits = zip(statistic("ssr"), statistic("df_resid"), strict=True)
+        columns["lack_of_fit_p"] = inexact * [lack_of_fit_test(*f, *pure)["p_value"] for f in fits]
     if tested:
-        columns["test_rmse"] = [candidate.test_rmse for candidate in candidates]
-    index = pd.Index([candidate.degree for candidate in candidates], name="degree")
+        columns["test_rmse"] = [model.test_rmse for model in models]
+    index = pd.Index(list(candidates.by_degree), name="degree")
     return pd.DataFrame(np.array(list(columns.values())).T, index, list(columns))
 
 
@@ -60,34 +56,26 @@ def _supported(errors: list[HeldOut]) -> np.ndarray:
     return np.array([1.0 if e.undetermined <= errors[0].undetermined else np.nan for e in errors])
 
 
-def _f_tests(field: Field, largest: Solution) -> tuple[np.ndarray, np.ndarray]:
-    """Test each degree against the one before on the largest model's scale, as R's `anova` does."""
-    fits = [candidate.goodness for candidate in field.candidates]
-    df = np.diff([fit.parameters for fit in fits])
-    ratios = np.maximum(-np.diff([fit.ssr for fit in fits]), 0.0) / df / largest.scale
-    return ratios, special.fdtrc(df, largest.df_resid, ratios)
-
-
-def _wald_tests(design: Design, field: Field, cov: Sandwich) -> np.ndarray:
-    """Test each degree's new terms by its own robust covariance, as R's `waldtest` does."""
-    tests = np.full((2, len(field.candidates) - 1), np.nan)
-    for k, (lower, candidate) in enumerate(pairwise(field.candidates)):
-        own = at_degree(design, candidate.degree)
-        try:
-            solution = solve(own, cov)
-        except DataError:  # HC2 and HC3 are undefined at leverage 1
-            continue
-        added = [j for j, column in enumerate(own.spec.columns) if column.generated > lower.degree]
-        test, _ = Tester(solution).test({j: Fraction(1)} for j in added)
-        tests[:, k] = test.F, test.p_value
-    return tests
+def _tests(design: Design, largest: Solution, degrees: list[int], cov: Covariance) -> pd.DataFrame:
+    """Test each degree against the one before."""
+    columns = largest.spec.columns
+    steps = np.searchsorted(degrees, [column.generated for column in columns])
+    order = sorted(range(len(columns)), key=lambda j: (steps[j], columns[j].degree))
+    # The working basis is in order of degree already, unless a fixed term outranks a raised one.
+    in_order = (np.diff([columns[j].degree for j in order]) >= np.sign(np.diff(steps[order]))).all()
+    axes = np.eye(len(order)) if in_order else Tester(largest).axes(order)
+    return nested_tests(
+        largest, axes, np.bincount(steps).cumsum().tolist(), lambda: design.rows, cov
+    )
 
 
 def replicates(design: Design, solution: Solution) -> tuple[tuple[float, int], bool]:
     """Return the pure error with its df, and whether the rows may be copies.
 
-    The df is 0 if the replicates have no scatter, or the rows are not all at hand.
+    The df is 0 if the fit has no such test, the replicates no scatter, or the rows are not at hand.
     """
+    if not solution.is_least_squares:
+        return (0.0, 0), False
     try:
         block, _ = design.rows.gather("lack of fit")
     except PolysymError:

@@ -13,13 +13,15 @@ from polysym.analysis.surface.landscape import Landscape
 from polysym.errors import PolysymError
 from polysym.formula.spec import Column
 from polysym.inference.hypotheses import Tester
-from polysym.inference.lack_of_fit import lack_of_fit_test, pure_error
+from polysym.inference.lack_of_fit import lack_of_fit_if_any
+from polysym.inference.nested import without_squares
+from polysym.inference.statistics import statistics
 
 
 def surface_anova(fitted: Fitted, land: Landscape) -> pd.DataFrame:
     """Test each group of terms after those above it. Lack of fit needs rows with replicates."""
     solution = fitted.solution
-    solution.inference("ANOVA")
+    solution.require_inference("ANOVA")
     groups: dict[tuple[float, str], list[dict[int, Fraction]]] = {}
     for j, column in enumerate(solution.spec.columns):
         groups.setdefault(_group(land, column), []).append({j: Fraction(1)})
@@ -31,20 +33,19 @@ def surface_anova(fitted: Fitted, land: Landscape) -> pd.DataFrame:
         if tested:
             test, sum_sq = tester.test(tested, later)
             rows.append((group[1], test.df, sum_sq, test.F, test.p_value))
-    rows.append(("Residual", solution.df_resid, solution.ssr, np.nan, np.nan))
+    ssr = statistics(solution).get("ssr", np.nan)
+    rows.append(("Residual", solution.df_resid, ssr, np.nan, np.nan))
     try:
         block = fitted.all_rows("lack of fit")[0]
     except PolysymError:  # a saved or streamed fit
         block = None
-    pure, df_pure = (0.0, 0) if block is None else pure_error(solution, block, asked=True)
-    if 0 < df_pure < solution.df_resid:
-        lack = lack_of_fit_test(solution.ssr, solution.df_resid, pure, df_pure)
+    if block and (lack := lack_of_fit_if_any(solution, block, asked=True)) is not None:
         rows.append(("Lack of fit", int(lack["df"]), *lack[["sum_sq", "F", "p_value"]]))
-        rows.append(("Pure error", df_pure, pure, np.nan, np.nan))
+        rows.append(("Pure error", int(lack["df_denom"]), lack["pure_error"], np.nan, np.nan))
         warn_of_scatter(solution, "lack-of-fit tests")
     table = pd.DataFrame(rows, columns=["source", "df", "sum_sq", "F", "p_value"])
     table.insert(3, "mean_sq", table["sum_sq"] / table["df"].where(table["df"] > 0))
-    return table.set_index("source")
+    return without_squares(solution, table.set_index("source"))
 
 
 def _group(land: Landscape, column: Column) -> tuple[float, str]:

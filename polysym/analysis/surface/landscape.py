@@ -32,7 +32,7 @@ from polysym.design.replay import to_numbers
 from polysym.design.rows import Block
 from polysym.errors import LimitError, ModelError, OptionError, listing
 from polysym.formula.spec import Input
-from polysym.solve.solution import Solution
+from polysym.inference.solution import Solution
 
 MOST_VARIABLES = 20
 

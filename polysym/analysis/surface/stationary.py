@@ -40,15 +40,14 @@ def principal_axes(land: Landscape, point: np.ndarray, units: np.ndarray | None 
 
 def spread(land: Landscape, rows: np.ndarray) -> np.ndarray:
     """Return the standard error of each row's estimate; NaN if the fit has none."""
-    known = land.solution.uncertainty
+    known = land.solution.inference
     if known is None:
         return np.full(len(rows), np.nan)
     return np.linalg.norm(rows @ known.root, axis=1)
 
 
 def critical(land: Landscape, alpha: float) -> float:
-    known = land.solution.uncertainty
-    return critical_value(alpha, known.df if known else np.nan)
+    return critical_value(alpha, land.solution.df_tests)
 
 
 def kind(land: Landscape, point: np.ndarray) -> str:
@@ -125,7 +124,7 @@ def limits(land: Landscape, point: np.ndarray, alpha: float) -> np.ndarray:
     The limits invert the test that the gradient is zero, at the least unlikely setting of the
     other variables. In one variable that is Fieller's interval.
     """
-    quantile, known = critical(land, alpha), land.solution.uncertainty
+    quantile, known = critical(land, alpha), land.solution.inference
     if known is None or np.isnan(quantile):
         return np.full((3, len(point)), np.nan)
     axes, noise = principal_axes(land, point), land.local(point).gradient @ known.root
@@ -146,7 +145,7 @@ def limits(land: Landscape, point: np.ndarray, alpha: float) -> np.ndarray:
 
 def _wald(land: Landscape, point: np.ndarray) -> tuple[float, np.ndarray]:
     """Return the Wald statistic for a zero gradient at `point`, and its own gradient."""
-    local, root = land.local(point), land.solution.inference("intervals").root
+    local, root = land.local(point), land.solution.require_inference("intervals").root
     if not np.isfinite(local.hessian).all():
         return np.inf, np.zeros(len(point))
     inverse = np.linalg.pinv(land.along.T @ local.gradient @ root) @ land.along.T

@@ -22,7 +22,7 @@ from polysym.errors import (
     warn,
 )
 from polysym.formula.spec import Input
-from polysym.inference import linear as inference
+from polysym.inference import linear
 
 _GOALS = {"maximum": 1.0, "minimum": -1.0}
 
@@ -119,10 +119,10 @@ def coded_coefficients(land: Landscape, alpha: float) -> pd.DataFrame:
     terms += [(f"{names[i]}:{names[j]}", bend[i, j]) for i, j in combinations(range(len(names)), 2)]
     terms += [(f"I({name} ** 2)", bend[i, i] / 2) for i, name in enumerate(names)]
     labels, rows = zip(*(term for term in terms if term[1].any()), strict=True)
-    known, matrix = land.solution.uncertainty, np.array(rows)
-    errors, df = stationary.spread(land, matrix), known.df if known else np.nan
-    tests = inference.t_tests(matrix @ land.coefficients, errors, df)
-    return inference.coefficient_table(tests, pd.Index(labels), alpha)
+    matrix = np.array(rows)
+    errors, df = stationary.spread(land, matrix), land.solution.df_tests
+    tests = linear.t_tests(matrix @ land.coefficients, errors, df)
+    return linear.coefficient_table(tests, pd.Index(labels), alpha)
 
 
 def optimum(
@@ -164,7 +164,7 @@ def settings_table(
     """Return settings, a row each, with the fitted mean there and its confidence interval."""
     solution, block = land.solution, land.block(natural)
     fit, errors = solution.fitted(block), np.full(len(natural), np.nan)
-    if solution.uncertainty is not None:
+    if solution.inference is not None:
         errors = standard_errors(solution, block)
     margin = stationary.critical(land, alpha) * errors
     answers = {"fit": fit, "std_error": errors, "ci_lower": fit - margin, "ci_upper": fit + margin}

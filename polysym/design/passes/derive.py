@@ -159,6 +159,6 @@ class Encoder(NamedTuple):
             tuple([values[key] for key in self.keys.factors]),
             values.get(self.keys.response),
             values.get(WEIGHED),
-            values.get(CLUSTERS),
+            {"clusters": values[CLUSTERS]} if CLUSTERS in values else {},
             start,
         )

@@ -1,146 +1,188 @@
 """Ridge, lasso and elastic net on the standardised terms, from one reduction of the rows."""
 
-import math
-from dataclasses import replace
-from fractions import Fraction
-from typing import cast
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, field, replace
+from numbers import Integral, Real
 
 import numpy as np
 
-from polysym.algebra.elimination import Vector, add_multiple, combination
-from polysym.algebra.wide import Wide
-from polysym.design.rows import Design
-from polysym.errors import ConvergenceWarning, warn
-from polysym.estimators.methods import Method, Penalty, Search
-from polysym.estimators.penalties.ridge import correction, decompose
-from polysym.estimators.penalties.standardise import (
-    Standardised,
-    reduce_rows,
-    standardise,
-    standardised,
-    terms_of,
-)
-from polysym.estimators.penalties.validation import (
-    Folded,
-    alpha_grid,
-    fold_errors,
-    penalty_path,
-    search,
-    spaced,
-)
-from polysym.solve.constant import spans
-from polysym.solve.factor import gram_matrix
-from polysym.solve.folds import Folds, fold_grams, make_folds
-from polysym.solve.solution import Solution
-
-_EPS = 2.0**-53
-_TOLERANCE = 1e-12  # on the fitted values, relative to their spread
-_MAX_STEPS = 8
+from polysym.design.rows import Design, Rows
+from polysym.errors import ModelError, OptionError
+from polysym.estimators.estimator import Estimator, Validation, is_within
+from polysym.estimators.least_squares import LeastSquares
+from polysym.estimators.penalties import validation
+from polysym.estimators.penalties.solution import penalised_solution
+from polysym.estimators.penalties.standardise import standardised
+from polysym.estimators.penalties.validation import Folded, Search
+from polysym.inference.covariances import CLASSICAL, Covariance
+from polysym.inference.solution import Solution
+from polysym.solve.folds import Folds, HeldOut, make_folds
 
 
-def penalised(design: Design, method: Penalty) -> Solution:
-    """Fit at the method's alpha, or at the one with the least cross-validated error."""
-    if method.alpha is not None:
-        problem = standardised(design)
-        b = penalty_path(problem, method, np.array([method.alpha]))[0]
-        return _solution(design, problem, replace(method, search=None), b)
-    folds = make_folds(design.survey, None, method.folds, method.seed)
-    folded = _by_fold(design, folds)
-    problem = folded.problem
-    found = search(folded, method, alpha_grid(problem, method, design.survey.nobs))
-    best = int(found.cv_mse.argmin())
-    method = replace(method, alpha=float(found.alphas[best]), folds=folds.count, search=found)
-    return _solution(design, problem, method, found.path[best, problem.kept])
+@dataclass(frozen=True, repr=False)
+class Penalty(Estimator):
+    """A penalty on the standardised terms that spares the intercept."""
+
+    alpha: float | None = None
+    _: KW_ONLY
+    alphas: tuple[float, ...] | None = None
+    folds: int = 10
+    seed: int = 0
+    search: Search | None = field(default=None, compare=False)  # if it chose `alpha`
+
+    @property
+    def long_title(self) -> str:
+        return self.title
+
+    @property
+    def needs_full_rank(self) -> bool:
+        return self.alpha == 0
+
+    @property
+    def criteria(self) -> tuple[str, ...]:
+        return LeastSquares().criteria if self.alpha == 0 else ()
+
+    def __post_init__(self) -> None:
+        if self.alpha is not None:
+            cure = "Leave it out to choose it by cross-validation, among alphas= if you give them."
+            self._check("alpha", Real, 0, cure=cure)
+        if self.alphas is not None:
+            values = np.ravel(np.array(self.alphas, dtype=object)).tolist()
+            if not values or not all(is_within(value, Real, 0) and value for value in values):
+                raise OptionError(
+                    "alphas= takes the positive numbers to try, such as alphas=[0.01, 0.1, 1]."
+                )
+            object.__setattr__(self, "alphas", tuple(sorted(set(map(float, values)), reverse=True)))
+        self._check("folds", Integral, 2)
+        self._check("seed", Integral, 0)
+
+    def strengths(self, weight_sum: float) -> tuple[float, float]:
+        """Return `(l1, l2)` at alpha = 1, in `ssr + 2 * l1 * sum(abs(b)) + l2 * sum(b**2)`."""
+        raise NotImplementedError
+
+    def describe(self) -> str:
+        """Say in one sentence how the fit was made."""
+        if self.alpha == 0:
+            return f"{self.long_title} with alpha = 0, which is least squares."
+        size = "alpha" if self.alpha is None else f"alpha = {self.alpha:.4g}"
+        chosen = ""
+        if self.alpha is None or self.search:
+            chosen = f", chosen by {self.folds}-fold cross-validation"
+        if self.search and self.alphas and self.alpha in (self.alphas[0], self.alphas[-1]):
+            chosen += " at one end of the alphas given"
+        return f"{self.long_title} on the standardised terms, with {size}{chosen}."
+
+    def check_covariance(self, cov: Covariance) -> None:
+        if self.alpha != 0:
+            super().check_covariance(cov)
+
+    def solve(self, design: Design, cov: Covariance = CLASSICAL) -> Solution:
+        """Fit at `alpha`, or at the one with the least cross-validated error."""
+        if self.alpha == 0:
+            return replace(LeastSquares().solve(design, cov), method=replace(self, search=None))
+        if self.alpha is not None:
+            problem, alpha, learned = standardised(design), self.alpha, replace(self, search=None)
+            b = validation.coefficient_path(problem, self.strengths, np.array([alpha]))[0]
+        else:
+            folded = self._folded(design)
+            found = validation.search(folded, self.strengths, self._grid(folded))
+            best, problem = int(found.cv_mse.argmin()), folded.problem
+            alpha, b = float(found.alphas[best]), found.path[best, problem.kept]
+            learned = replace(self, alpha=alpha, folds=folded.folds.count, search=found)
+        return penalised_solution(design, problem, b, alpha, self.strengths, learned)
+
+    def validate(
+        self, designs: Sequence[Design], folds: Folds, test: Rows | None, largest: Solution | None
+    ) -> tuple[Solution, dict[int, Validation]]:
+        validate = LeastSquares().validate if self.alpha == 0 else super().validate
+        return validate(designs, folds, test, largest)
+
+    def held_out(
+        self, design: Design, solution: Solution, folds: Folds, largest: Solution
+    ) -> HeldOut:
+        """Each degree is validated at its own alpha, if that was left to be chosen."""
+        assert isinstance(solution.method, Penalty)
+        folded, alphas = validation.by_fold(design, folds), np.array([solution.method.alpha])
+        errors, relative = validation.fold_errors(folded, self.strengths, alphas)
+        return HeldOut(errors[:, 0], folded.grams[:, 0, 0], float(relative[0]))
+
+    def penalty_path(self, design: Design | None, purpose: str) -> tuple[Search, float]:
+        """Around an alpha that the user fixed, the path is worked out when it is asked for."""
+        assert self.alpha is not None
+        if self.search:
+            return self.search, self.alpha
+        if design is None:
+            raise ModelError(
+                f"{purpose} of a fit at a fixed alpha needs the fitted rows, and a saved model "
+                "holds none. Fit the formula to the data again."
+            )
+        folded = self._folded(design)
+        alphas = self._grid(folded)
+        if self.alpha and not alphas[-1] <= self.alpha <= alphas[0]:
+            alphas = validation.spaced(max(alphas[0], self.alpha), min(alphas[-1], self.alpha))
+        return validation.search(folded, self.strengths, alphas), self.alpha
+
+    def _folded(self, design: Design) -> Folded:
+        return validation.by_fold(
+            design, make_folds(design.survey, "random", self.folds, self.seed)
+        )
+
+    def _grid(self, folded: Folded) -> np.ndarray:
+        if self.alphas:
+            return np.array(self.alphas)
+        return validation.alpha_grid(folded.problem, self.strengths, folded.design.survey.nobs)
 
 
-def explore(design: Design, method: Penalty) -> Search:
-    """Return the path and validation curve around an alpha that the user fixed."""
-    folded = _by_fold(design, make_folds(design.survey, None, method.folds, method.seed))
-    alphas = alpha_grid(folded.problem, method, design.survey.nobs)
-    if method.alpha and not alphas[-1] <= method.alpha <= alphas[0]:
-        alphas = spaced(max(alphas[0], method.alpha), min(alphas[-1], method.alpha))
-    return search(folded, method, alphas)
+@dataclass(frozen=True, repr=False)
+class Ridge(Penalty):
+    """Minimise `ssr + alpha * sum(b**2)` over the coefficients b of the standardised terms.
+
+    Without `alpha`, cross-validation chooses it, in `folds` folds drawn with `seed`, among
+    `alphas` or else on a grid that suits the data.
+
+    >>> import polysym as ps
+    >>> data = {"x": range(1, 9), "y": [3, 5, 4, 8, 9, 15, 19, 28]}
+    >>> print(ps.fit("y ~ x", data, degree=2, method=ps.Ridge(1.0)).equation())
+    y = 0.2404*x**2 + 1.029*x + 0.6131
+    """
+
+    def strengths(self, weight_sum: float) -> tuple[float, float]:
+        return 0.0, 1.0
 
 
-def held_out_errors(
-    design: Design, method: Penalty, folds: Folds
-) -> tuple[np.ndarray, np.ndarray, float]:
-    """Return each fold's squared errors at the method's alpha, its weight, and a relative error."""
-    folded = _by_fold(design, folds)
-    errors, relative = fold_errors(folded, method, np.array([method.alpha]))
-    return errors[:, 0], folded.grams[:, 0, 0], float(relative[0])
+@dataclass(frozen=True, repr=False)
+class Lasso(Penalty):
+    """Minimise `mse / 2 + alpha * sum(abs(b))`, which drops terms. Options are as for `Ridge`.
+
+    >>> import polysym as ps
+    >>> data = {"x": range(1, 9), "y": [3, 5, 4, 8, 9, 15, 19, 28]}
+    >>> print(ps.fit("y ~ x", data, degree=2, method=ps.Lasso(0.5)).equation())
+    y = 0.3557*x**2 + 2.304
+    """
+
+    def strengths(self, weight_sum: float) -> tuple[float, float]:
+        return weight_sum, 0.0
 
 
-def _by_fold(design: Design, folds: Folds) -> Folded:
-    terms = terms_of(design)
-    with np.errstate(all="ignore"):
-        grams = fold_grams(design, terms.basis, terms.offset, folds)
-        sums = grams.sum(axis=0)
-    if not np.isfinite(sums).all() or not 1e-200 < sums[-1, -1] < 1e200:
-        sums = gram_matrix(design, terms.basis, terms.offset)  # it refuses what cannot be squared
-    return Folded(design, folds, standardise(terms, reduce_rows(design, terms, sums)), grams)
+@dataclass(frozen=True, repr=False)
+class ElasticNet(Penalty):
+    """Minimise `mse / 2 + alpha * (l1_ratio * sum(abs(b)) + (1 - l1_ratio) * sum(b**2) / 2)`.
 
+    The other options are as for `Ridge`.
 
-def _solution(design: Design, problem: Standardised, method: Penalty, b: np.ndarray) -> Solution:
-    basis = problem.terms.basis
-    estimates = problem.estimates(_refined(problem, method, b).fractions())
-    on_products = combination(basis.columns_in_products, estimates.items())
-    if basis.layout.has_constant:
-        means = problem.product_means[1:] @ _wide(on_products, basis.size).high[1:]
-        level = Fraction(problem.level) - Fraction(means)
-        add_multiple(estimates, level - on_products.get(0, 0), basis.layout.inverse[0])
-        on_products[0] = level
-    coefficients = _wide(on_products, basis.size)
-    residuals = problem.target - problem.root @ coefficients.high
-    ssr = problem.rest + float(residuals @ residuals)
-    gross = np.linalg.norm(problem.root * coefficients.high)
-    gross += math.sqrt(problem.weight_sum) * abs(coefficients.high[0])
-    tss, constant = problem.tss, None
-    # The first row of `matrix` holds the terms' means, and the first product is 1.
-    if not basis.layout.has_constant and spans(problem.matrix, np.eye(1, len(problem.target))[0]):
-        tss = problem.rest + float(problem.target[1:] @ problem.target[1:])
-        constant = np.eye(1, basis.size)[0]
-    return Solution(
-        design.spec,
-        design.survey,
-        basis,
-        coefficients,
-        tuple(estimates.get(j, Fraction(0)) for j in range(len(design.spec.columns))),
-        ssr=ssr,
-        ess=tss - ssr,
-        weight_sum=problem.weight_sum,
-        precise=bool(_EPS * gross > 50 * _TOLERANCE * math.sqrt(ssr)),
-        uncertainty=None,
-        method=cast(Method, method),
-        implicit_constant=constant,
-    )
+    >>> ElasticNet(0.1, 0.9).describe()
+    'Elastic net (l1_ratio = 0.9) on the standardised terms, with alpha = 0.1.'
+    """
 
+    l1_ratio: float = 0.5
 
-def _refined(problem: Standardised, method: Penalty, start: np.ndarray) -> Wide:
-    """Refine the coefficients where they cancel too far for doubles, as they do in years."""
-    b, active = Wide(start), np.flatnonzero(start)
-    allowed = _TOLERANCE * np.linalg.norm(problem.target)
-    if _EPS * np.linalg.norm(problem.matrix * start) <= allowed:
-        return b
-    assert method.alpha is not None
-    l1, l2 = (method.alpha * strength for strength in method.strengths(problem.weight_sum))
-    basis, parts = problem.terms.basis, decompose(problem.matrix[:, active])
-    for _ in range(_MAX_STEPS):
-        exact = combination(basis.columns_in_products, problem.estimates(b.fractions()).items())
-        residuals = problem.target - problem.root @ _wide(exact, basis.size).high
-        step = np.zeros(len(start))
-        step[active] = correction(parts, residuals, b.high[active], l1, l2)
-        b += step
-        if (moved := np.linalg.norm(problem.matrix * step) * _EPS) <= allowed:
-            return b
-    warn(
-        f"At alpha={method.alpha:.3g} the terms are too nearly collinear to solve for: the fitted "
-        f"values may be off by {moved / np.linalg.norm(problem.target):.1g} of their spread. "
-        "Raise alpha, centre the variables, or leave out method= for exact least squares.",
-        ConvergenceWarning,
-    )
-    return b
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._check("l1_ratio", Real, 0, 1, "1 is the lasso, and 0 a ridge.")
 
+    @property
+    def long_title(self) -> str:
+        return f"Elastic net (l1_ratio = {self.l1_ratio:.4g})"
 
-def _wide(vector: Vector, size: int) -> Wide:
-    return Wide.of([vector.get(position, Fraction(0)) for position in range(size)])
+    def strengths(self, weight_sum: float) -> tuple[float, float]:
+        return weight_sum * self.l1_ratio, weight_sum * (1 - self.l1_ratio)

@@ -1,22 +1,25 @@
 """Cross-validating a penalty from each fold's sums. Every training set is standardised anew."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from polysym.design.rows import Block, Design
-from polysym.estimators.methods import Penalty, Search
 from polysym.estimators.penalties.ridge import singular_values
 from polysym.estimators.penalties.solvers import solve_path
 from polysym.estimators.penalties.standardise import (
     Standardised,
     Terms,
+    reduce_rows,
     reduce_sums,
     standardise,
     standardised,
+    terms_of,
 )
-from polysym.solve.folds import Folds, Losses, others
+from polysym.solve.factor import gram_matrix
+from polysym.solve.folds import Folds, Losses, fold_grams, others
 from polysym.solve.reduction import gram, sweep, weighted_columns
 from polysym.solve.subsets import without_fold
 
@@ -24,9 +27,27 @@ _ALPHAS_PER_DECADE = 10
 _MOST_ALPHAS = 100
 
 
-def penalty_path(problem: Standardised, method: Penalty, alphas: np.ndarray) -> np.ndarray:
+# Given the total weight, the `(l1, l2)` of a penalty at alpha = 1.
+Strengths = Callable[[float], tuple[float, float]]
+
+
+@dataclass(frozen=True, eq=False)
+class Search:
+    """A penalty tried at many strengths, strongest first. Its arrays are read-only."""
+
+    alphas: np.ndarray
+    path: np.ndarray  # a row for each alpha: the coefficients of the standardised terms
+    cv_mse: np.ndarray  # the weighted mean squared error on held-out rows
+    cv_se: np.ndarray  # its standard error
+
+    def __post_init__(self) -> None:
+        for array in vars(self).values():
+            array.flags.writeable = False
+
+
+def coefficient_path(problem: Standardised, strengths: Strengths, alphas: np.ndarray) -> np.ndarray:
     """Return a row of standardised coefficients for each alpha, strongest first."""
-    l1, l2 = method.strengths(problem.weight_sum)
+    l1, l2 = strengths(problem.weight_sum)
     return solve_path(problem.matrix, problem.target, l1 * alphas, l2 * alphas)
 
 
@@ -40,8 +61,18 @@ class Folded:
     grams: np.ndarray
 
 
+def by_fold(design: Design, folds: Folds) -> Folded:
+    terms = terms_of(design)
+    with np.errstate(all="ignore"):
+        grams = fold_grams(design, terms.basis, terms.offset, folds)
+        sums = grams.sum(axis=0)
+    if not np.isfinite(sums).all() or not 1e-200 < sums[-1, -1] < 1e200:
+        sums = gram_matrix(design, terms.basis, terms.offset)  # it refuses what cannot be squared
+    return Folded(design, folds, standardise(terms, reduce_rows(design, terms, sums)), grams)
+
+
 def fold_errors(
-    folded: Folded, method: Penalty, alphas: np.ndarray
+    folded: Folded, strengths: Strengths, alphas: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the weighted squared held-out errors by fold and alpha, and their relative errors."""
     errors = np.empty((len(folded.grams), len(alphas)))
@@ -55,7 +86,7 @@ def fold_errors(
             summarise = partial(gram, problem.terms.basis, problem.terms.offset)
             held_out = sweep(rows, len(training), summarise)
         residuals = np.ones((len(alphas), len(training)))
-        residuals[:, :-1] = -penalty_path(problem, method, alphas) @ problem.amounts.T
+        residuals[:, :-1] = -coefficient_path(problem, strengths, alphas) @ problem.amounts.T
         residuals[:, 0] += problem.terms.offset - problem.level
         errors[fold] = ((residuals @ held_out) * residuals).sum(axis=1)
         losses.score(fold, slice(None), partial(_row_errors, problem.terms, residuals))
@@ -67,23 +98,21 @@ def _row_errors(terms: Terms, residuals: np.ndarray, rows: Block) -> np.ndarray:
     return residuals @ weighted_columns(terms.basis, terms.offset, rows)
 
 
-def search(folded: Folded, method: Penalty, alphas: np.ndarray) -> Search:
+def search(folded: Folded, strengths: Strengths, alphas: np.ndarray) -> Search:
     problem, weights = folded.problem, folded.grams[:, 0, 0]
-    errors, relative = fold_errors(folded, method, alphas)
+    errors, relative = fold_errors(folded, strengths, alphas)
     mean = errors.sum(axis=0) / weights.sum()
     path = np.zeros((len(alphas), len(problem.terms.powers)))
-    path[:, problem.kept] = penalty_path(problem, method, alphas)
+    path[:, problem.kept] = coefficient_path(problem, strengths, alphas)
     return Search(alphas, path, mean, mean * relative)
 
 
-def alpha_grid(problem: Standardised, method: Penalty, nobs: int) -> np.ndarray:
-    """Return the user's alphas, or a span from no terms at all to as good as least squares.
+def alpha_grid(problem: Standardised, strengths: Strengths, nobs: int) -> np.ndarray:
+    """Return a span from no terms at all to as good as least squares.
 
     The usual fixed span would stop short: in calendar years, the cubic part of a fit is still
     shrunk at a trillionth of the alpha that flattens the line.
     """
-    if method.alphas:
-        return np.array(method.alphas)
     size = np.linalg.norm(problem.target)
     if not size or not problem.matrix.any():
         return spaced(1e3, 1e-3)
@@ -91,7 +120,7 @@ def alpha_grid(problem: Standardised, method: Penalty, nobs: int) -> np.ndarray:
     # At the weak end, the penalty moves the fit by a small share of its standard error.
     df = nobs - len(problem.target) - 1
     bias = 0.1 * np.clip(np.sqrt(problem.rest / df) / size, 1e-8, 0.01) if df > 0 else 1e-4
-    l1, l2 = method.strengths(problem.weight_sum)
+    l1, l2 = strengths(problem.weight_sum)
     tops, bottoms = [], []
     if l1:
         tops.append(np.abs(problem.target @ problem.matrix).max() / l1 or 1.0)

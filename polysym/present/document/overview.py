@@ -7,7 +7,7 @@ from polysym.analysis.findings import findings
 from polysym.analysis.fitted import Fitted
 from polysym.design.positions import by_position
 from polysym.errors import check_alpha
-from polysym.inference.statistics import goodness
+from polysym.inference.statistics import statistics
 from polysym.present import remarks
 from polysym.present.document.blocks import Block, Bullets, Code, Display, Heading, Paragraph
 from polysym.present.equation.notation import Names
@@ -74,8 +74,8 @@ def coefficients(
 def fit_statistics(fitted: Fitted) -> Grid:
     solution, grid = fitted.solution, statistics_grid(fitted, _STATISTICS)
     renamed = {"Observations": words("Rows"), "p of F": words("p", "p")}
-    if remarks.is_testable(solution) and (df_model := goodness(solution).df_model):
-        title = f"F({df_model}, {solution.inference('F-test').df:.0f})"
+    if remarks.is_testable(solution) and (df_model := statistics(solution)["df_model"]):
+        title = f"F({df_model}, {solution.df_tests:.0f})"
         renamed["F"] = words(title, title)
         if "F" not in [cell.text for cell in grid.header]:
             why = "its covariance is singular, as with fewer clusters than coefficients"

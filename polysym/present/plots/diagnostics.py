@@ -9,10 +9,10 @@ from scipy import special
 
 from polysym.analysis.diagnostics.influence import Influence
 from polysym.errors import ModelError
+from polysym.inference.solution import Solution
 from polysym.present.equation.notation import Names, check_names
 from polysym.present.plots import canvas, labels
 from polysym.present.plots.fonts import legible
-from polysym.solve.solution import Solution
 
 _NAMED = 3  # rows in each panel
 _COOKS_CONTOURS = (0.5, 1.0)

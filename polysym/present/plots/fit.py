@@ -30,6 +30,7 @@ from polysym.analysis.prediction import warn_of_scatter
 from polysym.analysis.support import Support
 from polysym.errors import OptionError, check_alpha, check_choice
 from polysym.formula.spec import Input, Spec
+from polysym.inference.solution import Solution
 from polysym.present.equation.notation import Names, check_names
 from polysym.present.plots import canvas, labels
 from polysym.present.plots.fonts import legible
@@ -47,7 +48,6 @@ from polysym.present.plots.trace import (
     trace,
     weights_follow,
 )
-from polysym.solve.solution import Solution
 
 MOST_PANELS = 16
 MOST_GROUPS = 10
@@ -211,7 +211,7 @@ def _bands(solution: Solution, band: str | None) -> tuple[str, ...]:
     check_choice("band", band, tuple(BANDS))
     if band != "confidence":
         warn_of_scatter(solution, "prediction bands")
-    return BANDS[band] if solution.uncertainty and solution.df_resid > 0 else ()
+    return BANDS[band] if solution.inference and solution.df_resid > 0 else ()
 
 
 def _draw_curves(ax: Axes, scene: _Scene, column: Input, span: Span | None) -> Entries:

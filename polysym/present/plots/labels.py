@@ -16,7 +16,8 @@ from polysym.analysis.fitted import Fitted
 from polysym.analysis.holding import Settings, shown_values, still
 from polysym.errors import OptionError
 from polysym.formula.spec import Input, Spec
-from polysym.inference.statistics import goodness
+from polysym.inference.solution import Solution
+from polysym.inference.statistics import statistics
 from polysym.io.convert import describe_clock
 from polysym.present.curve_text import making_up
 from polysym.present.equation.choice import Chooser
@@ -27,7 +28,6 @@ from polysym.present.fitted_equation import fitted_polynomial
 from polysym.present.numbers import format_number
 from polysym.present.plots.canvas import label
 from polysym.present.tables.grid import amount
-from polysym.solve.solution import Solution
 
 _MOST_ROWS = 4
 _MOST_TERMS = 24
@@ -117,10 +117,9 @@ def equation_rows(fitted: Fitted, names: Names | None, points: float) -> list[st
         ]
     else:
         rows = []
-    fit = goodness(fitted.solution)
-    if np.isfinite(fit.rsquared):
-        kind = "" if fit.has_constant else " (uncentred)"
-        notes.insert(0, f"$R^2$ = {score_text(fit.rsquared)}{kind}")
+    if np.isfinite(rsquared := statistics(fitted.solution).get("rsquared", np.nan)):
+        kind = "" if fitted.solution.has_constant else " (uncentred)"
+        notes.insert(0, f"$R^2$ = {score_text(rsquared)}{kind}")
     return rows + _wrapped([f"{note}, " for note in notes[:-1]] + notes[-1:], points)
 
 

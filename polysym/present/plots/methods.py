@@ -7,10 +7,6 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from polysym.analysis.fitted import Fitted
-from polysym.errors import ModelError
-from polysym.estimators.methods import GradientDescent, Penalty, Search
-from polysym.estimators.penalties import explore
-from polysym.inference.statistics import goodness
 from polysym.present.equation.columns import typeset_column
 from polysym.present.equation.notation import Names, check_names
 from polysym.present.numbers import format_number
@@ -27,12 +23,12 @@ _WIDE_SPAN = 20  # values that differ by more than this factor get a logarithmic
 def plot_path(fitted: Fitted, ax: Any = None, names: Names | None = None) -> Axes:
     """Draw each standardised coefficient against alpha, naming the largest at the fit's alpha."""
     check_names(fitted.solution.spec, names)
-    search, alpha = _search(fitted, "plot_path()")
+    search, alpha = fitted.estimator.penalty_path(fitted.design, "plot_path()")
     ax, spec = canvas.single(ax), fitted.solution.spec
     sizes = np.abs(search.path)
     here = sizes[np.abs(search.alphas - alpha).argmin()]
     # Where the penalty is weak, collinear terms grow huge and would flatten all the rest.
-    spread = np.sqrt(goodness(fitted.solution).tss / fitted.solution.weight_sum)
+    spread = np.sqrt(fitted.errors.spread / fitted.errors.count)
     limit = _MOST_GROWTH * max(here.max(), spread)
     shown = np.logical_and.accumulate((sizes.max(axis=1) <= limit) | (search.alphas >= alpha))
     alphas, path = search.alphas[shown], search.path[shown]
@@ -55,7 +51,7 @@ def plot_path(fitted: Fitted, ax: Any = None, names: Names | None = None) -> Axe
 def plot_validation(fitted: Fitted, ax: Any = None, names: Names | None = None) -> Axes:
     """Draw the held-out root mean squared error against alpha, within one standard error."""
     check_names(fitted.solution.spec, names)
-    search, alpha = _search(fitted, "plot_validation()")
+    search, alpha = fitted.estimator.penalty_path(fitted.design, "plot_validation()")
     ax, rmse = canvas.single(ax), np.sqrt(search.cv_mse)
     # The band is symmetric in ratio, so that it stays above zero.
     ratio = np.sqrt(1 + search.cv_se / np.where(rmse > 0, search.cv_mse, 1.0))
@@ -76,10 +72,7 @@ def plot_validation(fitted: Fitted, ax: Any = None, names: Names | None = None) 
 
 def plot_loss(fitted: Fitted, ax: Any = None) -> Axes:
     """Draw the mean squared error after each iteration, above that of least squares."""
-    method = fitted.solution.method
-    if not isinstance(method, GradientDescent) or method.history is None:
-        raise ModelError("plot_loss() draws a descent's progress. Use method=ps.GradientDescent().")
-    ax, history = canvas.single(ax), method.history
+    history, ax = fitted.estimator.progress(), canvas.single(ax)
     (line,) = ax.plot(history.loss, color=canvas.colour())
     floor = ax.axhline(history.least_loss, color=canvas.ink(), linestyle="--", linewidth=1)
     _scale_errors(ax, np.append(history.loss, history.least_loss or history.loss[-1]))
@@ -90,22 +83,6 @@ def plot_loss(fitted: Fitted, ax: Any = None) -> Axes:
     entries = [(line, f"Learning rate {rate}"), (floor, "Least squares")]
     canvas.legend(ax, entries, loc="upper right")
     return ax
-
-
-def _search(fitted: Fitted, purpose: str) -> tuple[Search, float]:
-    """Return the alphas that were tried, and the fit's own."""
-    method = fitted.solution.method
-    if not isinstance(method, Penalty):
-        raise ModelError(
-            f"{purpose} shows the effect of a penalty, and this fit has none. "
-            "Use method=ps.Ridge(), ps.Lasso() or ps.ElasticNet()."
-        )
-    assert method.alpha is not None
-    if method.search:
-        return method.search, method.alpha
-    fitted.rows(f"{purpose} of a fit at a fixed alpha")
-    assert fitted.design is not None
-    return explore(fitted.design, method), method.alpha
 
 
 def _mark_alpha(ax: Axes, alpha: float) -> tuple[Any, str]:

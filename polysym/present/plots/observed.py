@@ -10,11 +10,11 @@ from polysym.analysis.prediction import Errors, block_errors
 from polysym.design.replay import encode
 from polysym.design.rows import Block
 from polysym.errors import DataError
+from polysym.inference.solution import Solution
 from polysym.present.equation.notation import Names, check_names
 from polysym.present.plots import canvas, labels
 from polysym.present.plots.fonts import legible
 from polysym.present.plots.points import block_points, fitted_points
-from polysym.solve.solution import Solution
 
 
 @legible

@@ -161,7 +161,7 @@ def _training_points(
 def _titles(fits: Sequence[Fitted]) -> list[str]:
     """Name the fits by the first thing that tells them apart."""
     solutions = [fit.solution for fit in fits]
-    methods = [f", {type(s.method).__name__}" if s.method else "" for s in solutions]
+    methods = [f", {s.method.title}" if s.method.title else "" for s in solutions]
     degrees = [
         f"Degree {max(s.basis.layout.degrees)}"
         if all(isinstance(atom, Variable) for atom in s.spec.atoms)

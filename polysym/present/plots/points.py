@@ -8,8 +8,8 @@ import numpy as np
 from polysym.analysis.fitted import Fitted
 from polysym.design.rows import Block
 from polysym.errors import PolysymError
+from polysym.inference.solution import Solution
 from polysym.solve.reduction import sweep
-from polysym.solve.solution import Solution
 
 _OUTLIERS = 200
 

@@ -14,8 +14,7 @@ from polysym.design.rows import Block as RowBlock
 from polysym.errors import ModelError, PolysymError
 from polysym.formula.spec import Spec
 from polysym.inference.anova import anova
-from polysym.inference.covariances import describe
-from polysym.inference.lack_of_fit import lack_of_fit_test, pure_error
+from polysym.inference.lack_of_fit import lack_of_fit_if_any
 from polysym.present import remarks
 from polysym.present.checks import conditioning_blocks, residual_blocks
 from polysym.present.document import overview
@@ -81,14 +80,13 @@ def _methods(fitted: Fitted, names: Names | None, alpha: float) -> list[Block]:
         f"{'coefficient' if count == 1 else 'coefficients'}"
         + (f" and terms up to degree {degree}" if degree > 1 else "")
         + f" was fitted to {solution.survey.nobs:,} observations"
-        + (f" by {how}." if solution.method is None else ".")
+        + ("." if solution.method.describe() else f" by {how}.")
     ]
     if dropped := remarks.dropped(solution):
         said.append(f"That leaves out {dropped}.")
     said += [*remarks.method(solution), *remarks.weights(solution)]
     if remarks.is_testable(solution):
-        known = solution.inference("standard errors")
-        said.append(f"Inference uses {describe(known.cov, known.df)}.")
+        said.append(f"Inference uses {solution.cov.describe(solution.df_tests)}.")
         said.append(f"The t tests are two-sided, and intervals have level {remarks.level(alpha)}.")
     said += [*remarks.response(spec, names), *remarks.uncentred(solution), *spec.notes]
     said.append(
@@ -102,7 +100,7 @@ def _anova(fitted: Fitted, names: Names | None) -> list[Block]:
     solution, spec = fitted.solution, fitted.solution.spec
     if not remarks.is_testable(solution):
         return [Paragraph("F-tests do not apply to this fit.")]
-    robust = solution.inference("ANOVA").cov is not None
+    robust = solution.cov.robust
     notes = ("F is a Wald statistic that uses the robust covariance.",) if robust else ()
     captions = {"degree": "Each degree, tested after the lower ones."}
     if len(spec.predictors) > 1:
@@ -123,14 +121,12 @@ def _anova(fitted: Fitted, names: Names | None) -> list[Block]:
 
 def _lack_of_fit(fitted: Fitted, robust: bool) -> list[Block]:
     solution, rows = fitted.solution, rows_in_memory(fitted)
-    pure, df_pure = pure_error(solution, rows[0]) if rows else (0.0, 0)
-    if not 0 < df_pure < solution.df_resid:
+    if not rows or (test := lack_of_fit_if_any(solution, rows[0])) is None:
         return []
-    test = lack_of_fit_test(solution.ssr, solution.df_resid, pure, df_pure)
     ratio, p = format_number(test["F"], style="unicode"), format_p(test["p_value"], 3, "unicode")
     said = (
-        f"Lack of fit, against the scatter among replicates: F({test['df']:.0f}, {df_pure}) = "
-        f"{ratio}, p {'' if p[0] == '<' else '= '}{p}."
+        f"Lack of fit, against the scatter among replicates: F({test['df']:.0f}, "
+        f"{test['df_denom']:.0f}) = {ratio}, p {'' if p[0] == '<' else '= '}{p}."
     )
     return [Paragraph(said + " This test assumes independent errors of equal variance." * robust)]
 
@@ -144,7 +140,7 @@ def _conditioning(fitted: Fitted, names: Names | None) -> list[Block]:
 
 def _diagnostics(fitted: Fitted, row_labels: bool) -> list[Block]:
     solution = fitted.solution
-    if not remarks.is_testable(solution):
+    if not (remarks.is_testable(solution) and solution.is_least_squares):
         return [Paragraph("Residual tests and measures of influence do not apply to this fit.")]
     if not (rows := rows_in_memory(fitted)):
         why = "it was streamed from its source" if fitted.design else "a saved model holds none"

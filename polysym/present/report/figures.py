@@ -66,10 +66,10 @@ def figures_of(fitted: Fitted, names: Names | None, alpha: float, kind: str) -> 
             fitted, canvas, band=band, alpha=alpha, equation=False, names=names
         ),
     )
-    if fitted.design and (count > 1 or not solution.uncertainty):
+    if fitted.design and (count > 1 or not solution.is_least_squares):
         caption = "Observed against predicted values."
         yield drawn("observed", caption, 1, partial(plot_observed, fitted, names=names))
-    if tested and (rows := rows_in_memory(fitted)):
+    if tested and solution.is_least_squares and (rows := rows_in_memory(fitted)):
         draw = partial(
             plot_diagnostics, solution, influence(solution, rows[0]), rows[1], names=names
         )

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from polysym.analysis.fitted import Fitted
 from polysym.formula.spec import Column, Spec
-from polysym.inference import statistics
+from polysym.inference.statistics import overall_test, statistics
 from polysym.present import remarks
 from polysym.present.equation.choice import Chooser
 from polysym.present.equation.columns import typeset_column
@@ -175,7 +175,7 @@ def side_by_side(fits: Mapping[str, Fitted], options: Options) -> Grid:
             notes.append("Standard errors are in parentheses.")
         if options.uncertainty in ("ci", "both"):
             notes.append(f"{remarks.level(options.alpha)} confidence intervals are in brackets.")
-        dfs = [f"{m.fitted.solution.inference('tests').df:,.0f}" for m in models if m.tested]
+        dfs = [f"{m.fitted.solution.df_tests:,.0f}" for m in models if m.tested]
         counts = dfs[0] if len(set(dfs)) == 1 else f"{', '.join(dfs[:-1])} and {dfs[-1]}"
         notes.append(f"The t tests have {counts} degrees of freedom.")
         notes += [_STARS_NOTE] * options.stars
@@ -226,16 +226,12 @@ def _statistics_rows(fits: Sequence[Fitted], options: Options) -> list[Row]:
 
 def _statistics(fitted: Fitted, wanted: Sequence[str]) -> dict[str, float]:
     solution = fitted.solution
-    goodness = statistics.goodness(solution)
-    values = {"nobs": goodness.nobs, "rsquared": goodness.rsquared}
-    values["sigma"] = math.sqrt(solution.scale)
-    if solution.uncertainty:
-        values |= {"rsquared_adj": goodness.rsquared_adj, "df_resid": goodness.df_resid}
-    if remarks.is_testable(solution):
-        values |= {"llf": goodness.llf, "aic": goodness.aic, "bic": goodness.bic}
-        if {"fvalue", "f_pvalue"} & set(wanted):
-            test = statistics.overall_test(solution)
-            values |= {"fvalue": test.F, "f_pvalue": test.p_value}
+    values = statistics(solution)
+    if not remarks.is_testable(solution):
+        return {key: value for key, value in values.items() if key not in ("llf", "aic", "bic")}
+    if {"fvalue", "f_pvalue"} & set(wanted):
+        test = overall_test(solution)
+        values |= {"fvalue": test.F, "f_pvalue": test.p_value}
     return values
 
 

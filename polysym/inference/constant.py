@@ -5,7 +5,6 @@ Only the data can show this. Such a model is judged against the mean, like one w
 """
 
 import math
-from dataclasses import replace
 from fractions import Fraction
 from functools import partial
 
@@ -16,29 +15,22 @@ from polysym.algebra.elimination import Vector
 from polysym.algebra.wide import Wide
 from polysym.basis.working import Basis
 from polysym.design.rows import Block, Design
+from polysym.inference.solution import Solution
 from polysym.solve.reduction import sweep
-from polysym.solve.solution import Solution
 
 CONSTANT_WITHIN = 1e-6  # of 1, in root mean square: shares kept in single precision still count
 
 
-def with_implicit_constant(solution: Solution, design: Design) -> Solution:
-    """Find whether a least-squares fit spans a constant, and if so centre what it explains."""
-    basis, inverse = solution.basis, solution.inference("R²").inverse
+def implicit_constant(solution: Solution, design: Design) -> np.ndarray | None:
+    """Return the working coefficients that give 1, where only the data show that some do."""
+    basis, inverse = solution.basis, solution.require_inference("R²").inverse
     if basis.layout.has_constant or _sample_denies(solution, design.sample):
-        return solution
+        return None
     constant = np.zeros(basis.size)
     for _ in range(2):  # the second pass measures what the first leaves, without cancellation
         sums = sweep(design.rows, len(basis.layout.products), partial(_shortfall, basis, constant))
         constant = constant + inverse @ (sums[:-1] @ inverse)
-    if sums[-1] > CONSTANT_WITHIN**2 * solution.weight_sum:
-        return solution
-    solution = replace(solution, implicit_constant=constant)
-    low, high = design.survey.response_range
-    if low == high:
-        return replace(solution, ssr=0.0, ess=0.0)
-    effects = centred(solution, solution.effects)
-    return replace(solution, ess=float(effects @ effects))
+    return constant if sums[-1] <= CONSTANT_WITHIN**2 * solution.weight_sum else None
 
 
 def _sample_denies(solution: Solution, sample: Block) -> bool:
@@ -47,7 +39,7 @@ def _sample_denies(solution: Solution, sample: Block) -> bool:
     if not 20 * basis.size <= sample.size < solution.survey.nobs:
         return False
     root = np.ones(sample.size) if sample.weights is None else np.sqrt(sample.weights)
-    columns = (basis.evaluate(sample) * root).T @ solution.inference("R²").inverse
+    columns = (basis.evaluate(sample) * root).T @ solution.require_inference("R²").inverse
     return not spans(columns, root)
 
 
@@ -69,7 +61,7 @@ def constant_axis(solution: Solution, size: int) -> np.ndarray | None:
     """Return the constant as a unit vector in the first orthonormal columns, if they span it."""
     if solution.implicit_constant is None:
         return np.eye(1, size)[0] if solution.has_constant else None
-    axis = solution.inference("R²").triangle @ solution.implicit_constant
+    axis = solution.require_inference("R²").triangle @ solution.implicit_constant
     axis /= np.linalg.norm(axis)
     return axis[:size] if np.linalg.norm(axis[size:]) <= CONSTANT_WITHIN else None
 
@@ -89,7 +81,9 @@ def constant_in_columns(solution: Solution) -> Vector:
         return basis.layout.inverse[0] if solution.has_constant else {}
     rows, _ = basis.rounded_map
     # How much of the constant would be lost without each column.
-    lost = np.abs(rows @ constant) / np.linalg.norm(rows @ solution.inference("R²").inverse, axis=1)
+    lost = np.abs(rows @ constant) / np.linalg.norm(
+        rows @ solution.require_inference("R²").inverse, axis=1
+    )
     needed = np.flatnonzero(lost > CONSTANT_WITHIN * math.sqrt(solution.weight_sum))
     amounts: tuple[Fraction, ...] = basis.on_columns(Wide(constant))
     return {j: amounts[j] for j in needed.tolist()}

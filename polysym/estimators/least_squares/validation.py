@@ -6,47 +6,24 @@ rather than the response, so neither calendar years nor a near-perfect fit cance
 """
 
 import operator
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 from scipy.linalg import lapack
 
-from polysym.analysis.diagnostics.influence import NO_SLACK
-from polysym.analysis.findings.unusual import weighted_residuals
-from polysym.analysis.selection.refit import refitted, squared_errors, total_weight
 from polysym.design.rows import Block, Design, Rows
-from polysym.inference.sandwich import orthonormal_rows
-from polysym.solve.folds import Folds, Losses, check_size, in_fold_order, others
+from polysym.formula.spec import Spec
+from polysym.inference.scores import NO_SLACK
+from polysym.inference.solution import Solution
+from polysym.solve.folds import Folds, HeldOut, Losses, check_size, in_fold_order, others
 from polysym.solve.reduction import sweep
-from polysym.solve.solution import Solution
 
+# Really fits designs without a fold, where sums over the whole fit cannot stand in for that.
+Refit = Callable[[Sequence[Design], Folds, int], list[tuple[Solution, float]]]
 # Where the rows left hold less than this of some column's squares, the model is really refitted.
 _LEAST_SHARE = 1e-6
-
-
-@dataclass(frozen=True)
-class HeldOut:
-    """One model's weighted squared errors on rows that it was not fitted to, by fold.
-
-    A fold's training rows may leave coefficients undetermined, as for a level with a single row.
-    Those are fitted to the fold itself, which then counts for as many rows fewer.
-    """
-
-    squares: np.ndarray
-    weights: np.ndarray
-    relative_error: float = np.nan  # the standard error of the squares' total, as a share of it
-    undetermined: float = 0.0
-
-    @property
-    def rmse(self) -> float:
-        total = self.weights.sum()
-        return float(np.sqrt(self.squares.sum() / total)) if total > 0 else np.nan
-
-    @property
-    def std_error(self) -> float:
-        """The standard error of `rmse`. A root has half the relative error of its square."""
-        return self.rmse * self.relative_error / 2
 
 
 @dataclass(frozen=True)
@@ -61,42 +38,48 @@ class _Sums:
         return _Sums(*map(operator.add, vars(self).values(), vars(other).values()))
 
 
-def residual_recipes(solution: Solution, sizes: list[int]) -> np.ndarray:
+def leads(smaller: Spec, spec: Spec) -> bool:
+    """Whether some of a model's columns are spanned by leading columns of its working basis."""
+    highest = max(column.degree for column in smaller.columns)
+    return sum(column.degree <= highest for column in spec.columns) == len(smaller.columns)
+
+
+def _residual_maps(solution: Solution, sizes: list[int]) -> np.ndarray:
     """Return a row for each model: its residuals as a combination of [Q | e]."""
     amounts = np.append(solution.effects, 1.0)
     return amounts * (np.arange(len(amounts)) >= np.array(sizes)[:, None])
 
 
-def validate(
-    solution: Solution, designs: list[Design], folds: Folds
+def validate_nested(
+    solution: Solution, designs: list[Design], folds: Folds, refitted: Refit
 ) -> tuple[list[HeldOut], list[HeldOut]]:
     """Return the cross-validated and leave-one-out errors of these nested models."""
     check_size(folds, solution.basis.size)
     sizes, nobs = [len(design.spec.columns) for design in designs], solution.survey.nobs
-    recipes = residual_recipes(solution, sizes)
+    maps = _residual_maps(solution, sizes)
     # A fold that takes a whole level with it would only fail to be refitted.
     levels = sum(not column.degree for column in solution.spec.columns)
     levels *= levels > 1
-    summarise = partial(_piece_sums, solution, sizes, recipes, folds, levels)
+    summarise = partial(_piece_sums, solution, sizes, maps, folds, levels)
     sums = sweep(designs[0].rows, 2 * len(solution.basis.layout.products), summarise)
     counts, weights = sums.totals
 
     squares, lost = np.zeros((2, len(sizes), folds.count))
     losses = Losses(designs[0], folds, len(sizes))
     for fold, (training, own) in enumerate(zip(others(sums.grams), sums.grams, strict=True)):
-        errors, sound = _fold_errors(training, sizes, recipes)
+        errors, sound = _fold_errors(training, sizes, maps)
         first, stop = np.searchsorted(sizes, [sound, nobs - counts[fold]], "right")
         refits = refitted(designs[first:stop] if sound >= levels else [], folds, fold)
         for k in range(first + len(refits), stop):
-            errors[:, k], lost[k, fold] = _with_gaps(training, own, sizes[k], recipes[k])
+            errors[:, k], lost[k, fold] = _with_gaps(training, own, sizes[k], maps[k])
         squares[:, fold] = _squares_on(own, errors)
         losses.score(fold, slice(None), partial(_errors, solution, errors.T))
-        for k, (refit, held_out) in enumerate(refits, first):
-            squares[k, fold] = squared_errors(refit, held_out)[0]
-            losses.score(fold, k, partial(weighted_residuals, refit))
+        for k, (refit, loss) in enumerate(refits, first):
+            squares[k, fold] = loss
+            losses.score(fold, k, refit.weighted_residuals)
         squares[stop:, fold], lost[stop:, fold] = np.nan, np.inf
     relative = losses.relative_errors(squares, counts, lost.sum(axis=1))
-    crossed = [
+    by_fold = [
         HeldOut(own, weights * np.maximum(1 - gaps / counts, 0.0), error, gaps.sum())
         for own, error, gaps in zip(squares, relative, lost, strict=True)
     ]
@@ -104,38 +87,38 @@ def validate(
     press, kept, alone = sums.press.copy(), np.full(len(sizes), weights.sum()), np.zeros(len(sizes))
     for row, weight, first, is_level in sums.steep:
         refits = refitted([] if is_level else designs[first:], Folds(nobs, "blocks", nobs), row)
-        exact = [squared_errors(*refit)[0] for refit in refits]
+        exact = [loss for _, loss in refits]
         stop = first + len(exact)
         press[first:stop] += exact
         kept[stop:] -= weight
         alone[stop:] += 1
-    return crossed, [HeldOut(press[[k]], kept[[k]], np.nan, alone[k]) for k in range(len(sizes))]
+    return by_fold, [HeldOut(press[[k]], kept[[k]], np.nan, alone[k]) for k in range(len(sizes))]
 
 
 def errors_on(solution: Solution, rows: Rows, sizes: list[int]) -> np.ndarray:
     """Return each model's weighted root mean squared error on other rows."""
-    summarise = partial(_squares, solution, residual_recipes(solution, sizes))
+    summarise = partial(_squares, solution, _residual_maps(solution, sizes))
     sums = sweep(rows, len(solution.basis.layout.products), summarise)
     return np.sqrt(sums[:-1] / sums[-1])
 
 
-def _squares(solution: Solution, recipes: np.ndarray, piece: Block) -> np.ndarray:
-    residuals = _errors(solution, recipes, piece)
-    return np.append(np.einsum("ij,ij->i", residuals, residuals), total_weight(piece))
+def _squares(solution: Solution, maps: np.ndarray, piece: Block) -> np.ndarray:
+    residuals = _errors(solution, maps, piece)
+    return np.append(np.einsum("ij,ij->i", residuals, residuals), piece.total_weight)
 
 
-def _errors(solution: Solution, recipes: np.ndarray, piece: Block) -> np.ndarray:
-    return recipes @ _columns(solution, piece)
+def _errors(solution: Solution, maps: np.ndarray, piece: Block) -> np.ndarray:
+    return maps @ _columns(solution, piece)
 
 
 def _columns(solution: Solution, piece: Block) -> np.ndarray:
-    return np.vstack(orthonormal_rows(solution, solution.basis.size, piece))
+    return np.vstack(solution.orthonormal_rows(piece))
 
 
 def _piece_sums(
     solution: Solution,
     sizes: list[int],
-    recipes: np.ndarray,
+    maps: np.ndarray,
     folds: Folds,
     levels: int,
     given: Block,
@@ -148,7 +131,7 @@ def _piece_sums(
         np.matmul(own, own.T, out=grams[fold])
         totals[:, fold] = count, count if piece.weights is None else piece.weights[rows].sum()
 
-    errors = recipes @ columns
+    errors = maps @ columns
     # With ones for the residuals' squares, one product gives 1 - leverage in every model.
     np.square(columns, out=columns)
     columns[-1] = 1.0
@@ -169,12 +152,12 @@ def _piece_sums(
 
 
 def _fold_errors(
-    training: np.ndarray, sizes: list[int], recipes: np.ndarray
+    training: np.ndarray, sizes: list[int], maps: np.ndarray
 ) -> tuple[np.ndarray, int]:
     """Return each model's errors on a fold in [Q | e], and up to how many columns that is sound."""
     triangle, failed = lapack.dpotrf(training[:-1, :-1])
     sound = failed - 1 if failed else len(triangle)
-    errors = recipes.T.copy()
+    errors = maps.T.copy()
     if sound:
         # Pivots can look healthy when they are only noise; the inverse's norm cannot.
         inverse = lapack.dtrtri(triangle[:sound, :sound])[0]
@@ -192,11 +175,11 @@ def _squares_on(gram: np.ndarray, errors: np.ndarray) -> np.ndarray:
 
 
 def _with_gaps(
-    training: np.ndarray, own: np.ndarray, size: int, recipe: np.ndarray
+    training: np.ndarray, own: np.ndarray, size: int, residual_map: np.ndarray
 ) -> tuple[np.ndarray, int]:
     """Fit to the training rows what they determine, and the rest to the fold's own."""
     masses, axes = np.linalg.eigh(training[:size, :size])
-    known, errors = masses > NO_SLACK, recipe.copy()
+    known, errors = masses > NO_SLACK, residual_map.copy()
     errors[:size] -= axes[:, known] @ (training[:size] @ errors @ axes[:, known] / masses[known])
     errors[:size] -= axes[:, ~known] @ (own[:size] @ errors @ axes[:, ~known])
     return errors, int((~known).sum())

@@ -1,19 +1,21 @@
-"""Least squares in the working basis, refined until the error bound is met."""
+"""statsmodels' fit to the reduced rows, refined on the real ones until the error bound is met."""
 
 import math
 import operator
+from dataclasses import dataclass
 from fractions import Fraction
 from functools import partial, reduce
 
 import numpy as np
 
 from polysym.algebra.wide import Wide, rounded
+from polysym.basis.working import Basis
 from polysym.design.rows import Design
 from polysym.formula.spec import Column
-from polysym.solve.constant import with_implicit_constant
 from polysym.solve.factor import Factored, factorise
+from polysym.solve.ols import ReducedRows
 from polysym.solve.reduction import gradient, sweep
-from polysym.solve.solution import Solution, Uncertainty
+from polysym.threads import in_threads
 
 _EPS = 2.0**-53
 _WIDE_NOISE = 1e-26  # what extended precision cannot tell from zero, relative to the terms
@@ -21,42 +23,45 @@ _TOLERANCE = 5e-11  # on each of the user's coefficients, and on the residual su
 _SMALLEST_T = 0.01  # a coefficient nearer zero than this many standard errors is held to that
 _CHEAP_NUMBERS = 20_000  # a design this small is always refined in extended precision
 _MAX_STEPS = 7
+_MANY_COLUMNS = 100
 
 
-def least_squares(design: Design) -> Solution:
+@dataclass(frozen=True)
+class Refined:
+    basis: Basis
+    reduced: ReducedRows
+    coefficients: Wide  # of the working columns
+    estimates: tuple[Fraction, ...]  # of the user's columns
+    ssr: float
+    weight_sum: float
+    precise: bool  # whether fitted values need extended precision
+
+
+def refine(design: Design) -> Refined:
     factored = factorise(design)
-    basis, triangle, inverse = factored.basis, factored.triangle, factored.inverse
-    coefficients, ssr, refined_wide = _refined(design, factored)
-    nobs = design.survey.nobs
+    basis = factored.basis
+    effects = factored.last_column[:-1] @ factored.inverse
+    rest = math.sqrt(max(factored.last_column[-1] - effects @ effects, 0.0))
+    reduced = ReducedRows(factored.triangle, np.append(effects, rest))
+    # LAPACK lets other threads run, so a wide model's exact map is built meanwhile.
+    tasks = [lambda: reduced.ols, lambda: basis.rounded_map]
+    if basis.size > _MANY_COLUMNS:
+        list(in_threads(operator.call, tasks))
+    coefficients, ssr, refined_wide = _refined(design, factored, reduced.ols.params / reduced.norms)
     size, varying = _term_sizes(factored, coefficients)
     estimates = basis.on_columns(coefficients)
     if refined_wide:
         estimates = _without_noise(design, factored, estimates, _WIDE_NOISE * size)
-
-    first = int(basis.layout.has_constant)
-    effects = triangle[first:, first:] @ coefficients.high[first:]
-    df = nobs - basis.size
-    covariance = (inverse @ inverse.T) * (ssr / df if df else np.nan)
-    solution = Solution(
-        design.spec,
-        design.survey,
-        basis,
-        coefficients,
-        estimates,
-        ssr=ssr,
-        ess=float(effects @ effects),
-        weight_sum=float(factored.product_norms[0] ** 2),
-        precise=basis.precise or _EPS * varying > _TOLERANCE * math.sqrt(ssr),
-        uncertainty=Uncertainty(triangle, covariance, df),
-    )
-    return with_implicit_constant(solution, design)
+    precise = basis.precise or _EPS * varying > _TOLERANCE * math.sqrt(ssr)
+    weight_sum = float(factored.product_norms[0] ** 2)
+    return Refined(basis, reduced, coefficients, estimates, ssr, weight_sum, precise)
 
 
-def _refined(design: Design, factored: Factored) -> tuple[Wide, float, bool]:
+def _refined(design: Design, factored: Factored, fitted: np.ndarray) -> tuple[Wide, float, bool]:
     """Return the coefficients, the residual sum of squares, and whether the last pass was wide.
 
-    Each step solves for the residuals of the one before. The first comes with the factor. If
-    that is not enough, one in doubles is tried, and then some in extended precision.
+    Each step solves for the residuals of the one before. The first is what statsmodels `fitted`.
+    If that is not enough, one in doubles is tried, and then some in extended precision.
     """
     basis, inverse, nobs = factored.basis, factored.inverse, design.survey.nobs
     width = len(basis.layout.products)
@@ -65,7 +70,7 @@ def _refined(design: Design, factored: Factored) -> tuple[Wide, float, bool]:
     precise = False
     for number in range(_MAX_STEPS):
         effects = slopes @ inverse
-        step = inverse @ effects
+        step = inverse @ effects if number else fitted
         coefficients += step
         ssr = max(total - float(effects @ effects), 0.0)
         size, varying = _term_sizes(factored, coefficients)

@@ -1,0 +1,161 @@
+"""The seam between a kind of fit and the rest of the package. See docs/method.md."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from polysym.design.rows import Block, Design, Rows
+from polysym.errors import DataError, ModelError, OptionError
+from polysym.inference.covariances import CLASSICAL, Covariance
+from polysym.inference.solution import Solution
+from polysym.inference.statistics import statistics
+from polysym.solve.folds import Folds, HeldOut, Losses
+from polysym.solve.reduction import sweep
+from polysym.solve.subsets import without_fold
+
+
+@dataclass(frozen=True)
+class Validation:
+    """How one model does on its own rows and on others."""
+
+    statistics: dict[str, float]
+    train_rmse: float
+    cross_validated: HeldOut
+    leave_one_out: HeldOut | None
+    test_rmse: float
+
+
+@dataclass(frozen=True, repr=False)
+class Estimator:
+    """What `method=` takes. A fit's `method` is the same record, with what it learned filled in.
+
+    A kind of fit must have `solve` and `describe`. The rest has defaults.
+    """
+
+    @property
+    def title(self) -> str:
+        """The method's name, for a legend."""
+        return type(self).__name__
+
+    @property
+    def refusal(self) -> str:
+        """The cause and the cure that end "This fit has no ...:"."""
+        return (
+            "its coefficients are not those of least squares. Judge it on held-out rows with "
+            "score(), or fit without method=."
+        )
+
+    @property
+    def needs_full_rank(self) -> bool:
+        """Whether the data must determine every coefficient."""
+        return True
+
+    @property
+    def criteria(self) -> tuple[str, ...]:
+        """How its degree can be chosen, besides by held-out rows."""
+        return ()
+
+    @property
+    def selection_note(self) -> str:
+        """What a reader of its table of degrees should know, if anything."""
+        return ""
+
+    def describe(self) -> str:
+        """Say in a sentence how the fit was made."""
+        raise NotImplementedError
+
+    def solve(self, design: Design, cov: Covariance = CLASSICAL) -> Solution:
+        raise NotImplementedError
+
+    def check_covariance(self, cov: Covariance) -> None:
+        """Refuse a `cov=` that `solve` cannot honour."""
+        if cov.robust:
+            raise OptionError(
+                f"A fit with method={self!r} has no standard errors that cov= can make robust. "
+                "Leave out cov=, or method=."
+            )
+
+    def errors(self, solution: Solution, largest: Solution, block: Block) -> np.ndarray:
+        """Return the root of each row's loss. Degrees are compared on the `largest` one's terms."""
+        return solution.weighted_residuals(block)
+
+    def validate(
+        self, designs: Sequence[Design], folds: Folds, test: Rows | None, largest: Solution | None
+    ) -> tuple[Solution, dict[int, Validation]]:
+        """Fit and judge the last of some nested designs, and any others that come at no cost."""
+        design = designs[-1]
+        solution = self.solve(design)
+        rmse = partial(self._rmse, solution, largest or solution)
+        held_out = self.held_out(design, solution, folds, largest or solution)
+        tested = rmse(test) if test else np.nan
+        found = Validation(statistics(solution), rmse(design.rows), held_out, None, tested)
+        return solution, {len(designs) - 1: found}
+
+    def held_out(
+        self, design: Design, solution: Solution, folds: Folds, largest: Solution
+    ) -> HeldOut:
+        """Fit without each fold in turn, and add up the loss on it."""
+        sums, losses = np.zeros((3, folds.count)), Losses(design, folds, 1)
+        for fold in range(folds.count):
+            training, rows = without_fold(design, folds, fold)
+            try:
+                refit = self.solve(training)
+            except DataError:
+                return HeldOut(np.full(1, np.nan), np.ones(1), np.nan, np.inf)
+            sums[:, fold] = self.total_loss(refit, largest, rows)
+            losses.score(fold, 0, partial(self.errors, refit, largest))
+        return HeldOut(sums[0], sums[1], float(losses.relative_errors(sums[:1], sums[2])[0]))
+
+    def total_loss(self, solution: Solution, largest: Solution, rows: Rows) -> np.ndarray:
+        """Return the loss on some rows, their weight and their number."""
+        return sweep(rows, solution.basis.size, partial(self._loss, solution, largest))
+
+    def penalty_path(self, design: Design | None, purpose: str) -> tuple[Any, float]:
+        """Return the strengths of a penalty that were tried, and the fit's own."""
+        raise ModelError(
+            f"{purpose} shows the effect of a penalty, and this fit has none. "
+            "Use method=ps.Ridge(), ps.Lasso() or ps.ElasticNet()."
+        )
+
+    def progress(self) -> Any:
+        """Return the loss after each iteration."""
+        raise ModelError("plot_loss() draws a descent's progress. Use method=ps.GradientDescent().")
+
+    def __repr__(self) -> str:
+        """Write the call that makes this record, without defaults or what was learned."""
+        given = [
+            f"{name}={getattr(self, name)!r}"
+            for name, option in self.__dataclass_fields__.items()
+            if option.compare and getattr(self, name) != option.default
+        ]
+        return f"{type(self).__name__}({', '.join(given)})"
+
+    def _check(
+        self, name: str, kind: type, low: float, high: float = math.inf, cure: str = ""
+    ) -> None:
+        """Refuse a field that is out of range, and store it as a plain int or float."""
+        value = getattr(self, name)
+        if not is_within(value, kind, low, high):
+            what = "a whole number" if kind is Integral else "a finite number"
+            span = f"from {low} to {high}" if high < math.inf else f"of {low} or more"
+            raise OptionError(f"{name}={value!r} must be {what} {span}. {cure}".strip())
+        object.__setattr__(self, name, int(value) if kind is Integral else float(value))
+
+    def _rmse(self, solution: Solution, largest: Solution, rows: Rows) -> float:
+        loss, weight, _ = self.total_loss(solution, largest, rows)
+        return float(np.sqrt(loss / weight))
+
+    def _loss(self, solution: Solution, largest: Solution, piece: Block) -> np.ndarray:
+        with np.errstate(over="ignore"):
+            loss = np.square(self.errors(solution, largest, piece)).sum()
+        return np.array([loss, piece.total_weight, piece.size])
+
+
+def is_within(value: Any, kind: type, low: float, high: float = math.inf) -> bool:
+    number: Any = isinstance(value, kind) and not isinstance(value, bool)
+    return number and low <= np.array(value).item() <= min(high, 1e300)

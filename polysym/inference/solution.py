@@ -1,0 +1,184 @@
+"""A solved model: what every kind of fit hands to the tests, curves, tables and plots."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property, partial
+from typing import Any, Protocol
+
+import numpy as np
+
+from polysym.algebra.wide import Wide
+from polysym.basis.working import Basis
+from polysym.design.rows import Block, Survey
+from polysym.errors import ModelError
+from polysym.formula.spec import Spec
+from polysym.inference.covariances import CLASSICAL, Covariance
+from polysym.solve.ols import ReducedRows
+from polysym.solve.reduction import by_row, fitted_values, residual_values
+
+
+class Method(Protocol):
+    """What an estimator says of itself."""
+
+    @property
+    def title(self) -> str: ...
+
+    @property
+    def refusal(self) -> str: ...
+
+    def describe(self) -> str: ...
+
+
+@dataclass(frozen=True)
+class SumsOfSquares:
+    """Weighted. They are centred if the model spans a constant."""
+
+    ssr: float  # of the residuals
+    ess: float  # explained
+
+    @property
+    def tss(self) -> float:
+        return self.ssr + self.ess
+
+
+@dataclass(frozen=True, eq=False)
+class Inference:
+    """The sampling distribution of the working coefficients."""
+
+    reduced: ReducedRows
+    variance: float  # of a coefficient of the orthonormal basis, by the model's own assumptions
+    df: int  # of t, and of F's denominator
+    llf: float | None = None  # the log-likelihood, if the fit maximises one
+    cov: Covariance = CLASSICAL
+    sandwich: np.ndarray | None = None  # the robust covariance in the orthonormal basis
+    # Unit vectors in the orthonormal basis, as columns, that each lie within one cluster or row.
+    # The fit leaves no residual along them, so a robust covariance cannot measure their variance.
+    nested: np.ndarray | None = None
+
+    @property
+    def triangle(self) -> np.ndarray:
+        return self.reduced.triangle
+
+    @property
+    def inverse(self) -> np.ndarray:
+        return self.reduced.inverse
+
+    @cached_property
+    def covariance(self) -> np.ndarray:
+        """That of the coefficients which statsmodels fitted: those of columns of length 1."""
+        ols = self.reduced.ols
+        if self.sandwich is None:
+            return ols.cov_params(scale=self.variance)
+        bread = ols.model.pinv_wexog[:, :-1]
+        return bread @ self.sandwich @ bread.T
+
+    @cached_property
+    def root(self) -> np.ndarray:
+        """A square root of the covariance: a row's standard error is the norm of `row @ root`."""
+        if self.sandwich is None or not np.isfinite(self.sandwich).all():
+            return self.reduced.pseudoinverse * np.sqrt(self.variance)
+        variances, axes = np.linalg.eigh(self.sandwich)
+        return self.reduced.pseudoinverse @ (axes * np.sqrt(np.maximum(variances, 0.0)))
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """It holds no rows. Compute from `coefficients`; `estimates` are for reading.
+
+    What a kind of fit lacks is None, and asking for it with `require_...` says why.
+    """
+
+    spec: Spec
+    survey: Survey
+    basis: Basis
+    coefficients: Wide  # of the working columns
+    estimates: tuple[Fraction, ...]  # of the user's columns
+    precise: bool  # whether fitted values need extended precision
+    weight_sum: float
+    df_resid: int
+    scale: float  # the variance of an observation of weight 1
+    squares: SumsOfSquares | None
+    inference: Inference | None
+    method: Method  # with what it learned
+    # The working coefficients that give 1 on every fitted row, where the formula does not show it.
+    implicit_constant: np.ndarray | None = None
+
+    @property
+    def has_constant(self) -> bool:
+        """Whether the columns span a constant on the fitted rows."""
+        return self.basis.layout.has_constant or self.implicit_constant is not None
+
+    @property
+    def cov(self) -> Covariance:
+        return self.inference.cov if self.inference else CLASSICAL
+
+    @property
+    def df_tests(self) -> float:
+        """The degrees of freedom of t; NaN for a fit that has no tests."""
+        return self.inference.df if self.inference else np.nan
+
+    @property
+    def is_least_squares(self) -> bool:
+        """Whether the residuals are orthogonal to the columns, as the classical checks assume."""
+        return self.squares is not None and self.inference is not None
+
+    @property
+    def is_perfect(self) -> bool:
+        """Whether the residuals are no more than rounding."""
+        return self.is_rounding(self.squares.ssr if self.squares else self.scale * self.df_resid)
+
+    @property
+    def effects(self) -> np.ndarray:
+        """The coefficients of the orthonormal basis."""
+        return self.require_inference("tests").triangle @ self.coefficients.high
+
+    def is_rounding(self, sum_sq: Any) -> Any:
+        """Whether a sum of squares is no more than the rounding of the response."""
+        last_digit = 2.0**-50 * max(map(abs, self.survey.response_range))
+        total = self.squares.tss if self.squares else 0.0
+        return sum_sq <= max(last_digit**2 * self.weight_sum, 1e-27 * total)
+
+    def require_inference(self, wanted: str) -> Inference:
+        if self.inference is None:
+            raise self.lacking(wanted)
+        return self.inference
+
+    def require_least_squares(self, wanted: str) -> SumsOfSquares:
+        if self.squares is None or self.inference is None:
+            raise self.lacking(wanted)
+        return self.squares
+
+    def lacking(self, wanted: str) -> ModelError:
+        return ModelError(f"This fit has no {wanted}: {self.method.refusal}")
+
+    def fitted(self, block: Block) -> np.ndarray:
+        return self._by_row(fitted_values, block)
+
+    def residuals(self, block: Block) -> np.ndarray:
+        return self._by_row(residual_values, block)
+
+    def weighted_residuals(self, block: Block) -> np.ndarray:
+        residuals = self.residuals(block)
+        return residuals if block.weights is None else residuals * np.sqrt(block.weights)
+
+    def orthonormal_rows(
+        self, piece: Block, axes: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return the orthonormal columns, or `axes` among them, and the residuals, weighted."""
+        inverse = self.require_inference("leverage").inverse.T
+        columns = (inverse if axes is None else axes @ inverse) @ self.basis.evaluate(piece)
+        if piece.weights is not None:
+            columns *= np.sqrt(piece.weights)
+        return columns, self.weighted_residuals(piece)
+
+    @cached_property
+    def product_coefficients(self) -> Wide:
+        return self.basis.on_products(self.coefficients)
+
+    def _by_row(self, compute: Any, block: Block) -> np.ndarray:
+        if not block.size:
+            return np.empty(0)
+        amounts = self.product_coefficients
+        compute = partial(compute, self.basis, amounts if self.precise else amounts.high)
+        with np.errstate(over="ignore", invalid="ignore"):  # far enough out, a power is infinite
+            return by_row(block, len(amounts.high), compute)
