@@ -70,6 +70,14 @@ def test_a_fit_names_the_cure_for_a_repeated_name(tmp_path):
         ps.fit("y ~ x", tmp_path / "a.csv")
 
 
+@pytest.mark.parametrize("slip", ["north", "North.", "Ｎｏｒｔｈ", "Aa"])
+def test_a_level_typed_in_two_ways_is_a_finding(slip):
+    data = {"y": CLEAN["y"], "g": ["North", "AA", "North", "AA", "North", "AA", slip, slip]}
+    found = ps.fit("y ~ g", data).diagnostics().findings
+    messages = [finding.message for finding in found if finding.kind == "similar_levels"]
+    assert [repr(slip) in message for message in messages] == [True] * (slip != "Aa")
+
+
 def test_repeated_first_fields_are_no_row_names(read):
     with pytest.raises(DataError, match="names="):
         read("x y\na 1 2\nb 3 4\na 5 6\n")

@@ -14,6 +14,7 @@ import pandas as pd
 from polysym.analysis.collinearity import describe_collinear, variable_inflation
 from polysym.analysis.findings.codes import missing_codes
 from polysym.analysis.findings.finding import Finding
+from polysym.analysis.findings.levels import similar_levels
 from polysym.analysis.findings.masked import masked_outliers
 from polysym.analysis.findings.patterns import pattern_findings
 from polysym.analysis.findings.response import impossible_probabilities, is_binary
@@ -36,7 +37,7 @@ def findings(fitted: Fitted) -> list[Finding]:
     solution = fitted.solution
     if exact := no_scatter(solution):
         return [exact]
-    found = _of_design(solution)
+    found = similar_levels(solution.spec) + _of_design(solution)
     if fitted.design is None:
         return found
     block, index = _rows_at_hand(fitted.design)
