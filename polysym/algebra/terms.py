@@ -6,7 +6,8 @@ import math
 from collections import Counter
 from collections.abc import Iterable
 from decimal import Decimal
-from itertools import combinations, combinations_with_replacement
+from functools import lru_cache
+from itertools import compress
 from numbers import Integral
 from typing import TYPE_CHECKING
 
@@ -15,6 +16,7 @@ from polysym.errors import LimitError, OptionError, listing
 
 if TYPE_CHECKING:
     import sympy
+    from sympy.polys.rings import PolyRing
 
 MOST_LISTED = 100_000
 MOST_FACTORS = 2_000_000  # terms times degree, which is what listing them costs
@@ -48,19 +50,34 @@ def count_terms(n_variables: int, degree: int, interaction_only: bool = False) -
     return total
 
 
+@lru_cache(maxsize=64)
+def polynomial_ring(n_variables: int) -> PolyRing:
+    """Return SymPy's ring of polynomials with rational coefficients. It needs one variable."""
+    import sympy
+
+    return sympy.ring(f"x:{max(n_variables, 1)}", sympy.QQ)[0]
+
+
 def monomials(n_variables: int, degree: int, interaction_only: bool = False) -> list[Monomial]:
     """List the monomials up to `degree`, without the constant, in scikit-learn's order.
 
     >>> monomials(2, 2)
     [((0, 1),), ((1, 1),), ((0, 2),), ((0, 1), (1, 1)), ((1, 2),)]
     """
-    # SymPy's itermonomials has no order, and visits every variable for every term.
-    choose = combinations if interaction_only else combinations_with_replacement
-    return [
-        tuple(Counter(atoms).items())
-        for size in range(1, _top_degree(n_variables, degree, interaction_only) + 1)
-        for atoms in choose(range(n_variables), size)
-    ]
+    top = _top_degree(n_variables, degree, interaction_only)
+    found: list[Monomial] = [((atom, 1),) for atom in range(n_variables if top else 0)]
+    if top > 1:
+        # The terms of a + b + ... times those of one degree are those of the next. SymPy's
+        # itermonomials takes fifty times as long, and cannot leave out powers.
+        ring = polynomial_ring(n_variables)
+        layer = variables = ring.add(*ring.gens)
+        for _ in range(1, top):
+            kept = [
+                powers for powers in layer * variables if not interaction_only or 2 not in powers
+            ]
+            layer = ring.from_dict(dict.fromkeys(kept, 1))
+            found += [tuple(compress(enumerate(powers), powers)) for powers in layer.monoms()]
+    return found
 
 
 def terms(

@@ -1,7 +1,9 @@
 """The interpreter of row-wise expressions."""
 
-from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from itertools import groupby
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -17,7 +19,7 @@ from polysym.algebra.expression import (
 )
 from polysym.errors import FormulaError
 from polysym.formula.spec import Input, Spec
-from polysym.formula.splines import spline_values
+from polysym.formula.splines import basis_values, spline_values
 from polysym.threads import in_turn
 
 LOGICAL = frozenset([*COMPARISONS, "logical_and", "logical_or", "logical_not"])
@@ -46,6 +48,23 @@ def evaluate(
     with np.errstate(all="ignore"):
         values = _value(expression, inputs, spec, shape)
     return values if np.ndim(values) else np.full(shape, values)
+
+
+def evaluate_all(
+    expressions: Sequence[Expression],
+    inputs: Mapping[str, np.ndarray],
+    spec: Spec | Scope,
+    size: int = 1,
+) -> tuple[np.ndarray, ...]:
+    """Evaluate several expressions, the columns of a spline basis in one call."""
+    values: list[np.ndarray] = []
+    for basis, run in groupby(expressions, lambda e: type(e) is Spline and replace(e, column=0)):
+        if basis:
+            x = evaluate(basis.arguments[0], inputs, spec, size)
+            values += list(basis_values(cast(tuple[Spline, ...], tuple(run)), x))
+        else:
+            values += [evaluate(expression, inputs, spec, size) for expression in run]
+    return tuple(values)
 
 
 def is_logical(expression: Expression) -> bool:

@@ -18,7 +18,7 @@ from polysym.algebra.expression import Variable, variables
 from polysym.errors import FormulaError, LimitError
 from polysym.formula import limits
 from polysym.formula.factors import FactorReader, Part, Term
-from polysym.formula.polynomial import ONE, Atoms, Polynomial, multiply
+from polysym.formula.polynomial import Atoms, Polynomial, multiply
 from polysym.formula.source import Place, Source, quote
 
 _NUMBERS = ("ZERO", "ONE", "NUMBER")
@@ -153,15 +153,15 @@ class _Reader:
                 f"The formula makes over {self.made - 1:,} terms on the way, and the limit for a "
                 f"model is {limits.TERMS:,}. Write it without the terms that repeat or cancel."
             )
-        product, others = ONE, []
+        numeric, others = [], []
         for part in term.parts:
             if part.kind in ("category", "spline"):
                 others.append(part)
                 continue
             if part not in self.polynomials:
                 self.polynomials[part] = self.atoms.expand(part.expression, part.label)
-            product = multiply(product, self.polynomials[part], term.label)
-        return product, frozenset(others)
+            numeric.append(self.polynomials[part])
+        return multiply(numeric, term.label), frozenset(others)
 
     def _read(self, node: ParseNode, depth: int) -> _Sum:
         limits.check_nesting(depth, limits.OPERATIONS, "operations or more")

@@ -1,8 +1,10 @@
 """A model's terms once the kinds of its columns and its learnt constants are known."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import product
 from typing import Any
 
 from polysym.algebra.expression import Call, Expression, Number, Spline, UserCall, Variable
@@ -11,7 +13,7 @@ from polysym.formula import limits
 from polysym.formula.factors import Part, Term, expansion
 from polysym.formula.formula import add_term
 from polysym.formula.plan import Plan
-from polysym.formula.polynomial import ONE, Atoms, Polynomial, constant_value, multiply
+from polysym.formula.polynomial import Atoms, Polynomial, constant_value, multiply
 
 Constants = tuple[tuple[Expression, Expression], ...]
 Splines = tuple[tuple[Part, tuple[Spline, ...]], ...]
@@ -128,14 +130,16 @@ class _Book:
 
     def key(self, term: Term) -> tuple[tuple[Polynomial, ...], frozenset[int]]:
         """Return a term's numeric columns, first factor varying fastest, and its categories."""
-        products, factors, label = [ONE], set(), term.label
+        numeric: list[tuple[Polynomial, ...]] = []
+        factors, label = set(), term.label
         for part in term.parts:
             self.enter(part)
             if part in self.categories:
                 factors.add(self.categories[part])
                 continue
-            limits.check_terms(len(products) * len(self.polynomials[part]), label)
-            products = [multiply(p, q, label) for q in self.polynomials[part] for p in products]
+            numeric.append(self.polynomials[part])
+            limits.check_terms(math.prod(map(len, numeric)), label)
+        products = [multiply(columns, label) for columns in product(*reversed(numeric))]
         if len(factors) > limits.CATEGORIES_IN_TERM:
             raise LimitError(
                 f"{label} crosses {len(factors)} categories, and the limit is "

@@ -1,18 +1,19 @@
-"""Recognising an expression as a polynomial in atoms, exactly.
+"""The terms of a formula as exact polynomials in atoms, multiplied out by SymPy.
 
 `(x - 3)**2 * log(z) / 2` is a polynomial in the atoms x and log(z). Sums, products, whole
 powers and division by a constant are expanded; anything else is an atom.
 """
 
 import math
-import operator
 import sys
-from collections import Counter
+from collections.abc import Sequence
 from fractions import Fraction
+from itertools import compress
 from typing import Any
 
 from polysym.algebra.expression import ARITY, Call, Expression, Number, walk
-from polysym.algebra.monomial import Monomial, degree
+from polysym.algebra.monomial import Monomial
+from polysym.algebra.terms import polynomial_ring
 from polysym.errors import FormulaError
 from polysym.formula import limits
 from polysym.formula.evaluate import Scope, evaluate
@@ -20,9 +21,7 @@ from polysym.formula.evaluate import Scope, evaluate
 Polynomial = tuple[tuple[Monomial, Fraction], ...]
 ONE: Polynomial = (((), Fraction(1)),)
 
-# An atom's number, a constant, or (operation, left, right).
-_Outline = int | Fraction | tuple[Any, Any, Any]
-_OPERATIONS = {"add": operator.add, "subtract": operator.sub, "multiply": operator.mul}
+_RING_OPERATIONS = ("add", "subtract", "multiply", "negative")
 
 
 class Atoms:
@@ -34,60 +33,84 @@ class Atoms:
 
     def expand(self, expression: Expression, label: str) -> Polynomial:
         """Return an expression in canonical form, so that all its spellings are equal."""
-        met: list[int] = []
-        outline = self._outline(expression, label, met)
-        match (operator.pow, outline, 1) if isinstance(outline, int) else outline:
-            case (operator.pow, int(atom), int(power)) if 0 < power <= limits.DEGREE:
-                return ((((atom, power),), Fraction(1)),)  # nothing to multiply out
-        from sympy import QQ, ring
-
-        atoms = sorted(set(met))
-        domain, *generators = ring([f"a{i}" for i in range(max(len(atoms), 1))], QQ)
-        expanded = _expand(outline, domain, dict(zip(atoms, generators, strict=False)), label)
+        expander = _Expander(expression, label)
+        expanded = expander.expand(expression)
         self._bulk += len(expanded) if len(expanded) > limits.DEGREE + 1 else 0
         limits.check_terms(self._bulk, f"Multiplied out as far as {label}, the formula")
-        terms = {
-            tuple((atoms[i], power) for i, power in enumerate(powers) if power): Fraction(
-                int(value.numerator), int(value.denominator)
-            )
-            for powers, value in expanded.items()
-        }
-        if not all(sys.float_info.min < abs(v) < sys.float_info.max for v in terms.values()):
+        atoms = [self.numbers.setdefault(atom, len(self.numbers)) for atom in expander.atoms]
+        terms = _from_ring(expanded, atoms)
+        if not all(sys.float_info.min < abs(v) < sys.float_info.max for _, v in terms):
             raise FormulaError(f"The constants in {label} are too large or small. Rescale them.")
-        return _ordered(terms)
+        return terms
 
-    def _outline(self, node: Expression, label: str, met: list[int]) -> _Outline:
-        def inner(part: Expression) -> _Outline:
-            return self._outline(part, label, met)
 
+class _Expander:
+    """Evaluates one expression in a SymPy ring, with a generator for each of its atoms."""
+
+    def __init__(self, expression: Expression, label: str) -> None:
+        # Each of these gives one atom at most.
+        nodes = {
+            node
+            for node in walk(expression)
+            if not isinstance(node, Number)
+            and getattr(node, "function", "") not in _RING_OPERATIONS
+        }
+        self.ring, self.label = polynomial_ring(len(nodes)), label
+        self.atoms: dict[Expression, int] = {}
+
+    def expand(self, node: Expression) -> Any:
+        inner, label = self.expand, self.label
         match node:
-            case Call("add" | "subtract" | "multiply" as function, (left, right)):
-                return _OPERATIONS[function], inner(left), inner(right)
+            case Call("add", (left, right)):
+                return inner(left) + inner(right)
+            case Call("subtract", (left, right)):
+                return inner(left) - inner(right)
+            case Call("multiply", (left, right)):
+                a, b = inner(left), inner(right)
+                self._check_size(len(a) * len(b), _degree(a) + _degree(b))
+                return a * b
             case Call("negative", (value,)):
-                return operator.mul, Fraction(-1), inner(value)
-            case Call("divide", (top, bottom)) if (divisor := _constant(bottom, label)) is not None:
+                return -inner(value)
+            case Call("divide", (top, bottom)) if (divisor := self._constant(bottom)) is not None:
                 if not divisor:
                     raise FormulaError(f"{label} divides by zero. Is a column constant?")
-                return operator.mul, 1 / divisor, inner(top)
-            case _ if (constant := _constant(node, label)) is not None:
-                return constant
-            case Call("divide", (top, bottom)) if (scale := _constant(top, label)) is not None:
+                return inner(top).quo_ground(divisor)
+            case _ if (constant := self._constant(node)) is not None:
+                return self.ring(constant)
+            case Call("divide", (top, bottom)) if (scale := self._constant(top)) is not None:
                 # 1/x and 1/x**2 are powers of one atom.
                 match bottom:
                     case Call("power", (base, Number(k))) if k > 0 and k % 1 == 0:
-                        return operator.mul, scale, inner(Call("power", (base, Number(-k))))
+                        return inner(Call("power", (base, Number(-k)))) * scale
                 if top != Number(1.0):
-                    return operator.mul, scale, inner(Call("divide", (Number(1.0), bottom)))
-            case Call("power", (base, exponent)) if (
-                power := _constant(exponent, label)
-            ) is not None:
+                    return inner(Call("divide", (Number(1.0), bottom))) * scale
+            case Call("power", (base, exponent)) if (power := self._constant(exponent)) is not None:
                 if power.denominator == 1:
                     base = base if power >= 0 else Call("divide", (Number(1.0), base))
-                    return operator.pow, inner(base), abs(int(power))
-                if power == 0.5:
+                    return self._power(inner(base), abs(int(power.numerator)))
+                if 2 * power == 1:
                     node = Call("sqrt", (base,))
-        met.append(self.numbers.setdefault(node, len(self.numbers)))
-        return met[-1]
+        return self.ring.gens[self.atoms.setdefault(node, len(self.atoms))]
+
+    def _constant(self, node: Expression) -> Any:
+        value = constant_value(node)
+        if value is not None and not math.isfinite(value):
+            raise FormulaError(f"A constant in {self.label} comes to {value}. Correct it.")
+        # The shortest decimal is what the user typed: 0.1 is 1/10.
+        return (
+            None if value is None else self.ring.domain(*Fraction(repr(value)).as_integer_ratio())
+        )
+
+    def _power(self, base: Any, power: int) -> Any:
+        if not (base and power):
+            return self.ring(int(power == 0))
+        limits.check_degree(degree := max(_degree(base), 1) * power, self.label)
+        self._check_size(math.comb(len(base) + power - 1, power), degree)
+        return base**power
+
+    def _check_size(self, products: int, degree: int) -> None:
+        limits.check_degree(degree, self.label)
+        limits.check_terms(min(products, math.comb(len(self.atoms) + degree, degree)), self.label)
 
 
 def constant_value(expression: Expression) -> float | None:
@@ -98,20 +121,23 @@ def constant_value(expression: Expression) -> float | None:
     return float(evaluate(expression, {}, Scope())[0])
 
 
-def multiply(left: Polynomial, right: Polynomial, label: str) -> Polynomial:
-    """Return the product of two factors of a term."""
-    if left is ONE:
-        return right
-    limits.check_terms(len(left) * len(right), label)
-    terms: dict[Monomial, Fraction] = {}
-    for first, a in left:
-        for second, b in right:
-            powers = Counter(dict(first))
-            powers.update(dict(second))
-            monomial = tuple(sorted(powers.items()))
-            limits.check_degree(degree(monomial), label)
-            terms[monomial] = terms[monomial] + a * b if monomial in terms else a * b
-    return _ordered(terms)
+def multiply(factors: Sequence[Polynomial], label: str) -> Polynomial:
+    """Return the product of a term's factors."""
+    if len(factors) == 1:
+        return factors[0]
+    atoms = sorted({atom for factor in factors for monomial, _ in factor for atom, _ in monomial})
+    ring = polynomial_ring(len(atoms))
+    product = ring.one
+    for factor in factors:
+        limits.check_terms(len(product) * len(factor), label)
+        element = ring.zero
+        for monomial, value in factor:
+            powers = dict(monomial)
+            exponents = tuple([powers.get(atom, 0) for atom in atoms]) or (0,)
+            element[exponents] = ring.domain(value.numerator, value.denominator)
+        product *= element
+        limits.check_degree(_degree(product), label)
+    return _from_ring(product, atoms)
 
 
 def shifted(polynomial: Polynomial, shifts: dict[int, float]) -> Polynomial:
@@ -132,35 +158,13 @@ def _ordered(terms: dict[Monomial, Fraction]) -> Polynomial:
     return tuple(sorted(term for term in terms.items() if term[1]))
 
 
-def _constant(expression: Expression, label: str) -> Fraction | None:
-    value = constant_value(expression)
-    if value is not None and not math.isfinite(value):
-        raise FormulaError(f"A constant in {label} comes to {value}. Correct it.")
-    # The shortest decimal is what the user typed: 0.1 is 1/10.
-    return None if value is None else Fraction(repr(value))
-
-
-def _expand(outline: _Outline, domain: Any, generators: dict[int, Any], label: str) -> Any:
-    if isinstance(outline, int):
-        return generators[outline]
-    if isinstance(outline, Fraction):
-        return domain(domain.domain(outline.numerator, outline.denominator))
-    operation, left, right = outline
-    left = _expand(left, domain, generators, label)
-    if operation is operator.pow:
-        if right == 0 or not left:
-            return domain(int(right == 0))
-        total = max(_degree(left), 1) * right
-        limits.check_degree(total, label)
-        products = math.comb(len(left) + right - 1, right)
-    else:
-        right = _expand(right, domain, generators, label)
-        if operation is not operator.mul:
-            return operation(left, right)
-        total, products = _degree(left) + _degree(right), len(left) * len(right)
-        limits.check_degree(total, label)
-    limits.check_terms(min(products, math.comb(len(generators) + total, total)), label)
-    return operation(left, right)
+def _from_ring(element: Any, atoms: Sequence[int]) -> Polynomial:
+    """Return a SymPy polynomial, whose generators stand for `atoms`, as plain data."""
+    terms = []
+    for powers, value in element.items():
+        monomial = tuple(sorted(compress(zip(atoms, powers, strict=False), powers)))
+        terms.append((monomial, Fraction(int(value.numerator), int(value.denominator))))
+    return tuple(sorted(terms))
 
 
 def _degree(polynomial: Any) -> int:

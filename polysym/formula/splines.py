@@ -3,15 +3,13 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache, partial
+from functools import lru_cache
 
 import numpy as np
 
 from polysym.algebra.expression import Expression, Spline
 
-Curve = Callable[[np.ndarray], np.ndarray]
-
-_ROWS_IN_CACHE = 32768
+_VALUES_IN_CACHE = 65536
 
 
 @dataclass(frozen=True)
@@ -70,68 +68,49 @@ def centre(columns: Sequence[Spline], means: Sequence[float]) -> tuple[Spline, .
     return tuple(replace(column, constraint=tuple(means)) for column in columns[:-1])
 
 
-def spline_values(spline: Spline, x: np.ndarray) -> np.ndarray:
-    """Evaluate one column. Past the knots `bs` continues its end pieces and `cr` is straight."""
-    curve = _b_spline(spline) if spline.function == "bs" else _natural_spline(spline)
-    flat, values = np.ravel(x), np.empty(np.size(x))
-    for first in range(0, len(flat), _ROWS_IN_CACHE):
-        rows = slice(first, first + _ROWS_IN_CACHE)
-        values[rows] = curve(flat[rows])
-    return values.reshape(np.shape(x))
+def spline_values(spline: Spline, x: np.ndarray, order: int = 0) -> np.ndarray:
+    """Evaluate one column, or its derivative of some `order`."""
+    return basis_values((spline,), x, order)[0]
 
 
-@lru_cache(maxsize=256)
-def _b_spline(spline: Spline) -> Curve:
-    """Find the control points by de Boor's recursion, run at each mix of a piece's two ends."""
-    degree, knots = spline.degree, np.pad(spline.knots, spline.degree, "edge")
-    own = spline.column + (not spline.include_intercept)
-    # Outside its own knots the column is zero, which takes one piece on each side.
-    edges = np.unique([knots[0], *knots[own : own + degree + 2], knots[-1]])
-    last = np.searchsorted(knots, edges[:-1], "right") - 1
-    near = last + np.arange(-degree, 1)[:, None, None]  # by B-spline, control point and piece
-    points = (near == own).astype(float)
-    for level in range(1, degree + 1):
-        at = np.where(np.arange(degree + 1)[:, None] < level, knots[last], knots[last + 1])
-        low, high = knots[near[level:]], knots[near[:-level] + degree + 1]
-        points = ((high - at) * points[:-1] + (at - low) * points[1:]) / (high - low)
-    return partial(_bezier, edges, points[0])
+def basis_values(columns: tuple[Spline, ...], x: np.ndarray, order: int = 0) -> np.ndarray:
+    """Evaluate some columns of one basis, or their derivatives, giving an array like x for each.
+
+    Past the knots `bs` continues its end pieces and `cr` is straight.
+    """
+    curves = _b_splines(columns) if columns[0].function == "bs" else _natural_splines(columns)
+    flat, values = np.ravel(x), np.zeros((len(columns), np.size(x)))
+    step = _VALUES_IN_CACHE // len(columns)  # SciPy fills rows, and the fit reads columns
+    for first in range(0, len(flat) if order <= columns[0].degree else 0, step):
+        values[:, first : first + step] = curves(flat[first : first + step], order).T
+    return values.reshape(len(columns), *np.shape(x))
 
 
-@lru_cache(maxsize=256)
-def _natural_spline(spline: Spline) -> Curve:
+@lru_cache(maxsize=64)
+def _b_splines(columns: tuple[Spline, ...]) -> Callable[[np.ndarray, int], np.ndarray]:
+    from scipy.interpolate import BSpline
+
+    degree, knots = columns[0].degree, np.pad(columns[0].knots, columns[0].degree, "edge")
+    own = [spline.column + (not spline.include_intercept) for spline in columns]
+    return BSpline(knots, np.equal.outer(range(len(knots) - degree - 1), own), degree)
+
+
+@lru_cache(maxsize=64)
+def _natural_splines(columns: tuple[Spline, ...]) -> Callable[[np.ndarray, int], np.ndarray]:
     from scipy.interpolate import CubicSpline
 
     # A natural spline is fixed by its values at the knots.
-    knots, at_knots = np.array(spline.knots), np.eye(len(spline.knots))
-    if spline.constraint is not None:  # patsy's basis of the values that meet it
-        at_knots = np.linalg.qr(np.array(spline.constraint)[:, None], mode="complete")[0][:, 1:]
-    y, thirds = at_knots[:, spline.column], np.diff(knots) / 3
-    slopes = CubicSpline(knots, y, bc_type="natural")(knots, 1)
-    points = np.array([y[:-1], y[:-1] + thirds * slopes[:-1], y[1:] - thirds * slopes[1:], y[1:]])
-
-    def curve(x: np.ndarray) -> np.ndarray:
-        inside = np.clip(x, knots[0], knots[-1])
-        values, past = _bezier(knots, points, inside), np.flatnonzero(x != inside)
-        values[past] += (x[past] - inside[past]) * np.where(x[past] < knots[0], *slopes[[0, -1]])
-        return values
-
-    return curve
-
-
-def _bezier(edges: np.ndarray, points: np.ndarray, x: np.ndarray) -> np.ndarray:
-    """Evaluate polynomial pieces, given a column of control points for each.
-
-    Unlike powers, this form keeps its digits where a piece fades to zero. SciPy's `BPoly` and
-    `BSpline` take several times longer on unsorted rows, where their search for the piece stalls.
-    """
-    passed = (x >= edges[1:-1, None]).sum(axis=0, dtype=np.min_scalar_type(len(edges)))
-    piece, degree = passed.astype(np.intp), len(points) - 1
-    start, end = edges.take(piece), edges[1:].take(piece)
-    width = end - start
-    gone, left = (x - start) / width, (end - x) / width
-    total, power = points[0].take(piece), 1.0
-    for k in range(1, degree + 1):
-        power *= gone
-        total *= left
-        total += power * (math.comb(degree, k) * points[k]).take(piece)
-    return total if degree else np.where(np.isnan(x), x, total)
+    knots, constraint = np.array(columns[0].knots), columns[0].constraint
+    at_knots = np.eye(len(knots))
+    if constraint is not None:  # patsy's basis of the values that meet it
+        at_knots = np.linalg.qr(np.array(constraint)[:, None], mode="complete")[0][:, 1:]
+    unit = 2.0 ** math.frexp(knots[-1] - knots[0])[1]  # so that cubes cannot overflow
+    curves = CubicSpline(knots / unit, at_knots[:, [c.column for c in columns]], bc_type="natural")
+    # Add a straight piece at each end. The one on the left is written about its own start.
+    low, high, start = curves.x[0], curves.x[-1], 2 * curves.x[0] - curves.x[1]
+    left, right = np.zeros((2, 4, 1, len(columns)))
+    left[2:, 0] = curves(low, 1), curves(low) + curves(low, 1) * (start - low)
+    right[2:, 0] = curves(high, 1), curves(high)
+    curves.extend(left, np.array([start]))
+    curves.extend(right, np.array([2 * high - low]))
+    return lambda x, order: curves(x / unit, order) / unit**order

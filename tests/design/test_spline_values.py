@@ -64,3 +64,13 @@ def test_many_rows_and_knots_in_any_shape():
 def test_an_undefined_argument_stays_undefined(function, degree):
     spline = Spline(function, X, (0.0, 1.0, 2.0), 1, degree, True)
     assert np.isnan(spline_values(spline, np.array([np.nan]))).all()
+
+
+@pytest.mark.parametrize("function", ["bs", "cr"])
+@pytest.mark.parametrize("order", [1, 2, 3, 4])
+def test_derivatives_are_those_of_each_piece_and_beyond(function, order):
+    spline, x = Spline(function, X, (1.0, 4.0, 6.0, 11.0), 2), np.array([-30, 0, 2, 5, 8, 12, 40.0])
+    # A piece is a cubic, on which central differences err only in the slope, by h² f''' / 6.
+    h = 1e-4
+    above, below = (spline_values(spline, x + step, order - 1) for step in (h, -h))
+    assert_allclose(spline_values(spline, x, order), (above - below) / (2 * h), 1e-7, 1e-8)

@@ -17,7 +17,7 @@ from polysym.design.passes.checks import Encoded, check_weights, require_finite,
 from polysym.design.passes.learn import Known
 from polysym.design.rows import Block
 from polysym.errors import DataError
-from polysym.formula.evaluate import Scope, evaluate
+from polysym.formula.evaluate import Scope, evaluate_all
 from polysym.formula.layout import Layout
 from polysym.formula.spec import Input, Level
 from polysym.io.columns import TEMPORAL, Raw, measure
@@ -108,24 +108,23 @@ def _laid_out(known: Known, part: Partition) -> Partition:
                 require_finite(raw.values, name, Variable(name), local_view(known, part)[0])
     layout, response = layout_for(known, columns), known.plan.formula.response
     keys = keys_of(layout, columns)
-    for key in keys.factors:
-        if key not in columns:
-            codes, labels = pd.factorize(_worked_out(known, part, *key).values)
-            columns[key] = Raw("category", codes, labels=labels.tolist())
-    for key, label in zip(keys.atoms, layout.atom_labels, strict=True):
-        if key not in columns:
-            columns[key] = _worked_out(known, part, label, key)
-    if response and keys.response not in columns:
-        columns[keys.response] = _worked_out(known, part, response.label, keys.response)
+    factors = [key for key in keys.factors if key not in columns]
+    numbers = dict(zip(keys.atoms, layout.atom_labels, strict=True))
+    if response:
+        numbers.setdefault(keys.response, response.label)
+    wanted = factors + [(label, key) for key, label in numbers.items() if key not in columns]
+    if wanted:
+        rows, scope = local_view(known, part)
+        computed = evaluate_all([each for _, each in wanted], rows.inputs, scope, len(part.index))
+        for n, ((label, expression), values) in enumerate(zip(wanted, computed, strict=True)):
+            if not (extent := measure(values)).finite:
+                require_finite(values, label, expression, rows)
+            if n < len(factors):
+                codes, labels = pd.factorize(values)
+                columns[label, expression] = Raw("category", codes, labels=labels.tolist())
+            else:
+                columns[expression] = Raw("number", values, None, extent)
     return part.having(columns)
-
-
-def _worked_out(known: Known, part: Partition, label: str, expression: Expression) -> Raw:
-    rows, scope = local_view(known, part)
-    values = evaluate(expression, rows.inputs, scope, len(part.index))
-    if not (extent := measure(values)).finite:
-        require_finite(values, label, expression, rows)
-    return Raw("number", values, None, extent)
 
 
 class Encoder(NamedTuple):
