@@ -14,10 +14,16 @@ Vector = dict[int, Fraction]  # holds no zeros
 
 def combination(vectors: Sequence[Vector], amounts: Iterable[tuple[int, Fraction]]) -> Vector:
     """Return the sum of `amount * vectors[index]`."""
-    total: Vector = {}
+    sums: dict[int, tuple[int, int]] = {}  # in integers: a Fraction reduces itself at every step
     for index, amount in amounts:
-        add_multiple(total, amount, vectors[index])
-    return total
+        above, below = amount.as_integer_ratio()
+        for i, value in vectors[index].items():
+            top, bottom = above * value.numerator, below * value.denominator
+            if earlier := sums.get(i):
+                common = math.lcm(bottom, earlier[1])
+                top, bottom = top * (common // bottom) + earlier[0] * (common // earlier[1]), common
+            sums[i] = top, bottom
+    return {i: Fraction(top, bottom) for i, (top, bottom) in sums.items() if top}
 
 
 def add_multiple(total: Vector, amount: Fraction, vector: Vector) -> None:
