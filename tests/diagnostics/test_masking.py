@@ -74,3 +74,25 @@ def test_probabilities_outside_0_to_1(kind):
         found("y ~ x", data | {"y": np.clip(x, 0, 1)}),
     ]
     assert "binary" not in [finding.kind for each in quiet for finding in each]
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("formula", ["y ~ x", "y ~ x + z"])
+def test_a_bunch_that_is_remote_in_the_predictors(formula, seed):
+    # As in Rousseeuw and Leroy's stars, four giants reverse the slope. A parabola would reach them.
+    x, z, noise = np.random.default_rng(seed).normal(size=(3, 47))
+    x[:4] = x[:4] / 10 - 9
+    data = {"x": x, "z": z, "y": np.where(x < -8, 4, 2 * x) + noise}
+    (finding,) = (each for each in found(formula, data) if each.kind in ("shape", "outliers"))
+    assert sorted(finding.message.partition(" lie")[0][5:].replace(" and", ",").split(", ")) == [
+        *"0123"
+    ]
+    assert "remote" in finding.cure
+    assert not has_masked(formula, data | {"y": 2 * x**2 + noise})
+
+
+def test_a_top_dose_that_falls_short_is_a_missed_shape():
+    dose, random = np.tile([0, 1, 3, 10, 30, 100], 3), np.random.default_rng(0)
+    for _ in range(10):
+        data = {"dose": dose, "y": 40 * dose / (dose + 30) + random.normal(size=18)}
+        assert not has_masked("y ~ dose", data)

@@ -3,7 +3,8 @@
 Several wild rows drag the fit towards them and swell its scatter, so that none stands out alone.
 They do stand out from a fit of the half of the rows that agree best (least trimmed squares).
 A missed curve also leaves rows far from such a fit, but at every distance. So only rows that lie
-beyond a clear gap count, and only if a few more terms would not explain them as well.
+beyond a clear gap count, and only if a few more terms would not explain them as well. Such terms
+can reach any bunch that is remote in the predictors, so there the other rows must show the curve.
 """
 
 from collections.abc import Iterator
@@ -21,6 +22,8 @@ from polysym.inference.solution import Solution
 _MOST_COLUMNS = 30  # past this, the search would keep a display waiting
 _MOST_SHARE = 0.4  # of the rows
 _FAR = 5.0  # standard deviations
+_FAR_IF_REMOTE = 3.5  # fewer rows have the chance, and their distances are reduced for it
+_REMOTE = 4.0  # standard deviations of a predictor
 _GAP = 1.75  # the nearest outlier's distance over that of the farthest other row
 
 
@@ -29,6 +32,7 @@ class Masked:
     positions: np.ndarray  # the farthest first
     farthest: float  # in standard deviations of the other rows
     p_value: float
+    remote: bool  # in the predictors
 
 
 def masked_outliers(solution: Solution, block: Block) -> Masked | None:
@@ -45,7 +49,8 @@ def masked_outliers(solution: Solution, block: Block) -> Masked | None:
         kept = distances < 3 * _spread(distances)
     distances = _distances(model, residuals, kept)
     order = np.argsort(-distances, kind="stable")
-    count = _beyond_gap(distances[order] / _spread(distances))
+    remote = _remote(block)
+    count = _beyond_gap(distances[order] / _spread(distances), remote[order])
     assert block.response is not None
     # Counts and ratings have gaps by nature, and most rows may share a value or two.
     if count < 2 or len(np.unique(block.response[order[count:]])) < 5:
@@ -58,14 +63,24 @@ def masked_outliers(solution: Solution, block: Block) -> Masked | None:
     left = errors[kept]
     share = left @ left / (residuals @ residuals)
     # The F-test of leaving these rows out, allowing for every other choice of rows.
-    choices = np.log(rows / (rows + 1)) - special.betaln(count + 1, rows - count + 1)
+    apart = bool(remote[~kept].all())
+    pool = remote.sum() if apart else rows
+    choices = np.log(rows / (pool + 1)) - special.betaln(count + 1, pool - count + 1)
     with np.errstate(divide="ignore"):
         log_p = np.log(special.betainc(df / 2, count / 2, min(share, 1.0))) + choices
     variance = max(left @ left / df, 1e-30)
-    if log_p > np.log(LEVEL / 5) or _curve_explains(solution, block, model, residuals, variance):
+    if log_p > np.log(LEVEL / 5):
         return None
+    further = [columns for _, columns in further_terms(solution, block, solution.fitted(block))]
+    curved = np.hstack([model, *(weighted_units(block, columns) for columns in further)])
+    squares, curved_df = _scatter(curved, residuals)
+    if further and squares <= 3 * variance * curved_df + 1e-20:  # a curve comes about as near
+        squares, curved_df = _scatter(curved[kept], left)
+        share = min(squares / (variance * df), 1.0)
+        if not apart or not special.betainc(curved_df / 2, (df - curved_df) / 2, share) > LEVEL:
+            return None
     farthest = _distances(model, residuals, kept).max() / variance**0.5
-    return Masked(order[:count], float(farthest), float(np.exp(log_p)))
+    return Masked(order[:count], float(farthest), float(np.exp(log_p)), apart)
 
 
 def _starts(block: Block, residuals: np.ndarray) -> Iterator[np.ndarray]:
@@ -99,6 +114,17 @@ def _left(model: np.ndarray, residuals: np.ndarray, kept: np.ndarray) -> np.ndar
     return residuals - model @ np.linalg.solve(_gram(rows), residuals[kept] @ rows)
 
 
+def _remote(block: Block) -> np.ndarray:
+    """Flag the rows far from a predictor's median. Their leverage would mask itself."""
+    remote = np.zeros(block.size, bool)
+    for values in block.atoms:
+        distances = np.abs(values - np.median(values))
+        # The top dose of a designed experiment is remote on purpose.
+        if (typical := np.median(distances)) and len(np.unique(values)) > 10:
+            remote |= distances > _REMOTE * 1.4826 * typical
+    return remote
+
+
 def _distances(model: np.ndarray, residuals: np.ndarray, kept: np.ndarray) -> np.ndarray:
     """Return the residuals' sizes, allowing for how unsure the fit is at the rows left out."""
     unsure = (model @ np.linalg.inv(_gram(model[kept])) * model).sum(axis=1)
@@ -110,10 +136,11 @@ def _spread(distances: np.ndarray) -> float:
     return max(1.4826 * float(np.median(distances)), 1e-10)
 
 
-def _beyond_gap(distances: np.ndarray) -> int:
+def _beyond_gap(distances: np.ndarray, remote: np.ndarray) -> int:
     """Given distances in falling order, count those in a few bunches beyond a gap."""
     most = int(_MOST_SHARE * len(distances))
-    gaps = (distances[:most] > _FAR) & (distances[:most] > _GAP * distances[1 : most + 1])
+    least = np.where(np.logical_and.accumulate(remote[:most]), _FAR_IF_REMOTE, _FAR)
+    gaps = (distances[:most] > least) & (distances[:most] > _GAP * distances[1 : most + 1])
     for count in np.flatnonzero(gaps)[::-1] + 1:
         far = distances[:count]
         bunches = np.split(far, np.flatnonzero(far[:-1] > 3 * far[1:]) + 1)
@@ -133,13 +160,8 @@ def _bends_away(block: Block, errors: np.ndarray, far: np.ndarray) -> bool:
     return False
 
 
-def _curve_explains(
-    solution: Solution, block: Block, model: np.ndarray, residuals: np.ndarray, variance: float
-) -> bool:
-    """Whether further terms would leave all the rows about as near as the others are now."""
-    further = [columns for _, columns in further_terms(solution, block, solution.fitted(block))]
-    if not further:
-        return False
-    axes = spanning_axes(np.hstack([model, weighted_units(block, np.vstack(further))]), 1e-7)
+def _scatter(columns: np.ndarray, residuals: np.ndarray) -> tuple[float, int]:
+    """Return the sum of squares that some columns leave, and its degrees of freedom."""
+    axes = spanning_axes(columns, 1e-7)
     left = residuals - axes @ (residuals @ axes)
-    return bool(left @ left <= 3 * variance * (block.size - axes.shape[1]) + 1e-20)
+    return float(left @ left), len(left) - axes.shape[1]

@@ -8,6 +8,7 @@ from scipy import special
 
 from polysym.analysis.diagnostics.influence import influence
 from polysym.analysis.findings.finding import LEVEL, Finding
+from polysym.analysis.findings.masked import Masked
 from polysym.design.rows import Block
 from polysym.errors import listing
 from polysym.inference.solution import Solution
@@ -92,18 +93,20 @@ def unusual_rows(
 
 
 def with_masked(
-    unusual: Unusual, positions: np.ndarray, farthest: float, p_value: float, index: pd.Index | None
+    unusual: Unusual, masked: Masked, examined: np.ndarray, index: pd.Index | None
 ) -> Unusual:
     """Let a set of outliers that hide each other replace the few of them that stood out alone."""
+    positions, farthest = examined[masked.positions], masked.farthest
     if np.isin(positions, unusual.set_aside).all():
         return unusual
+    bend = " They are remote in the predictors, so the curve may also bend before it reaches them."
     finding = Finding(
         "outliers",
         f"{_named(positions, index, 'lie')} far from the fit of the other rows (up to "
         f"{_rounded(farthest)} standard deviations), and together they drag the fit towards them.",
         "Check for recording errors or a change of units or conditions, and see whether your "
-        "conclusions hold without them.",
-        p_value,
+        "conclusions hold without them." + bend * masked.remote,
+        masked.p_value,
     )
     found = [finding, *(other for other in unusual.gross if other.kind == "leverage")]
     return Unusual(found, found, positions)
