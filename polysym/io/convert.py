@@ -2,6 +2,7 @@
 
 import contextlib
 import datetime as dt
+import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
@@ -23,6 +24,7 @@ UNITS: dict[Any, np.timedelta64] = {
     "minutes": np.timedelta64(1, "m"),
     "seconds": np.timedelta64(1, "s"),
 }
+_COUNTED = re.compile(r"\s*(\d+)\.([1-9]0)\s*")
 
 
 def to_numbers(column: Input, values: Any) -> np.ndarray:
@@ -114,7 +116,8 @@ def level_codes(name: str, labels: Sequence[Level], levels: Sequence[Level]) -> 
     """Find each label among the levels, or give -2.
 
     "4" may stand for 4, and 4 for "4" or "04". But one text never stands for another because they
-    spell the same number, and a label that could be either of two levels is neither.
+    spell the same number, and a label that could be either of two levels is neither. Nor is "3.10"
+    the level 3.1 if there is a level 3.9, since it may be the next lot or version.
     """
     exact: dict[Any, int] = {level: code for code, level in enumerate(levels)}
     if all(label in exact for label in labels):
@@ -129,6 +132,8 @@ def level_codes(name: str, labels: Sequence[Level], levels: Sequence[Level]) -> 
     def find(label: Level) -> int:
         if isinstance(label, str):
             value = values[label]
+            if (count := _COUNTED.fullmatch(label)) and _before(count) in exact:
+                return -2
             found = alike.get(_tidied(label)) or (isinstance(value, str) and alike.get(value))
         else:
             value, found = label, alike.get(label)
@@ -139,6 +144,10 @@ def level_codes(name: str, labels: Sequence[Level], levels: Sequence[Level]) -> 
         return exact.get(value, -2)
 
     return [exact[label] if label in exact else find(label) for label in labels]
+
+
+def _before(count: re.Match[str]) -> float:
+    return float(f"{count[1]}.{int(count[2]) - 1}")
 
 
 def _tidied(text: str) -> str:

@@ -136,3 +136,19 @@ def test_no_zone_is_assumed_across_a_change_of_offset(tmp_path):
         assert_allclose(fit.predict("2024-03-31 12:00+02:00"), 11)
         with pytest.raises(ps.DataError, match="Give the offset"):
             fit.predict("2024-03-31 12:00")
+
+
+def test_the_lot_after_3_9_is_not_3_1(file, tmp_path):
+    fit = ps.fit("y ~ C(v)", file("v,y", "3.1,1", "3.9,2", "3.5,4", "3.5,4"))
+    assert_allclose(fit.predict(file("v,n", "3.50,1", "3.1,1", ".,1")), [4, 1, np.nan])
+    assert_allclose(fit.predict(file("v;n", "3,9;1", "3,1;1")), [2, 1])
+    for new in (["3.10"], file("v,n", "3.9,1", "3.10,1")):
+        with pytest.raises(ps.DataError, match=r"unseen level '3\.10'"):
+            fit.predict(new)
+
+
+@pytest.mark.parametrize("formula", ["y ~ 0 + v", "y ~ 0 + C(v)"])
+def test_na_is_a_level_where_a_column_is_said_to_have_no_codes(file, formula):
+    path = file("v,y", "EMEA,1", "NA,2", "APAC,3", "NA,4", ",5")
+    assert ps.fit(formula, ps.scan(path, missing=[])).nobs == 2
+    assert_allclose(ps.fit(formula, ps.scan(path, missing={"v": []})).params, [3, 1, 3])

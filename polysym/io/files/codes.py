@@ -27,6 +27,10 @@ class NamedCodes:
         """Tell whether the user has said that a column has no other codes."""
         return self._none or position in self._own
 
+    def has_none(self, position: int) -> bool:
+        """Tell whether the user has said of this very column that it has no codes at all."""
+        return self._own.get(position) == []
+
     def blank(self, position: int, column: pa.ChunkedArray) -> pa.ChunkedArray:
         """Make a column's codes missing, be it text or numbers."""
         codes = self._everywhere + self._own.get(position, [])

@@ -25,6 +25,7 @@ from polysym.io.files.evidence import Convention, Evidence, Unclear
 from polysym.io.files.frames import as_frame, join_tables
 from polysym.io.files.labels import LabelEvidence
 from polysym.io.files.location import Location
+from polysym.io.files.numbers import NEVER_LEVELS
 from polysym.io.files.options import Options, assumed_encoding, option
 from polysym.io.files.source import Batch, Parse, Source
 from polysym.io.files.stored import Stored
@@ -92,11 +93,13 @@ class FileTable:
         for column, own in levels.items():
             texts = frozenset(v for v in own or () if isinstance(v, str))
             long = any(isinstance(v, int) and abs(v) > 2**53 for v in own or ())
+            lots = any(isinstance(v, float) and str(v).endswith(".9") for v in own or ())  # 3.10?
             if own is None or not match_header(column, self.header):
                 continue
             self._categories.add(self._position(column))
-            if texts or long:
-                self._conventions[self._position(column)] = Convention("text", spared=texts)
+            if texts or long or lots:
+                how = Convention("text", spared=texts) if texts or long else Convention("mixed")
+                self._conventions[self._position(column)] = how
                 self._surveyed.add(self._position(column))
 
     def stream(
@@ -248,18 +251,20 @@ class FileTable:
         sorts = (".", ",", "thousands .", "thousands ,")
         return {mark for mark in sorts for each in numeric if each.counts[mark]}
 
-    def _decide(self, evidence: Evidence) -> Convention:
+    def _decide(self, position: int, evidence: Evidence) -> Convention:
         try:
-            return evidence.decide(self._options, self._source.delimiter, lambda: self._marks)
+            how = evidence.decide(self._options, self._source.delimiter, lambda: self._marks)
         except Unclear as doubt:  # a traceback should show the public class
             raise DataError(str(doubt)) from None
+        as_written = how.kind == "text" and self._codes.has_none(position)
+        return replace(how, spared=NEVER_LEVELS - {""}) if as_written else how
 
     def _guess(self, positions: Sequence[int]) -> Parse:
         """Give every column a convention, and pick out the plain numbers."""
         for position in set(positions) - set(self._conventions):
             evidence = self._sampled(position)
             with contextlib.suppress(DataError):
-                how, counts = self._decide(evidence), evidence.counts
+                how, counts = self._decide(position, evidence), evidence.counts
                 # No later value can contradict text, so only plain words are taken on trust.
                 sure = counts["word"] == evidence.total() and counts["not a code"]
                 sure = sure or (position in self._labels and evidence.sort() != "text")
@@ -285,7 +290,7 @@ class FileTable:
                 for each, cells in zip(evidence, batch.columns, strict=True):
                     each.add(cells.combine_chunks(), batch.place)
         for position, each in zip(positions, evidence, strict=True):
-            self._conventions[position] = self._decide(each)
+            self._conventions[position] = self._decide(position, each)
             self._surveyed.add(position)
 
     def _convert(self, batch: Batch, positions: list[int]) -> list[pa.ChunkedArray]:
