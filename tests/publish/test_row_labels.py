@@ -45,7 +45,7 @@ def test_rows_go_by_position(patients, kind, drawn, tmp_path):
     fit.diagnostics().plot(figure := Figure())
     figure.savefig("unused")
     said = [(tmp_path / "r.md").read_text("utf-8"), fit.summary(), repr(fit), fit._repr_html_()]
-    assert all("Row 17 " in text for text in said)
+    assert all("Row 17 " in text and "by their position" in text for text in said)
     assert drawn.count("17") >= 8
     everything = " ".join([*said, *drawn, (tmp_path / "m.json").read_text()])
     assert "smith" not in everything.lower()

@@ -16,6 +16,7 @@ from polysym.present.fitted_equation import fitted_polynomial
 from polysym.present.tables.fits import Options, one_fit, statistics_grid
 from polysym.present.tables.grid import Grid, words
 
+BY_POSITION = Paragraph("Rows are numbered by their position in the data, from 0.")
 _MOST_TERMS = 40  # in what is shown without being asked for
 _LONGEST_FORMULA = 240
 _STATISTICS = ("nobs", "rsquared", "rsquared_adj", "sigma", "fvalue", "f_pvalue", "aic", "bic")
@@ -45,14 +46,20 @@ def overview(fitted: Fitted, alpha: float = 0.05, most: int | None = None) -> li
         *remarks.uncentred(solution),
         *solution.spec.notes,
     ]
+    advised = found(unlabelled(fitted))
     return [
         Code("Fit of", formula),
         *equation(fitted, most=most),
         coefficients(fitted, alpha, most=most),
         fit_statistics(fitted),
         Paragraph(" ".join(said)),
-        *found(unlabelled(fitted)),
+        *advised,
+        *[BY_POSITION] * any(map(_names_rows, advised)),
     ]
+
+
+def _names_rows(block: Block) -> bool:
+    return isinstance(block, Bullets) and any(item.startswith("Row") for item in block.items)
 
 
 def equation(fitted: Fitted, names: Names | None = None, most: int | None = None) -> list[Block]:

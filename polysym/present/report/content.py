@@ -148,8 +148,7 @@ def _diagnostics(fitted: Fitted, row_labels: bool) -> list[Block]:
     block, index = rows
     measures = influence(solution, block)
     blocks = residual_blocks(residual_tests(solution, block, measures), measures.frame(index))
-    counted = Paragraph("Rows are numbered by their position in the data, from 0.")
-    return blocks if row_labels else [*blocks, counted]
+    return blocks if row_labels else [*blocks, overview.BY_POSITION]
 
 
 def _findings(fitted: Fitted) -> list[Block]:
