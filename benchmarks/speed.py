@@ -37,8 +37,8 @@ def programme(folder):
         "degree 4, 12 groups, HC3": ("smf.ols", 5, 4e5, races.grouped),
         "intervals": ("summary_frame", 3, 4e5, races.intervals),
         "degrees 1 to 10, 10 folds": ("GridSearchCV", 30, 1e5, races.degree_choice),
-        "command line, JSON": ("read_csv, smf.ols", 3, 5e6, partial(process, style="json")),
-        "command line, text": ("read_csv, smf.ols", 3, 5e6, partial(process, style="text")),
+        "command line, JSON": ("read_csv, smf.ols", None, 5e6, partial(process, style="json")),
+        "command line, text": ("read_csv, smf.ols", None, 5e6, partial(process, style="text")),
     }
 
 

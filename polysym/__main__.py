@@ -1,10 +1,17 @@
 """The `polysym` process."""
 
+import gc
+
 from polysym.cli import main
 
 
 def run() -> None:
-    main(prog_name="polysym")
+    # Walking the libraries' objects, as they load and again at exit, is a sixth of a short run.
+    gc.set_threshold(100_000)
+    try:
+        main(prog_name="polysym")
+    finally:
+        gc.freeze()
 
 
 if __name__ == "__main__":

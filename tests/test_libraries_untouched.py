@@ -9,19 +9,15 @@ import gc, os, sys, warnings
 import matplotlib.pyplot as plt
 
 def settings():
-    return dict(plt.rcParams), gc.isenabled(), gc.get_freeze_count(), sys.getswitchinterval()
+    return dict(plt.rcParams), gc.get_threshold(), gc.get_freeze_count(), sys.getswitchinterval()
 
 def use(name):
     import polysym as ps
-    from polysym.__main__ import run
+    from polysym.cli import main
 
     fit = ps.fit(f"y ~ `{name}`", {name: range(8), "y": [3, 5, 4, 8, 9, 15, 19, 28]}, degree=2)
     fit.plot(), fit.summary(), fit.expr, fit.curve().turning_points()
-    sys.argv = ["polysym", "fit", "data.csv", "y ~ x", "--plot", "p.svg", "--save", "m.json"]
-    try:
-        run()
-    except SystemExit as end:
-        assert not end.code
+    main(["fit", "data.csv", "y ~ x", "--plot", "p.svg", "--save", "m.json"], standalone_mode=False)
     return fit
 
 before, early = settings(), dict(sys.modules)
