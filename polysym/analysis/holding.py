@@ -18,6 +18,8 @@ from polysym.errors import ExtrapolationWarning, OptionError, listing, warn
 from polysym.formula.evaluate import evaluate
 from polysym.formula.spec import Factor, Input, Spec
 from polysym.inference.solution import Solution
+from polysym.io.columns import as_level
+from polysym.io.convert import level_codes
 from polysym.io.quantities import magnitudes
 
 Held = dict[str, float]  # encoded as in a block: a number, or the code of a level
@@ -188,11 +190,12 @@ def _given(solution: Solution, column: Input, value: Any) -> float:
     if not pd.api.types.is_scalar(value) or pd.isna(value):
         raise OptionError(f"at= needs a single value for {name!r}, and got {value!r}.")
     if (levels := level_values(solution.spec, column)) is not None:
-        if value not in levels:
+        (code,) = level_codes(name, [as_level(value)], list(levels))
+        if code < 0:
             raise OptionError(
                 f"{value!r} is not a level of {name!r}. Use {listing(list(levels), 'or', 20)}."
             )
-        return levels[value]
+        return list(levels.values())[code]
     number = float(to_numbers(column, [value])[0])
     if not np.isfinite(number):
         raise OptionError(f"at= needs a finite value for {name!r}, and got {value!r}.")

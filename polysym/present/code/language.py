@@ -159,7 +159,7 @@ class Language(OrderedPrinter):
 
 
 def is_text(column: Input) -> bool:
-    return any(isinstance(level, str) for level in column.levels or ())
+    return any(isinstance(level, str) for level in _comparable(column.levels or ()))
 
 
 def is_labelled(column: Input) -> bool:
@@ -180,5 +180,10 @@ def _is_partial(expr: Expr) -> bool:
 
 def _comparable(levels: Sequence[Level]) -> list:
     """Return levels as all text or all numbers, which is how the code takes the category."""
-    kind = str if any(isinstance(level, str) for level in levels) else float
+    texts = [level for level in levels if isinstance(level, str)]
+    # Doses written 0.50, 1.00 and 2.00 keep those labels, but reach a sheet or database as numbers.
+    found = [re.fullmatch(r"-?(?:0|[1-9]\d{0,6})\.(\d{1,8})", text) for text in texts]
+    padded = all(found) and len({len(m[1]) for m in found if m}) == 1
+    padded = padded and any(text.endswith("0") for text in texts)
+    kind = float if not texts or (padded and len(set(map(float, levels))) == len(levels)) else str
     return [kind(level) for level in levels]
