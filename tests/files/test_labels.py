@@ -1,6 +1,8 @@
 """Labels keep their text, and dates their zone."""
 
 import io
+import sqlite3
+from contextlib import closing
 
 import numpy as np
 import pandas as pd
@@ -152,3 +154,33 @@ def test_na_is_a_level_where_a_column_is_said_to_have_no_codes(file, formula):
     path = file("v,y", "EMEA,1", "NA,2", "APAC,3", "NA,4", ",5")
     assert ps.fit(formula, ps.scan(path, missing=[])).nobs == 2
     assert_allclose(ps.fit(formula, ps.scan(path, missing={"v": []})).params, [3, 1, 3])
+
+
+def test_doses_with_fixed_decimals_are_still_found_by_number(file):
+    doses, x = np.tile([0.5, 1, 2], 3), np.arange(9)
+    path = file("dose,x,y", *map("{:.2f},{},{}".format, doses, x, 10 * doses + x))
+    fit = ps.fit("y ~ C(dose) + x", path)
+    assert_allclose(fit.curve("x", at={"dose": 1}).value(3).estimate, 13)
+    assert_allclose(fit.curve("x", by={"dose": [0.5, 2]}).value(3).estimate, [8, 23])
+    exec(fit.equation().code("python"), code := {})
+    assert_allclose(code["predict"]([*doses, 3], [*x, 0]), [*(10 * doses + x), np.nan])
+    assert_allclose(code["predict"](["0.50", "2.00"], 0), [5, 20])
+    with closing(sqlite3.connect(":memory:")) as database:
+        rows = "SELECT 0.5 AS dose, 1 AS x UNION ALL SELECT '2.00', 1"
+        found = database.execute(f"SELECT {fit.equation().code('sql')} FROM ({rows})").fetchall()
+    assert_allclose(found, [[6], [21]])
+
+
+def test_seasons_are_not_months_and_a_dose_of_none_is_not_missing(file):
+    def both(*cells):
+        path = file("v,y", *(f"{cell},{n % 4}" for n, cell in enumerate(cells * 2)))
+        return path, pd.read_csv(path)
+
+    for data in both("2008-09", "2009-10", "2010-11"):
+        assert list(ps.fit("y ~ v", data).params.index[1:]) == ["v[T.2009-10]", "v[T.2010-11]"]
+    for data in both("2008-08", "2008-09", "2009-10"):
+        fit = ps.fit("y ~ v", data)
+        assert fit.predict("2008-09").item() == pytest.approx(fit.fittedvalues.iloc[1])
+    for data in both("none", "10", "20"):
+        with pytest.raises(ps.DataError, match=r"'none'.*C\(v\)"):
+            ps.fit("y ~ v", data)

@@ -33,6 +33,7 @@ EITHER_CENTURY = range(40, 69)
 DURATION = rf"(?i)^(?P<sign>-)?(?:(?P<days>\d{{1,5}}) days?,? )?(?P<H>\d{{1,6}}){_CLOCK}$"
 # Three small numbers are more often a code, such as version 1.2.10 or fertiliser 10-20-10.
 CODE = r"^(\d\d?-\d\d?-\d\d|\d\.\d\d?\.\d\d|\d\d\.\d\.\d\d)$"
+SEASON = rf"^20({'|'.join(f'{year:02}-{year + 1:02}' for year in range(12))})$"  # not September
 ZONE = r"(?i)(?P<zone>z|utc|gmt|[+-]\d\d(?::?\d\d)?)$"
 ZONED = r"(?i):\d\d([.,]\d+)? ?([ap]m)? ?(z|utc|gmt|[+-]\d\d(:?\d\d)?)$"
 

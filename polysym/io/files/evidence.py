@@ -172,6 +172,7 @@ class Evidence:
         self._short_months.update(zip(parts.text("m").to_pylist(), parts.number("y"), strict=True))
         duration = matching(values, dates.DURATION)
         note("month", monthly)
+        note("season", matching(values, dates.SEASON))
         note("duration", duration)
         return found | monthly | duration
 
@@ -186,6 +187,8 @@ class Evidence:
             return "text" if counts["stars"] else "number"  # with no numbers, stars are a rating
         if 2 * counts["number"] > total:
             return "number"
+        if counts["season"] == total and self.distinct["season"] > 1:  # 2008-09, 2009-10
+            return "text"
         if 2 * counts["date"] > total or counts["date"] + counts["month"] == total:
             return "date"
         if counts["duration"] == total:

@@ -11,7 +11,7 @@ NEVER_LEVELS = frozenset(
     | {"#N/A", "#NA", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#NV", "#WERT!"}
 )
 MISSING = NEVER_LEVELS | {
-    *("na", "Na", "N/a", "NAN", "Nan", "-nan", "Null", "None", "none", "NONE", "missing"),
+    *("na", "Na", "N/a", "NAN", "Nan", "-nan", "Null", "None", "missing"),
     *("-", "--", "–", "—", ".", "..", "...", "?"),
     *(mark * width for mark in "*-" for width in range(3, 11)),  # a field filled to its width
 }
