@@ -10,6 +10,7 @@ import pandas as pd
 from polysym.basis.working import Basis
 from polysym.design.rows import Block, Rows
 from polysym.errors import AssumptionWarning, check_alpha, warn
+from polysym.inference.linear import t_tests
 from polysym.inference.solution import Solution
 from polysym.solve.reduction import by_row, sweep
 
@@ -37,6 +38,24 @@ def critical_value(alpha: float, df: float, dimensions: int = 1) -> float:
     if dimensions == 1:
         return float(stats.t.isf(alpha / 2, df))
     return float(np.sqrt(dimensions * stats.f.isf(alpha, dimensions, df)))
+
+
+def estimate_columns(
+    solution: Solution,
+    values: np.ndarray,
+    std_errors: np.ndarray,
+    alpha: float,
+    test: bool = True,
+    dimensions: int = 1,
+) -> dict[str, np.ndarray]:
+    """Return `estimate, std_error, lower, upper`, and with `test` the `p_value` against zero."""
+    half = critical_value(alpha, solution.df_tests, dimensions) * std_errors
+    table = {"estimate": values, "std_error": std_errors}
+    with np.errstate(invalid="ignore"):  # a slope can be infinite, as for sqrt(x) at 0
+        table |= {"lower": values - half, "upper": values + half}
+    if test:
+        table["p_value"] = np.atleast_1d(t_tests(values, std_errors, solution.df_tests).pvalue)
+    return table
 
 
 def warn_of_scatter(solution: Solution, answer: str) -> None:

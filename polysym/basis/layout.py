@@ -6,10 +6,10 @@ powers. Writing every contrast in these indicators keeps the products independen
 user's terms were coded.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import product
 from math import prod
 from typing import NamedTuple
@@ -44,6 +44,27 @@ class Split(NamedTuple):
         return [self.within(level, item) for level in range(1, self.levels)]
 
 
+class Recipe:
+    """How to evaluate some products, each as an earlier one times a step along a ladder.
+
+    The constant comes first, and every product comes after those that divide it.
+    """
+
+    def __init__(self, products: Sequence[Product]) -> None:
+        positions = {item: position for position, item in enumerate(products)}
+        # After the constant: the earlier product, the (atom, node) to multiply by, and indicators.
+        self.steps: list[tuple[int, tuple[int, int] | None, Indicators]] = []
+        for indicators, monomial in products[1:]:
+            if monomial:
+                atom, power = monomial[-1]
+                parent = positions[indicators, _lowered(monomial, len(monomial) - 1)]
+                self.steps.append((parent, (atom, power - 1), indicators))
+            else:
+                self.steps.append((0, None, indicators))
+        self.atoms = {step[0] for _, step, _ in self.steps if step}
+        self.factors = {factor for indicators, _ in products for factor, _ in indicators}
+
+
 @dataclass(frozen=True, eq=False)
 class Layout:
     products: tuple[Product, ...]  # the constant first, then by degree
@@ -66,6 +87,10 @@ class Layout:
     def has_constant(self) -> bool:
         return self.spanned_at.get(0) == 0
 
+    @cached_property
+    def recipe(self) -> Recipe:
+        return Recipe(self.products)
+
 
 @lru_cache(maxsize=32)
 def lay_out(columns: tuple[Column, ...], split: Split | None = None) -> Layout:
@@ -82,7 +107,7 @@ def lay_out(columns: tuple[Column, ...], split: Split | None = None) -> Layout:
     heights: dict[int, int] = {}
     for position, (indicators, monomial) in enumerate(products):
         heights.update({atom: max(power, heights.get(atom, 0)) for atom, power in monomial})
-        below = [positions[indicators, lowered(monomial, k)] for k in range(len(monomial))]
+        below = [positions[indicators, _lowered(monomial, k)] for k in range(len(monomial))]
         if position in spanned and all(other in spanned_at for other in below):
             needs = [degrees[j] for j in inverse[position]] + [spanned_at[other] for other in below]
             spanned_at[position] = max(needs)
@@ -113,7 +138,7 @@ def _in_every_level(
     return found
 
 
-def lowered(monomial: Monomial, place: int) -> Monomial:
+def _lowered(monomial: Monomial, place: int) -> Monomial:
     """Divide a monomial by the atom at one of its places."""
     atom, power = monomial[place]
     kept = ((atom, power - 1),) if power > 1 else ()

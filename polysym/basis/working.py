@@ -15,10 +15,10 @@ row for each basis column and a column for each row of data.
 
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from functools import cached_property, lru_cache, reduce
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -36,7 +36,7 @@ from polysym.algebra.elimination import (
 )
 from polysym.algebra.wide import Wide
 from polysym.basis.ladder import GroupLadders, Ladder, fit_ladder
-from polysym.basis.layout import Indicators, Layout, lowered
+from polysym.basis.layout import Indicators, Layout, Recipe
 from polysym.design.rows import Block
 
 Table = list[list[Fraction]]
@@ -69,18 +69,36 @@ class Basis:
 
     def products(self, block: Block, precise: bool = False, out: Any = None) -> Any:
         """Evaluate the products, as doubles or as a `Wide`."""
+        return self.series(block, self.layout.recipe, precise, {}, 0, out)[0]
+
+    def series(
+        self,
+        block: Block,
+        recipe: Recipe,
+        precise: bool,
+        rates: Mapping[int, list[np.ndarray]],
+        order: int,
+        out: Any = None,
+    ) -> list[Any]:
+        """Evaluate some products, then each of their Taylor coefficients up to `order`.
+
+        `rates` holds each atom's own coefficients after its value; those left off are zero.
+        Multiplying series applies the product and chain rules at any order.
+        """
         arithmetic: Any = wide if precise else np
-        if out is None:
-            out = arithmetic.empty((len(self.layout.products), block.size))
+        shape = len(recipe.steps) + 1, block.size
+        out = arithmetic.empty(shape) if out is None else out
+        tables = [out, *((Wide if precise else np.asarray)(np.zeros(shape)) for _ in range(order))]
+        lengths = [1] * shape[0]  # of each product's series: a zero must not meet an infinite rate
         steps: dict[tuple[int, int], Any] = {}
-        ladders = {i: own.for_rows(block.codes.__getitem__) for i, own in self.ladders.items()}
+        ladders = {i: self.ladders[i].for_rows(block.codes.__getitem__) for i in recipe.atoms}
         out[0] = 1.0
-        for position, (parent, step, indicators) in enumerate(_recipe(self.layout), 1):
+        for position, (parent, step, indicators) in enumerate(recipe.steps, 1):
             if step is None:
                 out[position] = math.prod(block.codes[i] == level for i, level in indicators)
                 continue
+            nodes, scale = ladders[step[0]]
             if step not in steps or not parent:
-                nodes, scale = ladders[step[0]]
                 # A first rung is its own step, so it is written straight into place.
                 into = None if parent else out[position]
                 shifted = arithmetic.subtract(block.atoms[step[0]], nodes[step[1]], into)
@@ -89,7 +107,14 @@ class Basis:
                 )
             if parent:
                 arithmetic.multiply(out[parent], steps[step], out[position])
-        return out
+            if order:
+                factor = [steps[step], *(r if scale is None else r * scale for r in rates[step[0]])]
+                lengths[position] = min(lengths[parent] + len(factor) - 1, order + 1)
+                for k in range(1, lengths[position]):
+                    pairs = range(max(k + 1 - len(factor), 0), min(k + 1, lengths[parent]))
+                    parts = (tables[i][parent] * factor[k - i] for i in pairs)
+                    tables[k][position] = reduce(operator.add, parts)
+        return tables
 
     def evaluate(self, block: Block, out: np.ndarray | None = None) -> np.ndarray:
         """Evaluate the working columns."""
@@ -98,6 +123,12 @@ class Basis:
         if not self.precise:
             return combined(self.mix.high, self.products(block), out)
         return np.positive((self.mix.T @ self.products(block, True)).high, out=out)
+
+    def mixed(self, rows: Any) -> Any:
+        """Turn rows over the products into rows over the working columns, at their precision."""
+        if self.mix is None:
+            return rows
+        return rows @ (self.mix if isinstance(rows, Wide) else self.mix.high)
 
     def on_products(self, coefficients: Wide) -> Wide:
         """Turn coefficients of the working columns into coefficients of the products."""
@@ -178,20 +209,6 @@ def restricted(basis: Basis, norms: np.ndarray) -> Basis:
     for _, vector in sorted(offers, key=lambda offer: offer[0]):
         echelon.add(vector)
     return replace(basis, restriction=tuple(echelon.vectors))
-
-
-@lru_cache(maxsize=32)
-def _recipe(layout: Layout) -> list[tuple[int, tuple[int, int] | None, Any]]:
-    """For each product after the constant: an earlier one, and the (atom, node) to multiply by."""
-    recipe: list[tuple[int, tuple[int, int] | None, Any]] = []
-    for indicators, monomial in layout.products[1:]:
-        if monomial:
-            atom, power = monomial[-1]
-            parent = layout.positions[indicators, lowered(monomial, len(monomial) - 1)]
-            recipe.append((parent, (atom, power - 1), indicators))
-        else:
-            recipe.append((0, None, indicators))
-    return recipe
 
 
 def _tensor_products(

@@ -118,6 +118,11 @@ class Solution:
         return self.inference.df if self.inference else np.nan
 
     @property
+    def covariance_root(self) -> np.ndarray:
+        """A row's standard error is the norm of `row @` this; NaN for a fit that has none."""
+        return self.inference.root if self.inference else np.full((self.basis.size, 1), np.nan)
+
+    @property
     def is_least_squares(self) -> bool:
         """Whether the residuals are orthogonal to the columns, as the classical checks assume."""
         return self.squares is not None and self.inference is not None

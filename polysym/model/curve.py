@@ -196,7 +196,7 @@ class Curve:
                 warn(curve_text.no_solution(section, given[unsolved], where, read.transformed))
             found = {**self._family.decoded(found), "reading": from_numbers(read.column, given)}
             parts[group] = pd.DataFrame(found, index=read.index[which])
-        if not mean and solution.inference:
+        if not mean:
             warn_of_scatter(solution, "inverse predictions")
         return self._family.stacked(parts)
 

@@ -2,17 +2,16 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
-from functools import partial, reduce
+from functools import partial
 
 import numpy as np
 import sympy
 
 from polysym.algebra.expression import (
-    UNARY,
     Call,
     Expression,
     Number,
@@ -22,9 +21,9 @@ from polysym.algebra.expression import (
     variables,
 )
 from polysym.algebra.sparse import CONSTANT, Terms, without_zeros
-from polysym.algebra.symbolic import FUNCTIONS, to_sympy
-from polysym.analysis.curve.derivatives import call
-from polysym.analysis.curve.section import Section, level_codes
+from polysym.analysis.calculus.symbolic import no_formula, transformed
+from polysym.analysis.calculus.taylor import level_codes
+from polysym.analysis.curve.section import Section
 from polysym.design.replay import assemble
 from polysym.design.rows import Block
 from polysym.errors import ModelError
@@ -36,9 +35,6 @@ from polysym.present.equation.polynomial import FittedPolynomial
 from polysym.present.equation.printers import printer
 from polysym.present.numbers import superscript
 
-_NAMES = {FUNCTIONS[name]: name for name in UNARY}
-_NAMES |= {sympy.Mul: "multiply", sympy.Min: "minimum", sympy.Max: "maximum"}
-
 
 def curve_polynomial(whole: FittedPolynomial, section: Section) -> FittedPolynomial:
     """Put the held values into the fit's equation, exactly."""
@@ -47,7 +43,7 @@ def curve_polynomial(whole: FittedPolynomial, section: Section) -> FittedPolynom
     spec = replace(whole.spec, atoms=section.solution.spec.atoms)
     inputs = section.inputs(np.array([section.low]))
     values = [Fraction(evaluate(atom, inputs, spec)[0]) for atom in spec.atoms]
-    codes = [level_codes(section.solution, i, inputs, 1)[0] for i in range(len(spec.factors))]
+    codes = [level_codes(spec, i, inputs, 1)[0] for i in range(len(spec.factors))]
     atoms, factors = sorted(section.atoms), section.factors
     terms: Terms = defaultdict(Fraction)
     for (monomial, indicators), value in whole.plain_terms().items():
@@ -74,8 +70,8 @@ def curve_polynomial(whole: FittedPolynomial, section: Section) -> FittedPolynom
     curve = _sampled(whole, section, spec, terms, whole.sigma, predict)
     if section.following:  # a mixture's other components are lines in x, so multiply them out
         with suppress(ModelError):
-            parts, terms = _transformed(curve, section, "equation", lambda f, _: sympy.expand(f))
-            spec = replace(spec, atoms=tuple(parts))
+            parts, terms = transformed(spec.atoms, curve.plain_terms(), section.variable, 0)
+            spec = replace(spec, atoms=parts)
             return _sampled(whole, section, spec, terms, whole.sigma, predict)
     return curve
 
@@ -83,7 +79,7 @@ def curve_polynomial(whole: FittedPolynomial, section: Section) -> FittedPolynom
 def derivative_polynomial(
     curve: FittedPolynomial, section: Section, order: int
 ) -> FittedPolynomial:
-    atoms, terms = _transformed(curve, section, "derivative", lambda f, x: f.diff(x, order))
+    atoms, terms = transformed(curve.spec.atoms, curve.plain_terms(), section.variable, order)
     spec = _relabelled(curve.spec, section, order, atoms)
     sigma = curve.sigma / section.span**order
     return _sampled(curve, section, spec, terms, sigma, partial(_derivative, section, order))
@@ -94,8 +90,8 @@ def antiderivative_polynomial(
 ) -> FittedPolynomial:
     """Return the integral from `start` to x."""
     if section.factors:
-        raise _no_formula("antiderivative")
-    atoms, terms = _transformed(curve, section, "antiderivative", sympy.integrate)
+        raise no_formula(-1)
+    atoms, terms = transformed(curve.spec.atoms, curve.plain_terms(), section.variable, -1)
     spec = _relabelled(curve.spec, section, -1, atoms)
     first = [evaluate(atom, {section.variable: np.array([start])}, spec)[0] for atom in atoms]
     if not np.isfinite(first).all():
@@ -116,13 +112,13 @@ def left_side(spec: Spec, variable: str, order: int, names: Names | None, latex:
     return rf"$\frac{{{top}{y}}}{{d{bottom}}}$" if latex else f"{top}{y}/d{bottom}"
 
 
-def _relabelled(spec: Spec, section: Section, order: int, atoms: list[Expression]) -> Spec:
+def _relabelled(spec: Spec, section: Section, order: int, atoms: tuple[Expression, ...]) -> Spec:
     y = spec.response.name if isinstance(spec.response, Variable) else ""
     y, x = (n if n.isidentifier() else plain for n, plain in ((y, "f"), (section.variable, "x")))
     power = order if order > 1 else ""
     label = f"integral_{y}" if order < 0 else f"d{power}{y}_d{x}{power}"
     label += "_" * (label == section.variable)
-    return replace(spec, atoms=tuple(atoms), response=Variable(label), response_label=label)
+    return replace(spec, atoms=atoms, response=Variable(label), response_label=label)
 
 
 def _sampled(
@@ -178,78 +174,3 @@ def _with_held(section: Section, node: Expression) -> Expression:
         arguments = tuple(_with_held(section, argument) for argument in node.arguments)
         return replace(node, arguments=arguments)  # type: ignore[arg-type]
     return node
-
-
-def _transformed(
-    curve: FittedPolynomial,
-    section: Section,
-    result: str,
-    operation: Callable[[sympy.Expr, sympy.Symbol], sympy.Expr],
-) -> tuple[list[Expression], Terms]:
-    """Apply a linear operation term by term, so that the coefficients stay exact."""
-    x, plain = sympy.Dummy(real=True), sympy.Symbol(section.variable)
-    bases = [to_sympy(atom).xreplace({plain: x}) for atom in curve.spec.atoms]
-    convert = partial(_expression, Variable(section.variable), result)
-    places: dict[Expression, int] = {}
-    terms: Terms = defaultdict(Fraction)
-    for (monomial, indicators), value in curve.plain_terms().items():
-        changed = operation(sympy.Mul(*(bases[a] ** p for a, p in monomial)), x)
-        # A derivative is wanted between the corners, not at them.
-        changed = changed.replace(sympy.DiracDelta, lambda *_: sympy.S.Zero)
-        for part in sympy.Add.make_args(sympy.expand_mul(changed)):
-            number, product = part.as_independent(x, as_Add=False)
-            powers = [
-                (places.setdefault(convert(base), len(places)), power)
-                for base, power in _powers(product)
-            ]
-            exact = number if number.is_Rational else sympy.Rational(number.evalf(40))
-            terms[tuple(sorted(powers)), indicators] += value * Fraction(exact.p, exact.q)
-    return list(places), terms
-
-
-def _powers(product: sympy.Expr) -> Iterator[tuple[sympy.Expr, int]]:
-    for factor in sympy.Mul.make_args(product):
-        if factor.is_Pow and factor.exp.is_Integer:
-            yield factor.base ** sympy.sign(factor.exp), abs(int(factor.exp))
-        elif not factor.is_number:
-            yield factor, 1
-
-
-def _expression(x: Variable, result: str, node: sympy.Basic) -> Expression:
-    convert = partial(_expression, x, result)
-    if node.is_Symbol:
-        return x
-    if node.is_number and node.is_real:
-        return Number(float(node))
-    if node.is_Pow:
-        if node.exp.is_negative:
-            return call("divide", Number(1.0), convert(node.base**-node.exp))
-        if node.exp == sympy.S.Half:
-            return call("sqrt", convert(node.base))
-        return call("power", *map(convert, node.args))
-    if isinstance(node, sympy.Heaviside):
-        return call("greater", convert(node.args[0]), Number(0.0))
-    if node.is_Add:
-        total, *others = node.as_ordered_terms()
-        written = convert(total)
-        for term in others:
-            minus = term.could_extract_minus_sign()
-            written = call(
-                "subtract" if minus else "add", written, convert(-term if minus else term)
-            )
-        return written
-    if node.func not in _NAMES:
-        raise _no_formula(result)
-    parts = [convert(part) for part in node.args]
-    if node.is_Mul:
-        return reduce(partial(call, "multiply"), [part for part in parts if part != Number(1.0)])
-    join = partial(call, _NAMES[node.func])
-    return join(*parts) if len(parts) == 1 else reduce(join, parts)
-
-
-def _no_formula(result: str) -> ModelError:
-    cure = "slope()" if result == "derivative" else "integral()"
-    return ModelError(
-        f"This curve's {result} has no formula in the functions that an equation can hold. "
-        f"Use {cure} for its values."
-    )

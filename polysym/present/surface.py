@@ -45,10 +45,9 @@ def _stationary_lines(land: Landscape, point: np.ndarray) -> list[str]:
         interval = "" if pd.isna(row["lower"]) else f" (95% interval {lower} to {upper})"
         lines.append(f"  {name} = {estimate}{interval}")
     axes = stationary.principal_axes(land, point)
-    margins = stationary.critical(land, 0.05) * stationary.spread(land, axes.rows)
     if kind == "ridge":
         lines.append("One axis hardly curves, so other settings along it may do as well or better.")
-    elif (np.abs(axes.values) < margins).any():
+    elif (np.abs(axes.values) < land.margins(axes.rows, 0.05)).any():
         lines.append(f"It may not be a {kind}: the interval of an eigenvalue includes zero.")
     return lines
 

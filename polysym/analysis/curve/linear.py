@@ -8,13 +8,12 @@ from typing import Any
 import numpy as np
 
 from polysym.algebra.wide import Wide, rounded
-from polysym.analysis.curve.derivatives import Derivatives
+from polysym.analysis.calculus.numerical import OverRange
+from polysym.analysis.calculus.taylor import product_series
 from polysym.analysis.curve.scan import MOST_POINTS, over
-from polysym.analysis.curve.section import Section, products
-from polysym.analysis.prediction import critical_value
+from polysym.analysis.curve.section import Section
 from polysym.design.rows import Block, Rows
-from polysym.errors import ModelError, check_alpha
-from polysym.inference.linear import t_tests
+from polysym.errors import ModelError
 from polysym.inference.solution import Solution
 from polysym.solve.reduction import sweep
 
@@ -38,28 +37,6 @@ class Estimates:
     @property
     def std_errors(self) -> np.ndarray:
         return np.linalg.norm(self.spread, axis=1)
-
-
-def critical(solution: Solution, alpha: float, dimensions: int = 1) -> float:
-    """Return an interval's half-width in standard errors, or NaN if the fit has no intervals."""
-    check_alpha(alpha)
-    return critical_value(alpha, solution.df_tests, dimensions) if solution.df_tests > 0 else np.nan
-
-
-def columns(
-    solution: Solution,
-    values: np.ndarray,
-    std_errors: np.ndarray,
-    alpha: float,
-    test: bool = True,
-    dimensions: int = 1,
-) -> Columns:
-    half = critical(solution, alpha, dimensions) * std_errors
-    table = {"estimate": values, "std_error": std_errors}
-    table |= {"lower": values - half, "upper": values + half}
-    if test:
-        table["p_value"] = np.atleast_1d(t_tests(values, std_errors, solution.df_tests).pvalue)
-    return table
 
 
 def combined(section: Section, terms: Any) -> Estimates:
@@ -142,8 +119,8 @@ def average_slope(
 ) -> Estimates:
     """Average the slope over the rows in `group` within `ends`, with `fixed` inputs replaced."""
     solution = section.solution
-    derivatives = Derivatives(solution.spec, section.variable, fixed, (section.low, section.high))
-    summarise = partial(_slope_sums, solution, derivatives, group, fixed, ends)
+    numerical = OverRange(solution.spec, section.variable, fixed, section.low, section.high)
+    summarise = partial(_slope_sums, solution, numerical, group, ends)
     sums = sweep(rows, len(solution.basis.layout.products), summarise)
     count = rounded(sums)[0]
     if not np.isfinite(rounded(sums)).all():
@@ -153,31 +130,29 @@ def average_slope(
         )
     with np.errstate(all="ignore"):
         mean = sums[None, 1:] * (1 / count)
-        mix, known = solution.basis.mix, solution.inference
-        working = rounded(mean if mix is None else mean @ mix)
-        spread = np.full((1, 1), np.nan) if known is None else working @ known.root
+        spread = rounded(solution.basis.mixed(mean)) @ solution.covariance_root
         return Estimates(rounded(mean @ solution.product_coefficients), spread)
 
 
 def _slope_sums(
     solution: Solution,
-    derivatives: Derivatives,
+    numerical: OverRange,
     group: Mapping[str, float],
-    fixed: Mapping[str, float],
     ends: tuple[float, float],
     block: Block,
 ) -> Wide:
     """Return the number of rows, then the sum of each product's slope."""
-    keys = solution.basis.layout.products
-    sums = Wide(np.zeros(1 + len(keys)))
-    x = block.inputs[derivatives.variable]
+    layout, variable, fixed = solution.basis.layout, numerical.variable, numerical.held
+    sums = Wide(np.zeros(1 + len(layout.products)))
+    x = block.inputs[variable]
     if x.min() < ends[0] or x.max() > ends[1]:
         block = block.take(np.flatnonzero((ends[0] <= x) & (x <= ends[1])))
     for name, value in group.items():
         block = block.take(np.flatnonzero(block.inputs[name] == value))
     if block.size:
         inputs = {**block.inputs, **{name: np.full(block.size, v) for name, v in fixed.items()}}
+        _, slopes = product_series(solution, layout.recipe, inputs, {variable: 1.0}, 1, numerical)
         with np.errstate(all="ignore"):
-            sums[1:] = products(solution, derivatives, keys, inputs, 1) @ np.ones(block.size)
+            sums[1:] = slopes @ np.ones(block.size)
         sums[0] = float(block.size)
     return sums

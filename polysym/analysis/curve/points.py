@@ -3,11 +3,11 @@
 import numpy as np
 
 from polysym.analysis.curve.bands import Band, Scatter, limits, no_scatter
-from polysym.analysis.curve.linear import Columns, critical
+from polysym.analysis.curve.linear import Columns
 from polysym.analysis.curve.roots import Roots, crossings, jumps, landmarks, zeros
 from polysym.analysis.curve.scan import over
 from polysym.analysis.curve.section import Section
-from polysym.analysis.prediction import spread_over
+from polysym.analysis.prediction import critical_value, spread_over
 from polysym.errors import ModelError
 
 
@@ -36,7 +36,7 @@ def _unbroken(section: Section, roots: Roots) -> Roots:
 def _described(
     section: Section, order: int, roots: Roots, kinds: np.ndarray, alpha: float
 ) -> Columns:
-    band = Band(section, order, critical(section.solution, alpha))
+    band = Band(section, order, critical_value(alpha, section.solution.df_tests))
     x, (low, high) = section.snapped(roots.x), section.shown or (np.inf, -np.inf)
     found = {"in_range": (low <= x) & (x <= high), "kind": kinds, "fitted": section.values(roots.x)}
     return _located(band, roots, np.zeros(1)) | found
@@ -84,7 +84,9 @@ def inverse(
         least = np.full(len(levels), np.inf)
         np.minimum.at(least, roots.level, beyond)
         roots = roots.take(beyond == least[roots.level])
-    found = _located(Band(section, 0, critical(section.solution, alpha), scatter), roots, levels)
+    found = _located(
+        Band(section, 0, critical_value(alpha, section.solution.df_tests), scatter), roots, levels
+    )
     found["in_range"] = ~section.outside(section.snapped(roots.x))
     counts = np.bincount(roots.level, minlength=len(levels))
     which = np.repeat(np.arange(len(levels)), np.maximum(counts, 1))

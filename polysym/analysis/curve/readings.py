@@ -77,7 +77,7 @@ def scatter(section: Section, readings: Readings, replicates: Any, weights: Any)
     variances = solution.scale / counts
     if weights is not None:
         variances /= _for_each("weights", weights, readings)
-    if weights is not None or spec.weights_label is None or solution.inference is None:
+    if weights is not None or spec.weights_label is None or np.isnan(solution.df_tests):
         return lambda x, which: variances[which]
     known = {section.variable, *section.held, *readings.inputs}
     if spec.weights is None or not known >= set(variables(spec.weights)):

@@ -11,7 +11,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from polysym.analysis.curve.derivatives import STEPS
+from polysym.analysis.calculus.symbolic import STEPS
 from polysym.analysis.curve.scan import over, scan
 from polysym.analysis.curve.section import EPS, Section
 

@@ -6,7 +6,8 @@ from itertools import pairwise
 import numpy as np
 
 from polysym.algebra.expression import Spline, UserCall, Variable
-from polysym.analysis.curve.section import Section, level_codes
+from polysym.analysis.calculus.taylor import level_codes
+from polysym.analysis.curve.section import Section
 from polysym.errors import FormulaError, LimitError
 from polysym.formula.evaluate import evaluate
 
@@ -70,9 +71,9 @@ def _scan(section: Section) -> Scan:
 
 
 def _ingredients(section: Section, x: np.ndarray) -> np.ndarray:
-    solution, inputs = section.solution, section.inputs(x)
-    atoms = [evaluate(solution.spec.atoms[i], inputs, solution.spec) for i in section.atoms]
-    return np.array([*atoms, *(level_codes(solution, i, inputs, len(x)) for i in section.factors)])
+    spec, inputs = section.solution.spec, section.inputs(x)
+    atoms = [evaluate(spec.atoms[i], inputs, spec) for i in section.atoms]
+    return np.array([*atoms, *(level_codes(spec, i, inputs, len(x)) for i in section.factors)])
 
 
 def _reach(section: Section, start: float, outward: np.ndarray) -> tuple[np.ndarray, float]:

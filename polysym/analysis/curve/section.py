@@ -7,31 +7,28 @@ the terms, and its standard error is the norm of the same combination of `spread
 """
 
 import math
-import operator
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
-from functools import cache, cached_property, reduce
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from polysym.algebra.expression import Call, Expression, Spline, UserCall, Variable, variables, walk
 from polysym.algebra.wide import Wide, rounded
-from polysym.analysis.curve.derivatives import Derivatives
+from polysym.analysis.calculus.numerical import OverRange
+from polysym.analysis.calculus.taylor import level_codes, product_series
 from polysym.analysis.holding import Settings, fitted_range, grid_block, predictor, still
 from polysym.analysis.support import Support
 from polysym.basis.ladder import Ladder
-from polysym.basis.layout import Product
+from polysym.basis.layout import Product, Recipe
 from polysym.design.rows import Block
 from polysym.errors import DataError
-from polysym.formula.evaluate import evaluate
 from polysym.inference.solution import Solution
 
 EPS = float(np.finfo(float).eps)
 TINY = 1e-150  # the squares of smaller numbers underflow
 _CHUNK = 8192
-
-Series = list[Any]  # Taylor coefficients, lowest first; those left off are zero
 
 
 class Section:
@@ -47,20 +44,26 @@ class Section:
         self.column = predictor(spec, variable)
         self.low, self.high = solution.survey.ranges[variable]  # over all groups
         self.span = self.high - self.low or abs(self.high) or 1.0
-        self.derivatives = Derivatives(spec, variable, held, (self.low, self.high))
+        self._numerical = OverRange(spec, variable, held, self.low, self.high)
         self.atoms = [i for i in basis.ladders if self._moves(spec.atoms[i])]
         self.factors = [i for i, f in enumerate(spec.factors) if self._moves(f.expression)]
         self.found: dict[Any, Any] = {}  # what the searches along this curve have found so far
 
-        parts = [self._split(item) for item in basis.layout.products]
-        places = {key: place for place, key in enumerate(dict.fromkeys(key for key, _ in parts))}
-        self.keys = list(places)
+        # The place of each product's moving part among those that differ, and of its held part.
+        moving: dict[Product, int] = {}
+        rests: dict[Product, int] = {}
+        parts = list(map(self._split, basis.layout.products))
+        term = [moving.setdefault(own, len(moving)) for own, _ in parts]
+        rest = [rests.setdefault(other, len(rests)) for _, other in parts]
+        self.keys, self._recipe = list(moving), Recipe(list(moving))
         row = {name: np.array([value]) for name, value in held.items()}
-        amounts = products(solution, self.derivatives, [rest for _, rest in parts], row, 0)
-        folding = np.zeros((len(places), len(parts)))
+        folding = np.zeros((len(moving), len(term)))
         self._folding: Any = Wide(folding) if basis.precise else folding
-        self._folding[[places[key] for key, _ in parts], range(len(parts))] = amounts[:, 0]
-        self.coefficients = self._folding @ self._carried(solution.product_coefficients)
+        self._folding[term, range(len(term))] = self._series(Recipe(list(rests)), row, 0)[0][
+            rest, 0
+        ]
+        amounts = solution.product_coefficients
+        self.coefficients = self._folding @ (amounts if basis.precise else amounts.high)
 
     @cached_property
     def expressions(self) -> list[Expression]:
@@ -86,8 +89,7 @@ class Section:
     @cached_property
     def spread(self) -> Any:
         """For each term, how it varies with independent standard errors shared by all sections."""
-        known = self.solution.inference
-        return np.full((len(self.keys), 1), np.nan) if known is None else self._folded(known.root)
+        return self._folded(self.solution.covariance_root)
 
     def inputs(self, x: np.ndarray) -> dict[str, np.ndarray]:
         held = {name: np.broadcast_to(value, x.shape) for name, value in self.held.items()}
@@ -98,7 +100,7 @@ class Section:
         basis, level = self.solution.basis, 0
         if split := basis.layout.split:
             inputs = self.inputs(np.array([self.low]))
-            level = int(level_codes(self.solution, split.factor, inputs, 1)[0])
+            level = int(level_codes(self.solution.spec, split.factor, inputs, 1)[0])
         return basis.ladders[atom].of_level(level)
 
     @cached_property
@@ -171,7 +173,12 @@ class Section:
 
     def terms(self, x: np.ndarray, order: int = 0) -> Any:
         """Return the terms' derivatives, with a row for each x."""
-        return products(self.solution, self.derivatives, self.keys, self.inputs(x), order).T
+        series = self._series(self._recipe, self.inputs(x), order)[order].T
+        return series * float(math.factorial(order)) if order > 1 else series
+
+    def _series(self, recipe: Recipe, inputs: Mapping[str, np.ndarray], order: int) -> list[Any]:
+        along = {self.variable: 1.0}
+        return product_series(self.solution, recipe, inputs, along, order, self._numerical)
 
     def values(self, x: np.ndarray, order: int = 0) -> np.ndarray:
         return self._each(x, order, self._value)
@@ -194,7 +201,7 @@ class Section:
 
         noise = self._each(x, order, bound)
         if order and any(isinstance(part, Spline | UserCall) for part in self.parts):
-            # A stand-in errs by a share of its largest value, even where it is near zero.
+            # Such a derivative errs by a share of its largest value, even where it is near zero.
             everywhere = self._each(np.linspace(self.low, self.high, 33), order, bound)
             noise += 100 * np.nanmedian(everywhere)
         return noise
@@ -235,11 +242,7 @@ class Section:
             return np.concatenate([compute(self.terms(part, order)) for part in chunks], axis=-1)
 
     def _folded(self, working: np.ndarray) -> Any:
-        mix = self.solution.basis.mix
-        return (self._folding if mix is None else self._folding @ self._carried(mix)) @ working
-
-    def _carried(self, values: Wide) -> Any:
-        return values if self.solution.basis.precise else values.high
+        return self.solution.basis.mixed(self._folding) @ working
 
     def _moves(self, expression: Expression) -> bool:
         return self.variable in variables(expression)
@@ -275,71 +278,3 @@ def _with_following(solution: Solution, following: Mapping[str, Expression]) -> 
 def _squares(terms: Any, matrix: Any) -> np.ndarray:
     columns = rounded(terms @ matrix).T if isinstance(terms, Wide) else matrix.T @ terms.T
     return np.einsum("ij,ij->j", columns, columns)
-
-
-def products(
-    solution: Solution,
-    derivatives: Derivatives,
-    keys: Sequence[Product],
-    inputs: Mapping[str, np.ndarray],
-    order: int,
-) -> Any:
-    """Return a derivative of some products, with a column for each row of `inputs`.
-
-    Multiplying Taylor series applies the product and chain rules at any order.
-    """
-    basis, scope = solution.basis, derivatives.scope
-    size = next(map(len, inputs.values()), 1)
-    carried: Any = Wide if basis.precise else np.asarray
-    one = [carried(np.ones(size))]
-    rungs: dict[int, list[Series]] = {}
-    codes = cache(lambda factor: level_codes(solution, factor, inputs, size))
-
-    def climb(atom: int) -> list[Series]:
-        nodes, scale = basis.ladders[atom].for_rows(codes)
-        value, *rates = (evaluate(e, inputs, scope, size) for e in derivatives.of_atom(atom, order))
-        undefined = value * 0 if rates else 0  # 1/x exists where log(x) does not
-        unit = 1.0 if scale is None else scale
-        rates = [r * (unit / math.factorial(k)) + undefined for k, r in enumerate(rates, 1)]
-        climbed = [one]
-        for node in nodes:
-            step = carried(value) + -node
-            step = step if scale is None else step * scale
-            climbed.append(_multiplied(climbed[-1], [step, *rates], order))
-        return climbed
-
-    result = carried(np.zeros((len(keys), size)))
-    with np.errstate(all="ignore"):
-        for place, (indicators, monomial) in enumerate(keys):
-            series = one
-            for atom, power in monomial:
-                if atom not in rungs:
-                    rungs[atom] = climb(atom)
-                rung = rungs[atom][power]
-                series = rung if series is one else _multiplied(series, rung, order)
-            if len(series) <= order:
-                continue
-            value = series[order] * float(math.factorial(order)) if order > 1 else series[order]
-            for factor, level in indicators:
-                value = value * ((codes(factor) == level) + codes(factor) * 0)
-            result[place] = value
-    return result
-
-
-def level_codes(
-    solution: Solution, factor: int, inputs: Mapping[str, np.ndarray], size: int
-) -> np.ndarray:
-    """Return a factor's codes, with NaN where it has a level that was never fitted."""
-    spec, made = solution.spec, solution.spec.factors[factor]
-    values = evaluate(made.expression, inputs, spec, size)
-    if isinstance(made.expression, Variable) and predictor(spec, made.expression.name).levels:
-        return values
-    matches = values[:, None] == np.array(made.levels, dtype=float)
-    return np.where(matches.any(axis=1), matches.argmax(axis=1), np.nan)
-
-
-def _multiplied(a: Series, b: Series, order: int) -> Series:
-    return [
-        reduce(operator.add, (a[i] * b[k - i] for i in range(len(a)) if 0 <= k - i < len(b)))
-        for k in range(min(len(a) + len(b) - 1, order + 1))
-    ]

@@ -8,11 +8,12 @@ from scipy import stats
 
 from polysym.algebra.wide import rounded
 from polysym.analysis.curve.bands import Band
-from polysym.analysis.curve.linear import combined, critical
+from polysym.analysis.curve.linear import combined
 from polysym.analysis.curve.points import is_flat
 from polysym.analysis.curve.roots import jumps, landmarks, narrow
 from polysym.analysis.curve.scan import over
 from polysym.analysis.curve.section import Section
+from polysym.analysis.prediction import critical_value
 from polysym.errors import ModelError
 from polysym.formula.evaluate import evaluate
 
@@ -35,8 +36,7 @@ class Shape:
 
 
 def shape(section: Section, low: float, high: float, alpha: float) -> Shape:
-    solution = section.solution
-    df = solution.require_inference("shape test").df
+    df = section.solution.require_inference("shape test").df
     if not np.isfinite(section.values(np.array([low, high]))).all():
         raise ModelError("The curve is undefined at an end of within=. Keep it nearer the data.")
     if not np.isfinite(section.moments(np.array([low]))[1, 0]):
@@ -49,7 +49,7 @@ def shape(section: Section, low: float, high: float, alpha: float) -> Shape:
     points, (first, last) = landmarks(section, 1), _between_jumps(section, low, high)
     x = np.concatenate([[first], points[(first < points) & (points < last)], [last]])
     _refuse_poles(section, x)
-    band = Band(section, 1, critical(solution, alpha, dimensions(section, 1)))
+    band = Band(section, 1, critical_value(alpha, df, dimensions(section, 1)))
     whole = band.table(x)
     table = whole[:, ~_pauses(band, whole[0])]
     cuts, signs = _stretches(band, table)

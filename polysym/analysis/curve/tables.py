@@ -12,6 +12,7 @@ from polysym.analysis.curve.linear import Columns, Estimates
 from polysym.analysis.curve.readings import numbers
 from polysym.analysis.curve.section import Section
 from polysym.analysis.curve.shape import dimensions
+from polysym.analysis.prediction import estimate_columns
 from polysym.design.replay import from_numbers
 from polysym.design.rows import Rows
 from polysym.errors import DataError, OptionError, listing
@@ -31,7 +32,7 @@ def band(section: Section, x: np.ndarray, order: int, alpha: float, simultaneous
     values, variances = section.moments(x, order)
     size = dimensions(section, order) if simultaneous else 1
     test = order > 0 and not simultaneous
-    return linear.columns(section.solution, values, np.sqrt(variances), alpha, test, size)
+    return estimate_columns(section.solution, values, np.sqrt(variances), alpha, test, size)
 
 
 def between(
@@ -104,7 +105,7 @@ def _places(family: Family, xs: Any) -> np.ndarray:
 
 
 def _columns(family: Family, found: Estimates, alpha: float) -> Columns:
-    return linear.columns(family.first.solution, found.values, found.std_errors, alpha)
+    return estimate_columns(family.first.solution, found.values, found.std_errors, alpha)
 
 
 def _frame(sections: list[Section], found: Columns, places: dict[str, np.ndarray]) -> pd.DataFrame:

@@ -5,7 +5,7 @@ Every search runs in these units, so neither the user's units nor their coding c
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from numbers import Real
 from typing import Any
 
@@ -15,6 +15,9 @@ from scipy import linalg
 from scipy.stats import qmc
 
 from polysym.algebra.expression import Variable, variables
+from polysym.algebra.wide import rounded
+from polysym.analysis.calculus.numerical import near_points
+from polysym.analysis.calculus.taylor import product_series
 from polysym.analysis.holding import (
     Held,
     balanced,
@@ -26,8 +29,8 @@ from polysym.analysis.holding import (
     still,
 )
 from polysym.analysis.mixture import nearest_blends
+from polysym.analysis.prediction import critical_value
 from polysym.analysis.support import Support
-from polysym.analysis.surface.derivatives import basis_derivatives
 from polysym.design.replay import to_numbers
 from polysym.design.rows import Block
 from polysym.errors import LimitError, ModelError, OptionError, listing
@@ -149,6 +152,14 @@ class Landscape:
     def coefficients(self) -> np.ndarray:
         return self.solution.coefficients.high
 
+    def std_errors(self, rows: np.ndarray) -> np.ndarray:
+        """Return the standard error of each row's estimate."""
+        return np.linalg.norm(rows @ self.solution.covariance_root, axis=1)
+
+    def margins(self, rows: np.ndarray, alpha: float) -> np.ndarray:
+        """Return the half-width of each row's confidence interval."""
+        return critical_value(alpha, self.solution.df_tests) * self.std_errors(rows)
+
     def natural(self, points: np.ndarray) -> np.ndarray:
         return self.middle + self.half * points
 
@@ -184,12 +195,24 @@ class Landscape:
         return self._differentiated(np.zeros(len(self.columns)))
 
     def _differentiated(self, point: np.ndarray) -> Local:
-        spec, basis = self.solution.spec, self.solution.basis
-        block = self.block(self.natural(point))
-        if not np.isfinite(block.atoms).all():
-            return Local(*(np.full((*[len(point)] * n, basis.size), np.nan) for n in range(3)))
+        # The curvature along two axes at once, less that along each, leaves a mixed derivative.
+        solution, count = self.solution, len(point)
+        axes, (first, second) = np.diag(self.half), np.triu_indices(count)
+        lines = np.vstack([axes, axes[first] + axes[second]])
+        at = self.held | dict(zip(self.names, self.natural(point), strict=True))
+        inputs = {name: np.full(len(lines), value) for name, value in at.items()}
+        direction = dict(zip(self.names, lines.T, strict=True))
+        numerical = partial(near_points, solution.spec, direction)
+        recipe = solution.basis.layout.recipe
+        values, slopes, bends = product_series(solution, recipe, inputs, direction, 2, numerical)
         with np.errstate(all="ignore"):
-            return Local(*basis_derivatives(spec, basis, block, self.names, self.half))
+            bends = bends[:, count:] + (bends[:, first] + bends[:, second]) * -1.0
+            rows = (values[:, :1], slopes[:, :count], bends)
+            (value,), gradient, upper = (rounded(solution.basis.mixed(part.T)) for part in rows)
+            undefined = 0 * value.sum()
+        hessian = np.empty((count, count, len(value)))
+        hessian[first, second] = hessian[second, first] = upper
+        return Local(value + undefined, gradient + undefined, hessian + undefined)
 
     def scattered(self, count: int, low: Any = -1.0, high: Any = 1.0) -> np.ndarray:
         """Return points that fill a box. Over several decades, half are even in the logarithm."""

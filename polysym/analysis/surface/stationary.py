@@ -38,23 +38,11 @@ def principal_axes(land: Landscape, point: np.ndarray, units: np.ndarray | None 
     return Axes(values, np.einsum("ik,ijp,jk->kp", vectors, hessian, vectors) / 2, vectors)
 
 
-def spread(land: Landscape, rows: np.ndarray) -> np.ndarray:
-    """Return the standard error of each row's estimate; NaN if the fit has none."""
-    known = land.solution.inference
-    if known is None:
-        return np.full(len(rows), np.nan)
-    return np.linalg.norm(rows @ known.root, axis=1)
-
-
-def critical(land: Landscape, alpha: float) -> float:
-    return critical_value(alpha, land.solution.df_tests)
-
-
 def kind(land: Landscape, point: np.ndarray) -> str:
     """A ridge has an axis that curves far less than another, and not surely at all."""
     axes = principal_axes(land, point)
     sizes = np.abs(axes.values)
-    sure = sizes > critical(land, RIDGE_LEVEL) * spread(land, axes.rows)
+    sure = sizes > land.margins(axes.rows, RIDGE_LEVEL)
     if ((sizes <= land.rounding) | (~sure & (sizes < RIDGE_RATIO * sizes.max()))).any():
         return "ridge"
     return "maximum" if axes.values[0] < 0 else "minimum" if axes.values[-1] > 0 else "saddle"
@@ -124,10 +112,10 @@ def limits(land: Landscape, point: np.ndarray, alpha: float) -> np.ndarray:
     The limits invert the test that the gradient is zero, at the least unlikely setting of the
     other variables. In one variable that is Fieller's interval.
     """
-    quantile, known = critical(land, alpha), land.solution.inference
-    if known is None or np.isnan(quantile):
+    quantile, root = critical_value(alpha, land.solution.df_tests), land.solution.covariance_root
+    if np.isnan(quantile):
         return np.full((3, len(point)), np.nan)
-    axes, noise = principal_axes(land, point), land.local(point).gradient @ known.root
+    axes, noise = principal_axes(land, point), land.local(point).gradient @ root
     curved = np.abs(axes.values) > land.rounding
     bent = axes.vectors[:, curved]
     shifts = (bent / (2 * axes.values[curved])) @ bent.T @ noise
@@ -145,7 +133,7 @@ def limits(land: Landscape, point: np.ndarray, alpha: float) -> np.ndarray:
 
 def _wald(land: Landscape, point: np.ndarray) -> tuple[float, np.ndarray]:
     """Return the Wald statistic for a zero gradient at `point`, and its own gradient."""
-    local, root = land.local(point), land.solution.require_inference("intervals").root
+    local, root = land.local(point), land.solution.covariance_root
     if not np.isfinite(local.hessian).all():
         return np.inf, np.zeros(len(point))
     inverse = np.linalg.pinv(land.along.T @ local.gradient @ root) @ land.along.T

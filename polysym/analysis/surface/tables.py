@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from polysym.analysis.fitted import Fitted
-from polysym.analysis.prediction import standard_errors
+from polysym.analysis.prediction import critical_value, estimate_columns, row_norms
 from polysym.analysis.surface import search, stationary
 from polysym.analysis.surface.landscape import Landscape
 from polysym.design.replay import from_numbers, to_numbers
@@ -92,10 +92,8 @@ def points_table(land: Landscape, found: Sequence[np.ndarray]) -> pd.DataFrame:
 
 def canonical_table(land: Landscape, point: np.ndarray, alpha: float) -> pd.DataFrame:
     axes = stationary.principal_axes(land, point, land.step / land.half)
-    errors = stationary.spread(land, axes.rows)
-    margin = stationary.critical(land, alpha) * errors
-    table = {"estimate": axes.values, "std_error": errors}
-    table |= {"lower": axes.values - margin, "upper": axes.values + margin}
+    errors = land.std_errors(axes.rows)
+    table = estimate_columns(land.solution, axes.values, errors, alpha, test=False)
     table |= dict(zip(_headings(land, table), axes.vectors, strict=True))
     return pd.DataFrame(table, index=pd.RangeIndex(1, len(errors) + 1, name="eigenvalue"))
 
@@ -120,7 +118,7 @@ def coded_coefficients(land: Landscape, alpha: float) -> pd.DataFrame:
     terms += [(f"I({name} ** 2)", bend[i, i] / 2) for i, name in enumerate(names)]
     labels, rows = zip(*(term for term in terms if term[1].any()), strict=True)
     matrix = np.array(rows)
-    errors, df = stationary.spread(land, matrix), land.solution.df_tests
+    errors, df = land.std_errors(matrix), land.solution.df_tests
     tests = linear.t_tests(matrix @ land.coefficients, errors, df)
     return linear.coefficient_table(tests, pd.Index(labels), alpha)
 
@@ -163,10 +161,8 @@ def settings_table(
 ) -> pd.DataFrame:
     """Return settings, a row each, with the fitted mean there and its confidence interval."""
     solution, block = land.solution, land.block(natural)
-    fit, errors = solution.fitted(block), np.full(len(natural), np.nan)
-    if solution.inference is not None:
-        errors = standard_errors(solution, block)
-    margin = stationary.critical(land, alpha) * errors
+    fit, errors = solution.fitted(block), row_norms(solution.basis, solution.covariance_root, block)
+    margin = critical_value(alpha, solution.df_tests) * errors
     answers = {"fit": fit, "std_error": errors, "ci_lower": fit - margin, "ci_upper": fit + margin}
     answers["extrapolated"] = outside(land, natural)
     answers |= extra
