@@ -1,9 +1,11 @@
 """Everything the package raises or warns of, and advice that each front end words for itself."""
 
+import difflib
 import importlib
 import sys
+import unicodedata
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from numbers import Real
 from types import FrameType, ModuleType
 from typing import Any, NamedTuple
@@ -159,3 +161,17 @@ def listing(items: Sequence[object], last: str = "and", most: int = 5) -> str:
     if len(items) > most:
         shown.append(f"{len(items) - most:,} more")
     return f"{', '.join(shown[:-1])} {last} {shown[-1]}" if len(shown) > 1 else "".join(shown)
+
+
+def nearest(name: str, names: Collection[str]) -> str | None:
+    """Return the name that was most likely meant."""
+    folded = {unicodedata.normalize("NFKC", other).casefold().strip(): other for other in names}
+    close = difflib.get_close_matches(unicodedata.normalize("NFKC", name).casefold(), folded, 1)
+    return folded[close[0]] if close else None
+
+
+def no_column(name: str, header: Collection[str]) -> str:
+    """Say that a column is absent, and what the table has instead."""
+    near = nearest(name, header)
+    has = f"It has {listing(list(header), most=12) or 'no columns'}."
+    return f"The table has no column {name!r}. " + (f"Did you mean {near!r}?" if near else has)

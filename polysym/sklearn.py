@@ -15,8 +15,9 @@ from polysym.api import fit
 from polysym.errors import DataError, Hint, OptionError, listing, require, reworded, warn
 from polysym.estimators.penalties import Ridge
 from polysym.formula.source import quote
+from polysym.io.opening import open_table
 from polysym.io.quantities import magnitudes, unit_of
-from polysym.io.tables import mask_of, open_table
+from polysym.io.tables import mask_of
 from polysym.model.fit import Fit
 
 require("sklearn", "sklearn", "PolynomialRegressor")

@@ -8,6 +8,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
+Level = str | int | float | bool
+# How a formula uses a column: in arithmetic, alone, compared with text, or only inside C().
+Role = Literal["number", "bare", "compared", "category"]
+
 # Every name is the NumPy function that evaluates it. Comparisons and logic give 0.0 or 1.0.
 UNARY = (
     *("negative", "absolute", "sign", "floor", "ceil", "logical_not"),

@@ -1,20 +1,27 @@
 """The design matrix, for reading and for other tools. A fit never builds it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from polysym.design.passes.partitions import open_formula
 from polysym.design.prepare import bind, checked_degree
-from polysym.design.replay import raw_matrix
-from polysym.io.tables import Table
+from polysym.design.replay import NewRows, encode, raw_matrix
+from polysym.formula.design_info import build_matrix, design_info
+from polysym.formula.spec import Column, Spec
+from polysym.io.tables import InputTable
 
 
 def design_matrix(
     formula: str, data: Any, *, degree: int | None = None, env: Mapping[str, Any] | None = None
 ) -> pd.DataFrame:
     """Return a formula's design columns on the complete rows. The left side is optional.
+
+    patsy builds it, and can build the same columns for new rows from its `design_info`.
 
     >>> design_matrix("x + x**2", {"x": [1, 2, 3]})
        Intercept    x  I(x ** 2)
@@ -23,7 +30,27 @@ def design_matrix(
     2        1.0  3.0        9.0
     """
     plan, table = open_formula(formula, data, None, None, env)
-    whole = Table.split(table, list(plan.roles), {})  # even of a file: the result holds every row
-    design = bind(plan, whole, checked_degree(degree), env, check_support=False)
+    whole = InputTable.split(
+        table, list(plan.roles), {}
+    )  # even of a file: the result holds every row
+    design, coded = bind(plan, whole, checked_degree(degree), env, check_estimable=False)
+    inputs = tuple(replace(column, unit=table.unit(column.name)) for column in design.spec.inputs)
+    spec = replace(design.spec, inputs=inputs)
+    info = design_info(coded, partial(_numbers, spec), partial(_categories, spec))
     block, index = design.rows.gather("A design matrix")
-    return pd.DataFrame(raw_matrix(design.spec, block), index, design.spec.labels, copy=False)
+    return build_matrix(info, NewRows(block, np.ones(block.size, bool), index), index)
+
+
+def _numbers(spec: Spec, columns: Sequence[Column], data: Any) -> pd.DataFrame:
+    rows = data if isinstance(data, NewRows) else encode(spec, data)
+    values = np.full((len(rows.index), len(columns)), np.nan, order="F")
+    values[rows.complete] = raw_matrix(replace(spec, columns=tuple(columns)), rows.block)
+    return pd.DataFrame(values, rows.index, copy=False)
+
+
+def _categories(spec: Spec, factor: int, data: Any) -> pd.Series:
+    rows = data if isinstance(data, NewRows) else encode(spec, data)
+    codes = np.full(len(rows.index), -1)
+    codes[rows.complete] = rows.block.codes[factor]
+    levels = pd.Index(spec.factors[factor].levels, dtype=object)
+    return pd.Series(pd.Categorical.from_codes(codes, levels), rows.index)

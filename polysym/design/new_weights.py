@@ -23,7 +23,7 @@ def new_weights(spec: Spec, new: Any, weights: Any, rows: NewRows) -> np.ndarray
     elif isinstance(weights, str):
         plan = make_plan("1", table.header, weights, None, None)
         assert plan.weights is not None
-        if plan.weight_lessons:
+        if plan.weight_transforms:
             raise OptionError(
                 f"weights={weights!r} would change with the rows that it is given. "
                 "Compute the weights, and pass them as an array."

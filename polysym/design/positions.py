@@ -9,7 +9,7 @@ from typing import TypeVar
 import numpy as np
 import pandas as pd
 
-from polysym.design.passes.census import Partition
+from polysym.design.passes.partitions import Partition
 from polysym.design.rows import Block, Design, Rows
 from polysym.io.parts import Parts
 

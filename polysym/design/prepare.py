@@ -15,23 +15,38 @@ from numbers import Integral
 from typing import Any
 
 from polysym.algebra.expression import Expression, Number, Variable, variables
-from polysym.design.passes.census import CLUSTERS, Census, decide_clocks, describe_inputs, levels_of
+from polysym.design.encoding import describe_clock
 from polysym.design.passes.checks import check_comparisons, check_units
-from polysym.design.passes.derive import WEIGHED, Encoder, derive, keys_of, layout_for
-from polysym.design.passes.learn import Known, at_first, with_answers, with_clocks
-from polysym.design.passes.partitions import open_formula, read_partition, settle_text, split_table
-from polysym.design.passes.survey import Look, combine_looks, look
+from polysym.design.passes.derive import CHECKED_WEIGHTS, Encoder, derive, keys_of, layout_for
+from polysym.design.passes.partitions import (
+    CLUSTERS,
+    open_formula,
+    read_partition,
+    settle_text,
+    split_table,
+)
+from polysym.design.passes.summaries import (
+    ColumnSummaries,
+    decide_clocks,
+    describe_inputs,
+    levels_of,
+)
+from polysym.design.passes.survey import PassSummary, combine_passes, summarise_pass
+from polysym.design.passes.transforms import (
+    TransformState,
+    initial_state,
+    with_clocks,
+    with_moments,
+)
 from polysym.design.positions import positions_of
-from polysym.design.rows import Design, MemoryRows, Rows, Survey
+from polysym.design.rows import Design, MemoryRows, Rows, StreamedRows, Survey
 from polysym.errors import DataError, FormulaError, OptionError, PolysymError, advice, hint, listing
 from polysym.formula import limits, requirements
-from polysym.formula.coding import code_columns, crossed_factors
+from polysym.formula.coding import CodedColumns, code_columns, crossed_factors
 from polysym.formula.evaluate import is_logical
 from polysym.formula.plan import Plan
 from polysym.formula.spec import Input, Level, Spec
-from polysym.io.convert import describe_clock
-from polysym.io.parts import Parts, Streamed, StreamedRows, Whole
-from polysym.io.tables import Table, is_file
+from polysym.io.parts import InMemory, Parts, Streamed
 
 
 def prepare(
@@ -42,7 +57,7 @@ def prepare(
     weights: Any = None,
     cluster: Any = None,
     env: Mapping[str, Any] | None = None,
-    check_support: bool = True,
+    check_estimable: bool = True,
     full_rank: bool = True,
 ) -> Design:
     """Read a formula and its rows. `check_support` refuses too few rows or distinct values.
@@ -52,12 +67,17 @@ def prepare(
     >>> prepare("y ~ x + x^2", {"x": [1, 2, 3, None], "y": [2, 3, 7, 9]}).spec.labels
     ['Intercept', 'x', 'I(x ** 2)']
     """
-    plan, table = open_model(formula, data, weights, cluster, env)
+    plan, table = open_formula(formula, data, weights, cluster, env)
+    if plan.formula.response is None:
+        raise FormulaError(
+            f"The formula needs a response and a ~, as in 'y ~ {formula.strip('~ ') or 'x'}'."
+        )
     degree = checked_degree(degree)
-    pieces = split_table(plan, table, weights, cluster)
+    chunks = split_table(plan, table, weights, cluster)
     units = {name: unit for name in plan.roles if (unit := table.unit(name)) is not None}
-    check_units(plan, units)
-    design = bind(plan, pieces, degree, env, check_support, full_rank)
+    if units:
+        check_units(plan, units)
+    design, _ = bind(plan, chunks, degree, env, check_estimable, full_rank)
     return _with_units(design, units) if units else design
 
 
@@ -66,27 +86,6 @@ def _with_units(design: Design, units: Mapping[str, str]) -> Design:
     inputs = tuple(replace(column, unit=units.get(column.name)) for column in spec.inputs)
     notes = [f"{name} is in {unit}." for name, unit in units.items() if unit]
     return replace(design, spec=replace(spec, inputs=inputs, notes=(*spec.notes, *notes)))
-
-
-def open_model(
-    formula: str, data: Any, weights: Any, cluster: Any, env: Mapping[str, Any] | None
-) -> tuple[Plan, Table]:
-    """Read a formula that is to be fitted against a table's header."""
-    plan, table = open_formula(formula, data, weights, cluster, env)
-    if plan.formula.response is None:
-        raise FormulaError(
-            f"The formula needs a response and a ~, as in 'y ~ {formula.strip('~ ') or 'x'}'."
-        )
-    return plan, table
-
-
-def opened(data: Any) -> Any:
-    """Return the data in a form that can be prepared many times, with a file parsed once."""
-    if not is_file(data):
-        return data
-    from polysym.io import files
-
-    return data if isinstance(data, files.FileTable) else files.open_table(data)
 
 
 def checked_degree(degree: Any) -> int | None:
@@ -100,65 +99,67 @@ def checked_degree(degree: Any) -> int | None:
 
 def bind(
     plan: Plan,
-    pieces: Parts,
+    chunks: Parts,
     degree: int | None,
     env: Mapping[str, Any] | None,
-    check_support: bool,
+    check_estimable: bool,
     full_rank: bool = True,
-) -> Design:
-    """Survey the pieces of a table, and fix the model's columns."""
+) -> tuple[Design, CodedColumns]:
+    """Survey the chunks of a table, and fix the model's columns."""
     if degree is None and plan.formula.stray_minus:
         raise FormulaError(plan.formula.stray_minus)
     functions = {name: env[name] for name in plan.functions} if env else {}
-    known = at_first(plan, degree, functions)
+    state = initial_state(plan, degree, functions)
     try:
-        surveyed = _survey(known, pieces, {})
+        surveyed = _survey(state, chunks, {})
     except PolysymError:
-        # Each piece judged its text alone, and a run of codes such as "12" may have misled it.
-        if isinstance(pieces, Whole) or not (settled := settle_text(plan, pieces)):
+        # Each chunk judged its text alone, and a run of codes such as "12" may have misled it.
+        if isinstance(chunks, InMemory) or not (settled := settle_text(plan, chunks)):
             raise
-    else:
-        return _design(*surveyed, check_support, full_rank)
-    return _design(*_survey(known, pieces, settled), check_support, full_rank)
+        surveyed = None
+    return _design(*(surveyed or _survey(state, chunks, settled)), check_estimable, full_rank)
 
 
-def _survey(known: Known, pieces: Parts, settled: Mapping[str, Any]) -> tuple[Known, Parts, Look]:
+def _survey(
+    state: TransformState, chunks: Parts, settled: Mapping[str, Any]
+) -> tuple[TransformState, Parts, PassSummary]:
     """Go over the rows until there is nothing more to learn, and they have been profiled."""
-    plan = known.plan
-    parts = pieces.map(partial(read_partition, plan, settled))
+    plan = state.plan
+    parts = chunks.map(partial(read_partition, plan, settled))
     while True:
-        parts = parts.map(partial(derive, known))
-        found = parts.reduce(partial(look, known), combine_looks)
+        parts = parts.map(partial(derive, state))
+        found = parts.reduce(partial(summarise_pass, state), combine_passes)
         if not any(found.sizes):
             raise _no_rows(found)
         if found.profile:
-            return known, parts, found
-        if found.answers:
-            known = with_answers(known, found.answers)
+            return state, parts, found
+        if found.moments:
+            state = with_moments(state, found.moments)
         else:
-            known = with_clocks(known, decide_clocks(found.census, plan.roles, plan.together))
+            state = with_clocks(state, decide_clocks(found.summaries, plan.roles, plan.together))
 
 
 def _design(
-    known: Known, parts: Parts, found: Look, check_support: bool, full_rank: bool
-) -> Design:
-    plan, census, profile = known.plan, found.census, found.profile
+    state: TransformState, parts: Parts, found: PassSummary, check_estimable: bool, full_rank: bool
+) -> tuple[Design, CodedColumns]:
+    plan, summaries, profile = state.plan, found.summaries, found.profile
     assert profile is not None
-    inputs, nobs = describe_inputs(census, plan.roles, known.clocks), profile.rows
-    check_comparisons(plan.lessons, inputs)
-    if plan.weight_lessons:  # the weights may name a level in order to drop it
+    inputs, nobs = describe_inputs(summaries, plan.roles, state.clocks), profile.rows
+    check_comparisons(plan.transforms, inputs)
+    if plan.weight_transforms:  # the weights may name a level in order to drop it
         every = [
-            Input(c.name, c.levels and tuple(census[c.name].levels or ()), c.clock) for c in inputs
+            Input(c.name, c.levels and tuple(summaries[c.name].levels or ()), c.clock)
+            for c in inputs
         ]
-        check_comparisons(plan.weight_lessons, every)
-    layout = layout_for(known, census)
-    keys = keys_of(layout, census)
+        check_comparisons(plan.weight_transforms, every)
+    layout = layout_for(state, summaries)
+    keys = keys_of(layout, summaries)
     categories: dict[Any, tuple[Level, ...]] = {c.name: c.levels for c in inputs if c.levels}
     for key, factor in zip(keys.factors, layout.factors, strict=True):
         if key not in categories:
-            categories[key] = _computed_levels(factor, levels_of(census[key]), census)
-    if CLUSTERS in census:
-        categories[CLUSTERS] = _clusters(census)
+            categories[key] = _computed_levels(factor, levels_of(summaries[key]), summaries)
+    if CLUSTERS in summaries:
+        categories[CLUSTERS] = _clusters(summaries)
     codes = {key: dict(zip(own, count())) for key, own in categories.items()}
 
     levels = tuple([categories[key] for key in keys.factors])
@@ -170,9 +171,9 @@ def _design(
     if profile.cells and len(profile.cells) < math.prod(map(len, crossed)):
         cells = frozenset(tuple(map(dict.__getitem__, crossed, cell)) for cell in profile.cells)
     coded = code_columns(layout, levels, two_valued, cells, repr(levels))
-    if check_support and full_rank:
+    if check_estimable and full_rank:
         requirements.check_identifiers([c for c in inputs if plan.roles[c.name] == "bare"], nobs)
-        requirements.check_values(coded.demands, distinct, layout.atom_labels, nobs)
+        requirements.check_values(coded.requirements, distinct, layout.atom_labels, nobs)
         requirements.check_rows(coded.columns, nobs, found.total - nobs)
 
     clocks = [describe_clock(c.name, c.clock) for c in inputs if c.clock]
@@ -185,10 +186,10 @@ def _design(
         layout.atoms,
         coded.factors,
         coded.columns,
-        known.weights,
-        plan.weights_text or "weights" if WEIGHED in census else None,
+        state.weights,
+        plan.weights_text or "weights" if CHECKED_WEIGHTS in summaries else None,
         (*plan.formula.notes, *coded.notes, *clocks),
-        known.functions,
+        state.functions,
         coded.empty_cells,
     )
     numbers = profile.numbers
@@ -211,24 +212,24 @@ def _design(
         block, index = blocks.part
         rows = MemoryRows([block], index)
         if len(profile.positions) == nobs:
-            return Design(spec, survey, rows, block, positions)
+            return Design(spec, survey, rows, block, positions), coded
     sample = encoder.block(profile.sample, len(profile.positions))
-    return Design(spec, survey, rows, sample, positions)
+    return Design(spec, survey, rows, sample, positions), coded
 
 
 def _computed_levels(
-    factor: Expression, values: tuple[Any, ...], census: Census
+    factor: Expression, values: tuple[Any, ...], summaries: ColumnSummaries
 ) -> tuple[Level, ...]:
     """Give a factor's values, which were worked out as floats, the type of their source."""
-    kinds = {census[name].kind for name in variables(factor)}
+    kinds = {summaries[name].kind for name in variables(factor)}
     if is_logical(factor) or (kinds == {"bool"} and isinstance(factor, Variable)):
         return tuple(map(bool, values))
     whole = kinds == {"integer"} and not any(value % 1 for value in values)
     return tuple(map(int, values)) if whole else values
 
 
-def _clusters(census: Census) -> tuple[Level, ...]:
-    labels = levels_of(census[CLUSTERS]._replace(ordered=True))
+def _clusters(summaries: ColumnSummaries) -> tuple[Level, ...]:
+    labels = levels_of(summaries[CLUSTERS]._replace(ordered=True))
     if len(labels) < 2:
         raise DataError(
             "Clustered errors need at least 2 clusters, but every fitted row is in "
@@ -239,7 +240,7 @@ def _clusters(census: Census) -> tuple[Level, ...]:
     return labels
 
 
-def _no_rows(found: Look) -> DataError:
+def _no_rows(found: PassSummary) -> DataError:
     if not found.total:
         return DataError("The table has no rows. Check the filter or the file that made it.")
     if found.incomplete < found.total or not found.gaps:

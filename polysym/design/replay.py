@@ -9,16 +9,17 @@ import numpy as np
 import pandas as pd
 
 from polysym.algebra.expression import Expression, Variable, variables
-from polysym.design.passes.census import Partition
-from polysym.design.passes.checks import Encoded, require_finite, weigh
+from polysym.design.encoding import encode_column, from_numbers, read_input, recode, to_numbers
+from polysym.design.passes.checks import EncodedRows, evaluate_weights, require_finite
+from polysym.design.passes.partitions import Partition
 from polysym.design.rows import Block
 from polysym.errors import DataError, listing
-from polysym.formula.evaluate import evaluate
+from polysym.formula.evaluate import evaluate, evaluate_all
 from polysym.formula.polynomial import Polynomial, shifted
 from polysym.formula.spec import Input, Level, Spec
 from polysym.io.columns import as_written
-from polysym.io.convert import encode_column, from_numbers, read_input, recode, to_numbers
-from polysym.io.tables import Table, is_dask, is_file, open_table, rows_named
+from polysym.io.opening import is_file, open_table
+from polysym.io.tables import InputTable, is_dask, rows_named
 
 __all__ = [
     "NewRows",
@@ -62,7 +63,7 @@ def encode(spec: Spec, data: Any, *, response: bool = False, weights: bool = Fal
     part = Partition(columns, index, len(index)).complete()
     rows, values = encode_inputs(inputs, part), None
     if weight:
-        values = weigh(weight, spec.weights_label or "", rows, spec)
+        values = evaluate_weights(weight, spec.weights_label or "", rows, spec)
         if not values.all():
             part, values = part.keep(values > 0), values[values > 0]
             rows = encode_inputs(inputs, part)
@@ -70,7 +71,7 @@ def encode(spec: Spec, data: Any, *, response: bool = False, weights: bool = Fal
         if raw.kind == "number" and not (raw.extent and raw.extent.finite):
             require_finite(raw.values, name, Variable(name), rows)
     size = len(part.index)
-    atoms = tuple([evaluate(atom, rows.inputs, spec, size) for atom in spec.atoms])
+    atoms = evaluate_all(spec.atoms, rows.inputs, spec, size)
     for number, atom in enumerate(spec.atoms):
         if type(atom) is not Variable and not np.isfinite(atoms[number]).all():
             require_finite(atoms[number], _atom_label(spec, number), atom, rows)
@@ -106,11 +107,11 @@ def assemble(spec: Spec, inputs: Mapping[str, np.ndarray], size: int = 1) -> Blo
     `size` counts the rows of a model that has no inputs.
     """
     size = next(map(len, inputs.values()), size)
-    rows = Encoded(dict(inputs), pd.RangeIndex.from_range(range(size)))
+    rows = EncodedRows(dict(inputs), pd.RangeIndex.from_range(range(size)))
     return Block(
         size,
         rows.inputs,
-        tuple([evaluate(atom, inputs, spec, size) for atom in spec.atoms]),
+        evaluate_all(spec.atoms, inputs, spec, size),
         tuple([factor_codes(f.expression, f.levels, rows, spec) for f in spec.factors]),
     )
 
@@ -142,13 +143,15 @@ def _polynomial_values(polynomial: Polynomial, block: Block) -> Any:
     return total
 
 
-def encode_inputs(inputs: Sequence[Input], part: Partition) -> Encoded:
+def encode_inputs(inputs: Sequence[Input], part: Partition) -> EncodedRows:
     index = part.index
-    return Encoded({c.name: encode_column(c, part.columns[c.name], index) for c in inputs}, index)
+    return EncodedRows(
+        {c.name: encode_column(c, part.columns[c.name], index) for c in inputs}, index
+    )
 
 
 def factor_codes(
-    factor: Expression, levels: Sequence[Level], rows: Encoded, scope: Spec
+    factor: Expression, levels: Sequence[Level], rows: EncodedRows, scope: Spec
 ) -> np.ndarray:
     """Return each row's place among a factor's levels."""
     values = evaluate(factor, rows.inputs, scope, len(rows.index))
@@ -166,7 +169,7 @@ def _atom_label(spec: Spec, atom: int) -> str:
     return next((column.term for column in using), "A term")
 
 
-def new_table(data: Any, inputs: Sequence[Input]) -> Table:
+def new_table(data: Any, inputs: Sequence[Input]) -> InputTable:
     """Wrap new rows as a table, taking bare values for those of the only input."""
     table = _as_table(data, inputs)
     table.keep_levels({column.name: column.levels for column in inputs})
@@ -174,9 +177,9 @@ def new_table(data: Any, inputs: Sequence[Input]) -> Table:
     return table
 
 
-def _as_table(data: Any, inputs: Sequence[Input]) -> Table:
+def _as_table(data: Any, inputs: Sequence[Input]) -> InputTable:
     names = [column.name for column in inputs]
-    if isinstance(data, Table):
+    if isinstance(data, InputTable):
         return data
     if isinstance(data, dict | pd.DataFrame):
         return open_table(data)

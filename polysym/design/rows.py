@@ -1,14 +1,17 @@
 """The rows of a fit as blocks of numbers, wherever they are kept."""
 
+import operator
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial, reduce
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 import pandas as pd
 
+from polysym.formula import limits
 from polysym.formula.spec import Spec
+from polysym.io.parts import Streamed, either
 
 T = TypeVar("T")
 
@@ -126,6 +129,31 @@ class MemoryRows(Rows):
 
     def gather(self, purpose: str) -> tuple[Block, pd.Index]:
         return join(self.blocks), self.index
+
+
+@dataclass(frozen=True)
+class StreamedRows(Rows):
+    """The `Rows` of a stored file or a Dask frame."""
+
+    parts: Streamed  # each a block with its index, or None if it has no fitted row
+    nobs: int
+    columns: int
+
+    def reduce(self, summarise: Callable[[Block], T], combine: Callable[[T, T], T]) -> T:
+        return cast(T, self.parts.reduce(partial(_summary, summarise), partial(either, combine)))
+
+    def gather(self, purpose: str) -> tuple[Block, pd.Index]:
+        limits.check_gathered(self.nobs, self.columns, purpose)
+        blocks, indexes = zip(*self.parts.reduce(_listed, operator.add), strict=True)
+        return join(blocks), indexes[0].append(list(indexes[1:]))
+
+
+def _listed(part: T | None) -> list[T]:
+    return [] if part is None else [part]
+
+
+def _summary(summarise: Callable[[Block], T], part: tuple[Block, pd.Index] | None) -> T | None:
+    return None if part is None else summarise(part[0])
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from itertools import product
+from itertools import chain, product
 from typing import Any
 
 import numpy as np
@@ -14,10 +14,10 @@ from patsy.redundancy import pick_contrasts_for_term
 
 from polysym.errors import DataError, FormulaError, listing
 from polysym.formula import limits
-from polysym.formula.factors import Part, Term
-from polysym.formula.layout import Layout
+from polysym.formula.factors import Term, TermPart
+from polysym.formula.layout import TermLayout
 from polysym.formula.polynomial import ONE, Polynomial
-from polysym.formula.requirements import Demand, demands
+from polysym.formula.requirements import Requirement, requirements
 from polysym.formula.spec import Cell, Column, Contrast, Factor, Level, label_number
 
 Levels = tuple[tuple[Level, ...], ...]
@@ -25,16 +25,21 @@ Cells = frozenset[tuple[int, ...]]
 
 
 @dataclass(frozen=True)
-class Coded:
+class CodedColumns:
+    """A model's columns, and how patsy coded them."""
+
+    layout: TermLayout
+    subterms: tuple[tuple[Term, dict[int, bool]], ...]  # with whether each factor has all levels
+    incomplete: frozenset[str]  # the terms that lost columns to empty cells
     columns: tuple[Column, ...]
     factors: tuple[Factor, ...]
     notes: tuple[str, ...]
-    demands: tuple[Demand, ...]
+    requirements: tuple[Requirement, ...]
     empty_cells: tuple[Cell, ...]
 
 
 @lru_cache(maxsize=64)
-def crossed_factors(layout: Layout) -> tuple[int, ...]:
+def crossed_factors(layout: TermLayout) -> tuple[int, ...]:
     """Return the factors that share a term with another, and so may leave cells empty."""
     found = [
         {layout.categories[p] for p in t.parts if p in layout.categories} for t in layout.terms
@@ -44,8 +49,8 @@ def crossed_factors(layout: Layout) -> tuple[int, ...]:
 
 @lru_cache(maxsize=32)
 def code_columns(
-    layout: Layout, levels: Levels, two_valued: frozenset[int], cells: Cells | None, _types: str
-) -> Coded:
+    layout: TermLayout, levels: Levels, two_valued: frozenset[int], cells: Cells | None, _types: str
+) -> CodedColumns:
     """Build the columns. `cells` are the occupied ones of `crossed_factors`, if any is empty.
 
     `_types` keeps the levels 1, 1.0 and True apart in the cache.
@@ -88,7 +93,16 @@ def code_columns(
         notes.append(f"Left out, as some combinations of levels have no rows: {names}.")
     columns = _with_distinct_labels(columns)
     lacking = tuple(_empty_cells(empty, crossed_factors(layout), levels, cells or frozenset()))
-    return Coded(tuple(columns), coder.factors(), tuple(notes), demands(columns), lacking)
+    return CodedColumns(
+        layout,
+        tuple(chain(*picks.values())),
+        frozenset(column.term for column in empty),
+        tuple(columns),
+        coder.factors(),
+        tuple(notes),
+        requirements(columns),
+        lacking,
+    )
 
 
 def _empty_cells(
@@ -105,7 +119,7 @@ def _names(labels: list[str], most: int = 50) -> str:
     return ", ".join(labels[:most]) + (f" and {len(labels) - most:,} more" if labels[most:] else "")
 
 
-def _sole_atom(layout: Layout, part: Part) -> int | None:
+def _sole_atom(layout: TermLayout, part: TermPart) -> int | None:
     polynomial = layout.polynomials.get(part, ((),))[0]
     atoms = {atom for monomial, _ in polynomial for atom, _ in monomial}
     return atoms.pop() if len(atoms) == 1 else None
@@ -139,9 +153,9 @@ def _with_distinct_labels(columns: list[Column]) -> list[Column]:
 
 
 class _Coder:
-    def __init__(self, layout: Layout, levels: Levels) -> None:
+    def __init__(self, layout: TermLayout, levels: Levels) -> None:
         self.layout, self.levels = layout, levels
-        self._contrasts: dict[tuple[Part, bool], list[tuple[str, Contrast]]] = {}
+        self._contrasts: dict[tuple[TermPart, bool], list[tuple[str, Contrast]]] = {}
 
     def pick(self, terms: list[Term]) -> Iterator[tuple[Term, dict[int, bool]]]:
         """Let patsy choose which factors get all levels, among terms with one numeric part."""
@@ -174,10 +188,10 @@ class _Coder:
             contrasts.sort(key=lambda contrast: contrast.factor)
             yield Column(label, name, polynomial, tuple(contrasts), term.generated)
 
-    def contrasts(self, part: Part, full: bool) -> list[tuple[str, Contrast]]:
+    def contrasts(self, part: TermPart, full: bool) -> list[tuple[str, Contrast]]:
         if (part, full) not in self._contrasts:
             factor = self.layout.categories[part]
-            suffixes, matrix = _contrast_matrix(part, self.levels[factor], full)
+            suffixes, matrix = contrast_matrix(part, self.levels[factor], full)
             self._contrasts[part, full] = [
                 (part.label + suffix, Contrast(factor, tuple([v or 0.0 for v in values])))
                 for suffix, values in zip(suffixes, matrix.T.tolist(), strict=True)
@@ -188,7 +202,7 @@ class _Coder:
         factors = []
         for number, expression in enumerate(self.layout.factors):
             part = next(part for part, at in self.layout.categories.items() if at == number)
-            _, matrix = _contrast_matrix(part, self.levels[number], False)
+            _, matrix = contrast_matrix(part, self.levels[number], False)
             blank = np.flatnonzero(~matrix.any(axis=1))
             factors.append(
                 Factor(expression, self.levels[number], int(blank[0]) if len(blank) else 0)
@@ -196,7 +210,9 @@ class _Coder:
         return tuple(factors)
 
 
-def _contrast_matrix(part: Part, levels: tuple[Level, ...], full: bool) -> tuple[list, np.ndarray]:
+def contrast_matrix(
+    part: TermPart, levels: tuple[Level, ...], full: bool
+) -> tuple[list, np.ndarray]:
     """Return patsy's suffixes and matrix, with rows in the order of `levels`."""
     coding, order = part.coding, list(levels)
     if coding.levels is not None:

@@ -10,7 +10,7 @@ from polysym.algebra.terms import count_terms, monomials
 from polysym.formula import limits
 from polysym.formula.evaluate import is_logical
 from polysym.formula.interpret import WHOLE_FACTORS, Interpreter, call
-from polysym.formula.source import Place, Source
+from polysym.formula.source import FormulaSource, Place
 from polysym.formula.splines import SplineRequest
 
 CONTRASTS = {
@@ -36,7 +36,7 @@ class Coding:
 
 
 @dataclass(frozen=True, eq=False)
-class Part:
+class TermPart:
     """One factor of a term. A bare column is a number or a category as its values decide."""
 
     label: str
@@ -51,9 +51,9 @@ class Part:
 class Term:
     """A product of factors."""
 
-    parts: tuple[Part, ...]
+    parts: tuple[TermPart, ...]
     expanded: bool = False  # made by `poly` or `degree=`, not written out
-    squared: tuple[Part, ...] = ()  # raised to a power in an expansion of several variables
+    squared: tuple[TermPart, ...] = ()  # raised to a power in an expansion of several variables
     generated: int = 0  # the `degree=` at which it first appears
 
     @property
@@ -61,18 +61,18 @@ class Term:
         return ":".join([part.label for part in self.parts]) or "Intercept"
 
 
-def raised(part: Part, power: int) -> Part:
+def raised(part: TermPart, power: int) -> TermPart:
     if power == 1:
         return part
     label = f"I({part.base} ** {power})"
-    return Part(label, call("power", part.expression, Number(float(power))), "number", label)
+    return TermPart(label, call("power", part.expression, Number(float(power))), "number", label)
 
 
 def expansion(
-    bases: Sequence[Part],
+    bases: Sequence[TermPart],
     degree: int,
     interaction_only: bool = False,
-    power: Callable[[Part, int], Part] = raised,
+    power: Callable[[TermPart, int], TermPart] = raised,
 ) -> list[tuple[Term, int]]:
     """Return each product of the bases up to a degree, with its degree, lowest first."""
     limits.check_degree(degree, "The model")
@@ -101,13 +101,13 @@ def _refuse_grouping(node: ast.expr, reader: Interpreter) -> None:
 
 
 class FactorReader:
-    """Reads factors, giving the same `Part` for the same factor."""
+    """Reads factors, giving the same `TermPart` for the same factor."""
 
-    def __init__(self, source: Source, env: Mapping[str, Any]) -> None:
+    def __init__(self, source: FormulaSource, env: Mapping[str, Any]) -> None:
         self.source, self.env = source, env
-        self.bases: list[Part] = []
-        self.idle: list[Part] = []
-        self._parts: dict[Any, Part] = {}
+        self.bases: list[TermPart] = []
+        self.idle: list[TermPart] = []
+        self._parts: dict[Any, TermPart] = {}
 
     def terms(self, code: str, place: Place) -> list[Term]:
         """Return a factor as one term, or `poly(...)` as all of its terms."""
@@ -124,11 +124,13 @@ class FactorReader:
             return [Term((self.unique(_spline(node, function, label, reader)),))]
         return [Term((self.unique(_category(node, label, reader)),))]
 
-    def unique(self, part: Part) -> Part:
+    def unique(self, part: TermPart) -> TermPart:
         key = (part.expression, part.kind, part.coding, part.spline)
         return self._parts.setdefault(key, part)
 
-    def _plain(self, node: ast.expr, code: str, reader: Interpreter, wrap: bool = False) -> Part:
+    def _plain(
+        self, node: ast.expr, code: str, reader: Interpreter, wrap: bool = False
+    ) -> TermPart:
         expression, text = reader.number(node), self._text(node, code)
         inner = node
         if isinstance(node, ast.Call) and reader.function(node) == "I" and node.args:
@@ -138,9 +140,9 @@ class FactorReader:
             base = f"({base})"
             text = f"I({text})" if wrap and inner is node else text
         if isinstance(expression, Variable):
-            return self.unique(Part(text, expression, "bare", base))
+            return self.unique(TermPart(text, expression, "bare", base))
         kind: Any = "category" if is_logical(expression) and not wrap else "number"
-        return self.unique(Part(text, expression, kind, base))
+        return self.unique(TermPart(text, expression, kind, base))
 
     def _text(self, node: ast.expr, code: str) -> str:
         return self.source.label(code.encode()[node.col_offset : node.end_col_offset].decode())
@@ -178,7 +180,7 @@ def _whole(value: Any) -> bool:
     return type(value) in (int, float) and value >= 0 and value % 1 == 0
 
 
-def _category(node: ast.Call, label: str, reader: Interpreter) -> Part:
+def _category(node: ast.Call, label: str, reader: Interpreter) -> TermPart:
     bound = reader.bind(node, "C", ["data"], ["contrast", "levels"])
     levels = reader.literal(bound["levels"]) if "levels" in bound else None
     if not isinstance(levels, tuple | None):
@@ -199,10 +201,10 @@ def _category(node: ast.Call, label: str, reader: Interpreter) -> Part:
                 f"The contrast must be {', '.join(CONTRASTS)} or a matrix, "
                 "as in C(g, Treatment('b'))."
             )
-    return Part(label, reader.number(bound["data"]), "category", coding=coding)
+    return TermPart(label, reader.number(bound["data"]), "category", coding=coding)
 
 
-def _spline(node: ast.Call, function: str, label: str, reader: Interpreter) -> Part:
+def _spline(node: ast.Call, function: str, label: str, reader: Interpreter) -> TermPart:
     bound = reader.bind(node, function, ["x"], _SPLINE_OPTIONS[function])
     argument = reader.number(bound.pop("x"))
     options = {name: v for name, given in bound.items() if (v := reader.literal(given)) is not None}
@@ -227,4 +229,4 @@ def _spline(node: ast.Call, function: str, label: str, reader: Interpreter) -> P
             f"{function}() needs either df= of at least {max(least, 1)}, or knots=[...]."
         )
     limits.check_terms(width, label)
-    return Part(label, argument, "spline", spline=request)
+    return TermPart(label, argument, "spline", spline=request)

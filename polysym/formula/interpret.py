@@ -19,11 +19,11 @@ from polysym.algebra.expression import (
     Variable,
     walk,
 )
-from polysym.errors import advice, in_python
+from polysym.errors import advice, in_python, nearest
 from polysym.formula import limits
 from polysym.formula.evaluate import is_logical
 from polysym.formula.polynomial import constant_value
-from polysym.formula.source import Place, Source, nearest
+from polysym.formula.source import FormulaSource, Place
 
 AGGREGATES = ("mean", "sum", "min", "max", "var", "quantile")
 FUNCTION = Ellipsis  # stands for a function in `env`, which is looked up only when evaluated
@@ -79,7 +79,7 @@ def call(function: str, *arguments: Expression) -> Call:
 class Interpreter:
     """Reads the syntax tree of the factor at `place`."""
 
-    def __init__(self, source: Source, env: Mapping[str, Any], place: Place) -> None:
+    def __init__(self, source: FormulaSource, env: Mapping[str, Any], place: Place) -> None:
         self.source, self.env, self.place = source, env, place
 
     def number(self, node: ast.expr) -> Expression:

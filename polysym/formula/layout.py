@@ -10,29 +10,29 @@ from typing import Any
 from polysym.algebra.expression import Call, Expression, Number, Spline, UserCall, Variable
 from polysym.errors import FormulaError, LimitError, hint
 from polysym.formula import limits
-from polysym.formula.factors import Part, Term, expansion
+from polysym.formula.factors import Term, TermPart, expansion
 from polysym.formula.formula import add_term
 from polysym.formula.plan import Plan
 from polysym.formula.polynomial import Atoms, Polynomial, constant_value, multiply
 
 Constants = tuple[tuple[Expression, Expression], ...]
-Splines = tuple[tuple[Part, tuple[Spline, ...]], ...]
+Splines = tuple[tuple[TermPart, tuple[Spline, ...]], ...]
 
 
 @dataclass(frozen=True, eq=False)
-class Layout:
+class TermLayout:
     """Terms as polynomials and factors, still without levels. Cached, so compared by identity."""
 
     terms: tuple[Term, ...]  # the intercept among them
     products: tuple[tuple[Polynomial, ...], ...]  # of each term's numeric factors, by column
-    polynomials: Mapping[Part, tuple[Polynomial, ...]]  # of each numeric factor, by column
-    categories: Mapping[Part, int]  # each categorical factor's place in `factors`
+    polynomials: Mapping[TermPart, tuple[Polynomial, ...]]  # of each numeric factor, by column
+    categories: Mapping[TermPart, int]  # each categorical factor's place in `factors`
     atoms: tuple[Expression, ...]
     atom_labels: tuple[str, ...]
     factors: tuple[Expression, ...]
     factor_labels: tuple[str, ...]
     response: Expression | None
-    enough: tuple[int, ...]  # distinct values of each atom that settle every question of support
+    values_needed: tuple[int, ...]  # distinct values of each atom that are surely enough to fit it
 
 
 def freeze(expression: Expression, constants: Mapping[Expression, Expression]) -> Expression:
@@ -56,42 +56,42 @@ def lay_out(
     categorical: frozenset[str],
     constants: Constants,
     splines: Splines,
-) -> Layout:
+) -> TermLayout:
     """Expand `degree=`, and make one term of each set of spellings."""
-    book = _Book(plan, categorical, dict(constants), dict(splines))
+    sorter = _PartSorter(plan, categorical, dict(constants), dict(splines))
     for part in plan.parts:  # numbers the atoms and factors in the order written
-        book.enter(part)
+        sorter.enter(part)
     written = [Term(())] * plan.formula.intercept + list(plan.formula.terms)
     terms: dict[Any, Term] = {}
-    for term in written if degree is None else _with_degree(written, degree, book):
-        add_term(terms, book.key(term), term)
+    for term in written if degree is None else _with_degree(written, degree, sorter):
+        add_term(terms, sorter.key(term), term)
     limits.check_terms(len(terms) - plan.formula.intercept, "The model")
-    atoms, factors = tuple(book.atoms.numbers), tuple(book.factors)
+    atoms, factors = tuple(sorter.atoms.numbers), tuple(sorter.factors)
     if degree is not None:
         for term in plan.formula.removed:
-            key = book.key(term)
+            key = sorter.key(term)
             if key in terms and terms[key].generated > 1:
                 del terms[key]
-    enough = [3] * len(atoms)
+    values_needed = [3] * len(atoms)
     for products, _ in terms:
         for atom, power in (pair for p in products for monomial, _ in p for pair in monomial):
-            enough[atom] = max(enough[atom], power + 2)
+            values_needed[atom] = max(values_needed[atom], power + 2)
     response = plan.formula.response
-    return Layout(
+    return TermLayout(
         tuple(terms.values()),
         tuple(products for products, _ in terms),
-        book.polynomials,
-        book.categories,
+        sorter.polynomials,
+        sorter.categories,
         atoms,
-        tuple(book.atom_labels[: len(atoms)]),
+        tuple(sorter.atom_labels[: len(atoms)]),
         factors,
-        tuple(book.factor_labels[: len(factors)]),
-        freeze(response.expression, book.constants) if response else None,
-        tuple(enough),
+        tuple(sorter.factor_labels[: len(factors)]),
+        freeze(response.expression, sorter.constants) if response else None,
+        tuple(values_needed),
     )
 
 
-class _Book:
+class _PartSorter:
     """Sorts factors into polynomials and categories."""
 
     def __init__(
@@ -99,19 +99,19 @@ class _Book:
         plan: Plan,
         categorical: frozenset[str],
         constants: Mapping[Expression, Expression],
-        splines: Mapping[Part, tuple[Spline, ...]],
+        splines: Mapping[TermPart, tuple[Spline, ...]],
     ) -> None:
         self.categorical = categorical - {
             part.expression.name for part in plan.formula.bases if type(part.expression) is Variable
         }
         self.constants, self.splines, self.atoms = constants, splines, Atoms()
-        self.polynomials: dict[Part, tuple[Polynomial, ...]] = {}
-        self.categories: dict[Part, int] = {}
+        self.polynomials: dict[TermPart, tuple[Polynomial, ...]] = {}
+        self.categories: dict[TermPart, int] = {}
         self.factors: dict[Expression, int] = {}
         self.atom_labels: list[str] = []
         self.factor_labels: list[str] = []
 
-    def enter(self, part: Part) -> None:
+    def enter(self, part: TermPart) -> None:
         if part in self.polynomials or part in self.categories:
             return
         expression = freeze(part.expression, self.constants)
@@ -148,16 +148,16 @@ class _Book:
         return tuple(products), frozenset(factors)
 
 
-def _with_degree(written: list[Term], degree: int, book: _Book) -> list[Term]:
+def _with_degree(written: list[Term], degree: int, sorter: _PartSorter) -> list[Term]:
     """Raise the bare numeric variables to a degree, within the categories that they cross.
 
     `a + b + g + g:a` has the families (a, b) and g:(a). New terms follow the last of these.
     """
-    families: dict[frozenset[int], list[tuple[int, Part]]] = {}
+    families: dict[frozenset[int], list[tuple[int, TermPart]]] = {}
     for position, term in enumerate(written):
-        numeric = [part for part in term.parts if part not in book.categories]
+        numeric = [part for part in term.parts if part not in sorter.categories]
         if len(numeric) == 1 and numeric[0].kind == "bare" and not term.expanded:
-            families.setdefault(book.key(term)[1], []).append((position, numeric[0]))
+            families.setdefault(sorter.key(term)[1], []).append((position, numeric[0]))
     if degree and not families:
         raise FormulaError(
             hint("degree")

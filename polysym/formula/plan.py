@@ -13,18 +13,18 @@ from polysym.algebra.expression import (
     ARITY,
     Call,
     Expression,
+    Role,
     Text,
     UserCall,
     Variable,
     variables,
     walk,
 )
-from polysym.formula.factors import Part
+from polysym.formula.factors import TermPart
 from polysym.formula.formula import Formula, read_formula
 from polysym.formula.interpret import AGGREGATES, FUNCTION, Interpreter
-from polysym.formula.source import Source, mentions
+from polysym.formula.source import FormulaSource, mentions
 from polysym.formula.spec import stepped
-from polysym.io.columns import Role
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,12 +35,12 @@ class Plan:
     formula: Formula
     weights_text: str | None
     weights: Expression | None
-    parts: tuple[Part, ...]  # of the right-hand side, as written
+    parts: tuple[TermPart, ...]  # of the right-hand side, as written
     roles: Mapping[str, Role]  # of each column, in the order of `Spec.inputs`
     stepped: frozenset[str]  # the columns that are compared, rounded or made categories
     together: tuple[tuple[str, ...], ...]  # columns that meet in one expression
-    lessons: tuple[Call | UserCall, ...]  # what must be learnt or checked on the rows, inner first
-    weight_lessons: tuple[Call | UserCall, ...]
+    transforms: tuple[Call | UserCall, ...]  # to learn or check on the rows, inner first
+    weight_transforms: tuple[Call | UserCall, ...]
     functions: tuple[str, ...]
     cluster: str | None
     origin: tuple[Any, ...]  # the arguments that made it
@@ -97,7 +97,7 @@ def _plan(
     env, names = dict(constants), dict.fromkeys(header)
     weight = None if weights is None else _read_weights(weights, names, env)
     taken = [weight.name if isinstance(weight, Variable) else None, cluster]
-    formula = read_formula(Source(text, names), env, filter(None, taken))
+    formula = read_formula(FormulaSource(text, names), env, filter(None, taken))
     parts = dict.fromkeys([*(p for term in formula.terms for p in term.parts), *formula.idle])
     uses: dict[str, set[str]] = {}
     for part in parts:
@@ -107,8 +107,8 @@ def _plan(
     for expression in others:
         _note_uses(expression, "number", uses)
     expressions = [part.expression for part in parts] + others
-    lessons = _lessons(expressions[:-1] if weight else expressions)
-    weight_lessons = _lessons([weight] if weight else [])
+    transforms = _transforms(expressions[:-1] if weight else expressions)
+    weight_transforms = _transforms([weight] if weight else [])
     return Plan(
         text,
         formula,
@@ -118,9 +118,11 @@ def _plan(
         {name: _role(found) for name, found in uses.items()},
         stepped(expressions, [part.expression for part in parts if part.kind == "category"]),
         tuple({found for e in expressions if len(found := variables(e)) > 1}),
-        lessons,
-        weight_lessons,
-        tuple(sorted({n.function for n in lessons + weight_lessons if isinstance(n, UserCall)})),
+        transforms,
+        weight_transforms,
+        tuple(
+            sorted({n.function for n in transforms + weight_transforms if isinstance(n, UserCall)})
+        ),
         cluster,
         (text, header, weights, cluster, constants, _types),
     )
@@ -129,12 +131,12 @@ def _plan(
 def _read_weights(text: str, header: Mapping[str, None], env: Mapping[str, Any]) -> Expression:
     if text in header:
         return Variable(text)
-    source = Source(text, header)
+    source = FormulaSource(text, header)
     tree = source.parse(source.code.strip(), source.whole)
     return Interpreter(source, env, source.whole).number(tree)
 
 
-def _lessons(expressions: list[Expression]) -> tuple[Call | UserCall, ...]:
+def _transforms(expressions: list[Expression]) -> tuple[Call | UserCall, ...]:
     nodes = (node for expression in expressions for node in reversed(list(walk(expression))))
     return tuple(
         dict.fromkeys(

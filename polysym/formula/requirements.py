@@ -7,7 +7,7 @@ from polysym.errors import DataError
 from polysym.formula.spec import Column, Input
 
 
-class Demand(NamedTuple):
+class Requirement(NamedTuple):
     """Columns that differ only by a polynomial in one atom: each needs a value of its own."""
 
     atom: int
@@ -15,8 +15,8 @@ class Demand(NamedTuple):
     through_zero: bool  # all vanish where the atom is 0, so that value is of no use
 
 
-def demands(columns: Sequence[Column]) -> tuple[Demand, ...]:
-    """Return what a model asks of each atom's values, the greatest demand first."""
+def requirements(columns: Sequence[Column]) -> tuple[Requirement, ...]:
+    """Return what a model requires of each atom's values, the greatest need first."""
     families: dict[tuple[int, Any, Any], set[Any]] = {}
     plain = set()
     for column in columns:
@@ -34,12 +34,15 @@ def demands(columns: Sequence[Column]) -> tuple[Demand, ...]:
     for (atom, rest, contrasts), members in families.items():
         members |= {(0,)} if (rest, contrasts) in plain else set()
         degrees = tuple(sorted({max(powers) for powers in members}))
-        found.add(Demand(atom, degrees, all(min(powers) for powers in members)))
+        found.add(Requirement(atom, degrees, all(min(powers) for powers in members)))
     return tuple(sorted(found, key=lambda demand: (-len(demand.degrees), demand)))
 
 
 def check_values(
-    needs: Sequence[Demand], distinct: Sequence[frozenset[float]], labels: Sequence[str], rows: int
+    needs: Sequence[Requirement],
+    distinct: Sequence[frozenset[float]],
+    labels: Sequence[str],
+    rows: int,
 ) -> None:
     """Refuse a model that has more powers of a variable than the variable has values."""
     for atom, degrees, through_zero in needs:

@@ -5,11 +5,9 @@ anything in backticks) becomes a placeholder, and is put back in labels.
 """
 
 import ast
-import difflib
 import json
 import keyword
 import re
-import unicodedata
 import warnings
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -17,7 +15,15 @@ from functools import lru_cache
 
 from patsy.tokens import normalize_token_spacing
 
-from polysym.errors import FormulaError, LimitError, advice, hint, in_python, listing
+from polysym.errors import (
+    FormulaError,
+    LimitError,
+    advice,
+    hint,
+    in_python,
+    nearest,
+    no_column,
+)
 from polysym.formula import limits
 
 _SUPERSCRIPTS = "⁰¹²³⁴⁵⁶⁷⁸⁹⁻"
@@ -69,7 +75,7 @@ class Place:
         return FormulaError(message + "\n" + "\n".join(shown))
 
 
-class Source:
+class FormulaSource:
     """A formula or weight expression, with `code` that parsers can read."""
 
     def __init__(self, text: str, header: Collection[str]) -> None:
@@ -202,20 +208,6 @@ def quote(name: str) -> str:
     """
     plain = name.isidentifier() and not keyword.iskeyword(name)
     return name if plain else f"Q({json.dumps(name, ensure_ascii=False)})"
-
-
-def nearest(name: str, names: Collection[str]) -> str | None:
-    """Return the name that was most likely meant."""
-    folded = {unicodedata.normalize("NFKC", other).casefold().strip(): other for other in names}
-    close = difflib.get_close_matches(unicodedata.normalize("NFKC", name).casefold(), folded, 1)
-    return folded[close[0]] if close else None
-
-
-def no_column(name: str, header: Collection[str]) -> str:
-    """Say that a column is absent, and what the table has instead."""
-    near = nearest(name, header)
-    has = f"It has {listing(list(header), most=12) or 'no columns'}."
-    return f"The table has no column {name!r}. " + (f"Did you mean {near!r}?" if near else has)
 
 
 @lru_cache(maxsize=256)

@@ -13,10 +13,9 @@ from fractions import Fraction
 from functools import cached_property
 from typing import Any, Literal
 
-from polysym.algebra.expression import COMPARISONS, Call, Expression, variables, walk
+from polysym.algebra.expression import COMPARISONS, Call, Expression, Level, variables, walk
 from polysym.algebra.monomial import Monomial, degree
 
-Level = str | int | float | bool
 Cell = tuple[tuple[int, int], ...]  # (factor, level) pairs
 _STEPS = frozenset([*COMPARISONS, "floor", "ceil", "sign", "mod"])
 

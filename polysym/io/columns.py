@@ -13,16 +13,14 @@ import pandas as pd
 import pyarrow as pa
 from pandas.api.types import infer_dtype
 
+from polysym.algebra.expression import Level, Role
 from polysym.errors import DataError, listing
-from polysym.formula.spec import Level
 from polysym.io import zones
 from polysym.io.tables import Values, as_values, rows_named
 
 if TYPE_CHECKING:
-    from polysym.io.files.evidence import Convention, Evidence
+    from polysym.io.text.evidence import Convention, Evidence
 
-# How the formula uses a column: in arithmetic, alone, compared with text, or only inside C().
-Role = Literal["number", "bare", "compared", "category"]
 Kind = Literal["number", "integer", "bool", "category", "date", "time", "duration"]
 TEMPORAL = ("date", "time", "duration")
 
@@ -61,7 +59,7 @@ def measure(values: np.ndarray, source: np.ndarray | None = None) -> Extent:
 
 
 @dataclass(slots=True)
-class Raw:
+class TypedColumn:
     """A private copy of a column: float64, datetime64, timedelta64, or codes into `labels`."""
 
     kind: Kind
@@ -71,17 +69,17 @@ class Raw:
     labels: Sequence[Level] = ()
     ordered: bool = False  # the labels' order was declared by the user
     zone: str | None = None
-    spelling: tuple[Any, ...] | None = None  # what was assumed of text: pieces must agree on it
+    spelling: tuple[Any, ...] | None = None  # what was assumed of text: chunks must agree on it
 
-    def take(self, rows: np.ndarray) -> "Raw":
+    def take(self, rows: np.ndarray) -> "TypedColumn":
         """Return some rows, all complete."""
         rest = self.labels, self.ordered, self.zone, self.spelling
-        return Raw(self.kind, self.values[rows], None, None, *rest)
+        return TypedColumn(self.kind, self.values[rows], None, None, *rest)
 
 
 def read_column(
     name: str, values: Values, role: Role, index: pd.Index, how: "Convention | None" = None
-) -> Raw:
+) -> TypedColumn:
     """Read a column for its role in the formula. `how` its text is written may be known."""
     dtype = values.dtype
     kind = _NUMERIC_KINDS.get(dtype.kind)
@@ -98,7 +96,7 @@ def read_column(
     codes, labels = _factorize(name, as_written(values))
     declared = isinstance(dtype, pd.CategoricalDtype)
     if kind == "integer" and isinstance(values, np.ndarray):  # many cluster labels, all plain
-        return Raw("category", codes, labels=labels)
+        return TypedColumn("category", codes, labels=labels)
     if role == "category" or kind or (declared and role != "number"):
         return _category(codes, labels, declared)
     if (texts := _texts(labels)) is None:
@@ -107,13 +105,13 @@ def read_column(
 
 
 def text_evidence(name: str, values: Values, index: pd.Index) -> "Evidence | None":
-    """Return what a piece of a column says of how its text is written, if it has any."""
+    """Return what a chunk of a column says of how its text is written, if it has any."""
     if values.dtype.kind in "fiubmM":
         return None
     codes, labels = _factorize(name, values)
     if (texts := _texts(labels)) is None:
         return None
-    from polysym.io.text_columns import Evidence, evidence_of
+    from polysym.io.text.columns import Evidence, evidence_of
 
     return Evidence(name) + evidence_of(name, codes, texts, index)
 
@@ -150,13 +148,13 @@ def as_level(value: Any) -> Level:
     return float(value) if isinstance(value, Real | Decimal) else str(value)
 
 
-def _numbers(kind: Kind, given: np.ndarray) -> Raw:
+def _numbers(kind: Kind, given: np.ndarray) -> TypedColumn:
     values = np.empty(len(given))
     extent = measure(values, given)
-    return Raw(kind, values, np.isnan(values) if math.isnan(extent.low) else None, extent)
+    return TypedColumn(kind, values, np.isnan(values) if math.isnan(extent.low) else None, extent)
 
 
-def _temporal(kind: Kind, given: Any) -> Raw:
+def _temporal(kind: Kind, given: Any) -> TypedColumn:
     zone = None
     if kind == "date":
         given = pd.DatetimeIndex(given)
@@ -164,7 +162,9 @@ def _temporal(kind: Kind, given: Any) -> Raw:
             zone, given = zones.zone_name(given.tz), given.tz_convert(None)
     else:
         given = pd.TimedeltaIndex(given)
-    return Raw(kind, given.to_numpy(copy=True), given.isna() if given.hasnans else None, zone=zone)
+    return TypedColumn(
+        kind, given.to_numpy(copy=True), given.isna() if given.hasnans else None, zone=zone
+    )
 
 
 def _factorize(name: str, values: Values) -> tuple[np.ndarray, list]:
@@ -186,14 +186,14 @@ def _factorize(name: str, values: Values) -> tuple[np.ndarray, list]:
     return codes, list(labels) if labels.dtype.kind in "mM" else labels.tolist()
 
 
-def _category(codes: np.ndarray, labels: list, ordered: bool = False) -> Raw:
+def _category(codes: np.ndarray, labels: list, ordered: bool = False) -> TypedColumn:
     levels = [label if type(label) is str else as_level(label) for label in labels]
     known = dict.fromkeys(v for v in levels if v == v and (type(v) is not str or v.strip()))
     if len(known) < len(levels):  # blank text is missing
         numbers = {level: code for code, level in enumerate(known)}
         codes = np.array([numbers.get(level, -1) for level in levels] + [-1])[codes]
     missing = codes < 0 if codes.min(initial=0) < 0 else None
-    return Raw("category", codes, missing, labels=list(known), ordered=ordered)
+    return TypedColumn("category", codes, missing, labels=list(known), ordered=ordered)
 
 
 def _texts(labels: list) -> list[str] | None:
@@ -202,7 +202,7 @@ def _texts(labels: list) -> list[str] | None:
         return None
     if all(type(label) is str for label in labels):
         return labels
-    from polysym.io.files.numbers import spell
+    from polysym.io.text.numbers import spell
 
     return [spell(v, True) if isinstance(v, float) else str(v) for v in map(as_level, labels)]
 
@@ -215,7 +215,7 @@ def _read_text(
     role: Role,
     index: pd.Index,
     how: "Convention | None",
-) -> Raw:
+) -> TypedColumn:
     from polysym.io import text_columns  # a table of numbers need not load the readers
 
     advice = category_advice(name, role)
@@ -253,7 +253,9 @@ _TYPES: list[tuple[str, Any]] = [
 ]
 
 
-def _read_objects(name: str, codes: np.ndarray, labels: list, role: Role, index: pd.Index) -> Raw:
+def _read_objects(
+    name: str, codes: np.ndarray, labels: list, role: Role, index: pd.Index
+) -> TypedColumn:
     """Read Python objects as values of their commonest type."""
     sorts = [next(sort for sort, types in _TYPES if isinstance(v, types)) for v in labels]
     sort = max(sorted(set(sorts) - {"blank"}), key=sorts.count, default="number")
@@ -277,7 +279,7 @@ def _read_objects(name: str, codes: np.ndarray, labels: list, role: Role, index:
         raise DataError(f"{name!r} cannot be read as {sort}s: {reason}. Correct it.") from None
 
 
-def _convert(sort: Any, codes: np.ndarray, labels: list) -> Raw:
+def _convert(sort: Any, codes: np.ndarray, labels: list) -> TypedColumn:
     if sort in ("number", "bool"):
         whole = sort == "number" and all(isinstance(v, int | None) for v in labels)
         return _numbers("integer" if whole else sort, np.array(labels, dtype=float)[codes])
@@ -288,7 +290,7 @@ def _convert(sort: Any, codes: np.ndarray, labels: list) -> Raw:
     return _temporal(sort, pd.TimedeltaIndex(labels)[codes])
 
 
-def _dates(codes: np.ndarray, labels: list) -> Raw:
+def _dates(codes: np.ndarray, labels: list) -> TypedColumn:
     dates = [v.to_timestamp() if isinstance(v, pd.Period) else pd.Timestamp(v) for v in labels]
     present = [date for date in dates if date is not pd.NaT]
     found = {date.tz and zones.zone_name(date.tz) for date in present}

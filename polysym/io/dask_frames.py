@@ -13,16 +13,16 @@ from dask.base import get_scheduler
 from dask.callbacks import Callback
 
 from polysym.errors import DataError, advice
-from polysym.io.parts import Parts, Piece, Streamed
+from polysym.io.parts import Chunk, Parts, Streamed
 from polysym.io.progress import is_watched, progress
-from polysym.io.tables import Table, as_values, is_dask
+from polysym.io.tables import InputTable, as_values, is_dask
 
 T = TypeVar("T")
 
 _BRANCHES = 8
 
 
-class DaskTable(Table):
+class DaskTable(InputTable):
     """A Dask DataFrame, of which only the columns asked for are computed."""
 
     def __init__(self, frame: Any) -> None:
@@ -33,8 +33,8 @@ class DaskTable(Table):
 
     def columns(self, names: Iterable[str]) -> tuple[dict[str, Any], pd.Index]:
         names = list(names)
-        piece = _piece(names, 0, self._select(names).compute())
-        return piece.columns, piece.index
+        chunk = _chunk(names, 0, self._select(names).compute())
+        return chunk.columns, chunk.index
 
     def split(self, names: Sequence[str], beside: Mapping[Any, Any]) -> Parts:
         frame = self._select(names)
@@ -44,7 +44,7 @@ class DaskTable(Table):
                     f"With a Dask frame, the {label} must be in it. Give a column's name."
                 )
             frame = frame.assign(**{f"({label})": given})
-        return Streamed(DaskPieces(frame, (*names, *beside), frame.to_delayed()))
+        return Streamed(DaskChunks(frame, (*names, *beside), frame.to_delayed()))
 
     def total(self, names: Sequence[str], summarise: Callable[[Any], T]) -> T:
         return self.split(names, {}).reduce(partial(_as_table, summarise), operator.add)
@@ -60,15 +60,15 @@ class DaskTable(Table):
 
 
 @dataclass(frozen=True, eq=False)
-class DaskPieces:
+class DaskChunks:
     frame: Any  # keeps persisted partitions alive
     keys: Sequence[Any]  # of its last columns
     partitions: Sequence[Any]
 
-    def reduce(self, summarise: Callable[[Piece], T], combine: Callable[[T, T], T]) -> T:
+    def reduce(self, summarise: Callable[[Chunk], T], combine: Callable[[T, T], T]) -> T:
         first = _item(partial(_summary, summarise, self.keys))
         second = _item(partial(_combined, combine))
-        call = dask.delayed(_call)
+        call = dask.delayed(operator.call)
         level = leaves = [call(first, *numbered) for numbered in enumerate(self.partitions)]
         while len(level) > 1:
             starts = range(0, len(level), _BRANCHES)
@@ -94,28 +94,24 @@ class _Named:
         return self._name
 
 
-def _call(function: Callable[..., T], *arguments: Any) -> T:
-    return function(*arguments)
-
-
-def _piece(keys: Sequence[Any], number: int, frame: pd.DataFrame) -> Piece:
+def _chunk(keys: Sequence[Any], number: int, frame: pd.DataFrame) -> Chunk:
     columns = [column for _, column in frame.items()][frame.shape[1] - len(keys) :]
     values = {key: as_values(key, column) for key, column in zip(keys, columns, strict=True)}
-    return Piece(number, values, frame.index)
+    return Chunk(number, values, frame.index)
 
 
 def _summary(
-    summarise: Callable[[Piece], T], keys: Sequence[Any], number: int, frame: pd.DataFrame
+    summarise: Callable[[Chunk], T], keys: Sequence[Any], number: int, frame: pd.DataFrame
 ) -> T:
     try:
-        return summarise(_piece(keys, number, frame))
+        return summarise(_chunk(keys, number, frame))
     except DataError as error:  # partitions often repeat their row labels
         raise DataError(advice("In partition {}: {}", number, error)) from None
 
 
-def _as_table(summarise: Callable[[Table], T], piece: Piece) -> T:
+def _as_table(summarise: Callable[[InputTable], T], chunk: Chunk) -> T:
     return summarise(
-        Table(tuple(piece.columns), list(piece.columns.values()).__getitem__, piece.index)
+        InputTable(tuple(chunk.columns), list(chunk.columns.values()).__getitem__, chunk.index)
     )
 
 

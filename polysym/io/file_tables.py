@@ -8,21 +8,21 @@ from typing import Any, TypeVar
 import pandas as pd
 
 from polysym.io import files
-from polysym.io.files.frames import as_frame
-from polysym.io.files.stored import Stored
-from polysym.io.parts import Parts, Piece, Streamed, Whole, in_pairs
+from polysym.io.arrow_frames import as_frame
+from polysym.io.files.stored import StoredColumns
+from polysym.io.parts import Chunk, InMemory, Parts, Streamed, in_pairs
 from polysym.io.progress import progress
-from polysym.io.tables import Table, Values, alongside, as_values
+from polysym.io.tables import InputTable, Values, alongside, as_values
 from polysym.threads import in_threads
 
 T = TypeVar("T")
 
 
-class FileColumns(Table):
+class FileColumns(InputTable):
     """A file, of which only the columns asked for are parsed."""
 
-    def __init__(self, path: Any, wanted: Iterable[str]) -> None:
-        self._file = path if isinstance(path, files.FileTable) else files.open_table(path)
+    def __init__(self, file: files.FileTable, wanted: Iterable[str]) -> None:
+        self._file = file
         header = list(self._file.header)
         for name in (wanted := list(wanted)):
             match = None if name in header else files.match_header(name, self._file.header)
@@ -46,8 +46,8 @@ class FileColumns(Table):
         index = pd.RangeIndex(stored.rows)
         given = {key: alongside(key[0], v, self, index).copy() for key, v in beside.items()}
         if stored.whole is None:
-            return Streamed(StoredPieces(stored, names, given))
-        return Whole(Piece(0, _named(names, as_frame(stored.whole, 0, False)) | given, index))
+            return Streamed(StoredChunks(stored, names, given))
+        return InMemory(Chunk(0, _named(names, as_frame(stored.whole, 0, False)) | given, index))
 
     def stream(self, names: Sequence[str], consume: Callable[[Iterable[Any]], T]) -> T:
         def renamed(frames: Iterator[pd.DataFrame]) -> T:
@@ -72,12 +72,12 @@ def _named(names: Sequence[str], frame: pd.DataFrame) -> dict[Any, Values]:
 
 
 @dataclass(frozen=True, eq=False)
-class StoredPieces:
-    stored: Stored
+class StoredChunks:
+    stored: StoredColumns
     names: Sequence[str]
     beside: Mapping[Any, Values]  # weights and cluster labels that came as arrays
 
-    def reduce(self, summarise: Callable[[Piece], T], combine: Callable[[T, T], T]) -> T:
+    def reduce(self, summarise: Callable[[Chunk], T], combine: Callable[[T, T], T]) -> T:
         def watched() -> Iterator[T]:
             for done, summary in enumerate(summaries, 1):
                 yield summary
@@ -86,13 +86,13 @@ class StoredPieces:
         numbers = range(self.stored.count)
         with (
             progress("Going over the rows") as advance,
-            closing(in_threads(lambda n: summarise(self._piece(n)), numbers)) as summaries,
+            closing(in_threads(lambda n: summarise(self._chunk(n)), numbers)) as summaries,
         ):
             return in_pairs(watched(), combine)
 
-    def _piece(self, number: int) -> Piece:
+    def _chunk(self, number: int) -> Chunk:
         frame = self.stored.block(number)
         columns, rows = _named(self.names, frame), slice(frame.index[0], frame.index[-1] + 1)
         for key, values in self.beside.items():
             columns[key] = values.iloc[rows] if isinstance(values, pd.Series) else values[rows]
-        return Piece(number, columns, frame.index)
+        return Chunk(number, columns, frame.index)

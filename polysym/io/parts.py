@@ -4,21 +4,17 @@ All of them offer `map` and `reduce`, so one routine binds a formula to any of t
 keeps what `map` made. The others keep only the steps, and take each part through them in a pass.
 """
 
-import operator
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple, Protocol, TypeVar, cast
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import pandas as pd
-
-from polysym.design.rows import Block, Rows, join
-from polysym.formula import limits
 
 T = TypeVar("T")
 
 
-class Piece(NamedTuple):
+class Chunk(NamedTuple):
     """One part's columns, as the user's data hold them."""
 
     number: int
@@ -26,19 +22,19 @@ class Piece(NamedTuple):
     index: pd.Index
 
 
-class Pieces(Protocol):
-    def reduce(self, summarise: Callable[[Piece], T], combine: Callable[[T, T], T]) -> T:
-        """Summarise every piece and combine neighbours, earlier rows on the left."""
+class Chunks(Protocol):
+    def reduce(self, summarise: Callable[[Chunk], T], combine: Callable[[T, T], T]) -> T:
+        """Summarise every chunk and combine neighbours, earlier rows on the left."""
 
 
 @dataclass(slots=True)
-class Whole:
+class InMemory:
     """Rows in memory, as one part."""
 
     part: Any
 
-    def map(self, step: Callable[[Any], Any]) -> "Whole":
-        return Whole(step(self.part))
+    def map(self, step: Callable[[Any], Any]) -> "InMemory":
+        return InMemory(step(self.part))
 
     def reduce(self, summarise: Callable[[Any], T], combine: Callable[[T, T], T]) -> T:
         return summarise(self.part)
@@ -46,19 +42,19 @@ class Whole:
 
 @dataclass(frozen=True)
 class Streamed:
-    """Rows that are fetched a piece at a time. Steps must pickle, since they may travel."""
+    """Rows that are fetched a chunk at a time. Steps must pickle, since they may travel."""
 
-    pieces: Pieces
+    chunks: Chunks
     steps: tuple[Callable[[Any], Any], ...] = ()
 
     def map(self, step: Callable[[Any], Any]) -> "Streamed":
-        return Streamed(self.pieces, (*self.steps, step))
+        return Streamed(self.chunks, (*self.steps, step))
 
     def reduce(self, summarise: Callable[[Any], T], combine: Callable[[T, T], T]) -> T:
-        return self.pieces.reduce(partial(_through, (*self.steps, summarise)), combine)
+        return self.chunks.reduce(partial(_through, (*self.steps, summarise)), combine)
 
 
-Parts = Whole | Streamed
+Parts = InMemory | Streamed
 
 
 def _through(steps: Iterable[Callable[[Any], Any]], part: Any) -> Any:
@@ -88,26 +84,8 @@ def either(combine: Callable[[T, T], T], left: T | None, right: T | None) -> T |
     return right if left is None else left if right is None else combine(left, right)
 
 
-@dataclass(frozen=True)
-class StreamedRows(Rows):
-    """The `Rows` of a stored file or a Dask frame."""
-
-    parts: Streamed  # each a block with its index, or None if it has no fitted row
-    nobs: int
-    columns: int
-
-    def reduce(self, summarise: Callable[[Block], T], combine: Callable[[T, T], T]) -> T:
-        return cast(T, self.parts.reduce(partial(_summary, summarise), partial(either, combine)))
-
-    def gather(self, purpose: str) -> tuple[Block, pd.Index]:
-        limits.check_gathered(self.nobs, self.columns, purpose)
-        blocks, indexes = zip(*self.parts.reduce(_listed, operator.add), strict=True)
-        return join(blocks), indexes[0].append(list(indexes[1:]))
-
-
-def _listed(part: T | None) -> list[T]:
-    return [] if part is None else [part]
-
-
-def _summary(summarise: Callable[[Block], T], part: tuple[Block, pd.Index] | None) -> T | None:
-    return None if part is None else summarise(part[0])
+def by_key(
+    combine: Callable[[Any, T, T], T], left: Mapping[Any, T], right: Mapping[Any, T]
+) -> dict[Any, T]:
+    """Join two mappings of summaries, with `combine(key, left, right)` where both have the key."""
+    return {**left, **right, **{k: combine(k, left[k], right[k]) for k in left if k in right}}

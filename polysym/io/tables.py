@@ -1,7 +1,6 @@
 """Any table as named columns. Only the columns asked for are touched."""
 
 import operator
-import os
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -12,9 +11,8 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_list_like
 
-from polysym.errors import DataError, listing
-from polysym.formula.source import no_column
-from polysym.io.parts import Parts, Piece, Whole
+from polysym.errors import DataError, listing, no_column
+from polysym.io.parts import Chunk, InMemory, Parts
 from polysym.io.quantities import magnitudes, unit_of
 
 T = TypeVar("T")
@@ -22,7 +20,7 @@ Values: TypeAlias = np.ndarray | pd.Series
 
 
 @dataclass
-class Table:
+class InputTable:
     header: tuple[str, ...]
     fetch: Callable[[int], Any]  # a column by its position
     index: pd.Index | None = None  # None if the table has no row labels of its own
@@ -65,11 +63,11 @@ class Table:
         """Give a fitted model's levels, by which a file's text is to be read."""
 
     def split(self, names: Sequence[str], beside: Mapping[Any, Any]) -> Parts:
-        """Return the named columns in pieces, with weights or cluster labels given `beside`."""
+        """Return the named columns in chunks, with weights or cluster labels given `beside`."""
         columns, index = self.columns(names)
         for key, given in beside.items():
             columns[key] = alongside(key[0], given, self, index)
-        return Whole(Piece(0, columns, index))
+        return InMemory(Chunk(0, columns, index))
 
     def stream(self, names: Sequence[str], consume: Callable[[Iterable[Any]], T]) -> T:
         """Hand `consume` the rows as consecutive tables. It may be called again, to start over."""
@@ -95,67 +93,13 @@ class Table:
         return next((self.hints[name] for name in names if name in self.hints), "")
 
 
-def open_table(data: Any, wanted: Iterable[str] = ()) -> Table:
-    """Wrap a table. A file's headers take the spelling of the `wanted` names that match them."""
-    if isinstance(data, pd.DataFrame):
-        labels = np.asarray(data.columns, dtype=object).tolist()
-        return Table(tuple(map(str, labels)), lambda i: data[labels[i]], data.index)
-    if isinstance(data, Mapping):
-        keys = list(data)
-        hints = {
-            name: f"\n{name!r} is a coordinate: make it a column with "
-            "data.to_dataframe().reset_index()."
-            for name in getattr(data, "coords", ())  # of an xarray Dataset
-        }
-        return Table(tuple(map(str, keys)), lambda i: data[keys[i]], holds_units=True, hints=hints)
-    if is_file(data):
-        from polysym.io.file_tables import FileColumns
-
-        return FileColumns(data, wanted)
-    if is_dask(data):
-        from polysym.io.dask_frames import DaskTable
-
-        return DaskTable(data)
-    if isinstance(data, np.ndarray) and data.dtype.names:
-        return open_table({name: data[name] for name in data.dtype.names})
-    if hasattr(data, "colnames"):  # an astropy Table, or a row of one
-        return open_table({name: data[name] for name in data.colnames})
-    if isinstance(data, list | tuple) and data and all(isinstance(r, Mapping) for r in data):
-        if any(unit_of(value) is not None for value in data[0].values()):  # pandas holds no units
-            return open_table({name: [row.get(name) for row in data] for name in data[0]})
-        return open_table(pd.DataFrame(list(data)))
-    if hasattr(data, "__arrow_c_array__") and hasattr(data, "columns"):  # a record batch
-        return open_table(dict(zip(data.column_names, data.columns, strict=True)))
-    import narwhals as nw
-
-    try:
-        frame = nw.from_native(data, pass_through=True)
-    except nw.exceptions.DuplicateError as error:
-        raise DataError(f"Rename the table's columns that share a name. {error}") from None
-    if isinstance(frame, nw.LazyFrame):
-        frame = frame.collect()
-    if not isinstance(frame, nw.DataFrame):
-        raise DataError(
-            f"The data must have named columns, which a {type(data).__name__} lacks. Pass a "
-            "pandas, polars or Arrow table, a dict such as {'x': x, 'y': y}, or a file's path."
-        )
-    header = tuple(frame.columns)
-    return Table(header, lambda i: _foreign(frame.get_column(header[i])))
-
-
-def is_file(data: Any) -> bool:
-    """Say whether the data are a path or an opened file, without loading the file readers."""
-    files = sys.modules.get("polysym.io.files.table")
-    return isinstance(data, str | os.PathLike) or bool(files and isinstance(data, files.FileTable))
-
-
 def is_dask(data: Any) -> bool:
     """Say whether the data are a Dask frame or series, without loading Dask."""
     frames = sys.modules.get("dask.dataframe")
     return frames is not None and isinstance(data, frames.DataFrame | frames.Series)
 
 
-def _foreign(column: Any) -> Values:
+def from_narwhals(column: Any) -> Values:
     """Convert a narwhals Series, keeping what NumPy would lose: zones, level order, integers."""
     import narwhals as nw
 
@@ -193,7 +137,7 @@ def as_values(name: str, given: Any) -> Values:
         import narwhals as nw
 
         series = nw.from_native(given, series_only=True, pass_through=True)
-        given = _foreign(series) if isinstance(series, nw.Series) else given
+        given = from_narwhals(series) if isinstance(series, nw.Series) else given
         if isinstance(given, pd.Series):
             return given
     try:
@@ -222,7 +166,7 @@ def _with_gaps(values: np.ndarray, mask: np.ndarray) -> np.ndarray:
     return np.where(mask, np.array(None), values.astype(object))
 
 
-def alongside(name: str, given: Any, table: Table, index: pd.Index) -> Values:
+def alongside(name: str, given: Any, table: InputTable, index: pd.Index) -> Values:
     """Return weights or cluster labels in the table's row order. A Series is matched by index."""
     labelled = table.labelled or table.index is not None
     if labelled and isinstance(given, pd.Series | pd.DataFrame) and not given.index.equals(index):

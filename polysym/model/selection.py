@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from polysym.analysis.selection import Request, Selected, select
-from polysym.design.prepare import opened, prepare
+from polysym.design.prepare import prepare
 from polysym.estimators import checked_method
 from polysym.inference.covariances import Covariance, checked_covariance
+from polysym.io.opening import opened
 from polysym.model.arguments import refuse_arrays
 from polysym.model.fit import Fit
 from polysym.model.shown import Shown

@@ -16,10 +16,10 @@ from numpy.testing import assert_allclose
 from threadpoolctl import threadpool_limits
 
 import polysym as ps
-from polysym.design.prepare import opened
 from polysym.errors import DataError
 from polysym.io import progress
 from polysym.io.files import stored, table, text
+from polysym.io.opening import opened
 
 
 @pytest.fixture

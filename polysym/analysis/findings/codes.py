@@ -21,7 +21,7 @@ def missing_codes(solution: Solution, block: Block, whole: bool) -> list[Finding
         if not whole:
             ends.add(np.setdiff1d(extremes, values))
         for suspect in ends.suspects():
-            from polysym.io.files.options import option  # loads Arrow, which a table does not need
+            from polysym.io.options import option  # loads Arrow, which a table does not need
 
             found.append(
                 Finding(

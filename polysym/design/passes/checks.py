@@ -25,7 +25,7 @@ from polysym.io.tables import rows_named
 _IN_ONE_UNIT = frozenset([*COMPARISONS, "add", "subtract", "minimum", "maximum"])
 
 
-class Encoded(NamedTuple):
+class EncodedRows(NamedTuple):
     """The inputs of one partition's complete rows, as numbers and codes."""
 
     inputs: dict[str, np.ndarray]
@@ -33,7 +33,7 @@ class Encoded(NamedTuple):
 
 
 def require_finite(
-    values: np.ndarray, label: str, expression: Expression, rows: Encoded
+    values: np.ndarray, label: str, expression: Expression, rows: EncodedRows
 ) -> np.ndarray:
     """Return the values, or name the rows where they are not finite."""
     bad = ~np.isfinite(values)
@@ -53,7 +53,9 @@ def require_finite(
     )
 
 
-def weigh(expression: Expression, label: str, rows: Encoded, scope: Spec | Scope) -> np.ndarray:
+def evaluate_weights(
+    expression: Expression, label: str, rows: EncodedRows, scope: Spec | Scope
+) -> np.ndarray:
     values = evaluate(expression, rows.inputs, scope, len(rows.index))
     return check_weights(
         require_finite(values, f"The weight {label}", expression, rows), rows.index
@@ -70,9 +72,9 @@ def check_weights(values: np.ndarray, index: pd.Index) -> np.ndarray:
     return values
 
 
-def check_comparisons(lessons: Sequence[Call | UserCall], inputs: Sequence[Input]) -> None:
+def check_comparisons(transforms: Sequence[Call | UserCall], inputs: Sequence[Input]) -> None:
     """Refuse a comparison with text that is neither a level nor a date."""
-    for node in lessons:
+    for node in transforms:
         match node:
             case Call(function, (Variable(name), Text(text))):
                 column = next(column for column in inputs if column.name == name)
@@ -82,8 +84,6 @@ def check_comparisons(lessons: Sequence[Call | UserCall], inputs: Sequence[Input
 
 def check_units(plan: Plan, units: Mapping[str, str]) -> None:
     """Refuse to add or compare columns of quantities in different units, or a sine of degrees."""
-    if not units:
-        return
     parts = [*plan.parts, *filter(None, [plan.formula.response])]
     for node in (node for part in parts for node in walk(part.expression)):
         match node:
@@ -110,7 +110,7 @@ def _check_level(column: Input, function: str, text: str) -> None:
         )
 
 
-def check_row_wise(node: UserCall, part: Encoded, scope: Scope) -> None:
+def check_row_wise(node: UserCall, part: EncodedRows, scope: Scope) -> None:
     """Refuse a function whose answer for a row changes with the rows around it."""
     size = len(part.index)
     whole = evaluate(node, part.inputs, scope, size)

@@ -5,6 +5,7 @@ until all the levels are known, so the rows can be surveyed as they are first re
 """
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import repeat
 from typing import Any, NamedTuple
 
@@ -12,21 +13,26 @@ import numpy as np
 import pandas as pd
 
 from polysym.algebra.expression import Expression, Variable
-from polysym.design.passes.census import CLUSTERS, WEIGHTS, Partition
-from polysym.design.passes.checks import Encoded, check_weights, require_finite, weigh
-from polysym.design.passes.learn import Known
+from polysym.design.encoding import encode_column
+from polysym.design.passes.checks import (
+    EncodedRows,
+    check_weights,
+    evaluate_weights,
+    require_finite,
+)
+from polysym.design.passes.partitions import CLUSTERS, WEIGHTS, Partition
+from polysym.design.passes.transforms import TransformState
 from polysym.design.rows import Block
 from polysym.errors import DataError
 from polysym.formula.evaluate import Scope, evaluate_all
-from polysym.formula.layout import Layout
+from polysym.formula.layout import TermLayout
 from polysym.formula.spec import Input, Level
-from polysym.io.columns import TEMPORAL, Raw, measure
-from polysym.io.convert import encode_column
+from polysym.io.columns import TEMPORAL, TypedColumn, measure
 
-WEIGHED: Any = ("weighed",)  # the key of the weights once they are checked and none is zero
+CHECKED_WEIGHTS: Any = ("weighed",)  # the key of the weights once they are checked and none is zero
 
 
-class Keys(NamedTuple):
+class ColumnKeys(NamedTuple):
     """Where a layout's values stand among a partition's columns."""
 
     atoms: list[Any]
@@ -34,79 +40,81 @@ class Keys(NamedTuple):
     response: Any
 
 
-def keys_of(layout: Layout, kinds: Mapping[Any, Any]) -> Keys:
-    """Find a layout's columns, given a partition's columns or a census."""
+def keys_of(layout: TermLayout, kinds: Mapping[Any, Any]) -> ColumnKeys:
+    """Find a layout's columns, given a partition's columns or their summaries."""
     factors: list[Any] = []
     for n, factor in enumerate(layout.factors):
         own = type(factor) is Variable and kinds[factor.name].kind == "category"
         factors.append(_key(factor) if own else (layout.factor_labels[n], factor))
-    return Keys(list(map(_key, layout.atoms)), factors, _key(layout.response))
+    return ColumnKeys(list(map(_key, layout.atoms)), factors, _key(layout.response))
 
 
 def _key(expression: Expression | None) -> Any:
     return expression.name if type(expression) is Variable else expression
 
 
-def layout_for(known: Known, kinds: Mapping[Any, Any]) -> Layout:
-    names = [name for name in known.plan.roles if kinds[name].kind in ("category", "bool")]
-    return known.layout(frozenset(names))
+def layout_for(state: TransformState, kinds: Mapping[Any, Any]) -> TermLayout:
+    names = [name for name in state.plan.roles if kinds[name].kind in ("category", "bool")]
+    return state.layout(frozenset(names))
 
 
 def awaits_clocks(part: Partition) -> bool:
     return not {raw.kind for raw in part.columns.values()}.isdisjoint(TEMPORAL)
 
 
-def local_view(known: Known, part: Partition) -> tuple[Encoded, Scope]:
+def local_view(state: TransformState, part: Partition) -> tuple[EncodedRows, Scope]:
     """Return what evaluates expressions on a partition, in its own codes."""
-    plan, columns = known.plan, part.columns
-    rows = Encoded({name: columns[name].values for name in plan.roles}, part.index)
+    plan, columns = state.plan, part.columns
+    rows = EncodedRows({name: columns[name].values for name in plan.roles}, part.index)
     inputs: tuple[Input, ...] = ()
-    if plan.lessons or plan.weight_lessons:  # only a comparison with text looks at the levels
+    if plan.transforms or plan.weight_transforms:  # only a comparison with text looks at the levels
         inputs = tuple(Input(name, tuple(columns[name].labels)) for name in plan.roles)
-    return rows, Scope(inputs, known.functions)
+    return rows, Scope(inputs, state.functions)
 
 
-def derive(known: Known, part: Partition) -> Partition:
-    """Work out whatever more the things known allow."""
+def derive(state: TransformState, part: Partition) -> Partition:
+    """Work out whatever more the transforms learnt so far allow."""
     if not len(part.index):
         return part
     if awaits_clocks(part):
-        if not known.clocks:
+        if not state.clocks:
             return part
         counted = {
-            name: Raw("number", encode_column(Input(name, None, clock), raw, part.index))
+            name: TypedColumn("number", encode_column(Input(name, None, clock), raw, part.index))
             for name, raw in part.columns.items()
-            if (clock := known.clocks.get(name))
+            if (clock := state.clocks.get(name))
         }
-        part = part.having(part.columns | counted)
-    if known.weighable and WEIGHED not in part.columns:
-        part = _weighed(known, part)
-    if known.asks or not len(part.index):
+        part = replace(part, columns=part.columns | counted)
+    if state.weights_known and CHECKED_WEIGHTS not in part.columns:
+        part = _with_weights(state, part)
+    if state.requests or not len(part.index):
         return part
-    return _laid_out(known, part)
+    return _with_atoms(state, part)
 
 
-def _weighed(known: Known, part: Partition) -> Partition:
+def _with_weights(state: TransformState, part: Partition) -> Partition:
     columns = dict(part.columns)
-    if expression := known.weights:
-        weights = weigh(expression, known.plan.weights_text or "", *local_view(known, part))
+    if expression := state.weights:
+        weights = evaluate_weights(
+            expression, state.plan.weights_text or "", *local_view(state, part)
+        )
     elif WEIGHTS in columns:
         weights = check_weights(columns.pop(WEIGHTS).values, part.index)
     else:
         return part
-    part = part.having(columns | {WEIGHED: Raw("number", weights)})
+    part = replace(part, columns=columns | {CHECKED_WEIGHTS: TypedColumn("number", weights)})
     return part if weights.all() else part.keep(weights > 0)
 
 
-def _laid_out(known: Known, part: Partition) -> Partition:
+def _with_atoms(state: TransformState, part: Partition) -> Partition:
     columns = dict(part.columns)
-    for name in known.plan.roles:
+    for name in state.plan.roles:
         raw = columns[name]
         if raw.kind != "category":
             raw.extent = raw.extent or measure(raw.values)
             if not raw.extent.finite:
-                require_finite(raw.values, name, Variable(name), local_view(known, part)[0])
-    layout, response = layout_for(known, columns), known.plan.formula.response
+                require_finite(raw.values, name, Variable(name), local_view(state, part)[0])
+    layout, response = layout_for(state, columns), state.plan.formula.response
     keys = keys_of(layout, columns)
     factors = [key for key in keys.factors if key not in columns]
     numbers = dict(zip(keys.atoms, layout.atom_labels, strict=True))
@@ -114,24 +122,24 @@ def _laid_out(known: Known, part: Partition) -> Partition:
         numbers.setdefault(keys.response, response.label)
     wanted = factors + [(label, key) for key, label in numbers.items() if key not in columns]
     if wanted:
-        rows, scope = local_view(known, part)
+        rows, scope = local_view(state, part)
         computed = evaluate_all([each for _, each in wanted], rows.inputs, scope, len(part.index))
         for n, ((label, expression), values) in enumerate(zip(wanted, computed, strict=True)):
             if not (extent := measure(values)).finite:
                 require_finite(values, label, expression, rows)
             if n < len(factors):
                 codes, labels = pd.factorize(values)
-                columns[label, expression] = Raw("category", codes, labels=labels.tolist())
+                columns[label, expression] = TypedColumn("category", codes, labels=labels.tolist())
             else:
-                columns[expression] = Raw("number", values, None, extent)
-    return part.having(columns)
+                columns[expression] = TypedColumn("number", values, None, extent)
+    return replace(part, columns=columns)
 
 
 class Encoder(NamedTuple):
     """Makes blocks, with the codes and row numbers of the whole fit."""
 
     names: Sequence[str]
-    keys: Keys
+    keys: ColumnKeys
     codes: Mapping[Any, Mapping[Level, int]]  # of each category's levels
     starts: Sequence[int]  # of each partition, and then the count of rows
 
@@ -144,7 +152,7 @@ class Encoder(NamedTuple):
             )
         return (self.block(part.columns, size, start), part.index) if size else None
 
-    def block(self, columns: Mapping[Any, Raw], size: int, start: int = 0) -> Block:
+    def block(self, columns: Mapping[Any, TypedColumn], size: int, start: int = 0) -> Block:
         values = {key: raw.values for key, raw in columns.items()}
         for key, codes in self.codes.items():
             labels = columns[key].labels
@@ -157,7 +165,7 @@ class Encoder(NamedTuple):
             tuple([values[key] for key in self.keys.atoms]),
             tuple([values[key] for key in self.keys.factors]),
             values.get(self.keys.response),
-            values.get(WEIGHED),
+            values.get(CHECKED_WEIGHTS),
             {"clusters": values[CLUSTERS]} if CLUSTERS in values else {},
             start,
         )

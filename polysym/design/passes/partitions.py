@@ -1,24 +1,69 @@
 """Reading the columns that a formula needs, a partition at a time."""
 
+from collections import Counter
 from collections.abc import Mapping
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import partial, reduce
 from typing import TYPE_CHECKING, Any
 
-from polysym.design.passes.census import CLUSTERS, WEIGHTS, Partition
+import numpy as np
+import pandas as pd
+
 from polysym.errors import DataError, FormulaError, OptionError
 from polysym.formula.plan import Plan, make_plan
 from polysym.formula.source import mentions
-from polysym.io.columns import TEMPORAL, as_written, category_advice, read_column, text_evidence
-from polysym.io.parts import Parts, Piece
-from polysym.io.tables import Table, open_table
+from polysym.io.columns import (
+    TEMPORAL,
+    TypedColumn,
+    as_written,
+    category_advice,
+    read_column,
+    text_evidence,
+)
+from polysym.io.opening import open_table
+from polysym.io.parts import Chunk, Parts, by_key
+from polysym.io.tables import InputTable
 
 if TYPE_CHECKING:
-    from polysym.io.files.evidence import Convention, Evidence
+    from polysym.io.text.evidence import Convention, Evidence
+
+# Keys for arrays that came beside the table. No header holds them, since headers are text.
+WEIGHTS: Any = ("weights",)
+CLUSTERS: Any = ("cluster labels",)
+
+
+@dataclass(slots=True)
+class Partition:
+    """Consecutive rows of the table, less those dropped."""
+
+    columns: dict[Any, TypedColumn]  # by name; later also what was worked out from them
+    index: pd.Index
+    total: int  # rows before any was dropped
+    kept: np.ndarray | None = None  # positions among those
+    number: int = 0  # its place among the partitions
+    gaps: Counter[Any] | None = None  # missing values in each column
+    incomplete: int = 0  # rows dropped for them
+
+    def keep(self, mask: np.ndarray) -> "Partition":
+        rows = np.flatnonzero(mask)
+        columns = {name: raw.take(rows) for name, raw in self.columns.items()}
+        kept = rows if self.kept is None else self.kept[rows]
+        return replace(self, columns=columns, index=self.index[rows], kept=kept)
+
+    def complete(self) -> "Partition":
+        """Drop the rows that have a missing value."""
+        gaps = {name: raw.missing for name, raw in self.columns.items() if raw.missing is not None}
+        if not gaps:
+            return self
+        part = self.keep(~reduce(np.logical_or, gaps.values()))
+        part.gaps = Counter({name: int(np.count_nonzero(gap)) for name, gap in gaps.items()})
+        part.incomplete = self.total - len(part.index)
+        return part
 
 
 def open_formula(
     formula: str, data: Any, weights: Any, cluster: Any, env: Mapping[str, Any] | None
-) -> tuple[Plan, Table]:
+) -> tuple[Plan, InputTable]:
     """Read a formula against a table's header."""
     if not isinstance(formula, str):
         raise FormulaError(
@@ -43,8 +88,8 @@ def open_formula(
     return plan, table
 
 
-def split_table(plan: Plan, table: Table, weights: Any, cluster: Any) -> Parts:
-    """Return the pieces of the columns that the model reads."""
+def split_table(plan: Plan, table: InputTable, weights: Any, cluster: Any) -> Parts:
+    """Return the chunks of the columns that the model reads."""
     names, beside = list(plan.roles), {}
     if weights is not None and plan.weights is None:
         beside[WEIGHTS] = weights
@@ -55,9 +100,9 @@ def split_table(plan: Plan, table: Table, weights: Any, cluster: Any) -> Parts:
     return table.split(names, beside)
 
 
-def read_partition(plan: Plan, settled: Mapping[str, "Convention"], piece: Piece) -> Partition:
-    """Copy a piece's complete rows. Text is read as was `settled`, or as its own values show."""
-    number, given, index = piece
+def read_partition(plan: Plan, settled: Mapping[str, "Convention"], chunk: Chunk) -> Partition:
+    """Copy a chunk's complete rows. Text is read as was `settled`, or as its own values show."""
+    number, given, index = chunk
     given = given | {name: as_written(given[name]) for name in plan.stepped}
     columns = {
         name: read_column(name, given[name], role, index, settled.get(name))
@@ -73,24 +118,17 @@ def read_partition(plan: Plan, settled: Mapping[str, "Convention"], piece: Piece
     return Partition(columns, index, len(index), number=number).complete()
 
 
-def settle_text(plan: Plan, pieces: Parts) -> dict[str, "Convention"]:
+def settle_text(plan: Plan, chunks: Parts) -> dict[str, "Convention"]:
     """Return how each column of text is written as a whole."""
-    from polysym.io.text_columns import convention_of
+    from polysym.io.text.columns import convention_of
 
-    names = [name for name, role in plan.roles.items() if role != "category"]
+    roles = {name: role for name, role in plan.roles.items() if role != "category"}
+    found = chunks.reduce(partial(_evidence, list(roles)), partial(by_key, lambda _, a, b: a + b))
     return {
-        name: convention_of(
-            own, plan.roles[name] == "compared", category_advice(name, plan.roles[name])
-        )
-        for name, own in pieces.reduce(partial(_evidence, names), _add_evidence).items()
+        name: convention_of(own, roles[name] == "compared", category_advice(name, roles[name]))
+        for name, own in found.items()
     }
 
 
-def _evidence(names: list[str], piece: Piece) -> dict[str, "Evidence"]:
-    return {n: own for n in names if (own := text_evidence(n, piece.columns[n], piece.index))}
-
-
-def _add_evidence(
-    left: dict[str, "Evidence"], right: dict[str, "Evidence"]
-) -> dict[str, "Evidence"]:
-    return left | right | {name: left[name] + right[name] for name in left.keys() & right.keys()}
+def _evidence(names: list[str], chunk: Chunk) -> dict[str, "Evidence"]:
+    return {n: own for n in names if (own := text_evidence(n, chunk.columns[n], chunk.index))}

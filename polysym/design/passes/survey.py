@@ -1,12 +1,13 @@
-"""One pass over the rows: their census, with either answers to the asks or a full profile.
+"""One pass over the rows: what each column holds, and the requested moments or a full profile.
 
-Each partition gives a `Look`, and neighbours combine. Nothing in a look depends on the other
+Each partition gives a `PassSummary`, and neighbours combine. Nothing in it depends on the other
 partitions, so a model with nothing to learn is surveyed in a single pass.
 """
 
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -14,16 +15,28 @@ import numpy as np
 import pandas as pd
 
 from polysym.algebra.expression import UserCall
-from polysym.design.passes.census import Census, Partition, combine_censuses, take_census
 from polysym.design.passes.checks import check_row_wise
-from polysym.design.passes.derive import WEIGHED, awaits_clocks, keys_of, layout_for, local_view
-from polysym.design.passes.learn import Answers, Known, answer, combine_answers
+from polysym.design.passes.derive import (
+    CHECKED_WEIGHTS,
+    awaits_clocks,
+    keys_of,
+    layout_for,
+    local_view,
+)
+from polysym.design.passes.partitions import Partition
+from polysym.design.passes.summaries import ColumnSummaries, combine_columns, summarise_columns
+from polysym.design.passes.transforms import (
+    MomentsByRequest,
+    TransformState,
+    combine_moments,
+    moments_of,
+)
 from polysym.formula import limits
 from polysym.formula.coding import crossed_factors
 from polysym.formula.layout import freeze
 from polysym.formula.spec import Level
-from polysym.io.columns import Raw
-from polysym.io.parts import either
+from polysym.io.columns import TypedColumn
+from polysym.io.parts import by_key, either
 
 SAMPLE = 2000
 # One row from each of equal stretches, jittered so as not to keep step with a cycle in the rows.
@@ -36,60 +49,60 @@ class Profile(NamedTuple):
     distinct: Mapping[Any, frozenset[float]]  # all of an atom's values, or at least enough
     cells: frozenset[tuple[Level, ...]]  # those of the crossed factors that hold a row
     log_weight_sum: float
-    sample: Mapping[Any, Raw]
+    sample: Mapping[Any, TypedColumn]
     positions: np.ndarray  # of the sample among the rows
 
 
-class Look(NamedTuple):
+class PassSummary(NamedTuple):
     sizes: tuple[int, ...]  # the rows left in each partition
     total: int
     incomplete: int
     gaps: Counter[Any] | None
-    census: Census
-    answers: Answers | None
+    summaries: ColumnSummaries
+    moments: MomentsByRequest | None
     profile: Profile | None
 
 
-def look(known: Known, part: Partition) -> Look:
-    census, size = take_census(part), len(part.index)
-    answers = profile = None
+def summarise_pass(state: TransformState, part: Partition) -> PassSummary:
+    summaries, size = summarise_columns(part), len(part.index)
+    moments = profile = None
     if size and not awaits_clocks(part):
-        if known.asks:
-            rows, scope = local_view(known, part)
-            answers = {ask: answer(ask, rows, scope) for ask in known.asks}
+        if state.requests:
+            rows, scope = local_view(state, part)
+            moments = {request: moments_of(request, rows, scope) for request in state.requests}
         else:
-            if known.functions:
-                _check_functions(known, part)
-            profile = _profile(known, part.columns, size)
-    return Look((size,), part.total, part.incomplete, part.gaps, census, answers, profile)
+            if state.functions:
+                _check_functions(state, part)
+            profile = _profile(state, part.columns, size)
+    return PassSummary((size,), part.total, part.incomplete, part.gaps, summaries, moments, profile)
 
 
-def combine_looks(left: Look, right: Look) -> Look:
-    return Look(
+def combine_passes(left: PassSummary, right: PassSummary) -> PassSummary:
+    return PassSummary(
         left.sizes + right.sizes,
         left.total + right.total,
         left.incomplete + right.incomplete,
         either(Counter.__add__, left.gaps, right.gaps),
-        combine_censuses(left.census, right.census),
-        either(combine_answers, left.answers, right.answers),
+        by_key(combine_columns, left.summaries, right.summaries),
+        either(partial(by_key, combine_moments), left.moments, right.moments),
         either(_combine_profiles, left.profile, right.profile),
     )
 
 
-def _check_functions(known: Known, part: Partition) -> None:
-    plan = known.plan
-    for lessons, constants in (
-        (plan.weight_lessons, known.weight_constants),
-        (plan.lessons, known.constants),
+def _check_functions(state: TransformState, part: Partition) -> None:
+    plan = state.plan
+    for transforms, constants in (
+        (plan.weight_transforms, state.weight_constants),
+        (plan.transforms, state.constants),
     ):
-        for node in lessons:
+        for node in transforms:
             if isinstance(node, UserCall):
                 arguments = tuple(freeze(argument, constants) for argument in node.arguments)
-                check_row_wise(UserCall(node.function, arguments), *local_view(known, part))
+                check_row_wise(UserCall(node.function, arguments), *local_view(state, part))
 
 
-def _profile(known: Known, columns: Mapping[Any, Raw], size: int) -> Profile:
-    layout = layout_for(known, columns)
+def _profile(state: TransformState, columns: Mapping[Any, TypedColumn], size: int) -> Profile:
+    layout = layout_for(state, columns)
     keys = keys_of(layout, columns)
     extents = {key: raw.extent for key, raw in columns.items() if raw.extent}
     numbers = {}
@@ -106,11 +119,11 @@ def _profile(known: Known, columns: Mapping[Any, Raw], size: int) -> Profile:
         size,
         numbers,
         {
-            key: _distinct(sample[key].values, columns[key].values, enough)
-            for key, enough in zip(keys.atoms, layout.enough, strict=True)
+            key: _distinct(sample[key].values, columns[key].values, values_needed)
+            for key, values_needed in zip(keys.atoms, layout.values_needed, strict=True)
         },
         _cells([columns[keys.factors[factor]] for factor in crossed_factors(layout)]),
-        float(np.log(columns[WEIGHED].values).sum()) if WEIGHED in columns else 0.0,
+        float(np.log(columns[CHECKED_WEIGHTS].values).sum()) if CHECKED_WEIGHTS in columns else 0.0,
         sample,
         positions,
     )
@@ -151,24 +164,24 @@ def _ordered(spread: np.ndarray, ends: np.ndarray) -> np.ndarray:
     return merged[np.concatenate([[True], merged[1:] != merged[:-1]])]
 
 
-def _joined(left: Raw, right: Raw) -> Raw:
+def _joined(left: TypedColumn, right: TypedColumn) -> TypedColumn:
     """Join two samples of a column, keeping only the labels that they use."""
     if left.kind != "category":
-        return Raw(left.kind, np.concatenate([left.values, right.values]))
+        return TypedColumn(left.kind, np.concatenate([left.values, right.values]))
     labels: list[Level] = []
     codes = []
     for raw in (left, right):
         own, used = pd.factorize(raw.values)
         codes.append(own + len(labels))
         labels += [raw.labels[code] for code in used]
-    return Raw("category", np.concatenate(codes), labels=labels)
+    return TypedColumn("category", np.concatenate(codes), labels=labels)
 
 
-def _distinct(sample: np.ndarray, values: np.ndarray, enough: int) -> frozenset[float]:
-    found = frozenset(sample[:: len(sample) // (2 * enough) + 1].tolist())
+def _distinct(sample: np.ndarray, values: np.ndarray, values_needed: int) -> frozenset[float]:
+    found = frozenset(sample[:: len(sample) // (2 * values_needed) + 1].tolist())
     for more in (sample, values):
-        if len(found) < enough:
-            found = frozenset(pd.unique(more)[:enough].tolist())
+        if len(found) < values_needed:
+            found = frozenset(pd.unique(more)[:values_needed].tolist())
     return found
 
 
@@ -177,7 +190,7 @@ def _some(values: frozenset[float]) -> frozenset[float]:
     return frozenset(islice(values, 2 * limits.DEGREE))
 
 
-def _cells(factors: Sequence[Raw]) -> frozenset[tuple[Level, ...]]:
+def _cells(factors: Sequence[TypedColumn]) -> frozenset[tuple[Level, ...]]:
     if not factors:
         return frozenset()
     codes = pd.DataFrame({n: raw.values for n, raw in enumerate(factors)}, copy=False)

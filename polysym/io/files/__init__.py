@@ -9,11 +9,11 @@ import pandas as pd
 
 from polysym.errors import OptionError, listing
 from polysym.io.files.location import Location, Origin
-from polysym.io.files.options import Options
-from polysym.io.files.source import Source
+from polysym.io.files.source import FileSource
 from polysym.io.files.table import FileTable, match_header
 from polysym.io.files.text import TextSource
 from polysym.io.files.workbook import WorkbookSource
+from polysym.io.options import FileOptions
 
 __all__ = ["FileTable", "match_header", "open_table", "read", "scan"]
 
@@ -65,7 +65,9 @@ def read(
     0   0.5  1200.25
     1   1.5      NaN
     """
-    options = {name: value for name, value in locals().items() if name in Options.__annotations__}
+    options = {
+        name: value for name, value in locals().items() if name in FileOptions.__annotations__
+    }
     table = open_table(path, **options)
     for name in [labels] if isinstance(labels, str) else labels:
         table.keep_labels(name, compared=False)
@@ -73,47 +75,39 @@ def read(
 
 
 @dataclass(frozen=True)
-class Scan:
+class FileScan:
     """A path that carries its reading options."""
 
     path: str
-    options: Options
+    options: FileOptions
 
     def __fspath__(self) -> str:
         return self.path
 
 
-def scan(path: str | os.PathLike[str], **options: object) -> Scan:
+def scan(path: str | os.PathLike[str], **options: object) -> FileScan:
     """Name a file with the options of `read`, but for `columns` and `labels`, to read later.
 
     The result goes wherever a path does, so a file that needs options can be larger than memory.
     """
     if not isinstance(path, str | os.PathLike):
         raise OptionError(f"ps.scan takes a path, not a {type(path).__name__}. Use ps.read.")
-    return Scan(os.fspath(path), _with_those_of(path, _options(options)))
+    return FileScan(os.fspath(path), _options(path, options))
 
 
-def open_table(path: Origin, **options: object) -> FileTable:
-    """Open a file to be read in blocks. The options are those of `scan`."""
-    return _open(path, _options(options))
-
-
-def _options(given: dict[str, Any]) -> Options:
-    known = list(Options.__annotations__)
+def _options(path: Origin, given: dict[str, Any]) -> FileOptions:
+    """Check the options, and add those that a `FileScan` carries."""
+    known = list(FileOptions.__annotations__)
     for name in given.keys() - known:
         raise OptionError(f"{name!r} is not an option. Use {listing(known, 'or', 10)}.")
-    return Options(**given)
+    carried = path.options if isinstance(path, FileScan) else FileOptions()
+    return replace(carried, **{name: value for name, value in given.items() if value is not None})
 
 
-def _with_those_of(path: Origin, options: Options) -> Options:
-    given = {name: value for name, value in vars(options).items() if value is not None}
-    return replace(path.options, **given) if isinstance(path, Scan) else options
-
-
-def _open(path: Origin, options: Options) -> FileTable:
-    options = _with_those_of(path, options)
-    location = Location(path)
-    source: Source
+def open_table(path: Origin, **given: object) -> FileTable:
+    """Open a file to be read in blocks. The options are those of `scan`."""
+    options, location = _options(path, given), Location(path)
+    source: FileSource
     with location.reading():
         kind = location.format()
         if options.sheet is not None and kind != "workbook":

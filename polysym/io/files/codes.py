@@ -9,14 +9,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from polysym.errors import DataError, advice, listing
-from polysym.io.files.options import Options, option
 from polysym.io.missing_codes import ColumnEnds
+from polysym.io.options import FileOptions, option
 
 
 class NamedCodes:
     """The `missing` option, by the positions of a file's columns."""
 
-    def __init__(self, options: Options, position: Callable[[str], int], empty: str | None) -> None:
+    def __init__(
+        self, options: FileOptions, position: Callable[[str], int], empty: str | None
+    ) -> None:
         given = dict(options.missing or {})
         self._none = options.missing in ({}, {None: []})
         self._everywhere = given.pop(None, [])

@@ -11,9 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from polysym.errors import DataError
-from polysym.io.files.convert import Misfit, label_numbers
-from polysym.io.files.evidence import Convention, Evidence
-from polysym.io.files.options import Options
+from polysym.io.options import FileOptions
+from polysym.io.text.convert import Misfit, label_numbers
+from polysym.io.text.evidence import Convention, Evidence
 
 _PRINTED = [
     Convention("label", whole=True),
@@ -35,7 +35,7 @@ class LabelEvidence(Evidence):
         self._printed = [how for how in self._printed if _fits(distinct, how)]
 
     def decide(
-        self, options: Options, delimiter: str | None, other_marks: Callable[[], set[str]]
+        self, options: FileOptions, delimiter: str | None, other_marks: Callable[[], set[str]]
     ) -> Convention:
         for how in self._printed:
             if how.mark != "," or self._has_decimal_comma(options, delimiter, other_marks):

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from itertools import islice, pairwise
 
 from polysym.errors import DataError, LimitError, advice
-from polysym.io.files.numbers import MISSING
-from polysym.io.files.options import NAMES, Options, option
 from polysym.io.files.source import Row
+from polysym.io.options import NAMES, FileOptions, option
+from polysym.io.text.numbers import MISSING
 
 SAMPLE_ROWS = 300
 MAX_COLUMNS = 20_000
@@ -96,7 +96,9 @@ def comment_option(text: str) -> str:
     return option("comment", mark[1] if mark else "#")
 
 
-def find_layout(rows: list[Row], name: str, options: Options, delimiter: str | None) -> FileLayout:
+def find_layout(
+    rows: list[Row], name: str, options: FileOptions, delimiter: str | None
+) -> FileLayout:
     """Find the header among the first rows of a file."""
     chosen = options.header_row
     rows = [row for row in rows if row.line > (options.skip or 0)]
@@ -238,7 +240,7 @@ def _is_unit(word: str) -> bool:
 class _RowProfile:
     """What the rows of data look like. The header is the best row of words above them."""
 
-    def __init__(self, rows: list[Row], fields: int, options: Options) -> None:
+    def __init__(self, rows: list[Row], fields: int, options: FileOptions) -> None:
         codes = {code for codes in (options.missing or {}).values() for code in codes}
         words = set(filter(_is_word, codes))
         rows = [

@@ -12,10 +12,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from polysym.errors import DataError
-from polysym.io.files.convert import Misfit, label_numbers
-from polysym.io.files.evidence import Convention
 from polysym.io.files.location import Location
 from polysym.io.files.source import Batch, Batches, Parse
+from polysym.io.text.convert import Misfit, label_numbers
+from polysym.io.text.evidence import Convention
 
 BATCH_ROWS = 1 << 18
 _LOGS = [
@@ -38,7 +38,7 @@ class ParquetSource:
         self._files: dict[Path, dict[str, pa.Scalar]] = {location.path: {}}
         if location.path.is_dir():
             self._files = _parts(location)
-        self.size_bytes = sum(path.stat().st_size for path in self._files)
+        self._bytes = sum(path.stat().st_size for path in self._files)
         first, keys = next(iter(self._files.items()))
         with _opened(first) as file:
             stored = [*file.schema_arrow.names, *_range_index(file)]
@@ -70,7 +70,7 @@ class ParquetSource:
                             [pa.chunked_array([_plain(column)]) for column in columns],
                             lambda index: self._name,
                             (before + size * rows / max(file.metadata.num_rows, rows, 1))
-                            / self.size_bytes,
+                            / self._bytes,
                         )
             before += size
 

@@ -35,11 +35,10 @@ class Batch:
 Batches = Generator[Batch, None, None]
 
 
-class Source(Protocol):
+class FileSource(Protocol):
     """A text file, a sheet or Parquet data."""
 
     header: list[str]  # "" for a column that is no part of the table
-    size_bytes: int
     # The first rows as text, whatever the size of a batch. None if the file stores types.
     sample: list[list[str]] | None
     delimiter: str | None

@@ -16,13 +16,13 @@ import pandas as pd
 import pyarrow as pa
 
 from polysym.errors import DataError
-from polysym.io.files.frames import as_frame, has_long_integers, join_tables
+from polysym.io.arrow_frames import as_frame, has_long_integers, join_tables
 
 HELD_BYTES = 16_000_000
 BLOCK_BYTES = 4_000_000
 
 
-class Stored:
+class StoredColumns:
     """Some columns of a file: either `whole`, or in `count` blocks on disk."""
 
     def __init__(self, tables: Iterable[pa.Table]) -> None:
@@ -108,9 +108,9 @@ def _in_blocks(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
         yield join_tables(run)
 
 
-def _restore(blocks: list[pa.Table]) -> Stored:
+def _restore(blocks: list[pa.Table]) -> StoredColumns:
     """Write a pickle's blocks to a new temporary file, cut as they were."""
-    stored = Stored([])
+    stored = StoredColumns([])
     for block in blocks:
         stored._write(block)
     return stored

@@ -18,19 +18,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from polysym.errors import DataError, OptionError, advice, listing, warn
-from polysym.io.files import layout, summaries
+from polysym.io.arrow_frames import as_frame, join_tables
+from polysym.io.files import layout, total_rows
 from polysym.io.files.codes import NamedCodes, SuspectCodes
-from polysym.io.files.convert import Misfit, convert
-from polysym.io.files.evidence import Convention, Evidence, Unclear
-from polysym.io.files.frames import as_frame, join_tables
 from polysym.io.files.labels import LabelEvidence
 from polysym.io.files.location import Location
-from polysym.io.files.numbers import NEVER_LEVELS
-from polysym.io.files.options import Options, assumed_encoding, option
-from polysym.io.files.source import Batch, Parse, Source
-from polysym.io.files.stored import Stored
-from polysym.io.files.totals import RunningTotals
+from polysym.io.files.source import Batch, FileSource, Parse
+from polysym.io.files.stored import StoredColumns
+from polysym.io.options import FileOptions, assumed_encoding, option
 from polysym.io.progress import progress
+from polysym.io.text.convert import Misfit, convert
+from polysym.io.text.evidence import Convention, Evidence, Unclear
+from polysym.io.text.numbers import NEVER_LEVELS
 
 T = TypeVar("T")
 
@@ -62,15 +61,15 @@ def _loosely(name: str) -> str:
 class FileTable:
     """A table that can be read again and again, a few columns and rows at a time."""
 
-    def __init__(self, location: Location, source: Source, options: Options) -> None:
+    def __init__(self, location: Location, source: FileSource, options: FileOptions) -> None:
         self._location, self._source, self._options = location, source, options
-        self.header, self.size_bytes = list(filter(None, source.header)), source.size_bytes
+        self.header = list(filter(None, source.header))
         self.hint = source.hint  # to end a message that a column was not found
         self._conventions: dict[int, Convention] = {}
         self._surveyed: set[int] = set()
         self._labels: dict[int, bool] = {}  # whether each is compared with text
         self._categories: set[int] = set()  # of a fitted model
-        self._stored: dict[tuple[str, ...], Stored] = {}
+        self._stored: dict[tuple[str, ...], StoredColumns] = {}
         self._codes = NamedCodes(options, self._position, None if source.sample is None else "")
         self._encoding_assumed = source.encoding_assumed  # until the user has been told
 
@@ -127,11 +126,11 @@ class FileTable:
         with self._location.reading():
             return as_frame(join_tables(tables), 0)
 
-    def store(self, columns: Sequence[str]) -> Stored:
+    def store(self, columns: Sequence[str]) -> StoredColumns:
         """Return a private copy of some columns. Asked again for the same, it does not read."""
         if tuple(columns) not in self._stored:
             with self._location.reading():
-                self._stored = {tuple(columns): self._feed(columns, Stored)}
+                self._stored = {tuple(columns): self._feed(columns, StoredColumns)}
             pa.default_memory_pool().release_unused()  # or Arrow keeps its parsing buffers
         return self._stored[tuple(columns)]
 
@@ -178,7 +177,7 @@ class FileTable:
             wanted = [self._position(name) for name in names]
         positions, sample = sorted(set(wanted)), self._source.sample
         parse = None if sample is None else self._guess(positions)
-        totals, suspects, rows = RunningTotals(), SuspectCodes(), 0
+        totals, suspects, rows = total_rows.RunningTotals(), SuspectCodes(), 0
         labels = self._categories.union(self._labels)
         measured = [n for n in positions if not (self._codes.settled(n) or n in labels)]
         with self._batches(positions, parse) as batches:
@@ -192,7 +191,7 @@ class FileTable:
                     if batch.last_row and self._options.totals != "keep":
                         reason = totals.suspicion(values, batch.last_row, sample)
                         if reason and self._options.totals is None:
-                            raise summaries.totals_error(batch.place(len(values[0]) - 1), reason)
+                            raise total_rows.totals_error(batch.place(len(values[0]) - 1), reason)
                         values = [column[:-1] for column in values] if reason else values
                 by_position = dict(zip(positions, values, strict=True))
                 for position in measured:

@@ -22,11 +22,11 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from polysym.errors import DataError, LimitError, advice
-from polysym.io.files import layout, summaries
+from polysym.io.files import layout, total_rows
 from polysym.io.files.location import Location
-from polysym.io.files.numbers import MISSING
-from polysym.io.files.options import NAMES, Options, assumed_encoding, option
 from polysym.io.files.source import Batch, Batches, Parse, Row
+from polysym.io.options import NAMES, FileOptions, assumed_encoding, option
+from polysym.io.text.numbers import MISSING
 from polysym.threads import thread_pool
 
 Bytes = bytes | bytearray
@@ -46,9 +46,8 @@ class TextSource:
 
     delimiter: str | None
 
-    def __init__(self, location: Location, options: Options) -> None:
+    def __init__(self, location: Location, options: FileOptions) -> None:
         self._location, self._options, self._name = location, options, location.name
-        self.size_bytes = location.path.stat().st_size
         with location.stream() as (stream, _):
             head = stream.read(HEAD_BYTES)
         whole = len(head) < HEAD_BYTES
@@ -210,7 +209,7 @@ class TextSource:
 
     def _data_rows(self, chunk: Bytes, line: int) -> Iterator[Row]:
         rows = self._full_rows(chunk, line)
-        return summaries.observations(rows, self._layout, self._name, self._options)
+        return total_rows.observations(rows, self._layout, self._name, self._options)
 
     def _full_rows(self, chunk: Bytes, line: int) -> Iterator[Row]:
         width, fields = len(self.header), self._layout.fields
@@ -306,7 +305,7 @@ class TextSource:
         cut = _row_boundary(chunk, len(chunk) - TAIL_BYTES)
         line += _count(chunk[:cut], b"\n")
         rows = list(self._rows_of(chunk[cut:], line))
-        end = summaries.end_of_data(rows, len(self.header), self._name, self._options)
+        end = total_rows.end_of_data(rows, len(self.header), self._name, self._options)
         if end < len(rows):
             kept = chunk[cut:].splitlines(keepends=True)[: rows[end].line - line]
             chunk = chunk[:cut] + b"".join(kept)
@@ -326,7 +325,7 @@ class TextSource:
         columns = None
         if not self._may_have_comments(chunk) and (
             self._options.totals == "keep"
-            or not summaries.may_have_totals(chunk, str(self.delimiter))
+            or not total_rows.may_have_totals(chunk, str(self.delimiter))
         ):
             columns = self._split_regular(chunk, lines, positions, parse)
             if columns is None and parse:

@@ -13,10 +13,11 @@ from xml.etree import ElementTree
 import pyarrow as pa
 
 from polysym.errors import DataError, LimitError, advice, listing, require
-from polysym.io.files import layout, numbers, summaries
+from polysym.io.files import layout, total_rows
 from polysym.io.files.location import Location
-from polysym.io.files.options import Options, option
 from polysym.io.files.source import Batch, Batches, Parse, Row
+from polysym.io.options import FileOptions, option
+from polysym.io.text import numbers
 
 MAX_CELLS = 50_000_000
 
@@ -30,10 +31,9 @@ class WorkbookSource:
     encoding_assumed = False
     hint = ""
 
-    def __init__(self, location: Location, options: Options) -> None:
+    def __init__(self, location: Location, options: FileOptions) -> None:
         sheet, grid, merged = _choose_sheet(location, options.sheet)
         self._name = f"sheet {sheet!r} of {location.name}"
-        self.size_bytes = location.path.stat().st_size
         mark = options.decimal or "."
         commas = any(numbers.may_have_comma_mark(cell) for cells in grid for cell in cells)
         rows = [
@@ -45,9 +45,9 @@ class WorkbookSource:
         count = (options.header_row or options.skip or 0) + layout.SAMPLE_ROWS
         found = layout.find_layout(rows[:count], self._name, options, None)
         rows = [row for row in rows if row.line >= found.first_line]
-        end = summaries.end_of_data(rows, len(found.names), self._name, options)
+        end = total_rows.end_of_data(rows, len(found.names), self._name, options)
         _fill_merged(rows[:end], merged)
-        self._rows = list(summaries.observations(rows[:end], found, self._name, options))
+        self._rows = list(total_rows.observations(rows[:end], found, self._name, options))
         self.header = found.names
         self.sample: list[list[str]] | None = [
             row.cells for row in self._rows[: layout.SAMPLE_ROWS]
@@ -118,8 +118,8 @@ def _check_span(location: Location) -> None:
 def _span(sheet: IO[bytes]) -> int:
     """Count the cells from A1 to the farthest values. A sheet's stated size cannot be trusted."""
     width, height, text = 0, 0, b""
-    while piece := sheet.read(1 << 20):
-        text = text[-200:] + piece
+    while chunk := sheet.read(1 << 20):
+        text = text[-200:] + chunk
         found = re.findall(rb'<c r="([A-Za-z]+)(\d+)"[^<>]*><[vif]', text)
         for letters in {column.upper() for column, _ in found}:
             width = max(width, reduce(lambda n, letter: 26 * n + letter - ord("@"), letters[:9], 0))

@@ -14,9 +14,9 @@ from sympy.printing.numpy import NumPyPrinter
 from sympy.printing.rcode import RCodePrinter
 
 from polysym.algebra.expression import Expression, Variable
+from polysym.design.encoding import describe_clock
 from polysym.errors import OptionError
 from polysym.formula.spec import Input, Spec
-from polysym.io.convert import describe_clock
 from polysym.present.code.language import Language, is_labelled, is_text, unbracketed
 from polysym.present.names import one_line
 

@@ -9,9 +9,9 @@ from sympy import Add
 
 from polysym.algebra.expression import Spline, variables
 from polysym.algebra.sparse import Terms, atoms_of
+from polysym.design.encoding import describe_clock
 from polysym.errors import PrecisionWarning, check_choice, listing, warn
 from polysym.formula.spec import Spec
-from polysym.io.convert import describe_clock
 from polysym.present.equation.choice import MOST_READABLE, Choice, Chooser, Layout
 from polysym.present.equation.expression import Line, total
 from polysym.present.equation.forms import BY_GROUP, with_betas

@@ -14,11 +14,11 @@ from matplotlib.text import Text
 from polysym.algebra.expression import Spline, Variable
 from polysym.analysis.fitted import Fitted
 from polysym.analysis.holding import Settings, shown_values, still
+from polysym.design.encoding import describe_clock
 from polysym.errors import OptionError
 from polysym.formula.spec import Input, Spec
 from polysym.inference.solution import Solution
 from polysym.inference.statistics import statistics
-from polysym.io.convert import describe_clock
 from polysym.present.curve_text import making_up
 from polysym.present.equation.choice import Chooser
 from polysym.present.equation.notation import Names

@@ -11,10 +11,10 @@ import pandas as pd
 import pyarrow as pa
 
 from polysym.errors import DataError, advice
-from polysym.io.files.convert import Misfit, convert
-from polysym.io.files.evidence import PLAIN, Convention, Evidence, Unclear, matching
-from polysym.io.files.frames import as_frame
-from polysym.io.files.options import Options, option
+from polysym.io.arrow_frames import as_frame
+from polysym.io.options import FileOptions, option
+from polysym.io.text.convert import Misfit, convert
+from polysym.io.text.evidence import PLAIN, Convention, Evidence, Unclear, matching
 
 WORDS = Convention("text")
 _FEW = 2000
@@ -54,7 +54,7 @@ def convention_of(evidence: Evidence, compared: bool, advice: str) -> Convention
     if compared and evidence.sort() not in ("date", "duration"):
         return WORDS
     try:
-        how = evidence.decide(Options(), ",", set)
+        how = evidence.decide(FileOptions(), ",", set)
     except Unclear as doubt:
         raise DataError(f"{doubt.fault} {_CURES[evidence.sort()]}{advice}") from None
     if how.doubt:

@@ -9,12 +9,13 @@ from numbers import Real
 from typing import Any
 
 from polysym.errors import OptionError, advice, check_choice, hint
+from polysym.io.text.numbers import spell
 
 _NAMED_DELIMITERS = {"tab": "\t", "\\t": "\t", "space": " "}
 
 
 @dataclass
-class Options:
+class FileOptions:
     """See `read`. None always means: find it in the file."""
 
     decimal: str | None = None
@@ -89,12 +90,8 @@ def _codes(given: Any) -> list[str]:
             f"missing={given!r} must be a number, a word, a list of them, or a dict of them by "
             "column. An empty list says that there are no codes."
         )
-    spelt = [code.strip() if isinstance(code, str) else _spell(code) for code in codes]
+    spelt = [code.strip() if isinstance(code, str) else spell(float(code)) for code in codes]
     return list(filter(None, spelt))
-
-
-def _spell(number: float) -> str:
-    return repr(float(number)).removesuffix(".0")
 
 
 def _names(given: Any) -> list[str]:

@@ -1,6 +1,6 @@
-"""Freezing what a formula takes from the fitted rows: clocks, aggregates and knots.
+"""Stateful transforms: the clocks, aggregates and knots that a formula takes from the fitted rows.
 
-`Known` holds what has been learnt, and asks the next pass for what can be learnt from there.
+`TransformState` holds what has been learnt, and what to request from the next pass.
 So all aggregates share one pass, and only one that is nested in another needs a second.
 """
 
@@ -20,22 +20,22 @@ from polysym.algebra.expression import (
     Variable,
     walk,
 )
-from polysym.design.passes.checks import Encoded, require_finite
+from polysym.design.encoding import to_numbers
+from polysym.design.passes.checks import EncodedRows, require_finite
 from polysym.errors import DataError, LimitError
 from polysym.formula import limits
 from polysym.formula.evaluate import Scope, evaluate
 from polysym.formula.interpret import AGGREGATES
-from polysym.formula.layout import Layout, freeze, lay_out
+from polysym.formula.layout import TermLayout, freeze, lay_out
 from polysym.formula.plan import Plan
 from polysym.formula.spec import Clock, Input
 from polysym.formula.splines import centre, place_knots
-from polysym.io.convert import to_numbers
 
-Lessons = Sequence[Call | UserCall]
+Transforms = Sequence[Call | UserCall]
 Constants = Mapping[Expression, Expression]
 
 
-class Ask(NamedTuple):
+class Request(NamedTuple):
     """A request for an expression's moments. With `refusal`, its values are wanted too."""
 
     expression: Expression
@@ -43,7 +43,9 @@ class Ask(NamedTuple):
     refusal: str | None = None  # for rows too many to hold
 
 
-class Answer(NamedTuple):
+class Moments(NamedTuple):
+    """What a pass found of a requested expression."""
+
     rows: int
     mean: float
     squares: float  # about the mean
@@ -52,10 +54,10 @@ class Answer(NamedTuple):
     values: list[np.ndarray]
 
 
-Answers = Mapping[Ask, Answer]
+MomentsByRequest = Mapping[Request, Moments]
 
 
-class Known(NamedTuple):
+class TransformState(NamedTuple):
     """A model, and what has been learnt of its rows so far."""
 
     plan: Plan
@@ -65,92 +67,88 @@ class Known(NamedTuple):
     weight_constants: Constants  # learnt before rows of weight zero are dropped
     constants: Constants
     splines: Mapping[int, tuple[Spline, ...]]  # by place in `plan.parts`
-    asks: tuple[Ask, ...] = ()
-    weighable: bool = True  # if not, the asks are those of the weights
+    requests: tuple[Request, ...] = ()
+    weights_known: bool = True  # if not, the requests are those of the weights
 
     @property
     def weights(self) -> Expression | None:
         return self.plan.weights and freeze(self.plan.weights, self.weight_constants)
 
-    def layout(self, categorical: frozenset[str]) -> Layout:
-        parts = self.plan.parts
-        splines = (
-            tuple([(parts[n], own) for n, own in self.splines.items()]) if self.splines else ()
-        )
+    def layout(self, categorical: frozenset[str]) -> TermLayout:
+        splines = tuple([(self.plan.parts[n], own) for n, own in self.splines.items()])
         return lay_out(self.plan, self.degree, categorical, tuple(self.constants.items()), splines)
 
 
-def at_first(plan: Plan, degree: int | None, functions: Mapping[str, Callable[..., Any]]) -> Known:
-    known = Known(plan, degree, functions, {}, {}, {}, {})
-    simple = not (plan.lessons or plan.weight_lessons or any(p.spline for p in plan.parts))
-    return known if simple else _with_asks(known)
+def initial_state(
+    plan: Plan, degree: int | None, functions: Mapping[str, Callable[..., Any]]
+) -> TransformState:
+    return _with_requests(TransformState(plan, degree, functions, {}, {}, {}, {}))
 
 
-def _with_asks(known: Known) -> Known:
-    """Ask for all that can be learnt next."""
-    plan = known.plan
-    if asks := [ask for _, ask in _aggregate_asks(plan.weight_lessons, known.weight_constants)]:
-        return known._replace(asks=tuple(asks), weighable=False)
-    asks = [ask for _, ask in _aggregate_asks(plan.lessons, known.constants)]
-    asks += [ask for _, some in _spline_asks(known) for ask in some]
-    return known._replace(asks=tuple(dict.fromkeys(asks)), weighable=True)
+def _with_requests(state: TransformState) -> TransformState:
+    """Request all that can be learnt next."""
+    plan = state.plan
+    if requests := [
+        request
+        for _, request in _aggregate_requests(plan.weight_transforms, state.weight_constants)
+    ]:
+        return state._replace(requests=tuple(requests), weights_known=False)
+    requests = [request for _, request in _aggregate_requests(plan.transforms, state.constants)]
+    requests += [request for _, some in _spline_requests(state) for request in some]
+    return state._replace(requests=tuple(dict.fromkeys(requests)), weights_known=True)
 
 
-def with_clocks(known: Known, clocks: Mapping[str, Clock]) -> Known:
+def with_clocks(state: TransformState, clocks: Mapping[str, Clock]) -> TransformState:
     """Fix the clocks, and with them the dates that the formula compares with."""
-    moments: dict[Expression, Expression] = {}
-    for node in known.plan.lessons + known.plan.weight_lessons:
+    dates: dict[Expression, Expression] = {}
+    for node in state.plan.transforms + state.plan.weight_transforms:
         match node:
             case Call(function, (Variable(name), Text(text))) if name in clocks:
                 moment = to_numbers(Input(name, clock=clocks[name]), text)[0]
-                moments[node] = Call(function, (Variable(name), Number(float(moment))))
-    return _with_asks(known._replace(clocks=clocks, constants=moments, weight_constants=moments))
+                dates[node] = Call(function, (Variable(name), Number(float(moment))))
+    return _with_requests(state._replace(clocks=clocks, constants=dates, weight_constants=dates))
 
 
-def with_answers(known: Known, answers: Answers) -> Known:
-    plan = known.plan
-    if not known.weighable:
-        constants = _aggregates(plan.weight_lessons, known.weight_constants, answers)
-        return _with_asks(known._replace(weight_constants=constants))
-    splines = dict(known.splines)
-    for n, asks in _spline_asks(known):
+def with_moments(state: TransformState, moments: MomentsByRequest) -> TransformState:
+    plan = state.plan
+    if not state.weights_known:
+        constants = _aggregates(plan.weight_transforms, state.weight_constants, moments)
+        return _with_requests(state._replace(weight_constants=constants))
+    splines = dict(state.splines)
+    for n, requests in _spline_requests(state):
         if n in splines:
-            splines[n] = centre(splines[n], [answers[ask].mean for ask in asks])
+            splines[n] = centre(splines[n], [moments[request].mean for request in requests])
             continue
-        part, found = plan.parts[n], answers[asks[0]]
+        part, found = plan.parts[n], moments[requests[0]]
         assert part.spline is not None
         values = np.concatenate(found.values) if found.values else np.array([found.low, found.high])
         try:
-            splines[n] = place_knots(part.spline, asks[0].expression, values)
+            splines[n] = place_knots(part.spline, requests[0].expression, values)
         except ValueError as error:
             raise DataError(
                 f"{part.label} cannot be built: {error}. Lower df, or move the knots or bounds."
             ) from None
-    constants = _aggregates(plan.lessons, known.constants, answers)
-    return _with_asks(known._replace(constants=constants, splines=splines))
+    constants = _aggregates(plan.transforms, state.constants, moments)
+    return _with_requests(state._replace(constants=constants, splines=splines))
 
 
-def answer(ask: Ask, rows: Encoded, scope: Scope) -> Answer:
-    values = evaluate(ask.expression, rows.inputs, scope, len(rows.index))
-    require_finite(values, ask.label, ask.expression, rows)
+def moments_of(request: Request, rows: EncodedRows, scope: Scope) -> Moments:
+    values = evaluate(request.expression, rows.inputs, scope, len(rows.index))
+    require_finite(values, request.label, request.expression, rows)
     low, high = float(values.min()), float(values.max())
     with np.errstate(all="ignore"):
         mean = min(max(float(values.mean()), low), high)  # exact for a constant
         squares = float(np.square(values - mean).sum())
-    return Answer(len(values), mean, squares, low, high, [values] if ask.refusal else [])
+    return Moments(len(values), mean, squares, low, high, [values] if request.refusal else [])
 
 
-def combine_answers(left: Answers, right: Answers) -> Answers:
-    return {ask: _combine(ask, found, right[ask]) for ask, found in left.items()}
-
-
-def _combine(ask: Ask, a: Answer, b: Answer) -> Answer:
+def combine_moments(request: Request, a: Moments, b: Moments) -> Moments:
     rows, gap = a.rows + b.rows, b.mean - a.mean
-    if ask.refusal and rows > limits.GATHERED:
-        raise LimitError(ask.refusal)
+    if request.refusal and rows > limits.GATHERED:
+        raise LimitError(request.refusal)
     squares = a.squares + b.squares + gap * gap * a.rows * b.rows / rows
     low, high = min(a.low, b.low), max(a.high, b.high)
-    return Answer(rows, a.mean + gap * b.rows / rows, squares, low, high, a.values + b.values)
+    return Moments(rows, a.mean + gap * b.rows / rows, squares, low, high, a.values + b.values)
 
 
 def _is_aggregate(node: Expression) -> bool:
@@ -170,41 +168,45 @@ def _refusal(subject: str, cure: str) -> str:
     )
 
 
-def _aggregate_asks(lessons: Lessons, constants: Constants) -> Iterator[tuple[Any, Ask]]:
-    for node in lessons:
+def _aggregate_requests(
+    transforms: Transforms, constants: Constants
+) -> Iterator[tuple[Any, Request]]:
+    for node in transforms:
         if _is_aggregate(node) and node not in constants:
             argument, *options = (_ready(each, constants) for each in node.arguments)
             if argument is not None and None not in options:
                 refusal = None
                 if node.function == "quantile":
                     refusal = _refusal("A median or quantile", "Write its value in the formula")
-                yield node, Ask(argument, f"The argument of {node.function}()", refusal)
+                yield node, Request(argument, f"The argument of {node.function}()", refusal)
 
 
-def _spline_asks(known: Known) -> Iterator[tuple[int, list[Ask]]]:
-    for n, part in enumerate(known.plan.parts):
+def _spline_requests(state: TransformState) -> Iterator[tuple[int, list[Request]]]:
+    for n, part in enumerate(state.plan.parts):
         if not part.spline:
             continue
-        if n in known.splines:
-            if part.spline.centred and known.splines[n][0].constraint is None:
-                yield n, [Ask(column, part.label) for column in known.splines[n]]
-        elif argument := _ready(part.expression, known.constants):
+        if n in state.splines:
+            if part.spline.centred and state.splines[n][0].constraint is None:
+                yield n, [Request(column, part.label) for column in state.splines[n]]
+        elif argument := _ready(part.expression, state.constants):
             refusal = None
             if part.spline.needs_quantiles:
                 refusal = _refusal(f"Placing the knots of {part.label}", "Give knots=[...] for df")
-            yield n, [Ask(argument, part.label, refusal)]
+            yield n, [Request(argument, part.label, refusal)]
 
 
-def _aggregates(lessons: Lessons, constants: Constants, answers: Answers) -> Constants:
+def _aggregates(
+    transforms: Transforms, constants: Constants, moments: MomentsByRequest
+) -> Constants:
     learnt = dict(constants)
-    for node, ask in _aggregate_asks(lessons, constants):
+    for node, request in _aggregate_requests(transforms, constants):
         options = [freeze(option, constants) for option in node.arguments[1:]]
         option = options[0].value if options and isinstance(options[0], Number) else 0.0
-        learnt[node] = Number(_aggregate(node.function, answers[ask], option))
+        learnt[node] = Number(_aggregate(node.function, moments[request], option))
     return learnt
 
 
-def _aggregate(function: str, found: Answer, option: float) -> float:
+def _aggregate(function: str, found: Moments, option: float) -> float:
     rows, mean, squares, low, high, values = found
     if function == "quantile":
         return float(np.quantile(np.concatenate(values), option, overwrite_input=True))

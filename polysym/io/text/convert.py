@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from polysym.io import zones
-from polysym.io.files import dates, numbers
-from polysym.io.files.evidence import BOOLEAN, Convention, matching, units_of, without_missing
+from polysym.io.text import dates, numbers
+from polysym.io.text.evidence import BOOLEAN, Convention, matching, units_of, without_missing
 
 # Among numbered labels, "." or "-" marks a gap, but "None" is a dose like the others.
 _NO_LABELS = pa.array(sorted(numbers.MISSING - {"None", "none", "NONE"}))

@@ -14,7 +14,7 @@ import pandas as pd
 from polysym.errors import DataError, listing
 from polysym.formula.spec import Clock, Input, Level
 from polysym.io import zones
-from polysym.io.columns import TEMPORAL, Raw, as_level, read_column
+from polysym.io.columns import TEMPORAL, TypedColumn, as_level, read_column
 from polysym.io.quantities import magnitudes
 from polysym.io.tables import Values, as_values, rows_named
 
@@ -62,14 +62,14 @@ def from_numbers(column: Input, numbers: Any) -> Any:
     return dates.tz_localize("UTC").tz_convert(clock.zone) if clock.zone else dates
 
 
-def read_input(column: Input, values: Values, index: pd.Index) -> Raw:
+def read_input(column: Input, values: Values, index: pd.Index) -> TypedColumn:
     """Read new values of a fitted model's input."""
     return read_column(
         column.name, values, "number" if column.levels is None else "category", index
     )
 
 
-def encode_column(column: Input, raw: Raw, index: pd.Index) -> np.ndarray:
+def encode_column(column: Input, raw: TypedColumn, index: pd.Index) -> np.ndarray:
     if column.levels is not None:
         return recode(column.name, raw.values, raw.labels, column.levels, index)
     clock = column.clock
@@ -199,7 +199,7 @@ def _origin(clock: Clock) -> np.datetime64:
     return np.datetime64(origin.replace(tzinfo=None), "s") - offset
 
 
-def _in_zone(name: str, raw: Raw, clock: Clock) -> np.ndarray:
+def _in_zone(name: str, raw: TypedColumn, clock: Clock) -> np.ndarray:
     """Return dates on the clock's own footing. Dates without a zone are in the fitted one."""
     if raw.zone and not clock.zone:
         raise DataError(

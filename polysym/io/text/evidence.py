@@ -11,8 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from polysym.errors import DataError, advice
-from polysym.io.files import dates, numbers
-from polysym.io.files.options import Options, option
+from polysym.io.options import FileOptions, option
+from polysym.io.text import dates, numbers
 
 PLAIN = r"(?i)^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
 _MISSING = pa.array(sorted(numbers.MISSING))
@@ -158,7 +158,7 @@ class Evidence:
             zoned = matching(values, dates.ZONED)
             note("zoned", found & zoned)
             note("unzoned", found & ~zoned)
-            parts = dates.Parts(pc.if_else(found, values, None), dates.EITHER_ORDER)
+            parts = dates.MatchedGroups(pc.if_else(found, values, None), dates.EITHER_ORDER)
             first, second = np.zeros((2, len(values)), int)
             first[parts.rows], second[parts.rows] = parts.number("d"), parts.number("m")
             note("day first", (first > 12) & (second <= 12))
@@ -166,7 +166,7 @@ class Evidence:
             note("either order", first != second)
         monthly = np.any([matching(values, pattern) for pattern in dates.MONTHLY], axis=0)
         for pattern in [*dates.FULL[1:], dates.SHORT_MONTH]:
-            parts = dates.Parts(pc.if_else(found | monthly, values, None), pattern)
+            parts = dates.MatchedGroups(pc.if_else(found | monthly, values, None), pattern)
             note("either century", np.isin(np.arange(len(values)), parts.rows[parts.years() == 0]))
         note("short month", matching(values, dates.SHORT_MONTH))
         self._short_months.update(zip(parts.text("m").to_pylist(), parts.number("y"), strict=True))
@@ -196,7 +196,7 @@ class Evidence:
         return "bool" if counts["bool"] == total else "text"
 
     def decide(
-        self, options: Options, delimiter: str | None, other_marks: Callable[[], set[str]]
+        self, options: FileOptions, delimiter: str | None, other_marks: Callable[[], set[str]]
     ) -> Convention:
         """Choose the convention, or raise if the values leave it open."""
         sort = self.sort()
@@ -227,7 +227,7 @@ class Evidence:
         return Convention("text", doubt=doubt)
 
     def _decide_numbers(
-        self, options: Options, delimiter: str | None, other_marks: Callable[[], set[str]]
+        self, options: FileOptions, delimiter: str | None, other_marks: Callable[[], set[str]]
     ) -> Convention:
         counts = self.counts
         units = [sort.removeprefix("unit ") for sort in counts if sort.startswith("unit ")]
@@ -280,7 +280,7 @@ class Evidence:
             advice("Use {} for decimals, or {} for thousands.", own, other),
         )
 
-    def _decide_dates(self, options: Options) -> Convention:
+    def _decide_dates(self, options: FileOptions) -> Convention:
         counts, first, dayfirst = self.counts, self._first, options.dayfirst
         if counts["zoned"] and counts["unzoned"]:
             raise self._error(

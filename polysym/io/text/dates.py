@@ -38,7 +38,7 @@ ZONE = r"(?i)(?P<zone>z|utc|gmt|[+-]\d\d(?::?\d\d)?)$"
 ZONED = r"(?i):\d\d([.,]\d+)? ?([ap]m)? ?(z|utc|gmt|[+-]\d\d(:?\d\d)?)$"
 
 
-class Parts:
+class MatchedGroups:
     """The named groups of a pattern, in the values that match it."""
 
     def __init__(self, values: pa.Array, pattern: str) -> None:
@@ -93,7 +93,7 @@ def parse_dates(values: pa.Array, dayfirst: bool | None) -> np.ndarray:
     for pattern in FULL + MONTHLY:
         if not left:
             break
-        parts = Parts(values, pattern)
+        parts = MatchedGroups(values, pattern)
         if not len(parts.rows):
             continue
         left -= len(parts.rows)
@@ -116,7 +116,7 @@ def parse_dates(values: pa.Array, dayfirst: bool | None) -> np.ndarray:
 def parse_durations(values: pa.Array) -> np.ndarray:
     """Parse h:mm or h:mm:ss as time since midnight, giving NaT for anything else."""
     result = np.full(len(values), np.timedelta64("NaT", "us"))
-    parts = Parts(values, DURATION)
+    parts = MatchedGroups(values, DURATION)
     days, clock = parts.number("days") * 86_400_000_000, parts.microseconds()
     # Python and pandas write minus one hour as "-1 day, 23:00:00".
     negative = np.where(days > 0, clock - days, -clock)
