@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from numbers import Real
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,9 +17,9 @@ from polysym.algebra.expression import Level, Role
 from polysym.errors import DataError, listing
 from polysym.io import zones
 from polysym.io.tables import Values, as_values, rows_named
-
-if TYPE_CHECKING:
-    from polysym.io.text.evidence import Convention, Evidence
+from polysym.io.text import columns as text_columns
+from polysym.io.text.evidence import Convention, Evidence
+from polysym.io.text.numbers import spell
 
 Kind = Literal["number", "integer", "bool", "category", "date", "time", "duration"]
 TEMPORAL = ("date", "time", "duration")
@@ -78,7 +78,7 @@ class TypedColumn:
 
 
 def read_column(
-    name: str, values: Values, role: Role, index: pd.Index, how: "Convention | None" = None
+    name: str, values: Values, role: Role, index: pd.Index, how: Convention | None = None
 ) -> TypedColumn:
     """Read a column for its role in the formula. `how` its text is written may be known."""
     dtype = values.dtype
@@ -104,16 +104,14 @@ def read_column(
     return _read_text(name, codes, labels, texts, role, index, how)
 
 
-def text_evidence(name: str, values: Values, index: pd.Index) -> "Evidence | None":
+def text_evidence(name: str, values: Values, index: pd.Index) -> Evidence | None:
     """Return what a chunk of a column says of how its text is written, if it has any."""
     if values.dtype.kind in "fiubmM":
         return None
     codes, labels = _factorize(name, values)
     if (texts := _texts(labels)) is None:
         return None
-    from polysym.io.text.columns import Evidence, evidence_of
-
-    return Evidence(name) + evidence_of(name, codes, texts, index)
+    return Evidence(name) + text_columns.evidence_of(name, codes, texts, index)
 
 
 def category_advice(name: str, role: Role) -> str:
@@ -202,8 +200,6 @@ def _texts(labels: list) -> list[str] | None:
         return None
     if all(type(label) is str for label in labels):
         return labels
-    from polysym.io.text.numbers import spell
-
     return [spell(v, True) if isinstance(v, float) else str(v) for v in map(as_level, labels)]
 
 
@@ -214,10 +210,8 @@ def _read_text(
     texts: list[str],
     role: Role,
     index: pd.Index,
-    how: "Convention | None",
+    how: Convention | None,
 ) -> TypedColumn:
-    from polysym.io import text_columns  # a table of numbers need not load the readers
-
     advice = category_advice(name, role)
     how = how or text_columns.evident_convention(texts)
     how = how or text_columns.convention_of(

@@ -9,7 +9,6 @@ from numbers import Real
 from typing import Any
 
 from polysym.errors import OptionError, advice, check_choice, hint
-from polysym.io.text.numbers import spell
 
 _NAMED_DELIMITERS = {"tab": "\t", "\\t": "\t", "space": " "}
 
@@ -90,7 +89,7 @@ def _codes(given: Any) -> list[str]:
             f"missing={given!r} must be a number, a word, a list of them, or a dict of them by "
             "column. An empty list says that there are no codes."
         )
-    spelt = [code.strip() if isinstance(code, str) else spell(float(code)) for code in codes]
+    spelt = [c.strip() if isinstance(c, str) else repr(float(c)).removesuffix(".0") for c in codes]
     return list(filter(None, spelt))
 
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial, reduce
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -23,9 +23,8 @@ from polysym.io.columns import (
 from polysym.io.opening import open_table
 from polysym.io.parts import Chunk, Parts, by_key
 from polysym.io.tables import InputTable
-
-if TYPE_CHECKING:
-    from polysym.io.text.evidence import Convention, Evidence
+from polysym.io.text.columns import convention_of
+from polysym.io.text.evidence import Convention, Evidence
 
 # Keys for arrays that came beside the table. No header holds them, since headers are text.
 WEIGHTS: Any = ("weights",)
@@ -100,7 +99,7 @@ def split_table(plan: Plan, table: InputTable, weights: Any, cluster: Any) -> Pa
     return table.split(names, beside)
 
 
-def read_partition(plan: Plan, settled: Mapping[str, "Convention"], chunk: Chunk) -> Partition:
+def read_partition(plan: Plan, settled: Mapping[str, Convention], chunk: Chunk) -> Partition:
     """Copy a chunk's complete rows. Text is read as was `settled`, or as its own values show."""
     number, given, index = chunk
     given = given | {name: as_written(given[name]) for name in plan.stepped}
@@ -118,10 +117,8 @@ def read_partition(plan: Plan, settled: Mapping[str, "Convention"], chunk: Chunk
     return Partition(columns, index, len(index), number=number).complete()
 
 
-def settle_text(plan: Plan, chunks: Parts) -> dict[str, "Convention"]:
+def settle_text(plan: Plan, chunks: Parts) -> dict[str, Convention]:
     """Return how each column of text is written as a whole."""
-    from polysym.io.text.columns import convention_of
-
     roles = {name: role for name, role in plan.roles.items() if role != "category"}
     found = chunks.reduce(partial(_evidence, list(roles)), partial(by_key, lambda _, a, b: a + b))
     return {
@@ -130,5 +127,5 @@ def settle_text(plan: Plan, chunks: Parts) -> dict[str, "Convention"]:
     }
 
 
-def _evidence(names: list[str], chunk: Chunk) -> dict[str, "Evidence"]:
+def _evidence(names: list[str], chunk: Chunk) -> dict[str, Evidence]:
     return {n: own for n in names if (own := text_evidence(n, chunk.columns[n], chunk.index))}

@@ -26,7 +26,7 @@ def pattern(mark: str) -> str:
     return rf"(?i)^[+-]?(({whole}([{mark}]\d*)?|[{mark}]\d+)(e[+-]?\d+)?|inf|infinity)$"
 
 
-def spell(number: float, among_commas: bool = False) -> str:
+def spell(number: float, among_commas: bool) -> str:
     """Write a stored number as text. Beside text such as 2,5, a plain 1.234 would be 1234."""
     text = repr(number).removesuffix(".0")
     return text + "0" if among_commas and re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", text) else text
