@@ -1,6 +1,6 @@
 """Binding a formula to its data, be they a table, a file or a Dask frame.
 
-    text and header -> Plan -> passes over the rows -> levels and Layout -> columns -> Spec
+    text and header -> Plan -> passes over the rows -> levels and terms -> columns -> Spec
 
 One pass is enough unless the model must first learn a clock, an aggregate or knots. The steps
 that need patsy or SymPy are cached, so a repeated fit only looks at its rows.
@@ -8,7 +8,6 @@ that need patsy or SymPy are cached, so a repeated fit only looks at its rows.
 
 import math
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import partial
 from itertools import accumulate, count
 from numbers import Integral
@@ -25,18 +24,13 @@ from polysym.design.passes.partitions import (
     settle_text,
     split_table,
 )
-from polysym.design.passes.summaries import (
-    ColumnSummaries,
-    decide_clocks,
-    describe_inputs,
-    levels_of,
-)
+from polysym.design.passes.summaries import ColumnSummaries, decide_clocks, levels_of
 from polysym.design.passes.survey import PassSummary, combine_passes, summarise_pass
 from polysym.design.passes.transforms import (
     TransformState,
-    initial_state,
     with_clocks,
     with_moments,
+    with_requests,
 )
 from polysym.design.positions import positions_of
 from polysym.design.rows import Design, MemoryRows, Rows, StreamedRows, Survey
@@ -47,6 +41,7 @@ from polysym.formula.evaluate import is_logical
 from polysym.formula.plan import Plan
 from polysym.formula.spec import Input, Level, Spec
 from polysym.io.parts import InMemory, Parts, Streamed
+from polysym.io.tables import InputTable
 
 
 def prepare(
@@ -57,7 +52,7 @@ def prepare(
     weights: Any = None,
     cluster: Any = None,
     env: Mapping[str, Any] | None = None,
-    check_estimable: bool = True,
+    check_support: bool = True,
     full_rank: bool = True,
 ) -> Design:
     """Read a formula and its rows. `check_support` refuses too few rows or distinct values.
@@ -74,18 +69,7 @@ def prepare(
         )
     degree = checked_degree(degree)
     chunks = split_table(plan, table, weights, cluster)
-    units = {name: unit for name in plan.roles if (unit := table.unit(name)) is not None}
-    if units:
-        check_units(plan, units)
-    design, _ = bind(plan, chunks, degree, env, check_estimable, full_rank)
-    return _with_units(design, units) if units else design
-
-
-def _with_units(design: Design, units: Mapping[str, str]) -> Design:
-    spec = design.spec
-    inputs = tuple(replace(column, unit=units.get(column.name)) for column in spec.inputs)
-    notes = [f"{name} is in {unit}." for name, unit in units.items() if unit]
-    return replace(design, spec=replace(spec, inputs=inputs, notes=(*spec.notes, *notes)))
+    return bind(plan, table, chunks, degree, env, check_support, full_rank)[0]
 
 
 def checked_degree(degree: Any) -> int | None:
@@ -99,17 +83,21 @@ def checked_degree(degree: Any) -> int | None:
 
 def bind(
     plan: Plan,
+    table: InputTable,
     chunks: Parts,
     degree: int | None,
     env: Mapping[str, Any] | None,
-    check_estimable: bool,
+    check_support: bool,
     full_rank: bool = True,
 ) -> tuple[Design, CodedColumns]:
     """Survey the chunks of a table, and fix the model's columns."""
+    units = {name: unit for name in plan.roles if (unit := table.unit(name)) is not None}
+    if units and plan.formula.response:
+        check_units(plan, units)
     if degree is None and plan.formula.stray_minus:
         raise FormulaError(plan.formula.stray_minus)
     functions = {name: env[name] for name in plan.functions} if env else {}
-    state = initial_state(plan, degree, functions)
+    state = with_requests(TransformState(plan, degree, functions, {}, {}, {}, {}))
     try:
         surveyed = _survey(state, chunks, {})
     except PolysymError:
@@ -117,7 +105,7 @@ def bind(
         if isinstance(chunks, InMemory) or not (settled := settle_text(plan, chunks)):
             raise
         surveyed = None
-    return _design(*(surveyed or _survey(state, chunks, settled)), check_estimable, full_rank)
+    return _design(*(surveyed or _survey(state, chunks, settled)), units, check_support, full_rank)
 
 
 def _survey(
@@ -140,11 +128,19 @@ def _survey(
 
 
 def _design(
-    state: TransformState, parts: Parts, found: PassSummary, check_estimable: bool, full_rank: bool
+    state: TransformState,
+    parts: Parts,
+    found: PassSummary,
+    units: Mapping[str, str],
+    check_support: bool,
+    full_rank: bool,
 ) -> tuple[Design, CodedColumns]:
     plan, summaries, profile = state.plan, found.summaries, found.profile
     assert profile is not None
-    inputs, nobs = describe_inputs(summaries, plan.roles, state.clocks), profile.rows
+    nobs, clocks = profile.rows, state.clocks
+    inputs = tuple(
+        [Input(n, levels_of(summaries[n]) or None, clocks.get(n), units.get(n)) for n in plan.roles]
+    )
     check_comparisons(plan.transforms, inputs)
     if plan.weight_transforms:  # the weights may name a level in order to drop it
         every = [
@@ -171,12 +167,13 @@ def _design(
     if profile.cells and len(profile.cells) < math.prod(map(len, crossed)):
         cells = frozenset(tuple(map(dict.__getitem__, crossed, cell)) for cell in profile.cells)
     coded = code_columns(layout, levels, two_valued, cells, repr(levels))
-    if check_estimable and full_rank:
+    if check_support and full_rank:
         requirements.check_identifiers([c for c in inputs if plan.roles[c.name] == "bare"], nobs)
         requirements.check_values(coded.requirements, distinct, layout.atom_labels, nobs)
         requirements.check_rows(coded.columns, nobs, found.total - nobs)
 
-    clocks = [describe_clock(c.name, c.clock) for c in inputs if c.clock]
+    notes = [describe_clock(c.name, c.clock) for c in inputs if c.clock]
+    notes += [f"{name} is in {unit}." for name, unit in units.items() if unit]
     response = plan.formula.response
     spec = Spec(
         plan.text,
@@ -188,7 +185,7 @@ def _design(
         coded.columns,
         state.weights,
         plan.weights_text or "weights" if CHECKED_WEIGHTS in summaries else None,
-        (*plan.formula.notes, *coded.notes, *clocks),
+        (*plan.formula.notes, *coded.notes, *notes),
         state.functions,
         coded.empty_cells,
     )

@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from polysym.algebra.expression import Expression, Variable, variables
+from polysym.algebra.expression import Variable, variables
+from polysym.algebra.sparse import recentre
 from polysym.design.encoding import encode_column, from_numbers, read_input, recode, to_numbers
-from polysym.design.passes.checks import EncodedRows, evaluate_weights, require_finite
+from polysym.design.passes.checks import EncodedRows
 from polysym.design.passes.partitions import Partition
 from polysym.design.rows import Block
 from polysym.errors import DataError, listing
-from polysym.formula.evaluate import evaluate, evaluate_all
-from polysym.formula.polynomial import Polynomial, shifted
-from polysym.formula.spec import Input, Level, Spec
+from polysym.formula.polynomial import Polynomial
+from polysym.formula.spec import Factor, Input, Spec
 from polysym.io.columns import as_written
 from polysym.io.opening import is_file, open_table
 from polysym.io.tables import InputTable, is_dask, rows_named
@@ -61,25 +61,21 @@ def encode(spec: Spec, data: Any, *, response: bool = False, weights: bool = Fal
     given |= {name: as_written(given[name]) for name in spec.stepped & given.keys()}
     columns = {column.name: read_input(column, given[column.name], index) for column in inputs}
     part = Partition(columns, index, len(index)).complete()
-    rows, values = encode_inputs(inputs, part), None
+    rows, values = _encoded(spec, inputs, part), None
     if weight:
-        values = evaluate_weights(weight, spec.weights_label or "", rows, spec)
+        values = rows.weights(weight, spec.weights_label)
         if not values.all():
             part, values = part.keep(values > 0), values[values > 0]
-            rows = encode_inputs(inputs, part)
+            rows = _encoded(spec, inputs, part)
     for name, raw in part.columns.items():
         if raw.kind == "number" and not (raw.extent and raw.extent.finite):
-            require_finite(raw.values, name, Variable(name), rows)
-    size = len(part.index)
-    atoms = evaluate_all(spec.atoms, rows.inputs, spec, size)
+            rows.finite(Variable(name), name)
+    size, atoms = len(part.index), rows.evaluate(*spec.atoms)
     for number, atom in enumerate(spec.atoms):
         if type(atom) is not Variable and not np.isfinite(atoms[number]).all():
-            require_finite(atoms[number], _atom_label(spec, number), atom, rows)
-    observed = None
-    if response:
-        observed = evaluate(spec.response, rows.inputs, spec, size)
-        require_finite(observed, spec.response_label, spec.response, rows)
-    codes = tuple([factor_codes(f.expression, f.levels, rows, spec) for f in spec.factors])
+            rows.finite(atom, _atom_label(spec, number), atoms[number])
+    observed = rows.finite(spec.response, spec.response_label) if response else None
+    codes = tuple([_codes(factor, rows) for factor in spec.factors])
     for cause, inside in empty_cells(spec, codes):
         raise DataError(
             f"{cause} in {rows_named(rows.index, inside)}. "
@@ -107,13 +103,9 @@ def assemble(spec: Spec, inputs: Mapping[str, np.ndarray], size: int = 1) -> Blo
     `size` counts the rows of a model that has no inputs.
     """
     size = next(map(len, inputs.values()), size)
-    rows = EncodedRows(dict(inputs), pd.RangeIndex.from_range(range(size)))
-    return Block(
-        size,
-        rows.inputs,
-        evaluate_all(spec.atoms, inputs, spec, size),
-        tuple([factor_codes(f.expression, f.levels, rows, spec) for f in spec.factors]),
-    )
+    rows = EncodedRows(dict(inputs), pd.RangeIndex.from_range(range(size)), spec)
+    atoms = rows.evaluate(*spec.atoms)
+    return Block(size, rows.inputs, atoms, tuple([_codes(factor, rows) for factor in spec.factors]))
 
 
 def raw_matrix(spec: Spec, block: Block) -> np.ndarray:
@@ -133,7 +125,8 @@ def _polynomial_values(polynomial: Polynomial, block: Block) -> Any:
     if len(polynomial) > 1 and block.size:
         atoms = {atom for monomial, _ in polynomial for atom, _ in monomial}
         shifts = {atom: float(np.sort(block.atoms[atom])[block.size // 2]) for atom in atoms}
-        polynomial = shifted(polynomial, shifts)
+        shifted = recentre({(monomial, ()): value for monomial, value in polynomial}, shifts)
+        polynomial = tuple(sorted((monomial, value) for (monomial, _), value in shifted.items()))
     total = 0.0
     for monomial, coefficient in polynomial:
         term: Any = float(coefficient)
@@ -143,25 +136,19 @@ def _polynomial_values(polynomial: Polynomial, block: Block) -> Any:
     return total
 
 
-def encode_inputs(inputs: Sequence[Input], part: Partition) -> EncodedRows:
-    index = part.index
-    return EncodedRows(
-        {c.name: encode_column(c, part.columns[c.name], index) for c in inputs}, index
-    )
+def _encoded(spec: Spec, inputs: Sequence[Input], part: Partition) -> EncodedRows:
+    values = {c.name: encode_column(c, part.columns[c.name], part.index) for c in inputs}
+    return EncodedRows(values, part.index, spec)
 
 
-def factor_codes(
-    factor: Expression, levels: Sequence[Level], rows: EncodedRows, scope: Spec
-) -> np.ndarray:
+def _codes(factor: Factor, rows: EncodedRows) -> np.ndarray:
     """Return each row's place among a factor's levels."""
-    values = evaluate(factor, rows.inputs, scope, len(rows.index))
-    if isinstance(factor, Variable) and any(
-        c.levels for c in scope.inputs if c.name == factor.name
-    ):
-        return values.astype(np.intp, copy=False)
-    name = f"the category made from {listing(variables(factor))}"
-    codes, found = pd.factorize(require_finite(values, name.capitalize(), factor, rows))
-    return recode(", ".join(variables(factor)), codes, found.tolist(), levels, rows.index)
+    expression, names = factor.expression, variables(factor.expression)
+    if type(expression) is Variable and any(c.levels for c in rows.scope.inputs if c.name in names):
+        return rows.inputs[expression.name].astype(np.intp, copy=False)
+    label = f"the category made from {listing(names)}".capitalize()
+    codes, found = pd.factorize(rows.finite(expression, label))
+    return recode(", ".join(names), codes, found.tolist(), factor.levels, rows.index)
 
 
 def _atom_label(spec: Spec, atom: int) -> str:

@@ -59,7 +59,7 @@ def evaluate_all(
     """Evaluate several expressions, the columns of a spline basis in one call."""
     values: list[np.ndarray] = []
     for basis, run in groupby(expressions, lambda e: type(e) is Spline and replace(e, column=0)):
-        if basis:
+        if isinstance(basis, Spline):
             x = evaluate(basis.arguments[0], inputs, spec, size)
             values += list(basis_values(cast(tuple[Spline, ...], tuple(run)), x))
         else:

@@ -140,24 +140,6 @@ def multiply(factors: Sequence[Polynomial], label: str) -> Polynomial:
     return _from_ring(product, atoms)
 
 
-def shifted(polynomial: Polynomial, shifts: dict[int, float]) -> Polynomial:
-    """Rewrite a polynomial in powers of (atom - shift), exactly."""
-    for atom, shift in shifts.items():
-        terms: dict[Monomial, Fraction] = {}
-        for monomial, value in polynomial:
-            power = dict(monomial).get(atom, 0)
-            for k in range(power + 1):
-                lower = tuple((a, k if a == atom else p) for a, p in monomial if a != atom or k)
-                share = value * math.comb(power, k) * Fraction(shift) ** (power - k)
-                terms[lower] = terms.get(lower, 0) + share
-        polynomial = _ordered(terms)
-    return polynomial
-
-
-def _ordered(terms: dict[Monomial, Fraction]) -> Polynomial:
-    return tuple(sorted(term for term in terms.items() if term[1]))
-
-
 def _from_ring(element: Any, atoms: Sequence[int]) -> Polynomial:
     """Return a SymPy polynomial, whose generators stand for `atoms`, as plain data."""
     terms = []

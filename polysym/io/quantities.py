@@ -14,8 +14,8 @@ def unit_of(given: Any) -> str | None:
     """Return the unit of a column or of one value, as text that its library can read again."""
     if type(given) in _BARE or isinstance(given, pd.Series | pd.Index):
         return None
-    if _is_list_of_quantities(given):
-        return unit_of(given[0])
+    if isinstance(given, list | tuple):
+        return unit_of(given[0]) if given else None
     if hasattr(type(given), "magnitude") and hasattr(given, "units"):
         return format(given.units, "D")
     unit: Any = getattr(given, "unit", None)
@@ -41,7 +41,3 @@ def magnitudes(name: str, given: Any, unit: str | None = None) -> Any:
     bare = given.magnitude if hasattr(type(given), "magnitude") else given.value
     bare = getattr(bare, "unmasked", bare)
     return bare if mask is None else np.ma.array(bare, mask=mask)
-
-
-def _is_list_of_quantities(given: Any) -> bool:
-    return isinstance(given, list | tuple) and bool(given) and unit_of(given[0]) is not None

@@ -7,6 +7,7 @@ from polysym.design.rows import Block
 from polysym.errors import advice
 from polysym.inference.solution import Solution
 from polysym.io.missing_codes import ColumnEnds, could_be_code
+from polysym.io.options import option
 
 
 def missing_codes(solution: Solution, block: Block, whole: bool) -> list[Finding]:
@@ -21,8 +22,6 @@ def missing_codes(solution: Solution, block: Block, whole: bool) -> list[Finding
         if not whole:
             ends.add(np.setdiff1d(extremes, values))
         for suspect in ends.suspects():
-            from polysym.io.options import option  # loads Arrow, which a table does not need
-
             found.append(
                 Finding(
                     "missing_code",

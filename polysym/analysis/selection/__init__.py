@@ -127,13 +127,13 @@ def _check_criterion(request: Request) -> None:
 def _highest_possible(prepared: Preparer, degrees: list[int]) -> tuple[Design, list[int]]:
     """Prepare at the highest degree that is within the limit on terms."""
     try:
-        return prepared(degree=degrees[-1], check_estimable=False), degrees
+        return prepared(degree=degrees[-1], check_support=False), degrees
     except LimitError:
         if len(degrees) == 1:
             raise
     except FormulaError:
         # If the formula is at fault at any degree, this says how.
-        spec = prepared(degree=None, check_estimable=False).spec
+        spec = prepared(degree=None, check_support=False).spec
         raise FormulaError(
             f"select_degree raises a formula's bare numeric variables to each degree, and "
             f"{spec.formula!r} has none. {_WRITE_BARE} To try powers of a function such as "

@@ -1,7 +1,7 @@
 """Checks of what a formula's expressions give on the rows."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,7 +17,7 @@ from polysym.algebra.expression import (
     walk,
 )
 from polysym.errors import DataError, FormulaError, listing
-from polysym.formula.evaluate import Scope, evaluate, level_code
+from polysym.formula.evaluate import Scope, evaluate, evaluate_all, level_code
 from polysym.formula.plan import Plan
 from polysym.formula.spec import Input, Spec
 from polysym.io.tables import rows_named
@@ -30,36 +30,32 @@ class EncodedRows(NamedTuple):
 
     inputs: dict[str, np.ndarray]
     index: pd.Index
+    scope: Spec | Scope
 
+    def evaluate(self, *expressions: Expression) -> tuple[np.ndarray, ...]:
+        return evaluate_all(expressions, self.inputs, self.scope, len(self.index))
 
-def require_finite(
-    values: np.ndarray, label: str, expression: Expression, rows: EncodedRows
-) -> np.ndarray:
-    """Return the values, or name the rows where they are not finite."""
-    bad = ~np.isfinite(values)
-    if not bad.any():
-        return values
-    where = rows_named(rows.index, bad)
-    if isinstance(expression, Variable):
+    def finite(self, expression: Expression, label: str, values: Any = None) -> np.ndarray:
+        """Return an expression's values, or name the rows where they are not finite."""
+        values = self.evaluate(expression)[0] if values is None else values
+        bad = ~np.isfinite(values)
+        if not bad.any():
+            return values
+        where = rows_named(self.index, bad)
+        if isinstance(expression, Variable):
+            raise DataError(
+                f"{expression.name!r} is infinite in {where}. Only finite values can be used: "
+                "correct them, or make them missing."
+            )
+        causes = [f"{n!r} is {self.inputs[n][bad][0]:g}" for n in variables(expression)]
         raise DataError(
-            f"{expression.name!r} is infinite in {where}. Only finite values can be used: "
-            "correct them, or make them missing."
+            f"{label} is not a finite number in {where}"
+            + (f" (in the first, {' and '.join(causes[:3])})" if causes else "")
+            + ". Remove those rows, or use a function that is defined there."
         )
-    causes = [f"{n!r} is {rows.inputs[n][bad][0]:g}" for n in variables(expression)]
-    raise DataError(
-        f"{label} is not a finite number in {where}"
-        + (f" (in the first, {' and '.join(causes[:3])})" if causes else "")
-        + ". Remove those rows, or use a function that is defined there."
-    )
 
-
-def evaluate_weights(
-    expression: Expression, label: str, rows: EncodedRows, scope: Spec | Scope
-) -> np.ndarray:
-    values = evaluate(expression, rows.inputs, scope, len(rows.index))
-    return check_weights(
-        require_finite(values, f"The weight {label}", expression, rows), rows.index
-    )
+    def weights(self, expression: Expression, label: str | None) -> np.ndarray:
+        return check_weights(self.finite(expression, f"The weight {label}"), self.index)
 
 
 def check_weights(values: np.ndarray, index: pd.Index) -> np.ndarray:
@@ -78,8 +74,19 @@ def check_comparisons(transforms: Sequence[Call | UserCall], inputs: Sequence[In
         match node:
             case Call(function, (Variable(name), Text(text))):
                 column = next(column for column in inputs if column.name == name)
-                if not column.clock:
-                    _check_level(column, function, text)
+                if column.clock:
+                    continue
+                if column.levels is None or function not in ("equal", "not_equal"):
+                    raise FormulaError(
+                        f"{name!r} cannot be compared with the text {text!r} in this way. "
+                        "Categories take == and !=, and numbers are compared with numbers, "
+                        "without quotes."
+                    )
+                if level_code(column, text) < 0:
+                    raise DataError(
+                        f"{name!r} is never {text!r} in the fitted rows. "
+                        f"Compare it with {listing(column.levels, 'or', 12)}."
+                    )
 
 
 def check_units(plan: Plan, units: Mapping[str, str]) -> None:
@@ -97,28 +104,14 @@ def check_units(plan: Plan, units: Mapping[str, str]) -> None:
                     )
 
 
-def _check_level(column: Input, function: str, text: str) -> None:
-    if column.levels is None or function not in ("equal", "not_equal"):
-        raise FormulaError(
-            f"{column.name!r} cannot be compared with the text {text!r} in this way. Categories "
-            "take == and !=, and numbers are compared with numbers, without quotes."
-        )
-    if level_code(column, text) < 0:
-        raise DataError(
-            f"{column.name!r} is never {text!r} in the fitted rows. "
-            f"Compare it with {listing(column.levels, 'or', 12)}."
-        )
-
-
-def check_row_wise(node: UserCall, part: EncodedRows, scope: Scope) -> None:
+def check_row_wise(node: UserCall, part: EncodedRows) -> None:
     """Refuse a function whose answer for a row changes with the rows around it."""
-    size = len(part.index)
-    whole = evaluate(node, part.inputs, scope, size)
+    size, (whole,) = len(part.index), part.evaluate(node)
     scale = np.abs(whole[np.isfinite(whole)]).max(initial=0)
     for rows in ([0], [size // 2], [size - 1], np.arange(size - 1, -1, -(size // 50 + 2))):
         inputs = {name: values[rows] for name, values in part.inputs.items()}
         try:
-            alone = evaluate(node, inputs, scope, len(rows))
+            alone = evaluate(node, inputs, part.scope, len(rows))
         except FormulaError:
             alone = np.full(len(rows), np.inf)
         if not np.allclose(alone, whole[rows], rtol=1e-9, atol=1e-12 * scale, equal_nan=True):

@@ -14,22 +14,17 @@ import pandas as pd
 
 from polysym.algebra.expression import Expression, Variable
 from polysym.design.encoding import encode_column
-from polysym.design.passes.checks import (
-    EncodedRows,
-    check_weights,
-    evaluate_weights,
-    require_finite,
-)
+from polysym.design.passes.checks import EncodedRows, check_weights
 from polysym.design.passes.partitions import CLUSTERS, WEIGHTS, Partition
 from polysym.design.passes.transforms import TransformState
 from polysym.design.rows import Block
 from polysym.errors import DataError
-from polysym.formula.evaluate import Scope, evaluate_all
+from polysym.formula.evaluate import Scope
 from polysym.formula.layout import TermLayout
 from polysym.formula.spec import Input, Level
 from polysym.io.columns import TEMPORAL, TypedColumn, measure
 
-CHECKED_WEIGHTS: Any = ("weighed",)  # the key of the weights once they are checked and none is zero
+CHECKED_WEIGHTS: Any = ("checked",)  # the key of the weights once they are checked and none is zero
 
 
 class ColumnKeys(NamedTuple):
@@ -62,14 +57,14 @@ def awaits_clocks(part: Partition) -> bool:
     return not {raw.kind for raw in part.columns.values()}.isdisjoint(TEMPORAL)
 
 
-def local_view(state: TransformState, part: Partition) -> tuple[EncodedRows, Scope]:
+def local_view(state: TransformState, part: Partition) -> EncodedRows:
     """Return what evaluates expressions on a partition, in its own codes."""
     plan, columns = state.plan, part.columns
-    rows = EncodedRows({name: columns[name].values for name in plan.roles}, part.index)
+    values = {name: columns[name].values for name in plan.roles}
     inputs: tuple[Input, ...] = ()
     if plan.transforms or plan.weight_transforms:  # only a comparison with text looks at the levels
         inputs = tuple(Input(name, tuple(columns[name].labels)) for name in plan.roles)
-    return rows, Scope(inputs, state.functions)
+    return EncodedRows(values, part.index, Scope(inputs, state.functions))
 
 
 def derive(state: TransformState, part: Partition) -> Partition:
@@ -95,9 +90,7 @@ def derive(state: TransformState, part: Partition) -> Partition:
 def _with_weights(state: TransformState, part: Partition) -> Partition:
     columns = dict(part.columns)
     if expression := state.weights:
-        weights = evaluate_weights(
-            expression, state.plan.weights_text or "", *local_view(state, part)
-        )
+        weights = local_view(state, part).weights(expression, state.plan.weights_text)
     elif WEIGHTS in columns:
         weights = check_weights(columns.pop(WEIGHTS).values, part.index)
     else:
@@ -107,31 +100,27 @@ def _with_weights(state: TransformState, part: Partition) -> Partition:
 
 
 def _with_atoms(state: TransformState, part: Partition) -> Partition:
-    columns = dict(part.columns)
+    columns, rows = dict(part.columns), local_view(state, part)
     for name in state.plan.roles:
         raw = columns[name]
         if raw.kind != "category":
             raw.extent = raw.extent or measure(raw.values)
             if not raw.extent.finite:
-                require_finite(raw.values, name, Variable(name), local_view(state, part)[0])
+                rows.finite(Variable(name), name)
     layout, response = layout_for(state, columns), state.plan.formula.response
     keys = keys_of(layout, columns)
-    factors = [key for key in keys.factors if key not in columns]
+    for key in keys.factors:
+        if key not in columns:
+            codes, labels = pd.factorize(rows.finite(key[1], key[0]))
+            columns[key] = TypedColumn("category", codes, labels=labels.tolist())
     numbers = dict(zip(keys.atoms, layout.atom_labels, strict=True))
     if response:
         numbers.setdefault(keys.response, response.label)
-    wanted = factors + [(label, key) for key, label in numbers.items() if key not in columns]
-    if wanted:
-        rows, scope = local_view(state, part)
-        computed = evaluate_all([each for _, each in wanted], rows.inputs, scope, len(part.index))
-        for n, ((label, expression), values) in enumerate(zip(wanted, computed, strict=True)):
-            if not (extent := measure(values)).finite:
-                require_finite(values, label, expression, rows)
-            if n < len(factors):
-                codes, labels = pd.factorize(values)
-                columns[label, expression] = TypedColumn("category", codes, labels=labels.tolist())
-            else:
-                columns[expression] = TypedColumn("number", values, None, extent)
+    wanted = [key for key in numbers if key not in columns]
+    for key, values in zip(wanted, rows.evaluate(*wanted), strict=True):
+        if not (extent := measure(values)).finite:
+            rows.finite(key, numbers[key], values)
+        columns[key] = TypedColumn("number", values, None, extent)
     return replace(part, columns=columns)
 
 

@@ -14,7 +14,7 @@ from polysym.design.encoding import choose_clock
 from polysym.design.passes.partitions import CLUSTERS, Partition
 from polysym.errors import DataError
 from polysym.formula import limits
-from polysym.formula.spec import Clock, Input, Level, label_number
+from polysym.formula.spec import Clock, Level, label_number
 from polysym.io import zones
 from polysym.io.columns import TEMPORAL
 
@@ -94,26 +94,14 @@ def combine_columns(name: str, left: ColumnSummary, right: ColumnSummary) -> Col
 
 def levels_of(summary: ColumnSummary) -> tuple[Level, ...]:
     """Return the levels that occur, sorted unless the user declared their order."""
-    levels = list(compress(summary.levels or {}, (summary.levels or {}).values()))
+    if not summary.levels:
+        return ()
+    levels = list(compress(summary.levels, summary.levels.values()))
     if not summary.ordered:
         levels.sort(key=lambda v: (type(v) is str, v))
         if all(label_number(level) is not None for level in levels):  # "9" comes before "10"
             levels.sort(key=lambda v: label_number(v) or 0.0)
     return tuple(levels)
-
-
-def describe_inputs(
-    summaries: ColumnSummaries, names: Iterable[str], clocks: Mapping[str, Clock]
-) -> tuple[Input, ...]:
-    """Fix each column's levels or clock."""
-    return tuple(
-        [
-            Input(
-                n, None if summaries[n].levels is None else levels_of(summaries[n]), clocks.get(n)
-            )
-            for n in names
-        ]
-    )
 
 
 def decide_clocks(

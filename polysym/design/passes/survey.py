@@ -68,8 +68,7 @@ def summarise_pass(state: TransformState, part: Partition) -> PassSummary:
     moments = profile = None
     if size and not awaits_clocks(part):
         if state.requests:
-            rows, scope = local_view(state, part)
-            moments = {request: moments_of(request, rows, scope) for request in state.requests}
+            moments = moments_of(state.requests, local_view(state, part))
         else:
             if state.functions:
                 _check_functions(state, part)
@@ -98,7 +97,7 @@ def _check_functions(state: TransformState, part: Partition) -> None:
         for node in transforms:
             if isinstance(node, UserCall):
                 arguments = tuple(freeze(argument, constants) for argument in node.arguments)
-                check_row_wise(UserCall(node.function, arguments), *local_view(state, part))
+                check_row_wise(UserCall(node.function, arguments), local_view(state, part))
 
 
 def _profile(state: TransformState, columns: Mapping[Any, TypedColumn], size: int) -> Profile:

@@ -21,10 +21,9 @@ from polysym.algebra.expression import (
     walk,
 )
 from polysym.design.encoding import to_numbers
-from polysym.design.passes.checks import EncodedRows, require_finite
+from polysym.design.passes.checks import EncodedRows
 from polysym.errors import DataError, LimitError
 from polysym.formula import limits
-from polysym.formula.evaluate import Scope, evaluate
 from polysym.formula.interpret import AGGREGATES
 from polysym.formula.layout import TermLayout, freeze, lay_out
 from polysym.formula.plan import Plan
@@ -35,7 +34,7 @@ Transforms = Sequence[Call | UserCall]
 Constants = Mapping[Expression, Expression]
 
 
-class Request(NamedTuple):
+class MomentRequest(NamedTuple):
     """A request for an expression's moments. With `refusal`, its values are wanted too."""
 
     expression: Expression
@@ -54,7 +53,7 @@ class Moments(NamedTuple):
     values: list[np.ndarray]
 
 
-MomentsByRequest = Mapping[Request, Moments]
+MomentsByRequest = Mapping[MomentRequest, Moments]
 
 
 class TransformState(NamedTuple):
@@ -67,7 +66,7 @@ class TransformState(NamedTuple):
     weight_constants: Constants  # learnt before rows of weight zero are dropped
     constants: Constants
     splines: Mapping[int, tuple[Spline, ...]]  # by place in `plan.parts`
-    requests: tuple[Request, ...] = ()
+    requests: tuple[MomentRequest, ...] = ()
     weights_known: bool = True  # if not, the requests are those of the weights
 
     @property
@@ -79,13 +78,7 @@ class TransformState(NamedTuple):
         return lay_out(self.plan, self.degree, categorical, tuple(self.constants.items()), splines)
 
 
-def initial_state(
-    plan: Plan, degree: int | None, functions: Mapping[str, Callable[..., Any]]
-) -> TransformState:
-    return _with_requests(TransformState(plan, degree, functions, {}, {}, {}, {}))
-
-
-def _with_requests(state: TransformState) -> TransformState:
+def with_requests(state: TransformState) -> TransformState:
     """Request all that can be learnt next."""
     plan = state.plan
     if requests := [
@@ -106,14 +99,14 @@ def with_clocks(state: TransformState, clocks: Mapping[str, Clock]) -> Transform
             case Call(function, (Variable(name), Text(text))) if name in clocks:
                 moment = to_numbers(Input(name, clock=clocks[name]), text)[0]
                 dates[node] = Call(function, (Variable(name), Number(float(moment))))
-    return _with_requests(state._replace(clocks=clocks, constants=dates, weight_constants=dates))
+    return with_requests(state._replace(clocks=clocks, constants=dates, weight_constants=dates))
 
 
 def with_moments(state: TransformState, moments: MomentsByRequest) -> TransformState:
     plan = state.plan
     if not state.weights_known:
         constants = _aggregates(plan.weight_transforms, state.weight_constants, moments)
-        return _with_requests(state._replace(weight_constants=constants))
+        return with_requests(state._replace(weight_constants=constants))
     splines = dict(state.splines)
     for n, requests in _spline_requests(state):
         if n in splines:
@@ -129,12 +122,16 @@ def with_moments(state: TransformState, moments: MomentsByRequest) -> TransformS
                 f"{part.label} cannot be built: {error}. Lower df, or move the knots or bounds."
             ) from None
     constants = _aggregates(plan.transforms, state.constants, moments)
-    return _with_requests(state._replace(constants=constants, splines=splines))
+    return with_requests(state._replace(constants=constants, splines=splines))
 
 
-def moments_of(request: Request, rows: EncodedRows, scope: Scope) -> Moments:
-    values = evaluate(request.expression, rows.inputs, scope, len(rows.index))
-    require_finite(values, request.label, request.expression, rows)
+def moments_of(requests: Sequence[MomentRequest], rows: EncodedRows) -> MomentsByRequest:
+    computed = rows.evaluate(*(request.expression for request in requests))
+    return {r: _moments(r, rows, values) for r, values in zip(requests, computed, strict=True)}
+
+
+def _moments(request: MomentRequest, rows: EncodedRows, values: np.ndarray) -> Moments:
+    rows.finite(request.expression, request.label, values)
     low, high = float(values.min()), float(values.max())
     with np.errstate(all="ignore"):
         mean = min(max(float(values.mean()), low), high)  # exact for a constant
@@ -142,7 +139,7 @@ def moments_of(request: Request, rows: EncodedRows, scope: Scope) -> Moments:
     return Moments(len(values), mean, squares, low, high, [values] if request.refusal else [])
 
 
-def combine_moments(request: Request, a: Moments, b: Moments) -> Moments:
+def combine_moments(request: MomentRequest, a: Moments, b: Moments) -> Moments:
     rows, gap = a.rows + b.rows, b.mean - a.mean
     if request.refusal and rows > limits.GATHERED:
         raise LimitError(request.refusal)
@@ -170,7 +167,7 @@ def _refusal(subject: str, cure: str) -> str:
 
 def _aggregate_requests(
     transforms: Transforms, constants: Constants
-) -> Iterator[tuple[Any, Request]]:
+) -> Iterator[tuple[Any, MomentRequest]]:
     for node in transforms:
         if _is_aggregate(node) and node not in constants:
             argument, *options = (_ready(each, constants) for each in node.arguments)
@@ -178,21 +175,21 @@ def _aggregate_requests(
                 refusal = None
                 if node.function == "quantile":
                     refusal = _refusal("A median or quantile", "Write its value in the formula")
-                yield node, Request(argument, f"The argument of {node.function}()", refusal)
+                yield node, MomentRequest(argument, f"The argument of {node.function}()", refusal)
 
 
-def _spline_requests(state: TransformState) -> Iterator[tuple[int, list[Request]]]:
+def _spline_requests(state: TransformState) -> Iterator[tuple[int, list[MomentRequest]]]:
     for n, part in enumerate(state.plan.parts):
         if not part.spline:
             continue
         if n in state.splines:
             if part.spline.centred and state.splines[n][0].constraint is None:
-                yield n, [Request(column, part.label) for column in state.splines[n]]
+                yield n, [MomentRequest(column, part.label) for column in state.splines[n]]
         elif argument := _ready(part.expression, state.constants):
             refusal = None
             if part.spline.needs_quantiles:
                 refusal = _refusal(f"Placing the knots of {part.label}", "Give knots=[...] for df")
-            yield n, [Request(argument, part.label, refusal)]
+            yield n, [MomentRequest(argument, part.label, refusal)]
 
 
 def _aggregates(

@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 
 from polysym.errors import DataError
 from polysym.io.files.location import Location
-from polysym.io.files.source import Batch, Batches, Parse
+from polysym.io.files.source import Batch, Batches, FileSource, Parse
 from polysym.io.text.convert import Misfit, label_numbers
 from polysym.io.text.evidence import Convention
 
@@ -25,13 +25,8 @@ _LOGS = [
 ]
 
 
-class ParquetSource:
+class ParquetSource(FileSource):
     """Parquet data. Folders named like `site=A` add a column, as in Hive's layout."""
-
-    sample: list[list[str]] | None = None
-    delimiter: str | None = None
-    encoding_assumed = False
-    hint = ""
 
     def __init__(self, location: Location) -> None:
         self._name = location.name

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import pyarrow as pa
 
@@ -35,15 +35,16 @@ class Batch:
 Batches = Generator[Batch, None, None]
 
 
-class FileSource(Protocol):
+class FileSource:
     """A text file, a sheet or Parquet data."""
 
     header: list[str]  # "" for a column that is no part of the table
     # The first rows as text, whatever the size of a batch. None if the file stores types.
-    sample: list[list[str]] | None
-    delimiter: str | None
-    encoding_assumed: bool
-    hint: str  # to end a message that a column was not found
+    sample: list[list[str]] | None = None
+    delimiter: str | None = None
+    encoding_assumed = False
+    hint = ""  # to end a message that a column was not found
 
     def batches(self, positions: Sequence[int], parse: Parse | None = None) -> Batches:
         """Yield the columns at `positions`. Those in `parse` may come as numbers, not text."""
+        raise NotImplementedError

@@ -64,7 +64,7 @@ class FileTable:
     def __init__(self, location: Location, source: FileSource, options: FileOptions) -> None:
         self._location, self._source, self._options = location, source, options
         self.header = list(filter(None, source.header))
-        self.hint = source.hint  # to end a message that a column was not found
+        self.hint = source.hint
         self._conventions: dict[int, Convention] = {}
         self._surveyed: set[int] = set()
         self._labels: dict[int, bool] = {}  # whether each is compared with text

@@ -24,7 +24,7 @@ import pyarrow.csv
 from polysym.errors import DataError, LimitError, advice
 from polysym.io.files import layout, total_rows
 from polysym.io.files.location import Location
-from polysym.io.files.source import Batch, Batches, Parse, Row
+from polysym.io.files.source import Batch, Batches, FileSource, Parse, Row
 from polysym.io.options import NAMES, FileOptions, assumed_encoding, option
 from polysym.io.text.numbers import MISSING
 from polysym.threads import thread_pool
@@ -41,10 +41,8 @@ _ENCODINGS = ["utf_8", "cp1252"]
 _WIDE_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]  # a line break has a zero byte
 
 
-class TextSource:
+class TextSource(FileSource):
     """A CSV, TSV or space-aligned file."""
-
-    delimiter: str | None
 
     def __init__(self, location: Location, options: FileOptions) -> None:
         self._location, self._options, self._name = location, options, location.name
@@ -66,7 +64,7 @@ class TextSource:
         if self.delimiter == " " and not options.header_row:
             layout.check_heading(io.StringIO(text, newline=None), self._layout, self._name)
         self.header = self._layout.names
-        self.sample: list[list[str]] | None = self._layout.sample
+        self.sample = self._layout.sample
         hashed = sum(cells[0].startswith("#") for cells in self._layout.sample)
         # Where most rows start so, as with the labels #1, #2 and #3, none is a comment.
         self._hash_is_rare = not options.comment and 2 * hashed <= len(self._layout.sample)

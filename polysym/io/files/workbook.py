@@ -15,7 +15,7 @@ import pyarrow as pa
 from polysym.errors import DataError, LimitError, advice, listing, require
 from polysym.io.files import layout, total_rows
 from polysym.io.files.location import Location
-from polysym.io.files.source import Batch, Batches, Parse, Row
+from polysym.io.files.source import Batch, Batches, FileSource, Parse, Row
 from polysym.io.options import FileOptions, option
 from polysym.io.text import numbers
 
@@ -24,12 +24,8 @@ MAX_CELLS = 50_000_000
 Merged = list[tuple[tuple[int, int], tuple[int, int]]]  # first and last (row, column), from 0
 
 
-class WorkbookSource:
+class WorkbookSource(FileSource):
     """An xlsx, xls, xlsb or ods file."""
-
-    delimiter: str | None = None
-    encoding_assumed = False
-    hint = ""
 
     def __init__(self, location: Location, options: FileOptions) -> None:
         sheet, grid, merged = _choose_sheet(location, options.sheet)
@@ -49,9 +45,7 @@ class WorkbookSource:
         _fill_merged(rows[:end], merged)
         self._rows = list(total_rows.observations(rows[:end], found, self._name, options))
         self.header = found.names
-        self.sample: list[list[str]] | None = [
-            row.cells for row in self._rows[: layout.SAMPLE_ROWS]
-        ]
+        self.sample = [row.cells for row in self._rows[: layout.SAMPLE_ROWS]]
 
     def batches(self, positions: Sequence[int], parse: Parse | None = None) -> Batches:
         rows = self._rows
