@@ -86,9 +86,9 @@ def _reads_a_table(command: Callable[..., None]) -> Callable[..., None]:
                 command(table, **options)
             except PolysymError as error:
                 failure = _BadOption if isinstance(error, OptionError) else click.ClickException
-                raise failure(with_flags(str(error))) from None
-        for message in dict.fromkeys(str(warning.message) for warning in caught):
-            click.echo(f"Warning: {with_flags(message)}", err=True)
+                raise failure(with_flags(error)) from None
+        for message in dict.fromkeys(with_flags(warning.message) for warning in caught):
+            click.echo(f"Warning: {message}", err=True)
 
     for option in reversed(_FILE_OPTIONS.values()):
         run = option(run)

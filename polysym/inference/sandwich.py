@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 
 from polysym.design.rows import Block, Rows
-from polysym.errors import DataError
+from polysym.errors import DataError, advice, hint
 from polysym.inference.covariances import VANISHING, Covariance
 from polysym.inference.scores import Scorer
 from polysym.inference.solution import Solution
@@ -44,7 +44,7 @@ def with_covariance(
         raise DataError(
             "Robust errors are undefined here: the model fits each cluster's own mean, so no "
             "variation between clusters is left to measure. Cluster by a finer column, so that "
-            'each group has several clusters, or use cov="HC3".'
+            + advice("each group has several clusters, or use {}.", hint("cov", "HC3"))
         )
     nested = None if solution.is_perfect else _nested(solution, rows, scorer, sandwich)
     if nested is not None:

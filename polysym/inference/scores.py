@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from polysym.design.rows import Block
-from polysym.errors import DataError
+from polysym.errors import DataError, advice, hint
 from polysym.solve.reduction import inner_products, pieces
 
 NO_SLACK = 1e-10  # a leverage this near to 1 is 1
@@ -25,7 +25,8 @@ def by_own_row(scorer: Scorer, kind: str, piece: Block) -> np.ndarray:
             raise DataError(
                 f"{kind} errors are undefined here: fitted row {piece.start + row + 1:,} has "
                 "leverage 1, so the model passes through it whatever its value. It is alone in its "
-                'group, or far from the other rows. Drop or regroup it, or use cov="HC1".'
+                "group, or far from the other rows. "
+                + advice("Drop or regroup it, or use {}.", hint("cov", "HC1"))
             )
         residuals /= slack if HC_POWERS[kind] == 2 else np.sqrt(slack)
     columns *= residuals

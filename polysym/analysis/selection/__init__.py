@@ -14,7 +14,16 @@ from polysym.analysis.selection.candidates import TOO_MANY_TERMS, fit_candidates
 from polysym.analysis.selection.holdout import split
 from polysym.analysis.selection.table import degree_table, replicates
 from polysym.design.rows import Design
-from polysym.errors import DataError, FormulaError, LimitError, OptionError, check_choice
+from polysym.errors import (
+    DataError,
+    FormulaError,
+    LimitError,
+    OptionError,
+    advice,
+    check_choice,
+    hint,
+    in_python,
+)
 from polysym.estimators.estimator import Estimator
 from polysym.formula import limits
 from polysym.formula.spec import Spec
@@ -24,7 +33,9 @@ from polysym.solve.folds import make_folds
 
 # `design.prepare.prepare`, with everything bound but `degree` and `check_support`.
 Preparer = Callable[..., Design]
-_WRITE_BARE = 'Write the variable alone, as in "y ~ x", and give the degrees to try in degrees=.'
+_SELECT = hint("degree", "auto", "select_degree")
+_DEGREES = in_python(", and give the degrees to try in degrees=")
+_WRITE_BARE = advice('Write the variable alone, as in "y ~ x"{}.', _DEGREES)
 
 
 @dataclass(frozen=True)
@@ -135,9 +146,9 @@ def _highest_possible(prepared: Preparer, degrees: list[int]) -> tuple[Design, l
         # If the formula is at fault at any degree, this says how.
         spec = prepared(degree=None, check_support=False).spec
         raise FormulaError(
-            f"select_degree raises a formula's bare numeric variables to each degree, and "
-            f"{spec.formula!r} has none. {_WRITE_BARE} To try powers of a function such as "
-            "log(x), make it a column."
+            advice("{} raises a formula's bare numeric variables to each degree, ", _SELECT)
+            + advice("and {} has none. {} ", repr(spec.formula), _WRITE_BARE)
+            + "To try powers of a function such as log(x), make it a column."
         ) from None
     return _highest_possible(prepared, degrees[:-1])
 
@@ -149,6 +160,6 @@ def _refuse_written_powers(spec: Spec) -> None:
         powers = (pair for monomial, _ in column.polynomial for pair in monomial)
         if not column.generated and any(k > 1 and atom in raised for atom, k in powers):
             raise FormulaError(
-                f"select_degree adds the powers itself, and {column.term!r} would stay in the "
-                f"model at every degree. {_WRITE_BARE}"
+                advice("{} adds the powers itself, and {} would ", _SELECT, repr(column.term))
+                + advice("stay in the model at every degree. {}", _WRITE_BARE)
             )
