@@ -9,7 +9,7 @@ import pandas as pd
 
 from polysym.basis.working import Basis
 from polysym.design.rows import Block, Rows
-from polysym.errors import AssumptionWarning, check_alpha, warn
+from polysym.errors import AssumptionWarning, advice, check_alpha, hint, warn
 from polysym.inference.linear import t_tests
 from polysym.inference.solution import Solution
 from polysym.solve.reduction import by_row, sweep
@@ -63,9 +63,10 @@ def warn_of_scatter(solution: Solution, answer: str) -> None:
     if solution.cov.robust:
         spread = "inversely proportional to the weights" if solution.spec.weights_label else "equal"
         warn(
-            f"With cov=, {answer} still assume independent errors whose variances are {spread}: "
+            advice("With {}, {} still assume independent errors ", hint("cov"), answer)
+            + f"whose variances are {spread}: "
             "a robust covariance describes the coefficients, not the scatter of an observation. "
-            "If the scatter varies, model it with weights=.",
+            + advice("If the scatter varies, model it with {}.", hint("weights")),
             AssumptionWarning,
         )
 
