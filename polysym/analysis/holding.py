@@ -12,6 +12,7 @@ import pandas as pd
 from polysym.algebra.expression import Call, Expression, Number, Variable
 from polysym.analysis.outside_text import FAR_OFF, range_text
 from polysym.analysis.support import Support
+from polysym.design.encoding import level_codes
 from polysym.design.replay import assemble, empty_cells, from_numbers, to_numbers
 from polysym.design.rows import Block
 from polysym.errors import ExtrapolationWarning, OptionError, listing, warn
@@ -19,7 +20,6 @@ from polysym.formula.evaluate import evaluate
 from polysym.formula.spec import Factor, Input, Spec
 from polysym.inference.solution import Solution
 from polysym.io.columns import as_level
-from polysym.io.convert import level_codes
 from polysym.io.quantities import magnitudes
 
 Held = dict[str, float]  # encoded as in a block: a number, or the code of a level
