@@ -238,3 +238,13 @@ def test_the_optimum_is_never_beaten_by_a_fitted_row(seed, tmp_path):
     within = live.surface().optimum(bounds={"a": (None, data.a.median())})
     assert within["fit"] >= live.fittedvalues[data.a <= data.a.median()].max() - 1e-9
     assert not within["extrapolated"]
+
+
+def test_an_area_across_a_hole_in_the_data_is_extrapolated():
+    random = np.random.default_rng(0)
+    x = np.concatenate([random.uniform(0, 1, 30), random.uniform(9, 10, 30)])
+    fit = ps.fit("y ~ poly(x, 3) + z", {"x": x, "z": random.random(60), "y": random.random(60)})
+    curve = fit.curve("x")
+    assert curve.value([0.4, 5, 9.5]).extrapolated.tolist() == [False, True, False]
+    assert curve.integral(0.4, [0.6, 9.5]).extrapolated.tolist() == [False, True]
+    assert not curve.difference(0.4, 9.5).extrapolated.item()

@@ -113,6 +113,8 @@ def _along_line(
             definition = inner(Variable(rate(name))) * _T
         case Call("power", (base, Number(exponent))):
             definition = inner(base) ** number(exponent)
+        case Call("exp", (exponent,)):  # bare, it cancels against its own derivatives exactly
+            return sympy.exp(inner(exponent))
         case Call("where", (test, a, b)):
             definition = _Where(inner(test), inner(a), inner(b))
         case Call("minimum" | "maximum" as name, (a, b)):  # at a tie, SymPy takes half of each

@@ -52,10 +52,13 @@ def between(
             f"There are {len(a)} starts and {len(b)} ends. Give one, or as many of each."
         )
     a, b = np.broadcast_arrays(a, b)
-    parts = {
-        group: _frame([s], _columns(family, estimate(s, a, b), alpha), {"start": a, "end": b})
-        for group, s in family.sections.items()
-    }
+    parts = {}
+    for group, s in family.sections.items():
+        part = _frame([s], _columns(family, estimate(s, a, b), alpha), {"start": a, "end": b})
+        if estimate is linear.integral:  # an area rests on every point, and may cross a hole
+            along = np.linspace(a, b, 65)[1:-1]
+            part["extrapolated"] |= np.any([s.outside(x) for x in along], axis=0)
+        parts[group] = part
     return family.stacked(parts)
 
 

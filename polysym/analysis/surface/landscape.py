@@ -182,6 +182,13 @@ class Landscape:
         with np.errstate(all="ignore"):
             return self.solution.basis.evaluate(self.block(self.natural(point)))[:, 0]
 
+    def gradient(self, point: np.ndarray) -> np.ndarray:
+        """Return `local(point).gradient` without the cost of the Hessian."""
+        if self.quadratic:
+            return self.local(point).gradient
+        with np.errstate(all="ignore"):
+            return self._rows(self._series(point, np.diag(self.half), 1)[1])
+
     def local(self, point: np.ndarray) -> Local:
         """Differentiate at a point. Rows are NaN where the model is undefined."""
         if not self.quadratic:
@@ -196,23 +203,26 @@ class Landscape:
 
     def _differentiated(self, point: np.ndarray) -> Local:
         # The curvature along two axes at once, less that along each, leaves a mixed derivative.
-        solution, count = self.solution, len(point)
-        axes, (first, second) = np.diag(self.half), np.triu_indices(count)
-        lines = np.vstack([axes, axes[first] + axes[second]])
-        at = self.held | dict(zip(self.names, self.natural(point), strict=True))
-        inputs = {name: np.full(len(lines), value) for name, value in at.items()}
-        direction = dict(zip(self.names, lines.T, strict=True))
-        numerical = partial(near_points, solution.spec, direction)
-        recipe = solution.basis.layout.recipe
-        values, slopes, bends = product_series(solution, recipe, inputs, direction, 2, numerical)
+        count, axes = len(point), np.diag(self.half)
+        first, second = np.triu_indices(count)
+        values, slopes, bends = self._series(point, [*axes, *axes[first] + axes[second]], 2)
         with np.errstate(all="ignore"):
             bends = bends[:, count:] + (bends[:, first] + bends[:, second]) * -1.0
-            rows = (values[:, :1], slopes[:, :count], bends)
-            (value,), gradient, upper = (rounded(solution.basis.mixed(part.T)) for part in rows)
-            undefined = 0 * value.sum()
-        hessian = np.empty((count, count, len(value)))
-        hessian[first, second] = hessian[second, first] = upper
-        return Local(value + undefined, gradient + undefined, hessian + undefined)
+            (value,), gradient, upper = map(self._rows, (values[:, :1], slopes[:, :count], bends))
+            hessian = np.empty((count, count, len(value)))
+            hessian[first, second] = hessian[second, first] = upper
+            return Local(*(rows + 0 * value.sum() for rows in (value, gradient, hessian)))
+
+    def _series(self, point: np.ndarray, lines: Any, order: int) -> list[Any]:
+        """Return the products' Taylor coefficients at a point, with a column for each line."""
+        solution, at = self.solution, dict(zip(self.names, self.natural(point), strict=True))
+        inputs = {name: np.full(len(lines), value) for name, value in (self.held | at).items()}
+        direction = dict(zip(self.names, np.transpose(lines), strict=True))
+        numerical, layout = partial(near_points, solution.spec, direction), solution.basis.layout
+        return product_series(solution, layout.recipe, inputs, direction, order, numerical)
+
+    def _rows(self, products: Any) -> np.ndarray:
+        return rounded(self.solution.basis.mixed(products.T))
 
     def scattered(self, count: int, low: Any = -1.0, high: Any = 1.0) -> np.ndarray:
         """Return points that fill a box. Over several decades, half are even in the logarithm."""

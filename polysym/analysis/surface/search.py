@@ -82,10 +82,10 @@ def best_in_box(
         points = np.vstack([points, sweep(rows, width, offered, best_of)])
 
     def room_slope(point: np.ndarray) -> np.ndarray:
-        local, whitener, reach = land.local(inset(point)), support.whitener, support.reach
+        point, whitener, reach = inset(point), support.whitener, support.reach
         assert reach is not None
-        row = local.value @ whitener
-        return -(local.gradient @ whitener) @ row / ((np.linalg.norm(row) or 1.0) * reach)
+        row = land.row(point) @ whitener
+        return -(land.gradient(point) @ whitener) @ row / ((np.linalg.norm(row) or 1.0) * reach)
 
     def inset(point: np.ndarray) -> np.ndarray:
         """A spline or a root has no slope at the very end of its domain."""
@@ -177,7 +177,7 @@ def steepest_path(land: Landscape, sign: float, distances: np.ndarray) -> np.nda
     """Return the best point at each coded distance from the centre: Hoerl's ridge analysis."""
     centre, stretch = land.scaled(land.centre), land.step / land.half
     centre, tangent = land.blended(centre[None])[0], land.tangent(stretch)
-    slope = sign * stretch * (land.local(centre).gradient @ land.coefficients) @ tangent
+    slope = sign * stretch * (land.gradient(centre) @ land.coefficients) @ tangent
     if land.degree is not None and land.degree <= 1 and np.abs(slope).max() <= land.rounding:
         raise ModelError("This surface is flat, so no direction is better than another.")
     ways = np.random.default_rng(0).normal(size=(_SCATTER // 4, len(slope)))
@@ -230,7 +230,7 @@ def _climb(
         return value if np.isfinite(value) else 1e6
 
     def slope(point: np.ndarray) -> np.ndarray:
-        return np.nan_to_num(land.local(inset(point)).gradient @ weights)
+        return np.nan_to_num(land.gradient(inset(point)) @ weights)
 
     ranked, summits = points[np.argsort(-heights, kind="stable")], []
     for start in apart(ranked, 0.2 * np.ptp(points, axis=0), starts):

@@ -115,7 +115,7 @@ def limits(land: Landscape, point: np.ndarray, alpha: float) -> np.ndarray:
     quantile, root = critical_value(alpha, land.solution.df_tests), land.solution.covariance_root
     if np.isnan(quantile):
         return np.full((3, len(point)), np.nan)
-    axes, noise = principal_axes(land, point), land.local(point).gradient @ root
+    axes, noise = principal_axes(land, point), land.gradient(point) @ root
     curved = np.abs(axes.values) > land.rounding
     bent = axes.vectors[:, curved]
     shifts = (bent / (2 * axes.values[curved])) @ bent.T @ noise
