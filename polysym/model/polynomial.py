@@ -69,12 +69,8 @@ class Polynomial(Printable):
     def _symbolic(self, keys: list[Key]) -> list[sympy.Expr]:
         return [term.xreplace(self._symbols) for term in super()._symbolic(keys)]
 
-    def _sympy_(self) -> sympy.Eq:
-        """For `sympy.sympify`: `y` equals `expr`, or `y_` if `y` is a variable."""
-        name = "y"
-        while any(column.name == name for column in self._printed.spec.inputs):
-            name += "_"
-        return sympy.Eq(sympy.Symbol(name), self.expr, evaluate=False)
+    def _sympy_(self) -> sympy.Expr:
+        return self.expr
 
     def __eq__(self, other: object) -> bool:
         return self.expr == other.expr if isinstance(other, Polynomial) else NotImplemented

@@ -94,14 +94,19 @@ def test_curves_derivatives_and_polynomials_are_equations_too(mixed):
         (curve.equation(form="factored"), "y", held),
         (curve.derivative(), "dy_dx", held.diff(x)),
         (curve.antiderivative(start=1), "integral_y", held.integrate((x, 1, x))),
-        (ps.Polynomial([3, 0, -1], form="factored"), "y", 3 * x**2 - 1),
     ]:
         found = sympy.sympify(equation)
         assert isinstance(found, sympy.Eq)
         assert found.lhs == sympy.Symbol(left)
         assert float(found.rhs.subs(x, 3)) == pytest.approx(float(right.subs(x, 3)), rel=1e-12)
         assert pickle.loads(pickle.dumps(equation)).latex() == equation.latex()
-    assert sympy.sympify(ps.Polynomial(y**2)) == sympy.Eq(sympy.Symbol("y_"), y**2)
+
+
+def test_a_written_polynomial_is_its_expression():
+    written = ps.Polynomial([2, -6, 4], form="factored")
+    assert sympy.sympify(written) == 2 * x**2 - 6 * x + 4
+    assert sympy.solve(written, x) == [1, 2]
+    assert pickle.loads(pickle.dumps(written)).latex() == written.latex()
 
 
 def test_the_symbolic_form_has_symbols_for_coefficients(small):
