@@ -88,12 +88,9 @@ class PolynomialRegressor(RegressorMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the polynomial. If the data cannot tell its terms apart, warn and fit anyway."""
-        if (
-            not isinstance(self.degree, Integral)
-            or isinstance(self.degree, bool)
-            or self.degree < 0
-        ):
-            raise OptionError(f"degree={self.degree!r} must be a whole number, 0 or more.")
+        degree = self.degree
+        if not isinstance(degree, Integral) or isinstance(degree, bool) or degree < 0:
+            raise OptionError(f"degree={degree!r} must be a whole number, 0 or more.")
         if not isinstance(self.interaction_only, bool | np.bool_):
             raise OptionError(f"interaction_only={self.interaction_only!r} must be True or False.")
         columns, categories = self._columns(X, reset=True)
@@ -114,10 +111,8 @@ class PolynomialRegressor(RegressorMixin, BaseEstimator):
 
         terms = [f"C({quote(name)})" for name in categories]
         if numeric:
-            options = f"degree={self.degree}" + ", interaction_only=True" * bool(
-                self.interaction_only
-            )
-            terms.append(f"poly({', '.join(map(quote, numeric))}, {options})")
+            only = ", interaction_only=True" if self.interaction_only else ""
+            terms.append(f"poly({', '.join(map(quote, numeric))}, degree={degree}{only})")
         formula = f"{quote(response)} ~ {' + '.join(terms)}"
         self.fit_: Fit = _fit_anyway(formula, columns, sample_weight, self.method)
         self.intercept_, self.coef_ = self._coefficients(numeric)
@@ -166,12 +161,11 @@ class PolynomialRegressor(RegressorMixin, BaseEstimator):
             if column.contrasts:
                 levels.append(value)
             else:
-                powers[tuple(sorted((places[atom], k) for atom, k in column.polynomial[0][0]))] = (
-                    value
-                )
+                monomial = sorted((places[atom], k) for atom, k in column.polynomial[0][0])
+                powers[tuple(monomial)] = value
         # A term that the fit leaves out, such as the square of a two-valued column, counts as 0.
         wanted = monomials(len(numeric), self.degree, self.interaction_only)
-        return powers[()], np.array([*(powers.get(monomial, 0.0) for monomial in wanted), *levels])
+        return powers[()], np.array([*(powers.get(term, 0.0) for term in wanted), *levels])
 
 
 def _checked(values: Any, name: str) -> np.ndarray:

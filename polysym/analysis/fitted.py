@@ -1,6 +1,7 @@
 """A solution with what is left of its rows: the record behind every `Fit`."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, cast
@@ -12,7 +13,7 @@ from polysym.analysis.log_response import smearing_factor
 from polysym.analysis.prediction import Errors, fitted_errors
 from polysym.analysis.support import Region, Support
 from polysym.design.rows import Block, Design, Rows
-from polysym.errors import ModelError
+from polysym.errors import ModelError, PolysymError
 from polysym.estimators.estimator import Estimator
 from polysym.inference import linear
 from polysym.inference.solution import Solution
@@ -46,6 +47,12 @@ class Fitted:
 
     def all_rows(self, purpose: str) -> tuple[Block, pd.Index]:
         return self.rows(purpose).gather(purpose)
+
+    def rows_in_memory(self) -> tuple[Block, pd.Index] | None:
+        """Return the rows, unless the fit was loaded, or streamed from data too large to hold."""
+        with suppress(PolysymError):
+            return self.all_rows("")
+        return None
 
     @property
     def estimator(self) -> Estimator:

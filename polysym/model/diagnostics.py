@@ -1,10 +1,8 @@
 """The result of `Fit.diagnostics`."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,9 +12,9 @@ from polysym.analysis.diagnostics.influence import dfbetas, influence
 from polysym.analysis.findings import Finding, findings
 from polysym.analysis.fitted import Fitted
 from polysym.model.shown import Shown
-
-if TYPE_CHECKING:
-    from polysym.present.document.blocks import Block
+from polysym.present.checks import diagnostics_blocks
+from polysym.present.document.blocks import Block
+from polysym.present.document.overview import unlabelled
 
 
 class Diagnostics(Shown):
@@ -65,7 +63,6 @@ class Diagnostics(Shown):
 
         Extreme rows are marked with their positions, or with `row_labels` by the table's index.
         """
-        from polysym.present.document.overview import unlabelled
         from polysym.present.plots.diagnostics import plot_diagnostics
 
         index = self._index if row_labels else unlabelled(self._fitted).all_rows("plot()")[1]
@@ -76,6 +73,4 @@ class Diagnostics(Shown):
         return residual_tests(self._fitted.solution, self._block, self._measures)
 
     def _blocks(self) -> list[Block]:
-        from polysym.present.checks import diagnostics_blocks
-
         return diagnostics_blocks(self._tests, self.influence, self.findings)

@@ -203,18 +203,7 @@ class Fit(Results):
         """
         from polysym.present.plots.fit import plot_fit
 
-        return plot_fit(
-            self._fitted,
-            ax,
-            x=x,
-            by=by,
-            at=at,
-            band=band,
-            alpha=alpha,
-            xlim=xlim,
-            equation=equation,
-            names=names,
-        )
+        return plot_fit(self._fitted, ax, x, by, at, band, alpha, xlim, equation, names)
 
     def plot_observed(
         self, ax: Axes | None = None, *, new: Any = None, names: Mapping[str, Any] | None = None
@@ -246,9 +235,9 @@ class Fit(Results):
 
     def summary(self, alpha: float = 0.05) -> Summary:
         """Return the equation, coefficients, statistics and findings as text."""
-        from polysym.present.summary import summary
+        from polysym.present.summary import Summary, render
 
-        return summary(self._fitted, alpha)
+        return Summary(render(self._fitted, "text", alpha))
 
     def report(
         self,
@@ -265,9 +254,7 @@ class Fit(Results):
         """
         from polysym.present.report import write_report
 
-        write_report(
-            self._fitted, path, title=title, names=names, alpha=alpha, row_labels=row_labels
-        )
+        write_report(self._fitted, path, title, names, alpha, row_labels)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model as JSON, with no code and no rows. `ps.load` reads it."""
@@ -286,6 +273,6 @@ class Fit(Results):
         return brief(self._fitted)
 
     def _repr_html_(self) -> str:
-        from polysym.present.display import display_html
+        from polysym.present.summary import display_html
 
         return display_html(self._fitted)

@@ -1,15 +1,13 @@
 """Comparing fits by eye."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+from matplotlib.axes import Axes
 
 from polysym.model.arguments import several_fits
 from polysym.model.fit import Fit
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from polysym.present.plots.overlay import plot_overlay
 
 
 def plot(
@@ -36,10 +34,6 @@ def plot(
     >>> [text.get_text() for text in ax.get_legend().get_texts()]
     ['Data', 'Degree 1: 0.874', 'Degree 2: 0.985']
     """
-    from polysym.present.plots.overlay import plot_overlay
-
     records, titles = several_fits(fits, "ps.plot draws results of ps.fit.")
     labels = titles if labels is None else labels
-    return plot_overlay(
-        records, ax, test=test, x=x, at=at, titles=labels, score=score, xlim=xlim, names=names
-    )
+    return plot_overlay(records, ax, test, x, at, labels, score, xlim, names)

@@ -16,7 +16,7 @@ from polysym.analysis.outside_text import FAR_OFF
 from polysym.design.replay import from_numbers
 from polysym.errors import listing
 from polysym.present.equation.printers import printer
-from polysym.present.names import one_line
+from polysym.present.names import in_words, one_line
 from polysym.present.numbers import format_number, format_p
 
 TRENDS = {1: "rises", -1: "falls", 0: "unclear"}
@@ -49,8 +49,7 @@ def settings(values: Mapping[str, Any]) -> str:
 
 def making_up(names: list[str]) -> str:
     """Say which components of a mixture follow the curve's variable; nothing if none does."""
-    listed = " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
-    return one_line(f"{listed} making up the rest") if names else ""
+    return one_line(f"{in_words(names)} making up the rest") if names else ""
 
 
 def shape_beyond(section: Section) -> str:
@@ -95,10 +94,9 @@ def shape_sentence(section: Section, shape: Shape, alpha: float, held: Mapping[s
         return f"{scope}, {y} is {name} throughout ({band})."
     if len(shown) > 6:
         shown[5:] = [f"has {len(shown) - 5} more such stretches"]
-    stretches = " and ".join(filter(None, [", ".join(shown[:-1]), shown[-1]]))
     if shape.name == "inconclusive":
-        return f"{scope}, {y} {stretches}; elsewhere its direction is not clear ({band})."
-    return f"{scope}, {y} is {name}: it {stretches} ({band})."
+        return f"{scope}, {y} {in_words(shown)}; elsewhere its direction is not clear ({band})."
+    return f"{scope}, {y} is {name}: it {in_words(shown)} ({band})."
 
 
 def _turn(section: Section, shape: Shape, alpha: float, level: str) -> str:

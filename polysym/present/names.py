@@ -133,6 +133,11 @@ def plot_text(text: str) -> str:
     return one_line(text).replace("$", r"\$")
 
 
+def in_words(items: list[str]) -> str:
+    """Join items as in a sentence: a, b and c."""
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
 def one_line(text: str) -> str:
     """Put a space in place of each line break or other control character."""
     return text if text.isprintable() else "".join(c if c.isprintable() else " " for c in text)

@@ -3,7 +3,7 @@
 import math
 from decimal import Context, Decimal
 from fractions import Fraction
-from functools import cache
+from functools import cache, lru_cache
 from numbers import Integral
 from typing import Literal
 
@@ -54,6 +54,7 @@ def format_number(
     return mantissa if exponent is None else mantissa + power_of_ten(exponent, style)
 
 
+@lru_cache(maxsize=16)  # a table writes each number in every style
 def split_number(
     value: float | Fraction, digits: int = 4, keep_zeros: bool = False, scientific: bool = False
 ) -> tuple[str, int | None]:

@@ -1,18 +1,18 @@
-"""A fit as text."""
+"""A fit as text, and in a notebook."""
 
 from collections.abc import Callable
+from functools import cache
+from importlib.resources import files
 
 from polysym.analysis.fitted import Fitted
 from polysym.errors import check_choice
 from polysym.present.document import formats
 from polysym.present.document.blocks import Block, Bullets
 from polysym.present.document.overview import glance, overview
+from polysym.present.tables.html import NOT_MATH
 
-_FORMATS: dict[str, Callable[[list[Block]], str]] = {
-    "text": formats.text,
-    "markdown": formats.markdown,
-    "latex": formats.latex,
-}
+_FORMATS: dict[str, Callable]
+_FORMATS = {"text": formats.text, "markdown": formats.markdown, "latex": formats.latex}
 
 
 class Summary(str):
@@ -22,10 +22,6 @@ class Summary(str):
 
     def __repr__(self) -> str:
         return str(self)
-
-
-def summary(fitted: Fitted, alpha: float = 0.05) -> Summary:
-    return Summary(render(fitted, "text", alpha))
 
 
 def brief(fitted: Fitted) -> str:
@@ -46,3 +42,14 @@ def render(
         for block in overview(fitted, alpha)
     ]
     return _FORMATS[format](blocks)
+
+
+def display_html(fitted: Fitted) -> str:
+    """Write the summary as HTML that takes its colours from the notebook's theme."""
+    body = formats.html(glance(fitted), heading="h4")
+    return f'<div class="polysym {NOT_MATH}">\n<style>\n{style_sheet()}</style>\n{body}\n</div>'
+
+
+@cache
+def style_sheet() -> str:
+    return files("polysym.present.document").joinpath("display.css").read_text("utf-8")

@@ -16,6 +16,8 @@ from polysym.storage.migrations import VERSION, migrated
 from polysym.storage.record import SavedModel, packed, unpacked
 
 FORMAT = "polysym model"
+# What decoding raises on JSON of another shape.
+_MISSHAPEN = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError)
 
 
 def save(solution: Solution, digest: Digest, path: str | PathLike[str]) -> None:
@@ -44,14 +46,7 @@ def load(path: str | PathLike[str], env: Mapping[str, Any]) -> tuple[Solution, D
         raise
     except OSError as error:
         raise DataError(f"Cannot read {name}: {error.strerror}. Check the path.") from error
-    except (
-        ValueError,
-        TypeError,
-        LookupError,
-        AttributeError,
-        ArithmeticError,
-        RecursionError,
-    ) as error:
+    except _MISSHAPEN as error:
         raise DataError(
             f"{name} is damaged, or is not a saved model ({error}). "
             "Restore it from a copy, or fit and save again."

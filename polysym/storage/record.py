@@ -1,9 +1,9 @@
 """The contents of a saved model."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from fractions import Fraction
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -46,28 +46,23 @@ class SavedModel:
     function_values: np.ndarray  # show whether the functions handed back are the fitted ones
 
 
+# What is saved just as the solution holds it.
+_SHARED = {field.name for field in fields(Solution)} - {"spec", "basis", "coefficients"}
+
+
 def packed(solution: Solution, digest: Digest) -> SavedModel:
-    basis = solution.basis
+    basis, mixing = solution.basis, solution.basis.mixing
     return SavedModel(
-        solution.spec,
-        solution.survey,
-        basis.layout.products,
-        basis.ladders,
-        basis.restriction,
-        None if basis.mixing is None else np.array([basis.mixing.high, basis.mixing.low]),
-        basis.precise,
-        np.array([solution.coefficients.high, solution.coefficients.low]),
-        solution.estimates,
-        solution.precise,
-        solution.weight_sum,
-        solution.df_resid,
-        solution.scale,
-        solution.squares,
-        solution.inference,
-        cast(Estimator, solution.method),
-        solution.implicit_constant,
-        digest,
-        _function_values(solution.spec, solution.survey),
+        spec=solution.spec,
+        products=basis.layout.products,
+        ladders=basis.ladders,
+        restriction=basis.restriction,
+        mixing=None if mixing is None else np.array([mixing.high, mixing.low]),
+        precise_basis=basis.precise,
+        coefficients=np.array([solution.coefficients.high, solution.coefficients.low]),
+        digest=digest,
+        function_values=_function_values(solution.spec, solution.survey),
+        **{name: getattr(solution, name) for name in _SHARED},
     )
 
 
@@ -86,21 +81,8 @@ def unpacked(saved: SavedModel, env: Mapping[str, Any]) -> Solution:
             f"In env, {listing(list(spec.functions), 'or')} gives other values than the function "
             "that the model was fitted with. Hand back the same one."
         )
-    return Solution(
-        spec,
-        saved.survey,
-        basis,
-        Wide(*saved.coefficients),
-        saved.estimates,
-        saved.precise,
-        saved.weight_sum,
-        saved.df_resid,
-        saved.scale,
-        saved.squares,
-        saved.inference,
-        saved.method,
-        saved.implicit_constant,
-    )
+    shared = {name: getattr(saved, name) for name in _SHARED}
+    return Solution(spec=spec, basis=basis, coefficients=Wide(*saved.coefficients), **shared)
 
 
 def _parts(spec: Spec) -> list[Expression]:

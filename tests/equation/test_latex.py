@@ -13,6 +13,7 @@ from programs import installed, program
 
 import polysym as ps
 from polysym.present.equation.columns import typeset_column
+from polysym.present.equation.printers import printer
 from polysym.present.names import GREEK, latex_text, math_name, math_text
 from polysym.present.numbers import format_number, format_p
 
@@ -135,14 +136,17 @@ def test_short_equations_stay_on_one_line_and_names_stay_apart(small):
 def test_columns_are_typeset(mixed):
     formula = "y ~ x * g + I((z - 3)**2) + np.log(x) + I(x**2):year + C(k, Sum)"
     spec = ps.fit(formula, mixed)._fitted.solution.spec
-    shown = {column.label: typeset_column(spec, column) for column in spec.columns}
+    shown = {
+        column.label: typeset_column(printer(spec, "unicode"), column) for column in spec.columns
+    }
     assert shown["Intercept"] == "Intercept"
     assert shown["x:g[T.b]"] == "x·[g = b]"
     assert shown["I((z - 3) ** 2)"] == "(z − 3)²"
     assert shown["np.log(x)"] == "log(x)"
     assert shown["C(k, Sum)[S.4]"] == "[k = 4] − [k = 8]"
     square = spec.columns[spec.labels.index("I(x ** 2):year")]
-    assert typeset_column(spec, square, "latex", {"x": "v"}) == r"v^{2} \cdot \mathrm{year}"
+    writer = printer(spec, "latex", {"x": "v"})
+    assert typeset_column(writer, square) == r"v^{2} \cdot \mathrm{year}"
 
 
 def test_numbers_agree_with_pythons_own_rounding():

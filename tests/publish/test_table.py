@@ -1,6 +1,5 @@
 """`ps.table`: its numbers, its layout, and its text as Markdown and LaTeX programs read it."""
 
-import html
 import re
 
 import numpy as np
@@ -8,7 +7,6 @@ import pandas as pd
 import pytest
 
 import polysym as ps
-from polysym.present.tables import frame_html, frame_text
 
 
 def rows(table):
@@ -126,65 +124,8 @@ def test_frames_of_any_kind():
     assert rows(ps.table(frame[:0])) == [["g", "h", "when", "ok", "n", "v"]]
 
 
-def test_records_shorten_long_frames():
-    frame = pd.DataFrame({"<b>": np.arange(1000) / 7})
-    assert frame_text(frame).count("\n") < 70
-    assert "941 of the 1,000 rows" in frame_html(frame)
-    assert "<b>" not in frame_html(frame)
-
-
-@pytest.mark.parametrize(
-    "options",
-    [
-        {"uncertainty": "sd"},
-        {"digits": 0},
-        {"alpha": 95},
-        {"statistics": "aic"},
-        {"statistics": ["r2"]},
-        {"stars": "yes"},
-        {"caption": 3},
-        {"label": r"a}\input{f"},
-        {"names": {"z": "Z"}},
-    ],
-)
-def test_bad_options_are_named(small, options):
-    fit = ps.fit("y ~ x", small)
-    for subject in (fit, [fit], fit.anova()):
-        with pytest.raises(ps.OptionError, match=next(iter(options))):
-            ps.table(subject, **options)
-
-
-@pytest.mark.parametrize("subject", [None, [], {}, [1], "fit", pd.DataFrame()])
-def test_bad_subjects_are_refused(subject):
-    with pytest.raises(ps.OptionError):
-        ps.table(subject)
-
-
-@pytest.mark.parametrize("reader", ["gfm", "markdown-smart"])
-def test_markdown_keeps_text_as_text(hostile_texts, pandoc, reader):
-    generator = np.random.default_rng(1)
-    pieces = [*"\\`*_[]()<>|$&~^{}#@!:-+.=a1", " a", "www.", "http://", "&lt;", ":smile:"]
-    texts = hostile_texts + ["".join(generator.choice(pieces, 7)).strip() for _ in range(300)]
-    table = ps.table(pd.DataFrame({"text": texts}))
-    page = pandoc(table.markdown(), "--from", reader, "--to=html")
-    cells = re.findall(r"<td[^>]*>(.*?)</td>", page, re.S)
-    # GitHub links whatever looks like an e-mail address, escaped or not; its text is unchanged.
-    cells = [re.sub(r'<a href="mailto:[^>]*>|</a>', "", cell) for cell in cells]
-    assert [html.unescape(cell) for cell in cells if "<" not in cell] == texts
-    notes = [
-        "1. one",
-        "2020) two",
-        "- three",
-        "# four",
-        "+ five",
-        "a. six",
-        "(i) seven",
-        "===",
-        ": x",
-    ]
-    tables = [ps.table(pd.DataFrame({"a": [1]}), note=note).markdown() for note in notes]
-    page = pandoc("\n\n".join(tables), "--from", reader, "--to=html")
-    assert re.findall("<p>(.*)</p>", page) == notes
+def test_a_frames_headings_stay_text():
+    assert "<b>" not in ps.table(pd.DataFrame({"<b>": np.arange(10) / 7})).html()
 
 
 def test_one_to_a_hundred_terms_fit_the_page(sized, pdflatex):

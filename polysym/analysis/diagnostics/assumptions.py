@@ -58,7 +58,7 @@ def _breusch_pagan(solution: Solution, block: Block, residuals: np.ndarray) -> R
             triangle = linalg.qr(triangle, mode="r")[0][: solution.basis.size]
     constant = np.full(block.size, block.size**-0.5)
     left = _unexplained(solution.basis, triangle, block, np.stack([constant, squares]))
-    _, added, unexplained = _regression(left[:1], left[1])
+    _, added, unexplained = regression(left[:1].T, left[1])
     df = solution.basis.size + added - 1
     statistic = block.size * max(1 - unexplained / total, 0.0)
     return (statistic, df, float(stats.chi2.sf(statistic, df))) if df else _UNDEFINED
@@ -100,7 +100,7 @@ def _reset(solution: Solution, block: Block, fitted: np.ndarray, residuals: np.n
     powers /= np.linalg.norm(powers, axis=1, keepdims=True)
     triangle = solution.require_inference("residual tests").triangle
     powers = _unexplained(solution.basis, triangle, block, powers)
-    explained, df, left = _regression(powers, residuals)
+    explained, df, left = regression(powers.T, residuals)
     if not df or df >= solution.df_resid:
         return _UNDEFINED
     test = variance_ratio(explained, df, left / (solution.df_resid - df), solution.df_resid - df)
@@ -127,9 +127,11 @@ def _unexplained(
     return values
 
 
-def _regression(columns: np.ndarray, target: np.ndarray) -> tuple[float, int, float]:
-    """Regress on what is left of some unit columns: the explained sum, the rank and the rest."""
-    axes = spanning_axes(columns.T, 1e-11)
+def regression(
+    columns: np.ndarray, target: np.ndarray, tolerance: float = 1e-11
+) -> tuple[float, int, float]:
+    """Regress on columns no longer than 1: the explained sum of squares, the rank and the rest."""
+    axes = spanning_axes(columns, tolerance)
     effects = target @ axes
     left = target - axes @ effects
     return float(effects @ effects), len(effects), float(left @ left)

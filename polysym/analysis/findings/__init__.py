@@ -9,7 +9,6 @@ import re
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
 from polysym.analysis.collinearity import describe_collinear, variable_inflation
 from polysym.analysis.findings.codes import missing_codes
@@ -20,8 +19,8 @@ from polysym.analysis.findings.patterns import pattern_findings
 from polysym.analysis.findings.response import impossible_probabilities, is_binary
 from polysym.analysis.findings.unusual import unusual_rows, with_masked
 from polysym.analysis.fitted import Fitted
-from polysym.design.rows import Block, Design
-from polysym.errors import PolysymError, advice, hint
+from polysym.design.rows import Block
+from polysym.errors import advice, hint
 from polysym.formula.spec import Input
 from polysym.inference.solution import Solution
 
@@ -40,7 +39,9 @@ def findings(fitted: Fitted) -> list[Finding]:
     found = similar_levels(solution.spec) + _of_design(solution)
     if fitted.design is None:
         return found
-    block, index = _rows_at_hand(fitted.design)
+    # A display must not read a large file again, so it has a sample.
+    block, index = fitted.rows_in_memory() or (fitted.design.sample, None)
+    block = replace(block, start=0)
     found += _out_of_order(solution, block, whole=index is not None)
     examined = _examined(block.size, solution.basis.size)
     unusual = unusual_rows(solution, block, index, examined)
@@ -59,11 +60,8 @@ def findings(fitted: Fitted) -> list[Finding]:
         rows = [finding for finding in rows if finding.kind != "outliers"]
         found = impossible + found
     codes = missing_codes(solution, block, whole=index is not None)
-    return codes + sorted(patterns + rows, key=_evidence) + found
-
-
-def _evidence(finding: Finding) -> float:
-    return 1.0 if finding.p_value is None else finding.p_value
+    ranked = sorted(patterns + rows, key=lambda f: 1.0 if f.p_value is None else f.p_value)
+    return codes + ranked + found
 
 
 def no_scatter(solution: Solution) -> Finding | None:
@@ -71,11 +69,8 @@ def no_scatter(solution: Solution) -> Finding | None:
     low, high = solution.survey.response_range
     if low == high:
         # With no intercept, a constant response still leaves residuals.
-        undefined = (
-            ""
-            if solution.squares and solution.squares.tss
-            else ", and R², tests and AIC are undefined"
-        )
+        varies = solution.squares and solution.squares.tss
+        undefined = "" if varies else ", and R², tests and AIC are undefined"
         return Finding(
             "constant",
             f"The response is constant, so there is nothing to explain{undefined}.",
@@ -103,25 +98,15 @@ def no_scatter(solution: Solution) -> Finding | None:
 def _of_design(solution: Solution) -> list[Finding]:
     if solution.inference is None:  # a penalty is the cure for all of these
         return []
-    found, size = [], solution.basis.size
+    found, size, nobs = [], solution.basis.size, solution.survey.nobs
     if size > 2 * solution.df_resid:
-        found.append(
-            Finding(
-                "few_rows",
-                f"The model spends {size:,} coefficients on {solution.survey.nobs:,} rows, so it "
-                "may be following noise.",
-                advice("Lower the degree, add rows, or use {}.", _RIDGE),
-            )
-        )
-    clusters = solution.survey.clusters
-    if clusters and clusters < _FEW_CLUSTERS:
-        found.append(
-            Finding(
-                "few_clusters",
-                f"With only {clusters} clusters, clustered standard errors tend to be too small.",
-                "Treat borderline p-values with caution, or collect more clusters.",
-            )
-        )
+        spent = f"The model spends {size:,} coefficients on {nobs:,} rows"
+        cure = advice("Lower the degree, add rows, or use {}.", _RIDGE)
+        found.append(Finding("few_rows", f"{spent}, so it may be following noise.", cure))
+    if (clusters := solution.survey.clusters) and clusters < _FEW_CLUSTERS:
+        message = f"With only {clusters} clusters, clustered standard errors tend to be too small."
+        caution = "Treat borderline p-values with caution, or collect more clusters."
+        found.append(Finding("few_clusters", message, caution))
     if len(solution.spec.predictors) > 1 and (
         collinear := describe_collinear(variable_inflation(solution))
     ):
@@ -152,16 +137,6 @@ def _is_time(column: Input, values: np.ndarray) -> bool:
         return column.clock is not None and column.clock.kind == "date"
     named = re.search("year|yr|date|time", column.name, re.IGNORECASE)
     return bool(values.min() >= 1600 and values.max() <= 2200 and (named or not (values % 1).any()))
-
-
-def _rows_at_hand(design: Design) -> tuple[Block, pd.Index | None]:
-    """Return the rows in memory. A display must not read a large file again, so it has a sample."""
-    index: pd.Index | None
-    try:
-        block, index = design.rows.gather("findings")
-    except PolysymError:
-        block, index = design.sample, None
-    return replace(block, start=0), index
 
 
 def _examined(rows: int, columns: int) -> np.ndarray:

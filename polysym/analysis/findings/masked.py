@@ -13,7 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from polysym.analysis.diagnostics.assumptions import spanning_axes
+from polysym.analysis.diagnostics.assumptions import regression, spanning_axes
 from polysym.analysis.findings.finding import LEVEL
 from polysym.analysis.findings.patterns import further_terms, weighted_units
 from polysym.design.rows import Block
@@ -73,10 +73,10 @@ def masked_outliers(solution: Solution, block: Block) -> Masked | None:
         return None
     further = [columns for _, columns in further_terms(solution, block, solution.fitted(block))]
     curved = np.hstack([model, *(weighted_units(block, columns) for columns in further)])
-    squares, curved_df = _scatter(curved, residuals)
-    if further and squares <= 3 * variance * curved_df + 1e-20:  # a curve comes about as near
-        squares, curved_df = _scatter(curved[kept], left)
-        share = min(squares / (variance * df), 1.0)
+    _, rank, squares = regression(curved, residuals, 1e-7)
+    if further and squares <= 3 * variance * (rows - rank) + 1e-20:  # a curve comes about as near
+        _, rank, squares = regression(curved[kept], left, 1e-7)
+        share, curved_df = min(squares / (variance * df), 1.0), len(left) - rank
         if not apart or not special.betainc(curved_df / 2, (df - curved_df) / 2, share) > LEVEL:
             return None
     farthest = _distances(model, residuals, kept).max() / variance**0.5
@@ -158,10 +158,3 @@ def _bends_away(block: Block, errors: np.ndarray, far: np.ndarray) -> bool:
             if sizes[-1] > 1.5 * sizes[0] and np.mean(np.diff(sizes) > 0) > 0.75:
                 return True
     return False
-
-
-def _scatter(columns: np.ndarray, residuals: np.ndarray) -> tuple[float, int]:
-    """Return the sum of squares that some columns leave, and its degrees of freedom."""
-    axes = spanning_axes(columns, 1e-7)
-    left = residuals - axes @ (residuals @ axes)
-    return float(left @ left), len(left) - axes.shape[1]

@@ -10,7 +10,7 @@ from polysym.errors import ModelError, OptionError, check_choice
 from polysym.formula.spec import Spec
 from polysym.present.code.formulas import Excel
 from polysym.present.code.programs import C, JavaScript, Python, R
-from polysym.present.code.sql import DIALECTS
+from polysym.present.code.sql import ENGINES
 from polysym.present.equation.expression import as_written, is_opaque
 
 _PROGRAMS = {"python": Python, "r": R, "c": C, "js": JavaScript}
@@ -51,6 +51,7 @@ def export(
     if name != "predict":
         raise OptionError(f"code({language!r}) is one expression and has no name. Leave name out.")
     if language == "excel":
-        return Excel(spec).formula(right, cells)
-    check_choice("dialect", dialect or "sqlite", list(DIALECTS))
-    return DIALECTS[dialect or "sqlite"](spec).formula(right)
+        sheet = Excel(spec)
+        return sheet.formula(right, sheet.references(cells))
+    check_choice("dialect", dialect or "sqlite", list(ENGINES))
+    return ENGINES[dialect or "sqlite"](spec).query(right)

@@ -23,8 +23,9 @@ class Formula(Language, CodePrinter):
     head: ClassVar[str]
     relations: ClassVar = {"==": "=", "!=": "<>"}
 
-    def formula(self, right: Expr, cells: Mapping[str, str] | None = None) -> str:
-        references, columns = self.references(cells), self.spec.predictors
+    def formula(self, right: Expr, references: Mapping[str, str]) -> str:
+        """Write `right`, given where each column is found."""
+        columns = self.spec.predictors
         self.inputs = {c.name: self.read(c, references[c.name]) for c in columns}
         filled = [self.is_filled(c, references[c.name]) for c in columns if not is_text(c)]
         return self.head + self.keep(self.guarded(right, filled))
@@ -42,14 +43,8 @@ class Formula(Language, CodePrinter):
         return f"{type(expr).__name__.upper()}({self.stringify(expr.args, ', ')})"
 
     def _print_Pow(self, expr: Expr) -> str:
-        function = (
-            "real_power" if not expr.exp.is_Integer and "real_power" in self.templates else "power"
-        )
-        return self.apply(function, *map(self.operand, expr.args))
-
-    def references(self, cells: Mapping[str, str] | None) -> Mapping[str, str]:
-        """Return where each column is found."""
-        raise NotImplementedError
+        real = not expr.exp.is_Integer and "real_power" in self.templates
+        return self.apply("real_power" if real else "power", *map(self.operand, expr.args))
 
     def read(self, column: Input, reference: str) -> str:
         """Return the value of a column or cell as the model uses it."""

@@ -1,6 +1,6 @@
 """The fit as one SQL expression, in each engine's dialect."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import ClassVar
 
 from sympy import Expr
@@ -55,9 +55,11 @@ class SQLite(Formula):
     # other text above all numbers, as the other engines do NaN.
     holds_number = f"{{0}} BETWEEN {as_number.format('-1e308')} AND {as_number.format('1e308')}"
 
-    def formula(self, right: Expr, cells: Mapping[str, str] | None = None) -> str:
+    def query(self, right: Expr) -> str:
+        quote = self.quote
+        quoted = {name: quote + name.replace(quote, 2 * quote) + quote for name in self.columns}
         note = "/* Give intervals, dates and periods as text: the labels that IN (...) lists. */ "
-        return note * any(map(is_labelled, self.spec.predictors)) + super().formula(right)
+        return note * any(map(is_labelled, self.spec.predictors)) + self.formula(right, quoted)
 
     def number(self, value: float) -> str:
         """Without an exponent it would be a DECIMAL, which overflows or drops digits."""
@@ -66,10 +68,6 @@ class SQLite(Formula):
 
     def string(self, text: str) -> str:
         return "'{}'".format(text.replace("'", "''"))
-
-    def references(self, cells: Mapping[str, str] | None) -> Mapping[str, str]:
-        quote = self.quote
-        return {name: quote + name.replace(quote, 2 * quote) + quote for name in self.columns}
 
     def quotient(self, top: str, bottom: str) -> str:
         return f"{top}/NULLIF({bottom}, 0)"
@@ -160,7 +158,7 @@ class MySQL(SQLite):
         return f"TIMESTAMPDIFF(MICROSECOND, '{utc_origin(clock)}', {reference})/1e6"
 
 
-DIALECTS = {
+ENGINES = {
     **{"sqlite": SQLite, "duckdb": DuckDB, "postgresql": PostgreSQL},
     **dict.fromkeys(["mysql", "mariadb"], MySQL),
 }

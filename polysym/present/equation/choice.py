@@ -1,7 +1,7 @@
 """Choosing the centres and digits at which what is printed is still the model."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from fractions import Fraction
@@ -108,13 +108,13 @@ class Chooser:
 
     def _search(self, form: str) -> Choice:
         if form == "centred":
-            return min(self._centred(form), key=_cost)
+            return self._centred(form)
         if form in ("standard", "vertex", "factored", "errors"):
             return self._measure(form, {})
         best = self.choose("standard") if form == "auto" else self._measure(form, {})
         if best.digits > MOST_READABLE:
             with suppress(LimitError):
-                centred = min(self._centred("centred" if form == "auto" else form), key=_cost)
+                centred = self._centred("centred" if form == "auto" else form)
                 # A perfect fit needs many digits in any form: one or two fewer is no gain.
                 handicap = 2 if self.accuracy.perfect and best.reproduces else 0
                 if centred.centres and _cost(centred, handicap) < _cost(best):
@@ -123,8 +123,8 @@ class Chooser:
             best = min(best, self.choose("factored"), key=_cost)
         return best
 
-    def _centred(self, form: str) -> Iterator[Choice]:
-        return (self._measure(form, c) for c in self._centrings)
+    def _centred(self, form: str) -> Choice:
+        return min((self._measure(form, centres) for centres in self._centrings), key=_cost)
 
     def _measure(self, form: str, centres: Centring) -> Choice:
         digits, error = self.accuracy.fewest_digits(self.lines(form, centres))

@@ -18,33 +18,24 @@ from polysym.present.equation.expression import (
     term,
     total,
 )
-from polysym.present.equation.notation import Names
-from polysym.present.equation.printers import printer
-from polysym.present.names import Dialect, math_text, one_line
-from polysym.present.numbers import Style
+from polysym.present.equation.printers import EquationPrinter
+from polysym.present.names import math_text, one_line
 
+LABEL_DIGITS = 7  # of the numbers within a term
 _MOST_FACTORED = 64  # monomials; factoring more is slow and no easier to read
 _MOST_LEVELS_SHOWN = 3
 
 
-def typeset_column(
-    spec: Spec,
-    column: Column,
-    style: Style = "unicode",
-    names: Names | None = None,
-    dialect: Dialect = "portable",
-) -> str:
+def typeset_column(writer: EquationPrinter, column: Column) -> str:
     """Write a column's term, such as x², log(x) or x·[g = b]. LaTeX is math-mode content.
 
     The intercept, and contrasts that weigh many levels, keep their labels.
     """
-    factors = column_factors(spec, column)
+    factors, label = column_factors(writer.spec, column), column.label
     if not factors or any(sum(map(bool, c.values)) > _MOST_LEVELS_SHOWN for c in column.contrasts):
-        return math_text(column.label, dialect) if style == "latex" else one_line(column.label)
+        return math_text(label, writer.dialect) if writer.style == "latex" else one_line(label)
     alone = len(factors) == 1 and is_polynomial(factors[0])
-    return printer(spec, style, names, dialect, digits=7).write(
-        factors[0] if alone else term(1, *factors)
-    )
+    return writer.write(factors[0] if alone else term(1, *factors))
 
 
 def column_factors(spec: Spec, column: Column) -> list[Expr]:

@@ -88,8 +88,9 @@ def power(base: Expr, exponent: Expr | int) -> Expr:
     return base if exponent == 1 else Pow(base, exponent, evaluate=False)
 
 
-def centred(base: Expr, centre: float) -> Expr:
+def centred(atom: Expression, centre: float) -> Expr:
     """Subtract a round number, which is printed in full."""
+    base = as_written(atom)
     return total([*Add.make_args(base), sympy.Float(-centre)]) if centre else base
 
 

@@ -54,13 +54,9 @@ def arrange(
     if shared:
         terms = recentre(terms, shared)
     if form not in BY_GROUP:
-        return (
-            Line(
-                _group_by_group(spec, layout, terms, apart)
-                if apart
-                else layout(spec, terms, shared)
-            ),
-        )
+        if apart:
+            return (Line(_group_by_group(spec, layout, terms, apart)),)
+        return (Line(layout(spec, terms, shared)),)
     involved = {factor for _, indicators in terms for factor, _ in indicators}
     involved |= {factor for cell in spec.empty_cells for factor, _ in cell}
     factors = sorted(involved | {apart.factor} if apart else involved)
@@ -143,13 +139,8 @@ def with_betas(polynomial: FittedPolynomial, names: Names) -> tuple[Line, ...]:
 
 def _factors(spec: Spec, key: Key, centres: Centres) -> list[Expr]:
     monomial, indicators = key
-    return [
-        *(
-            power(expression.centred(as_written(spec.atoms[a]), centres.get(a, 0.0)), p)
-            for a, p in monomial
-        ),
-        *(at_level(spec.factors[factor], level) for factor, level in indicators),
-    ]
+    powers = [power(expression.centred(spec.atoms[a], centres.get(a, 0)), p) for a, p in monomial]
+    return powers + [at_level(spec.factors[factor], level) for factor, level in indicators]
 
 
 def standard(spec: Spec, terms: Terms, centres: Centres, order: Callable = standard_order) -> Expr:

@@ -20,11 +20,7 @@ _COOKS_CONTOURS = (0.5, 1.0)
 
 @legible
 def plot_diagnostics(
-    solution: Solution,
-    measures: Influence,
-    index: pd.Index,
-    ax: Any = None,
-    names: Names | None = None,
+    solution: Solution, measures: Influence, index: pd.Index, ax: Any, names: Names | None
 ) -> np.ndarray:
     """Draw residuals against the fit, their normal quantiles, their spread, and their leverage."""
     check_names(solution.spec, names)

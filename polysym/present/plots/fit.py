@@ -112,7 +112,6 @@ def panel_count(fitted: Fitted) -> int:
 def plot_fit(
     fitted: Fitted,
     ax: Any = None,
-    *,
     x: str | Sequence[str] | None = None,
     by: str | bool | None = None,
     at: Mapping[str, Any] | None = None,

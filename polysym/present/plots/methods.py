@@ -7,11 +7,11 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from polysym.analysis.fitted import Fitted
-from polysym.present.equation.columns import typeset_column
 from polysym.present.equation.notation import Names, check_names
 from polysym.present.numbers import format_number
 from polysym.present.plots import canvas, labels
 from polysym.present.plots.fonts import legible
+from polysym.present.tables.terms import NameCells
 
 _MOST_NAMED = 8
 _MOST_GROWTH = 5
@@ -35,12 +35,10 @@ def plot_path(fitted: Fitted, ax: Any = None, names: Names | None = None) -> Axe
     drawn = [j for j in np.argsort(-here, kind="stable") if path[:, j].any()]
     if others := drawn[_MOST_NAMED:]:
         ax.plot(alphas, path[:, others], color=canvas.ink(), alpha=0.2, linewidth=0.6)
-    entries = []
+    cells, entries = NameCells(spec, names), []
     for place, j in enumerate(sorted(drawn[:_MOST_NAMED])):
         (line,) = ax.plot(alphas, path[:, j], **canvas.line_style(place))
-        entries.append(
-            (line, canvas.label(typeset_column(spec, spec.columns[j], names=names), 24, 1))
-        )
+        entries.append((line, canvas.label(cells.column(spec.columns[j]).pretty, 24, 1)))
     canvas.guide(ax)
     ax.set_ylabel("Coefficient of the standardised term")
     canvas.legend(ax, [*entries, _mark_alpha(ax, alpha)], ncols=1 + (len(entries) > 4))

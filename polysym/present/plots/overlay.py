@@ -42,15 +42,14 @@ _SCORES = {"r2": "$R^2$", "rmse": "RMSE", "mse": "MSE", "mae": "MAE"}
 @legible
 def plot_overlay(
     fits: Sequence[Fitted],
-    ax: Any = None,
-    *,
-    test: Any = None,
-    x: str | None = None,
-    at: Mapping[str, Any] | None = None,
-    titles: Sequence[str] | None = None,
-    score: str = "r2",
-    xlim: tuple[Any, Any] | None = None,
-    names: Names | None = None,
+    ax: Any,
+    test: Any,
+    x: str | None,
+    at: Mapping[str, Any] | None,
+    titles: Sequence[str] | None,
+    score: str,
+    xlim: tuple[Any, Any] | None,
+    names: Names | None,
 ) -> Axes:
     check_choice("score", score, tuple(_SCORES))
     first = fits[0].solution
@@ -74,7 +73,8 @@ def plot_overlay(
     clouds = _training_points(fits, columns, "Data" if test is None else "Training")
     if (block := tests[fits.index(lead)]) is not None:
         clouds.append((lead, block_points(lead.solution, block), "Test"))
-    places = [_moved(_column(f, column), column, p.inputs[column.name]) for f, p, _ in clouds]
+    x = column.name
+    places = [_moved(predictor(f.solution.spec, x), column, p.inputs[x]) for f, p, _ in clouds]
     reach = np.concatenate([data, *([p.min(), p.max()] for p in places)])
     span = (reach.min(), reach.max()) if xlim is None else drawn_span(column, xlim)
 
@@ -116,10 +116,6 @@ def plot_overlay(
     title = _SCORES[score] + ("" if test is None else ", training / test")
     canvas.legend(ax, entries, title=title, alignment="left")
     return ax
-
-
-def _column(fit: Fitted, like: Input) -> Input:
-    return predictor(fit.solution.spec, like.name)
 
 
 def _shared_columns(fits: Sequence[Fitted], x: str | None) -> list[Input | None]:

@@ -1,13 +1,11 @@
 """The rows that a plot shows."""
 
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
 from polysym.analysis.fitted import Fitted
 from polysym.design.rows import Block
-from polysym.errors import PolysymError
 from polysym.inference.solution import Solution
 from polysym.solve.reduction import sweep
 
@@ -37,26 +35,21 @@ def fitted_points(fitted: Fitted) -> Points | None:
     if fitted.design is None:
         return None
     solution = fitted.solution
-    try:
-        return block_points(solution, fitted.all_rows("plot()")[0])
-    except PolysymError:
-        width = len(solution.basis.layout.products)
-        worst = sweep(fitted.design.rows, width, partial(_worst_of, solution), _worst_of_both)
-        return _joined(block_points(solution, fitted.design.sample), worst)
+    if rows := fitted.rows_in_memory():
+        return block_points(solution, rows[0])
+    worst = sweep(
+        fitted.design.rows,
+        len(solution.basis.layout.products),
+        lambda block: _worst(block_points(solution, block)),
+        lambda left, right: _worst(_joined(left, right)),
+    )
+    return _joined(block_points(solution, fitted.design.sample), worst)
 
 
 def block_points(solution: Solution, block: Block) -> Points:
     assert block.response is not None
     inputs = {column.name: block.inputs[column.name] for column in solution.spec.predictors}
     return Points(inputs, block.response, solution.residuals(block), block.weights)
-
-
-def _worst_of(solution: Solution, block: Block) -> Points:
-    return _worst(block_points(solution, block))
-
-
-def _worst_of_both(left: Points, right: Points) -> Points:
-    return _worst(_joined(left, right))
 
 
 def _largest(residuals: np.ndarray) -> np.ndarray:

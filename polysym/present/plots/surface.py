@@ -86,9 +86,8 @@ def plot_surface(
             f"A surface plot takes up to {MOST_VARIABLES} variables. Name fewer in surface()."
         )
     inside = [point for point in level() if in_range(land, point).all()]
-    inside = (
-        inside if count - len(land.sums) == 2 and len(inside) <= 12 else inside[: len(inside) == 1]
-    )
+    if len(inside) > (12 if count - len(land.sums) == 2 else 1):
+        inside = []
     through = inside[0] if inside else land.blended(land.scaled(land.centre)[None])[0]
     view = _View(land, fitted_points(fitted), inside, coded)
     pairs = [list(pair) for pair in combinations(range(count), 2)]
@@ -200,17 +199,8 @@ def _draw_contours(ax: Axes, view: _View, part: _Slice, levels: np.ndarray) -> S
     x, y = (view.place(i, part.grid) for i in part.pair)
     filled = ax.contourf(x, y, part.heights, levels, extend="both", zorder=1)
     if np.ptp(np.ma.compressed(part.heights)) > view.land.rounding:
-        ax.contour(
-            x,
-            y,
-            part.heights,
-            levels,
-            colors="black",
-            alpha=0.3,
-            linewidths=0.5,
-            linestyles="solid",
-            zorder=1.1,
-        )
+        thin: Any = {"colors": "black", "alpha": 0.3, "linewidths": 0.5, "linestyles": "solid"}
+        ax.contour(x, y, part.heights, levels, zorder=1.1, **thin)
     veil = np.tile(to_rgba(ax.get_facecolor()), (*part.support.shape, 1))
     veil[..., 3] = _FADE * (1 - part.support)
     extent = (x[0], x[-1], y[0], y[-1])

@@ -13,14 +13,14 @@ from string import Template
 from polysym.analysis.fitted import Fitted
 from polysym.errors import OptionError, check_alpha, listing
 from polysym.output import replacing
-from polysym.present.display import style_sheet
 from polysym.present.document import formats
 from polysym.present.document.blocks import Block, Picture
 from polysym.present.document.overview import unlabelled
 from polysym.present.equation.notation import Names, check_names
 from polysym.present.report import word
 from polysym.present.report.content import content_of, default_title
-from polysym.present.report.figures import Figure, figures_of
+from polysym.present.report.figures import figures_of
+from polysym.present.summary import style_sheet
 from polysym.present.tables.grid import Grid
 from polysym.present.tables.html import html_text
 from polysym.present.tables.latex import in_dialect, prose
@@ -31,13 +31,7 @@ _TEXT_WIDTH = 450  # points, as report.tex sets it
 
 
 def write_report(
-    fitted: Fitted,
-    path: str | PathLike[str],
-    *,
-    title: str | None = None,
-    names: Names | None = None,
-    alpha: float = 0.05,
-    row_labels: bool = False,
+    fitted: Fitted, path: object, title: object, names: Names | None, alpha: float, row_labels: bool
 ) -> None:
     """Write a report, and beside a `.tex` or `.md` one its figures. On failure, write nothing."""
     target, spec = _checked_path(path), fitted.solution.spec
@@ -46,28 +40,27 @@ def write_report(
     check_names(spec, names)
     if title is not None and not isinstance(title, str):
         raise OptionError(f"title={title!r} must be text.")
-    title = title or default_title(spec, names)
+    heading = title or default_title(spec, names)
     fitted = fitted if row_labels else unlabelled(fitted)
     pandoc = word.find_pandoc() if suffix == ".docx" else ""
+    kind = "pdf" if suffix == ".tex" else "png"
     with ExitStack() as drafts:
         draft = drafts.enter_context(replacing(target))  # entered first, so put in place last
         beside: dict[Path, bytes] = {}
 
-        def placed(figure: Figure) -> Picture:
+        def cite(name: str, data: bytes) -> str:
             if suffix in (".html", ".docx"):
-                source = "data:image/png;base64," + base64.b64encode(figure.data).decode()
-            else:
-                source = f"{_plain_stem(target)}-figure-{figure.name}.{figure.kind}"
-                beside[target.parent / source] = figure.data
-            return Picture(source, figure.caption, 0.7 if figure.panels == 1 else 0.9)
+                return "data:image/png;base64," + base64.b64encode(data).decode()
+            source = f"{_plain_stem(target)}-figure-{name}.{kind}"
+            beside[target.parent / source] = data
+            return source
 
-        drawn = figures_of(fitted, names, alpha, "pdf" if suffix == ".tex" else "png")
-        pictures = {figure.name: placed(figure) for figure in drawn}
+        pictures = figures_of(fitted, names, alpha, kind, cite)
         blocks = content_of(fitted, names, alpha, pictures, row_labels)
         if suffix == ".docx":
-            word.write(pandoc, title, _numbered(blocks), draft)
+            word.write(pandoc, heading, _numbered(blocks), draft)
         else:
-            draft.write_text(_page(suffix, title, blocks), encoding="utf-8")
+            draft.write_text(_page(suffix, heading, blocks), encoding="utf-8")
         for file, data in beside.items():
             drafts.enter_context(replacing(file)).write_bytes(data)
 

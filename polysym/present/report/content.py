@@ -3,15 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-import pandas as pd
-
 import polysym
 from polysym.analysis.conditioning import conditioning
 from polysym.analysis.diagnostics.assumptions import residual_tests
 from polysym.analysis.diagnostics.influence import influence
 from polysym.analysis.fitted import Fitted
-from polysym.design.rows import Block as RowBlock
-from polysym.errors import ModelError, PolysymError
+from polysym.errors import ModelError
 from polysym.formula.spec import Spec
 from polysym.inference.anova import anova
 from polysym.inference.lack_of_fit import lack_of_fit_if_any
@@ -21,6 +18,7 @@ from polysym.present.document import overview
 from polysym.present.document.blocks import Block, Code, Heading, Paragraph, Picture
 from polysym.present.equation.notation import Names
 from polysym.present.equation.printers import printer
+from polysym.present.names import in_words
 from polysym.present.numbers import format_number, format_p
 from polysym.present.tables.terms import model_grid
 
@@ -59,16 +57,7 @@ def default_title(spec: Spec, names: Names | None) -> str:
     used = [writer.name(column.name) for column in spec.predictors]
     if len(used) > _MOST_NAMED:
         used = [f"{len(used)} variables"]
-    listed = " and ".join(filter(None, [", ".join(used[:-1]), *used[-1:]]))
-    return f"Regression of {writer.response()} on {listed or 'a constant'}"
-
-
-def rows_in_memory(fitted: Fitted) -> tuple[RowBlock, pd.Index] | None:
-    """Return the rows, unless the fit was loaded, or streamed from data too large to hold."""
-    try:
-        return fitted.all_rows("a report")
-    except PolysymError:
-        return None
+    return f"Regression of {writer.response()} on {in_words(used) or 'a constant'}"
 
 
 def _methods(fitted: Fitted, names: Names | None, alpha: float) -> list[Block]:
@@ -120,7 +109,7 @@ def _anova(fitted: Fitted, names: Names | None) -> list[Block]:
 
 
 def _lack_of_fit(fitted: Fitted, robust: bool) -> list[Block]:
-    solution, rows = fitted.solution, rows_in_memory(fitted)
+    solution, rows = fitted.solution, fitted.rows_in_memory()
     if not rows or (test := lack_of_fit_if_any(solution, rows[0])) is None:
         return []
     ratio, p = format_number(test["F"], style="unicode"), format_p(test["p_value"], 3, "unicode")
@@ -142,7 +131,7 @@ def _diagnostics(fitted: Fitted, row_labels: bool) -> list[Block]:
     solution = fitted.solution
     if not (remarks.is_testable(solution) and solution.is_least_squares):
         return [Paragraph("Residual tests and measures of influence do not apply to this fit.")]
-    if not (rows := rows_in_memory(fitted)):
+    if not (rows := fitted.rows_in_memory()):
         why = "it was streamed from its source" if fitted.design else "a saved model holds none"
         return [Paragraph(f"Residual tests need the fit’s rows in memory, and {why}.")]
     block, index = rows

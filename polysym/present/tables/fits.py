@@ -10,10 +10,9 @@ from polysym.formula.spec import Column, Spec
 from polysym.inference.statistics import overall_test, statistics
 from polysym.present import remarks
 from polysym.present.equation.choice import Chooser
-from polysym.present.equation.columns import typeset_column
 from polysym.present.equation.notation import Names
-from polysym.present.equation.printers import printer
 from polysym.present.fitted_equation import fitted_polynomial
+from polysym.present.names import in_words
 from polysym.present.tables.frames import value_cell
 from polysym.present.tables.grid import (
     BLANK,
@@ -23,14 +22,13 @@ from polysym.present.tables.grid import (
     Grid,
     Row,
     amount,
-    gap,
     is_ragged,
     p_value,
-    shortened,
     whole,
     words,
 )
 from polysym.present.tables.labels import HEADINGS
+from polysym.present.tables.terms import NameCells, is_intercept
 
 STATISTICS = {
     "nobs": words("Observations"),
@@ -68,6 +66,7 @@ class _Model:
 
     def __init__(self, fitted: Fitted, options: Options) -> None:
         self.fitted, self.options, self.spec = fitted, options, fitted.solution.spec
+        self.names = NameCells(self.spec, options.names)
         self.tested = remarks.is_testable(fitted.solution)
         self.table = fitted.coefficients(options.alpha).to_dict("records") if self.tested else []
 
@@ -125,20 +124,19 @@ def one_fit(fitted: Fitted, options: Options) -> Grid:
     }[options.uncertainty if model.tested else None]
     level = remarks.level(options.alpha)
     titles = HEADINGS | {key: words(f"{key.capitalize()} {level}") for key in ("lower", "upper")}
-    columns, body = model.spec.columns, []
-    for j in shortened(range(len(columns)), options.most):
-        if j is None:
-            body.append(gap(1 + len(keys)))
-        else:
-            cells = model.cells(j)
-            body.append(
-                (term_cell(model.spec, columns[j], options.names), *(cells[key] for key in keys))
-            )
+    columns, body = model.spec.columns, list[Row]()
+    shown, last = list(range(len(columns))), (options.most or 0) // 5
+    if model.is_cut:
+        shown = shown[: (options.most or 0) - last - 1] + shown[-last:]
+    for j in shown:
+        cells = model.cells(j)
+        body.append((model.names.column(columns[j]), *(cells[k] for k in keys)))
     padding = [BLANK] * (len(keys) - 1)
     footer = tuple((*row, *padding) for row in _statistics_rows([fitted], options))
     notes = [_ROUNDED_NOTE] if model.misleads else []
     if model.is_cut:
-        notes.append(f"Of {len(columns):,} terms, {len(body) - 1} are shown; summary() lists all.")
+        body.insert(-last, (Cell("...", "⋮", r"\vdots"), *[BLANK] * len(keys)))
+        notes.append(f"Of {len(columns):,} terms, {len(shown)} are shown; summary() lists all.")
     if options.stars and model.tested:
         notes.append(_STARS_NOTE)
     header = (HEADINGS["term"], *(titles[key] for key in keys))
@@ -149,15 +147,15 @@ def side_by_side(fits: Mapping[str, Fitted], options: Options) -> Grid:
     """Give each fit a column, with errors or intervals beneath its estimates."""
     models = [_Model(fitted, options) for fitted in fits.values()]
     places = [{_identity(m.spec, c): j for j, c in enumerate(m.spec.columns)} for m in models]
-    owners: dict[Hashable, tuple[Spec, Column]] = {}
+    owners: dict[Hashable, tuple[NameCells, Column]] = {}
     for model, place in zip(models, places, strict=True):
         for key, j in place.items():
-            owners.setdefault(key, (model.spec, model.spec.columns[j]))
+            owners.setdefault(key, (model.names, model.spec.columns[j]))
     body: list[Row] = []
-    for key, (spec, column) in sorted(owners.items(), key=lambda o: not _is_intercept(o[1][1])):
+    for key, (names, column) in sorted(owners.items(), key=lambda o: not is_intercept(o[1][1])):
         found = [m.cells(p[key]) if key in p else {} for m, p in zip(models, places, strict=True)]
         estimates = (cells.get("estimate", BLANK) for cells in found)
-        body.append((term_cell(spec, column, options.names), *estimates))
+        body.append((names.column(column), *estimates))
         beneath = {
             "se": [cells.get("std_error", BLANK).within("(", ")") for cells in found],
             "ci": [_interval(cells) for cells in found],
@@ -166,7 +164,7 @@ def side_by_side(fits: Mapping[str, Fitted], options: Options) -> Grid:
             if options.uncertainty in (kind, "both") and any(cell.text for cell in row):
                 body.append((BLANK, *row))
     footer = _statistics_rows(list(fits.values()), options)
-    responses = [response_cell(model.spec, options.names) for model in models]
+    responses = [model.names.response() for model in models]
     if len(set(responses)) > 1:
         footer = [(words("Response"), *responses), *footer]
     notes = []
@@ -176,7 +174,7 @@ def side_by_side(fits: Mapping[str, Fitted], options: Options) -> Grid:
         if options.uncertainty in ("ci", "both"):
             notes.append(f"{remarks.level(options.alpha)} confidence intervals are in brackets.")
         dfs = [f"{m.fitted.solution.df_tests:,.0f}" for m in models if m.tested]
-        counts = dfs[0] if len(set(dfs)) == 1 else f"{', '.join(dfs[:-1])} and {dfs[-1]}"
+        counts = dfs[0] if len(set(dfs)) == 1 else in_words(dfs)
         notes.append(f"The t tests have {counts} degrees of freedom.")
         notes += [_STARS_NOTE] * options.stars
     said = {
@@ -194,18 +192,6 @@ def statistics_grid(fitted: Fitted, keys: Sequence[str]) -> Grid:
     """Lay a fit's statistics along one row."""
     rows = _statistics_rows([fitted], Options(statistics=keys))
     return Grid(tuple(row[0] for row in rows), (tuple(row[1] for row in rows),), stubs=0)
-
-
-def term_cell(spec: Spec, column: Column, names: Names | None) -> Cell:
-    pretty = typeset_column(spec, column, "unicode", names)
-    if _is_intercept(column):
-        return words(pretty)
-    return words(pretty, typeset_column(spec, column, "latex", names, "unicode"))
-
-
-def response_cell(spec: Spec, names: Names | None) -> Cell:
-    latex = printer(spec, "latex", names, "unicode").response()
-    return words(printer(spec, "unicode", names).response(), latex)
 
 
 def _statistics_rows(fits: Sequence[Fitted], options: Options) -> list[Row]:
@@ -266,10 +252,6 @@ def _identity(spec: Spec, column: Column) -> Hashable:
         if value
     )
     return polynomial, weights
-
-
-def _is_intercept(column: Column) -> bool:
-    return not column.degree and not column.contrasts
 
 
 def _attributed(said: Mapping[str, Sequence[str]]) -> list[str]:

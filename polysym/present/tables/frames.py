@@ -16,13 +16,11 @@ from polysym.present.tables.grid import (
     Cell,
     Grid,
     amount,
-    gap,
     is_ragged,
     number,
     p_value,
     resolving,
     share,
-    shortened,
     whole,
     words,
 )
@@ -30,32 +28,21 @@ from polysym.present.tables.grid import (
 _P_VALUES = ("p_value", "lack_of_fit_p")
 _SHARES = ("rsquared", "rsquared_adj", "r2")
 _COUNTS = ("df", "df_resid", "df_denom", "df_model", "nobs", "degree", "rank")
-_COMPARED = (
-    "aic",
-    "bic",
-    "llf",
-)  # read by their differences, so they keep a decimal at any digits=
+_COMPARED = ("aic", "bic", "llf")  # read by their differences, so they always keep a decimal
 _ESTIMATES = ("estimate", "fit", "lower", "upper", "ci_lower", "ci_upper", "pi_lower", "pi_upper")
 _ERRORS = ("train_rmse", "test_rmse", "cv_rmse", "loo_rmse", "cv_se", "rmse", "mse", "mae")
 _MEASURED = (*_ESTIMATES, "std_error", "t", "F", "rss", "sum_sq", "statistic", "vif", *_ERRORS)
 
 
-def frame_grid(frame: pd.DataFrame, digits: int | None = None, most: int | None = None) -> Grid:
-    """Write a frame under its own column names, leaving out the middle of more than `most` rows."""
-    positions = shortened(range(len(frame)), most)
-    shown = frame.iloc[[i for i in positions if i is not None]]
-    index = shown.index
-    numbered = index.name is None and frame.index.equals(pd.RangeIndex(len(frame)))
+def frame_grid(frame: pd.DataFrame, digits: int | None = None) -> Grid:
+    """Write a frame under its own column names."""
+    index, errors = frame.index, _errors(frame)
+    numbered = index.name is None and index.equals(pd.RangeIndex(len(frame)))
     levels = range(0 if numbered and len(frame.columns) else index.nlevels)
     columns = [_labels(index.get_level_values(level)) for level in levels]
-    errors = _errors(shown)
-    columns += [_column(name, values, errors, digits) for name, values in shown.items()]
+    columns += [_column(name, values, errors, digits) for name, values in frame.items()]
     header = tuple(map(_title, [*(index.names[level] for level in levels), *frame.columns]))
-    rows = zip(*columns, strict=True)
-    body = tuple(gap(len(header)) if i is None else next(rows) for i in positions)
-    omitted = len(frame) - len(shown)
-    notes = (f"{omitted:,} of the {len(frame):,} rows are not shown.",) if omitted else ()
-    return Grid(header, body, stubs=len(levels), notes=notes)
+    return Grid(header, tuple(zip(*columns, strict=True)), stubs=len(levels))
 
 
 def series_frame(series: pd.Series) -> pd.DataFrame:

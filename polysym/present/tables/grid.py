@@ -128,17 +128,5 @@ def at_point(text: str) -> tuple[str, str]:
     return text[:end], text[end:]
 
 
-def shortened(items: Sequence[int], most: int | None) -> list[int | None]:
-    """Keep the first and last of too many rows, with None in the gap."""
-    if most is None or len(items) <= most:
-        return list(items)
-    last = most // 5
-    return [*items[: most - last - 1], None, *items[len(items) - last :]]
-
-
-def gap(columns: int) -> Row:
-    return (Cell("...", "⋮", r"\vdots"), *[BLANK] * (columns - 1))
-
-
 def _in_each_style(write: Callable[[Style], str]) -> Cell:
     return Cell(write("text"), write("unicode"), write("latex"), True)

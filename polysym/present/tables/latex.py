@@ -60,7 +60,9 @@ def as_latex(
         # Widths err on the wide side, and a note wider than its table would stretch it.
         span = max(0.45, 0.92 * min(1, _span(panel.widths) * _SIZES[panel.size] / width))
         lines += _tabular(page, panel.widths, notes * boxed, span)
-        written.append(_placed("\n".join(lines), floating))
+        table = "\n".join(lines)
+        floated = f"\\begin{{table}}[htbp]\n{table}\n\\end{{table}}"
+        written.append(floated if floating else in_place("table", table))
         if floating and place % 12 == 11:
             written.append(r"\clearpage")  # LaTeX holds only so many floats
     if spare > _PAGE_LINES // 2:
@@ -208,12 +210,6 @@ def _tabular(grid: Grid, widths: Sequence[float], notes: str, span: float) -> li
         box = rf"\parbox[t]{{{span:.2f}\linewidth}}{{\footnotesize\raggedright {notes}}}"
         lines.append(rf"\multicolumn{{{len(widths)}}}{{@{{}}l@{{}}}}{{{box}}}")
     return [*lines, r"\end{tabular}"]
-
-
-def _placed(content: str, floating: bool) -> str:
-    if floating:
-        return f"\\begin{{table}}[htbp]\n{content}\n\\end{{table}}"
-    return in_place("table", content)
 
 
 def in_place(kind: str, content: str) -> str:

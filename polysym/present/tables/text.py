@@ -40,7 +40,8 @@ def printable(*texts: str) -> list[str]:
 
 def as_text(grid: Grid) -> str:
     """Write the caption, the table between rules, and the notes."""
-    header, *rows = ["  ".join(row).rstrip() for row in _aligned(grid, _as_texts)]
+    aligned = _aligned(grid, lambda cells: printable(*(cell.text for cell in cells)))
+    header, *rows = ["  ".join(row).rstrip() for row in aligned]
     rule = "-" * max(map(columns_taken, [header, *rows]))
     body, footer = rows[: len(grid.body)], rows[len(grid.body) :]
     lines = [wrapped(grid.caption)] if grid.caption else []
@@ -50,19 +51,11 @@ def as_text(grid: Grid) -> str:
     return "\n".join(lines)
 
 
-def _as_texts(cells: list[Cell]) -> list[str]:
-    return printable(*(cell.text for cell in cells))
-
-
 def as_markdown(grid: Grid) -> str:
     """Write a pipe table, with its caption above and its notes beneath."""
     header, *rows = _aligned(grid, lambda cells: [markdown_text(c.pretty) for c in cells], least=3)
-    rule = [
-        "-" * (columns_taken(title) - 1) + ":"
-        if grid.is_numeric(j)
-        else ":" + "-" * (columns_taken(title) - 1)
-        for j, title in enumerate(header)
-    ]
+    dashes = ["-" * (columns_taken(title) - 1) for title in header]
+    rule = [f"{line}:" if grid.is_numeric(j) else f":{line}" for j, line in enumerate(dashes)]
     table = "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *rows))
     caption = f"**{markdown_text(grid.caption)}**" if grid.caption.strip() else ""
     return "\n\n".join(filter(None, [caption, table, markdown_text(" ".join(grid.notes))]))
