@@ -4,8 +4,8 @@ A tree holds no code and no state to learn. Constants from `env` and aggregates 
 `x.mean()` are already `Number`s in a fitted model.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from typing import Literal
 
 Level = str | int | float | bool
@@ -87,6 +87,14 @@ def walk(expression: Expression) -> Iterator[Expression]:
     if isinstance(expression, Call | UserCall | Spline):
         for argument in expression.arguments:
             yield from walk(argument)
+
+
+def substituted(node: Expression, swap: Callable[[Expression], Expression | None]) -> Expression:
+    """Replace each outermost part for which `swap` gives another."""
+    if (other := swap(node)) or isinstance(node, Variable | Number | Text):
+        return other or node
+    arguments = tuple(substituted(argument, swap) for argument in node.arguments)
+    return replace(node, arguments=arguments)  # type: ignore[arg-type]
 
 
 def variables(expression: Expression) -> tuple[str, ...]:

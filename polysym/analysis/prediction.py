@@ -15,11 +15,6 @@ from polysym.inference.solution import Solution
 from polysym.solve.reduction import by_row, sweep
 
 
-def standard_errors(solution: Solution, block: Block) -> np.ndarray:
-    """Return the standard error of each row's fitted value."""
-    return row_norms(solution.basis, solution.require_inference("standard errors").root, block)
-
-
 def row_norms(basis: Basis, matrix: np.ndarray, block: Block) -> np.ndarray:
     """Return the norm of each row of the working design times `matrix`."""
 
@@ -84,7 +79,7 @@ def interval_columns(
     limits for all the rows given (Bonferroni).
     """
     df = solution.require_inference("intervals").df
-    fit, errors = solution.fitted(block), standard_errors(solution, block)
+    fit, errors = solution.fitted(block), row_norms(solution.basis, solution.covariance_root, block)
     confidence = errors * critical_value(alpha, df, solution.basis.size if simultaneous else 1)
     prediction = np.sqrt(errors * errors + solution.scale / weights)
     prediction *= critical_value(alpha / max(block.size, 1) if simultaneous else alpha, df)

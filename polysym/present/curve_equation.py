@@ -11,18 +11,10 @@ from functools import partial
 import numpy as np
 import sympy
 
-from polysym.algebra.expression import (
-    Call,
-    Expression,
-    Number,
-    Spline,
-    UserCall,
-    Variable,
-    variables,
-)
+from polysym.algebra.expression import Expression, Number, Variable, substituted, variables
 from polysym.algebra.sparse import CONSTANT, Terms, without_zeros
 from polysym.analysis.calculus.symbolic import no_formula, transformed
-from polysym.analysis.calculus.taylor import level_codes
+from polysym.analysis.calculus.taylor import codes_or_nan
 from polysym.analysis.curve.section import Section
 from polysym.design.replay import assemble
 from polysym.design.rows import Block
@@ -43,7 +35,7 @@ def curve_polynomial(whole: FittedPolynomial, section: Section) -> FittedPolynom
     spec = replace(whole.spec, atoms=section.solution.spec.atoms)
     inputs = section.inputs(np.array([section.low]))
     values = [Fraction(evaluate(atom, inputs, spec)[0]) for atom in spec.atoms]
-    codes = [level_codes(spec, i, inputs, 1)[0] for i in range(len(spec.factors))]
+    codes = [codes_or_nan(spec, i, inputs, 1)[0] for i in range(len(spec.factors))]
     atoms, factors = sorted(section.atoms), section.factors
     terms: Terms = defaultdict(Fraction)
     for (monomial, indicators), value in whole.plain_terms().items():
@@ -53,7 +45,12 @@ def curve_polynomial(whole: FittedPolynomial, section: Section) -> FittedPolynom
                 tuple((factors.index(f), level) for f, level in indicators if f in factors),
             )
             terms[key] += value * math.prod(values[a] ** p for a, p in monomial if a not in atoms)
-    fixed = partial(_with_held, section)
+
+    def held(part: Expression) -> Number | None:
+        moves = section.variable in variables(part)
+        return None if moves else Number(float(evaluate(part, inputs, whole.spec)[0]))
+
+    fixed = partial(substituted, swap=held)
     spec = replace(
         spec,
         atoms=tuple(fixed(spec.atoms[i]) for i in atoms),
@@ -164,13 +161,3 @@ def _in_each_row(terms: Terms, block: Block) -> np.ndarray:
 def _exactly(terms: Terms, atoms: list[float]) -> Fraction:
     parts = (v * math.prod(Fraction(atoms[a]) ** p for a, p in m) for (m, _), v in terms.items())
     return sum(parts, Fraction(0))
-
-
-def _with_held(section: Section, node: Expression) -> Expression:
-    if section.variable not in variables(node):
-        inputs = section.inputs(np.array([section.low]))
-        return Number(float(evaluate(node, inputs, section.solution.spec)[0]))
-    if isinstance(node, Call | UserCall | Spline):
-        arguments = tuple(_with_held(section, argument) for argument in node.arguments)
-        return replace(node, arguments=arguments)  # type: ignore[arg-type]
-    return node

@@ -369,3 +369,13 @@ def test_an_empty_reference_cell_loses_no_group():
     with pytest.raises(ps.OptionError, match="reference="):
         without_u.contrast(1, order=1)
     assert without_u.contrast(1, "v", order=1).estimate.item() == pytest.approx(6)
+
+
+def test_a_group_labelled_by_a_number_is_found_by_that_number(mixed):
+    mixed["g"] = mixed.g.map({"a": "0.50", "b": "1.00", "c": "2.00"})
+    curves = ps.fit("y ~ C(g) * x", mixed).curve("x", by="g")
+    assert curves[0.5].at == {"g": "0.50"}
+    assert curves.contrast(3, reference=1).equals(curves.contrast(3, reference="1.00"))
+    for stranger in (3, None, np.nan, "x", [1]):
+        with pytest.raises(ps.OptionError, match="is not a group"):
+            curves[stranger]

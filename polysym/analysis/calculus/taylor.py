@@ -33,7 +33,7 @@ def product_series(
     spec, basis, size = solution.spec, solution.basis, next(map(len, inputs.values()), 1)
     split = basis.layout.split
     factors = recipe.factors | {split.factor} if split else recipe.factors
-    codes: Any = {i: level_codes(spec, i, inputs, size) for i in factors}
+    codes: Any = {i: codes_or_nan(spec, i, inputs, size) for i in factors}
     atoms: Any = {i: evaluate(spec.atoms[i], inputs, spec, size) for i in recipe.atoms}
 
     def above_value(atom: Expression, value: np.ndarray) -> list[np.ndarray]:
@@ -64,7 +64,7 @@ def product_series(
     return tables
 
 
-def level_codes(spec: Spec, factor: int, inputs: Inputs, size: int) -> np.ndarray:
+def codes_or_nan(spec: Spec, factor: int, inputs: Inputs, size: int) -> np.ndarray:
     """Return a factor's codes, with NaN where it has a level that was never fitted."""
     made = spec.factors[factor]
     values = evaluate(made.expression, inputs, spec, size)

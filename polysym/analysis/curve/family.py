@@ -25,10 +25,12 @@ from polysym.analysis.holding import (
     predictor,
 )
 from polysym.analysis.support import Support
+from polysym.design.encoding import level_codes
 from polysym.design.replay import from_numbers
 from polysym.errors import LimitError, ModelError, OptionError, listing
 from polysym.formula.spec import Clock, Input, Spec
 from polysym.inference.solution import Solution
+from polysym.io.columns import as_level
 
 MOST_CURVES = 1000
 MOST_ORDER = 100
@@ -75,10 +77,12 @@ class Family:
     def section(self, group: Any) -> Section:
         if not self.by:
             raise OptionError('This curve has no groups. Make them with fit.curve(..., by="g").')
+        groups = list(self.sections)
+        if len(self.by) == 1 and pd.api.types.is_scalar(group):  # 0.5 finds the label "0.50"
+            (code,) = level_codes(self.by[0], [as_level(group)], list(map(as_level, groups)))
+            group = group if code < 0 or group in self.sections else groups[code]
         if not pd.api.types.is_hashable(group) or group not in self.sections:
-            raise OptionError(
-                f"{group!r} is not a group. Use {listing(list(self.sections), 'or')}."
-            )
+            raise OptionError(f"{group!r} is not a group. Use {listing(groups, 'or')}.")
         return self.sections[group]
 
     def only(self, group: Any) -> "Family":

@@ -6,8 +6,8 @@ change of basis and no eigenvalue to call nearly real. Other curves also rely on
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,8 +20,7 @@ _SECANT_STEPS, _MOST_STEPS = 8, 200
 _JUMPY = STEPS | {"where", "mod"}
 
 
-@dataclass(frozen=True)
-class Roots:
+class Roots(NamedTuple):
     """Arrays with an entry for each root."""
 
     level: np.ndarray  # which of the levels it meets
@@ -32,7 +31,7 @@ class Roots:
     multiple: np.ndarray  # whether the function is flat there
 
     def take(self, rows: np.ndarray) -> "Roots":
-        return Roots(*(getattr(self, field.name)[rows] for field in fields(self)))
+        return Roots(*(part[rows] for part in self))
 
 
 def zeros(section: Section, order: int) -> Roots:
@@ -112,7 +111,7 @@ def crossings(section: Section, order: int, levels: np.ndarray) -> Roots:
         hit = np.flatnonzero(np.abs(levels - values[place]) <= noise[place])
         same = (np.full(len(hit), v) for v in (x[place], before, after, False, not corner))
         parts.append(Roots(hit, *same))
-    roots = Roots(*(np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(Roots)))
+    roots = Roots(*map(np.concatenate, zip(*parts, strict=True)))
     return roots.take(np.lexsort((roots.x, roots.level)))
 
 

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from polysym.algebra.expression import Spline, UserCall, Variable
-from polysym.analysis.calculus.taylor import level_codes
+from polysym.analysis.calculus.taylor import codes_or_nan
 from polysym.analysis.curve.section import Section
 from polysym.errors import FormulaError, LimitError
 from polysym.formula.evaluate import evaluate
@@ -73,7 +73,7 @@ def _scan(section: Section) -> Scan:
 def _ingredients(section: Section, x: np.ndarray) -> np.ndarray:
     spec, inputs = section.solution.spec, section.inputs(x)
     atoms = [evaluate(spec.atoms[i], inputs, spec) for i in section.atoms]
-    return np.array([*atoms, *(level_codes(spec, i, inputs, len(x)) for i in section.factors)])
+    return np.array([*atoms, *(codes_or_nan(spec, i, inputs, len(x)) for i in section.factors)])
 
 
 def _reach(section: Section, start: float, outward: np.ndarray) -> tuple[np.ndarray, float]:

@@ -14,17 +14,25 @@ from typing import Any
 
 import numpy as np
 
-from polysym.algebra.expression import Call, Expression, Spline, UserCall, Variable, variables, walk
+from polysym.algebra.expression import (
+    Call,
+    Expression,
+    Spline,
+    UserCall,
+    Variable,
+    substituted,
+    variables,
+    walk,
+)
 from polysym.algebra.wide import Wide, rounded
 from polysym.analysis.calculus.numerical import OverRange
-from polysym.analysis.calculus.taylor import level_codes, product_series
+from polysym.analysis.calculus.taylor import codes_or_nan, product_series
 from polysym.analysis.holding import Settings, fitted_range, grid_block, predictor, still
 from polysym.analysis.support import Support
 from polysym.basis.ladder import Ladder
 from polysym.basis.layout import Product, Recipe
 from polysym.design.rows import Block
 from polysym.errors import DataError
-from polysym.inference.solution import Solution
 
 EPS = float(np.finfo(float).eps)
 TINY = 1e-150  # the squares of smaller numbers underflow
@@ -38,7 +46,12 @@ class Section:
         self.support, self._settings, held = support, settings, still(settings)
         # The components of a mixture that make up the rest, each as an expression in x.
         self.following = {n: e for n, e in settings.items() if isinstance(e, Expression)}
-        solution = _with_following(support.solution, self.following)
+        solution = support.solution
+        if self.following:  # written into the model, their slopes follow by the chain rule
+            swap: Any = {Variable(name): line for name, line in self.following.items()}.get
+            atoms = tuple(substituted(atom, swap) for atom in solution.spec.atoms)
+            weights = solution.spec.weights and substituted(solution.spec.weights, swap)
+            solution = replace(solution, spec=replace(solution.spec, atoms=atoms, weights=weights))
         spec, basis = solution.spec, solution.basis
         self.solution, self.variable, self.held = solution, variable, held
         self.column = predictor(spec, variable)
@@ -100,7 +113,7 @@ class Section:
         basis, level = self.solution.basis, 0
         if split := basis.layout.split:
             inputs = self.inputs(np.array([self.low]))
-            level = int(level_codes(self.solution.spec, split.factor, inputs, 1)[0])
+            level = int(codes_or_nan(self.solution.spec, split.factor, inputs, 1)[0])
         return basis.ladders[atom].of_level(level)
 
     @cached_property
@@ -258,21 +271,6 @@ class Section:
             for wanted in (True, False)
         )
         return moving, rest
-
-
-def _with_following(solution: Solution, following: Mapping[str, Expression]) -> Solution:
-    """Write expressions in place of some variables, which leaves their slopes to the chain rule."""
-
-    def written(node: Any) -> Any:
-        if isinstance(node, Call | UserCall | Spline):
-            return replace(node, arguments=tuple(map(written, node.arguments)))
-        return following.get(node.name, node) if isinstance(node, Variable) else node
-
-    if not following:
-        return solution
-    spec = solution.spec
-    spec = replace(spec, atoms=tuple(map(written, spec.atoms)), weights=written(spec.weights))
-    return replace(solution, spec=spec)
 
 
 def _squares(terms: Any, matrix: Any) -> np.ndarray:
