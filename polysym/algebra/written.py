@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import sympy
 
+from polysym.algebra.monomial import from_ring, ring_degree
 from polysym.algebra.sparse import MOST_TERMS, Terms, without_zeros
 from polysym.errors import LimitError, OptionError, listing
 
@@ -71,7 +72,7 @@ def _from_expression(expression: sympy.Expr, names: list[str]) -> tuple[list[str
     by_name = dict(zip(names, generators, strict=True))
 
     def product(left: Any, right: Any) -> Any:
-        _check_size(len(left) * len(right) // 20, _degree(left) + _degree(right))
+        _check_size(len(left) * len(right) // 20, ring_degree(left) + ring_degree(right))
         result = left * right
         _check_size(len(result), 0)
         return result
@@ -95,16 +96,8 @@ def _from_expression(expression: sympy.Expr, names: list[str]) -> tuple[list[str
             result = product(result, factor)
         return result
 
-    return names, {
-        (tuple((a, p) for a, p in enumerate(powers) if p), ()): Fraction(
-            int(value.numerator), int(value.denominator)
-        )
-        for powers, value in build(expression).terms()
-    }
-
-
-def _degree(polynomial: Any) -> int:
-    return max(map(sum, polynomial), default=0)
+    terms = from_ring(build(expression), range(len(names)))
+    return names, {(monomial, ()): value for monomial, value in terms}
 
 
 def _check_size(terms: int, degree: int) -> None:

@@ -8,11 +8,10 @@ import math
 import sys
 from collections.abc import Sequence
 from fractions import Fraction
-from itertools import compress
 from typing import Any
 
 from polysym.algebra.expression import ARITY, Call, Expression, Number, walk
-from polysym.algebra.monomial import Monomial
+from polysym.algebra.monomial import Monomial, from_ring, ring_degree
 from polysym.algebra.terms import polynomial_ring
 from polysym.errors import FormulaError
 from polysym.formula import limits
@@ -38,7 +37,7 @@ class Atoms:
         self._bulk += len(expanded) if len(expanded) > limits.DEGREE + 1 else 0
         limits.check_terms(self._bulk, f"Multiplied out as far as {label}, the formula")
         atoms = [self.numbers.setdefault(atom, len(self.numbers)) for atom in expander.atoms]
-        terms = _from_ring(expanded, atoms)
+        terms = from_ring(expanded, atoms)
         if not all(sys.float_info.min < abs(v) < sys.float_info.max for _, v in terms):
             raise FormulaError(f"The constants in {label} are too large or small. Rescale them.")
         return terms
@@ -67,7 +66,7 @@ class _Expander:
                 return inner(left) - inner(right)
             case Call("multiply", (left, right)):
                 a, b = inner(left), inner(right)
-                self._check_size(len(a) * len(b), _degree(a) + _degree(b))
+                self._check_size(len(a) * len(b), ring_degree(a) + ring_degree(b))
                 return a * b
             case Call("negative", (value,)):
                 return -inner(value)
@@ -104,7 +103,7 @@ class _Expander:
     def _power(self, base: Any, power: int) -> Any:
         if not (base and power):
             return self.ring(int(power == 0))
-        limits.check_degree(degree := max(_degree(base), 1) * power, self.label)
+        limits.check_degree(degree := max(ring_degree(base), 1) * power, self.label)
         self._check_size(math.comb(len(base) + power - 1, power), degree)
         return base**power
 
@@ -136,18 +135,5 @@ def multiply(factors: Sequence[Polynomial], label: str) -> Polynomial:
             exponents = tuple([powers.get(atom, 0) for atom in atoms]) or (0,)
             element[exponents] = ring.domain(value.numerator, value.denominator)
         product *= element
-        limits.check_degree(_degree(product), label)
-    return _from_ring(product, atoms)
-
-
-def _from_ring(element: Any, atoms: Sequence[int]) -> Polynomial:
-    """Return a SymPy polynomial, whose generators stand for `atoms`, as plain data."""
-    terms = []
-    for powers, value in element.items():
-        monomial = tuple(sorted(compress(zip(atoms, powers, strict=False), powers)))
-        terms.append((monomial, Fraction(int(value.numerator), int(value.denominator))))
-    return tuple(sorted(terms))
-
-
-def _degree(polynomial: Any) -> int:
-    return max(map(sum, polynomial), default=0)
+        limits.check_degree(ring_degree(product), label)
+    return from_ring(product, atoms)

@@ -13,7 +13,7 @@ import numpy as np
 
 from polysym.analysis.calculus.symbolic import STEPS
 from polysym.analysis.curve.scan import over, scan
-from polysym.analysis.curve.section import EPS, Section
+from polysym.analysis.curve.section import EPS, Section, remembered
 
 _DEPTH = 3  # the highest derivative that is searched, for a curve that is not a polynomial
 _SECANT_STEPS, _MOST_STEPS = 8, 200
@@ -34,15 +34,12 @@ class Roots(NamedTuple):
         return Roots(*(part[rows] for part in self))
 
 
+@remembered
 def zeros(section: Section, order: int) -> Roots:
     """Return the zeros of a derivative."""
-    if (Roots, order) not in section.found:
-        top = _DEPTH if section.degree is None else section.degree - 1
-        for lower in range(max(top, order), order - 1, -1):
-            if (Roots, lower) not in section.found:
-                found = _no_roots() if lower > top else crossings(section, lower, np.zeros(1))
-                section.found[Roots, lower] = found
-    return section.found[Roots, order]
+    if order > (_DEPTH if section.degree is None else section.degree - 1):
+        return Roots(*(np.empty(0, dtype=kind) for kind in (int, float, int, int, bool, bool)))
+    return crossings(section, order, np.zeros(1))
 
 
 def landmarks(section: Section, order: int) -> np.ndarray:
@@ -50,6 +47,7 @@ def landmarks(section: Section, order: int) -> np.ndarray:
     return np.union1d(scan(section).points, np.append(zeros(section, order + 1).x, jumps(section)))
 
 
+@remembered
 def jumps(section: Section) -> np.ndarray:
     """Return a row of the x's just before each jump of the curve, and a row of those just after.
 
@@ -57,25 +55,23 @@ def jumps(section: Section) -> np.ndarray:
     """
     if not section.calls(_JUMPY):
         return np.empty((2, 0))
-    if jumps not in section.found:
-        x = scan(section).points
-        heights = section.values(over(section, section.low, section.high))
-        least = 1e-6 * np.ptp(heights[np.isfinite(heights)])
+    x = scan(section).points
+    heights = section.values(over(section, section.low, section.high))
+    least = 1e-6 * np.ptp(heights[np.isfinite(heights)])
 
-        def unexplained(p: np.ndarray, q: np.ndarray) -> np.ndarray:
-            rise = section.values(p / 2 + q / 2, 1) * (q - p)
-            return np.abs(section.values(q) - section.values(p) - rise)
+    def unexplained(p: np.ndarray, q: np.ndarray) -> np.ndarray:
+        rise = section.values(p / 2 + q / 2, 1) * (q - p)
+        return np.abs(section.values(q) - section.values(p) - rise)
 
-        a, b = x[:-1], x[1:]
-        with np.errstate(all="ignore"):
-            for _ in range(40):
-                middle = a / 2 + b / 2
-                left, right = unexplained(a, middle), unexplained(middle, b)
-                a, b = np.where(left > right, a, middle), np.where(left > right, middle, b)
-                going = np.maximum(left, right) > least + 4 * section.noise(a)
-                a, b = a[going], b[going]
-        section.found[jumps] = np.array([a, b])
-    return section.found[jumps]
+    a, b = x[:-1], x[1:]
+    with np.errstate(all="ignore"):
+        for _ in range(40):
+            middle = a / 2 + b / 2
+            left, right = unexplained(a, middle), unexplained(middle, b)
+            a, b = np.where(left > right, a, middle), np.where(left > right, middle, b)
+            going = np.maximum(left, right) > least + 4 * section.noise(a)
+            a, b = a[going], b[going]
+    return np.array([a, b])
 
 
 def crossings(section: Section, order: int, levels: np.ndarray) -> Roots:
@@ -113,10 +109,6 @@ def crossings(section: Section, order: int, levels: np.ndarray) -> Roots:
         parts.append(Roots(hit, *same))
     roots = Roots(*map(np.concatenate, zip(*parts, strict=True)))
     return roots.take(np.lexsort((roots.x, roots.level)))
-
-
-def _no_roots() -> Roots:
-    return Roots(*(np.empty(0, dtype=kind) for kind in (int, float, int, int, bool, bool)))
 
 
 def _brackets(

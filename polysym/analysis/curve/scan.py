@@ -7,7 +7,7 @@ import numpy as np
 
 from polysym.algebra.expression import Spline, UserCall, Variable
 from polysym.analysis.calculus.taylor import codes_or_nan
-from polysym.analysis.curve.section import Section
+from polysym.analysis.curve.section import Section, remembered
 from polysym.errors import FormulaError, LimitError
 from polysym.formula.evaluate import evaluate
 
@@ -24,19 +24,14 @@ class Scan:
     edges: tuple[float, float]  # of the stretch around the data on which the curve exists
 
 
-def scan(section: Section) -> Scan:
-    if Scan not in section.found:
-        section.found[Scan] = _scan(section)
-    return section.found[Scan]
-
-
 def over(section: Section, low: float, high: float) -> np.ndarray:
     """Return the scan's points between two ends, and the ends."""
     points = scan(section).points
     return np.concatenate([[low], points[(low < points) & (points < high)], [high]])
 
 
-def _scan(section: Section) -> Scan:
+@remembered
+def scan(section: Section) -> Scan:
     low, high, span = section.low, section.high, section.span
     parts = section.parts
     # A wave has roots without end, and a user's function may mean nothing far from the data.

@@ -9,8 +9,8 @@ the terms, and its standard error is the norm of the same combination of `spread
 import math
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
-from functools import cached_property
-from typing import Any
+from functools import cached_property, wraps
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -38,6 +38,8 @@ EPS = float(np.finfo(float).eps)
 TINY = 1e-150  # the squares of smaller numbers underflow
 _CHUNK = 8192
 
+T = TypeVar("T")
+
 
 class Section:
     """The curve. `x` is always an array of encoded values, and `order` that of a derivative."""
@@ -60,7 +62,7 @@ class Section:
         self._numerical = OverRange(spec, variable, held, self.low, self.high)
         self.atoms = [i for i in basis.ladders if self._moves(spec.atoms[i])]
         self.factors = [i for i, f in enumerate(spec.factors) if self._moves(f.expression)]
-        self.found: dict[Any, Any] = {}  # what the searches along this curve have found so far
+        self.found: dict[Any, Any] = {}  # by the searches that are `remembered`
 
         # The place of each product's moving part among those that differ, and of its held part.
         moving: dict[Product, int] = {}
@@ -271,6 +273,18 @@ class Section:
             for wanted in (True, False)
         )
         return moving, rest
+
+
+def remembered(search: Callable[..., T]) -> Callable[..., T]:
+    """Keep what a search along a curve finds, for as long as the curve lives."""
+
+    @wraps(search)
+    def recall(section: Section, *options: Any) -> T:
+        if (key := (search.__name__, options)) not in section.found:
+            section.found[key] = search(section, *options)
+        return section.found[key]
+
+    return recall
 
 
 def _squares(terms: Any, matrix: Any) -> np.ndarray:
