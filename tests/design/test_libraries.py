@@ -57,8 +57,6 @@ def test_design_info_is_patsys_own_and_builds_new_rows(mixed, formula):
     ours, theirs = ps.design_matrix(formula, mixed), patsy.dmatrix(formula, mixed)
     assert ours.design_info.term_name_slices == theirs.design_info.term_name_slices
     new = mixed[7:2:-1].assign(x=[1, np.nan, 2, 3, 2.5])
-    if formula == "g:C(k)":  # x is not read, so no row is dropped
-        new = new.drop(columns="x")
     found, wanted = (
         patsy.build_design_matrices([matrix.design_info], new, return_type="dataframe")[0]
         for matrix in (ours, theirs)
