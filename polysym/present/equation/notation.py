@@ -1,6 +1,6 @@
-"""The display names that users give to columns.
+"""The display names and units that users give to columns.
 
-One is text, unless it is a SymPy symbol, LaTeX between dollar signs, or one LaTeX letter with an
+A name is text, unless it is a SymPy symbol, LaTeX between dollar signs, or one LaTeX letter with an
 accent or subscript.
 """
 
@@ -23,6 +23,32 @@ LATEX_SYMBOL = re.compile(
 )
 
 
+class _WithUnits(dict[str, Any]):
+    """Display names that carry units, so that whatever is handed the one has the other."""
+
+    units: Mapping[str, str]
+
+    def __bool__(self) -> bool:
+        return bool(len(self) or self.units)
+
+
+def with_units(names: Names | None, units: Mapping[str, str] | None) -> Names | None:
+    """Join a call's `names=` and `units=` into the one `Names` that is passed on."""
+    if not isinstance(names, Mapping | None):
+        return names  # for `check_names` to refuse
+    if units is None:
+        units = given_units(names)
+    if not isinstance(units, Mapping) or not all(isinstance(u, str) for u in units.values()):
+        raise OptionError('units must map columns to text, as in units={"x": "m/s"}.')
+    joined = _WithUnits(names or {})
+    joined.units = dict(units)
+    return joined
+
+
+def given_units(names: Names | None) -> Mapping[str, str]:
+    return names.units if isinstance(names, _WithUnits) else {}
+
+
 def check_names(spec: Spec, names: Names | None) -> None:
     """Refuse display names for columns that the model does not have, or that hide a difference."""
     if names is None:
@@ -32,11 +58,12 @@ def check_names(spec: Spec, names: Names | None) -> None:
     ):
         raise OptionError('names must map columns to text or symbols, as in names={"x": "Speed"}.')
     known = list(dict.fromkeys([*(column.name for column in spec.inputs), spec.response_label]))
-    if unknown := [name for name in names if name not in known]:
-        raise OptionError(
-            f"names has {listing(unknown)}, which the model does not use. "
-            f"Its columns are {listing(known, most=12)}."
-        )
+    for option, given in (("names", names), ("units", given_units(names))):
+        if unknown := [name for name in given if name not in known]:
+            raise OptionError(
+                f"{option} has {listing(unknown)}, which the model does not use. "
+                f"Its columns are {listing(known, most=12)}."
+            )
     owners: dict[str, str] = {}
     for name in known:
         if (first := owners.setdefault(str(names.get(name, name)), name)) != name:
