@@ -153,11 +153,8 @@ def in_unmixed(basis: Basis) -> list[Vector]:
 
 def unmixed_triangle(solution: Solution) -> np.ndarray:
     """Return the working columns before mixing, in orthonormal coordinates."""
-    triangle, mixing = (
-        solution.require_inference("variance inflation").triangle,
-        solution.basis.mixing,
-    )
-    if mixing is None:
+    triangle = solution.require_inference("variance inflation").triangle
+    if (mixing := solution.basis.mixing) is None:
         return triangle
     divided = partial(solve_triangular, mixing.high, trans="T", unit_diagonal=True)
     unmixed = Wide(divided(triangle.T).T)

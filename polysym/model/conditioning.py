@@ -6,8 +6,8 @@ from polysym.analysis.conditioning import conditioning
 from polysym.analysis.fitted import Fitted
 from polysym.model.frames import with_spec
 from polysym.model.shown import Shown
-from polysym.present.checks import conditioning_blocks
-from polysym.present.document.blocks import Block
+from polysym.present.checks import conditioning_elements
+from polysym.present.document.elements import Element
 
 
 class Conditioning(Shown):
@@ -43,5 +43,5 @@ class Conditioning(Shown):
         """1 / (1 - R²) of each variable on the terms that do not involve it."""
         return self._conditions.variables.copy()
 
-    def _blocks(self) -> list[Block]:
-        return conditioning_blocks(self._conditions, self._spec)
+    def _elements(self) -> list[Element]:
+        return conditioning_elements(self._conditions, self._spec)

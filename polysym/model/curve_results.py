@@ -15,8 +15,8 @@ from polysym.errors import ModelError
 from polysym.model.equation import Equation
 from polysym.present import curve_equation
 from polysym.present.curve_text import TRENDS, shape_sentence
+from polysym.present.equation.polynomial import fitted_polynomial
 from polysym.present.equation.printed import Printed, compose
-from polysym.present.fitted_equation import fitted_polynomial
 from polysym.present.names import one_line
 
 

@@ -12,8 +12,8 @@ from polysym.analysis.diagnostics.influence import dfbetas, influence
 from polysym.analysis.findings import Finding, findings
 from polysym.analysis.fitted import Fitted
 from polysym.model.shown import Shown
-from polysym.present.checks import diagnostics_blocks
-from polysym.present.document.blocks import Block
+from polysym.present.checks import diagnostics_elements
+from polysym.present.document.elements import Element
 from polysym.present.document.overview import unlabelled
 
 
@@ -72,5 +72,5 @@ class Diagnostics(Shown):
     def _tests(self) -> pd.DataFrame:
         return residual_tests(self._fitted.solution, self._block, self._measures)
 
-    def _blocks(self) -> list[Block]:
-        return diagnostics_blocks(self._tests, self.influence, self.findings)
+    def _elements(self) -> list[Element]:
+        return diagnostics_elements(self._tests, self.influence, self.findings)

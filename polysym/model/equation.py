@@ -161,10 +161,8 @@ class Equation(Printable):
 
     def _sympy_(self) -> sympy.Eq:
         """For `sympy.sympify`: the printed form at full precision, in the columns' own names."""
-        spec = self._printed.spec
-        return sympy.Eq(
-            to_sympy(spec.response), right_side(spec, self._printed.lines), evaluate=False
-        )
+        spec, lines = self._printed.spec, self._printed.lines
+        return sympy.Eq(to_sympy(spec.response), right_side(spec, lines), evaluate=False)
 
     @property
     def leading_coefficient(self) -> float:

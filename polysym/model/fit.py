@@ -50,8 +50,8 @@ class Fit(Results):
     @cached_property
     def expr(self) -> sympy.Expr:
         """The right-hand side at full precision, over plain `Symbol`s. Predict with `predict`."""
+        from polysym.present.equation.polynomial import fitted_polynomial
         from polysym.present.equation.symbolic import expression
-        from polysym.present.fitted_equation import fitted_polynomial
 
         return expression(fitted_polynomial(self._fitted))
 
@@ -70,7 +70,7 @@ class Fit(Results):
     ) -> Equation:
         """Return the equation, by default with the fewest digits that still give the fit."""
         from polysym.model.equation import Equation
-        from polysym.present.fitted_equation import fitted_polynomial
+        from polysym.present.equation.polynomial import fitted_polynomial
 
         return Equation(fitted_polynomial(self._fitted), digits, form, names)
 
@@ -258,7 +258,7 @@ class Fit(Results):
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model as JSON, with no code and no rows. `ps.load` reads it."""
-        from polysym.present.fitted_equation import digest
+        from polysym.present.equation.choice import digest
         from polysym.storage import save
 
         save(self._solution, digest(self._fitted), path)

@@ -46,9 +46,7 @@ class Polynomial(Printable):
         spec = Spec("", Number(0.0), "", inputs, atoms, factors=(), columns=())
         digits, form = checked_options(spec, digits, form, names, _FORMS)
         layout = partial(arrange, spec, terms, form, {})
-        self._printed = Printed(
-            spec, dict(names or {}), terms, layout(), layout, form, digits, has_left=False
-        )
+        self._printed = Printed(spec, dict(names or {}), terms, layout(), layout, form, digits)
 
     @property
     def leading_coefficient(self) -> sympy.Expr:

@@ -20,38 +20,29 @@ from polysym.model.shown import Shown
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from polysym.present.document.blocks import Block
+    from polysym.present.document.elements import Element
 
 
 class Selection(Shown):
-    """The degrees compared, the one chosen, and its fit."""
+    """The degrees compared, the `degree` chosen, and its fit.
+
+    `reason` is a sentence that says why, and `notes` are sentences on skipped degrees and on any
+    cause to doubt the choice.
+    """
 
     def __init__(self, selected: Selected) -> None:
         self._selected = selected
+        self.degree, self.reason, self.notes = selected.degree, selected.reason, selected.notes
 
     @property
     def table(self) -> pd.DataFrame:
         """A row for each degree that could be fitted."""
         return self._selected.table.copy()
 
-    @property
-    def degree(self) -> int:
-        return self._selected.degree
-
     @cached_property
     def fit(self) -> Fit:
         """`ps.fit` at the chosen degree, on all the rows, noting that the degree was picked."""
         return Fit(self._selected.fitted)
-
-    @property
-    def reason(self) -> str:
-        """A sentence that says why this degree was chosen."""
-        return self._selected.reason
-
-    @property
-    def notes(self) -> tuple[str, ...]:
-        """Sentences on skipped degrees, and on any cause to doubt the choice."""
-        return self._selected.notes
 
     def plot(self, ax: Axes | None = None, *, names: Mapping[str, Any] | None = None) -> Axes:
         """Draw the training and held-out errors by degree."""
@@ -59,10 +50,10 @@ class Selection(Shown):
 
         return plot_selection(self._selected, ax, names)
 
-    def _blocks(self) -> list[Block]:
-        from polysym.present.checks import selection_blocks
+    def _elements(self) -> list[Element]:
+        from polysym.present.checks import selection_elements
 
-        return selection_blocks(self._selected)
+        return selection_elements(self._selected)
 
 
 def select_degree(

@@ -109,7 +109,7 @@ def table(
     """
     _check_words(caption=caption, label=label, note=note)
     digits = checked_digits(digits)
-    options = fits.Options(uncertainty, alpha, stars, _checked(statistics), digits, names)
+    options = fits.TableOptions(uncertainty, alpha, stars, _checked(statistics), digits, names)
     if len(fits_or_frame) == 1 and isinstance(fits_or_frame[0], pd.DataFrame | pd.Series):
         grid = _of_frame(fits_or_frame[0], options)
     else:
@@ -118,9 +118,9 @@ def table(
     return Table(replace(grid, caption=caption or "", notes=notes), label)
 
 
-def _of_frame(data: pd.DataFrame | pd.Series, options: fits.Options) -> Grid:
+def _of_frame(data: pd.DataFrame | pd.Series, options: fits.TableOptions) -> Grid:
     for name in ("uncertainty", "alpha", "stars", "statistics"):
-        if getattr(options, name) != getattr(fits.Options, name):
+        if getattr(options, name) != getattr(fits.TableOptions, name):
             raise OptionError(f"{name}= applies to fits, and this is a frame. Leave it out.")
     frame = series_frame(data) if isinstance(data, pd.Series) else data
     if frame.columns.empty:
@@ -134,7 +134,7 @@ def _of_frame(data: pd.DataFrame | pd.Series, options: fits.Options) -> Grid:
     return with_terms(grid, frame.index, spec) if spec else grid
 
 
-def _of_fits(given: Sequence[Any], options: fits.Options) -> Grid:
+def _of_fits(given: Sequence[Any], options: fits.TableOptions) -> Grid:
     check_alpha(options.alpha)
     if options.uncertainty is not None:
         check_choice("uncertainty", options.uncertainty, ("se", "ci", "both"))

@@ -1,4 +1,4 @@
-"""Conditioning, diagnostics and the choice of degree, as blocks of a document."""
+"""Conditioning, diagnostics and the choice of degree, as elements of a document."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,7 +9,7 @@ from polysym.analysis.conditioning import Conditions
 from polysym.analysis.findings import Finding
 from polysym.analysis.selection import Selected
 from polysym.formula.spec import Spec
-from polysym.present.document.blocks import Block, Bullets, Code, Heading, Paragraph
+from polysym.present.document.elements import Bullets, Code, Element, Heading, Paragraph
 from polysym.present.equation.notation import Names
 from polysym.present.tables.frames import frame_grid
 from polysym.present.tables.grid import Grid, amount, is_ragged, number, p_value, whole, words
@@ -27,14 +27,16 @@ _SOUGHT = {
 }
 
 
-def conditioning_blocks(found: Conditions, spec: Spec, names: Names | None = None) -> list[Block]:
+def conditioning_elements(
+    found: Conditions, spec: Spec, names: Names | None = None
+) -> list[Element]:
     designs = {
         "Raw: the terms as written": found.raw,
         "Unit columns: each scaled to length 1": found.unit_column,
         "Working basis: what was solved": found.working,
     }
     ragged = is_ragged(designs.values())
-    blocks: list[Block] = [
+    elements: list[Element] = [
         Grid(
             (words("Design"), words("Condition number")),
             tuple(
@@ -54,11 +56,11 @@ def conditioning_blocks(found: Conditions, spec: Spec, names: Names | None = Non
             cut = len(frame) > _MOST_ROWS
             caption = f"Variance inflation of {subject}{f': the {_MOST_ROWS} largest' * cut}."
             shown = frame.nlargest(_MOST_ROWS, "vif") if cut else frame
-            blocks.append(model_grid(shown, caption, spec, names))
-    return [*blocks, Paragraph(found.verdict)]
+            elements.append(model_grid(shown, caption, spec, names))
+    return [*elements, Paragraph(found.verdict)]
 
 
-def residual_blocks(tests: pd.DataFrame, influence: pd.DataFrame) -> list[Block]:
+def residual_elements(tests: pd.DataFrame, influence: pd.DataFrame) -> list[Element]:
     rows = tuple(
         (
             HEADINGS[str(name)],
@@ -78,16 +80,16 @@ def residual_blocks(tests: pd.DataFrame, influence: pd.DataFrame) -> list[Block]
     return [*tested, replace(published(grid), caption="The rows with the most influence.")]
 
 
-def diagnostics_blocks(
+def diagnostics_elements(
     tests: pd.DataFrame, influence: pd.DataFrame, found: Sequence[Finding]
-) -> list[Block]:
-    blocks = residual_blocks(tests, influence)
+) -> list[Element]:
+    elements = residual_elements(tests, influence)
     if not found:
-        return [*blocks, Paragraph("No findings: nothing here is both clear and large.")]
-    return [*blocks, Heading("Findings"), Bullets(tuple(map(str, found)))]
+        return [*elements, Paragraph("No findings: nothing here is both clear and large.")]
+    return [*elements, Heading("Findings"), Bullets(tuple(map(str, found)))]
 
 
-def selection_blocks(selected: Selected) -> list[Block]:
+def selection_elements(selected: Selected) -> list[Element]:
     """Split the table in two, errors first, so that each half fits a terminal."""
     table = selected.table.dropna(axis="columns", how="all")
     errors = [name for name in table if str(name).endswith(("rmse", "_se"))]

@@ -7,8 +7,8 @@ from importlib.resources import files
 from polysym.analysis.fitted import Fitted
 from polysym.errors import check_choice
 from polysym.present.document import formats
-from polysym.present.document.blocks import Block, Bullets
-from polysym.present.document.overview import glance, overview
+from polysym.present.document.elements import Bullets, Element
+from polysym.present.document.overview import overview, short_overview
 from polysym.present.tables.html import NOT_MATH
 
 _FORMATS: dict[str, Callable]
@@ -26,7 +26,7 @@ class Summary(str):
 
 def brief(fitted: Fitted) -> str:
     """Return the summary without the middle terms of a large model, for `repr`."""
-    return formats.text(glance(fitted))
+    return formats.text(short_overview(fitted))
 
 
 def render(
@@ -37,16 +37,16 @@ def render(
     `reword` is applied to each finding.
     """
     check_choice("format", format, tuple(_FORMATS))
-    blocks: list[Block] = [
-        Bullets(tuple(map(reword, block.items))) if isinstance(block, Bullets) else block
-        for block in overview(fitted, alpha)
+    elements: list[Element] = [
+        Bullets(tuple(map(reword, element.items))) if isinstance(element, Bullets) else element
+        for element in overview(fitted, alpha)
     ]
-    return _FORMATS[format](blocks)
+    return _FORMATS[format](elements)
 
 
 def display_html(fitted: Fitted) -> str:
     """Write the summary as HTML that takes its colours from the notebook's theme."""
-    body = formats.html(glance(fitted), heading="h4")
+    body = formats.html(short_overview(fitted), heading="h4")
     return f'<div class="polysym {NOT_MATH}">\n<style>\n{style_sheet()}</style>\n{body}\n</div>'
 
 

@@ -14,7 +14,7 @@ import sympy
 
 import polysym as ps
 from polysym.present.equation.choice import Chooser
-from polysym.present.fitted_equation import fitted_polynomial
+from polysym.present.equation.polynomial import fitted_polynomial
 
 FORMS = ["auto", "standard", "ascending", "centred", "horner", "groups", "errors"]
 

@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from scipy import linalg, stats
+from scipy import linalg, special, stats
 from statsmodels.stats import stattools
 
 from polysym.analysis.diagnostics.durbin_watson import durbin_watson
@@ -86,6 +86,24 @@ def shape_moments(values: np.ndarray) -> tuple[float, float]:
     """Return the skewness and the excess kurtosis."""
     _, _, skew, kurtosis = stattools.jarque_bera(values)
     return float(skew), float(kurtosis) - 3
+
+
+def normal_quantiles(values: np.ndarray) -> np.ndarray:
+    """Return where each value would lie in a normal sample, by Blom's plotting positions."""
+    count = int(np.isfinite(values).sum())
+    quantiles = np.full(len(values), np.nan)
+    quantiles[values.argsort()[:count]] = special.ndtri((np.arange(count) + 0.625) / (count + 0.25))
+    return quantiles
+
+
+def binned_means(x: np.ndarray, y: np.ndarray) -> list[tuple[float, float]]:
+    """Return the means of equal shares of the rows: unlike a lowess, linear in their number."""
+    order = np.flatnonzero(np.isfinite(y))
+    order = order[x[order].argsort()]
+    if len(order) < 15 or not x[order[0]] < x[order[-1]]:
+        return []
+    bins = np.array_split(order, min(round(len(order) ** 0.4), 40))
+    return [(x[rows].mean(), y[rows].mean()) for rows in bins]
 
 
 def _reset(solution: Solution, block: Block, fitted: np.ndarray, residuals: np.ndarray) -> Result:

@@ -11,13 +11,16 @@ from dataclasses import replace
 import numpy as np
 
 from polysym.analysis.collinearity import describe_collinear, variable_inflation
-from polysym.analysis.findings.codes import missing_codes
 from polysym.analysis.findings.finding import Finding
-from polysym.analysis.findings.levels import similar_levels
 from polysym.analysis.findings.masked import masked_outliers
 from polysym.analysis.findings.patterns import pattern_findings
-from polysym.analysis.findings.response import impossible_probabilities, is_binary
 from polysym.analysis.findings.unusual import unusual_rows, with_masked
+from polysym.analysis.findings.values import (
+    impossible_probabilities,
+    is_binary,
+    missing_codes,
+    similar_levels,
+)
 from polysym.analysis.fitted import Fitted
 from polysym.design.rows import Block
 from polysym.errors import advice, hint

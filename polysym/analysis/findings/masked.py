@@ -28,14 +28,14 @@ _GAP = 1.75  # the nearest outlier's distance over that of the farthest other ro
 
 
 @dataclass(frozen=True)
-class Masked:
+class MaskedOutliers:
     positions: np.ndarray  # the farthest first
     farthest: float  # in standard deviations of the other rows
     p_value: float
     remote: bool  # in the predictors
 
 
-def masked_outliers(solution: Solution, block: Block) -> Masked | None:
+def masked_outliers(solution: Solution, block: Block) -> MaskedOutliers | None:
     rows, size = block.size, solution.basis.size
     if size > _MOST_COLUMNS or rows < 2 * size + 5:
         return None
@@ -57,7 +57,7 @@ def masked_outliers(solution: Solution, block: Block) -> Masked | None:
         return None
 
     kept = np.isin(np.arange(rows), order[count:])
-    errors, df = _left(model, residuals, kept), rows - count - model.shape[1]
+    errors, df = _refit_residuals(model, residuals, kept), rows - count - model.shape[1]
     if _bends_away(block, errors, order[:count]):
         return None
     left = errors[kept]
@@ -80,7 +80,7 @@ def masked_outliers(solution: Solution, block: Block) -> Masked | None:
         if not apart or not special.betainc(curved_df / 2, (df - curved_df) / 2, share) > LEVEL:
             return None
     farthest = _distances(model, residuals, kept).max() / variance**0.5
-    return Masked(order[:count], float(farthest), float(np.exp(log_p)), apart)
+    return MaskedOutliers(order[:count], float(farthest), float(np.exp(log_p)), apart)
 
 
 def _starts(block: Block, residuals: np.ndarray) -> Iterator[np.ndarray]:
@@ -99,7 +99,7 @@ def _trimmed(
     half = (sum(model.shape) + 1) // 2
     for _ in range(4):
         kept = np.argpartition(sizes, half)[:half]
-        sizes = _left(model, residuals, kept) ** 2
+        sizes = _refit_residuals(model, residuals, kept) ** 2
     return float(sizes[kept].sum()), kept
 
 
@@ -108,7 +108,7 @@ def _gram(rows: np.ndarray) -> np.ndarray:
     return rows.T @ rows + 1e-12 * np.eye(rows.shape[1])
 
 
-def _left(model: np.ndarray, residuals: np.ndarray, kept: np.ndarray) -> np.ndarray:
+def _refit_residuals(model: np.ndarray, residuals: np.ndarray, kept: np.ndarray) -> np.ndarray:
     """Return every row's residual from the fit of the kept ones."""
     rows = model[kept]
     return residuals - model @ np.linalg.solve(_gram(rows), residuals[kept] @ rows)
@@ -129,7 +129,7 @@ def _distances(model: np.ndarray, residuals: np.ndarray, kept: np.ndarray) -> np
     """Return the residuals' sizes, allowing for how unsure the fit is at the rows left out."""
     unsure = (model @ np.linalg.inv(_gram(model[kept])) * model).sum(axis=1)
     unsure[kept] = 0.0
-    return np.abs(_left(model, residuals, kept)) / np.sqrt(1 + np.abs(unsure))
+    return np.abs(_refit_residuals(model, residuals, kept)) / np.sqrt(1 + np.abs(unsure))
 
 
 def _spread(distances: np.ndarray) -> float:

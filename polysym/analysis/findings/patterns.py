@@ -34,7 +34,7 @@ _SKEW, _KURTOSIS = 0.7, 1.5
 
 
 @dataclass(frozen=True)
-class _Addition:
+class _AddedTerms:
     """Terms that the model lacks, as orthonormal columns at right angles to it."""
 
     subject: str | None  # the variable of which they are higher powers; None for interactions
@@ -70,7 +70,7 @@ def pattern_findings(solution: Solution, block: Block) -> list[Finding]:
 
     groups = _independent_groups(block, cov, bool(serial), bool(variance))
     shape = None
-    if addition and (groups is None or _holds_up(addition, residuals, groups)):
+    if addition and (groups is None or _robustly_significant(addition, residuals, groups)):
         shape = _missed(addition)
     elif cov.independent and not serial and block.size == solution.survey.nobs:
         # Missed means also look like uneven scatter, which in turn shrinks this test's p-value.
@@ -133,7 +133,7 @@ def further_terms(
 
 def _best_addition(
     solution: Solution, block: Block, fitted: np.ndarray, model: np.ndarray, residuals: np.ndarray
-) -> _Addition | None:
+) -> _AddedTerms | None:
     total, tried = float(residuals @ residuals), []
     for subject, columns in further_terms(solution, block, fitted):
         added = weighted_units(block, columns)
@@ -147,7 +147,7 @@ def _best_addition(
     p_value, minus_share, subject, axes = min(tried, key=lambda trial: trial[:2])
     if p_value * len(tried) > LEVEL or -minus_share < _SHARE_MISSED:
         return None
-    return _Addition(subject, axes, p_value * len(tried))
+    return _AddedTerms(subject, axes, p_value * len(tried))
 
 
 def _independent_groups(
@@ -161,7 +161,7 @@ def _independent_groups(
     return np.arange(block.size) if uneven else None
 
 
-def _holds_up(addition: _Addition, residuals: np.ndarray, groups: np.ndarray) -> bool:
+def _robustly_significant(addition: _AddedTerms, residuals: np.ndarray, groups: np.ndarray) -> bool:
     """Test an addition again by the scatter of its scores among groups (Hotelling's T²)."""
     codes = np.unique(groups, return_inverse=True)[1]
     effects = residuals @ addition.axes
@@ -175,7 +175,7 @@ def _holds_up(addition: _Addition, residuals: np.ndarray, groups: np.ndarray) ->
     return bool(special.fdtrc(df, count - df, wald * (count - df) / (count * df)) < LEVEL / 5)
 
 
-def _missed(addition: _Addition) -> Finding:
+def _missed(addition: _AddedTerms) -> Finding:
     degree, auto = hint("degree", 2), hint("degree", "auto", "ps.select_degree")
     if addition.subject is None:
         return Finding(
@@ -240,13 +240,13 @@ def _variance(
         trend = np.polynomial.legendre.legvander(ranks, 2)
         axes = spanning_axes(trend, 1e-6)
         thirds = np.digitize(ranks, [-1 / 3, 1 / 3])
-        tried.append((_evenness(sizes, axes @ (sizes @ axes), axes.shape[1]), subject, thirds))
+        tried.append((_levene_p(sizes, axes @ (sizes @ axes), axes.shape[1]), subject, thirds))
     for factor, codes in list(zip(spec.factors, block.codes, strict=True))[:_MOST_VARIABLES]:
         present, codes = np.unique(codes, return_inverse=True)
         if len(sizes) >= 5 * len(present):  # in tiny groups, residuals mirror each other
             means = np.bincount(codes, sizes) / np.bincount(codes)
             subject = listing(variables(factor.expression))
-            tried.append((_evenness(sizes, means[codes], len(present)), subject, codes))
+            tried.append((_levene_p(sizes, means[codes], len(present)), subject, codes))
     if not tried:
         return None
     p_value, subject, groups = min(tried, key=lambda trial: trial[0])
@@ -268,7 +268,7 @@ def _variance(
     return Finding("variance", f"The scatter {change}, {harm}.", cure, p_value)
 
 
-def _evenness(sizes: np.ndarray, explained: np.ndarray, rank: int) -> float:
+def _levene_p(sizes: np.ndarray, explained: np.ndarray, rank: int) -> float:
     """Return the p-value of the F-test of a regression that has a constant."""
     if not 1 < rank < len(sizes) - 2 or np.ptp(sizes) < 1e-9:
         return 1.0

@@ -8,7 +8,7 @@ from scipy import special
 
 from polysym.analysis.diagnostics.influence import influence
 from polysym.analysis.findings.finding import LEVEL, Finding
-from polysym.analysis.findings.masked import Masked
+from polysym.analysis.findings.masked import MaskedOutliers
 from polysym.design.rows import Block
 from polysym.errors import listing
 from polysym.inference.solution import Solution
@@ -19,7 +19,7 @@ _DOMINANT = 4.0  # a Cook's distance that moves the fit far out of its confidenc
 
 
 @dataclass(frozen=True)
-class Unusual:
+class UnusualRows:
     findings: list[Finding]
     gross: list[Finding]  # those that stand whatever else is wrong with the model
     set_aside: np.ndarray  # positions
@@ -27,7 +27,7 @@ class Unusual:
 
 def unusual_rows(
     solution: Solution, block: Block, index: pd.Index | None, examined: np.ndarray
-) -> Unusual:
+) -> UnusualRows:
     """`index` is None where the block is only a sample, whose rows cannot be named."""
     positions = _suspects(solution, block, examined)
     suspects, nobs = block.take(positions), solution.survey.nobs
@@ -85,7 +85,7 @@ def unusual_rows(
             "Check the predictors' values, merge rare levels, or lower the degree.",
         )
         found.append((finding, True))
-    return Unusual(
+    return UnusualRows(
         [finding for finding, _ in found],
         [finding for finding, gross in found if gross],
         positions[steering | outlying],
@@ -93,8 +93,8 @@ def unusual_rows(
 
 
 def with_masked(
-    unusual: Unusual, masked: Masked, examined: np.ndarray, index: pd.Index | None
-) -> Unusual:
+    unusual: UnusualRows, masked: MaskedOutliers, examined: np.ndarray, index: pd.Index | None
+) -> UnusualRows:
     """Let a set of outliers that hide each other replace the few of them that stood out alone."""
     positions, farthest = examined[masked.positions], masked.farthest
     if np.isin(positions, unusual.set_aside).all():
@@ -109,7 +109,7 @@ def with_masked(
         masked.p_value,
     )
     found = [finding, *(other for other in unusual.gross if other.kind == "leverage")]
-    return Unusual(found, found, positions)
+    return UnusualRows(found, found, positions)
 
 
 def _named(positions: np.ndarray, index: pd.Index | None, verb: str) -> str:

@@ -18,7 +18,7 @@ _CELL = re.compile(r"(?:(?:\w+|'(?:[^'\n]|'')+')!)?\$?[A-Za-z]{1,3}\$?[1-9]\d*|[
 _FIRST_ANCHOR, _MODERN_ANCHOR = pd.Timestamp("1905-01-01"), pd.Timestamp("2000-01-01")
 
 
-class Formula(Language, CodePrinter):
+class InlineLanguage(Language, CodePrinter):
     longest: ClassVar[int]  # characters
     head: ClassVar[str]
     relations: ClassVar = {"==": "=", "!=": "<>"}
@@ -62,7 +62,7 @@ class Formula(Language, CodePrinter):
             )
 
 
-class Excel(Formula):
+class Excel(InlineLanguage):
     longest, head = 8192, "="
     templates: ClassVar = {
         "power": "POWER({0}, {1})",

@@ -26,7 +26,7 @@ _PARTIAL = (
 )
 
 
-class Code(sympy.Symbol):
+class Verbatim(sympy.Symbol):
     """Text that is already in the language, and can stand beside any operator."""
 
 
@@ -80,7 +80,7 @@ class Language(OrderedPrinter):
         if template is None or re.fullmatch(r"[\w.]+\(\{0\}\)", template):
             operands = (unbracketed(operands[0]),)
         if template is None:
-            return self._print(FUNCTIONS[function](Code(*operands)))
+            return self._print(FUNCTIONS[function](Verbatim(*operands)))
         return template.format(*operands)
 
     def operand(self, expr: Expr) -> str:
@@ -93,7 +93,7 @@ class Language(OrderedPrinter):
         for factor in factors:
             base, exponent = factor.args if factor.is_Pow and factor.exp.is_Integer else (factor, 1)
             text = self.keep(self.parenthesize(base, POW), not expression.is_polynomial(base))
-            texts.append(self.parenthesize(expression.power(Code(text), exponent), MUL))
+            texts.append(self.parenthesize(expression.power(Verbatim(text), exponent), MUL))
         return "*".join(texts)
 
     def _print_AppliedUndef(self, expr: Expr) -> str:
@@ -128,7 +128,7 @@ class Language(OrderedPrinter):
         return text if relation.rel_op == "==" else f"(1.0 - {text})"
 
     def _print_Symbol(self, expr: Expr) -> str:
-        return expr.name if isinstance(expr, Code) else self.inputs[expr.name]
+        return expr.name if isinstance(expr, Verbatim) else self.inputs[expr.name]
 
     def _print_Float(self, expr: Expr) -> str:
         return self.number(float(expr))

@@ -42,6 +42,7 @@ class Program(Language):
     reserved: ClassVar[str]  # words that an argument must avoid, besides those that SymPy knows
     comment: ClassVar[str] = "//"
     head: ClassVar[str] = ""
+    label_reader: ClassVar[str] = ""  # defined where a column needs it
     opening: ClassVar[str]
     nothing: ClassVar[str] = ""  # in place of parameters
     closing: ClassVar[str] = "}"
@@ -83,9 +84,6 @@ class Program(Language):
             self.as_text if is_text(column) else (column.clock and self.as_count) or self.as_number
         )
 
-    def preamble(self) -> str:
-        return self.head
-
     def program(self, right: Expr, name: str, atoms: Sequence[Expression]) -> str:
         """Write a function of the predictors. `atoms` are the variables that `right` holds."""
         if not isinstance(name, str) or not self.is_free(name):
@@ -121,7 +119,8 @@ class Program(Language):
             *(f"    {line}" for line in (*casts, *steps, result)),
             self.closing,
         ]
-        return self.preamble() + "\n".join(lines).rstrip() + "\n"
+        head = self.head + self.label_reader * any(map(is_labelled, columns))
+        return head + "\n".join(lines).rstrip() + "\n"
 
 
 class Python(Program, NumPyPrinter):
@@ -136,7 +135,7 @@ class Python(Program, NumPyPrinter):
         "finite": "numpy.isfinite({0})",
         "missing": "numpy.nan",
     }
-    comment, head = "#", "import numpy\n\n\n"
+    comment, head, label_reader = "#", "import numpy\n\n\n", _LABELS
     opening, closing = "def {}({}):", ""
     as_number = "{0} = numpy.asarray({0}, dtype=float)"
     as_count = '{0} = numpy.asarray({0}).astype(float, casting="same_kind")'
@@ -145,9 +144,6 @@ class Python(Program, NumPyPrinter):
 
     def cast(self, column: Input) -> str | None:
         return "{0} = _labels({0})" if is_labelled(column) else super().cast(column)
-
-    def preamble(self) -> str:
-        return self.head + _LABELS * any(map(is_labelled, self.spec.predictors))
 
     def string(self, text: str) -> str:
         return ascii(text) if not text.isascii() else json.dumps(text)

@@ -6,7 +6,7 @@ from typing import ClassVar
 from sympy import Expr
 
 from polysym.formula.spec import Clock, Input
-from polysym.present.code.formulas import SECONDS, Formula, is_boolean, utc_origin
+from polysym.present.code.formulas import SECONDS, InlineLanguage, is_boolean, utc_origin
 from polysym.present.code.language import is_labelled, is_text
 
 _NUMERAL = "'^ *[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]+)? *$'"
@@ -21,7 +21,7 @@ _EXPM1 = (
 )
 
 
-class SQLite(Formula):
+class SQLite(InlineLanguage):
     """DuckDB and PostgreSQL run this too, on columns of numbers and categories."""
 
     longest, quote = 1_000_000, '"'

@@ -1,1 +1,1 @@
-"""A fit described once, as a list of blocks, and written out in any format."""
+"""A fit described once, as a list of elements, and written out in any format."""

@@ -1,14 +1,14 @@
-"""Blocks as text, Markdown, LaTeX and HTML."""
+"""Elements as text, Markdown, LaTeX and HTML."""
 
 import re
 from collections.abc import Sequence
 from html import escape
 
-from polysym.present.document.blocks import (
-    Block,
+from polysym.present.document.elements import (
     Bullets,
     Code,
     Display,
+    Element,
     Heading,
     Paragraph,
     Picture,
@@ -24,22 +24,24 @@ _MARKDOWN_WIDTH = 420  # points
 _NOTHING = r"\hspace{0pt}"  # before a sign, to keep the spacing of a sum
 
 
-def text(blocks: Sequence[Block]) -> str:
-    ended = (_text(block) + ("\n" if isinstance(block, Heading) else "\n\n") for block in blocks)
+def text(elements: Sequence[Element]) -> str:
+    ended = (
+        _text(element) + ("\n" if isinstance(element, Heading) else "\n\n") for element in elements
+    )
     return "".join(ended).rstrip()
 
 
-def markdown(blocks: Sequence[Block]) -> str:
-    return "\n\n".join(map(_markdown, blocks))
+def markdown(elements: Sequence[Element]) -> str:
+    return "\n\n".join(map(_markdown, elements))
 
 
-def latex(blocks: Sequence[Block], width: float = output.ARTICLE_WIDTH) -> str:
+def latex(elements: Sequence[Element], width: float = output.ARTICLE_WIDTH) -> str:
     """Write a document's body, for pdflatex with amsmath, booktabs and, for pictures, graphicx."""
-    return in_dialect("\n\n".join(_latex(block, width) for block in blocks), "portable")
+    return in_dialect("\n\n".join(_latex(element, width) for element in elements), "portable")
 
 
-def html(blocks: Sequence[Block], heading: str = "h2") -> str:
-    return "\n".join(_html(block, heading) for block in blocks)
+def html(elements: Sequence[Element], heading: str = "h2") -> str:
+    return "\n".join(_html(element, heading) for element in elements)
 
 
 def terms(display: Display, style: Style) -> list[str]:
@@ -52,8 +54,8 @@ def terms(display: Display, style: Style) -> list[str]:
     return [f"{writer.response()} = {found[0]}", *found[1:]]
 
 
-def _text(block: Block) -> str:
-    match block:
+def _text(element: Element) -> str:
+    match element:
         case Heading(title):
             return one_line(title)
         case Paragraph(sentences) | Picture(caption=sentences):
@@ -63,18 +65,18 @@ def _text(block: Block) -> str:
         case Bullets(items):
             return "\n".join(wrapped(item, "- ") for item in items)
         case Display():
-            first, *rest = terms(block, "text")
+            first, *rest = terms(element, "text")
             lines = [first]
             for term in rest:
                 if len(lines[-1]) + len(term) > LINE:
                     lines.append("   ")
                 lines[-1] += term
             return "\n".join(lines)
-    return as_text(block)
+    return as_text(element)
 
 
-def _markdown(block: Block) -> str:
-    match block:
+def _markdown(element: Element) -> str:
+    match element:
         case Heading(title):
             return f"## {markdown_text(title)}"
         case Paragraph(sentences):
@@ -89,11 +91,11 @@ def _markdown(block: Block) -> str:
             return f"$$\n{output.as_latex(printed, _MARKDOWN_WIDTH, 'unicode')}\n$$"
         case Picture(source, caption):
             return f"![{markdown_text(caption)}]({source})\\\n*{markdown_text(caption)}*"
-    return as_markdown(block)
+    return as_markdown(element)
 
 
-def _latex(block: Block, width: float) -> str:
-    match block:
+def _latex(element: Element, width: float) -> str:
+    match element:
         case Heading(title):
             return rf"\section*{{{prose(title)}}}"
         case Paragraph(sentences):
@@ -111,11 +113,11 @@ def _latex(block: Block, width: float) -> str:
             size = rf"width={share}\linewidth,height=0.8\textheight,keepaspectratio"
             picture = rf"\centering\includegraphics[{size}]{{{source}}}"
             return in_place("figure", f"{picture}\n\\caption{{{prose(caption)}}}")
-    return as_latex(block, width, "unicode", floating=False)
+    return as_latex(element, width, "unicode", floating=False)
 
 
-def _html(block: Block, heading: str) -> str:
-    match block:
+def _html(element: Element, heading: str) -> str:
+    match element:
         case Heading(title):
             return f"<{heading}>{html_text(title)}</{heading}>"
         case Paragraph(sentences):
@@ -125,12 +127,12 @@ def _html(block: Block, heading: str) -> str:
         case Bullets(items):
             return f"<ul>{''.join(f'<li>{html_text(item)}</li>' for item in items)}</ul>"
         case Display():
-            return _equation_html(block)
+            return _equation_html(element)
         case Picture(source, caption, share):
             size = f"width:{share * 48:.0f}em"
             picture = f'<img src="{escape(source)}" alt="{html_text(caption)}" style="{size}">'
             return f"<figure>{picture}<figcaption>{html_text(caption)}</figcaption></figure>"
-    return as_html(block)
+    return as_html(element)
 
 
 def _equation_html(display: Display) -> str:

@@ -9,28 +9,28 @@ from polysym.design.positions import by_position
 from polysym.errors import check_alpha
 from polysym.inference.statistics import statistics
 from polysym.present import remarks
-from polysym.present.document.blocks import Block, Bullets, Code, Display, Heading, Paragraph
+from polysym.present.document.elements import Bullets, Code, Display, Element, Heading, Paragraph
 from polysym.present.equation.notation import Names
+from polysym.present.equation.polynomial import fitted_polynomial
 from polysym.present.equation.printed import compose
-from polysym.present.fitted_equation import fitted_polynomial
-from polysym.present.tables.fits import Options, one_fit, statistics_grid
+from polysym.present.tables.fits import TableOptions, one_fit, statistics_grid
 from polysym.present.tables.grid import Grid, words
 
 BY_POSITION = Paragraph("Rows are numbered by their position in the data, from 0.")
 _MOST_TERMS = 40  # in what is shown without being asked for
 _LONGEST_FORMULA = 240
 _STATISTICS = ("nobs", "rsquared", "rsquared_adj", "sigma", "fvalue", "f_pvalue", "aic", "bic")
-_GLANCES: WeakKeyDictionary[Fitted, list[Block]] = WeakKeyDictionary()
+_SHORT_OVERVIEWS: WeakKeyDictionary[Fitted, list[Element]] = WeakKeyDictionary()
 
 
-def glance(fitted: Fitted) -> list[Block]:
+def short_overview(fitted: Fitted) -> list[Element]:
     """Describe a fit in short, and only once: a notebook asks for both text and HTML."""
-    if fitted not in _GLANCES:
-        _GLANCES[fitted] = overview(fitted, most=_MOST_TERMS)
-    return _GLANCES[fitted]
+    if fitted not in _SHORT_OVERVIEWS:
+        _SHORT_OVERVIEWS[fitted] = overview(fitted, most=_MOST_TERMS)
+    return _SHORT_OVERVIEWS[fitted]
 
 
-def overview(fitted: Fitted, alpha: float = 0.05, most: int | None = None) -> list[Block]:
+def overview(fitted: Fitted, alpha: float = 0.05, most: int | None = None) -> list[Element]:
     """Describe a fit, leaving out the middle of more than `most` terms."""
     check_alpha(alpha)
     solution = fitted.solution
@@ -58,11 +58,11 @@ def overview(fitted: Fitted, alpha: float = 0.05, most: int | None = None) -> li
     ]
 
 
-def _names_rows(block: Block) -> bool:
-    return isinstance(block, Bullets) and any(item.startswith("Row") for item in block.items)
+def _names_rows(element: Element) -> bool:
+    return isinstance(element, Bullets) and any(item.startswith("Row") for item in element.items)
 
 
-def equation(fitted: Fitted, names: Names | None = None, most: int | None = None) -> list[Block]:
+def equation(fitted: Fitted, names: Names | None = None, most: int | None = None) -> list[Element]:
     printed = compose(fitted_polynomial(fitted), names=names, quiet=True)
     # The model's own notes give the units of dates, under the columns' own names.
     notes = [note for note in printed.notes if names or note not in fitted.solution.spec.notes]
@@ -75,7 +75,7 @@ def equation(fitted: Fitted, names: Names | None = None, most: int | None = None
 def coefficients(
     fitted: Fitted, alpha: float, names: Names | None = None, most: int | None = None
 ) -> Grid:
-    return one_fit(fitted, Options("both", alpha, statistics=(), names=names, most=most))
+    return one_fit(fitted, TableOptions("both", alpha, statistics=(), names=names, most=most))
 
 
 def fit_statistics(fitted: Fitted) -> Grid:
@@ -95,11 +95,11 @@ def unlabelled(fitted: Fitted) -> Fitted:
     return replace(fitted, design=by_position(fitted.design)) if fitted.design else fitted
 
 
-def found(fitted: Fitted) -> list[Block]:
+def found(fitted: Fitted) -> list[Element]:
     items = tuple(map(str, findings(fitted)))
-    blocks: list[Block] = [Heading("Findings"), Bullets(items)] if items else []
+    elements: list[Element] = [Heading("Findings"), Bullets(items)] if items else []
     if fitted.design is None:
-        blocks.append(
+        elements.append(
             Paragraph("Findings on the residuals need the rows, which a loaded fit lacks.")
         )
-    return blocks
+    return elements

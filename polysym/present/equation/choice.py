@@ -10,12 +10,13 @@ from typing import Any
 
 from polysym.algebra.monomial import degree
 from polysym.algebra.sparse import Terms, atoms_of, without_zeros
+from polysym.analysis.fitted import Digest, Fitted
 from polysym.errors import LimitError, ModelError
 from polysym.present.equation.accuracy import Accuracy, candidate_centres, group_centres
 from polysym.present.equation.expression import Line
 from polysym.present.equation.forms import Centres, GroupCentres, arrange, with_errors
 from polysym.present.equation.noise import without_noise
-from polysym.present.equation.polynomial import FittedPolynomial
+from polysym.present.equation.polynomial import FittedPolynomial, fitted_polynomial
 from polysym.present.numbers import FULL_DIGITS
 
 MOST_READABLE = 12  # digits
@@ -24,7 +25,7 @@ _FORMS_SAVED = ("auto", "standard", "centred", "ascending", "horner", "vertex", 
 _MOST_ROOTS_SAVED, _MOST_GROUPS_SAVED = 12, 20  # past these, saving would wait for the search
 
 Centring = Centres | GroupCentres
-Layout = Callable[[], tuple[Line, ...]]
+LineMaker = Callable[[], tuple[Line, ...]]
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,7 @@ class Chooser:
     def _centrings(self) -> list[Centring]:
         return [*candidate_centres(self.polynomial, self.terms), *filter(None, [self._by_group])]
 
-    def layout(self, form: str, centres: Centring) -> Layout:
+    def layout(self, form: str, centres: Centring) -> LineMaker:
         if form == "errors":
             return partial(with_errors, self.polynomial)
         return partial(arrange, self.polynomial.spec, self.terms, form, centres)
@@ -159,6 +160,16 @@ class Chooser:
         return len(atoms_of(self.terms)) == 1 and not any(
             indicators for _, indicators in self.terms
         )
+
+
+def digest(fitted: Fitted) -> Digest:
+    """Answer, while the rows are at hand, what a saved model could not answer without them."""
+    return fitted.digest or Digest(
+        fitted.support.region,
+        fitted.smearing,
+        fitted.errors,
+        Chooser(fitted_polynomial(fitted)).to_save(),
+    )
 
 
 def _cost(choice: Choice, handicap: int = 0) -> tuple[bool, float]:

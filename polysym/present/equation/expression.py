@@ -63,7 +63,7 @@ class AtLevel(Iverson):
     """The indicator of a factor's level."""
 
 
-class Literal(Str):
+class BareLevel(Str):
     """A level that is a whole number or a truth value, and so takes no quotes."""
 
 
@@ -116,7 +116,7 @@ def at_level(factor: Factor, position: int) -> AtLevel:
     if isinstance(left, Iverson):  # x > 3 is true, or else x <= 3
         (test,) = left.args
         return AtLevel(test if level else _relation(*test.args, _OPPOSITES[test.rel_op]))
-    kind = Str if isinstance(level, str) else Literal
+    kind = Str if isinstance(level, str) else BareLevel
     right = sympy.Float(level) if isinstance(level, float) else kind(str(level))
     return AtLevel(_relation(left, right, "=="))
 

@@ -22,7 +22,7 @@ def as_text(printed: Printed, style: Style = "text") -> str:
     printer, rows = printed.printer(style), []
     comment, before, between = ("#", "  # ", " and ") if style == "text" else ("", "   for ", ", ")
     for line in printed.lines:
-        row = f"{printer.response()} = " if printed.has_left else ""
+        row = f"{printer.response()} = " if printed.spec.response_label else ""
         beneath = ""
         for piece in printer.pieces(line.right):
             row += piece.join
@@ -50,7 +50,7 @@ def as_latex(
     if width is not None and (not isinstance(width, Real) or not width >= 50):
         raise OptionError(f"width={width!r} must be at least 50 points, or None for no breaks.")
     printer = printed.printer("latex", dialect)
-    left = printer.response() if printed.has_left else ""
+    left = printer.response() if printed.spec.response_label else ""
     equals = " = " if left else ""
     sides = [printer.pieces(line.right) + _label(printer, line) for line in printed.lines]
     whole = [left + equals + _joined(side) for side in sides]

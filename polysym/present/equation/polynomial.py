@@ -1,5 +1,6 @@
 """All that an equation knows of a fit."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -9,7 +10,9 @@ from typing import Any
 import numpy as np
 
 from polysym.algebra.sparse import Terms, without_zeros
+from polysym.analysis.fitted import Fitted
 from polysym.basis.layout import in_products
+from polysym.basis.working import Basis
 from polysym.design.rows import Block, Survey
 from polysym.formula.spec import Contrast, Spec
 
@@ -40,3 +43,28 @@ class FittedPolynomial:
         values = contrast.values
         is_indicator = values.count(0) == len(values) - 1 and 1 in values
         return 0.0 if is_indicator else values[self.spec.factors[contrast.factor].reference]
+
+
+def fitted_polynomial(fitted: Fitted) -> FittedPolynomial:
+    solution = fitted.solution
+    typical_weight = solution.weight_sum / solution.survey.nobs
+    return FittedPolynomial(
+        spec=solution.spec,
+        survey=solution.survey,
+        estimates=solution.estimates,
+        std_errors=tuple(fitted.tests.sd.tolist()) if solution.inference else None,
+        sigma=math.sqrt(solution.scale / typical_weight),
+        sample=fitted.design.sample if fitted.design else None,
+        predict=solution.fitted,
+        saved=fitted.digest.equation if fitted.digest else {},
+        group_ranges=_group_ranges(solution.basis),
+    )
+
+
+def _group_ranges(basis: Basis) -> tuple[int, list] | None:
+    if (split := basis.layout.split) is None:
+        return None
+    levels = range(split.levels)
+    ladders = ({atom: basis.ladders[atom].of_level(k) for atom in split.atoms} for k in levels)
+    each = ({atom: (own.nodes[0], 1 / own.scale) for atom, own in at.items()} for at in ladders)
+    return split.factor, list(each)

@@ -12,7 +12,7 @@ from polysym.algebra.sparse import Terms, atoms_of
 from polysym.design.encoding import describe_clock
 from polysym.errors import PrecisionWarning, check_choice, listing, warn
 from polysym.formula.spec import Spec
-from polysym.present.equation.choice import MOST_READABLE, Choice, Chooser, Layout
+from polysym.present.equation.choice import MOST_READABLE, Choice, Chooser, LineMaker
 from polysym.present.equation.expression import Line, total
 from polysym.present.equation.forms import BY_GROUP, with_betas
 from polysym.present.equation.notation import Names, check_names
@@ -33,11 +33,10 @@ class Printed:
     names: Names
     terms: Terms  # the standard form, whatever form is printed
     lines: tuple[Line, ...]
-    layout: Layout  # makes the lines again, since SymPy evaluates what it unpickles
+    layout: LineMaker  # makes the lines again, since SymPy evaluates what it unpickles
     form: str
     digits: int | None  # None for exact numbers
     notes: tuple[str, ...] = ()
-    has_left: bool = True
 
     def printer(self, style: Style, dialect: Dialect = "portable") -> EquationPrinter:
         return printer(self.spec, style, self.names, dialect, self.digits)
@@ -70,13 +69,11 @@ def compose(
     chooser, names = Chooser(polynomial), dict(names or {})
     notes = _legend(polynomial.spec, chooser.terms, names, indicators=form not in BY_GROUP)
     if form == "symbolic":
-        layout: Layout = partial(with_betas, polynomial, names)
+        layout: LineMaker = partial(with_betas, polynomial, names)
         return Printed(polynomial.spec, names, chooser.terms, layout(), layout, form, None, notes)
     choice = chooser.choose(form)
-    lines, layout = (
-        chooser.lines(choice.form, choice.centres),
-        chooser.layout(choice.form, choice.centres),
-    )
+    shape = choice.form, choice.centres
+    lines, layout = chooser.lines(*shape), chooser.layout(*shape)
     if fault := _fault(chooser, form, choice, digits):
         notes = (fault, *notes)
         if not quiet:

@@ -254,7 +254,7 @@ class TextPrinter(EquationPrinter, StrPrinter):
         return shown if plain and not taken else f"Q({quoted(shown)})"
 
     def _print_Str(self, expr: Expr) -> str:
-        return expr.name if isinstance(expr, expression.Literal) else quoted(expr.name)
+        return expr.name if isinstance(expr, expression.BareLevel) else quoted(expr.name)
 
     def _print_Relational(self, expr: Expr) -> str:
         sign = self._relationals.get(expr.rel_op, expr.rel_op)

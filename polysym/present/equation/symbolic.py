@@ -11,7 +11,7 @@ from polysym.present.equation.expression import Coefficient, Line, as_written, a
 from polysym.present.equation.forms import standard
 from polysym.present.equation.polynomial import FittedPolynomial
 
-Number = Callable[[Fraction], sympy.Expr]
+Conversion = Callable[[Fraction], sympy.Expr]
 
 
 def as_float(value: Fraction) -> sympy.Float:
@@ -19,7 +19,7 @@ def as_float(value: Fraction) -> sympy.Float:
     return sympy.Float(sympy.Rational(value.numerator, value.denominator), precision=53)
 
 
-def evaluator(spec: Spec, number: Number = as_float) -> Callable[[sympy.Expr], sympy.Expr]:
+def evaluator(spec: Spec, number: Conversion = as_float) -> Callable[[sympy.Expr], sympy.Expr]:
     """Return what evaluates a model's printed expressions. SymPy leaves centred powers alone."""
     variables = {as_written(atom): to_sympy(atom) for atom in spec.atoms}
     for factor in spec.factors:

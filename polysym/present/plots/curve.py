@@ -12,12 +12,12 @@ from polysym.analysis.curve.points import turning_points
 from polysym.analysis.curve.section import Section
 from polysym.analysis.curve.tables import band
 from polysym.analysis.fitted import Fitted
+from polysym.analysis.plotted_rows import Points, fitted_points
 from polysym.errors import LimitError
 from polysym.formula.spec import Input
 from polysym.present.equation.notation import Names, check_names
 from polysym.present.plots import canvas, labels
-from polysym.present.plots.fonts import legible
-from polysym.present.plots.points import Points, fitted_points
+from polysym.present.plots.fonts import with_fallback_fonts
 from polysym.present.plots.trace import (
     BAND_OPACITY,
     Span,
@@ -31,7 +31,7 @@ from polysym.present.plots.trace import (
 MOST_CURVES = 40
 
 
-@legible
+@with_fallback_fonts
 def plot_curve(
     fitted: Fitted,
     family: Family,

@@ -5,20 +5,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from scipy import special
 
+from polysym.analysis.diagnostics.assumptions import binned_means, normal_quantiles
 from polysym.analysis.diagnostics.influence import Influence
 from polysym.errors import ModelError
 from polysym.inference.solution import Solution
 from polysym.present.equation.notation import Names, check_names
 from polysym.present.plots import canvas, labels
-from polysym.present.plots.fonts import legible
+from polysym.present.plots.fonts import with_fallback_fonts
 
 _NAMED = 3  # rows in each panel
 _COOKS_CONTOURS = (0.5, 1.0)
 
 
-@legible
+@with_fallback_fonts
 def plot_diagnostics(
     solution: Solution, measures: Influence, index: pd.Index, ax: Any, names: Names | None
 ) -> np.ndarray:
@@ -40,7 +40,7 @@ def plot_diagnostics(
     canvas.guide(shape)
     _name(shape, "Residuals against the fit", along, kind)
 
-    _points(normal, _normal_quantiles(z), z, index, farthest)
+    _points(normal, normal_quantiles(z), z, index, farthest)
     normal.axline((0, 0), slope=1, color=canvas.ink(), alpha=0.5, linewidth=0.8, zorder=1)
     _name(normal, "Normal Q-Q", "Normal quantile", "Standardised residual")
 
@@ -92,21 +92,8 @@ def _points(ax: Axes, x: np.ndarray, y: np.ndarray, index: pd.Index, named: np.n
 
 
 def _trend(ax: Axes, x: np.ndarray, y: np.ndarray) -> None:
-    """Join the means of equal shares of the rows: unlike a lowess, linear in their number."""
-    order = np.flatnonzero(np.isfinite(y))
-    order = order[x[order].argsort()]
-    count = min(round(len(order) ** 0.4), 40)
-    if len(order) >= 15 and x[order[0]] < x[order[-1]]:
-        means = [(x[rows].mean(), y[rows].mean()) for rows in np.array_split(order, count)]
+    if means := binned_means(x, y):
         ax.plot(*np.transpose(means), color=canvas.colour(1), linewidth=1.2)
-
-
-def _normal_quantiles(values: np.ndarray) -> np.ndarray:
-    """Return where each value would lie in a normal sample, by Blom's plotting positions."""
-    count = int(np.isfinite(values).sum())
-    quantiles = np.full(len(values), np.nan)
-    quantiles[values.argsort()[:count]] = special.ndtri((np.arange(count) + 0.625) / (count + 0.25))
-    return quantiles
 
 
 def _cooks_contours(ax: Axes, parameters: int) -> None:

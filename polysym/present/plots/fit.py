@@ -26,6 +26,7 @@ from polysym.analysis.holding import (
     predictor,
     where_known,
 )
+from polysym.analysis.plotted_rows import Points, fitted_points
 from polysym.analysis.prediction import warn_of_scatter
 from polysym.analysis.support import Support
 from polysym.errors import OptionError, check_alpha, check_choice
@@ -33,8 +34,7 @@ from polysym.formula.spec import Input, Spec
 from polysym.inference.solution import Solution
 from polysym.present.equation.notation import Names, check_names
 from polysym.present.plots import canvas, labels
-from polysym.present.plots.fonts import legible
-from polysym.present.plots.points import Points, fitted_points
+from polysym.present.plots.fonts import with_fallback_fonts
 from polysym.present.plots.trace import (
     BAND_OPACITY,
     BANDS,
@@ -42,8 +42,8 @@ from polysym.present.plots.trace import (
     dotted_key,
     draw_trace,
     drawn_span,
+    limit_height,
     mark_beyond,
-    rein_in,
     steps,
     trace,
     weights_follow,
@@ -108,7 +108,7 @@ def panel_count(fitted: Fitted) -> int:
     return len(_layout(fitted.solution.spec, None, None, None)[0][:MOST_PANELS]) or 1
 
 
-@legible
+@with_fallback_fonts
 def plot_fit(
     fitted: Fitted,
     ax: Any = None,
@@ -242,7 +242,7 @@ def _draw_curves(ax: Axes, scene: _Scene, column: Input, span: Span | None) -> E
         if points is not None:
             shown += [np.nanquantile(limit, [0.45, 0.55]) for limit in _finite_limits(curve.limits)]
     if points is not None and shown:
-        rein_in(ax, np.concatenate(shown))
+        limit_height(ax, np.concatenate(shown))
     return (mark_beyond(ax, column, span, whole) if span else []) or dotted_key(curves)
 
 

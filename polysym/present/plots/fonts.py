@@ -15,7 +15,7 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 
-def legible(plot: Callable[P, T]) -> Callable[P, T]:
+def with_fallback_fonts(plot: Callable[P, T]) -> Callable[P, T]:
     """Give the texts of a plot's figure the further fonts that they need."""
 
     @wraps(plot)

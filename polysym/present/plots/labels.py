@@ -22,9 +22,9 @@ from polysym.inference.statistics import statistics
 from polysym.present.curve_text import making_up
 from polysym.present.equation.choice import Chooser
 from polysym.present.equation.notation import Names
+from polysym.present.equation.polynomial import fitted_polynomial
 from polysym.present.equation.printed import Printed, compose
 from polysym.present.equation.printers import printer
-from polysym.present.fitted_equation import fitted_polynomial
 from polysym.present.numbers import format_number
 from polysym.present.plots.canvas import label
 from polysym.present.tables.grid import amount

@@ -10,7 +10,7 @@ from polysym.analysis.fitted import Fitted
 from polysym.present.equation.notation import Names, check_names
 from polysym.present.numbers import format_number
 from polysym.present.plots import canvas, labels
-from polysym.present.plots.fonts import legible
+from polysym.present.plots.fonts import with_fallback_fonts
 from polysym.present.tables.terms import NameCells
 
 _MOST_NAMED = 8
@@ -19,7 +19,7 @@ _HEADROOM = 1.5
 _WIDE_SPAN = 20  # values that differ by more than this factor get a logarithmic axis
 
 
-@legible
+@with_fallback_fonts
 def plot_path(fitted: Fitted, ax: Any = None, names: Names | None = None) -> Axes:
     """Draw each standardised coefficient against alpha, naming the largest at the fit's alpha."""
     check_names(fitted.solution.spec, names)
@@ -45,7 +45,7 @@ def plot_path(fitted: Fitted, ax: Any = None, names: Names | None = None) -> Axe
     return ax
 
 
-@legible
+@with_fallback_fonts
 def plot_validation(fitted: Fitted, ax: Any = None, names: Names | None = None) -> Axes:
     """Draw the held-out root mean squared error against alpha, within one standard error."""
     check_names(fitted.solution.spec, names)

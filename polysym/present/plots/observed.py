@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from polysym.analysis.fitted import Fitted
+from polysym.analysis.plotted_rows import block_points, fitted_points
 from polysym.analysis.prediction import Errors, block_errors
 from polysym.design.replay import encode
 from polysym.design.rows import Block
@@ -13,11 +14,10 @@ from polysym.errors import DataError
 from polysym.inference.solution import Solution
 from polysym.present.equation.notation import Names, check_names
 from polysym.present.plots import canvas, labels
-from polysym.present.plots.fonts import legible
-from polysym.present.plots.points import block_points, fitted_points
+from polysym.present.plots.fonts import with_fallback_fonts
 
 
-@legible
+@with_fallback_fonts
 def plot_observed(
     fitted: Fitted, ax: Any = None, new: Any = None, names: Names | None = None
 ) -> Axes:

@@ -17,21 +17,21 @@ from polysym.analysis.holding import (
     predictor,
     stand_ins,
 )
+from polysym.analysis.plotted_rows import Points, block_points, fitted_points
 from polysym.analysis.prediction import Errors, block_errors
 from polysym.design.replay import from_numbers, to_numbers
 from polysym.errors import OptionError, check_choice, listing
 from polysym.formula.spec import Input
 from polysym.present.equation.notation import Names, check_names
 from polysym.present.plots import canvas, labels
-from polysym.present.plots.fonts import legible
+from polysym.present.plots.fonts import with_fallback_fonts
 from polysym.present.plots.observed import scored_rows
-from polysym.present.plots.points import Points, block_points, fitted_points
 from polysym.present.plots.trace import (
     dotted_key,
     draw_trace,
     drawn_span,
+    limit_height,
     mark_beyond,
-    rein_in,
     steps,
     trace,
 )
@@ -39,7 +39,7 @@ from polysym.present.plots.trace import (
 _SCORES = {"r2": "$R^2$", "rmse": "RMSE", "mse": "MSE", "mae": "MAE"}
 
 
-@legible
+@with_fallback_fonts
 def plot_overlay(
     fits: Sequence[Fitted],
     ax: Any,
@@ -108,7 +108,7 @@ def plot_overlay(
         errors = [fit.errors] + ([] if block is None else [block_errors(fit.solution, block)])
         text = " / ".join(_score(each, score) for each in errors)
         entries.append((canvas.key(marker="", **style), f"{canvas.label(title, 36, 1)}: {text}"))
-    rein_in(ax, np.array(shown))
+    limit_height(ax, np.array(shown))
     entries += ([] if xlim is None else mark_beyond(ax, column, span, data)) or dotted_key(curves)
     if len(used) > 1:
         where = "as given" if at else "at their means or reference levels"

@@ -9,13 +9,13 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 from polysym.analysis.selection import Selected
 from polysym.present.equation.notation import Names, check_names
 from polysym.present.plots import canvas, labels
-from polysym.present.plots.fonts import legible
+from polysym.present.plots.fonts import with_fallback_fonts
 
 _WIDE_SPAN = 10  # errors that differ by more than this factor get a logarithmic axis
 _HEADROOM = 10  # a high degree's held-out error can be vast, and would flatten the rest
 
 
-@legible
+@with_fallback_fonts
 def plot_selection(selected: Selected, ax: Any = None, names: Names | None = None) -> Axes:
     spec = selected.fitted.solution.spec
     check_names(spec, names)

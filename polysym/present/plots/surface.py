@@ -15,6 +15,7 @@ from matplotlib.ticker import MaxNLocator
 from polysym.algebra.expression import Expression
 from polysym.analysis.fitted import Fitted
 from polysym.analysis.holding import Settings, balanced, grid_block
+from polysym.analysis.plotted_rows import Points, fitted_points
 from polysym.analysis.surface import stationary
 from polysym.analysis.surface.landscape import Landscape
 from polysym.analysis.surface.tables import in_range
@@ -23,8 +24,7 @@ from polysym.errors import LimitError, OptionError, check_choice
 from polysym.formula.spec import Input
 from polysym.present.equation.notation import Names, check_names
 from polysym.present.plots import canvas, labels
-from polysym.present.plots.fonts import legible
-from polysym.present.plots.points import Points, fitted_points
+from polysym.present.plots.fonts import with_fallback_fonts
 
 MOST_VARIABLES = 6
 _MARGIN = 1.06  # range units, so that no run sits on the frame
@@ -64,7 +64,7 @@ class _View:
         return (self.points.inputs[self.land.names[i]] - self.land.middle[i]) / self.land.half[i]
 
 
-@legible
+@with_fallback_fonts
 def plot_surface(
     fitted: Fitted,
     land: Landscape,

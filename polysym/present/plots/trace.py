@@ -122,7 +122,7 @@ def mark_beyond(ax: Axes, column: Input, span: Span, data: Span) -> list[tuple[A
     return [(shade, "Extrapolated") for shade in shades[:1]]
 
 
-def rein_in(ax: Axes, values: np.ndarray) -> None:
+def limit_height(ax: Axes, values: np.ndarray) -> None:
     """Keep a wild curve or band from squeezing `values` into less than a third of the height."""
     values = values[np.isfinite(values)]
     if len(values) and (reach := float(np.ptp(values))) and ax.get_yscale() == "linear":

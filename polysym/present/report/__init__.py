@@ -14,7 +14,7 @@ from polysym.analysis.fitted import Fitted
 from polysym.errors import OptionError, check_alpha, listing
 from polysym.output import replacing
 from polysym.present.document import formats
-from polysym.present.document.blocks import Block, Picture
+from polysym.present.document.elements import Element, Picture
 from polysym.present.document.overview import unlabelled
 from polysym.present.equation.notation import Names, check_names
 from polysym.present.report import word
@@ -56,35 +56,35 @@ def write_report(
             return source
 
         pictures = figures_of(fitted, names, alpha, kind, cite)
-        blocks = content_of(fitted, names, alpha, pictures, row_labels)
+        elements = content_of(fitted, names, alpha, pictures, row_labels)
         if suffix == ".docx":
-            word.write(pandoc, heading, _numbered(blocks), draft)
+            word.write(pandoc, heading, _numbered(elements), draft)
         else:
-            draft.write_text(_page(suffix, heading, blocks), encoding="utf-8")
+            draft.write_text(_page(suffix, heading, elements), encoding="utf-8")
         for file, data in beside.items():
             drafts.enter_context(replacing(file)).write_bytes(data)
 
 
-def _page(suffix: str, title: str, blocks: list[Block]) -> str:
+def _page(suffix: str, title: str, elements: list[Element]) -> str:
     if suffix == ".md":
-        return f"# {markdown_text(title)}\n\n{formats.markdown(_numbered(blocks))}\n"
+        return f"# {markdown_text(title)}\n\n{formats.markdown(_numbered(elements))}\n"
     template = Template(files(__name__).joinpath(f"report{suffix}").read_text("utf-8"))
     if suffix == ".tex":
         heading = in_dialect(prose(title), "portable")
-        return template.substitute(title=heading, body=formats.latex(blocks, _TEXT_WIDTH))
-    body = formats.html(_numbered(blocks))
+        return template.substitute(title=heading, body=formats.latex(elements, _TEXT_WIDTH))
+    body = formats.html(_numbered(elements))
     return template.substitute(title=html_text(title), body=body, shared_style=style_sheet())
 
 
-def _numbered(blocks: list[Block]) -> list[Block]:
+def _numbered(elements: list[Element]) -> list[Element]:
     """Number the captions, as LaTeX does for itself."""
     counts, result = {"Table": 0, "Figure": 0}, []
-    for block in blocks:
-        if isinstance(block, Grid | Picture) and block.caption:
-            kind = "Table" if isinstance(block, Grid) else "Figure"
+    for element in elements:
+        if isinstance(element, Grid | Picture) and element.caption:
+            kind = "Table" if isinstance(element, Grid) else "Figure"
             counts[kind] += 1
-            block = replace(block, caption=f"{kind} {counts[kind]}. {block.caption}")
-        result.append(block)
+            element = replace(element, caption=f"{kind} {counts[kind]}. {element.caption}")
+        result.append(element)
     return result
 
 

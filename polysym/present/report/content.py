@@ -13,9 +13,9 @@ from polysym.formula.spec import Spec
 from polysym.inference.anova import anova
 from polysym.inference.lack_of_fit import lack_of_fit_if_any
 from polysym.present import remarks
-from polysym.present.checks import conditioning_blocks, residual_blocks
+from polysym.present.checks import conditioning_elements, residual_elements
 from polysym.present.document import overview
-from polysym.present.document.blocks import Block, Code, Heading, Paragraph, Picture
+from polysym.present.document.elements import Code, Element, Heading, Paragraph, Picture
 from polysym.present.equation.notation import Names
 from polysym.present.equation.printers import printer
 from polysym.present.names import in_words
@@ -32,12 +32,12 @@ def content_of(
     alpha: float,
     pictures: Mapping[str, Picture],
     row_labels: bool,
-) -> list[Block]:
-    def shown(*wanted: str) -> list[Block]:
+) -> list[Element]:
+    def shown(*wanted: str) -> list[Element]:
         return [pictures[name] for name in wanted if name in pictures]
 
     coefficients = overview.coefficients(fitted, alpha, names)
-    sections: dict[str, list[Block]] = {
+    sections: dict[str, list[Element]] = {
         "Model": [*overview.equation(fitted, names), *shown("fit")],
         "Methods": _methods(fitted, names, alpha),
         "Estimates": [
@@ -49,7 +49,9 @@ def content_of(
         "Diagnostics": [*_diagnostics(fitted, row_labels), *shown("observed", "residuals")],
         "Findings": _findings(fitted),
     }
-    return [block for title, blocks in sections.items() for block in (Heading(title), *blocks)]
+    return [
+        element for title, elements in sections.items() for element in (Heading(title), *elements)
+    ]
 
 
 def default_title(spec: Spec, names: Names | None) -> str:
@@ -60,7 +62,7 @@ def default_title(spec: Spec, names: Names | None) -> str:
     return f"Regression of {writer.response()} on {in_words(used) or 'a constant'}"
 
 
-def _methods(fitted: Fitted, names: Names | None, alpha: float) -> list[Block]:
+def _methods(fitted: Fitted, names: Names | None, alpha: float) -> list[Element]:
     solution, spec = fitted.solution, fitted.solution.spec
     count, degree = len(spec.columns), max(column.degree for column in spec.columns)
     how = "least squares" if spec.weights_label else "ordinary least squares"
@@ -85,7 +87,7 @@ def _methods(fitted: Fitted, names: Names | None, alpha: float) -> list[Block]:
     return [Paragraph(" ".join(said)), Code("Formula:", spec.title)]
 
 
-def _anova(fitted: Fitted, names: Names | None) -> list[Block]:
+def _anova(fitted: Fitted, names: Names | None) -> list[Element]:
     solution, spec = fitted.solution, fitted.solution.spec
     if not remarks.is_testable(solution):
         return [Paragraph("F-tests do not apply to this fit.")]
@@ -96,19 +98,19 @@ def _anova(fitted: Fitted, names: Names | None) -> list[Block]:
         captions["variable"] = "Each variable, tested with all the terms that involve it."
         if len({column.term for column in spec.columns}) <= _MOST_TERMS_LISTED:
             captions["term"] = "Each term, tested after all those that do not contain it."
-    blocks: list[Block] = []
+    elements: list[Element] = []
     for by, caption in captions.items():
         try:
             table = anova(solution, by, lambda: fitted.rows("A robust test of each degree"))
         except ModelError as error:
-            blocks.append(Paragraph(str(error)))
+            elements.append(Paragraph(str(error)))
             continue
         if len(table):
-            blocks.append(replace(model_grid(table, caption, spec, names), notes=notes))
-    return [*blocks, *_lack_of_fit(fitted, robust)] or [Paragraph("There is no term to test.")]
+            elements.append(replace(model_grid(table, caption, spec, names), notes=notes))
+    return [*elements, *_lack_of_fit(fitted, robust)] or [Paragraph("There is no term to test.")]
 
 
-def _lack_of_fit(fitted: Fitted, robust: bool) -> list[Block]:
+def _lack_of_fit(fitted: Fitted, robust: bool) -> list[Element]:
     solution, rows = fitted.solution, fitted.rows_in_memory()
     if not rows or (test := lack_of_fit_if_any(solution, rows[0])) is None:
         return []
@@ -120,27 +122,27 @@ def _lack_of_fit(fitted: Fitted, robust: bool) -> list[Block]:
     return [Paragraph(said + " This test assumes independent errors of equal variance." * robust)]
 
 
-def _conditioning(fitted: Fitted, names: Names | None) -> list[Block]:
+def _conditioning(fitted: Fitted, names: Names | None) -> list[Element]:
     try:
-        return conditioning_blocks(conditioning(fitted), fitted.solution.spec, names)
+        return conditioning_elements(conditioning(fitted), fitted.solution.spec, names)
     except ModelError as error:
         return [Paragraph(str(error))]
 
 
-def _diagnostics(fitted: Fitted, row_labels: bool) -> list[Block]:
+def _diagnostics(fitted: Fitted, row_labels: bool) -> list[Element]:
     solution = fitted.solution
     if not (remarks.is_testable(solution) and solution.is_least_squares):
         return [Paragraph("Residual tests and measures of influence do not apply to this fit.")]
     if not (rows := fitted.rows_in_memory()):
         why = "it was streamed from its source" if fitted.design else "a saved model holds none"
         return [Paragraph(f"Residual tests need the fit’s rows in memory, and {why}.")]
-    block, index = rows
-    measures = influence(solution, block)
-    blocks = residual_blocks(residual_tests(solution, block, measures), measures.frame(index))
-    return blocks if row_labels else [*blocks, overview.BY_POSITION]
+    data, index = rows
+    measures = influence(solution, data)
+    elements = residual_elements(residual_tests(solution, data, measures), measures.frame(index))
+    return elements if row_labels else [*elements, overview.BY_POSITION]
 
 
-def _findings(fitted: Fitted) -> list[Block]:
+def _findings(fitted: Fitted) -> list[Element]:
     checked = "the design and the residuals" if fitted.design else "the design"
     return overview.found(fitted)[1:] or [
         Paragraph(f"The checks of {checked} found nothing strong enough to act on.")

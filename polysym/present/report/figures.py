@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from polysym.analysis.diagnostics.influence import influence
 from polysym.analysis.fitted import Fitted
 from polysym.present import remarks
-from polysym.present.document.blocks import Picture
+from polysym.present.document.elements import Picture
 from polysym.present.equation.notation import Names
 from polysym.present.plots.canvas import figure_size
 from polysym.present.plots.diagnostics import plot_diagnostics

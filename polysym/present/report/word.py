@@ -1,4 +1,4 @@
-"""Blocks as a Word file, through pandoc.
+"""Elements as a Word file, through pandoc.
 
 pandoc is handed its own syntax tree, not markup, so no name needs escaping. The equation becomes
 one of Word's own.
@@ -16,11 +16,11 @@ from pathlib import Path
 from typing import Any
 
 from polysym.errors import MissingExtraError, PolysymError
-from polysym.present.document.blocks import (
-    Block,
+from polysym.present.document.elements import (
     Bullets,
     Code,
     Display,
+    Element,
     Heading,
     Paragraph,
     Picture,
@@ -59,12 +59,12 @@ def find_pandoc() -> str:
     return program
 
 
-def write(pandoc: str, title: str, blocks: Sequence[Block], path: Path) -> None:
+def write(pandoc: str, title: str, elements: Sequence[Element], path: Path) -> None:
     tree = json.loads(_run(pandoc, ["--from=markdown", "--to=json"], ""))
     if tree["pandoc-api-version"] < _OLDEST_TREE:
         raise MissingExtraError("A .docx report needs pandoc 2.11 or later. Update it.")
     tree["meta"] = {"title": _node("MetaInlines", _words(title))}
-    tree["blocks"] = [node for block in blocks for node in _nodes(block)]
+    tree["blocks"] = [node for element in elements for node in _nodes(element)]
     with tempfile.TemporaryDirectory() as folder:
         reference = Path(folder, "reference.docx")
         with zipfile.ZipFile(reference, "w") as parts:  # pandoc supplies those that it lacks
@@ -83,8 +83,8 @@ def _run(pandoc: str, options: list[str], text: str) -> bytes:
     return done.stdout
 
 
-def _nodes(block: Block) -> list[Node]:
-    match block:
+def _nodes(element: Element) -> list[Node]:
+    match element:
         case Heading(text):
             return [_node("Header", [1, _PLAIN, _words(text)])]
         case Paragraph(text):
@@ -103,10 +103,10 @@ def _nodes(block: Block) -> list[Node]:
                 _styled("Image Caption", _paragraph(caption)),
             ]
     nodes = []
-    for place, panel in enumerate(panels(block, _TEXT_WIDTH)):
-        caption = f"{block.caption.partition('. ')[0]} (continued)" if place else block.caption
+    for place, panel in enumerate(panels(element, _TEXT_WIDTH)):
+        caption = f"{element.caption.partition('. ')[0]} (continued)" if place else element.caption
         nodes += [_styled("Table Caption", _paragraph(caption)), _table(panel)]
-    return [*nodes, _styled("Compact", _paragraph(" ".join(block.notes) or " "))]
+    return [*nodes, _styled("Compact", _paragraph(" ".join(element.notes) or " "))]
 
 
 def _as_text(name: re.Match[str]) -> str:

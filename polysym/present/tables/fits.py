@@ -11,7 +11,7 @@ from polysym.inference.statistics import overall_test, statistics
 from polysym.present import remarks
 from polysym.present.equation.choice import Chooser
 from polysym.present.equation.notation import Names
-from polysym.present.fitted_equation import fitted_polynomial
+from polysym.present.equation.polynomial import fitted_polynomial
 from polysym.present.names import in_words
 from polysym.present.tables.frames import value_cell
 from polysym.present.tables.grid import (
@@ -51,7 +51,7 @@ _ROUNDED_NOTE = (
 
 
 @dataclass(frozen=True)
-class Options:
+class TableOptions:
     uncertainty: str | None = "se"  # or "ci", or "both"
     alpha: float = 0.05
     stars: bool = False
@@ -61,10 +61,10 @@ class Options:
     most: int | None = None  # terms
 
 
-class _Model:
+class _FitCells:
     """One fit's cells."""
 
-    def __init__(self, fitted: Fitted, options: Options) -> None:
+    def __init__(self, fitted: Fitted, options: TableOptions) -> None:
         self.fitted, self.options, self.spec = fitted, options, fitted.solution.spec
         self.names = NameCells(self.spec, options.names)
         self.tested = remarks.is_testable(fitted.solution)
@@ -113,9 +113,9 @@ class _Model:
         return cells
 
 
-def one_fit(fitted: Fitted, options: Options) -> Grid:
+def one_fit(fitted: Fitted, options: TableOptions) -> Grid:
     """Give each term a row, with a column for its estimate and for each measure of it."""
-    model = _Model(fitted, options)
+    model = _FitCells(fitted, options)
     keys = {
         None: ["estimate"],
         "se": ["estimate", "std_error", "t", "p_value"],
@@ -143,9 +143,9 @@ def one_fit(fitted: Fitted, options: Options) -> Grid:
     return Grid(header, tuple(body), footer, notes=tuple(notes))
 
 
-def side_by_side(fits: Mapping[str, Fitted], options: Options) -> Grid:
+def side_by_side(fits: Mapping[str, Fitted], options: TableOptions) -> Grid:
     """Give each fit a column, with errors or intervals beneath its estimates."""
-    models = [_Model(fitted, options) for fitted in fits.values()]
+    models = [_FitCells(fitted, options) for fitted in fits.values()]
     places = [{_identity(m.spec, c): j for j, c in enumerate(m.spec.columns)} for m in models]
     owners: dict[Hashable, tuple[NameCells, Column]] = {}
     for model, place in zip(models, places, strict=True):
@@ -190,11 +190,11 @@ def side_by_side(fits: Mapping[str, Fitted], options: Options) -> Grid:
 
 def statistics_grid(fitted: Fitted, keys: Sequence[str]) -> Grid:
     """Lay a fit's statistics along one row."""
-    rows = _statistics_rows([fitted], Options(statistics=keys))
+    rows = _statistics_rows([fitted], TableOptions(statistics=keys))
     return Grid(tuple(row[0] for row in rows), (tuple(row[1] for row in rows),), stubs=0)
 
 
-def _statistics_rows(fits: Sequence[Fitted], options: Options) -> list[Row]:
+def _statistics_rows(fits: Sequence[Fitted], options: TableOptions) -> list[Row]:
     """Return a row for each statistic that any of the fits has."""
     values = [_statistics(fitted, options.statistics) for fitted in fits]
     titles = dict(STATISTICS)

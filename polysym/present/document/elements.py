@@ -44,4 +44,4 @@ class Picture:
     share: float  # of the width of the page
 
 
-Block = Heading | Paragraph | Code | Bullets | Display | Picture | Grid
+Element = Heading | Paragraph | Code | Bullets | Display | Picture | Grid

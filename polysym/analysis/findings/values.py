@@ -1,0 +1,79 @@
+"""Findings about the data's values: missing codes, misspelt levels and a 0/1 response."""
+
+import unicodedata
+
+import numpy as np
+
+from polysym.analysis.findings.finding import Finding
+from polysym.design.rows import Block
+from polysym.errors import advice, listing
+from polysym.formula.spec import Spec
+from polysym.inference.solution import Solution
+from polysym.io.missing_codes import ColumnEnds, could_be_code
+from polysym.io.options import option
+
+_SHORTEST = 4  # letters: in codes such as AA and Aa, the case is the point
+
+
+def missing_codes(solution: Solution, block: Block, whole: bool) -> list[Finding]:
+    """Look at each numeric column that ends in such a number. `block` may be only a sample."""
+    found = []
+    for column in solution.spec.inputs:
+        extremes = solution.survey.ranges.get(column.name, ())
+        if column.levels is not None or column.clock or not any(map(could_be_code, extremes)):
+            continue
+        ends, values = ColumnEnds(), block.inputs[column.name]
+        ends.add(values)
+        if not whole:
+            ends.add(np.setdiff1d(extremes, values))
+        for suspect in ends.suspects():
+            found.append(
+                Finding(
+                    "missing_code",
+                    f"{'Column' if whole else 'A sample of column'} {column.name!r} has {suspect}, "
+                    f"so {suspect.code} may be a code for a missing value. "
+                    "It was fitted as a number.",
+                    "If it is a code, replace it with NaN in a table, or read a file "
+                    + advice("with {}.", option("missing", {column.name: [suspect.number]})),
+                )
+            )
+    return found
+
+
+def similar_levels(spec: Spec) -> list[Finding]:
+    """Look for levels that differ only in case, width, spaces or a closing full stop."""
+    found = []
+    for column in spec.predictors:
+        spellings: dict[str, list[str]] = {}
+        for level in column.levels or ():
+            if isinstance(level, str):
+                plain = unicodedata.normalize("NFKC", level).casefold().rstrip(". ")
+                spellings.setdefault(" ".join(plain.split()), []).append(level)
+        for plain, levels in spellings.items():
+            if len(levels) > 1 and sum(map(str.isalpha, plain)) >= _SHORTEST:
+                message = f"{listing(levels)} in {column.name!r} were fitted as separate levels."
+                cure = "If they are one, spell it one way."
+                found.append(Finding("similar_levels", message, cure))
+                break
+    return found
+
+
+def is_binary(solution: Solution, block: Block) -> bool:
+    assert block.response is not None
+    return solution.survey.response_range == (0, 1) and not (block.response % 1).any()
+
+
+def impossible_probabilities(solution: Solution, block: Block) -> list[Finding]:
+    """The fitted values of a response of 0s and 1s are probabilities."""
+    fitted = solution.fitted(block)
+    beyond = np.abs(fitted - 0.5) - 0.5
+    if beyond.max() < 1e-6:  # the mean of a group that is all 0s may round below 0
+        return []
+    worst = fitted[beyond.argmax()]
+    shown = f"{worst:.{max(2, 1 - int(np.log10(beyond.max())))}f}"
+    message = (
+        f"{solution.spec.response_label!r} is always 0 or 1, so the fitted values are "
+        f"probabilities, but they leave that range and reach {shown}."
+    )
+    cure = "Use logistic regression, or read only the average effects, with robust errors."
+    return [Finding("binary", message, cure)]
