@@ -148,6 +148,11 @@ def main() -> None:
 )
 @click.option("--cluster", metavar="COLUMN", help="Errors clustered by this column.")
 @click.option("--hac", type=click.IntRange(0), metavar="LAGS", help="Newey-West errors.")
+@click.option(
+    "--method",
+    type=click.Choice(["ridge", "lasso", "elastic-net", "huber"]),
+    help="A penalty, with its strength cross-validated, or a fit that resists outliers.",
+)
 @_alpha
 @click.option(
     "--format",

@@ -14,10 +14,15 @@ from polysym.cli.streams import print_bytes
 from polysym.cli.wording import with_flags
 from polysym.errors import OptionError, listing
 from polysym.inference.covariances import Covariance
+from polysym.inference.statistics import statistics
 from polysym.output import replacing
 
-_STATISTICS = ("df_model", "df_resid", "ssr", "sigma", "rsquared", "rsquared_adj")
-_TESTS = ("fvalue", "f_pvalue", "llf", "aic", "bic")
+_METHODS = {
+    "ridge": ps.Ridge(),
+    "lasso": ps.Lasso(),
+    "elastic-net": ps.ElasticNet(),
+    "huber": ps.Robust("huber"),
+}
 
 
 def run(
@@ -28,6 +33,7 @@ def run(
     cov: str | None,
     cluster: str | None,
     hac: int | None,
+    method: str | None,
     alpha: float,
     style: str,
     plot: str | None,
@@ -35,6 +41,7 @@ def run(
     save: str | None,
 ) -> None:
     options: dict[str, Any] = {"weights": weights, "cov": _covariance(cov, cluster, hac)}
+    options["method"] = method and _METHODS[method]
     if plot:
         _check_suffix("--plot", plot, (".png", ".pdf", ".svg", ".jpg"))
     if report:
@@ -79,19 +86,24 @@ def _as_json(fit: ps.Fit, alpha: float) -> str:
     from polysym.analysis.findings import findings
 
     solution, equation = fit._solution, fit.equation()
-    terms = fit.coefficients(alpha).rename_axis("term").reset_index().to_dict("records")
+    table, optional = fit.params.to_frame("estimate"), dict[str, Any](statistics(solution))
+    if method := solution.method.describe():
+        optional["method"] = method
+    if solution.inference:
+        table = fit.coefficients(alpha)
+        optional |= {"fvalue": fit.fvalue, "f_pvalue": fit.f_pvalue}
+        optional["covariance"] = solution.cov.describe(solution.df_tests)
+    terms = table.rename_axis("term").reset_index().to_dict("records")
     document = {
         "formula": fit.formula,
         "degree": fit.degree,
         "equation": str(equation),
         "latex": equation.latex(),
-        "nobs": fit.nobs,
         "missing": solution.survey.missing,
         "alpha": alpha,
         "coefficients": [_without_nan(term) for term in terms],
-        **{name: getattr(fit, name) for name in _STATISTICS + _TESTS},
+        **optional,
         "weights": solution.spec.weights_label,
-        "covariance": solution.cov.describe(solution.df_tests),
         "notes": list(dict.fromkeys([*equation.notes, *solution.spec.notes])),
         "findings": [
             {

@@ -15,7 +15,7 @@ def _flags(hint: Hint) -> str:
     match hint.option, hint.value:
         case "python", _:
             return ""
-        case "method" | "term", _:  # which have no flag
+        case "term", _:  # which has no flag
             return hint.python
         case "cov", None:
             return "robust errors"

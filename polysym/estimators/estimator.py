@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from polysym.design.rows import Block, Design, Rows
-from polysym.errors import DataError, ModelError, OptionError
+from polysym.errors import DataError, ModelError, OptionError, advice, hint
 from polysym.inference.covariances import CLASSICAL, Covariance
 from polysym.inference.solution import Solution
 from polysym.inference.statistics import statistics
@@ -76,8 +76,8 @@ class Estimator:
         """Refuse a `cov=` that `solve` cannot honour."""
         if cov.robust:
             raise OptionError(
-                f"A fit with method={self!r} has no standard errors that cov= can make robust. "
-                "Leave out cov=, or method=."
+                advice("{} cannot be combined with {}. ", hint("method"), hint("cov"))
+                + "Only least squares has sandwich standard errors, so leave out one or the other."
             )
 
     def errors(self, solution: Solution, largest: Solution, block: Block) -> np.ndarray:

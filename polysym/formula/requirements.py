@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from polysym.errors import DataError
+from polysym.errors import DataError, advice, hint
 from polysym.formula.spec import Column, Input
 
 
@@ -76,10 +76,11 @@ def check_rows(columns: Sequence[Column], rows: int, dropped: int) -> None:
     """Refuse a model with more coefficients than rows."""
     if len(columns) <= rows:
         return
+    ridge = hint("method", "ridge", "method=ps.Ridge(1.0)")
     allowed = sorted(column.degree for column in columns)[rows] - 1
     raise DataError(
         f"The model has {len(columns):,} coefficients, but there are only {rows:,} rows"
         + (f" ({dropped:,} more were dropped)" if dropped else "")
         + (f". Use degree {allowed} or lower" if allowed > 0 else ". Use fewer terms")
-        + ", add rows, or use a penalty such as method=ps.Ridge(1.0)."
+        + advice(", add rows, or use a penalty such as {}.", ridge)
     )

@@ -1,0 +1,562 @@
+"""One contract for every kind of fit: each public call agrees with `predict`, or says why not.
+
+A new kind joins by a line in KINDS, and a new call by a function under `@covers`.
+`python tests/test_contract.py` prints which kind answers which call.
+"""
+
+import io
+import json
+import pickle
+import re
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cache
+from itertools import product
+
+import numpy as np
+import pandas as pd
+import pytest
+import sympy
+from click.testing import CliRunner
+from matplotlib.figure import Figure
+from scipy import integrate, stats
+
+import polysym as ps
+from polysym.cli import main
+from polysym.io.files import stored, text
+from polysym.sklearn import PolynomialRegressor
+
+
+@dataclass(frozen=True, eq=False)
+class Kind:
+    has: str  # what it can give beyond an equation: the words that `@covers` needs
+    flags: str | None  # the same fit on the command line, if there is a way
+    options: dict = field(default_factory=dict)  # of `ps.fit`
+    formula: str = "y ~ {}"  # its response, and whatever follows the terms
+    link: Callable = np.asarray  # from a prediction to the equation's right-hand side
+    warns: type | None = None  # at every fit
+
+
+OLS = "errors squares likelihood least_squares"
+PENALTY = "squares path"
+KINDS = {
+    "least squares": Kind(OLS, ""),
+    "weighted": Kind(OLS, "--weights w", {"weights": "w"}),
+    "HC0": Kind(OLS, "--cov HC0", {"cov": "HC0"}),
+    "HC1": Kind(OLS, "--cov HC1", {"cov": "HC1"}),
+    "HC2": Kind(OLS, "--cov HC2", {"cov": "HC2"}),
+    "weighted HC3": Kind(OLS, "--cov HC3 --weights w", {"cov": "HC3", "weights": "w"}),
+    "clustered": Kind(OLS, "--cluster firm", {"cov": ps.Cluster("firm")}),
+    "HAC": Kind(OLS, "--hac 3", {"cov": ps.HAC(3)}),
+    "ridge": Kind(PENALTY, "--method ridge", {"method": ps.Ridge()}),
+    "lasso": Kind(PENALTY, "--method lasso", {"method": ps.Lasso()}),
+    "elastic net": Kind(PENALTY, "--method elastic-net", {"method": ps.ElasticNet()}),
+    "descent": Kind(f"{OLS} loss", None, {"method": ps.GradientDescent()}),
+    "unfinished descent": Kind(
+        "squares loss", None, {"method": ps.GradientDescent(0.5, 6)}, warns=ps.ConvergenceWarning
+    ),
+    "Huber": Kind("errors", "--method huber", {"method": ps.Robust("huber")}),
+    "weighted Huber": Kind(
+        "errors", "--method huber --weights w", {"method": ps.Robust("huber"), "weights": "w"}
+    ),
+}
+
+
+def experiment():
+    """A replicated factorial in random order, with a peak inside it and one reading lost."""
+    random = np.random.default_rng(13)
+    runs = list(product(np.arange(1.0, 7), np.arange(1.0, 5), "ab")) * 3
+    data = pd.DataFrame(runs, columns=["x", "z", "g"]).sample(frac=1, random_state=1)
+    data = data.assign(w=1 + data.x / 4, firm=np.arange(len(data)) % 24).reset_index(drop=True)
+    mean = 20 - (data.x - 4) ** 2 - 2 * (data.z - 2) ** 2 + 0.3 * data.x * data.z + (data.g == "b")
+    data["y"] = (mean + random.normal(0, 0.5, len(data))).mask(data.index == 5)
+    return data
+
+
+DATA = experiment()
+USED = DATA.dropna()
+NEW = pd.DataFrame({"x": [1.5, 3.25, 5.0], "z": [2.0, 3.5, 1.5], "g": [*"aba"], "w": 2.0})
+TERMS, LINE = "poly(x, z, degree=2) + g", "x + z + g"
+AT, XS = {"z": 2.5, "g": "a"}, np.array([2.0, 3.0, 5.5])
+CALLS = {}
+
+
+def covers(members, needs=""):
+    """Register a check. For a kind that lacks what it `needs`, it must raise a ModelError."""
+
+    def register(check):
+        CALLS[check.__name__] = (check, members.split(), set(needs.split()))
+        return check
+
+    return register
+
+
+def close(found, expected, tolerance=1e-8):
+    assert np.size(found)
+    np.testing.assert_allclose(found, expected, rtol=tolerance, atol=tolerance, equal_nan=False)
+
+
+class Case:
+    """A kind, its fit, and other routes to the fit's answers."""
+
+    def __init__(self, kind):
+        self.kind, self.options = kind, kind.options
+        self.formula = kind.formula.format(TERMS)
+        self.fit = self.refit()
+        self.curve, self.surface = self.fit.curve("x", AT), self.fit.surface(at={"g": "a"})
+        self.y = USED[kind.formula.split()[0]]
+        self.weights = USED.w if "weights" in self.options else np.ones(len(USED))
+
+    def refit(self, terms=TERMS, data=DATA):
+        return ps.fit(self.kind.formula.format(terms), data, **self.options)
+
+    def at(self, x, z=AT["z"], g="a"):
+        rows = pd.DataFrame({"x": np.atleast_1d(x), "z": z, "g": g})
+        return self.fit.predict(rows, "allow").to_numpy()
+
+    def slope(self, x, z=AT["z"], along=(1, 0), h=1e-4):
+        dx, dz = h * np.array(along)
+        return (self.at(x + dx, z + dz) - self.at(x - dx, z - dz)) / (2 * h)
+
+    def bend(self, x, h=1e-2):
+        return (self.at(x + h) - 2 * self.at(x) + self.at(x - h)) / h**2
+
+    def design(self, rows):
+        x, z = rows.x, rows.z
+        known = {"Intercept": 1.0, "g[T.b]": 1.0 * (rows.g == "b"), "x": x, "z": z, "x:z": x * z}
+        known |= {"I(x ** 2)": x**2, "I(z ** 2)": z**2}
+        return pd.DataFrame(known)[self.fit.params.index].to_numpy()
+
+    def limited(self, table, lower="lower", upper="upper", estimate="estimate"):
+        """Limits surround the estimate if the kind has errors, and are never invented if not."""
+        if "errors" in self.kind.has:
+            assert np.all((table[lower] < table[estimate]) & (table[estimate] < table[upper]))
+        else:
+            assert np.all(pd.isna(table.get(lower, np.nan)) & pd.isna(table.get(upper, np.nan)))
+        return table[estimate]
+
+
+def evaluated(expression, **values):
+    return sympy.lambdify([*map(sympy.Symbol, values)], expression)(*values.values())
+
+
+def typed_in(equation, x):
+    return eval(str(equation).split(" = ")[1].replace("\n", " "), {"x": x})
+
+
+def drawn(ax):
+    """Return the points of the longest line."""
+    return max((line.get_xydata() for line in np.ravel(ax)[0].lines), key=len).T
+
+
+def command(*arguments):
+    done = CliRunner().invoke(main, [*map(str, arguments)], catch_exceptions=False)
+    assert done.exit_code == 0, done.stderr
+    return done.stdout
+
+
+@covers("Fit.predict Fit.params Fit.formula Fit.degree Fit.method Fit.nobs")
+def coefficients_give_the_predictions(c):
+    fit = c.fit
+    close(c.design(NEW) @ fit.params, c.kind.link(fit.predict(NEW)))
+    assert (fit.formula, fit.degree, fit.nobs) == (c.formula, 2, len(USED))
+    assert type(fit.method) is type(c.options.get("method"))
+    assert np.corrcoef(fit.predict(), c.y)[0, 1] > 0.9
+
+
+@covers("Fit.fittedvalues Fit.resid Fit.score")
+def residuals(c):
+    errors = c.y - c.fit.predict(USED)
+    pd.testing.assert_series_equal(c.fit.resid, errors, check_names=False, atol=1e-9)
+    close(c.fit.fittedvalues, c.fit.predict(USED))
+    mse = np.mean(errors**2)
+    for score in (c.fit.score(), c.fit.score(DATA)):
+        close(score[["rmse", "mae", "r2"]], [mse**0.5, errors.abs().mean(), 1 - mse / np.var(c.y)])
+
+
+@covers("Fit.df_model Fit.df_resid Fit.scale Fit.sigma")
+def scatter(c):
+    assert 0 < c.fit.df_model == c.fit.nobs - c.fit.df_resid - 1
+    close(c.fit.sigma**2, c.fit.scale)
+    assert c.fit.scale == pytest.approx(np.mean(c.weights * c.fit.resid**2), rel=0.3)
+
+
+@covers("Fit.ssr Fit.rsquared", needs="squares")
+def sums_of_squares(c):
+    close(c.fit.ssr, c.weights @ c.fit.resid**2)
+    total = c.weights @ (c.y - np.average(c.y, weights=c.weights)) ** 2
+    close(c.fit.rsquared, 1 - c.fit.ssr / total)
+
+
+@covers("Fit.rsquared_adj", needs="least_squares")
+def adjusted_r_squared(c):
+    close(c.fit.rsquared_adj, 1 - (1 - c.fit.rsquared) * (c.fit.nobs - 1) / c.fit.df_resid)
+
+
+@covers("Fit.llf Fit.aic Fit.bic", needs="likelihood")
+def likelihood(c):
+    fit, size = c.fit, c.fit.nobs - c.fit.df_resid
+    close([fit.aic, fit.bic], np.array([2, np.log(fit.nobs)]) * size - 2 * fit.llf)
+
+
+@covers("Fit.to_statsmodels", needs="least_squares")
+def statsmodels_results(c):
+    results = c.fit.to_statsmodels()
+    close(results.fittedvalues, c.fit.predict())
+    close(results.llf, c.fit.llf)
+    close(results.get_prediction().se_mean, c.fit.intervals(USED).std_error)
+
+
+@covers("Fit.coefficients Fit.bse Fit.tvalues Fit.pvalues Fit.conf_int Fit.cov_params", "errors")
+def coefficient_table(c):
+    fit, table = c.fit, c.fit.coefficients(0.1)
+    close(c.limited(table), fit.params)
+    close(table, np.c_[fit.params, fit.bse, fit.tvalues, fit.pvalues, fit.conf_int(0.1)])
+    close(np.diag(fit.cov_params()) ** 0.5, fit.bse)
+    close(fit.tvalues, fit.params / fit.bse)
+
+
+@covers("Fit.intervals", needs="errors")
+def intervals(c):
+    table, rows = c.fit.intervals(NEW), c.design(NEW)
+    close(c.limited(table, "ci_lower", "ci_upper", "fit"), c.fit.predict(NEW))
+    close(table.std_error**2, np.diag(rows @ c.fit.cov_params().to_numpy() @ rows.T))
+    assert (table.pi_upper > table.ci_upper).all()
+
+
+@covers("Fit.test Fit.fvalue Fit.f_pvalue", needs="errors")
+def wald_tests(c):
+    test, slopes = c.fit.test("x:z = 0"), c.fit.params.drop("Intercept", errors="ignore")
+    close([test.F, test.p_value], [c.fit.tvalues["x:z"] ** 2, c.fit.pvalues["x:z"]])
+    covariance = c.fit.cov_params().loc[slopes.index, slopes.index]
+    close(c.fit.fvalue, slopes @ np.linalg.solve(covariance, slopes) / len(slopes))
+    close(np.log(c.fit.f_pvalue), stats.f.logsf(c.fit.fvalue, len(slopes), test.df_denom))
+
+
+@covers("Fit.anova", needs="errors")
+def anova(c):
+    close(c.fit.anova().F[2], c.fit.test("x**2 = 0, z**2 = 0, x:z = 0").F)
+    close(c.fit.anova("term").F["g"], c.fit.test("g").F)
+    close(c.fit.anova("variable").F["x"], c.fit.test("x = 0, x**2 = 0, x:z = 0").F)
+    assert ("sum_sq" in c.fit.anova()) == ("squares" in c.kind.has)
+
+
+@covers("ps.anova", needs="errors")
+def nested_fits(c):
+    close(ps.anova(c.fit, c.refit(LINE)).F.iloc[-1], c.fit.anova().F[2])
+
+
+@covers("Fit.lack_of_fit", needs="least_squares")
+def lack_of_fit(c):
+    found, cells = c.fit.lack_of_fit(), c.y.groupby([USED.x, USED.z, USED.g])
+    pure = c.weights @ (c.y - cells.transform("mean")) ** 2
+    df = len(USED) - cells.ngroups
+    close(found.F, (c.fit.ssr - pure) / (c.fit.df_resid - df) / (pure / df))
+
+
+@covers("Fit.conditioning")
+def conditioning(c):
+    found = c.fit.conditioning()
+    close(found.raw, np.linalg.cond(c.design(USED) * np.sqrt(np.c_[c.weights])))
+    assert found.verdict[:20] in str(found)
+
+
+@covers("Fit.diagnostics", needs="least_squares")
+def diagnostics(c):
+    found = c.fit.diagnostics()
+    rows = np.linalg.qr(c.design(USED) * np.sqrt(np.c_[c.weights]))[0]
+    close(found.influence.leverage, (rows**2).sum(axis=1))
+
+
+@covers("Fit.equation Fit.expr Equation.expr Equation.terms Equation.degree Equation.constant")
+def symbolic_equation(c):
+    equation = c.fit.equation()
+    values = dict(zip(sorted(map(str, c.fit.expr.free_symbols)), [0, XS, 2.5], strict=True))
+    for side in (c.fit.expr, equation.expr, sum(equation.terms), sympy.sympify(equation).rhs):
+        close(evaluated(side, **values), c.kind.link(c.at(XS)))
+    close(equation.constant, c.kind.link(c.at(0, 0)))
+    assert equation.degree == 2
+
+
+@covers(
+    "Equation.leading_term Equation.leading_coefficient Equation.form Equation.digits "
+    "Equation.notes Equation.pretty Equation.latex"
+)
+def printed_equation(c):
+    equation = c.fit.equation(6)
+    close(equation.leading_coefficient, c.fit.params["I(x ** 2)"])
+    close(evaluated(equation.leading_term, x=2), 4 * equation.leading_coefficient)
+    assert (equation.form, equation.digits, type(equation.notes)) == ("standard", 6, tuple)
+    for printed in (str(equation), equation.pretty(), equation.latex()):
+        assert f"{abs(equation.leading_coefficient):.6g}" in printed
+
+
+@covers("Equation.code")
+def exported_code(c):
+    """The other languages are run in test_code.py, and are written from the same terms."""
+    equation, names = c.fit.equation(), {}
+    exec(equation.code("python"), names)
+    found = [names["predict"](x=row.x, z=row.z, g=row.g) for row in NEW.itertuples()]
+    close(found, c.fit.predict(NEW))
+    for language in ("r", "c", "js", "sql", "excel"):
+        numbers = np.array(re.findall(r"\d\.\d+(?:[eE][-+]?\d+)?", equation.code(language)), float)
+        assert np.isclose(numbers, abs(equation.leading_coefficient), rtol=1e-13).any()
+
+
+@covers("Fit.curve Curve.variable Curve.at Curve.value Curve.slope Curve.difference Curve.integral")
+def curve_values(c):
+    curve = c.curve
+    assert (curve.variable, curve.at) == ("x", AT)
+    close(c.limited(curve.value(XS)), c.at(XS))
+    close(c.limited(curve.slope(XS)), c.slope(XS), 1e-6)
+    close(c.limited(curve.difference(2, 5)), c.at(5) - c.at(2))
+    close(c.limited(curve.integral(2, 5)), integrate.fixed_quad(c.at, 2, 5, n=20)[0])
+
+
+@covers("Curve.average_slope")
+def average_slope(c):
+    close(c.limited(c.curve.average_slope()), c.slope(USED.x.to_numpy()).mean(), 1e-6)
+
+
+@covers("Curve.expr Curve.equation Curve.derivative Curve.antiderivative")
+def curve_equations(c):
+    close(evaluated(c.curve.expr, x=XS), c.kind.link(c.at(XS)))
+    close(typed_in(c.curve.equation(), XS), c.kind.link(c.at(XS)), 2e-3)
+    close(evaluated(c.curve.derivative().expr, x=XS), c.slope(XS), 1e-6)
+    close(evaluated(c.curve.antiderivative(2).expr, x=5), c.curve.integral(2, 5).estimate)
+    assert str(c.curve.equation()) in repr(c.curve)
+
+
+@covers("Curve.groups Curve.contrast")
+def curves_by_group(c):
+    curves = c.fit.curve("x", {"z": 2.5}, by="g")
+    assert curves.groups == ["a", "b"]
+    close(curves["b"].value(XS).estimate, c.at(XS, g="b"))
+    close(c.limited(curves.contrast(XS)), c.at(XS, g="b") - c.at(XS))
+
+
+@covers("Curve.turning_points Curve.inflection_points Curve.solve")
+def roots(c):
+    peak = c.curve.turning_points()
+    close(c.slope(c.limited(peak).to_numpy()), 0, 1e-6)
+    close(peak.fitted, c.at(peak.estimate.to_numpy()))
+    bends = c.bend(np.linspace(1, 6, 50))
+    assert c.curve.inflection_points().in_range.sum() == np.diff(bends > 0).sum()
+    close(c.limited(c.curve.solve(c.at(2), nearest=True, mean=True)).iloc[0], 2)
+
+
+@covers("Curve.shape_test", needs="errors")
+def shape(c):
+    assert c.curve.shape_test().shape == "inverted-U"
+    assert c.slope(1.0) > 0 > c.slope(6.0)
+
+
+@covers(
+    "Fit.surface Surface.variables Surface.at Surface.coding Surface.to_coded Surface.to_natural"
+)
+def surface_coding(c):
+    surface = c.surface
+    assert (surface.variables, surface.at) == (["x", "z"], {"g": "a"})
+    assert surface.coding == {"x": (3.5, 2.5), "z": (2.5, 1.5)}
+    close(surface.to_coded({"x": 6, "z": 1}), [[1, -1]])
+    close(surface.to_natural({"x": 1, "z": -1}), [[6, 1]])
+
+
+@covers("Surface.kind Surface.stationary_point Surface.stationary_points Surface.optimum")
+def peak_of_surface(c):
+    x, z = c.limited(c.surface.stationary_point())
+    close([c.slope(x, z), c.slope(x, z, (0, 1))], 0, 1e-6)
+    close(c.surface.stationary_points()[["x", "z", "fit"]], [[x, z, *c.at(x, z)]])
+    close(c.surface.optimum()[["x", "z", "fit"]].astype(float), [x, z, *c.at(x, z)], 1e-6)
+    assert c.surface.kind == "maximum"
+    assert "maximum" in repr(c.surface)
+
+
+@covers("Surface.canonical Surface.steepest_path")
+def axes_of_surface(c):
+    trace = (c.at(6) + c.at(1) + c.at(3.5, 4) + c.at(3.5, 1)) / 2 - 2 * c.at(3.5)
+    close(c.limited(c.surface.canonical()).sum(), trace)
+    path = c.surface.steepest_path([0, 0.5])
+    close(path.fit, c.at(path.x.to_numpy(), path.z.to_numpy()))
+
+
+@covers("Surface.coefficients")
+def coded_coefficients(c):
+    close(c.limited(c.surface.coefficients())["x"], 2.5 * c.slope(3.5), 1e-6)
+
+
+@covers("Surface.anova", needs="errors")
+def surface_anova(c):
+    assert np.isclose(c.surface.anova().F, c.fit.test("x**2 = 0, z**2 = 0").F).any()
+
+
+@covers("Fit.plot Curve.plot ps.plot")
+def plotted_curves(c):
+    for ax in (
+        c.fit.plot(Figure(), x="x", at=AT),
+        c.curve.plot(Figure().subplots()),
+        ps.plot(c.fit, ax=Figure(), x="x", at=AT),
+    ):
+        x, y = drawn(ax)
+        close(y, c.at(x))
+
+
+@covers("Fit.plot_observed Surface.plot")
+def plotted_points_and_contours(c):
+    points = c.fit.plot_observed(Figure().subplots()).collections[0].get_offsets()
+    close(np.sort(points, axis=0), np.sort(np.c_[c.fit.predict(), c.y], axis=0))
+    lines = [a for a in c.surface.plot(Figure()).collections if not getattr(a, "filled", True)]
+    level, path = max(
+        zip(lines[0].levels, lines[0].get_paths(), strict=True), key=lambda pair: len(pair[1])
+    )
+    close(c.at(*path.vertices.T), level, 1e-2)  # contours are straight between the grid's points
+
+
+@covers("Fit.plot_path Fit.plot_validation", needs="path")
+def plotted_penalty(c):
+    for plot in (c.fit.plot_path, c.fit.plot_validation):
+        lines = plot(Figure().subplots()).lines
+        assert any(np.allclose(line.get_xdata(), c.fit.method.alpha, atol=0) for line in lines)
+
+
+@covers("Fit.plot_loss", needs="loss")
+def plotted_loss(c):
+    assert len(drawn(c.fit.plot_loss(Figure().subplots()))[0]) > 1
+    close(c.fit.method.history.loss[-1], c.fit.score().mse)
+
+
+@covers("Fit.summary Fit.report ps.table")
+def published(c):
+    c.fit.report("report.md")
+    with open("report.md", encoding="utf-8") as file:
+        report = file.read()
+    table, summary = ps.table(c.fit), str(c.fit.summary())
+    assert "".join(str(c.fit.equation()).split()) in "".join(summary.split())
+    beside = ps.table(c.fit, ps.fit(c.kind.formula.format(LINE).split("|")[0], DATA))
+    tables = [str(table), table.latex(), table.html(), table.markdown(), str(beside)]
+    for page in (report, summary, repr(c.fit), c.fit._repr_html_(), *tables):
+        numbers = np.array(re.findall(r"\d+\.\d+", page), float)
+        assert np.isclose(numbers, abs(c.fit.params["I(z ** 2)"]), rtol=2e-3).any()
+        assert not re.search(r"\b(nan|NaN|None)\b", page)
+    assert ("AIC" in summary) == ("likelihood" in c.kind.has)
+    assert ("R²" in summary) == ("squares" in c.kind.has)
+
+
+@covers("ps.select_degree")
+def selected_degree(c):
+    chosen = ps.select_degree(c.kind.formula.format(LINE), DATA, [1, 2], folds=3, **c.options)
+    assert chosen.degree == 2
+    close(chosen.fit.predict(NEW), c.fit.predict(NEW))
+    assert "nan" not in str(chosen).lower()
+    assert chosen.plot(Figure().subplots()).lines
+
+
+def same_model(c, other):
+    close(other.predict(NEW), c.fit.predict(NEW))
+    close(other.score(), c.fit.score())
+    close(other.curve("x", AT).turning_points().estimate, c.curve.turning_points().estimate)
+    assert str(ps.table(other)) == str(ps.table(c.fit))
+    assert str(other.equation()) == str(c.fit.equation())
+    assert repr(other.method) == repr(c.fit.method) or other.method.alpha == pytest.approx(
+        c.fit.method.alpha
+    )
+    if "errors" in c.kind.has:
+        close(other.intervals(NEW).astype(float), c.fit.intervals(NEW).astype(float))
+
+
+@covers("Fit.save ps.load pickle")
+def saved_and_pickled(c):
+    c.fit.save("model.json")
+    same_model(c, ps.load("model.json"))
+    same_model(c, pickle.loads(pickle.dumps(c.fit)))
+
+
+@covers("ps.scan")
+def streamed(c):
+    DATA.to_csv("data.csv", index=False)
+    with pytest.MonkeyPatch.context() as patch:  # so that this file is too large to hold
+        patch.setattr(text, "CHUNK_BYTES", 2000)
+        patch.setattr(stored, "HELD_BYTES", 500)
+        patch.setattr(stored, "BLOCK_BYTES", 2000)
+        same_model(c, c.refit(data=ps.scan("data.csv")))
+
+
+@covers("PolynomialRegressor")
+def scikit_learn(c):
+    """It takes a method and weights, and the other options leave the curve alone."""
+    model = PolynomialRegressor(method=c.options.get("method"))
+    model.fit(USED[["x", "z", "g"]], c.y, USED.w if "weights" in c.options else None)
+    close(model.predict(NEW[["x", "z", "g"]]), c.fit.predict(NEW), 1e-6)
+
+
+@covers("polysym.fit polysym.predict")
+def command_line(c):
+    DATA.to_csv("data.csv", index=False)
+    NEW.to_csv("new.csv", index=False)
+    if c.kind.flags is None:
+        c.fit.save("model.json")
+    else:
+        flags = [*c.kind.flags.split(), "--format", "json", "--save", "model.json"]
+        found = json.loads(command("fit", "data.csv", c.formula, *flags))
+        close(c.limited(pd.DataFrame(found["coefficients"])), c.fit.params)
+        keys = {"errors": "covariance fvalue", "squares": "ssr rsquared", "likelihood": "aic"}
+        for word, names in keys.items():
+            assert all((name in found) == (word in c.kind.has) for name in names.split())
+        assert ("method" in found) == ("method" in c.options)
+    rows = pd.read_csv(io.StringIO(command("predict", "model.json", "new.csv")))
+    close(c.limited(rows, "ci_lower", "ci_upper", "fit"), c.fit.predict(NEW))
+
+
+case_of = cache(Case)
+
+
+@pytest.fixture(params=KINDS)
+def case(request, tmp_path, monkeypatch):
+    kind = KINDS[request.param]
+    monkeypatch.chdir(tmp_path)
+    with warnings.catch_warnings():
+        # Robust errors say nothing of one row's scatter, and calls that need it say so.
+        warnings.simplefilter("ignore", kind.warns or ps.AssumptionWarning)
+        yield case_of(kind)
+
+
+@pytest.mark.parametrize("call", CALLS)
+def test_call(case, call):
+    check, members, needs = CALLS[call]
+    if needs <= set(case.kind.has.split()):
+        check(case)
+        return
+    with pytest.raises(ps.ModelError, match=r"(?s)[.:] \w.*\.$"):  # a cause, then a cure
+        check(case)
+    for member in members:  # the check stopped at its first call, and the rest must refuse too
+        if member.startswith("Fit.") and member not in ("Fit.intervals", "Fit.test"):
+            with pytest.raises(ps.ModelError):
+                getattr(case.fit, member.removeprefix("Fit."))()
+
+
+@pytest.mark.parametrize("kind", [ps.Fit, ps.Curve, ps.Surface, ps.Equation])
+def test_every_public_member_is_covered(kind):
+    public = {f"{kind.__name__}.{name}" for name in dir(kind) if not name.startswith("_")}
+    covered = {member for _, members, _ in CALLS.values() for member in members}
+    assert public == {member for member in covered if member.startswith(f"{kind.__name__}.")}
+
+
+def test_every_method_is_a_kind():
+    exported = [getattr(ps, name) for name in ps.__all__]
+    methods = {item for item in exported if hasattr(item, "solve") and hasattr(item, "describe")}
+    assert methods == {type(k.options["method"]) for k in KINDS.values() if "method" in k.options}
+
+
+def support_table():
+    """Return, for each call that some kind refuses, which kinds answer it."""
+    rows = {
+        ", ".join(members): [needs <= set(kind.has.split()) for kind in KINDS.values()]
+        for _, members, needs in CALLS.values()
+        if needs
+    }
+    return pd.DataFrame(rows, index=list(KINDS)).T
+
+
+if __name__ == "__main__":
+    print(support_table().replace({True: "yes", False: ""}).to_csv())
