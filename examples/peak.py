@@ -1,12 +1,12 @@
-"""When do professors' salaries peak? Data: Fox and Weisberg (2019), from R's carData package."""
+"""At what age does income peak? Data: the 1996 American National Election Study, public domain."""
 
-from pathlib import Path
+import statsmodels.api as sm
 
 import polysym as ps
 
-salaries = Path(__file__).parents[1] / "tests" / "data" / "salaries.csv"
+voters = sm.datasets.anes96.load_pandas().data  # household income is in 24 brackets
 
-fit = ps.fit("np.log(salary) ~ years + years**2 + discipline", salaries, cov="HC3")
-curve = fit.curve("years")  # since the PhD
+fit = ps.fit("income ~ age + age**2 + C(educ)", voters, cov="HC3")
+curve = fit.curve("age")
 print(ps.table(curve.turning_points()))
 print(curve.shape_test())

@@ -1,8 +1,17 @@
 import matplotlib
 import pandas as pd
+import programs
 import pytest
 
 matplotlib.use("Agg")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--without-programs", action="store_true", help="skip tests that run one")
+
+
+def pytest_configure(config):
+    programs.wanted = not config.getoption("--without-programs")
 
 
 @pytest.fixture

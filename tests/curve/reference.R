@@ -1,12 +1,12 @@
-# Writes reference.json. Run from the repository's root: Rscript tests/curve/reference.R
+# Writes reference.json. Run from this folder: Rscript reference.R
 suppressMessages({library(car); library(sandwich); library(jsonlite)})
-data <- function(name) read.csv(file.path("tests/data", paste0(name, ".csv")))
+source("../data/tables.R")
 delta <- function(model, text, vcov. = vcov(model)) {
   b <- setNames(coef(model), paste0("b", seq_along(coef(model)) - 1))
   dimnames(vcov.) <- list(names(b), names(b))
   unname(unlist(deltaMethod(b, text, vcov. = vcov.)[1:2]))
 }
-salaries <- data("salaries"); mtcars <- data("mtcars"); dnase <- data("DNase")
+salaries <- table_of("salaries"); mtcars <- table_of("mtcars"); dnase <- table_of("DNase")
 quadratic <- lm(salary ~ years + I(years^2), salaries)
 cubic <- lm(salary ~ years + I(years^2) + I(years^3), salaries)
 groups <- lm(salary ~ discipline * (years + I(years^2)), salaries)
@@ -38,4 +38,4 @@ values <- list(
   integral_mixed = delta(mixed, "9 * b0 + 49.5 * b1 + (10 * log(10) - 9) * b2"),
   inverse = delta(assay, "(-b1 + sqrt(b1^2 - 4 * b2 * (b0 - 1))) / (2 * b2)")
 )
-writeLines(toJSON(values, digits = I(15), pretty = TRUE), "tests/curve/reference.json")
+writeLines(toJSON(values, digits = I(15), pretty = TRUE), "reference.json")

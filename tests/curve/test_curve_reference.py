@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import real_data
 import sympy
 from exact import ExactFit, powers, rationals, root
 from numpy.testing import assert_allclose
@@ -16,9 +17,7 @@ import polysym as ps
 
 HERE = Path(__file__).parent
 FROM_R = json.loads((HERE / "reference.json").read_text())
-SALARIES, MTCARS, DNASE = (
-    pd.read_csv(HERE.parent / "data" / f"{name}.csv") for name in ("salaries", "mtcars", "DNase")
-)
+SALARIES, MTCARS, DNASE = map(real_data.table, ["salaries", "mtcars", "DNase"])
 QUADRATIC, CUBIC = "salary ~ poly(years, 2)", "salary ~ poly(years, 3)"
 LOGS, MIXED = "np.log(salary) ~ poly(np.log(years), 2)", "salary ~ years + np.log(years)"
 

@@ -1,8 +1,9 @@
 # Writes reference.json. Run from this folder: Rscript reference.R
 suppressMessages({library(car); library(lmtest); library(jsonlite)})
+source("../data/tables.R")
 
 describe <- function(name, formula, weights = NULL) {
-  d <- read.csv(file.path("..", "data", paste0(name, ".csv")))
+  d <- table_of(name)
   d$w <- if (is.null(weights)) 1 else eval(parse(text = weights), d)
   m <- lm(as.formula(formula), d, weights = w)
   # lmtest refuses weights, ignores them, or takes them as counts. So it is given the equivalent

@@ -3,8 +3,8 @@
 import json
 from pathlib import Path
 
-import pandas as pd
 import pytest
+import real_data
 from numpy.testing import assert_allclose
 
 import polysym as ps
@@ -16,7 +16,7 @@ CASES = json.loads((HERE / "reference.json").read_text())
 @pytest.fixture(scope="module", params=CASES, ids=lambda case: f"{case['data']}-{case['weights']}")
 def pair(request):
     case = request.param
-    data = pd.read_csv(HERE.parent / "data" / f"{case['data']}.csv")
+    data = real_data.table(case["data"])
     return ps.fit(case["formula"].replace("factor(", "C("), data, weights=case["weights"]), case
 
 

@@ -1,7 +1,6 @@
 # Writes reference.json. Run from this folder: Rscript reference.R
-# The tables in ../data are R's cars, mtcars and DNase, and statsmodels' nile, engel and co2.
 suppressMessages({library(car); library(sandwich); library(lmtest); library(jsonlite)})
-table_of <- function(name) read.csv(file.path("..", "data", paste0(name, ".csv")))
+source("../data/tables.R")
 
 describe <- function(name, small, large, weights = NULL, cluster = NULL, hypothesis) {
   d <- table_of(name)

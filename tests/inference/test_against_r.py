@@ -5,8 +5,8 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pytest
+from real_data import table
 
 import polysym as ps
 
@@ -14,10 +14,6 @@ HERE = Path(__file__).parent
 R = json.loads((HERE / "reference.json").read_text())
 CASES = R["cases"]
 close = partial(np.testing.assert_allclose, rtol=1e-8)
-
-
-def table(name):
-    return pd.read_csv(HERE.parent / "data" / f"{name}.csv")
 
 
 def fits(case, kind="classical"):

@@ -1,12 +1,10 @@
-from pathlib import Path
-
-import pandas as pd
 import pytest
+import real_data
 
 
 @pytest.fixture
 def mtcars():
-    return pd.read_csv(Path(__file__).parents[1] / "data" / "mtcars.csv")
+    return real_data.table("mtcars")
 
 
 @pytest.fixture

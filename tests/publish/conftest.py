@@ -4,16 +4,14 @@ import json
 import os
 import re
 import subprocess
-from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pytest
+import real_data
 from programs import program
 
 import polysym as ps
 
-DATA = Path(__file__).parents[1] / "data"
 HOSTILE = [
     *("<script>alert(1)</script>", r"\input{f}", "50% & $", "'); DROP", "=1+1", "温度"),
     *("[a](b) | *c* _d_", "$x$ &amp; <img src=x>", "é--ß ~^#{"),
@@ -27,12 +25,12 @@ def hostile_texts():
 
 @pytest.fixture(scope="session")
 def nile():
-    return pd.read_csv(DATA / "nile.csv")
+    return real_data.table("nile")
 
 
 @pytest.fixture(scope="session")
 def mtcars():
-    return pd.read_csv(DATA / "mtcars.csv")
+    return real_data.table("mtcars")
 
 
 @pytest.fixture(scope="session")

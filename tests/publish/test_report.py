@@ -3,9 +3,9 @@
 import html
 import re
 import zipfile
-from pathlib import Path
 
 import pytest
+import real_data
 from programs import program
 
 import polysym as ps
@@ -136,7 +136,7 @@ def test_refusals(small, tmp_path, monkeypatch):
 
 def test_report_offers_lack_of_fit_only_for_real_replicates(tmp_path, without_figures):
     for formula, name, offered in [("foodexp ~ income", "engel", 0), ("dist ~ speed", "cars", 1)]:
-        fit = ps.fit(formula, Path(__file__).parents[1] / "data" / f"{name}.csv")
+        fit = ps.fit(formula, real_data.table(name))
         fit.report(tmp_path / "r.md")
         assert (tmp_path / "r.md").read_text("utf-8").count("Lack of fit") == offered
 

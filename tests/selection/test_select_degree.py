@@ -1,10 +1,10 @@
 import pickle
-from pathlib import Path
 
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
+import real_data
 from exact import ExactFit, powers, rationals
 from numpy.testing import assert_allclose
 
@@ -152,7 +152,7 @@ def test_duplicate_readings_are_replicates_even_if_some_agree():
 
 
 def test_lack_of_fit_needs_replicates(d):
-    cars = pd.read_csv(Path(__file__).parents[1] / "data" / "cars.csv")
+    cars = real_data.table("cars")
     found = ps.select_degree("dist ~ speed", cars, [1, 2]).table.lack_of_fit_p
     expected = [ps.fit("dist ~ speed", cars, degree=k).lack_of_fit().p_value for k in (1, 2)]
     assert_allclose(found, expected)
