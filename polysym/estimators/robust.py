@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from polysym.design.rows import Block, Design
-from polysym.errors import ConvergenceWarning, check_choice, warn
+from polysym.errors import ConvergenceWarning, DataError, check_choice, warn
 from polysym.estimators.estimator import Estimator
 from polysym.estimators.least_squares import least_squares
 from polysym.inference.covariances import CLASSICAL, Covariance
@@ -82,8 +82,14 @@ class Robust(Estimator):
         start = least_squares(design)
         solution, basis = replace(start, squares=None, method=self), start.basis
         reduced, df = start.require_inference("errors").reduced, start.df_resid
-        if start.is_perfect or not df:
-            return replace(solution, scale=start.scale * 0, inference=None)
+        if df <= basis.size:  # the scale would shrink towards zero, and every test would pass
+            raise DataError(
+                f"A robust fit of {basis.size} coefficients needs at least {2 * basis.size + 1} "
+                f"rows, and has {design.survey.nobs}: it could pass through half of them, and take "
+                "the rest for outliers. Use fewer terms, add rows, or fit by least squares."
+            )
+        if start.is_perfect:
+            return replace(solution, scale=0.0, inference=None)
         for _ in range(_MAX_STEPS):
             # A median needs every residual at once: a number for each row, and no more.
             listed = design.rows.reduce(partial(_residuals, solution), operator.add)
