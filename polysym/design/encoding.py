@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from polysym.algebra.expression import Role
 from polysym.errors import DataError, listing
 from polysym.formula.spec import Clock, Input, Level
 from polysym.io import zones
@@ -62,11 +63,10 @@ def from_numbers(column: Input, numbers: Any) -> Any:
     return dates.tz_localize("UTC").tz_convert(clock.zone) if clock.zone else dates
 
 
-def read_input(column: Input, values: Values, index: pd.Index) -> TypedColumn:
-    """Read new values of a fitted model's input."""
-    return read_column(
-        column.name, values, "number" if column.levels is None else "category", index
-    )
+def read_input(column: Input, values: Values, index: pd.Index, how: Any = None) -> TypedColumn:
+    """Read new values of a fitted model's input. `how` its text is written may be known."""
+    role: Role = "number" if column.levels is None else "category"
+    return read_column(column.name, values, role, index, how)
 
 
 def encode_column(column: Input, raw: TypedColumn, index: pd.Index) -> np.ndarray:

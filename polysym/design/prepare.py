@@ -21,7 +21,6 @@ from polysym.design.passes.partitions import (
     CLUSTERS,
     open_formula,
     read_partition,
-    settle_text,
     split_table,
 )
 from polysym.design.passes.summaries import ColumnSummaries, decide_clocks, levels_of
@@ -40,6 +39,7 @@ from polysym.formula.coding import CodedColumns, code_columns, crossed_factors
 from polysym.formula.evaluate import is_logical
 from polysym.formula.plan import Plan
 from polysym.formula.spec import Input, Level, Spec
+from polysym.io.columns import settle_text
 from polysym.io.parts import InMemory, Parts, Streamed
 from polysym.io.tables import InputTable
 
@@ -102,7 +102,7 @@ def bind(
         surveyed = _survey(state, chunks, {})
     except PolysymError:
         # Each chunk judged its text alone, and a run of codes such as "12" may have misled it.
-        if isinstance(chunks, InMemory) or not (settled := settle_text(plan, chunks)):
+        if isinstance(chunks, InMemory) or not (settled := settle_text(plan.roles, chunks)):
             raise
         surveyed = None
     return _design(*(surveyed or _survey(state, chunks, settled)), units, check_support, full_rank)

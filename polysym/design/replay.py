@@ -57,9 +57,12 @@ def encode(spec: Spec, data: Any, *, response: bool = False, weights: bool = Fal
     weight zero counts as incomplete.
     """
     inputs, weight = needed(spec, response, weights), spec.weights if weights else None
-    given, index = new_table(data, inputs).columns([column.name for column in inputs])
+    table = new_table(data, inputs)
+    given, index = table.columns([column.name for column in inputs])
     given |= {name: as_written(given[name]) for name in spec.stepped & given.keys()}
-    columns = {column.name: read_input(column, given[column.name], index) for column in inputs}
+    columns = {
+        c.name: read_input(c, given[c.name], index, table.conventions.get(c.name)) for c in inputs
+    }
     part = Partition(columns, index, len(index)).complete()
     rows, values = _encoded(spec, inputs, part), None
     if weight:

@@ -2,9 +2,10 @@
 
 import datetime as dt
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import partial
 from numbers import Real
 from typing import Any, Literal, NamedTuple
 
@@ -16,6 +17,7 @@ from pandas.api.types import infer_dtype
 from polysym.algebra.expression import Level, Role
 from polysym.errors import DataError, listing
 from polysym.io import zones
+from polysym.io.parts import Chunk, Parts, by_key
 from polysym.io.tables import Values, as_values, rows_named
 from polysym.io.text import columns as text_columns
 from polysym.io.text.evidence import Convention, Evidence
@@ -23,6 +25,7 @@ from polysym.io.text.numbers import spell
 
 Kind = Literal["number", "integer", "bool", "category", "date", "time", "duration"]
 TEMPORAL = ("date", "time", "duration")
+VALUE_KINDS = "fiubmM"  # of the dtypes that cannot hold text
 
 _STRETCH = 32_768
 _NUMERIC_KINDS: dict[str, Kind] = {"f": "number", "i": "integer", "u": "integer", "b": "bool"}
@@ -104,17 +107,28 @@ def read_column(
     return _read_text(name, codes, labels, texts, role, index, how)
 
 
-def text_evidence(name: str, values: Values, index: pd.Index) -> Evidence | None:
-    """Return what a chunk of a column says of how its text is written, if it has any."""
-    if values.dtype.kind in "fiubmM":
-        return None
-    codes, labels = _factorize(name, values)
-    if (texts := _texts(labels)) is None:
-        return None
-    return Evidence(name) + text_columns.evidence_of(name, codes, texts, index)
+def settle_text(roles: Mapping[str, Role], chunks: Parts) -> dict[str, Convention]:
+    """Return how each column of text is written as a whole, which one chunk may not show."""
+    names = [name for name, role in roles.items() if role != "category"]
+    found = chunks.reduce(partial(_evidence, names), partial(by_key, lambda _, a, b: a + b))
+    return {
+        n: text_columns.convention_of(own, roles[n] == "compared", _category_advice(n, roles[n]))
+        for n, own in found.items()
+    }
 
 
-def category_advice(name: str, role: Role) -> str:
+def _evidence(names: list[str], chunk: Chunk) -> dict[str, Evidence]:
+    found = {}
+    for name in names:
+        if chunk.columns[name].dtype.kind not in VALUE_KINDS:
+            codes, labels = _factorize(name, chunk.columns[name])
+            if texts := _texts(labels):  # the sum holds no cells, so it can travel
+                own = text_columns.evidence_of(name, codes, texts, chunk.index)
+                found[name] = Evidence(name) + own
+    return found
+
+
+def _category_advice(name: str, role: Role) -> str:
     quoted = name if name.isidentifier() else f"`{name}`"
     return "" if role == "number" else f" If it is a category, use C({quoted})."
 
@@ -212,7 +226,7 @@ def _read_text(
     index: pd.Index,
     how: Convention | None,
 ) -> TypedColumn:
-    advice = category_advice(name, role)
+    advice = _category_advice(name, role)
     how = how or text_columns.evident_convention(texts)
     how = how or text_columns.convention_of(
         text_columns.evidence_of(name, codes, texts, index), role == "compared", advice
@@ -263,7 +277,7 @@ def _read_objects(
     fitting = ("number", "bool") if sort in ("number", "bool") else (sort,)
     stray = ~np.isin([*sorts, "blank"], (*fitting, "blank"))
     if stray[codes].any():
-        cure = "Correct those values, or make them missing." + category_advice(name, role)
+        cure = "Correct those values, or make them missing." + _category_advice(name, role)
         raise _stray(name, sort, codes, labels, stray, index, cure)
     labels = [v if s in fitting else None for v, s in zip(labels, sorts, strict=True)]
     try:

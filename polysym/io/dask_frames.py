@@ -13,6 +13,7 @@ from dask.base import get_scheduler
 from dask.callbacks import Callback
 
 from polysym.errors import DataError, advice
+from polysym.io.columns import VALUE_KINDS, settle_text
 from polysym.io.parts import Chunk, Parts, Streamed
 from polysym.io.progress import is_watched, progress
 from polysym.io.tables import InputTable, as_values, is_dask
@@ -29,12 +30,16 @@ class DaskTable(InputTable):
         if frame.ndim != 2:
             raise DataError("The data are a Dask Series. Make them a table with .to_frame().")
         labels, self._frame = list(frame.columns), frame
+        self._numbers: list[str] = []  # the columns that a fitted model reads as numbers
         super().__init__(tuple(map(str, labels)), labels.__getitem__, labelled=True)
 
     def columns(self, names: Iterable[str]) -> tuple[dict[str, Any], pd.Index]:
         names = list(names)
         chunk = _chunk(names, 0, self._select(names).compute())
         return chunk.columns, chunk.index
+
+    def keep_levels(self, levels: Mapping[str, Sequence[object] | None]) -> None:
+        self._numbers = [name for name, own in levels.items() if own is None]
 
     def split(self, names: Sequence[str], beside: Mapping[Any, Any]) -> Parts:
         frame = self._select(names)
@@ -47,13 +52,20 @@ class DaskTable(InputTable):
         return Streamed(DaskChunks(frame, (*names, *beside), frame.to_delayed()))
 
     def total(self, names: Sequence[str], summarise: Callable[[Any], T]) -> T:
-        return self.split(names, {}).reduce(partial(_as_table, summarise), operator.add)
+        return self.split(names, {}).reduce(self._settled(summarise), operator.add)
 
-    def map(self, names: Sequence[str], function: Callable[[pd.DataFrame], pd.Series]) -> Any:
+    def map(self, names: Sequence[str], function: Callable[[InputTable], pd.Series]) -> Any:
         """Return a lazy Series of numbers, made from each partition's named columns."""
         frame = self._select(names)
         meta = pd.Series(index=frame._meta.index, dtype=float)
-        return frame.map_partitions(_Named(function), meta=meta)
+        return frame.map_partitions(_Named(self._settled(function), names), meta=meta)
+
+    def _settled(self, function: Callable[[InputTable], T]) -> Callable[[Chunk], T]:
+        """Make a function of a partition, whose text is read as the whole column's is."""
+        types = self._frame.dtypes
+        text = [name for name in self._numbers if types[self._column(name)].kind not in VALUE_KINDS]
+        found = settle_text(dict.fromkeys(text, "number"), self.split(text, {})) if text else {}
+        return partial(_as_table, function, found)
 
     def _select(self, names: Sequence[str]) -> Any:
         return self._frame[[self._column(name) for name in names or self.header[:1]]]
@@ -84,11 +96,11 @@ def _item(function: Callable[..., Any]) -> Any:
 class _Named:
     """A function with a name of its own, so that Dask need not hash the model inside it."""
 
-    def __init__(self, function: Callable[[pd.DataFrame], pd.Series]) -> None:
-        self._function, self._name = function, uuid.uuid4().hex
+    def __init__(self, function: Callable[[Chunk], pd.Series], keys: Sequence[str]) -> None:
+        self._function, self._keys, self._name = function, keys, uuid.uuid4().hex
 
     def __call__(self, frame: pd.DataFrame) -> pd.Series:
-        return self._function(frame)
+        return self._function(_chunk(self._keys, 0, frame))
 
     def __dask_tokenize__(self) -> str:
         return self._name
@@ -109,10 +121,9 @@ def _summary(
         raise DataError(advice("In partition {}: {}", number, error)) from None
 
 
-def _as_table(summarise: Callable[[InputTable], T], chunk: Chunk) -> T:
-    return summarise(
-        InputTable(tuple(chunk.columns), list(chunk.columns.values()).__getitem__, chunk.index)
-    )
+def _as_table(function: Callable[[InputTable], T], conventions: Any, chunk: Chunk) -> T:
+    fetch = list(chunk.columns.values()).__getitem__
+    return function(InputTable(tuple(chunk.columns), fetch, chunk.index, conventions=conventions))
 
 
 def _combined(combine: Callable[[T, T], T], *summaries: T) -> T:

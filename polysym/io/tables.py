@@ -28,6 +28,7 @@ class InputTable:
     units: dict[str, str | None] = field(default_factory=dict)  # to convert quantities to
     holds_units: bool = False  # only separate arrays can
     hints: Mapping[str, str] = field(default_factory=dict)  # for names that are not columns
+    conventions: Mapping[str, Any] = field(default_factory=dict)  # of the whole that it is part of
 
     def columns(self, names: Iterable[str]) -> tuple[dict[str, Values], pd.Index]:
         """Return the named columns and their index. A scalar is repeated for every row."""

@@ -128,3 +128,16 @@ def test_new_rows(streamed, awkward):
         messages.append([str(warning.message) for warning in caught])
     assert_series_equal(*found, rtol=1e-13)
     assert messages[0] == messages[1] or hasattr(source, "dask")  # Dask warns by partition
+
+
+@pytest.mark.parametrize("dtype", [object, "category"])
+def test_new_text_is_read_as_its_whole_column_is_written(streamed, dtype):
+    days = pd.to_datetime(["2020-01-01", "2020-12-01", "2020-05-01", "2020-01-01"])
+    x = np.array([0, 2000, 500, 1500])
+    fit = ps.fit("y ~ x + day", {"x": x, "day": days, "y": 2 * x + days.day_of_year})
+    # Only the last row shows that the point marks thousands, and that the day comes first.
+    new = {"x": ["1.234"] * 999 + [None, "1.234,5"], "day": ["02/03/2020"] * 1000 + ["13/03/2020"]}
+    wanted = np.array([2468 + 62] * 999 + [np.nan, 2469 + 73])
+    source, _ = streamed(pd.DataFrame(new, dtype=dtype).assign(y=wanted + 1))
+    np.testing.assert_allclose(np.asarray(fit.predict(source, "allow")), wanted)
+    assert fit.score(source, "allow")["rmse"] == pytest.approx(1)

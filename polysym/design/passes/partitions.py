@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import partial, reduce
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -16,15 +16,12 @@ from polysym.io.columns import (
     TEMPORAL,
     TypedColumn,
     as_written,
-    category_advice,
     read_column,
-    text_evidence,
 )
 from polysym.io.opening import open_table
-from polysym.io.parts import Chunk, Parts, by_key
+from polysym.io.parts import Chunk, Parts
 from polysym.io.tables import InputTable
-from polysym.io.text.columns import convention_of
-from polysym.io.text.evidence import Convention, Evidence
+from polysym.io.text.evidence import Convention
 
 # Keys for arrays that came beside the table. No header holds them, since headers are text.
 WEIGHTS: Any = ("weights",)
@@ -115,17 +112,3 @@ def read_partition(plan: Plan, settled: Mapping[str, Convention], chunk: Chunk) 
     if labels is not None:
         columns[CLUSTERS] = read_column("cluster labels", labels, "category", index)
     return Partition(columns, index, len(index), number=number).complete()
-
-
-def settle_text(plan: Plan, chunks: Parts) -> dict[str, Convention]:
-    """Return how each column of text is written as a whole."""
-    roles = {name: role for name, role in plan.roles.items() if role != "category"}
-    found = chunks.reduce(partial(_evidence, list(roles)), partial(by_key, lambda _, a, b: a + b))
-    return {
-        name: convention_of(own, roles[name] == "compared", category_advice(name, roles[name]))
-        for name, own in found.items()
-    }
-
-
-def _evidence(names: list[str], chunk: Chunk) -> dict[str, Evidence]:
-    return {n: own for n in names if (own := text_evidence(n, chunk.columns[n], chunk.index))}

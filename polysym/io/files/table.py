@@ -10,7 +10,7 @@ import unicodedata
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TypeVar
 
 import pandas as pd
@@ -32,6 +32,8 @@ from polysym.io.text.evidence import Convention, Evidence, Unclear
 from polysym.io.text.numbers import NEVER_LEVELS
 
 T = TypeVar("T")
+
+_TEXT_TYPES = (pa.string(), pa.large_string())
 
 
 class ReadAgain(DataError):
@@ -69,6 +71,7 @@ class FileTable:
         self._surveyed: set[int] = set()
         self._labels: dict[int, bool] = {}  # whether each is compared with text
         self._categories: set[int] = set()  # of a fitted model
+        self._numbers: set[int] = set()  # its other inputs
         self._stored: dict[tuple[str, ...], StoredColumns] = {}
         self._codes = NamedCodes(options, self._position, None if source.sample is None else "")
         self._encoding_assumed = source.encoding_assumed  # until the user has been told
@@ -93,7 +96,10 @@ class FileTable:
             texts = frozenset(v for v in own or () if isinstance(v, str))
             long = any(isinstance(v, int) and abs(v) > 2**53 for v in own or ())
             lots = any(isinstance(v, float) and str(v).endswith(".9") for v in own or ())  # 3.10?
-            if own is None or not match_header(column, self.header):
+            if not match_header(column, self.header):
+                continue
+            if own is None:
+                self._numbers.add(self._position(column))
                 continue
             self._categories.add(self._position(column))
             if texts or long or lots:
@@ -149,7 +155,7 @@ class FileTable:
     def _batches(self, positions: Sequence[int], parse: Parse | None) -> Iterator[Iterator[Batch]]:
         def watched() -> Iterator[Batch]:
             for batch in batches:
-                yield replace(batch, columns=[*map(self._codes.blank, positions, batch.columns)])
+                yield replace(batch, columns=[*map(self._cells, positions, batch.columns)])
                 advance(batch.done)
 
         with (
@@ -157,6 +163,12 @@ class FileTable:
             contextlib.closing(self._source.batches(positions, parse)) as batches,
         ):
             yield watched()
+
+    def _cells(self, position: int, column: pa.ChunkedArray) -> pa.ChunkedArray:
+        column, kind = self._codes.blank(position, column), column.type
+        if position in self._numbers and getattr(kind, "value_type", kind) in _TEXT_TYPES:
+            return column.cast(pa.string()).fill_null("")
+        return column
 
     def _position(self, name: str) -> int:
         found = match_header(name, self.header)
@@ -185,7 +197,9 @@ class FileTable:
                 values = batch.columns
                 if not len(values[0]):
                     continue
-                if sample is not None:
+                if sample is None:
+                    values = [*map(partial(self._typed, batch), positions, values)]
+                else:
                     values = [*map(self._codes.blank, positions, self._convert(batch, positions))]
                     totals.add(values)
                     if batch.last_row and self._options.totals != "keep":
@@ -206,6 +220,14 @@ class FileTable:
         if not rows:
             raise layout.no_rows(self._location.name)
         suspects.check(self._location.name)
+
+    def _typed(self, batch: Batch, position: int, cells: pa.ChunkedArray) -> pa.ChunkedArray:
+        """Read Parquet text that a model needs as numbers, as its whole column is written."""
+        if position not in self._numbers or cells.type != pa.string():
+            return cells
+        if position not in self._surveyed:
+            self._survey([position])
+        return self._convert(replace(batch, columns=[cells]), [position])[0]
 
     def _check_remarks(self, batch: Batch, positions: list[int]) -> None:
         """Name the comment option where remarks keep a column from being numbers."""
