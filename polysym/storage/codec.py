@@ -12,6 +12,7 @@ import numpy as np
 
 from polysym.storage.schema import RECORDS, TAGS, fields
 
+_hints = cache(get_type_hints)
 _NOT_FINITE = ("nan", "inf", "-inf")
 _MOST_WRITTEN_OUT = 1000  # numbers in an array; decimal digits are slow to write and to read
 
@@ -63,11 +64,6 @@ def decode(kind: Any, value: Any) -> Any:
     if kind is np.ndarray:
         return np.array(value, dtype=float)
     return value if kind is Any else _checked(kind, value)
-
-
-@cache
-def _hints(record: type) -> dict[str, Any]:
-    return get_type_hints(record)
 
 
 def _record(kind: Any, value: dict[str, Any]) -> Any:

@@ -211,10 +211,8 @@ def _serial(residuals: np.ndarray) -> Finding | None:
         return None
     correlation, p_value = found
     lags = max(int(1.3 * len(residuals) ** (1 / 3)), 1)
-    hac, cluster = (
-        hint("hac", lags, f"cov=ps.HAC(lags={lags})"),
-        hint("cluster", None, "ps.Cluster"),
-    )
+    hac = hint("hac", lags, f"cov=ps.HAC(lags={lags})")
+    cluster = hint("cluster", None, "ps.Cluster")
     return Finding(
         "autocorrelation",
         f"Neighbouring rows have similar residuals (correlation {correlation:.2f}), so the "

@@ -29,9 +29,9 @@ _CELLS = (200, 140)  # about as fine as the markers that stand for them
 _PER_DAY = {"days": 1, "hours": 24, "minutes": 1440, "seconds": 86400}
 
 
-def single(ax: Any, projection: str | None = None) -> Axes:
+def single(ax: Any) -> Axes:
     """Return the axes to draw on: `ax` itself, new ones on a `Figure`, or a new pyplot figure's."""
-    return panels(ax, 1, projection=projection)[0]
+    return panels(ax, 1)[0]
 
 
 def panels(
@@ -165,9 +165,9 @@ def outline() -> list[Any]:
     return [patheffects.withStroke(linewidth=width, foreground=mpl.rcParams["axes.facecolor"])]
 
 
-def guide(ax: Axes, y: float = 0.0) -> Line2D:
-    """Draw a quiet horizontal line."""
-    return ax.axhline(y, color=ink(), alpha=0.5, linewidth=0.8, zorder=1)
+def guide(ax: Axes) -> Line2D:
+    """Draw a quiet line at zero."""
+    return ax.axhline(0, color=ink(), alpha=0.5, linewidth=0.8, zorder=1)
 
 
 def positions(column: Input, numbers: Any) -> np.ndarray:

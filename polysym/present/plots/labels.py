@@ -19,6 +19,7 @@ from polysym.errors import OptionError
 from polysym.formula.spec import Input, Spec
 from polysym.inference.solution import Solution
 from polysym.inference.statistics import statistics
+from polysym.present import remarks
 from polysym.present.curve_text import making_up
 from polysym.present.equation.choice import Chooser
 from polysym.present.equation.notation import Names
@@ -79,7 +80,7 @@ def held_label(solution: Solution, held: Settings, names: Names | None, otherwis
 
 
 def percent(alpha: float) -> str:
-    return label(f"{100 * (1 - alpha):.10g}%")
+    return label(remarks.level(alpha))
 
 
 def score_text(value: float) -> str:
