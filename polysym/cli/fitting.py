@@ -1,7 +1,5 @@
 """`polysym fit`."""
 
-from __future__ import annotations
-
 import json
 import math
 from contextlib import ExitStack
@@ -10,12 +8,14 @@ from pathlib import Path
 from typing import Any
 
 import polysym as ps
+from polysym.analysis.findings import findings
 from polysym.cli.streams import print_bytes
 from polysym.cli.wording import with_flags
 from polysym.errors import OptionError, listing
 from polysym.inference.covariances import Covariance
 from polysym.inference.statistics import statistics
 from polysym.output import replacing
+from polysym.present.summary import render
 
 _METHODS = {
     "ridge": ps.Ridge(),
@@ -52,7 +52,9 @@ def run(
         fit = ps.select_degree(formula, table, **options).fit
     else:
         fit = ps.fit(formula, table, degree=degree, **options)
-    text = _as_json(fit, alpha) if style == "json" else _rendered(fit, style, alpha)
+    text = (
+        _as_json(fit, alpha) if style == "json" else render(fit._fitted, style, alpha, with_flags)
+    )
     with ExitStack() as drafts:  # all are put in place, or none
         if plot:
             _draw(fit, drafts.enter_context(replacing(plot)), alpha)
@@ -76,15 +78,7 @@ def _covariance(cov: str | None, cluster: str | None, hac: int | None) -> str | 
     return cov if cluster is None else ps.Cluster(cluster)
 
 
-def _rendered(fit: ps.Fit, style: str, alpha: float) -> str:
-    from polysym.present.summary import render
-
-    return render(fit._fitted, style, alpha, with_flags)
-
-
 def _as_json(fit: ps.Fit, alpha: float) -> str:
-    from polysym.analysis.findings import findings
-
     solution, equation = fit._solution, fit.equation()
     table, optional = fit.params.to_frame("estimate"), dict[str, Any](statistics(solution))
     if method := solution.method.describe():
@@ -106,12 +100,8 @@ def _as_json(fit: ps.Fit, alpha: float) -> str:
         "weights": solution.spec.weights_label,
         "notes": list(dict.fromkeys([*equation.notes, *solution.spec.notes])),
         "findings": [
-            {
-                "kind": found.kind,
-                "message": with_flags(found.message),
-                "cure": with_flags(found.cure),
-            }
-            for found in findings(fit._fitted)
+            {"kind": each.kind, "message": with_flags(each.message), "cure": with_flags(each.cure)}
+            for each in findings(fit._fitted)
         ],
     }
     return json.dumps(_without_nan(document), indent=2, ensure_ascii=False, allow_nan=False)

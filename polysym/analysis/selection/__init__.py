@@ -84,14 +84,13 @@ def select(prepared: Preparer, request: Request) -> Selected:
         )
     pure, copied = replicates(design, candidates.largest)
     table = degree_table(design, candidates, cov, pure, test is not None)
-    degree, reason = choice.choose(table, candidates, request.by, folds)
+    degree, why = choice.choose(table, candidates, request.by, folds)
     # The lack-of-fit test needs real replicates, with independent errors.
     trusted = pure[1] >= DECISIVE_DF and folds.kind == "random" and not copied
     lack = table["lack_of_fit_p"].dropna() if trusted else pd.Series(dtype=float)
+    sample = design.sample if folds.kind == "random" else None
     notes = [
-        *choice.doubts(
-            table, candidates, degree, lack, design.sample if folds.kind == "random" else None
-        ),
+        *choice.doubts(table, candidates, degree, lack, sample),
         *choice.limitations(table, candidates, request.by, folds),
     ]
     if isinstance(request.test, Real):
@@ -100,7 +99,7 @@ def select(prepared: Preparer, request: Request) -> Selected:
             f"{whole.survey.nobs:,}."
         )
     notes += filter(None, [method.selection_note])
-    fitted = fit_at(degree)
+    fitted, reason = fit_at(degree), f"Degree {degree} was chosen: {why}."
     name = choice.criterion_name(request.by, folds)
     return Selected(table, degree, request.by, reason, tuple(notes), _noted(fitted, degree, name))
 

@@ -36,12 +36,7 @@ def criterion_name(by: str, folds: Folds) -> str:
 
 
 def choose(table: pd.DataFrame, candidates: Candidates, by: str, folds: Folds) -> tuple[int, str]:
-    """Return the degree, and a sentence that says why."""
-    degree, why = _by_rule(table, candidates, by, folds)
-    return degree, f"Degree {degree} was chosen: {why}."
-
-
-def _by_rule(table: pd.DataFrame, candidates: Candidates, by: str, folds: Folds) -> tuple[int, str]:
+    """Return the degree, and a clause that says why."""
     degrees, values = table.index.tolist(), table[CRITERIA[by]].to_numpy()
     if len(degrees) == 1:
         return degrees[0], "it is the only one that was fitted"
@@ -51,9 +46,8 @@ def _by_rule(table: pd.DataFrame, candidates: Candidates, by: str, folds: Folds)
         significant = np.flatnonzero(values < _F_LEVEL)
         if not len(significant):
             return degrees[0], f"no higher degree's terms are significant at {_F_LEVEL:.0%}"
-        return degrees[
-            significant[-1]
-        ], f"it is the highest whose terms are significant at {_F_LEVEL:.0%}"
+        highest = degrees[significant[-1]]
+        return highest, f"it is the highest whose terms are significant at {_F_LEVEL:.0%}"
     if np.isnan(values).all():
         raise DataError(
             f"The rows are too few for {criterion_name(by, folds)}: without those held out, no "
