@@ -9,8 +9,9 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 Level = str | int | float | bool
-# How a formula uses a column: in arithmetic, alone, compared with text, or only inside C().
-Role = Literal["number", "bare", "compared", "category"]
+# How a formula uses a column: in arithmetic, compared with text, alone, or only inside C().
+# Of several uses, the first in this order decides.
+Role = Literal["number", "compared", "bare", "category"]
 
 # Every name is the NumPy function that evaluates it. Comparisons and logic give 0.0 or 1.0.
 UNARY = (

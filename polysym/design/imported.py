@@ -93,7 +93,7 @@ def _captured(info: Any, data: pd.DataFrame) -> dict[str, Any]:
 def _difference(imported: Imported, model: Any) -> str | None:
     """Say how the restated model differs from the one that statsmodels fitted."""
     try:
-        design = prepare(imported.formula, imported.data, env=imported.env, check_support=False)
+        design = prepare(imported.formula, imported.data, env=imported.env, check_estimable=False)
     except PolysymError as error:
         return str(error)
     block, _ = design.rows.gather("A comparison")

@@ -33,7 +33,7 @@ def design_matrix(
     whole = InputTable.split(
         table, list(plan.roles), {}
     )  # even of a file: the result holds every row
-    design, coded = bind(plan, table, whole, checked_degree(degree), env, check_support=False)
+    design, coded = bind(plan, table, whole, checked_degree(degree), env, check_estimable=False)
     info = design_info(coded, partial(_numbers, design.spec), partial(_categories, design.spec))
     block, index = design.rows.gather("A design matrix")
     return build_matrix(info, NewRows(block, np.ones(block.size, bool), index), index)

@@ -52,10 +52,10 @@ def prepare(
     weights: Any = None,
     cluster: Any = None,
     env: Mapping[str, Any] | None = None,
-    check_support: bool = True,
+    check_estimable: bool = True,
     full_rank: bool = True,
 ) -> Design:
-    """Read a formula and its rows. `check_support` refuses too few rows or distinct values.
+    """Read a formula and its rows. `check_estimable` refuses too few rows or distinct values.
 
     Without `full_rank` a model is spared that, and keeps the powers of two-valued columns.
 
@@ -69,7 +69,7 @@ def prepare(
         )
     degree = checked_degree(degree)
     chunks = split_table(plan, table, weights, cluster)
-    return bind(plan, table, chunks, degree, env, check_support, full_rank)[0]
+    return bind(plan, table, chunks, degree, env, check_estimable, full_rank)[0]
 
 
 def checked_degree(degree: Any) -> int | None:
@@ -87,7 +87,7 @@ def bind(
     chunks: Parts,
     degree: int | None,
     env: Mapping[str, Any] | None,
-    check_support: bool,
+    check_estimable: bool,
     full_rank: bool = True,
 ) -> tuple[Design, CodedColumns]:
     """Survey the chunks of a table, and fix the model's columns."""
@@ -105,7 +105,9 @@ def bind(
         if isinstance(chunks, InMemory) or not (settled := settle_text(plan.roles, chunks)):
             raise
         surveyed = None
-    return _design(*(surveyed or _survey(state, chunks, settled)), units, check_support, full_rank)
+    return _design(
+        *(surveyed or _survey(state, chunks, settled)), units, check_estimable, full_rank
+    )
 
 
 def _survey(
@@ -132,7 +134,7 @@ def _design(
     parts: Parts,
     found: PassSummary,
     units: Mapping[str, str],
-    check_support: bool,
+    check_estimable: bool,
     full_rank: bool,
 ) -> tuple[Design, CodedColumns]:
     plan, summaries, profile = state.plan, found.summaries, found.profile
@@ -167,7 +169,7 @@ def _design(
     if profile.cells and len(profile.cells) < math.prod(map(len, crossed)):
         cells = frozenset(tuple(map(dict.__getitem__, crossed, cell)) for cell in profile.cells)
     coded = code_columns(layout, levels, two_valued, cells, repr(levels))
-    if check_support and full_rank:
+    if check_estimable and full_rank:
         requirements.check_identifiers([c for c in inputs if plan.roles[c.name] == "bare"], nobs)
         requirements.check_values(coded.requirements, distinct, layout.atom_labels, nobs)
         requirements.check_rows(coded.columns, nobs, found.total - nobs)

@@ -10,7 +10,9 @@ import pandas as pd
 
 from polysym.algebra.expression import Variable, variables
 from polysym.algebra.sparse import recentre
-from polysym.design.encoding import encode_column, from_numbers, read_input, recode, to_numbers
+from polysym.design.encoding import encode_column, read_input, recode
+from polysym.design.encoding import from_numbers as from_numbers
+from polysym.design.encoding import to_numbers as to_numbers
 from polysym.design.passes.checks import EncodedRows
 from polysym.design.passes.partitions import Partition
 from polysym.design.rows import Block
@@ -20,18 +22,6 @@ from polysym.formula.spec import Factor, Input, Spec
 from polysym.io.columns import as_written
 from polysym.io.opening import is_file, open_table
 from polysym.io.tables import InputTable, is_dask, rows_named
-
-__all__ = [
-    "NewRows",
-    "assemble",
-    "empty_cells",
-    "encode",
-    "from_numbers",
-    "needed",
-    "new_table",
-    "raw_matrix",
-    "to_numbers",
-]
 
 
 @dataclass(frozen=True)

@@ -49,10 +49,8 @@ def design_info(
         label = 'Q("Intercept")' if part.label == "Intercept" else part.label
         if (number := layout.categories.get(part)) is None:
             return numeric(label, [Column(label, label, p) for p in layout.polynomials[part]])
-        factor, levels = (
-            _PatsyFactor(label, partial(categories, number)),
-            coded.factors[number].levels,
-        )
+        factor = _PatsyFactor(label, partial(categories, number))
+        levels = coded.factors[number].levels
         infos[factor] = patsy.FactorInfo(factor, "categorical", {}, categories=levels)
         return factor
 
@@ -64,9 +62,8 @@ def design_info(
     for term, pick in coded.subterms:
         if term.label in coded.incomplete:  # no product of contrasts, so it goes in as numbers
             factor = whole_term(term.label)
-            codings[patsy.Term([factor])] = [
-                patsy.SubtermInfo([factor], {}, infos[factor].num_columns)
-            ]
+            subterm = patsy.SubtermInfo([factor], {}, infos[factor].num_columns)
+            codings[patsy.Term([factor])] = [subterm]
             continue
         widths, contrasts, pick = {}, {}, dict(pick)
         for part in term.parts:
@@ -75,10 +72,8 @@ def design_info(
                 widths[factor] = infos[factor].num_columns
             elif (full := pick.pop(layout.categories[part], None)) is not None:
                 suffixes, matrix = contrast_matrix(part, infos[factor].categories, full)
-                widths[factor], contrasts[factor] = (
-                    len(suffixes),
-                    patsy.ContrastMatrix(matrix, suffixes),
-                )
+                contrasts[factor] = patsy.ContrastMatrix(matrix, suffixes)
+                widths[factor] = len(suffixes)
         subterm = patsy.SubtermInfo(list(widths), contrasts, math.prod(widths.values()))
         codings.setdefault(patsy.Term(map(factor_of, term.parts)), []).append(subterm)
     return patsy.DesignInfo([column.label for column in coded.columns], infos, codings)

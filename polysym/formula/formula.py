@@ -5,6 +5,7 @@ patsy's own evaluation forgets `x**2`, tells spellings apart, and expands before
 """
 
 import math
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from itertools import chain
@@ -62,13 +63,8 @@ def read_formula(source: FormulaSource, env: Mapping[str, Any], taken: Iterable[
             message = "Conditions are joined inside I(...), as in I((a > 1) & (b < 2))."
         place = source.place(origin.start, origin.end) if origin else source.whole
         raise source.unreadable(place, message[0].upper() + message[1:].rstrip(".") + ".") from None
-    if (
-        "~" not in source.code
-        and source.code.count("=") == 1
-        and "(" not in source.code.split("=")[0]
-    ):
-        start = source.code.index("=")
-        raise source.place(start, start + 1).error("A formula has ~ where an equation has =.", "~")
+    if equation := re.fullmatch(r"[^~=(]*(=)[^~=]*", source.code):
+        raise source.place(*equation.span(1)).error("A formula has ~ where an equation has =.", "~")
     return _Reader(source, env, set(taken)).formula(tree)
 
 
@@ -118,12 +114,8 @@ class _Reader:
     def _response(self, node: ParseNode) -> TermPart:
         if node.type == "~":
             raise self._place(node.token).error("A formula has only one ~.")
-        if (
-            node.type == "+"
-            and len(node.args) == 2
-            and not {a.type for a in node.args} & {*_NUMBERS}
-        ):
-            place = self._place(node)
+        place, numbers = self._place(node), any(a.type in _NUMBERS for a in node.args)
+        if node.type == "+" and len(node.args) == 2 and not numbers:
             raise self.source.unreadable(
                 place,
                 "A fit has one response. For several, fit each in turn. "
@@ -131,7 +123,6 @@ class _Reader:
             )
         if node.args:
             raise self._arithmetic(node, "Left of ~ stands one response; arithmetic needs I(...).")
-        place = self._place(node)
         if node.type == "PYTHON_EXPR" and node.token.extra != ".":
             terms = self.factors.terms(node.token.extra, place)
             part = terms[0].parts[0] if len(terms) == 1 and not terms[0].expanded else None

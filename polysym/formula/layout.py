@@ -58,7 +58,7 @@ def lay_out(
     splines: Splines,
 ) -> TermLayout:
     """Expand `degree=`, and make one term of each set of spellings."""
-    sorter = _PartSorter(plan, categorical, dict(constants), dict(splines))
+    sorter = _PartSorter(plan, categorical, constants, splines)
     for part in plan.parts:  # numbers the atoms and factors in the order written
         sorter.enter(part)
     written = [Term(())] * plan.formula.intercept + list(plan.formula.terms)
@@ -95,16 +95,12 @@ class _PartSorter:
     """Sorts factors into polynomials and categories."""
 
     def __init__(
-        self,
-        plan: Plan,
-        categorical: frozenset[str],
-        constants: Mapping[Expression, Expression],
-        splines: Mapping[TermPart, tuple[Spline, ...]],
+        self, plan: Plan, categorical: frozenset[str], constants: Constants, splines: Splines
     ) -> None:
         self.categorical = categorical - {
             part.expression.name for part in plan.formula.bases if type(part.expression) is Variable
         }
-        self.constants, self.splines, self.atoms = constants, splines, Atoms()
+        self.constants, self.splines, self.atoms = dict(constants), dict(splines), Atoms()
         self.polynomials: dict[TermPart, tuple[Polynomial, ...]] = {}
         self.categories: dict[TermPart, int] = {}
         self.factors: dict[Expression, int] = {}

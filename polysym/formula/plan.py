@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from functools import lru_cache
 from numbers import Real
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
@@ -99,9 +99,9 @@ def _plan(
     taken = [weight.name if isinstance(weight, Variable) else None, cluster]
     formula = read_formula(FormulaSource(text, names), env, filter(None, taken))
     parts = dict.fromkeys([*(p for term in formula.terms for p in term.parts), *formula.idle])
-    uses: dict[str, set[str]] = {}
+    uses: dict[str, set[Role]] = {}
     for part in parts:
-        alone = "number" if part in formula.bases or part.kind == "spline" else part.kind
+        alone: Any = "number" if part in formula.bases or part.kind == "spline" else part.kind
         _note_uses(part.expression, alone, uses)
     others = [e for e in (formula.response and formula.response.expression, weight) if e]
     for expression in others:
@@ -115,7 +115,7 @@ def _plan(
         weights,
         weight,
         tuple(parts),
-        {name: _role(found) for name, found in uses.items()},
+        {name: min(found, key=get_args(Role).index) for name, found in uses.items()},
         stepped(expressions, [part.expression for part in parts if part.kind == "category"]),
         tuple({found for e in expressions if len(found := variables(e)) > 1}),
         transforms,
@@ -151,17 +151,10 @@ def _transforms(expressions: list[Expression]) -> tuple[Call | UserCall, ...]:
     )
 
 
-def _note_uses(node: Expression, use: str, uses: dict[str, set[str]]) -> None:
+def _note_uses(node: Expression, use: Role, uses: dict[str, set[Role]]) -> None:
     if isinstance(node, Variable):
         uses.setdefault(node.name, set()).add(use)
     elif isinstance(node, Call | UserCall):
         compared = any(isinstance(argument, Text) for argument in node.arguments)
         for argument in node.arguments:
             _note_uses(argument, "compared" if compared else "number", uses)
-
-
-def _role(uses: set[str]) -> Role:
-    for role in ("number", "compared", "bare"):
-        if role in uses:
-            return role
-    return "category"

@@ -278,7 +278,7 @@ def test_too_many_levels():
 
 def test_a_written_formula_of_600_terms():
     terms = [f"I(v0**{i}):I(v1**{j})" for i in range(1, 26) for j in range(1, 25)]
-    assert len(labels("y ~ " + " + ".join(terms), WIDE, check_support=False)) == 601
+    assert len(labels("y ~ " + " + ".join(terms), WIDE, check_estimable=False)) == 601
 
 
 @pytest.mark.parametrize("degree", [-1, 2.5, "2", True])

@@ -153,7 +153,7 @@ def test_support(small, x, formula, message):
     if message:
         with pytest.raises(DataError, match=message):
             prepare(f"y ~ {formula}", data)
-    design = prepare(f"y ~ {formula}", data, check_support=not message)
+    design = prepare(f"y ~ {formula}", data, check_estimable=not message)
     assert design.spec.labels == list(matrix.columns)
 
 

@@ -31,7 +31,7 @@ from polysym.inference.covariances import Covariance
 from polysym.inference.lack_of_fit import DECISIVE_DF
 from polysym.solve.folds import make_folds
 
-# `design.prepare.prepare`, with everything bound but `degree` and `check_support`.
+# `design.prepare.prepare`, with everything bound but `degree` and `check_estimable`.
 Preparer = Callable[..., Design]
 _SELECT = hint("degree", "auto", "select_degree")
 _DEGREES = in_python(", and give the degrees to try in degrees=")
@@ -137,13 +137,13 @@ def _check_criterion(request: Request) -> None:
 def _highest_possible(prepared: Preparer, degrees: list[int]) -> tuple[Design, list[int]]:
     """Prepare at the highest degree that is within the limit on terms."""
     try:
-        return prepared(degree=degrees[-1], check_support=False), degrees
+        return prepared(degree=degrees[-1], check_estimable=False), degrees
     except LimitError:
         if len(degrees) == 1:
             raise
     except FormulaError:
         # If the formula is at fault at any degree, this says how.
-        spec = prepared(degree=None, check_support=False).spec
+        spec = prepared(degree=None, check_estimable=False).spec
         raise FormulaError(
             advice("{} raises a formula's bare numeric variables to each degree, ", _SELECT)
             + advice("and {} has none. {} ", repr(spec.formula), _WRITE_BARE)
