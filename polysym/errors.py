@@ -96,7 +96,17 @@ def hint(option: str, value: Any = None, python: str | None = None) -> Advice:
 
 def in_python(words: str) -> Advice:
     """Mark words that other front ends leave out."""
-    return hint("python", python=words)
+    return or_in_words(words, "")
+
+
+def or_in_words(python: str, plain: str) -> Advice:
+    """Give Python's way of saying something, and the words that other front ends use instead."""
+    return hint("python", plain, python)
+
+
+def named_columns(names: Sequence[str]) -> Advice:
+    """Name columns of the data, which a report shows under their display names."""
+    return hint("columns", tuple(names), listing(names))
 
 
 def advice(template: str, *parts: object) -> Advice:
