@@ -9,11 +9,12 @@ from typing import Any, cast
 import numpy as np
 import pandas as pd
 
-from polysym.analysis.log_response import smearing_factor
 from polysym.analysis.prediction import Errors, fitted_errors
+from polysym.analysis.response_scale import Scale, response_scale
+from polysym.analysis.smearing import Smearing, mean_scale, smearing
 from polysym.analysis.support import Region, Support
 from polysym.design.rows import Block, Design, Rows
-from polysym.errors import ModelError, PolysymError
+from polysym.errors import ModelError, PolysymError, check_choice
 from polysym.estimators.estimator import Estimator
 from polysym.inference import linear
 from polysym.inference.solution import Solution
@@ -24,7 +25,7 @@ class Digest:
     """The few answers that need the rows and that a saved model keeps in their place."""
 
     region: Region
-    smearing: float | None
+    smearing: Smearing
     errors: Errors
     equation: Mapping[str, Any] = field(default_factory=dict)  # digits chosen on the rows
 
@@ -65,10 +66,16 @@ class Fitted:
         return Support(self.solution, source)
 
     @cached_property
-    def smearing(self) -> float | None:
+    def smearing(self) -> Smearing:
         if self.digest:
             return self.digest.smearing
-        return smearing_factor(self.solution, self.rows("smearing"))
+        return smearing(self.solution, self.rows("smearing"))
+
+    def scale(self, back_transform: str) -> Scale:
+        """Return the map from fitted values to the response's own median or mean."""
+        check_choice("back_transform", back_transform, ("median", "mean"))
+        scale = response_scale(self.solution)
+        return scale if back_transform == "median" else mean_scale(self.solution, self.smearing)
 
     @cached_property
     def errors(self) -> Errors:

@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 
 from polysym.analysis.fitted import Digest, Fitted
-from polysym.analysis.log_response import requested_logarithm
 from polysym.analysis.outside_text import FAR_OFF, describe_outside
 from polysym.analysis.prediction import (
     Errors,
@@ -26,6 +25,7 @@ from polysym.errors import (
     DataError,
     ExtrapolationWarning,
     OptionError,
+    PolysymWarning,
     advice,
     check_choice,
     hint,
@@ -33,7 +33,7 @@ from polysym.errors import (
 )
 from polysym.formula.spec import Spec
 from polysym.io.progress import warn_user
-from polysym.io.tables import is_dask
+from polysym.io.tables import is_dask, rows_named
 
 if TYPE_CHECKING:
     from polysym.io.dask_frames import DaskTable
@@ -46,7 +46,7 @@ def predict(fitted: Fitted, new: Any, extrapolate: str, back_transform: str | No
     check_choice("extrapolate", extrapolate, POLICIES)
     spec = fitted.solution.spec
     if back_transform is not None:
-        requested_logarithm(spec, back_transform)
+        fitted.scale(back_transform)  # refuses before any row is read
     table, names = new_table(new, spec.predictors), [column.name for column in spec.predictors]
     if is_dask(new):
         # The workers get the model without its rows.
@@ -55,16 +55,31 @@ def predict(fitted: Fitted, new: Any, extrapolate: str, back_transform: str | No
         alone = Fitted(fitted.solution, digest=Digest(region, smearing, Errors()))
         options: dict[str, Any] = {"extrapolate": extrapolate, "back_transform": back_transform}
         return cast("DaskTable", table).map(names, partial(predict, alone, **options))
-    values, outside = table.stream(
-        names, partial(_predictions, fitted, extrapolate, back_transform)
-    )
+    values, outside = table.stream(names, partial(_predictions, fitted, extrapolate))
     if outside:
         message = describe_outside(fitted.solution, outside, values.index)
         cure = 'Pass extrapolate="allow" to accept that'
         clips = any(not isinstance(cause, str) for cause in outside)
         cure += ', or "clip" to hold each variable within its range.' if clips else "."
         _report(f"{message} {cure}", extrapolate)
-    return values
+    return on_own_scale(fitted, values, back_transform)
+
+
+def on_own_scale(fitted: Fitted, values: pd.Series, back_transform: str | None) -> pd.Series:
+    """Undo the response's transform if asked to, and warn of the rows where that cannot be done."""
+    if back_transform is None:
+        return values
+    scale = fitted.scale(back_transform)
+    if (lost := scale.outside(values.to_numpy())).any():
+        low, high = scale.domain
+        side = [f"below {low:.6g}"] * (low > -np.inf) + [f"above {high:.6g}"] * (high < np.inf)
+        warn_user(
+            f"The fitted {fitted.solution.spec.response_label} is {' or '.join(side)} in "
+            f"{rows_named(values.index, lost)}, where it has no {back_transform} on the "
+            "response's own scale. Those predictions are NaN.",
+            PolysymWarning,
+        )
+    return pd.Series(scale.undo(values.to_numpy()), values.index, copy=False)
 
 
 def _report(message: str, extrapolate: str) -> None:
@@ -79,7 +94,7 @@ def _region(fitted: Fitted, extrapolate: str) -> Region:
 
 
 def _predictions(
-    fitted: Fitted, extrapolate: str, back_transform: str | None, tables: Iterable[Any]
+    fitted: Fitted, extrapolate: str, tables: Iterable[Any]
 ) -> tuple[pd.Series, dict[Cause, np.ndarray]]:
     """Predict for consecutive tables, and flag the rows outside the fitted data among them all."""
     solution = fitted.solution
@@ -93,11 +108,7 @@ def _predictions(
             for cause, mask in fitted.support.causes(block).items():
                 flags[cause] += bytes(count - len(flags[cause]))
                 flags[cause] += spread_over(mask, rows.complete, False).data
-        own = solution.fitted(block)
-        if back_transform is not None:
-            logarithm = requested_logarithm(solution.spec, back_transform)
-            own = logarithm.undo(own, _mean_to_median(fitted, back_transform))
-        values += spread_over(own, rows.complete).data
+        values += spread_over(solution.fitted(block), rows.complete).data
         count += len(rows.index)
         index = pd.RangeIndex(count) if number else rows.index
     masks = {key: np.frombuffer(mask.ljust(count, b"\0"), bool) for key, mask in flags.items()}
@@ -120,13 +131,28 @@ def intervals(
     rows = _weighted_rows(solution.spec, new, weights)
     row_weights = 1.0 if rows.block.weights is None else rows.block.weights
     columns = interval_columns(solution, rows.block, row_weights, alpha, simultaneous)
-    if back_transform is not None:
-        logarithm = requested_logarithm(solution.spec, back_transform)
-        columns = logarithm.undo_intervals(columns, _mean_to_median(fitted, back_transform))
     table = {name: spread_over(values, rows.complete) for name, values in columns.items()}
+    if back_transform is not None:
+        table = _own_intervals(fitted, table, rows.index, back_transform)
     table["extrapolated"] = _extrapolated(fitted, rows)
     warn_of_scatter(solution, "prediction intervals")
     return pd.DataFrame(table, index=rows.index, copy=False)
+
+
+def _own_intervals(
+    fitted: Fitted, table: dict[str, np.ndarray], index: pd.Index, back_transform: str
+) -> dict[str, np.ndarray]:
+    """A new observation's limits are quantiles, so they take no smearing."""
+    scale, values = fitted.scale(back_transform), table["fit"]
+    own = {
+        "fit": on_own_scale(fitted, pd.Series(values, index), back_transform).to_numpy(),
+        "std_error": table["std_error"] * np.abs(scale.slope(values)),
+    }
+    for kind, each in (("ci", scale), ("pi", fitted.scale("median"))):
+        names = f"{kind}_lower", f"{kind}_upper"
+        for name, limit in zip(names, each.limits(*map(table.__getitem__, names)), strict=True):
+            own[name] = np.where(each.outside(values), np.nan, limit)
+    return own
 
 
 def point_predictions(fitted: Fitted, new: Any, back_transform: str | None) -> pd.DataFrame:
@@ -174,10 +200,6 @@ def _scored(support: Support, extrapolate: str, table: Any) -> _Scored:
 
 def _extrapolated(fitted: Fitted, rows: NewRows) -> np.ndarray:
     return spread_over(fitted.support.outside(rows.block), rows.complete, False)
-
-
-def _mean_to_median(fitted: Fitted, back_transform: str) -> float:
-    return (fitted.smearing or 1.0) if back_transform == "mean" else 1.0
 
 
 def _weighted_rows(spec: Spec, new: Any, weights: Any) -> NewRows:

@@ -188,7 +188,7 @@ def fit(table: Any, **options: Any) -> None:
 @click.option(
     "--back-transform",
     type=click.Choice(["median", "mean"]),
-    help="Predict a log response on its original scale.",
+    help="Predict a response such as log(y) on its own scale.",
 )
 @click.option("--keep", multiple=True, metavar="COLUMN", help="Copy this column too; repeatable.")
 @click.option("--output", "-o", metavar="OUT", help="Write here, not to standard output.")

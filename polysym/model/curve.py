@@ -185,7 +185,7 @@ class Curve:
         if mean and (weights is not None or not np.array_equal(replicates, 1)):
             raise OptionError("mean=True takes y as exact: leave out replicates= and weights=.")
         solution = self._fitted.solution
-        read = readings.read(solution.spec, y, original_scale)
+        read = readings.read(solution, y, original_scale)
         parts = {}
         for group, section in self._family.sections.items():
             scatter = no_scatter if mean else readings.scatter(section, read, replicates, weights)

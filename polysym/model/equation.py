@@ -10,7 +10,8 @@ import sympy
 from polysym.algebra.monomial import degree
 from polysym.algebra.sparse import CONSTANT, Key, standard_order
 from polysym.algebra.symbolic import to_sympy
-from polysym.errors import PrecisionWarning, warn
+from polysym.analysis.response_scale import Scale
+from polysym.errors import ModelError, PrecisionWarning, warn
 from polysym.present.equation.choice import Chooser
 from polysym.present.equation.forms import arrange, standard
 from polysym.present.equation.notation import Names
@@ -84,6 +85,12 @@ class Printable:
     def _for_code(self) -> sympy.Expr:
         return arrange(self._printed.spec, self._printed.terms, "horner", {})[0].right
 
+    def _scale(self, back_transform: str) -> Scale:
+        raise ModelError(
+            "back_transform= undoes the transform of a fit's response, and this polynomial does "
+            "not give the response. Leave it out."
+        )
+
     def code(
         self,
         language: str,
@@ -91,16 +98,19 @@ class Printable:
         name: str = "predict",
         cells: Mapping[str, str] | None = None,
         dialect: str | None = None,
+        back_transform: str | None = None,
     ) -> str:
         """Return `python`, `r`, `c`, `js`, `sql` or `excel`, at full precision.
 
         `name` is the function's name. For Excel, `cells` maps each column to its cell. For SQL,
         `dialect` is "sqlite" (the default), "duckdb", "postgresql", "mysql" or "mariadb".
+        `back_transform` is as in `Fit.predict`.
         """
         from polysym.present.code.export import export
 
         spec, terms = self._printed.spec, self._printed.terms
-        return export(spec, terms, self._for_code(), language, name, cells, dialect)
+        scale = None if back_transform is None else self._scale(back_transform)
+        return export(spec, terms, self._for_code(), language, name, cells, dialect, scale)
 
     def pretty(self) -> str:
         """Return Unicode text, with superscripts."""
@@ -158,6 +168,9 @@ class Equation(Printable):
     ) -> None:
         self._polynomial = polynomial
         self._printed = compose(polynomial, digits, form, names)
+
+    def _scale(self, back_transform: str) -> Scale:
+        return (self._polynomial.scale or super()._scale)(back_transform)
 
     def _sympy_(self) -> sympy.Eq:
         """For `sympy.sympify`: the printed form at full precision, in the columns' own names."""

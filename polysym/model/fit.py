@@ -15,7 +15,6 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from polysym.analysis import interop, new_rows
-from polysym.analysis.log_response import requested_logarithm
 from polysym.analysis.prediction import warn_of_scatter
 from polysym.errors import check_choice
 from polysym.estimators.least_squares import LeastSquares
@@ -80,17 +79,12 @@ class Fit(Results):
         """Return a value for each row of `new` (NaN if an input is missing), or of the fit.
 
         Outside the fitted data, `extrapolate` says whether to `"warn"`, `"raise"`, `"clip"` each
-        row into its ranges, or `"allow"` it. For a log response, `back_transform="median"` or
-        `"mean"` predicts on the original scale.
+        row into its ranges, or `"allow"` it. For a response such as `log(y)` or `I(1 / T)`,
+        `back_transform="median"` or `"mean"` predicts on its own scale.
         """
         if new is None:
             check_choice("extrapolate", extrapolate, new_rows.POLICIES)
-            values = self.fittedvalues
-            if back_transform is not None:
-                logarithm = requested_logarithm(self._solution.spec, back_transform)
-                factor = self._fitted.smearing if back_transform == "mean" else None
-                values = pd.Series(logarithm.undo(values.to_numpy(), factor or 1.0), values.index)
-            return values
+            return new_rows.on_own_scale(self._fitted, self.fittedvalues, back_transform)
         return new_rows.predict(self._fitted, new, extrapolate, back_transform)
 
     def intervals(

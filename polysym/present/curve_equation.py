@@ -146,7 +146,9 @@ def _sampled(
     sample = sample.take(np.flatnonzero(np.isfinite(predict(sample))))
     ranges = tuple((float(values.min()), float(values.max())) for values in sample.atoms)
     survey = replace(model.survey, atom_ranges=ranges)
-    return FittedPolynomial(spec, survey, tuple(terms.values()), None, sigma, sample, predict)
+    scale = model.scale if spec.response == model.spec.response else None
+    estimates = tuple(terms.values())
+    return FittedPolynomial(spec, survey, estimates, None, sigma, sample, predict, scale=scale)
 
 
 def _derivative(section: Section, order: int, block: Block) -> np.ndarray:

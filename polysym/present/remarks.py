@@ -1,7 +1,7 @@
 """What a reader must be told of a fit, in sentences that summaries, tables and reports share."""
 
 from polysym.analysis.findings import no_scatter
-from polysym.analysis.log_response import logarithm
+from polysym.analysis.response_scale import log_rate
 from polysym.formula.spec import Spec
 from polysym.inference.solution import Solution
 from polysym.present.equation.notation import Names
@@ -59,7 +59,7 @@ def covariance(solution: Solution, with_df: bool = True) -> list[str]:
 
 
 def response(spec: Spec, names: Names | None = None) -> list[str]:
-    if logarithm(spec) is None:
+    if log_rate(spec) is None:
         return []
     return [
         f"The response is a logarithm, {printer(spec, 'unicode', names).response()}: the "

@@ -216,6 +216,25 @@ def test_exported_code_gives_the_predictions(cases, agree):
     agree(cases)
 
 
+class OnItsOwnScale:
+    def __init__(self, equation, kind):
+        self.code = partial(equation.code, back_transform=kind)
+
+
+@pytest.mark.parametrize("language", LANGUAGES)
+@pytest.mark.filterwarnings("ignore:The fitted .* on the response's own scale")
+def test_code_on_the_scale_of_the_response(mixed, agree):
+    new = pd.DataFrame({"x": [2.0, 8.0, -30.0, 40.0, np.nan], "g": list("abaBa")})
+    made = []
+    for response in ("sqrt(y)", "I(1 / y)", "I(y - 100)", "log10(y + 1)", "log(y / (200 - y))"):
+        fit = ps.fit(f"{response} ~ x + g", mixed)
+        for kind in ("median", "mean"):
+            values = fit.predict(new, "allow", back_transform=kind)
+            made.append((OnItsOwnScale(fit.equation(), kind), new, values))
+    assert made[0][2].isna().sum() == made[2][2].isna().sum() == 2
+    agree(made)
+
+
 def prediction(fit, row):
     try:
         return fit.predict(pd.DataFrame([row]), extrapolate="allow").iloc[0]

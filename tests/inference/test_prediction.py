@@ -94,8 +94,8 @@ def test_log_response_on_the_original_scale(small, response, undo):
     )
 
 
-def test_back_transform_needs_a_logarithm(small):
-    with pytest.raises(ps.ModelError, match="not one"):
+def test_back_transform_needs_a_transform(small):
+    with pytest.raises(ps.ModelError, match="own scale already"):
         ps.fit("y ~ x", small).predict(small, back_transform="median")
 
 

@@ -46,14 +46,14 @@ def atom_derivative(atom: Expression, moving: tuple[str, ...], order: int) -> De
         if node.is_Symbol:
             return parts[int(node.name)]
         if isinstance(node, _Where):
-            return _call("where", *(_from_sympy(known, part) for part in node.args))
+            return _call("where", *(from_sympy(known, part) for part in node.args))
         if isinstance(node, _Opaque):
             name = "\0\0{} {}".format(*node.args)
             opaque[name] = parts[node.args[0]], int(node.args[1])
             return Variable(name)
         return parts[node.args[0]] if isinstance(node, _Part) else None
 
-    return None if derivative == 0 else Derivative(_from_sympy(known, derivative), opaque)
+    return None if derivative == 0 else Derivative(from_sympy(known, derivative), opaque)
 
 
 class _Part(sympy.Function):
@@ -144,7 +144,7 @@ def transformed(
     """
     x = sympy.Dummy(real=True)
     bases = [to_sympy(atom).xreplace({sympy.Symbol(variable): x}) for atom in atoms]
-    convert = partial(_from_sympy, {x: Variable(variable)}.get)
+    convert = partial(from_sympy, {x: Variable(variable)}.get)
     places: dict[Expression, int] = {}
     result: Terms = defaultdict(Fraction)
     for (monomial, indicators), value in terms.items():
@@ -185,9 +185,9 @@ def _call(function: str, *arguments: Expression) -> Expression:
     return Call(function, arguments)
 
 
-def _from_sympy(known: Callable[[sympy.Basic], Expression | None], node: sympy.Basic) -> Expression:
+def from_sympy(known: Callable[[sympy.Basic], Expression | None], node: sympy.Basic) -> Expression:
     """Translate back, given the `known` leaves. Raises NotImplementedError for a stranger."""
-    convert = partial(_from_sympy, known)
+    convert = partial(from_sympy, known)
     if leaf := known(node):
         return leaf
     if node.is_number and node.is_real:

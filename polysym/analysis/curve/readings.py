@@ -1,6 +1,7 @@
 """The readings of an inverse prediction: their values on the model's scale, and their scatter."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -11,11 +12,12 @@ import pandas as pd
 from polysym.algebra.expression import Expression, Variable, variables
 from polysym.analysis.curve.bands import Scatter
 from polysym.analysis.curve.section import Section
-from polysym.analysis.log_response import logarithm
+from polysym.analysis.response_scale import Scale, at, response_scale
 from polysym.design.replay import to_numbers
-from polysym.errors import DataError, OptionError, listing
+from polysym.errors import DataError, ModelError, OptionError, listing
 from polysym.formula.evaluate import evaluate
-from polysym.formula.spec import Input, Spec
+from polysym.formula.spec import Input
+from polysym.inference.solution import Solution
 
 
 @dataclass(frozen=True)
@@ -29,33 +31,45 @@ class Readings:
     labelled: bool  # whether the index is their own
 
 
-def read(spec: Spec, y: Any, original_scale: bool) -> Readings:
-    """With `original_scale`, `y` holds values of the column inside a response such as `log(y)`."""
-    names = variables(spec.response)
-    if original_scale and len(names) != 1:
-        raise OptionError(
-            f"original_scale=True needs a response made from one column, and "
-            f"{spec.response_label!r} reads {listing(names)}. Give readings of the whole response."
-        )
-    direct = original_scale or isinstance(spec.response, Variable)
+def read(solution: Solution, y: Any, original_scale: bool) -> Readings:
+    """With `original_scale`, `y` holds values of what is inside a response such as `log(y)`."""
+    spec, names = solution.spec, variables(solution.spec.response)
+    plain = isinstance(spec.response, Variable)
+    direct, single = original_scale or plain, len(names) == 1
     source = next(column for column in spec.inputs if column.name == names[0])
-    column = source if direct else Input(spec.response_label)
+    column = source if direct and single else Input(spec.response_label)
     given = levels = numbers(column, y)
     index = y.index if isinstance(y, pd.Series) else pd.RangeIndex(len(given))
-    inputs = {}
-    if direct:
-        inputs[source.name] = given
-        levels = evaluate(spec.response, inputs, spec)
-        if (bad := ~np.isfinite(levels) & ~np.isnan(given)).any():
+    inputs = {source.name: given} if direct and single else {}
+    if original_scale and not plain:
+        scale = _scale(solution)
+        levels = at(scale.transform, given) if scale else evaluate(spec.response, inputs, spec)
+        bad = ~np.isfinite(levels) & ~np.isnan(given)
+        low, high = sorted(scale.ends) if scale else (-np.inf, np.inf)
+        if (shown := given[bad if bad.any() else (given < low) | (given > high)]).size:
+            fault = "is undefined for" if bad.any() else "turns back or breaks before it reaches"
             raise DataError(
-                f"{spec.response_label} is undefined for the reading "
-                f"{listing(given[bad].tolist())}. Leave it out."
+                f"{spec.response_label} {fault} the reading {listing(shown.tolist())}. "
+                "Leave it out."
             )
-    elif (log := logarithm(spec)) and len(names) == 1:
-        undone = {source.name: log.undo(given)}
-        if np.allclose(evaluate(spec.response, undone, spec), given, equal_nan=True):
-            inputs = undone
+    elif single and not plain and spec.weights:
+        with suppress(ModelError):
+            inputs = {source.name: response_scale(solution).undo(given)}
     return Readings(index, column, given, levels, inputs, not direct, isinstance(y, pd.Series))
+
+
+def _scale(solution: Solution) -> Scale | None:
+    """Readings are only put through the transform, so a monotone one needs no inverse."""
+    try:
+        return response_scale(solution, "original_scale")
+    except ModelError:
+        name, *others = variables(solution.spec.response)
+        if not others and name in solution.survey.ranges:
+            grid = {name: np.linspace(*solution.survey.ranges[name], 257)}
+            steps = np.diff(evaluate(solution.spec.response, grid, solution.spec))
+            if (steps > 0).all() or (steps < 0).all():
+                return None
+        raise
 
 
 def numbers(column: Input, values: Any) -> np.ndarray:

@@ -15,7 +15,7 @@ from polysym.analysis.diagnostics.assumptions import (
     spanning_axes,
 )
 from polysym.analysis.findings.finding import LEVEL, Finding
-from polysym.analysis.log_response import logarithm
+from polysym.analysis.response_scale import log_rate
 from polysym.design.rows import Block
 from polysym.errors import advice, hint, listing
 from polysym.inference.covariances import Covariance
@@ -294,4 +294,4 @@ def _normality(solution: Solution, residuals: np.ndarray) -> Finding | None:
 
 
 def _can_take_log(solution: Solution) -> bool:
-    return solution.survey.response_range[0] > 0 and logarithm(solution.spec) is None
+    return solution.survey.response_range[0] > 0 and log_rate(solution.spec) is None

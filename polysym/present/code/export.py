@@ -6,6 +6,7 @@ from sympy import Expr
 from sympy.core.function import AppliedUndef
 
 from polysym.algebra.sparse import Terms, atoms_of
+from polysym.analysis.response_scale import Scale
 from polysym.errors import ModelError, OptionError, check_choice
 from polysym.formula.spec import Spec
 from polysym.present.code.formulas import Excel
@@ -24,6 +25,7 @@ def export(
     name: str,
     cells: Mapping[str, str] | None,
     dialect: str | None,
+    scale: Scale | None,
 ) -> str:
     """Write `right`, which is an arrangement of `terms`.
 
@@ -47,11 +49,11 @@ def export(
                 f'{option} is for code("{owner}"), not for {language!r}. Leave it out.'
             )
     if language in _PROGRAMS:
-        return _PROGRAMS[language](spec).program(right, name, atoms)
+        return _PROGRAMS[language](spec, scale).program(right, name, atoms)
     if name != "predict":
         raise OptionError(f"code({language!r}) is one expression and has no name. Leave name out.")
     if language == "excel":
-        sheet = Excel(spec)
+        sheet = Excel(spec, scale)
         return sheet.formula(right, sheet.references(cells))
     check_choice("dialect", dialect or "sqlite", list(ENGINES))
-    return ENGINES[dialect or "sqlite"](spec).query(right)
+    return ENGINES[dialect or "sqlite"](spec, scale).query(right)

@@ -1,6 +1,7 @@
 """What the code printers share. The defaults are those of the C family."""
 
 import json
+import math
 import re
 from ast import literal_eval
 from collections.abc import Sequence
@@ -13,6 +14,7 @@ from sympy.core.symbol import Str
 
 from polysym.algebra.expression import Expression, Variable
 from polysym.algebra.symbolic import FUNCTIONS
+from polysym.analysis.response_scale import VALUE, Scale
 from polysym.formula.evaluate import level_code
 from polysym.formula.spec import Input, Level, Spec
 from polysym.present.equation import expression
@@ -37,8 +39,9 @@ class Language(OrderedPrinter):
     relations: ClassVar[dict[str, str]] = {}
     longest_sum = 50  # terms, or conditions: parsers recurse once for each
 
-    def __init__(self, spec: Spec) -> None:
+    def __init__(self, spec: Spec, scale: Scale | None = None) -> None:
         super().__init__(spec)
+        self.scale = scale  # to give the response on its own scale
         self.columns = {column.name: column for column in spec.predictors}
         self.inputs: dict[str, str] = {}  # the code for each column
 
@@ -62,6 +65,17 @@ class Language(OrderedPrinter):
         ]:
             conditions += self.each_level(self.operand(expression.total(cells)), [0.0])
         value = self.doprint(right)
+        if self.scale:
+            self.inputs[VALUE.name] = fitted = self.keep(f"({value})", True)
+            bounds = zip((">=", "<="), self.scale.domain, strict=True)
+            inside = [
+                f"({fitted} {sign} {self.number(end)})"
+                for sign, end in bounds
+                if math.isfinite(end)
+            ]
+            value = self.doprint(as_written(self.scale.inverse))
+            # Nested, since SQL may test conditions in any order.
+            value = self.only_if(inside, self.keep(f"({value})", True)) if inside else value
         return self.only_if(conditions, self.keep(f"({value})", True)) if conditions else value
 
     def only_if(self, conditions: list[str], value: str) -> str:

@@ -14,10 +14,13 @@ from sympy.printing.numpy import NumPyPrinter
 from sympy.printing.rcode import RCodePrinter
 
 from polysym.algebra.expression import Expression, Variable
+from polysym.analysis.response_scale import Scale
 from polysym.design.encoding import describe_clock
 from polysym.errors import OptionError
 from polysym.formula.spec import Input, Spec
 from polysym.present.code.language import Language, is_labelled, is_text, unbracketed
+from polysym.present.equation.expression import as_written
+from polysym.present.equation.printers import printer
 from polysym.present.names import one_line
 
 _LONGEST_OPERAND = 60  # characters, past which a program names it
@@ -52,8 +55,8 @@ class Program(Language):
     assignment: ClassVar[str]
     result: ClassVar[str] = "return {};"
 
-    def __init__(self, spec: Spec) -> None:
-        super().__init__(spec)
+    def __init__(self, spec: Spec, scale: Scale | None = None) -> None:
+        super().__init__(spec, scale)
         self._reserved = {*self.reserved_words, *self.reserved.split()}
         self._steps: dict[str, str] = {}  # the variable that holds each
 
@@ -91,7 +94,11 @@ class Program(Language):
                 f"name={name!r} cannot name the function. Use a plain, unreserved word."
             )
         columns = self.spec.predictors
-        comments = [f"Gives {self.string(self.spec.response_label)}."] if self.spec.formula else []
+        gives = self.string(self.spec.response_label)
+        if self.scale:
+            quantity = printer(self.spec, "text").write(as_written(self.scale.quantity))
+            gives = f"{self.string(quantity)}, from the fit of {gives}"
+        comments = [f"Gives {gives}."] if self.spec.formula else []
         taken, casts, conditions = {name}, [], []
         for position, column in enumerate(columns):
             unit = f" {column.clock.unit}" if column.clock else ""

@@ -11,6 +11,7 @@ import numpy as np
 
 from polysym.algebra.sparse import Terms, without_zeros
 from polysym.analysis.fitted import Fitted
+from polysym.analysis.response_scale import Scale
 from polysym.basis.layout import in_products
 from polysym.basis.working import Basis
 from polysym.design.rows import Block, Survey
@@ -29,6 +30,7 @@ class FittedPolynomial:
     saved: Mapping[str, Any] = field(default_factory=dict)  # the forms chosen before saving
     # If groups lie far apart: their factor and, by level and atom, a middle value and a width.
     group_ranges: tuple[int, list[dict[int, tuple[float, float]]]] | None = None
+    scale: Callable[[str], Scale] | None = None  # `Fitted.scale`, if this gives the response
 
     def plain_terms(self) -> Terms:
         """Multiply the columns out into powers and 0/1 indicators, whatever the contrasts."""
@@ -58,6 +60,7 @@ def fitted_polynomial(fitted: Fitted) -> FittedPolynomial:
         predict=solution.fitted,
         saved=fitted.digest.equation if fitted.digest else {},
         group_ranges=_group_ranges(solution.basis),
+        scale=fitted.scale,
     )
 
 
