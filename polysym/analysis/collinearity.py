@@ -14,7 +14,7 @@ from polysym.algebra.monomial import degree
 from polysym.algebra.wide import Wide
 from polysym.basis.layout import lay_out
 from polysym.basis.working import Basis
-from polysym.errors import listing
+from polysym.errors import named_columns
 from polysym.inference.constant import centred, constant_in_columns
 from polysym.inference.solution import Solution
 
@@ -123,7 +123,8 @@ def describe_collinear(by_variable: pd.Series) -> tuple[str, str] | None:
     verb, whose = ("is", "its effect") if len(high) == 1 else ("are", "their effects")
     size = f"{high.iloc[0]:,.0f}" if high.iloc[0] < 1e6 else "over a million"
     return (
-        f"{listing(list(high.index))} {verb} nearly determined by the other variables (variance "
+        named_columns(list(high.index))
+        + f" {verb} nearly determined by the other variables (variance "
         f"inflation {size}), so the data can hardly single out {whose}.",
         "Predictions within the data are sound. To read the effects, drop or combine variables, "
         "or add rows where they vary independently.",

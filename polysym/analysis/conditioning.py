@@ -21,7 +21,7 @@ from polysym.analysis.collinearity import (
     variable_inflation,
 )
 from polysym.analysis.fitted import Fitted
-from polysym.errors import DataError, ModelError
+from polysym.errors import DataError, ModelError, or_in_words
 from polysym.estimators.least_squares import least_squares
 from polysym.inference.solution import Solution
 
@@ -67,12 +67,14 @@ def conditioning(fitted: Fitted) -> Conditions:
 
 def _verdict(by_term: pd.Series, by_variable: pd.Series) -> str:
     if real := describe_collinear(by_variable):
-        return "The collinearity is real: " + " ".join(real)
+        return "The collinearity is real: " + real[0] + " " + real[1]
     if (by_term > HIGH_VIF).any():
         return (
             "The collinearity is harmless: it lies among powers and products of the same "
             "variables, not between variables. The fit avoids it in its working basis, so nothing "
-            "needs centring. Judge the powers with anova(), not one by one."
+            "needs centring. Judge the powers "
+            + or_in_words("with anova()", "by the analysis of variance")
+            + ", not one by one."
         )
     return f"There is no collinearity to speak of: every VIF is below {HIGH_VIF:.0f}."
 

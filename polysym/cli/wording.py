@@ -13,9 +13,9 @@ def with_flags(message: object) -> str:
 def _flags(hint: Hint) -> str:
     flag = "--" + hint.option.replace("_", "-")
     match hint.option, hint.value:
-        case "python", _:
-            return ""
-        case "term", _:  # which has no flag
+        case "python", plain:
+            return str(plain)
+        case "term" | "columns", _:  # which have no flag
             return hint.python
         case "cov", None:
             return "robust errors"

@@ -68,12 +68,13 @@ def unusual_rows(
         gross = distance[steering].max() > _GROSS or cooks[steering].max() > _DOMINANT
         found.append((finding, gross))
     if outlying.any():
+        without = ", and see whether your conclusions hold without them"  # a robust fit has done so
         farthest = distance[outlying].max()
         finding = Finding(
             "outliers",
             f"{named(outlying, 'lie')} far from the fit ({'up to ' * int(outlying.sum() > 1)}"
             f"{_rounded(farthest)} standard deviations).",
-            "Check for recording errors, and see whether your conclusions hold without them.",
+            "Check for recording errors" + without * solution.is_least_squares + ".",
             float(of_any[outlying].min()),
         )
         found.append((finding, farthest > _GROSS))

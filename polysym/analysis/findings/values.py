@@ -6,7 +6,7 @@ import numpy as np
 
 from polysym.analysis.findings.finding import Finding
 from polysym.design.rows import Block
-from polysym.errors import advice, listing
+from polysym.errors import advice, listing, named_columns, or_in_words
 from polysym.formula.spec import Spec
 from polysym.inference.solution import Solution
 from polysym.io.missing_codes import ColumnEnds, could_be_code
@@ -30,11 +30,15 @@ def missing_codes(solution: Solution, block: Block, whole: bool) -> list[Finding
             found.append(
                 Finding(
                     "missing_code",
-                    f"{'Column' if whole else 'A sample of column'} {column.name!r} has {suspect}, "
-                    f"so {suspect.code} may be a code for a missing value. "
+                    ("Column " if whole else "A sample of column ")
+                    + named_columns([column.name])
+                    + f" has {suspect}, so {suspect.code} may be a code for a missing value. "
                     "It was fitted as a number.",
-                    "If it is a code, replace it with NaN in a table, or read a file "
-                    + advice("with {}.", option("missing", {column.name: [suspect.number]})),
+                    advice(
+                        "If it is a code, {}, or read a file with {}.",
+                        or_in_words("replace it with NaN in a table", "leave its cells empty"),
+                        option("missing", {column.name: [suspect.number]}),
+                    ),
                 )
             )
     return found
@@ -51,7 +55,8 @@ def similar_levels(spec: Spec) -> list[Finding]:
                 spellings.setdefault(" ".join(plain.split()), []).append(level)
         for plain, levels in spellings.items():
             if len(levels) > 1 and sum(map(str.isalpha, plain)) >= _SHORTEST:
-                message = f"{listing(levels)} in {column.name!r} were fitted as separate levels."
+                where = f"{listing(levels)} in " + named_columns([column.name])
+                message = where + " were fitted as separate levels."
                 cure = "If they are one, spell it one way."
                 found.append(Finding("similar_levels", message, cure))
                 break
@@ -71,9 +76,10 @@ def impossible_probabilities(solution: Solution, block: Block) -> list[Finding]:
         return []
     worst = fitted[beyond.argmax()]
     shown = f"{worst:.{max(2, 1 - int(np.log10(beyond.max())))}f}"
-    message = (
-        f"{solution.spec.response_label!r} is always 0 or 1, so the fitted values are "
+    message = named_columns([solution.spec.response_label]) + (
+        " is always 0 or 1, so the fitted values are "
         f"probabilities, but they leave that range and reach {shown}."
     )
-    cure = "Use logistic regression, or read only the average effects, with robust errors."
+    errors = "" if solution.cov.robust else ", with robust errors"
+    cure = f"Use logistic regression, or read only the average effects{errors}."
     return [Finding("binary", message, cure)]
