@@ -46,8 +46,7 @@ def estimate_columns(
     """Return `estimate, std_error, lower, upper`, and with `test` the `p_value` against zero."""
     half = critical_value(alpha, solution.df_tests, dimensions) * std_errors
     table = {"estimate": values, "std_error": std_errors}
-    with np.errstate(invalid="ignore"):  # a slope can be infinite, as for sqrt(x) at 0
-        table |= {"lower": values - half, "upper": values + half}
+    table |= {"lower": values - half, "upper": values + half}
     if test:
         table["p_value"] = np.atleast_1d(t_tests(values, std_errors, solution.df_tests).pvalue)
     return table

@@ -66,7 +66,7 @@ class Recipe:
 
 
 @dataclass(frozen=True, eq=False)
-class Layout:
+class BasisLayout:
     products: tuple[Product, ...]  # the constant first, then by degree
     positions: dict[Product, int]
     columns: tuple[Vector, ...]  # each of the user's columns, in products
@@ -93,7 +93,7 @@ class Layout:
 
 
 @lru_cache(maxsize=32)
-def lay_out(columns: tuple[Column, ...], split: Split | None = None) -> Layout:
+def lay_out(columns: tuple[Column, ...], split: Split | None = None) -> BasisLayout:
     written = [in_products(column, lambda contrast: contrast.values[0]) for column in columns]
     used = [item for terms in written for item in terms]
     used += [variant for item in used for variant in split.variants(item)] if split else []
@@ -113,7 +113,7 @@ def lay_out(columns: tuple[Column, ...], split: Split | None = None) -> Layout:
             spanned_at[position] = max(needs)
     if split:
         spanned_at = _in_every_level(spanned_at, products, positions, split)
-    return Layout(
+    return BasisLayout(
         tuple(products),
         positions,
         tuple(vectors),

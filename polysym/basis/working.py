@@ -36,7 +36,7 @@ from polysym.algebra.elimination import (
 )
 from polysym.algebra.wide import Wide
 from polysym.basis.ladder import GroupLadders, Ladder, fit_ladder
-from polysym.basis.layout import Indicators, Layout, Recipe
+from polysym.basis.layout import BasisLayout, Indicators, Recipe
 from polysym.design.rows import Block
 
 Table = list[list[Fraction]]
@@ -44,7 +44,7 @@ Table = list[list[Fraction]]
 
 @dataclass(frozen=True, eq=False)
 class Basis:
-    layout: Layout
+    layout: BasisLayout
     ladders: dict[int, Ladder | GroupLadders]  # by atom
     restriction: tuple[Vector, ...] | None = None  # each column in products; None keeps them all
     mixing: Wide | None = None  # unit upper triangular
@@ -88,7 +88,8 @@ class Basis:
         arithmetic: Any = wide if precise else np
         shape = len(recipe.steps) + 1, block.size
         out = arithmetic.empty(shape) if out is None else out
-        tables = [out, *((Wide if precise else np.asarray)(np.zeros(shape)) for _ in range(order))]
+        carried: Any = Wide if precise else np.asarray
+        tables = [out, *(carried(np.zeros(shape)) for _ in range(order))]
         lengths = [1] * shape[0]  # of each product's series: a zero must not meet an infinite rate
         steps: dict[tuple[int, int], Any] = {}
         ladders = {i: self.ladders[i].for_rows(block.codes.__getitem__) for i in recipe.atoms}
@@ -191,7 +192,7 @@ def combined(amounts: np.ndarray, values: np.ndarray, out: np.ndarray | None = N
     return np.matmul(amounts.T, values, out=out)
 
 
-def product_basis(layout: Layout, sample: Block) -> Basis:
+def product_basis(layout: BasisLayout, sample: Block) -> Basis:
     """Start a basis from a sample of the rows."""
     top = max(layout.degrees)
     heights = layout.heights.items()
@@ -212,7 +213,7 @@ def restricted(basis: Basis, norms: np.ndarray) -> Basis:
 
 
 def _tensor_products(
-    layout: Layout, tables: Callable[[Indicators], dict[int, Table]]
+    layout: BasisLayout, tables: Callable[[Indicators], dict[int, Table]]
 ) -> list[Vector]:
     """Multiply out each product, atom by atom, with the tables for its indicators."""
     vectors: list[Vector] = []

@@ -78,3 +78,9 @@ def test_a_surface_of_a_user_function_with_a_corner_elsewhere():
     halved = -np.array([[1, 2], [2, 4 + 32]]) / 32 * 3**2  # in coded units of 3
     eigenvalues = surface.canonical(near=near)["estimate"]
     assert_allclose(eigenvalues, np.linalg.eigvalsh(halved)[::-1], rtol=1e-9)
+
+
+@pytest.mark.parametrize("term", ["np.sqrt(x)", "poly(np.sqrt(x), 2)", "np.cbrt(x)"])
+def test_an_infinite_slope_is_a_row_of_nan(term):
+    slopes = ps.fit(f"y ~ {term}", {"x": X, "y": X**2}).curve().slope([0, 1])
+    assert slopes.drop(columns="extrapolated").isna().sum(axis=1).tolist() == [5, 0]

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from polysym.algebra.expression import Expression, Spline, Variable
+from polysym.algebra.expression import Expression, Spline, UserCall, Variable
 from polysym.analysis.calculus.numerical import Inputs, Numerical
 from polysym.analysis.calculus.symbolic import atom_derivative, rate
 from polysym.analysis.holding import predictor
@@ -47,7 +47,7 @@ def product_series(
                     known[name] = spline_values(
                         part, evaluate(*part.arguments, inputs, spec), times
                     )
-                else:
+                elif isinstance(part, UserCall):
                     known[name] = numerical(part, times, inputs)
             undefined = value * 0  # 1/x exists where log(x) does not
             series.append(evaluate(derivative.formula, known, spec) / math.factorial(k) + undefined)

@@ -29,7 +29,8 @@ def pointwise(
 
 
 def band(section: Section, x: np.ndarray, order: int, alpha: float, simultaneous: bool) -> Columns:
-    values, variances = section.moments(x, order)
+    moments = section.moments(x, order)
+    values, variances = np.where(order and np.isinf(moments[0]), np.nan, moments)  # sqrt(x) at 0
     size = dimensions(section, order) if simultaneous else 1
     test = order > 0 and not simultaneous
     return estimate_columns(section.solution, values, np.sqrt(variances), alpha, test, size)
