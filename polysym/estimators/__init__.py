@@ -14,5 +14,6 @@ def checked_method(method: object, cov: Covariance) -> Estimator:
             f"method={method!r} is not known. Use one such as ps.Ridge() or "
             'ps.Robust("huber"), with the brackets, or leave it out for least squares.'
         )
-    method.check_covariance(cov)
+    if cov.robust and method.covariance_refusal:
+        raise OptionError(method.covariance_refusal)
     return method

@@ -72,13 +72,11 @@ class Estimator:
     def solve(self, design: Design, cov: Covariance = CLASSICAL) -> Solution:
         raise NotImplementedError
 
-    def check_covariance(self, cov: Covariance) -> None:
-        """Refuse a `cov=` that `solve` cannot honour."""
-        if cov.robust:
-            raise OptionError(
-                advice("{} cannot be combined with {}. ", hint("method"), hint("cov"))
-                + "Only least squares has sandwich standard errors, so leave out one or the other."
-            )
+    @property
+    def covariance_refusal(self) -> str:
+        """Why `solve` cannot honour a robust `cov=`; empty if it can."""
+        why = "Only least squares has sandwich standard errors: to use {}, leave out {}."
+        return advice(why, hint("cov"), hint("method"))
 
     def errors(self, solution: Solution, largest: Solution, block: Block) -> np.ndarray:
         """Return the root of each row's loss. Degrees are compared on the `largest` one's terms."""

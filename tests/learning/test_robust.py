@@ -61,6 +61,7 @@ def test_most_rows_exactly_on_a_line():
     fit = ps.fit("y ~ x", {"x": x, "y": 1 + 2 * x + 20 * (x == 3) - 9 * (x == 8)}, method=HUBER)
     assert_allclose(fit.params, [1, 2], rtol=1e-11)
     assert fit.sigma == 0
+    assert "off the curve were ignored" in str(fit.summary())
     with pytest.raises(ps.ModelError, match="scatter"):
         fit.coefficients()
 
@@ -69,6 +70,14 @@ def test_most_rows_exactly_on_a_line():
 def test_too_few_rows_to_measure_the_scatter(small, rows, degree):
     with pytest.raises(ps.DataError, match=f"at least {2 * degree + 3} rows"):
         ps.fit("y ~ x", small[:rows], degree=degree, method=HUBER)
+
+
+def test_advice_to_use_cov_says_that_it_needs_least_squares():
+    for method in (HUBER, None):
+        summary = ps.fit("volume ~ year", table("nile"), degree=2, method=method).summary()
+        words = " ".join(str(summary).split())
+        assert "ps.HAC" in words
+        assert ("leave out method=" in words) == bool(method)
 
 
 def test_degrees_with_too_few_rows_are_skipped():

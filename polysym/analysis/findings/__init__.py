@@ -53,7 +53,10 @@ def findings(fitted: Fitted) -> list[Finding]:
         names = index if len(examined) == block.size else None
         unusual = with_masked(unusual, masked, examined, names)
     usual = block.take(examined[~np.isin(examined, unusual.set_aside)])
-    patterns = pattern_findings(solution, usual)
+    patterns, caveat = pattern_findings(solution, usual), fitted.estimator.covariance_refusal
+    for k, finding in enumerate(patterns):
+        if caveat and finding.kind in ("autocorrelation", "variance"):  # whose cures name cov=
+            patterns[k] = replace(finding, cure=finding.cure + " " + caveat)
     # A missed curve or a growing scatter makes rows look unusual that are not.
     explained = any(finding.kind in ("shape", "variance") for finding in patterns)
     rows = unusual.gross if explained else unusual.findings
@@ -87,10 +90,11 @@ def no_scatter(solution: Solution) -> Finding | None:
             "Lower the degree, or add rows.",
         )
     if solution.is_perfect:
-        which = "every residual is" if solution.squares else "most residuals are"
+        most = "Any rows off the curve were ignored: most residuals are"
+        which = "The fit is perfect: every residual is" if solution.squares else most
         return Finding(
             "perfect",
-            f"The fit is perfect: {which} zero to within rounding, so standard errors, "
+            f"{which} zero to within rounding, so standard errors, "
             "tests, intervals and AIC are undefined.",
             "If these are measurements, check that the response was not computed from the "
             "predictors.",

@@ -35,8 +35,9 @@ class LeastSquares(Estimator):
     def describe(self) -> str:
         return ""
 
-    def check_covariance(self, cov: Covariance) -> None:
-        """Every covariance suits least squares."""
+    @property
+    def covariance_refusal(self) -> str:
+        return ""
 
     def solve(self, design: Design, cov: Covariance = CLASSICAL) -> Solution:
         return with_covariance(least_squares(design), design.rows, cov)

@@ -72,9 +72,9 @@ class Penalty(Estimator):
             chosen += " at one end of the alphas given"
         return f"{self.long_title} on the standardised terms, with {size}{chosen}."
 
-    def check_covariance(self, cov: Covariance) -> None:
-        if self.alpha != 0:
-            super().check_covariance(cov)
+    @property
+    def covariance_refusal(self) -> str:
+        return "" if self.alpha == 0 else super().covariance_refusal
 
     def solve(self, design: Design, cov: Covariance = CLASSICAL) -> Solution:
         """Fit at `alpha`, or at the one with the least cross-validated error."""
