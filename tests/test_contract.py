@@ -4,6 +4,8 @@ A new kind joins by a line in KINDS, and a new call by a function under `@covers
 `python tests/test_contract.py` prints which kind answers which call.
 """
 
+import contextlib
+import inspect
 import io
 import json
 import pickle
@@ -533,6 +535,27 @@ def test_call(case, call):
         if member.startswith("Fit.") and member not in ("Fit.intervals", "Fit.test"):
             with pytest.raises(ps.ModelError):
                 getattr(case.fit, member.removeprefix("Fit."))()
+
+
+def test_a_loaded_model_answers_or_asks_for_its_rows(case):
+    case.fit.save("model.json")
+    loaded = ps.load("model.json")
+    for name in (name for name in dir(loaded) if not name.startswith(("_", "plot"))):
+        member = getattr(ps.Fit, name)
+        if callable(member) and any(
+            each.default is each.empty and each.kind is each.POSITIONAL_OR_KEYWORD
+            for each in list(inspect.signature(member).parameters.values())[1:]
+        ):
+            continue  # it needs an argument, and `same_model` gives it one
+        with contextlib.suppress(ps.ModelError):
+            found, live = (getattr(fit, name) for fit in (loaded, case.fit))
+            if callable(member):
+                arguments = ["x"] if name == "curve" else []
+                found, live = found(*arguments), live(*arguments)
+            if isinstance(live, float):
+                assert found == pytest.approx(live, rel=1e-9, abs=0), name
+            elif name != "summary":  # whose findings need the rows
+                assert str(found) == str(live), name
 
 
 @pytest.mark.parametrize("kind", [ps.Fit, ps.Curve, ps.Surface, ps.Equation])
