@@ -36,7 +36,10 @@ def predictor(spec: Spec, name: object) -> Input:
 
 
 def held_values(solution: Solution, free: Sequence[str], at: Mapping[str, Any] | None) -> Held:
-    """Encode each predictor that is not `free`: as in `at`, or at its mean or reference level."""
+    """Encode each predictor that is not `free`: as in `at`, or at its mean or reference level.
+
+    The reference level of a 0/1 variable is 0.
+    """
     spec = solution.spec
     if at is not None and not isinstance(at, Mapping | pd.Series):
         raise OptionError(
@@ -69,11 +72,14 @@ def balanced(
     for mixture in support.mixtures:
         moving = [name for name in mixture.components if name in free]
         others = [name for name in mixture.components if name not in (*free, *pinned)]
-        if len(others) in (0, len(mixture.components)):
+        dummies = set(mixture.components) <= set(survey.indicators)  # one for each group
+        if not others or (len(others) == len(mixture.components) and not dummies):
             continue
         lows = np.array([survey.ranges[name][0] for name in others])
         shares = (np.array([held[name] for name in others]) - lows).clip(0)
-        shares = shares if shares.any() else np.array([survey.means[n] for n in others]) - lows
+        if not shares.any():
+            usual = np.array([survey.means[name] for name in others]) - lows
+            shares = np.eye(len(others))[0] if dummies else usual
         fixed = sum(held[name] for name in mixture.components if name not in moving + others)
         spare = float(mixture.total - fixed - lows.sum())
         start: Expression = Number(spare)
@@ -154,6 +160,34 @@ def level_values(spec: Spec, column: Input) -> dict[Any, float] | None:
     return None if factor is None else {level: float(level) for level in factor.levels}
 
 
+def group_values(solution: Solution, column: Input) -> dict[Any, float] | None:
+    """Return `level_values`, and take a 0/1 variable for a pair of groups."""
+    pair = {0: 0.0, 1: 1.0} if column.name in solution.survey.indicators else None
+    return level_values(solution.spec, column) or pair
+
+
+def by_values(solution: Solution, by: Any) -> dict[str, list[Any]]:
+    """Read `by=`: a name, several, or a dict of the values to take. Return the values by name."""
+    spec = solution.spec
+    if by is None:
+        return {}
+    if not isinstance(by, Mapping):
+        names = by if isinstance(by, list | tuple) else [by]
+        by = {predictor(spec, name).name: None for name in names}
+    choices = {}
+    for name, values in by.items():
+        levels = group_values(solution, predictor(spec, name))
+        if values is None and levels is not None:
+            values = levels
+        if not pd.api.types.is_list_like(values) or not (values := list(values)):
+            raise OptionError(
+                f"by= needs a category, or a list of values for {name!r}, "
+                f"as in by={{{name!r}: [1, 2, 3]}}."
+            )
+        choices[name] = values
+    return choices
+
+
 def _factor(spec: Spec, column: Input) -> Factor | None:
     return next((f for f in spec.factors if f.expression == Variable(column.name)), None)
 
@@ -178,7 +212,7 @@ def stand_ins(solution: Solution) -> dict[str, Any]:
 
 
 def _default(solution: Solution, column: Input) -> float:
-    levels, factor = level_values(solution.spec, column), _factor(solution.spec, column)
+    levels, factor = group_values(solution, column), _factor(solution.spec, column)
     if levels is None:
         return solution.survey.means[column.name]
     return 0 if factor is None else levels[factor.levels[factor.reference]]

@@ -192,6 +192,7 @@ def _design(
         coded.empty_cells,
     )
     numbers = profile.numbers
+    pairs = [c for c in inputs if c.name in profile.binary and not (c.clock or c.levels)]
     survey = Survey(
         nobs,
         found.incomplete,
@@ -202,6 +203,7 @@ def _design(
         numbers[keys.response][:2] if response else (0.0, 0.0),
         profile.log_weight_sum,
         len(codes[CLUSTERS]) if CLUSTERS in codes else None,
+        tuple([c.name for c in pairs if numbers[c.name][0] < numbers[c.name][1]]),
     )
     encoder = Encoder(list(plan.roles), keys, codes, [0, *accumulate(found.sizes)])
     blocks, positions = parts.map(encoder.encode), positions_of(parts)

@@ -169,6 +169,7 @@ class Survey:
     response_range: tuple[float, float]
     log_weight_sum: float = 0.0
     clusters: int | None = None
+    indicators: tuple[str, ...] = ()  # the numeric inputs that are 0 in some rows and 1 in the rest
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,8 @@ def _from_1(record: Record) -> Record:
     match record["record"]:
         case "Input":
             return record | {"unit": None}
+        case "Survey":
+            return record | {"indicators": []}
         case "Clock":
             return record | {"shifting": False}
         case "Digest":  # of where the data are, it kept only the largest leverage

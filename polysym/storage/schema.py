@@ -50,7 +50,8 @@ RECORDS: dict[str, tuple[type, str]] = {
     # The data
     "Survey": (
         Survey,
-        "nobs missing zero_weight ranges means atom_ranges response_range log_weight_sum clusters",
+        "nobs missing zero_weight ranges means atom_ranges response_range log_weight_sum clusters "
+        "indicators",
     ),
     "Digest": (Digest, "region smearing errors equation"),
     "Region": (Region, "groups mixtures reach whitener"),

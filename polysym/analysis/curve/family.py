@@ -17,9 +17,11 @@ from polysym.analysis.holding import (
     Held,
     Settings,
     balanced,
+    by_values,
     empty_cell_error,
     given_names,
     grid_block,
+    group_values,
     held_values,
     level_values,
     predictor,
@@ -28,7 +30,7 @@ from polysym.analysis.support import Support
 from polysym.design.encoding import level_codes
 from polysym.design.replay import from_numbers
 from polysym.errors import LimitError, ModelError, OptionError, listing
-from polysym.formula.spec import Clock, Input, Spec
+from polysym.formula.spec import Clock, Input
 from polysym.inference.solution import Solution
 from polysym.io.columns import as_level
 
@@ -125,11 +127,11 @@ class Family:
 
 def cut(support: Support, variable: str | None, at: Mapping[str, Any] | None, by: Any) -> Family:
     solution, spec = support.solution, support.solution.spec
-    choices = _choices(spec, by)
+    choices = by_values(solution, by)
     given = given_names(at).union(choices)
     if not given_names(at).isdisjoint(choices):
         raise OptionError("A predictor is in both at= and by=. Keep it in one of them.")
-    variable = _variable(spec, variable, given)
+    variable = _variable(solution, variable, given)
     if variable in choices:
         raise OptionError(f"{variable!r} varies along the curve, so it cannot be in by=.")
     if (count := math.prod(map(len, choices.values()))) > MOST_CURVES:
@@ -148,7 +150,12 @@ def cut(support: Support, variable: str | None, at: Mapping[str, Any] | None, by
         sections[group] = Section(support, variable, held)
     if unknown and not sections:
         raise unknown
-    subset = tuple(name for name in choices if level_values(spec, predictor(spec, name)))
+    subset = tuple(
+        name
+        for name in choices
+        if (levels := group_values(solution, predictor(spec, name)))
+        and {section.held[name] for section in sections.values()} <= set(levels.values())
+    )
     return Family(sections, tuple(choices), given, subset)
 
 
@@ -165,10 +172,12 @@ def checked_order(order: Any, least: int) -> int:
     return int(order)
 
 
-def _variable(spec: Spec, variable: str | None, given: frozenset[str]) -> str:
+def _variable(solution: Solution, variable: str | None, given: frozenset[str]) -> str:
+    spec = solution.spec
     numeric = [column.name for column in spec.predictors if level_values(spec, column) is None]
     if variable is None:
         free = [name for name in numeric if name not in given]
+        free = [name for name in free if name not in solution.survey.indicators] or free
         if len(free) == 1:
             return free[0]
         if not numeric:
@@ -180,27 +189,6 @@ def _variable(spec: Spec, variable: str | None, given: frozenset[str]) -> str:
             f"For a curve at each of its levels, pass by={variable!r}."
         )
     return variable
-
-
-def _choices(spec: Spec, by: Any) -> dict[str, list[Any]]:
-    """Return the values that each predictor in `by` takes."""
-    if by is None:
-        return {}
-    if not isinstance(by, Mapping):
-        names = by if isinstance(by, list | tuple) else [by]
-        by = {predictor(spec, name).name: None for name in names}
-    choices = {}
-    for name, values in by.items():
-        levels = level_values(spec, predictor(spec, name))
-        if values is None and levels is not None:
-            values = levels
-        if not pd.api.types.is_list_like(values) or not (values := list(values)):
-            raise OptionError(
-                f"by= needs a category, or a list of values for {name!r}, "
-                f"as in by={{{name!r}: [1, 2, 3]}}."
-            )
-        choices[name] = values
-    return choices
 
 
 def _check_defined(solution: Solution, variable: str, held: Settings) -> None:

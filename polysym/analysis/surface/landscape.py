@@ -261,7 +261,9 @@ def landscape(support: Support, names: Sequence[Any], at: Any, coding: Any) -> L
         if columns.count(column) > 1:
             raise OptionError(f"{column.name!r} is named twice. Name each variable once.")
     pinned = given_names(at)
-    columns = columns or [column for column in smooth if column.name not in pinned]
+    unpinned = [column for column in smooth if column.name not in pinned]
+    graded = [column for column in unpinned if column.name not in solution.survey.indicators]
+    columns = columns or graded or unpinned
     for mixture in support.mixtures:  # one component cannot change unless others do
         if any(column.name in mixture.components for column in columns):
             others = [predictor(spec, name) for name in mixture.components if name not in pinned]

@@ -51,6 +51,7 @@ class Profile(NamedTuple):
     log_weight_sum: float
     sample: Mapping[Any, TypedColumn]
     positions: np.ndarray  # of the sample among the rows
+    binary: frozenset[Any]  # the columns that hold nothing but 0 and 1
 
 
 class PassSummary(NamedTuple):
@@ -125,7 +126,16 @@ def _profile(state: TransformState, columns: Mapping[Any, TypedColumn], size: in
         float(np.log(columns[CHECKED_WEIGHTS].values).sum()) if CHECKED_WEIGHTS in columns else 0.0,
         sample,
         positions,
+        frozenset(
+            key
+            for key, (low, high, _) in numbers.items()
+            if {low, high} <= {0, 1} and _is_binary(sample[key]) and _is_binary(columns[key])
+        ),
     )
+
+
+def _is_binary(column: TypedColumn) -> bool:
+    return bool(((column.values == 0) | (column.values == 1)).all())
 
 
 def _combine_profiles(left: Profile, right: Profile) -> Profile:
@@ -154,6 +164,7 @@ def _combine_profiles(left: Profile, right: Profile) -> Profile:
         left.log_weight_sum + right.log_weight_sum,
         sample,
         positions,
+        left.binary & right.binary,
     )
 
 
