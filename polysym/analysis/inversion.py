@@ -107,10 +107,11 @@ def _candidates(step: Expression, function: sympy.Expr) -> Iterator[Expression]:
     if step == Call("absolute", (VALUE,)):
         solutions = [_T, -_T]
     elif (power := _power(step)) is None:
-        unknown = sympy.Dummy()  # SymPy cannot solve 10**u for a real one
-        solutions = sympy.solve(
-            function.xreplace({_U: unknown}) - _T, unknown, check=False, simplify=False
+        # SymPy solves exp(u*log(10)), but not 10**u.
+        function = function.replace(
+            lambda p: p.is_Pow and p.exp.has(_U), lambda p: sympy.exp(p.exp * sympy.log(p.base))
         )
+        solutions = sympy.solve(function - _T, _U, check=False, simplify=False)
     else:
         exponent = 1 / sympy.Rational(power).limit_denominator(10**9)
         odd = sympy.sign(_T) * sympy.Abs(_T) ** exponent

@@ -76,10 +76,18 @@ class Curve:
         return self._each(lambda s: CurveEquation(self._fitted, s, quiet=True).expr)
 
     def equation(
-        self, digits: int | None = None, form: str = "auto", names: Mapping[str, Any] | None = None
+        self,
+        digits: int | None = None,
+        form: str = "auto",
+        names: Mapping[str, Any] | None = None,
+        *,
+        units: Mapping[str, str] | None = None,
+        centre: Any = None,
     ) -> Any:
         """Return the `Equation` with the held values put in."""
-        return self._each(lambda s: CurveEquation(self._fitted, s, 0, digits, form, names))
+        return self._each(
+            lambda s: CurveEquation(self._fitted, s, 0, digits, form, names, units, centre)
+        )
 
     def derivative(
         self,
@@ -88,10 +96,14 @@ class Curve:
         digits: int | None = None,
         form: str = "auto",
         names: Mapping[str, Any] | None = None,
+        units: Mapping[str, str] | None = None,
+        centre: Any = None,
     ) -> Any:
         """Return a derivative's `Equation`; its `.expr` is the SymPy expression."""
         order = family.checked_order(order, 1)
-        return self._each(lambda s: CurveEquation(self._fitted, s, order, digits, form, names))
+        return self._each(
+            lambda s: CurveEquation(self._fitted, s, order, digits, form, names, units, centre)
+        )
 
     def antiderivative(
         self,
@@ -100,10 +112,14 @@ class Curve:
         digits: int | None = None,
         form: str = "auto",
         names: Mapping[str, Any] | None = None,
+        units: Mapping[str, str] | None = None,
+        centre: Any = None,
     ) -> Any:
         """Return the `Equation` of the integral from `start`, by default the smallest fitted x."""
         x = self._family.first.low if start is None else self._family.one("start", start)
-        return self._each(lambda s: CurveEquation(self._fitted, s, -1, digits, form, names, x))
+        return self._each(
+            lambda s: CurveEquation(self._fitted, s, -1, digits, form, names, units, centre, x)
+        )
 
     def value(self, xs: Any, alpha: float = 0.05, *, simultaneous: bool = False) -> pd.DataFrame:
         """Return the fitted value at each x, with its confidence interval."""

@@ -15,9 +15,11 @@ from polysym.errors import ModelError
 from polysym.model.equation import Equation
 from polysym.present import curve_equation
 from polysym.present.curve_text import TRENDS, shape_sentence
+from polysym.present.equation.notation import check_names, with_units
 from polysym.present.equation.polynomial import fitted_polynomial
 from polysym.present.equation.printed import Printed, compose
 from polysym.present.names import one_line
+from polysym.present.units import known_units
 
 
 class ByGroup(dict[Any, Any]):
@@ -66,6 +68,8 @@ class CurveEquation(Equation):
         digits: int | None = None,
         form: str = "auto",
         names: Mapping[str, Any] | None = None,
+        units: Mapping[str, str] | None = None,
+        centre: Any = None,
         start: float = 0.0,
         quiet: bool = False,
     ) -> None:
@@ -89,7 +93,10 @@ class CurveEquation(Equation):
                 *(column.name for column in polynomial.spec.inputs),
             }
             names = {name: shown for name, shown in names.items() if name not in gone}
-        self._printed = compose(polynomial, digits, form, names, quiet=quiet)
+        printed = compose(polynomial, digits, form, names, centre=centre, quiet=quiet)
+        check_names(fitted.solution.spec, with_units(None, units))
+        names = with_units(self._names, units) or {}
+        self._printed = replace(printed, names=names, units=known_units(curve.spec, names))
 
     def _typeset(self, latex: bool) -> Printed:
         printed = self._printed

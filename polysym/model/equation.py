@@ -13,6 +13,7 @@ from polysym.algebra.symbolic import to_sympy
 from polysym.analysis.response_scale import Scale
 from polysym.errors import ModelError, PrecisionWarning, warn
 from polysym.present.equation.choice import Chooser
+from polysym.present.equation.folding import folded
 from polysym.present.equation.forms import arrange, standard
 from polysym.present.equation.notation import Names
 from polysym.present.equation.output import ARTICLE_WIDTH, as_latex, as_text, length_notes
@@ -165,9 +166,12 @@ class Equation(Printable):
         digits: int | None = None,
         form: str = "auto",
         names: Names | None = None,
+        centre: Any = None,
+        fold: bool = False,
     ) -> None:
         self._polynomial = polynomial
-        self._printed = compose(polynomial, digits, form, names)
+        printed = compose(polynomial, digits, form, names, centre=centre)
+        self._printed = folded(printed) if fold else printed
 
     def _scale(self, back_transform: str) -> Scale:
         return (self._polynomial.scale or super()._scale)(back_transform)

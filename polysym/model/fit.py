@@ -65,13 +65,26 @@ class Fit(Results):
         return None if self._solution.method == LeastSquares() else self._solution.method
 
     def equation(
-        self, digits: int | None = None, form: str = "auto", names: Mapping[str, Any] | None = None
+        self,
+        digits: int | None = None,
+        form: str = "auto",
+        names: Mapping[str, Any] | None = None,
+        *,
+        units: Mapping[str, str] | None = None,
+        centre: Any = None,
+        fold: bool = False,
     ) -> Equation:
-        """Return the equation, by default with the fewest digits that still give the fit."""
+        """Return the equation, by default with the fewest digits that still give the fit.
+
+        `centre` gives it in powers of `x - centre`. `fold` puts one symbol for a category's many
+        levels, and `units` adds a "where" line.
+        """
         from polysym.model.equation import Equation
+        from polysym.present.equation.notation import with_units
         from polysym.present.equation.polynomial import fitted_polynomial
 
-        return Equation(fitted_polynomial(self._fitted), digits, form, names)
+        names = with_units(names, units)
+        return Equation(fitted_polynomial(self._fitted), digits, form, names, centre, fold)
 
     def predict(
         self, new: Any = None, extrapolate: str = "warn", *, back_transform: str | None = None

@@ -148,7 +148,17 @@ def _sampled(
     survey = replace(model.survey, atom_ranges=ranges)
     scale = model.scale if spec.response == model.spec.response else None
     estimates = tuple(terms.values())
-    return FittedPolynomial(spec, survey, estimates, None, sigma, sample, predict, scale=scale)
+    return FittedPolynomial(
+        spec,
+        survey,
+        estimates,
+        None,
+        sigma,
+        sample,
+        predict,
+        scale=scale,
+        source=model.source or model.spec,
+    )
 
 
 def _derivative(section: Section, order: int, block: Block) -> np.ndarray:

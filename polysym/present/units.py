@@ -29,7 +29,8 @@ def unit_suffix(spec: Spec, name: str, names: Names | None = None) -> str:
     if own:
         return f" ({own})"
     inside = variables(spec.response) if name == spec.response_label else ()
-    return "".join(f", {shown} in {text}" for shown, text in units_of(spec, inside, names))
+    writer, units = printer(spec, "unicode", names), dict(known_units(spec, names))
+    return "".join(f", {writer.name(name)} in {units[name]}" for name in inside if name in units)
 
 
 def label_with_unit(spec: Spec, name: str, names: Names | None = None) -> str:
@@ -39,7 +40,7 @@ def label_with_unit(spec: Spec, name: str, names: Names | None = None) -> str:
     return shown + unit_suffix(spec, name, names)
 
 
-def units_of(spec: Spec, columns: tuple[str, ...], names: Names | None) -> list[tuple[str, str]]:
-    """Return the display name and the unit of each column that has one."""
-    writer = printer(spec, "unicode", names)
-    return [(writer.name(name), text) for name in columns if (text := unit(spec, name, names))]
+def known_units(spec: Spec, names: Names | None) -> tuple[tuple[str, str], ...]:
+    """Return each column of an equation that has a unit, with that unit, from left to right."""
+    columns = (*variables(spec.response), spec.response_label, *(c.name for c in spec.predictors))
+    return tuple((n, text) for n in dict.fromkeys(columns) if (text := unit(spec, n, names)))

@@ -10,9 +10,8 @@ from polysym.errors import check_alpha
 from polysym.inference.statistics import statistics
 from polysym.present import remarks
 from polysym.present.document.elements import Bullets, Code, Display, Element, Heading, Paragraph
+from polysym.present.equation.displayed import displayed
 from polysym.present.equation.notation import Names
-from polysym.present.equation.polynomial import fitted_polynomial
-from polysym.present.equation.printed import compose
 from polysym.present.tables.fits import TableOptions, one_fit, statistics_grid
 from polysym.present.tables.grid import Grid, words
 
@@ -63,7 +62,7 @@ def _names_rows(element: Element) -> bool:
 
 
 def equation(fitted: Fitted, names: Names | None = None, most: int | None = None) -> list[Element]:
-    printed = compose(fitted_polynomial(fitted), names=names, quiet=True)
+    printed = displayed(fitted, names)
     # The model's own notes give the units of dates, under the columns' own names.
     notes = [note for note in printed.notes if names or note not in fitted.solution.spec.notes]
     printed, omitted = printed.abridged(most)

@@ -11,10 +11,11 @@ from typing import Any
 from polysym.algebra.monomial import degree
 from polysym.algebra.sparse import Terms, atoms_of, without_zeros
 from polysym.analysis.fitted import Digest, Fitted
-from polysym.errors import LimitError, ModelError
+from polysym.errors import LimitError, ModelError, OptionError
 from polysym.present.equation.accuracy import Accuracy, candidate_centres, group_centres
+from polysym.present.equation.centres import WrittenCentres, written_centres
 from polysym.present.equation.expression import Line
-from polysym.present.equation.forms import Centres, GroupCentres, arrange, with_errors
+from polysym.present.equation.forms import Centring, GroupCentres, arrange, with_errors
 from polysym.present.equation.noise import without_noise
 from polysym.present.equation.polynomial import FittedPolynomial, fitted_polynomial
 from polysym.present.numbers import FULL_DIGITS
@@ -22,9 +23,9 @@ from polysym.present.numbers import FULL_DIGITS
 MOST_READABLE = 12  # digits
 _CODE_AIM, _CODE_BOUND = 1e-14, 1e-10  # errors of exported code, relative to the largest value
 _FORMS_SAVED = ("auto", "standard", "centred", "ascending", "horner", "vertex", "errors", "code")
+_CENTRED = {"auto": "centred"} | {f: f for f in ("centred", "ascending", "horner", "groups")}
 _MOST_ROOTS_SAVED, _MOST_GROUPS_SAVED = 12, 20  # past these, saving would wait for the search
 
-Centring = Centres | GroupCentres
 LineMaker = Callable[[], tuple[Line, ...]]
 
 
@@ -69,6 +70,11 @@ class Chooser:
     def _by_group(self) -> GroupCentres | None:
         return group_centres(self.polynomial, self.terms)
 
+    @cached_property
+    def _written(self) -> WrittenCentres | None:
+        spec = self.polynomial.spec
+        return written_centres(self.polynomial.source or spec, spec)
+
     @property
     def _centrings(self) -> list[Centring]:
         return [*candidate_centres(self.polynomial, self.terms), *filter(None, [self._by_group])]
@@ -90,6 +96,13 @@ class Chooser:
             self._choices[form] = self._code() if form == "code" else self._search(form)
         return self._choices[form]
 
+    def about(self, form: str, centres: dict[int, float]) -> Choice:
+        """Settle a form on the user's centres. The other variables keep those of the formula."""
+        if form not in _CENTRED:
+            raise OptionError(f"form={form!r} has no centre to choose. Leave out one of the two.")
+        every = {**(self._written.usual if self._written else {}), **centres}
+        return self._measure(_CENTRED[form], {atom: c for atom, c in every.items() if c})
+
     def to_save(self) -> dict[str, Any]:
         """Return, as JSON-able data, what a model needs to print the same without its rows."""
         forms = list(_FORMS_SAVED)
@@ -108,6 +121,18 @@ class Chooser:
         return saved
 
     def _search(self, form: str) -> Choice:
+        """Keep the centres of the formula, unless they cost readable digits that others save."""
+        if not (written := self._written if form in _CENTRED else None):
+            return self._best(form)
+        with suppress(LimitError):
+            kept = self._measure(_CENTRED[form], written)
+            if kept.reproduces and kept.digits <= MOST_READABLE:
+                return kept
+            other = self._best(form)
+            return other if _cost(other, 2) < _cost(kept) else kept
+        return self._best(form)
+
+    def _best(self, form: str) -> Choice:
         if form == "centred":
             return self._centred(form)
         if form in ("standard", "vertex", "factored", "errors"):
@@ -151,7 +176,10 @@ class Chooser:
 
     def _restored(self, saved: dict[str, Any]) -> Choice:
         error = math.inf if saved["error"] is None else saved["error"]
-        centres: Any = self._by_group if saved["centres"] == "groups" else dict(saved["centres"])
+        named = isinstance(centres := saved["centres"], str)
+        centres = (
+            (self._by_group if centres == "groups" else self._written) if named else dict(centres)
+        )
         return Choice(saved["form"], centres, saved["digits"], error, saved["tolerance"])
 
     @property
@@ -177,10 +205,11 @@ def _cost(choice: Choice, handicap: int = 0) -> tuple[bool, float]:
 
 
 def _saved(choice: Choice) -> dict[str, Any]:
-    centres = choice.centres
+    centres: Any = choice.centres
+    named = {GroupCentres: "groups", WrittenCentres: "written"}.get(type(centres))
     return {
         "form": choice.form,
-        "centres": "groups" if isinstance(centres, GroupCentres) else [*map(list, centres.items())],
+        "centres": named or [*map(list, centres.items())],
         "digits": choice.digits,
         "error": choice.error if math.isfinite(choice.error) else None,
         "tolerance": choice.tolerance,

@@ -47,6 +47,24 @@ class Parameter(sympy.Symbol):
     """A numbered coefficient, such as `beta_1`."""
 
 
+class Effect(Expr):
+    """A symbol for a value that each level has of its own: a letter, a number and the columns."""
+
+    is_commutative = True
+
+    @property
+    def word(self) -> str:
+        return self.args[0].name
+
+    def subscript(self, columns: Iterable[str], comma: str) -> str:
+        """Write the subscript. Once the letters run out, numbers tell them apart."""
+        return comma.join([*columns, *([str(self.args[1] + 1)] if self.args[1] else [])])
+
+    @property
+    def name(self) -> str:
+        return f"{self.word}_{self.subscript((column.name for column in self.args[2:]), '_')}"
+
+
 class Operand(Expr):
     """An expression, and the precedence at or below which it takes brackets."""
 
@@ -78,6 +96,11 @@ def term(value: Fraction | int, *factors: Expr, std_error: float | None = None) 
     size = sympy.Rational(abs(value.numerator), value.denominator)
     coefficient = Coefficient(size, *([] if std_error is None else [sympy.Float(std_error)]))
     return product(*[S.NegativeOne] * (value < 0), coefficient, *factors)
+
+
+def effect(word: str, columns: Iterable[str], number: int = 0) -> Effect:
+    """Return a symbol such as α_country, to stand in a term as `Coefficient(symbol)`."""
+    return Effect(Str(word), Integer(number), *map(sympy.Symbol, columns))
 
 
 def total(terms: Iterable[Expr]) -> Expr:

@@ -3,11 +3,12 @@
 import math
 import re
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import partial
 from itertools import pairwise, product
+from typing import Any
 
 from sympy import Add, Expr, Mul
 
@@ -25,12 +26,11 @@ from polysym.algebra.sparse import (
 from polysym.errors import LimitError, ModelError
 from polysym.formula.spec import Spec
 from polysym.present.equation import expression
+from polysym.present.equation.centres import Centres, WrittenCentres, is_typed
 from polysym.present.equation.columns import column_factors
 from polysym.present.equation.expression import Line, as_written, at_level, power, term, total
 from polysym.present.equation.notation import Names
 from polysym.present.equation.polynomial import FittedPolynomial
-
-Centres = Mapping[int, float]
 
 BY_GROUP = ("groups", "vertex", "factored")  # forms that give each group its own equation
 MOST_GROUPS = 1000
@@ -44,14 +44,19 @@ class GroupCentres:
     each: tuple[Centres, ...]
 
 
-def arrange(
-    spec: Spec, terms: Terms, form: str, centres: Centres | GroupCentres
-) -> tuple[Line, ...]:
+Centring = Centres | GroupCentres | WrittenCentres
+
+
+def arrange(spec: Spec, terms: Terms, form: str, centres: Centring) -> tuple[Line, ...]:
     """Lay out a polynomial, in powers of `atom - centre` for the atoms that have a centre."""
     layout = _LAYOUTS[form]
     apart = centres if isinstance(centres, GroupCentres) else None
-    shared = {} if isinstance(centres, GroupCentres) else centres
-    if shared:
+    shared: Any = {} if apart else centres
+    if isinstance(shared, WrittenCentres) and form == "horner":  # nested powers share a centre
+        shared = shared.usual
+    if isinstance(shared, WrittenCentres):
+        terms = shared.rewrite(terms)
+    elif shared:
         terms = recentre(terms, shared)
     if form not in BY_GROUP:
         if apart:
@@ -137,10 +142,18 @@ def with_betas(polynomial: FittedPolynomial, names: Names) -> tuple[Line, ...]:
     return (Line(total(terms)),)
 
 
-def _factors(spec: Spec, key: Key, centres: Centres) -> list[Expr]:
+def _factors(spec: Spec, key: Key, centres: Centres | WrittenCentres) -> list[Expr]:
     monomial, indicators = key
-    powers = [power(expression.centred(spec.atoms[a], centres.get(a, 0)), p) for a, p in monomial]
+    own = centres.of(monomial) if isinstance(centres, WrittenCentres) else centres
+    powers = [power(_centred(spec, atom, own.get(atom, 0.0)), p) for atom, p in monomial]
     return powers + [at_level(spec.factors[factor], level) for factor, level in indicators]
+
+
+def _centred(spec: Spec, atom: int, centre: float | Fraction) -> Expr:
+    """A centre is printed in full, but a mean from `center(x)` is rounded as a coefficient is."""
+    if isinstance(centre, Fraction) and not is_typed(centre):
+        return _less(spec, atom, centre)
+    return expression.centred(spec.atoms[atom], float(centre))
 
 
 def standard(spec: Spec, terms: Terms, centres: Centres, order: Callable = standard_order) -> Expr:

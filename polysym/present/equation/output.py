@@ -34,6 +34,8 @@ def as_text(printed: Printed, style: Style = "text") -> str:
         if line.group:
             row += before + between.join(printer.condition(*level) for level in line.group)
         rows += [row, beneath] if beneath else [row]
+    if printed.units:
+        rows.append(f"{comment} {' '.join(printed.where(style))}".lstrip())
     return "\n".join(rows)
 
 
@@ -54,12 +56,20 @@ def as_latex(
     equals = " = " if left else ""
     sides = [printer.pieces(line.right) + _label(printer, line) for line in printed.lines]
     whole = [left + equals + _joined(side) for side in sides]
+    where = [Piece(r"\ ", phrase, True) for phrase in printed.where("latex", dialect)]
     if dialect == "mathtext":
-        return r";\quad ".join(whole)
+        return r";\quad ".join(whole) + "," * bool(where) + _joined(where)
     room = _SAFETY * width if width else float("inf")
     if len(sides) == 1 and not environment and measure(left + equals) + _width(sides[0]) <= room:
-        return whole[0]
-    rows = "\\\\\n".join(_table(left, sides, room))
+        if not where:
+            return whole[0]
+        table = [f"&{whole[0]}"]
+    else:
+        table = _table(left, sides, room)
+    if where:  # it starts where the rows line up
+        margin = 0 if table[0].startswith("&") else measure(left)
+        table += _rows("&", [where[0]._replace(join=""), *where[1:]], room - margin, 0)
+    rows = "\\\\\n".join(table)
     if environment:
         return f"{{\\allowdisplaybreaks\n\\begin{{align*}}\n{rows}\n\\end{{align*}}}}"
     return f"\\begin{{aligned}}\n{rows}\n\\end{{aligned}}"

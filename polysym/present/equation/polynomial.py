@@ -31,6 +31,7 @@ class FittedPolynomial:
     # If groups lie far apart: their factor and, by level and atom, a middle value and a width.
     group_ranges: tuple[int, list[dict[int, tuple[float, float]]]] | None = None
     scale: Callable[[str], Scale] | None = None  # `Fitted.scale`, if this gives the response
+    source: Spec | None = None  # for a curve, the formula that it came from
 
     def plain_terms(self) -> Terms:
         """Multiply the columns out into powers and 0/1 indicators, whatever the contrasts."""

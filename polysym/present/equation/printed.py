@@ -1,6 +1,7 @@
 """An equation, settled and ready to be written in any style."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -10,16 +11,18 @@ from sympy import Add
 from polysym.algebra.expression import Spline, variables
 from polysym.algebra.sparse import Terms, atoms_of
 from polysym.design.encoding import describe_clock
-from polysym.errors import PrecisionWarning, check_choice, listing, warn
+from polysym.errors import PrecisionWarning, check_choice, in_python, listing, warn
 from polysym.formula.spec import Spec
+from polysym.present.equation.centres import WrittenCentres, given_centres
 from polysym.present.equation.choice import MOST_READABLE, Choice, Chooser, LineMaker
 from polysym.present.equation.expression import Line, total
 from polysym.present.equation.forms import BY_GROUP, with_betas
-from polysym.present.equation.notation import Names, check_names
+from polysym.present.equation.notation import Names, check_names, with_units
 from polysym.present.equation.polynomial import FittedPolynomial
 from polysym.present.equation.printers import EquationPrinter, printer
-from polysym.present.names import Dialect
+from polysym.present.names import Dialect, math_text
 from polysym.present.numbers import Style, checked_digits, format_number
+from polysym.present.units import known_units
 
 FORMS = (
     *("auto", "standard", "ascending", "centred", "horner", "vertex", "factored"),
@@ -37,9 +40,29 @@ class Printed:
     form: str
     digits: int | None  # None for exact numbers
     notes: tuple[str, ...] = ()
+    units: tuple[tuple[str, str], ...] = ()  # of the columns that have one
 
     def printer(self, style: Style, dialect: Dialect = "portable") -> EquationPrinter:
         return printer(self.spec, style, self.names, dialect, self.digits)
+
+    def where(self, style: Style = "unicode", dialect: Dialect = "portable") -> list[str]:
+        """Give the units in phrases, between which a line may break."""
+        writer, phrases = self.printer(style, dialect), list[str]()
+        words = partial(math_text, dialect=dialect) if style == "latex" else str
+        for place, (name, unit) in enumerate(self.units, 1):
+            lead = "where " if place == 1 else "and " * (place == len(self.units))
+            tail = f" {'is ' * (place == 1)}in {unit}{',' * (place < len(self.units) - 1)}"
+            shown = writer.response() if self._is_whole_response(name) else writer.name(name)
+            phrases.append((lead and words(lead)) + shown + words(tail))
+        return phrases
+
+    def _is_whole_response(self, name: str) -> bool:
+        return name == self.spec.response_label and name not in variables(self.spec.response)
+
+    def units_as_note(self) -> "Printed":
+        """Move the "where" line out of the mathematics, for a document to set as text."""
+        line = [f"{' '.join(self.where())}."] * bool(self.units)
+        return replace(self, notes=(*line, *self.notes), units=())
 
     def abridged(self, most: int | None) -> tuple["Printed", int]:
         """Past `most` terms keep the first few and the last, and count those left out."""
@@ -62,26 +85,30 @@ def compose(
     form: str = "auto",
     names: Names | None = None,
     *,
+    centre: Any = None,
     quiet: bool = False,
 ) -> Printed:
     """Settle an equation. If it is not the fit, a note says so and, unless `quiet`, a warning."""
     digits, form = checked_options(polynomial.spec, digits, form, names, FORMS)
-    chooser, names = Chooser(polynomial), dict(names or {})
+    chooser, names = Chooser(polynomial), with_units(names, None) or {}
+    spec, units = polynomial.spec, known_units(polynomial.spec, names)
+    chosen = None if centre is None else chooser.about(form, given_centres(spec, centre))
     notes = _legend(polynomial.spec, chooser.terms, names, indicators=form not in BY_GROUP)
     if form == "symbolic":
         layout: LineMaker = partial(with_betas, polynomial, names)
-        return Printed(polynomial.spec, names, chooser.terms, layout(), layout, form, None, notes)
-    choice = chooser.choose(form)
+        return Printed(spec, names, chooser.terms, layout(), layout, form, None, notes, units)
+    choice = chosen or chooser.choose(form)
     shape = choice.form, choice.centres
     lines, layout = chooser.lines(*shape), chooser.layout(*shape)
-    if fault := _fault(chooser, form, choice, digits):
+    if fault := _fault(chooser, "chosen" if chosen else form, choice, digits):
         notes = (fault, *notes)
         if not quiet:
             warn(fault, PrecisionWarning)
-    if form != "centred" and (choice.centres or (form, choice.form) == ("auto", "factored")):
+    asked = chosen or form == "centred" or isinstance(choice.centres, WrittenCentres)
+    if not asked and (choice.centres or (form, choice.form) == ("auto", "factored")):
         notes = (_why_not_standard(chooser, choice), *notes)
     shown = digits or int(choice.digits)
-    return Printed(polynomial.spec, names, chooser.terms, lines, layout, choice.form, shown, notes)
+    return Printed(spec, names, chooser.terms, lines, layout, choice.form, shown, notes, units)
 
 
 def checked_options(
@@ -106,11 +133,16 @@ def _fault(chooser: Chooser, form: str, choice: Choice, digits: int | None) -> s
         if choice.reproduces:
             cure = f"Use digits={choice.digits}, or leave digits out."
         elif form != "auto" and chooser.choose("auto").reproduces:
-            cure = 'No number of digits is enough in this form: use form="auto".'
+            change = "leave centre= out" if form == "chosen" else 'use form="auto"'
+            cure = f"No number of digits is enough in this form: {change}."
         else:
-            cure = "No printed form can carry this fit: use predict(), or lower the degree."
+            cure = (
+                "No printed form can carry this fit"
+                + in_python(": use predict(), or lower the degree")
+                + "."
+            )
         shown = digits or choice.digits
-        return f"At {shown} digits the equation is {_distance(chooser, error)}. {cure}"
+        return f"At {shown} digits the equation is {_distance(chooser, error)}. " + cure
     fragile = form == "standard" and digits is None and choice.digits > MOST_READABLE
     if fragile and chooser.choose("auto").form != "standard":
         distance = _distance(chooser, chooser.accuracy.error(lines, MOST_READABLE))
@@ -140,10 +172,8 @@ def _why_not_standard(chooser: Chooser, choice: Choice) -> str:
 
 def _legend(spec: Spec, terms: Terms, names: Names, indicators: bool) -> tuple[str, ...]:
     """Explain what the equation cannot show: indicators, splines and the units of dates."""
-    pretty, notes = printer(spec, "unicode", names), []
-    if indicators and (levels := [level for _, levels in terms for level in levels]):
-        condition = pretty.condition(*min(levels))
-        notes.append(f"[{condition}] is 1 where {condition}, and 0 elsewhere.")
+    pretty = printer(spec, "unicode", names)
+    notes = indicator_note(pretty, (level for _, levels in terms for level in levels)) * indicators
     if indicators and spec.empty_cells:
         cells = [" with ".join(pretty.condition(*pair) for pair in c) for c in spec.empty_cells]
         more = f"; and {len(cells) - 3:,} more" if len(cells) > 3 else ""
@@ -154,6 +184,12 @@ def _legend(spec: Spec, terms: Terms, names: Names, indicators: bool) -> tuple[s
     if splines := sorted({atom.function for atom in atoms if isinstance(atom, Spline)}):
         notes.append(f"The functions named {listing(splines)} are the columns of a spline basis.")
     return (*notes, *clock_notes(spec, terms, names))
+
+
+def indicator_note(pretty: EquationPrinter, levels: Iterable[tuple[int, int]]) -> list[str]:
+    """Explain indicators by the first of them, if there is one."""
+    first = [pretty.condition(*level) for level in sorted(levels)[:1]]
+    return [f"[{condition}] is 1 where {condition}, and 0 elsewhere." for condition in first]
 
 
 def clock_notes(spec: Spec, terms: Terms, names: Names) -> list[str]:

@@ -21,7 +21,7 @@ from polysym.algebra.expression import Variable
 from polysym.formula.evaluate import LOGICAL
 from polysym.formula.spec import Spec
 from polysym.present.equation import expression
-from polysym.present.equation.expression import Coefficient, Iverson, Operand, as_written
+from polysym.present.equation.expression import Coefficient, Effect, Iverson, Operand, as_written
 from polysym.present.equation.notation import LATEX_SYMBOL, Names, given_latex, quoted
 from polysym.present.names import Dialect, math_name, math_text, one_line
 from polysym.present.numbers import (
@@ -193,7 +193,7 @@ class EquationPrinter(OrderedPrinter):
         return _TERM + text
 
     def size(self, coefficient: Coefficient) -> str:
-        if coefficient.args[0].is_Symbol:
+        if not coefficient.args[0].is_Rational:
             return self._print(coefficient.args[0])
         value = coefficient.value
         if self.digits is None and value != round_significant(value, FULL_DIGITS):
@@ -248,7 +248,13 @@ class TextPrinter(EquationPrinter, StrPrinter):
         return {"abs" if call.name == "absolute" else call.name for call in calls} - {"mod"}
 
     def _print_Symbol(self, expr: Expr) -> str:
-        shown = self.shown(expr.name)
+        return self._identifier(self.shown(expr.name))
+
+    def _print_Effect(self, expr: Effect) -> str:
+        columns = (self.shown(column.name) for column in expr.args[2:])
+        return self._identifier(f"{expr.word}_{expr.subscript(columns, '_')}")
+
+    def _identifier(self, shown: str) -> str:
         plain = shown.isidentifier() and unicodedata.is_normalized("NFKC", shown)
         taken = keyword.iskeyword(shown) or shown in self._functions
         return shown if plain and not taken else f"Q({quoted(shown)})"
@@ -291,6 +297,11 @@ class UnicodePrinter(EquationPrinter, StrPrinter):
     def _print_Parameter(self, expr: Expr) -> str:
         word, index = expr.name.split("_")
         return expression.LETTERS[word] + subscript(int(index))
+
+    def _print_Effect(self, expr: Effect) -> str:
+        below = expr.subscript(map(self._print, expr.args[2:]), ",")
+        letter = expression.LETTERS.get(expr.word, expr.word)
+        return f"{letter}_{below}" if below.isidentifier() else f"{letter}_({below})"
 
 
 class MathPrinter(EquationPrinter, LatexPrinter):
@@ -341,6 +352,10 @@ class MathPrinter(EquationPrinter, LatexPrinter):
 
     def _print_Parameter(self, expr: Expr) -> str:
         return LatexPrinter._print_Symbol(self, expr)
+
+    def _print_Effect(self, expr: Effect) -> str:
+        letter = "\\" * (expr.word in expression.LETTERS) + expr.word
+        return f"{letter}_{{{expr.subscript(map(self._print, expr.args[2:]), ',')}}}"
 
 
 def _builtin(expr: Expr) -> str:

@@ -28,7 +28,7 @@ def evaluator(spec: Spec, number: Conversion = as_float) -> Callable[[sympy.Expr
 
     def evaluated(expr: sympy.Expr) -> sympy.Expr:
         if isinstance(expr, Coefficient):
-            return sympy.Symbol(str(expr.args[0])) if expr.free_symbols else number(expr.value)
+            return sympy.Symbol(expr.args[0].name) if expr.free_symbols else number(expr.value)
         if expr in variables or not expr.args:
             return variables.get(expr, expr)
         return expr.func(*map(evaluated, expr.args))
