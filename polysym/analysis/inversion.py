@@ -107,10 +107,6 @@ def _candidates(step: Expression, function: sympy.Expr) -> Iterator[Expression]:
     if step == Call("absolute", (VALUE,)):
         solutions = [_T, -_T]
     elif (power := _power(step)) is None:
-        # SymPy solves exp(u*log(10)), but not 10**u.
-        function = function.replace(
-            lambda p: p.is_Pow and p.exp.has(_U), lambda p: sympy.exp(p.exp * sympy.log(p.base))
-        )
         solutions = sympy.solve(function - _T, _U, check=False, simplify=False)
     else:
         exponent = 1 / sympy.Rational(power).limit_denominator(10**9)
@@ -149,6 +145,9 @@ def _with_numbers(node: Expression) -> Expression:
 def _exact(step: Expression) -> sympy.Expr:
     """Give SymPy fractions, since it rounds floats as it solves. A long exponent stays a float."""
     function = to_sympy(step).xreplace({sympy.Symbol(VALUE.name): _U})
+    for power in function.atoms(sympy.Pow):  # SymPy neither solves 10**u nor gets its limit right
+        if power.exp.has(_U):
+            function = function.xreplace({power: sympy.exp(power.exp * sympy.log(power.base))})
     exponents = {p.exp for p in function.atoms(sympy.Pow) if p.exp.is_Float and p.exp * 2 % 1}
     floats = function.atoms(sympy.Float) - exponents
     return function.xreplace({number: sympy.Rational(repr(float(number))) for number in floats})
