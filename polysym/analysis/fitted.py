@@ -9,10 +9,10 @@ from typing import Any, cast
 import numpy as np
 import pandas as pd
 
+from polysym.analysis.extrapolation.support import Region, Support
 from polysym.analysis.prediction import Errors, fitted_errors
 from polysym.analysis.response_scale import Scale, response_scale
 from polysym.analysis.smearing import Smearing, mean_scale, smearing
-from polysym.analysis.support import Region, Support
 from polysym.design.rows import Block, Design, Rows
 from polysym.errors import ModelError, PolysymError, check_choice
 from polysym.estimators.estimator import Estimator

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from polysym.analysis.holding import level_values
+from polysym.analysis.reference_grid import level_values
 from polysym.design.rows import Block
 from polysym.formula.spec import Input, Spec
 

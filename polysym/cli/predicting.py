@@ -11,7 +11,7 @@ import pyarrow as pa
 from pyarrow import compute, csv
 
 import polysym as ps
-from polysym.analysis.new_rows import point_predictions
+from polysym.analysis.new_data import point_predictions
 from polysym.cli.streams import print_bytes
 from polysym.formula.source import mentions
 from polysym.io.files import match_header

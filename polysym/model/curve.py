@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from polysym.analysis.curve import family, linear, points, readings, tables
+from polysym.analysis.curve import linear, points, readings, tables
 from polysym.analysis.curve.bands import no_scatter
-from polysym.analysis.curve.section import Section
+from polysym.analysis.curve.fitted import FittedCurve
+from polysym.analysis.curve.groups import checked_order, curve_set
 from polysym.analysis.curve.shape import shape
 from polysym.analysis.fitted import Fitted
-from polysym.analysis.holding import shown_values
 from polysym.analysis.prediction import warn_of_scatter
+from polysym.analysis.reference_grid import shown_values
 from polysym.design.replay import from_numbers
 from polysym.errors import ExtrapolationWarning, OptionError, warn
 from polysym.model.curve_results import ByGroup, CurveEquation, ShapeTest
@@ -47,25 +48,25 @@ class Curve:
         by: Any = None,
     ) -> None:
         self._fitted = fitted
-        self._family = family.cut(fitted.support, variable, at, by)
+        self._curves = curve_set(fitted.support, variable, at, by)
 
     @property
     def variable(self) -> str:
-        return self._family.column.name
+        return self._curves.column.name
 
     @property
     def at(self) -> dict[str, Any]:
         """The values at which the other predictors are held."""
-        return shown_values(self._fitted.solution, self._family.held)
+        return shown_values(self._fitted.solution, self._curves.held)
 
     @property
     def groups(self) -> list[Any]:
         """The levels of `by`; empty without it."""
-        return list(self._family.sections) if self._family.by else []
+        return list(self._curves.by_group) if self._curves.by else []
 
     def __getitem__(self, group: Any) -> Curve:
         one = Curve.__new__(Curve)
-        one._fitted, one._family = self._fitted, self._family.only(group)
+        one._fitted, one._curves = self._fitted, self._curves.only(group)
         return one
 
     __iter__ = None  # indexing by group does not make it a sequence
@@ -100,7 +101,7 @@ class Curve:
         centre: Any = None,
     ) -> Any:
         """Return a derivative's `Equation`; its `.expr` is the SymPy expression."""
-        order = family.checked_order(order, 1)
+        order = checked_order(order, 1)
         return self._each(
             lambda s: CurveEquation(self._fitted, s, order, digits, form, names, units, centre)
         )
@@ -116,14 +117,14 @@ class Curve:
         centre: Any = None,
     ) -> Any:
         """Return the `Equation` of the integral from `start`, by default the smallest fitted x."""
-        x = self._family.first.low if start is None else self._family.one("start", start)
+        x = self._curves.first.low if start is None else self._curves.one("start", start)
         return self._each(
             lambda s: CurveEquation(self._fitted, s, -1, digits, form, names, units, centre, x)
         )
 
     def value(self, xs: Any, alpha: float = 0.05, *, simultaneous: bool = False) -> pd.DataFrame:
         """Return the fitted value at each x, with its confidence interval."""
-        return tables.pointwise(self._family, xs, 0, alpha, simultaneous)
+        return tables.pointwise(self._curves, xs, 0, alpha, simultaneous)
 
     def slope(
         self, xs: Any, alpha: float = 0.05, *, order: int = 1, simultaneous: bool = False
@@ -132,8 +133,8 @@ class Curve:
 
         `simultaneous` intervals hold for all x at once.
         """
-        order = family.checked_order(order, 1)
-        return tables.pointwise(self._family, xs, order, alpha, simultaneous)
+        order = checked_order(order, 1)
+        return tables.pointwise(self._curves, xs, order, alpha, simultaneous)
 
     def average_slope(self, alpha: float = 0.05, *, observed: bool = False) -> pd.DataFrame:
         """Return the slope averaged over the fitted x's in its range; with `by`, each group's own.
@@ -142,25 +143,25 @@ class Curve:
         average marginal effect.
         """
         rows = self._fitted.rows("The average slope")
-        return tables.average_slope(self._family, rows, alpha, observed)
+        return tables.average_slope(self._curves, rows, alpha, observed)
 
     def difference(self, a: Any, b: Any, alpha: float = 0.05, *, order: int = 0) -> pd.DataFrame:
         """Return the curve at `b` minus the curve at `a`; with `order=1`, the change in slope."""
-        order = family.checked_order(order, 0)
+        order = checked_order(order, 0)
         return tables.between(
-            self._family, a, b, alpha, lambda s, a, b: linear.difference(s, a, b, order)
+            self._curves, a, b, alpha, lambda s, a, b: linear.difference(s, a, b, order)
         )
 
     def contrast(
         self, xs: Any, reference: Any = None, alpha: float = 0.05, *, order: int = 0
     ) -> pd.DataFrame:
         """Return each group's curve, or with `order=1` its slope, minus the `reference` group's."""
-        order = family.checked_order(order, 0)
-        return tables.contrast(self._family, xs, reference, order, alpha)
+        order = checked_order(order, 0)
+        return tables.contrast(self._curves, xs, reference, order, alpha)
 
     def integral(self, a: Any, b: Any, alpha: float = 0.05) -> pd.DataFrame:
         """Return the area under the curve from `a` to `b`."""
-        return tables.between(self._family, a, b, alpha, linear.integral)
+        return tables.between(self._curves, a, b, alpha, linear.integral)
 
     def turning_points(self, alpha: float = 0.05) -> pd.DataFrame:
         """Return every x with zero slope, with its limits, `in_range`, `kind` and `fitted` value.
@@ -168,11 +169,11 @@ class Curve:
         The limits bound the x's where a zero slope is not rejected (Fieller's interval, for a
         quadratic). They are infinite where the data cannot set them.
         """
-        return tables.roots(self._family, lambda s: points.turning_points(s, alpha))
+        return tables.roots(self._curves, lambda s: points.turning_points(s, alpha))
 
     def inflection_points(self, alpha: float = 0.05) -> pd.DataFrame:
         """Return every x where the curvature changes sign, in the columns of `turning_points`."""
-        return tables.roots(self._family, lambda s: points.inflection_points(s, alpha))
+        return tables.roots(self._curves, lambda s: points.inflection_points(s, alpha))
 
     def solve(
         self,
@@ -203,18 +204,18 @@ class Curve:
         solution = self._fitted.solution
         read = readings.read(solution, y, original_scale)
         parts = {}
-        for group, section in self._family.sections.items():
-            scatter = no_scatter if mean else readings.scatter(section, read, replicates, weights)
-            which, found = points.inverse(section, read.levels, alpha, scatter, nearest)
+        for group, curve in self._curves.by_group.items():
+            scatter = no_scatter if mean else readings.scatter(curve, read, replicates, weights)
+            which, found = points.inverse(curve, read.levels, alpha, scatter, nearest)
             given = read.given[which]
             if (unsolved := np.isnan(found["estimate"]) & ~np.isnan(given)).any():
-                where = f" in group {group!r}" if self._family.by else ""
-                warn(curve_text.no_solution(section, given[unsolved], where, read.transformed))
-            found = {**self._family.decoded(found), "reading": from_numbers(read.column, given)}
+                where = f" in group {group!r}" if self._curves.by else ""
+                warn(curve_text.no_solution(curve, given[unsolved], where, read.transformed))
+            found = {**self._curves.decoded(found), "reading": from_numbers(read.column, given)}
             parts[group] = pd.DataFrame(found, index=read.index[which])
         if not mean:
             warn_of_scatter(solution, "inverse predictions")
-        return self._family.stacked(parts)
+        return self._curves.stacked(parts)
 
     def shape_test(self, alpha: float = 0.05, *, within: tuple[Any, Any] | None = None) -> Any:
         """Test whether the curve is U-shaped, an inverted U or monotone, as a `ShapeTest`.
@@ -222,12 +223,12 @@ class Curve:
         `within` is the range of x to judge, by default that over which the data show the curve.
         """
 
-        def test(section: Section) -> ShapeTest:
-            low, high = self._family.interval("within", within, section.shown or section.ends)
-            found = ShapeTest.of(section, shape(section, low, high, alpha), alpha)
-            first, last = section.snapped(np.array([low, high]))
-            if not section.shown or first < section.shown[0] or last > section.shown[1]:
-                warn(curve_text.shape_beyond(section), ExtrapolationWarning)
+        def test(curve: FittedCurve) -> ShapeTest:
+            low, high = self._curves.interval("within", within, curve.covered or curve.data_range)
+            found = ShapeTest.of(curve, shape(curve, low, high, alpha), alpha)
+            first, last = curve.snapped(np.array([low, high]))
+            if not curve.covered or first < curve.covered[0] or last > curve.covered[1]:
+                warn(curve_text.shape_beyond(curve), ExtrapolationWarning)
             return found
 
         return self._each(test)
@@ -245,19 +246,19 @@ class Curve:
         """Draw the curve, or its `slope`, with its band and its turning points' intervals."""
         from polysym.present.plots.curve import plot_curve
 
-        first = self._family.first
-        ends = self._family.interval("xlim", xlim, (first.low, first.high))
+        first = self._curves.first
+        ends = self._curves.interval("xlim", xlim, (first.low, first.high))
         return plot_curve(
-            self._fitted, self._family, ax, int(slope), alpha, simultaneous, ends, names
+            self._fitted, self._curves, ax, int(slope), alpha, simultaneous, ends, names
         )
 
     def __repr__(self) -> str:
         equations = self._each(lambda s: CurveEquation(self._fitted, s, quiet=True))
         held = f"\nat {curve_text.settings(self.at)}" if self.at else ""
-        rest = curve_text.making_up(list(self._family.first.following))
+        rest = curve_text.making_up(list(self._curves.first.following))
         return f"{equations}{held}" + (f"\nwith {rest}" if rest else "")
 
-    def _each(self, answer: Callable[[Section], Any]) -> Any:
-        if not self._family.by:
-            return answer(self._family.first)
-        return ByGroup({group: answer(s) for group, s in self._family.sections.items()})
+    def _each(self, answer: Callable[[FittedCurve], Any]) -> Any:
+        if not self._curves.by:
+            return answer(self._curves.first)
+        return ByGroup({group: answer(s) for group, s in self._curves.by_group.items()})

@@ -6,10 +6,10 @@ from typing import Any
 
 import pandas as pd
 
-from polysym.analysis.curve.section import Section
+from polysym.analysis.curve.fitted import FittedCurve
 from polysym.analysis.curve.shape import Shape
 from polysym.analysis.fitted import Fitted
-from polysym.analysis.holding import shown_values
+from polysym.analysis.reference_grid import shown_values
 from polysym.design.replay import from_numbers
 from polysym.errors import ModelError
 from polysym.model.equation import Equation
@@ -44,14 +44,12 @@ class ShapeTest:
     sentence: str
 
     @classmethod
-    def of(cls, section: Section, found: Shape, alpha: float) -> "ShapeTest":
-        cuts = from_numbers(section.column, found.cuts)
+    def of(cls, curve: FittedCurve, found: Shape, alpha: float) -> "ShapeTest":
+        cuts = from_numbers(curve.column, found.cuts)
         trends = [TRENDS[sign] for sign in found.signs]
         stretches = pd.DataFrame({"start": cuts[:-1], "end": cuts[1:], "trend": trends})
-        held = shown_values(section.solution, section.held)
-        return cls(
-            found.name, found.p_value, stretches, shape_sentence(section, found, alpha, held)
-        )
+        held = shown_values(curve.solution, curve.held)
+        return cls(found.name, found.p_value, stretches, shape_sentence(curve, found, alpha, held))
 
     def __repr__(self) -> str:
         return self.sentence
@@ -63,7 +61,7 @@ class CurveEquation(Equation):
     def __init__(
         self,
         fitted: Fitted,
-        section: Section,
+        curve: FittedCurve,
         order: int = 0,
         digits: int | None = None,
         form: str = "auto",
@@ -73,18 +71,18 @@ class CurveEquation(Equation):
         start: float = 0.0,
         quiet: bool = False,
     ) -> None:
-        if form == "errors" and (order or section.held or section.following):
+        if form == "errors" and (order or curve.held or curve.following):
             raise ModelError(
                 'form="errors" prints the fit\'s own coefficients: use it with fit.equation(). '
                 "For a curve's standard errors, use value() or slope()."
             )
-        polynomial = curve = curve_equation.curve_polynomial(fitted_polynomial(fitted), section)
+        polynomial = base = curve_equation.curve_polynomial(fitted_polynomial(fitted), curve)
         if order > 0:
-            polynomial = curve_equation.derivative_polynomial(curve, section, order)
+            polynomial = curve_equation.derivative_polynomial(base, curve, order)
         elif order < 0:
-            polynomial = curve_equation.antiderivative_polynomial(curve, section, start)
-        self._polynomial, self._order, self._curve = polynomial, order, curve.spec
-        self._variable, self._names = section.variable, names
+            polynomial = curve_equation.antiderivative_polynomial(base, curve, start)
+        self._polynomial, self._order, self._curve = polynomial, order, base.spec
+        self._variable, self._names = curve.variable, names
         if isinstance(names, Mapping):  # names that suit the fit suit its curves
             whole = fitted.solution.spec
             gone = {whole.response_label, *(column.name for column in whole.inputs)}
@@ -96,7 +94,7 @@ class CurveEquation(Equation):
         printed = compose(polynomial, digits, form, names, centre=centre, quiet=quiet)
         check_names(fitted.solution.spec, with_units(None, units))
         names = with_units(self._names, units) or {}
-        self._printed = replace(printed, names=names, units=known_units(curve.spec, names))
+        self._printed = replace(printed, names=names, units=known_units(base.spec, names))
 
     def _typeset(self, latex: bool) -> Printed:
         printed = self._printed

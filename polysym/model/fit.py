@@ -14,7 +14,8 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from polysym.analysis import interop, new_rows
+from polysym.analysis import interop
+from polysym.analysis import new_data as new_rows
 from polysym.analysis.prediction import warn_of_scatter
 from polysym.errors import check_choice
 from polysym.estimators.least_squares import LeastSquares

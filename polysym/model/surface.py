@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from polysym.analysis.fitted import Fitted
-from polysym.analysis.holding import shown_values
+from polysym.analysis.reference_grid import shown_values
 from polysym.analysis.surface import stationary, tables
 from polysym.analysis.surface.anova import surface_anova
-from polysym.analysis.surface.landscape import landscape
+from polysym.analysis.surface.fitted import fitted_surface
 from polysym.errors import check_alpha
 
 
@@ -36,29 +36,29 @@ class Surface:
         coding: Mapping[str, tuple[Any, Any]] | None = None,
     ) -> None:
         self._fitted = fitted
-        self._land = landscape(fitted.support, variables, at, coding)
+        self._surface = fitted_surface(fitted.support, variables, at, coding)
 
     @property
     def variables(self) -> list[str]:
         """The variables that the surface runs over."""
-        return self._land.names
+        return self._surface.names
 
     @property
     def at(self) -> dict[str, Any]:
         """Where the other variables are held."""
-        return shown_values(self._fitted.solution, self._land.held)
+        return shown_values(self._fitted.solution, self._surface.held)
 
     @property
     def coding(self) -> dict[str, tuple[Any, float]]:
         """Each variable's `(centre, step)`; by default its data run from -1 to 1."""
-        land = self._land
-        parts = zip(land.columns, land.centre.tolist(), land.step.tolist(), strict=True)
+        surface = self._surface
+        parts = zip(surface.columns, surface.centre.tolist(), surface.step.tolist(), strict=True)
         return {column.name: (tables.shown(column, centre), step) for column, centre, step in parts}
 
     @property
     def kind(self) -> str:
         """What the stationary point is: `"maximum"`, `"minimum"`, `"saddle"` or `"ridge"`."""
-        return stationary.kind(self._land, self._point(None))
+        return stationary.kind(self._surface, self._point(None))
 
     def stationary_point(self, alpha: float = 0.05, *, near: Any = None) -> pd.DataFrame:
         """Return `estimate, std_error, lower, upper, in_range, coded, kind, fit, extrapolated`.
@@ -67,17 +67,17 @@ class Surface:
         If the surface has several stationary points, `near` is a dict of settings that picks one.
         """
         check_alpha(alpha)
-        return tables.point_table(self._land, self._point(near), alpha)
+        return tables.point_table(self._surface, self._point(near), alpha)
 
     def stationary_points(self) -> pd.DataFrame:
         """Return a row for each stationary point found, with its `fit`, `kind` and `in_range`."""
-        return tables.points_table(self._land, self._level)
+        return tables.points_table(self._surface, self._level)
 
     def canonical(self, alpha: float = 0.05, *, near: Any = None) -> pd.DataFrame:
         """Return the eigenvalues in coded units, largest first, each with its interval and axis."""
-        land = self._land
-        point = land.origin if land.quadratic else self._point(near)
-        return tables.canonical_table(land, point, alpha)
+        surface = self._surface
+        point = surface.origin if surface.quadratic else self._point(near)
+        return tables.canonical_table(surface, point, alpha)
 
     def optimum(
         self,
@@ -93,29 +93,29 @@ class Surface:
         would not call extrapolation. It is the default unless `bounds` go beyond the ranges, and
         `"box"` searches all of them.
         """
-        return tables.optimum(self._fitted, self._land, goal, bounds, region, alpha)
+        return tables.optimum(self._fitted, self._surface, goal, bounds, region, alpha)
 
     def steepest_path(
         self, distances: Any = None, *, goal: str = "maximum", alpha: float = 0.05
     ) -> pd.DataFrame:
         """Return the best settings at each coded distance from the centre, by default 0 to 5."""
-        return tables.path_table(self._land, distances, goal, alpha)
+        return tables.path_table(self._surface, distances, goal, alpha)
 
     def anova(self) -> pd.DataFrame:
         """Test blocks, first-order terms, interactions and squares in turn, then lack of fit."""
-        return surface_anova(self._fitted, self._land)
+        return surface_anova(self._fitted, self._surface)
 
     def coefficients(self, alpha: float = 0.05) -> pd.DataFrame:
         """Return a first- or second-order surface's coefficients in coded units, with tests."""
-        return tables.coded_coefficients(self._land, alpha)
+        return tables.coded_coefficients(self._surface, alpha)
 
     def to_coded(self, settings: Any) -> pd.DataFrame:
         """Turn a dict, row or table of natural settings into coded ones."""
-        return tables.recode(self._land, settings, to_coded=True)
+        return tables.recode(self._surface, settings, to_coded=True)
 
     def to_natural(self, settings: Any) -> pd.DataFrame:
         """Turn a dict, row or table of coded settings into natural ones."""
-        return tables.recode(self._land, settings, to_coded=False)
+        return tables.recode(self._surface, settings, to_coded=False)
 
     def plot(
         self,
@@ -131,18 +131,17 @@ class Surface:
         """
         from polysym.present.plots.surface import plot_surface
 
-        return plot_surface(
-            self._fitted, self._land, lambda: self._level, ax, kind=kind, coded=coded, names=names
-        )
+        options: dict[str, Any] = {"kind": kind, "coded": coded, "names": names}
+        return plot_surface(self._fitted, self._surface, lambda: self._level, ax, **options)
 
     @cached_property
     def _level(self) -> list[np.ndarray]:
-        return stationary.stationary_points(self._land)
+        return stationary.stationary_points(self._surface)
 
     def _point(self, near: Any) -> np.ndarray:
-        return tables.choose(self._land, self._level, near)
+        return tables.choose(self._surface, self._level, near)
 
     def __repr__(self) -> str:
         from polysym.present.surface import describe
 
-        return describe(self._land, self._level)
+        return describe(self._surface, self._level)

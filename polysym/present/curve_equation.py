@@ -15,7 +15,7 @@ from polysym.algebra.expression import Expression, Number, Variable, substituted
 from polysym.algebra.sparse import CONSTANT, Terms, without_zeros
 from polysym.analysis.calculus.symbolic import no_formula, transformed
 from polysym.analysis.calculus.taylor import codes_or_nan
-from polysym.analysis.curve.section import Section
+from polysym.analysis.curve.fitted import FittedCurve
 from polysym.design.replay import assemble
 from polysym.design.rows import Block
 from polysym.errors import ModelError
@@ -28,15 +28,15 @@ from polysym.present.equation.printers import printer
 from polysym.present.numbers import superscript
 
 
-def curve_polynomial(whole: FittedPolynomial, section: Section) -> FittedPolynomial:
+def curve_polynomial(whole: FittedPolynomial, curve: FittedCurve) -> FittedPolynomial:
     """Put the held values into the fit's equation, exactly."""
-    if not (section.held or section.following):
+    if not (curve.held or curve.following):
         return whole
-    spec = replace(whole.spec, atoms=section.solution.spec.atoms)
-    inputs = section.inputs(np.array([section.low]))
+    spec = replace(whole.spec, atoms=curve.solution.spec.atoms)
+    inputs = curve.inputs(np.array([curve.low]))
     values = [Fraction(evaluate(atom, inputs, spec)[0]) for atom in spec.atoms]
     codes = [codes_or_nan(spec, i, inputs, 1)[0] for i in range(len(spec.factors))]
-    atoms, factors = sorted(section.atoms), section.factors
+    atoms, factors = sorted(curve.atoms), curve.factors
     terms: Terms = defaultdict(Fraction)
     for (monomial, indicators), value in whole.plain_terms().items():
         if all(codes[f] == level for f, level in indicators if f not in factors):
@@ -47,7 +47,7 @@ def curve_polynomial(whole: FittedPolynomial, section: Section) -> FittedPolynom
             terms[key] += value * math.prod(values[a] ** p for a, p in monomial if a not in atoms)
 
     def held(part: Expression) -> Number | None:
-        moves = section.variable in variables(part)
+        moves = curve.variable in variables(part)
         return None if moves else Number(float(evaluate(part, inputs, whole.spec)[0]))
 
     fixed = partial(substituted, swap=held)
@@ -63,39 +63,39 @@ def curve_polynomial(whole: FittedPolynomial, section: Section) -> FittedPolynom
             if all(codes[f] == level for f, level in cell if f not in factors)
         ),
     )
-    predict = partial(_derivative, section, 0)
-    curve = _sampled(whole, section, spec, terms, whole.sigma, predict)
-    if section.following:  # a mixture's other components are lines in x, so multiply them out
+    predict = partial(_derivative, curve, 0)
+    model = _sampled(whole, curve, spec, terms, whole.sigma, predict)
+    if curve.following:  # a mixture's other components are lines in x, so multiply them out
         with suppress(ModelError):
-            parts, terms = transformed(spec.atoms, curve.plain_terms(), section.variable, 0)
+            parts, terms = transformed(spec.atoms, model.plain_terms(), curve.variable, 0)
             spec = replace(spec, atoms=parts)
-            return _sampled(whole, section, spec, terms, whole.sigma, predict)
-    return curve
+            return _sampled(whole, curve, spec, terms, whole.sigma, predict)
+    return model
 
 
 def derivative_polynomial(
-    curve: FittedPolynomial, section: Section, order: int
+    model: FittedPolynomial, curve: FittedCurve, order: int
 ) -> FittedPolynomial:
-    atoms, terms = transformed(curve.spec.atoms, curve.plain_terms(), section.variable, order)
-    spec = _relabelled(curve.spec, section, order, atoms)
-    sigma = curve.sigma / section.span**order
-    return _sampled(curve, section, spec, terms, sigma, partial(_derivative, section, order))
+    atoms, terms = transformed(model.spec.atoms, model.plain_terms(), curve.variable, order)
+    spec = _relabelled(model.spec, curve, order, atoms)
+    sigma = model.sigma / curve.span**order
+    return _sampled(model, curve, spec, terms, sigma, partial(_derivative, curve, order))
 
 
 def antiderivative_polynomial(
-    curve: FittedPolynomial, section: Section, start: float
+    model: FittedPolynomial, curve: FittedCurve, start: float
 ) -> FittedPolynomial:
     """Return the integral from `start` to x."""
-    if section.factors:
+    if curve.factors:
         raise no_formula(-1)
-    atoms, terms = transformed(curve.spec.atoms, curve.plain_terms(), section.variable, -1)
-    spec = _relabelled(curve.spec, section, -1, atoms)
-    first = [evaluate(atom, {section.variable: np.array([start])}, spec)[0] for atom in atoms]
+    atoms, terms = transformed(model.spec.atoms, model.plain_terms(), curve.variable, -1)
+    spec = _relabelled(model.spec, curve, -1, atoms)
+    first = [evaluate(atom, {curve.variable: np.array([start])}, spec)[0] for atom in atoms]
     if not np.isfinite(first).all():
         raise ModelError(f"The antiderivative is undefined at {start:g}. Choose another start=.")
     terms[CONSTANT] -= _exactly(terms, first)
     predict = partial(_in_each_row, terms)
-    return _sampled(curve, section, spec, terms, curve.sigma * section.span, predict)
+    return _sampled(model, curve, spec, terms, model.sigma * curve.span, predict)
 
 
 def left_side(spec: Spec, variable: str, order: int, names: Names | None, latex: bool) -> str:
@@ -109,18 +109,18 @@ def left_side(spec: Spec, variable: str, order: int, names: Names | None, latex:
     return rf"$\frac{{{top}{y}}}{{d{bottom}}}$" if latex else f"{top}{y}/d{bottom}"
 
 
-def _relabelled(spec: Spec, section: Section, order: int, atoms: tuple[Expression, ...]) -> Spec:
+def _relabelled(spec: Spec, curve: FittedCurve, order: int, atoms: tuple[Expression, ...]) -> Spec:
     y = spec.response.name if isinstance(spec.response, Variable) else ""
-    y, x = (n if n.isidentifier() else plain for n, plain in ((y, "f"), (section.variable, "x")))
+    y, x = (n if n.isidentifier() else plain for n, plain in ((y, "f"), (curve.variable, "x")))
     power = order if order > 1 else ""
     label = f"integral_{y}" if order < 0 else f"d{power}{y}_d{x}{power}"
-    label += "_" * (label == section.variable)
+    label += "_" * (label == curve.variable)
     return replace(spec, atoms=atoms, response=Variable(label), response_label=label)
 
 
 def _sampled(
     model: FittedPolynomial,
-    section: Section,
+    curve: FittedCurve,
     spec: Spec,
     terms: Terms,
     sigma: float,
@@ -135,12 +135,12 @@ def _sampled(
             for f, level in indicators
         )
         columns.append(Column(str(number), str(number), ((monomial, Fraction(1)),), contrasts))
-    kept = {section.variable, *variables(spec.response)}
+    kept = {curve.variable, *variables(spec.response)}
     inputs = tuple(column for column in spec.inputs if column.name in kept)
     spec = replace(spec, columns=tuple(columns), inputs=inputs, weights=None, weights_label=None)
-    spacings = (np.linspace, np.geomspace) if section.home[0] > 0 else (np.linspace,)
-    x = np.concatenate([spaced(*section.home, 129) for spaced in spacings])
-    sample = assemble(spec, {section.variable: x})
+    spacings = (np.linspace, np.geomspace) if curve.local_range[0] > 0 else (np.linspace,)
+    x = np.concatenate([spaced(*curve.local_range, 129) for spaced in spacings])
+    sample = assemble(spec, {curve.variable: x})
     finite = np.isfinite(np.reshape(sample.atoms, (-1, sample.size))).all(axis=0)
     sample = sample.take(np.flatnonzero(finite))
     sample = sample.take(np.flatnonzero(np.isfinite(predict(sample))))
@@ -161,8 +161,8 @@ def _sampled(
     )
 
 
-def _derivative(section: Section, order: int, block: Block) -> np.ndarray:
-    return section.values(block.inputs[section.variable], order)
+def _derivative(curve: FittedCurve, order: int, block: Block) -> np.ndarray:
+    return curve.values(block.inputs[curve.variable], order)
 
 
 def _in_each_row(terms: Terms, block: Block) -> np.ndarray:

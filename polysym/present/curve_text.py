@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from polysym.analysis.curve.fitted import FittedCurve
+from polysym.analysis.curve.grid import search_grid
 from polysym.analysis.curve.points import extremes, turning_points
-from polysym.analysis.curve.scan import scan
-from polysym.analysis.curve.section import Section
 from polysym.analysis.curve.shape import Shape
-from polysym.analysis.outside_text import FAR_OFF
+from polysym.analysis.extrapolation.messages import FAR_OFF
 from polysym.design.replay import from_numbers
 from polysym.errors import listing
 from polysym.present.equation.printers import printer
@@ -23,19 +23,19 @@ TRENDS = {1: "rises", -1: "falls", 0: "unclear"}
 _ARTICLES = {"inverted-U": "an inverted U"}
 
 
-def place(section: Section, x: float) -> str:
+def place(curve: FittedCurve, x: float) -> str:
     """Write an x with enough digits to place it among the data."""
-    clock = section.column.clock
+    clock = curve.column.clock
     if not math.isfinite(x) or clock is None or clock.kind == "duration":
-        spare = math.log10(max(abs(section.high) / section.span, 1))
+        spare = math.log10(max(abs(curve.high) / curve.span, 1))
         unit = f" {clock.unit}" if clock and math.isfinite(x) else ""
         return format_number(x, min(4 + int(spare), 15)) + unit
-    moment = from_numbers(section.column, x)
+    moment = from_numbers(curve.column, x)
     if pd.isna(moment):
         return format_number(math.copysign(math.inf, x))
     if clock.kind == "time":
         return str(moment.round("s")).removeprefix("0 days ")
-    daily = clock.unit == "days" and section.span >= 30
+    daily = clock.unit == "days" and curve.span >= 30
     return str(moment).split(" ")[0] if daily else str(moment.replace(microsecond=0))
 
 
@@ -52,19 +52,19 @@ def making_up(names: list[str]) -> str:
     return one_line(f"{in_words(names)} making up the rest") if names else ""
 
 
-def shape_beyond(section: Section) -> str:
-    if section.shown is None:
+def shape_beyond(curve: FittedCurve) -> str:
+    if curve.covered is None:
         cause = "At the held values the whole curve is outside the data. Give others in at=."
     else:
-        low, high = (place(section, end) for end in section.shown)
+        low, high = (place(curve, end) for end in curve.covered)
         cause = f"within= goes beyond this curve's data, which run from {low} to {high}."
     return f"{cause} {FAR_OFF}"
 
 
-def shape_sentence(section: Section, shape: Shape, alpha: float, held: Mapping[str, Any]) -> str:
-    y, x = printer(section.solution.spec, "unicode").response(), one_line(section.variable)
-    ends = [place(section, cut) for cut in shape.cuts]
-    where = [f"at {settings(held)}" * bool(held), making_up(list(section.following))]
+def shape_sentence(curve: FittedCurve, shape: Shape, alpha: float, held: Mapping[str, Any]) -> str:
+    y, x = printer(curve.solution.spec, "unicode").response(), one_line(curve.variable)
+    ends = [place(curve, cut) for cut in shape.cuts]
+    where = [f"at {settings(held)}" * bool(held), making_up(list(curve.following))]
     scope = f"Over {x} from {ends[0]} to {ends[-1]}"
     scope += f" ({', '.join(filter(None, where))})" if any(where) else ""
     name = _ARTICLES.get(shape.name, shape.name)
@@ -81,7 +81,7 @@ def shape_sentence(section: Section, shape: Shape, alpha: float, held: Mapping[s
                 f"{scope}, the data do not show whether {y} turns or is monotone: {slopes}, "
                 f"but its sign is not clear at both ends ({test})."
             )
-        return f"{scope}, {y} is {name}: {slopes} ({test}){_turn(section, shape, alpha, level)}."
+        return f"{scope}, {y} is {name}: {slopes} ({test}){_turn(curve, shape, alpha, level)}."
     shown = [
         f"{TRENDS[sign]} from {start} to {end}"
         for sign, (start, end) in zip(shape.signs, pairwise(ends), strict=True)
@@ -99,24 +99,24 @@ def shape_sentence(section: Section, shape: Shape, alpha: float, held: Mapping[s
     return f"{scope}, {y} is {name}: it {in_words(shown)} ({band})."
 
 
-def _turn(section: Section, shape: Shape, alpha: float, level: str) -> str:
-    points = pd.DataFrame(turning_points(section, alpha))
+def _turn(curve: FittedCurve, shape: Shape, alpha: float, level: str) -> str:
+    points = pd.DataFrame(turning_points(curve, alpha))
     points = points[points["estimate"].between(shape.cuts[0], shape.cuts[-1])]
     if points.empty:
         return ""
     point = points.iloc[0]
-    at, lower, upper = (place(section, point[name]) for name in ("estimate", "lower", "upper"))
+    at, lower, upper = (place(curve, point[name]) for name in ("estimate", "lower", "upper"))
     return f", with a {point['kind']} at {at} ({level} interval {lower} to {upper})"
 
 
-def no_solution(section: Section, readings: np.ndarray, where: str, hint: bool) -> str:
-    label = section.solution.spec.response_label
-    low, high = (format_number(end, 6) for end in extremes(section))
+def no_solution(curve: FittedCurve, readings: np.ndarray, where: str, hint: bool) -> str:
+    label = curve.solution.spec.response_label
+    low, high = (format_number(end, 6) for end in extremes(curve))
     values = listing(readings.tolist(), "or")
-    first, last = (place(section, end) for end in scan(section).points[[0, -1]])
-    searched = f" within the range searched ({first} to {last})" * (section.degree is None)
+    first, last = (place(curve, end) for end in search_grid(curve).points[[0, -1]])
+    searched = f" within the range searched ({first} to {last})" * (curve.degree is None)
     text = (
-        f"There is no solution for {values}{where}: no value of {section.variable!r}{searched} "
+        f"There is no solution for {values}{where}: no value of {curve.variable!r}{searched} "
         f"gives that, so the estimate is missing. Over the data, the fitted {label} runs from "
         f"{low} to {high}."
     )

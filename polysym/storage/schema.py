@@ -5,10 +5,10 @@ what a record holds needs a step in `migrations.py`.
 """
 
 from polysym.algebra import expression
+from polysym.analysis.extrapolation.mixture import Mixture
+from polysym.analysis.extrapolation.support import GroupRanges, Region
 from polysym.analysis.fitted import Digest
-from polysym.analysis.mixture import Mixture
 from polysym.analysis.prediction import Errors
-from polysym.analysis.support import GroupRanges, Region
 from polysym.basis.ladder import GroupLadders, Ladder
 from polysym.design.rows import Survey
 from polysym.estimators import descent, penalties, robust

@@ -9,7 +9,7 @@ import numpy as np
 from polysym.algebra.expression import Expression, Spline, UserCall, Variable
 from polysym.analysis.calculus.numerical import Inputs, Numerical
 from polysym.analysis.calculus.symbolic import atom_derivative, rate
-from polysym.analysis.holding import predictor
+from polysym.analysis.reference_grid import predictor
 from polysym.basis.layout import Recipe
 from polysym.design.rows import Block
 from polysym.formula.evaluate import evaluate

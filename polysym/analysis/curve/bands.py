@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from polysym.analysis.curve.roots import Roots, landmarks, narrow
-from polysym.analysis.curve.scan import scan
-from polysym.analysis.curve.section import TINY, Section
+from polysym.analysis.curve.fitted import TINY, FittedCurve
+from polysym.analysis.curve.grid import search_grid
+from polysym.analysis.curve.roots import Roots, refine, search_points
 
 # The variance of the levels themselves, given x's and the numbers of the levels.
 Scatter = Callable[[np.ndarray, np.ndarray], np.ndarray | float]
@@ -23,7 +23,7 @@ def no_scatter(x: np.ndarray, which: np.ndarray) -> float:
 class Band:
     """A derivative of the curve, give or take `critical` standard errors."""
 
-    section: Section
+    curve: FittedCurve
     order: int
     critical: float
     scatter: Scatter = no_scatter
@@ -34,7 +34,7 @@ class Band:
 
     def edge(self, x: np.ndarray, side: np.ndarray | int, which: np.ndarray) -> np.ndarray:
         """Return the lower edge where `side` is 1, and minus the upper edge where it is -1."""
-        values, variance = self.section.moments(x, self.order)
+        values, variance = self.curve.moments(x, self.order)
         with np.errstate(all="ignore"):
             return side * values - self.half_width(x, variance, which)
 
@@ -59,7 +59,7 @@ class Band:
         return table
 
     def _rows(self, x: np.ndarray) -> np.ndarray:
-        table = np.vstack([x, self.section.moments(x, self.order)])
+        table = np.vstack([x, self.curve.moments(x, self.order)])
         return table[:, np.isfinite(table).all(axis=0)]
 
 
@@ -70,19 +70,19 @@ def limits(band: Band, roots: Roots, levels: np.ndarray) -> np.ndarray:
     root, as in Fieller's problem, its interval may run on through infinity and come back from the
     other side. Then neither limit is set.
     """
-    section = band.section
+    curve = band.curve
     if not len(roots.x) or not np.isfinite(band.critical):
         return np.full((2, len(roots.x)), np.nan)
-    table = band.table(landmarks(section, band.order), roots.level[0])
+    table = band.table(search_points(curve, band.order), roots.level[0])
     if not table.size:
         return np.full((2, len(roots.x)), np.nan)
     found = np.array([_limit(band, table, roots, levels, side) for side in (-1, 1)])
-    open_ended, single = np.isnan(found), len(section.keys) <= band.order + 2
+    open_ended, single = np.isnan(found), len(curve.products) <= band.order + 2
     for side, end in ((0, 0), (1, -1)):
         wraps = open_ended[1 - side] & single
         which = roots.level[wraps]
         wraps[wraps] = ~_rejected(band, table, np.full(len(which), end), levels, which)
-        found[side, open_ended[side] | wraps] = scan(section).edges[side]
+        found[side, open_ended[side] | wraps] = search_grid(curve).edges[side]
     return found
 
 
@@ -97,7 +97,7 @@ def _limit(
     band: Band, table: np.ndarray, roots: Roots, levels: np.ndarray, direction: int
 ) -> np.ndarray:
     """Return where the band first lets go of each level, going one way; NaN if it never does."""
-    start = roots.x + direction * 1e-9 * band.section.span * roots.sudden
+    start = roots.x + direction * 1e-9 * band.curve.span * roots.at_jump
     first = table[0].searchsorted(start, "right" if direction > 0 else "left") - (direction < 0)
     places = _first_rejected(band, table, first, levels, roots.level, direction)
     bounded = np.flatnonzero(places >= 0)
@@ -111,7 +111,7 @@ def _limit(
     outer = table[0, places]
     inner = np.where(adjacent, start[bounded], table[0].take(places - direction, mode="clip"))
     at_inner, at_outer = (excess(x, slice(None)) for x in (inner, outer))
-    found = narrow(excess, inner, outer, np.minimum(at_inner, 0), np.maximum(at_outer, 0))
+    found = refine(excess, inner, outer, np.minimum(at_inner, 0), np.maximum(at_outer, 0))
     result = np.full(len(start), np.nan)
     result[bounded] = np.where(adjacent & (at_inner >= 0), roots.x[bounded], found)
     return result

@@ -10,8 +10,8 @@ import numpy as np
 from polysym.algebra.wide import Wide, rounded
 from polysym.analysis.calculus.numerical import OverRange
 from polysym.analysis.calculus.taylor import product_series
-from polysym.analysis.curve.scan import MOST_POINTS, over
-from polysym.analysis.curve.section import Section
+from polysym.analysis.curve.fitted import FittedCurve
+from polysym.analysis.curve.grid import MOST_POINTS, over
 from polysym.design.rows import Block, Rows
 from polysym.errors import ModelError
 from polysym.inference.solution import Solution
@@ -26,61 +26,59 @@ _WEIGHTS = np.linalg.inv(np.polynomial.legendre.legvander(2 * _NODES - 1, 8))[0]
 
 @dataclass(frozen=True)
 class Estimates:
-    """Estimates, each with a row of `spread` whose norm is its standard error."""
+    """Estimates, each with a row of `loadings` whose norm is its standard error."""
 
     values: np.ndarray
-    spread: np.ndarray
+    loadings: np.ndarray
 
     def __sub__(self, other: "Estimates") -> "Estimates":
-        return Estimates(self.values - other.values, self.spread - other.spread)
+        return Estimates(self.values - other.values, self.loadings - other.loadings)
 
     @property
     def std_errors(self) -> np.ndarray:
-        return np.linalg.norm(self.spread, axis=1)
+        return np.linalg.norm(self.loadings, axis=1)
 
 
-def combined(section: Section, terms: Any) -> Estimates:
-    """Estimate each row of `terms`, a combination of the section's terms."""
+def combined(curve: FittedCurve, terms: Any) -> Estimates:
+    """Estimate each row of `terms`, a combination of the curve's terms."""
     with np.errstate(all="ignore"):
-        return Estimates(rounded(terms @ section.coefficients), rounded(terms @ section.spread))
+        return Estimates(rounded(terms @ curve.coefficients), rounded(terms @ curve.loadings))
 
 
-def difference(section: Section, a: np.ndarray, b: np.ndarray, order: int) -> Estimates:
+def difference(curve: FittedCurve, a: np.ndarray, b: np.ndarray, order: int) -> Estimates:
     with np.errstate(all="ignore"):
-        return combined(section, section.terms(b, order) + section.terms(a, order) * -1.0)
+        return combined(curve, curve.terms(b, order) + curve.terms(a, order) * -1.0)
 
 
-def integral(section: Section, a: np.ndarray, b: np.ndarray) -> Estimates:
+def integral(curve: FittedCurve, a: np.ndarray, b: np.ndarray) -> Estimates:
     """Integrate by Gauss's rule, which is exact for a polynomial, or else adaptively."""
-    if section.degree is not None:
-        nodes, weights = np.polynomial.legendre.leggauss(section.degree // 2 + 1)
+    if curve.degree is not None:
+        nodes, weights = np.polynomial.legendre.leggauss(curve.degree // 2 + 1)
         half = (b - a) / 2
         parts = [
-            section.terms(a + half * (1 + node)) * (weight * half)[:, None]
+            curve.terms(a + half * (1 + node)) * (weight * half)[:, None]
             for node, weight in zip(nodes, weights, strict=True)
         ]
-        return combined(section, sum(parts[1:], parts[0]))
-    rows = np.zeros((len(a), 1 + rounded(section.spread).shape[1]))
+        return combined(curve, sum(parts[1:], parts[0]))
+    rows = np.zeros((len(a), 1 + rounded(curve.loadings).shape[1]))
     with np.errstate(all="ignore"):
         for row in np.flatnonzero(np.abs(b - a) > 0):
-            rows[row] = _quadrature(section, *sorted((a[row], b[row]))) * np.sign(b[row] - a[row])
-    return Estimates(rows[:, 0], rows[:, 1:] + 0 * rounded(section.spread)[0])
+            rows[row] = _quadrature(curve, *sorted((a[row], b[row]))) * np.sign(b[row] - a[row])
+    return Estimates(rows[:, 0], rows[:, 1:] + 0 * rounded(curve.loadings)[0])
 
 
-def _quadrature(section: Section, low: float, high: float) -> np.ndarray:
+def _quadrature(curve: FittedCurve, low: float, high: float) -> np.ndarray:
     """Return the integral and its spread, halving all the unsettled cells at once.
 
     SciPy's rules go a point at a time, and skip a cell's ends, where a jump can hide.
     """
-    cuts = np.append(over(section, low, high)[:-1:8], high)
+    cuts = np.append(over(curve, low, high)[:-1:8], high)
     a, b = cuts[:-1], cuts[1:]
-    whole, total = _cell_areas(section, a, b), np.zeros(())
-    tolerance = (
-        1e-13 * np.abs(whole[:, 0]).sum() + np.nanmedian(section.noise(cuts)) * (b - a).max()
-    )
+    whole, total = _cell_areas(curve, a, b), np.zeros(())
+    tolerance = 1e-13 * np.abs(whole[:, 0]).sum() + np.nanmedian(curve.noise(cuts)) * (b - a).max()
     for _ in range(_MOST_HALVINGS):
         middle = a / 2 + b / 2
-        left, right = _cell_areas(section, a, middle), _cell_areas(section, middle, b)
+        left, right = _cell_areas(curve, a, middle), _cell_areas(curve, middle, b)
         errors = np.abs(left + right - whole)[:, 0]
         narrow = b - a <= 1e-14 * np.abs(middle)
         if (
@@ -101,31 +99,31 @@ def _quadrature(section: Section, low: float, high: float) -> np.ndarray:
     )
 
 
-def _cell_areas(section: Section, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+def _cell_areas(curve: FittedCurve, a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """Apply Clenshaw and Curtis's rule. A cell may be undefined at one node, as log(x) is at 0."""
-    found = combined(section, section.terms(np.ravel(a + np.outer(_NODES, b - a))))
-    values = np.column_stack([found.values, found.spread]).reshape(len(_NODES), len(a), -1)
+    found = combined(curve, curve.terms(np.ravel(a + np.outer(_NODES, b - a))))
+    values = np.column_stack([found.values, found.loadings]).reshape(len(_NODES), len(a), -1)
     undefined = ~np.isfinite(values[..., 0])
     values[undefined & (undefined.sum(axis=0) == 1)] = 0.0
     return np.tensordot(_WEIGHTS, values, 1) * (b - a)[:, None]
 
 
 def average_slope(
-    section: Section,
+    curve: FittedCurve,
     rows: Rows,
     group: Mapping[str, float],
     fixed: Mapping[str, float],
     ends: tuple[float, float],
 ) -> Estimates:
     """Average the slope over the rows in `group` within `ends`, with `fixed` inputs replaced."""
-    solution = section.solution
-    numerical = OverRange(solution.spec, section.variable, fixed, section.low, section.high)
+    solution = curve.solution
+    numerical = OverRange(solution.spec, curve.variable, fixed, curve.low, curve.high)
     summarise = partial(_slope_sums, solution, numerical, group, ends)
     sums = sweep(rows, len(solution.basis.layout.products), summarise)
     count = rounded(sums)[0]
     if not np.isfinite(rounded(sums)).all():
         raise ModelError(
-            f"The slope is infinite at some fitted value of {section.variable!r}, so it has no "
+            f"The slope is infinite at some fitted value of {curve.variable!r}, so it has no "
             "average. Use difference() between two values instead."
         )
     with np.errstate(all="ignore"):

@@ -3,91 +3,91 @@
 import numpy as np
 
 from polysym.analysis.curve.bands import Band, Scatter, limits, no_scatter
+from polysym.analysis.curve.fitted import FittedCurve
+from polysym.analysis.curve.grid import over
 from polysym.analysis.curve.linear import Columns
-from polysym.analysis.curve.roots import Roots, crossings, jumps, landmarks, zeros
-from polysym.analysis.curve.scan import over
-from polysym.analysis.curve.section import Section
+from polysym.analysis.curve.roots import Roots, crossings, jumps, search_points, zeros
 from polysym.analysis.prediction import critical_value, spread_over
 from polysym.errors import ModelError
 
 
-def turning_points(section: Section, alpha: float) -> Columns:
-    roots = _unbroken(section, zeros(section, 1))
+def turning_points(curve: FittedCurve, alpha: float) -> Columns:
+    roots = _unbroken(curve, zeros(curve, 1))
     kinds = np.where(roots.before > 0, "maximum", "minimum")
     kinds = np.where(roots.before == roots.after, "stationary inflection", kinds)
-    return _described(section, 1, roots, kinds, alpha)
+    return _described(curve, 1, roots, kinds, alpha)
 
 
-def inflection_points(section: Section, alpha: float) -> Columns:
-    roots = _unbroken(section, zeros(section, 2))
+def inflection_points(curve: FittedCurve, alpha: float) -> Columns:
+    roots = _unbroken(curve, zeros(curve, 2))
     roots = roots.take(roots.before != roots.after)
     kinds = np.where(roots.before > 0, "convex to concave", "concave to convex")
-    return _described(section, 2, roots, kinds, alpha)
+    return _described(curve, 2, roots, kinds, alpha)
 
 
-def _unbroken(section: Section, roots: Roots) -> Roots:
+def _unbroken(curve: FittedCurve, roots: Roots) -> Roots:
     """Leave out the places where a derivative changes sign only because the curve jumps."""
-    places = np.concatenate([[-np.inf], jumps(section)[0], [np.inf]])
+    places = np.concatenate([[-np.inf], jumps(curve)[0], [np.inf]])
     after = places.searchsorted(roots.x)
     gaps = np.minimum(places[after] - roots.x, roots.x - places[after - 1])
-    return roots.take(gaps > 1e-9 * section.span + 8 * np.spacing(np.abs(roots.x)))
+    return roots.take(gaps > 1e-9 * curve.span + 8 * np.spacing(np.abs(roots.x)))
 
 
 def _described(
-    section: Section, order: int, roots: Roots, kinds: np.ndarray, alpha: float
+    curve: FittedCurve, order: int, roots: Roots, kinds: np.ndarray, alpha: float
 ) -> Columns:
-    band = Band(section, order, critical_value(alpha, section.solution.df_tests))
-    x, (low, high) = section.snapped(roots.x), section.shown or (np.inf, -np.inf)
-    found = {"in_range": (low <= x) & (x <= high), "kind": kinds, "fitted": section.values(roots.x)}
+    band = Band(curve, order, critical_value(alpha, curve.solution.df_tests))
+    x, (low, high) = curve.snapped(roots.x), curve.covered or (np.inf, -np.inf)
+    found = {"in_range": (low <= x) & (x <= high), "kind": kinds, "fitted": curve.values(roots.x)}
     return _located(band, roots, np.zeros(1)) | found
 
 
 def _located(band: Band, roots: Roots, levels: np.ndarray) -> Columns:
-    section, x = band.section, roots.x
-    _, variance = section.moments(x, band.order)
+    curve, x = band.curve, roots.x
+    _, variance = curve.moments(x, band.order)
     with np.errstate(all="ignore"):
         spread = np.sqrt(variance + band.scatter(x, roots.level))
-        errors = spread / np.abs(section.values(x, band.order + 1))
+        errors = spread / np.abs(curve.values(x, band.order + 1))
     # The delta method needs the function to cross at a finite, non-zero slope.
     errors[roots.multiple] = np.where(np.isnan(spread[roots.multiple]), np.nan, np.inf)
-    errors[roots.sudden] = np.nan
+    errors[roots.at_jump] = np.nan
     lower, upper = limits(band, roots, levels)
     return {"estimate": x, "std_error": errors, "lower": lower, "upper": upper}
 
 
-def is_flat(section: Section) -> bool:
+def is_flat(curve: FittedCurve) -> bool:
     """Say whether the curve is constant over the data, as far as doubles can tell."""
-    x = over(section, section.low, section.high)
-    values, noise = section.values(x), section.noise(x)
+    x = over(curve, curve.low, curve.high)
+    values, noise = curve.values(x), curve.noise(x)
     return bool(np.nanmax(values - noise) <= np.nanmin(values + noise))
 
 
 def inverse(
-    section: Section,
+    curve: FittedCurve,
     levels: np.ndarray,
     alpha: float,
     scatter: Scatter = no_scatter,
     nearest: bool = False,
 ) -> tuple[np.ndarray, Columns]:
     """Return the number of each row's level, and the columns. No solution is a row of NaN."""
-    if is_flat(section):
+    if is_flat(curve):
         raise ModelError(
-            f"The curve is flat at {section.values(np.array([section.low]))[0]:.6g}, so a reading "
-            f"says nothing of {section.variable!r}. Check the formula and at=."
+            f"The curve is flat at {curve.values(np.array([curve.low]))[0]:.6g}, so a reading "
+            f"says nothing of {curve.variable!r}. Check the formula and at=."
         )
-    if section.degree is None:
-        _refuse_plateaus(section, levels)
-    roots = crossings(section, 0, levels)
+    if curve.degree is None:
+        _refuse_plateaus(curve, levels)
+    roots = crossings(curve, 0, levels)
     if nearest:
-        x, (low, high) = section.snapped(roots.x), section.ends
-        beyond = np.where(section.outside(x), np.maximum(low - x, x - high).clip(0), -1.0)
+        x, (low, high) = curve.snapped(roots.x), curve.data_range
+        beyond = np.where(curve.outside(x), np.maximum(low - x, x - high).clip(0), -1.0)
         least = np.full(len(levels), np.inf)
         np.minimum.at(least, roots.level, beyond)
         roots = roots.take(beyond == least[roots.level])
     found = _located(
-        Band(section, 0, critical_value(alpha, section.solution.df_tests), scatter), roots, levels
+        Band(curve, 0, critical_value(alpha, curve.solution.df_tests), scatter), roots, levels
     )
-    found["in_range"] = ~section.outside(section.snapped(roots.x))
+    found["in_range"] = ~curve.outside(curve.snapped(roots.x))
     counts = np.bincount(roots.level, minlength=len(levels))
     which = np.repeat(np.arange(len(levels)), np.maximum(counts, 1))
     solved = counts[which] > 0
@@ -97,19 +97,20 @@ def inverse(
     }
 
 
-def _refuse_plateaus(section: Section, levels: np.ndarray) -> None:
-    x = np.linspace(section.low, section.high, 257)
-    values, noise = section.values(x), section.noise(x)
-    still = (np.diff(values) == 0) & (section.values(x[1:] / 2 + x[:-1] / 2, 1) == 0)
+def _refuse_plateaus(curve: FittedCurve, levels: np.ndarray) -> None:
+    x = np.linspace(curve.low, curve.high, 257)
+    values, noise = curve.values(x), curve.noise(x)
+    still = (np.diff(values) == 0) & (curve.values(x[1:] / 2 + x[:-1] / 2, 1) == 0)
     for height in np.unique(values[1:][still]):
         if (np.abs(levels - height) <= noise[values == height].max()).any():
             raise ModelError(
-                f"The curve is flat at {height:.6g} over a stretch of {section.variable!r}, so "
+                f"The curve is flat at {height:.6g} over a stretch of {curve.variable!r}, so "
                 "every value there gives that reading. Leave the reading out."
             )
 
 
-def extremes(section: Section) -> tuple[float, float]:
+def extremes(curve: FittedCurve) -> tuple[float, float]:
     """Return the lowest and highest values of the curve over the data's range."""
-    values = section.values(np.append(landmarks(section, 0).clip(*section.ends), section.ends))
+    ends = curve.data_range
+    values = curve.values(np.append(search_points(curve, 0).clip(*ends), ends))
     return float(np.nanmin(values)), float(np.nanmax(values))

@@ -11,7 +11,7 @@ import pandas as pd
 
 from polysym.algebra.expression import Expression, Variable, variables
 from polysym.analysis.curve.bands import Scatter
-from polysym.analysis.curve.section import Section
+from polysym.analysis.curve.fitted import FittedCurve
 from polysym.analysis.response_scale import Scale, at, response_scale
 from polysym.design.replay import to_numbers
 from polysym.errors import DataError, ModelError, OptionError, listing
@@ -80,9 +80,9 @@ def numbers(column: Input, values: Any) -> np.ndarray:
     return encoded
 
 
-def scatter(section: Section, readings: Readings, replicates: Any, weights: Any) -> Scatter:
+def scatter(curve: FittedCurve, readings: Readings, replicates: Any, weights: Any) -> Scatter:
     """Return the variance of each reading, which may depend on the unknown x through its weight."""
-    solution, spec = section.solution, section.solution.spec
+    solution, spec = curve.solution, curve.solution.spec
     counts = _for_each("replicates", replicates, readings)
     if (counts % 1).any():
         raise OptionError(
@@ -93,28 +93,28 @@ def scatter(section: Section, readings: Readings, replicates: Any, weights: Any)
         variances /= _for_each("weights", weights, readings)
     if weights is not None or spec.weights_label is None or np.isnan(solution.df_tests):
         return lambda x, which: variances[which]
-    known = {section.variable, *section.held, *readings.inputs}
+    known = {curve.variable, *curve.held, *readings.inputs}
     if spec.weights is None or not known >= set(variables(spec.weights)):
         raise OptionError(
             f"An interval needs each reading's weight, on the scale of the fit's "
             f"({spec.weights_label}). Pass weights= with a number or one for each reading, or "
             "mean=True if the values are known exactly."
         )
-    return partial(_weighted, section, spec.weights, readings.inputs, variances)
+    return partial(_weighted, curve, spec.weights, readings.inputs, variances)
 
 
 def _weighted(
-    section: Section,
+    curve: FittedCurve,
     weight: Expression,
     responses: Mapping[str, np.ndarray],
     variances: np.ndarray,
     x: np.ndarray,
     which: np.ndarray,
 ) -> np.ndarray:
-    inputs = section.inputs(x.ravel())
+    inputs = curve.inputs(x.ravel())
     for name in responses.keys() & set(variables(weight)):
         inputs[name] = np.broadcast_to(responses[name][which], x.shape).ravel()
-    weights = evaluate(weight, inputs, section.solution.spec).reshape(x.shape)
+    weights = evaluate(weight, inputs, curve.solution.spec).reshape(x.shape)
     # Past zero, a weight such as 1/x goes on by its size.
     return variances[which] / np.abs(weights)
 

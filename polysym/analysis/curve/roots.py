@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from polysym.analysis.calculus.symbolic import STEPS
-from polysym.analysis.curve.scan import over, scan
-from polysym.analysis.curve.section import EPS, Section, remembered
+from polysym.analysis.curve.fitted import EPS, FittedCurve, remembered
+from polysym.analysis.curve.grid import over, search_grid
 
 _DEPTH = 3  # the highest derivative that is searched, for a curve that is not a polynomial
 _SECANT_STEPS, _MOST_STEPS = 8, 200
@@ -27,7 +27,7 @@ class Roots(NamedTuple):
     x: np.ndarray
     before: np.ndarray  # the sign of the function minus the level, just left of the root
     after: np.ndarray
-    sudden: np.ndarray  # whether the function jumps over the level, as a slope does at a corner
+    at_jump: np.ndarray  # whether the function jumps over the level, as a slope does at a corner
     multiple: np.ndarray  # whether the function is flat there
 
     def take(self, rows: np.ndarray) -> "Roots":
@@ -35,33 +35,33 @@ class Roots(NamedTuple):
 
 
 @remembered
-def zeros(section: Section, order: int) -> Roots:
+def zeros(curve: FittedCurve, order: int) -> Roots:
     """Return the zeros of a derivative."""
-    if order > (_DEPTH if section.degree is None else section.degree - 1):
+    if order > (_DEPTH if curve.degree is None else curve.degree - 1):
         return Roots(*(np.empty(0, dtype=kind) for kind in (int, float, int, int, bool, bool)))
-    return crossings(section, order, np.zeros(1))
+    return crossings(curve, order, np.zeros(1))
 
 
-def landmarks(section: Section, order: int) -> np.ndarray:
-    """Return the scan's points with the extremes of a derivative, and both sides of each jump."""
-    return np.union1d(scan(section).points, np.append(zeros(section, order + 1).x, jumps(section)))
+def search_points(curve: FittedCurve, order: int) -> np.ndarray:
+    """Return the grid's points with the extremes of a derivative, and both sides of each jump."""
+    return np.union1d(search_grid(curve).points, np.append(zeros(curve, order + 1).x, jumps(curve)))
 
 
 @remembered
-def jumps(section: Section) -> np.ndarray:
+def jumps(curve: FittedCurve) -> np.ndarray:
     """Return a row of the x's just before each jump of the curve, and a row of those just after.
 
     Each cell of the scan is halved towards the change that its slopes fail to explain.
     """
-    if not section.calls(_JUMPY):
+    if not curve.calls(_JUMPY):
         return np.empty((2, 0))
-    x = scan(section).points
-    heights = section.values(over(section, section.low, section.high))
+    x = search_grid(curve).points
+    heights = curve.values(over(curve, curve.low, curve.high))
     least = 1e-6 * np.ptp(heights[np.isfinite(heights)])
 
     def unexplained(p: np.ndarray, q: np.ndarray) -> np.ndarray:
-        rise = section.values(p / 2 + q / 2, 1) * (q - p)
-        return np.abs(section.values(q) - section.values(p) - rise)
+        rise = curve.values(p / 2 + q / 2, 1) * (q - p)
+        return np.abs(curve.values(q) - curve.values(p) - rise)
 
     a, b = x[:-1], x[1:]
     with np.errstate(all="ignore"):
@@ -69,15 +69,15 @@ def jumps(section: Section) -> np.ndarray:
             middle = a / 2 + b / 2
             left, right = unexplained(a, middle), unexplained(middle, b)
             a, b = np.where(left > right, a, middle), np.where(left > right, middle, b)
-            going = np.maximum(left, right) > least + 4 * section.noise(a)
+            going = np.maximum(left, right) > least + 4 * curve.noise(a)
             a, b = a[going], b[going]
     return np.array([a, b])
 
 
-def crossings(section: Section, order: int, levels: np.ndarray) -> Roots:
+def crossings(curve: FittedCurve, order: int, levels: np.ndarray) -> Roots:
     """Return every root for every level, ordered by level and then by x."""
-    x, turns = landmarks(section, order), zeros(section, order + 1)
-    values, noise = section.values(x, order), section.noise(x, order)
+    x, turns = search_points(curve, order), zeros(curve, order + 1)
+    values, noise = curve.values(x, order), curve.noise(x, order)
     known = np.isfinite(values) & np.isfinite(noise)
     x, values, noise = x[known], values[known], noise[known]
     turns = turns.take(np.isin(turns.x, x))
@@ -87,22 +87,22 @@ def crossings(section: Section, order: int, levels: np.ndarray) -> Roots:
     ends = values[left] - levels[which], values[left + 1] - levels[which]
 
     def gap(at: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        return section.values(at, order) - levels[which[rows]]
+        return curve.values(at, order) - levels[which[rows]]
 
-    found = narrow(gap, x[left], x[left + 1], *ends)
-    sudden, real = np.zeros(len(found), dtype=bool), np.ones(len(found), dtype=bool)
-    if section.degree is None:
+    found = refine(gap, x[left], x[left + 1], *ends)
+    at_jump, real = np.zeros(len(found), dtype=bool), np.ones(len(found), dtype=bool)
+    if curve.degree is None:
         step = 1e-7 * (x[left + 1] - x[left]) + 4 * EPS * np.abs(found)
-        jump = np.abs(section.values(found + step, order) - section.values(found - step, order))
+        jump = np.abs(curve.values(found + step, order) - curve.values(found - step, order))
         change = np.abs(ends[1] - ends[0])
-        sudden = jump > 1e-3 * change + noise[left] + noise[left + 1]
-        real = ~sudden | ((jump < 1e3 * change) if order else False)  # else a pole, or a step
-    parts = [Roots(which, found, -sign, sign, sudden, np.zeros_like(sudden)).take(real)]
+        at_jump = jump > 1e-3 * change + noise[left] + noise[left + 1]
+        real = ~at_jump | ((jump < 1e3 * change) if order else False)  # else a pole, or a step
+    parts = [Roots(which, found, -sign, sign, at_jump, np.zeros_like(at_jump)).take(real)]
 
     # A level that an extreme only touches is crossed by neither side of it.
-    touched = list(zip(places, -turns.before, turns.after, turns.sudden, strict=True))
+    touched = list(zip(places, -turns.before, turns.after, turns.at_jump, strict=True))
     if not order and len(x):
-        touched += [(end, 0, 0, True) for end in (0, -1) if x[end] == scan(section).edges[end]]
+        touched += [(end, 0, 0, True) for end in (0, -1) if x[end] == search_grid(curve).edges[end]]
     for place, before, after, corner in touched:
         hit = np.flatnonzero(np.abs(levels - values[place]) <= noise[place])
         same = (np.full(len(hit), v) for v in (x[place], before, after, False, not corner))
@@ -132,7 +132,7 @@ def _brackets(
     return np.concatenate(found, axis=1)
 
 
-def narrow(
+def refine(
     function: Callable[[np.ndarray, np.ndarray], np.ndarray],
     a: np.ndarray,
     b: np.ndarray,

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from polysym.analysis.curve import linear
-from polysym.analysis.curve.family import Family
+from polysym.analysis.curve.fitted import FittedCurve
+from polysym.analysis.curve.groups import CurveSet
 from polysym.analysis.curve.linear import Columns, Estimates
 from polysym.analysis.curve.readings import numbers
-from polysym.analysis.curve.section import Section
 from polysym.analysis.curve.shape import dimensions
 from polysym.analysis.prediction import estimate_columns
 from polysym.design.replay import from_numbers
@@ -19,33 +19,33 @@ from polysym.errors import DataError, OptionError, listing
 
 
 def pointwise(
-    family: Family, xs: Any, order: int, alpha: float, simultaneous: bool
+    curves: CurveSet, xs: Any, order: int, alpha: float, simultaneous: bool
 ) -> pd.DataFrame:
-    x, parts = _places(family, xs), {}
-    for group, section in family.sections.items():
-        found = band(section, x, order, alpha, simultaneous)
-        parts[group] = _frame([section], found, {family.column.name: x})
-    return family.stacked(parts)
+    x, parts = _places(curves, xs), {}
+    for group, curve in curves.by_group.items():
+        found = band(curve, x, order, alpha, simultaneous)
+        parts[group] = _frame([curve], found, {curves.column.name: x})
+    return curves.stacked(parts)
 
 
-def band(section: Section, x: np.ndarray, order: int, alpha: float, simultaneous: bool) -> Columns:
-    moments = section.moments(x, order)
+def band(curve: FittedCurve, x: np.ndarray, order: int, alpha: float, joint: bool) -> Columns:
+    moments = curve.moments(x, order)
     values, variances = np.where(order and np.isinf(moments[0]), np.nan, moments)  # sqrt(x) at 0
-    size = dimensions(section, order) if simultaneous else 1
-    test = order > 0 and not simultaneous
-    return estimate_columns(section.solution, values, np.sqrt(variances), alpha, test, size)
+    size = dimensions(curve, order) if joint else 1
+    test = order > 0 and not joint
+    return estimate_columns(curve.solution, values, np.sqrt(variances), alpha, test, size)
 
 
 def between(
-    family: Family,
+    curves: CurveSet,
     a: Any,
     b: Any,
     alpha: float,
-    estimate: Callable[[Section, np.ndarray, np.ndarray], Estimates],
+    estimate: Callable[[FittedCurve, np.ndarray, np.ndarray], Estimates],
 ) -> pd.DataFrame:
     # An area may start where the curve does not exist, as for log(x) at 0.
     a, b = (
-        numbers(family.column, x) if estimate is linear.integral else _places(family, x)
+        numbers(curves.column, x) if estimate is linear.integral else _places(curves, x)
         for x in (a, b)
     )
     if len(a) != len(b) and 1 not in (len(a), len(b)):
@@ -54,52 +54,52 @@ def between(
         )
     a, b = np.broadcast_arrays(a, b)
     parts = {}
-    for group, s in family.sections.items():
-        part = _frame([s], _columns(family, estimate(s, a, b), alpha), {"start": a, "end": b})
+    for group, s in curves.by_group.items():
+        part = _frame([s], _columns(curves, estimate(s, a, b), alpha), {"start": a, "end": b})
         if estimate is linear.integral:  # an area rests on every point, and may cross a hole
             along = np.linspace(a, b, 65)[1:-1]
             part["extrapolated"] |= np.any([s.outside(x) for x in along], axis=0)
         parts[group] = part
-    return family.stacked(parts)
+    return curves.stacked(parts)
 
 
-def contrast(family: Family, xs: Any, reference: Any, order: int, alpha: float) -> pd.DataFrame:
-    if len(family.sections) < 2:
+def contrast(curves: CurveSet, xs: Any, reference: Any, order: int, alpha: float) -> pd.DataFrame:
+    if len(curves.by_group) < 2:
         raise OptionError('A contrast needs two groups. Make them with fit.curve(..., by="g").')
-    base = family.reference if reference is None else family.section(reference)
-    x = _places(family, xs)
+    base = curves.reference if reference is None else curves.of_group(reference)
+    x = _places(curves, xs)
     zero = linear.combined(base, base.terms(x, order))
     parts = {
         group: _frame(
-            [section, base],
-            _columns(family, linear.combined(section, section.terms(x, order)) - zero, alpha),
-            {family.column.name: x},
+            [curve, base],
+            _columns(curves, linear.combined(curve, curve.terms(x, order)) - zero, alpha),
+            {curves.column.name: x},
         )
-        for group, section in family.sections.items()
-        if section is not base
+        for group, curve in curves.by_group.items()
+        if curve is not base
     }
-    return family.stacked(parts)
+    return curves.stacked(parts)
 
 
-def average_slope(family: Family, rows: Rows, alpha: float, observed: bool) -> pd.DataFrame:
+def average_slope(curves: CurveSet, rows: Rows, alpha: float, observed: bool) -> pd.DataFrame:
     parts = {}
-    for group, section in family.sections.items():
-        fixed = {n: v for n, v in section.held.items() if n in family.given or not observed}
-        members = {name: section.held[name] for name in family.subset}
-        ends = (section.low, section.high) if observed else section.ends
-        found = _columns(family, linear.average_slope(section, rows, members, fixed, ends), alpha)
-        parts[group] = pd.DataFrame(found, index=[section.variable])
-    return family.stacked(parts)
+    for group, curve in curves.by_group.items():
+        fixed = {n: v for n, v in curve.held.items() if n in curves.given or not observed}
+        members = {name: curve.held[name] for name in curves.subset}
+        ends = (curve.low, curve.high) if observed else curve.data_range
+        found = _columns(curves, linear.average_slope(curve, rows, members, fixed, ends), alpha)
+        parts[group] = pd.DataFrame(found, index=[curve.variable])
+    return curves.stacked(parts)
 
 
-def roots(family: Family, find: Callable[[Section], Columns]) -> pd.DataFrame:
-    sections = family.sections.items()
-    return family.stacked({group: pd.DataFrame(family.decoded(find(s))) for group, s in sections})
+def roots(curves: CurveSet, find: Callable[[FittedCurve], Columns]) -> pd.DataFrame:
+    each = curves.by_group.items()
+    return curves.stacked({group: pd.DataFrame(curves.decoded(find(s))) for group, s in each})
 
 
-def _places(family: Family, xs: Any) -> np.ndarray:
+def _places(curves: CurveSet, xs: Any) -> np.ndarray:
     """Encode x's, refusing those at which the model has no value."""
-    x, first = numbers(family.column, xs), family.first
+    x, first = numbers(curves.column, xs), curves.first
     if first.degree is None and (bad := ~np.isfinite(first.values(x)) & ~np.isnan(x)).any():
         raise DataError(
             f"The model is undefined at {first.variable!r} = {listing(x[bad].tolist())}. "
@@ -108,13 +108,13 @@ def _places(family: Family, xs: Any) -> np.ndarray:
     return x
 
 
-def _columns(family: Family, found: Estimates, alpha: float) -> Columns:
-    return estimate_columns(family.first.solution, found.values, found.std_errors, alpha)
+def _columns(curves: CurveSet, found: Estimates, alpha: float) -> Columns:
+    return estimate_columns(curves.first.solution, found.values, found.std_errors, alpha)
 
 
-def _frame(sections: list[Section], found: Columns, places: dict[str, np.ndarray]) -> pd.DataFrame:
-    labels = [pd.Index(from_numbers(sections[0].column, x), name=n) for n, x in places.items()]
-    outside = [section.outside(x) for section in sections for x in places.values()]
+def _frame(curves: list[FittedCurve], found: Columns, places: Columns) -> pd.DataFrame:
+    labels = [pd.Index(from_numbers(curves[0].column, x), name=n) for n, x in places.items()]
+    outside = [curve.outside(x) for curve in curves for x in places.values()]
     index = labels[0] if len(labels) == 1 else pd.MultiIndex.from_arrays(labels)
     missing = np.isnan(sum(places.values()))
     found = {name: np.where(missing, np.nan, values) for name, values in found.items()}

@@ -9,7 +9,7 @@ from polysym.algebra.expression import Spline
 from polysym.algebra.monomial import degree
 from polysym.analysis.fitted import Fitted
 from polysym.analysis.prediction import warn_of_scatter
-from polysym.analysis.surface.landscape import Landscape
+from polysym.analysis.surface.fitted import FittedSurface
 from polysym.errors import PolysymError
 from polysym.formula.spec import Column
 from polysym.inference.hypotheses import Tester
@@ -18,13 +18,13 @@ from polysym.inference.nested import without_squares
 from polysym.inference.statistics import statistics
 
 
-def surface_anova(fitted: Fitted, land: Landscape) -> pd.DataFrame:
+def surface_anova(fitted: Fitted, surface: FittedSurface) -> pd.DataFrame:
     """Test each group of terms after those above it. Lack of fit needs rows with replicates."""
     solution = fitted.solution
     solution.require_inference("ANOVA")
     groups: dict[tuple[float, str], list[dict[int, Fraction]]] = {}
     for j, column in enumerate(solution.spec.columns):
-        groups.setdefault(_group(land, column), []).append({j: Fraction(1)})
+        groups.setdefault(_group(surface, column), []).append({j: Fraction(1)})
     order, tester = sorted(groups, key=lambda group: group[0]), Tester(solution)
     rows: list[tuple] = []
     for place, group in enumerate(order):
@@ -48,16 +48,16 @@ def surface_anova(fitted: Fitted, land: Landscape) -> pd.DataFrame:
     return without_squares(solution, table.set_index("source"))
 
 
-def _group(land: Landscape, column: Column) -> tuple[float, str]:
+def _group(surface: FittedSurface, column: Column) -> tuple[float, str]:
     """Return a column's place in the table, and the name of its row."""
     monomials = [monomial for monomial, _ in column.polynomial]
-    own = [tuple(pair for pair in monomial if pair[0] in land.moving) for monomial in monomials]
+    own = [tuple(pair for pair in monomial if pair[0] in surface.moving) for monomial in monomials]
     leading = max(own, key=degree, default=())
     if not leading:
         return 0.5 if column.degree else 0 if column.contrasts else -1, column.term
     if column.contrasts or own != monomials:
         return np.inf, "With other variables"
-    if any(isinstance(land.solution.spec.atoms[atom], Spline) for atom, _ in leading):
+    if any(isinstance(surface.solution.spec.atoms[atom], Spline) for atom, _ in leading):
         return 2.9, "Splines"
     if (order := degree(leading)) == 2:
         return (2, "Interaction") if len(leading) == 2 else (2.5, "Pure quadratic")

@@ -14,9 +14,9 @@ from typing import Any
 import numpy as np
 from scipy import optimize
 
-from polysym.analysis.support import Support
-from polysym.analysis.surface.landscape import Landscape, apart, pairs
-from polysym.analysis.surface.stationary import settle
+from polysym.analysis.extrapolation.support import Support
+from polysym.analysis.surface.fitted import FittedSurface, apart, pairs
+from polysym.analysis.surface.stationary import newton_point
 from polysym.design.replay import to_numbers
 from polysym.design.rows import Block, Rows
 from polysym.errors import ModelError, OptionError, listing
@@ -27,29 +27,30 @@ _BEST_ROWS = 64
 _SLACK = 1e-10  # of the leverage limit; less than predictions are allowed
 
 
-def read_bounds(land: Landscape, bounds: Any, inside: bool) -> np.ndarray:
+def read_bounds(surface: FittedSurface, bounds: Any, inside: bool) -> np.ndarray:
     """Return rows of lower and upper limits in natural units. None stands for the data's own.
 
     With `inside`, no limit goes beyond the data's.
     """
-    box = land.box.copy()
-    for i, pair in pairs(land.columns, bounds, "bounds", "(lowest, highest)").items():
+    box = surface.box.copy()
+    for i, pair in pairs(surface.columns, bounds, "bounds", "(lowest, highest)").items():
         for side, value in enumerate(pair):
             if value is not None:
-                box[side, i] = to_numbers(land.columns[i], [value])[0]
+                box[side, i] = to_numbers(surface.columns[i], [value])[0]
         if not -np.inf < box[0, i] <= box[1, i] < np.inf:
             raise OptionError(
-                f"bounds= for {land.names[i]!r} must be finite with the lower first, not {pair!r}."
+                f"bounds= for {surface.names[i]!r} must be finite with the lower first, "
+                f"not {pair!r}."
             )
     if inside:
-        box = np.array([np.maximum(box[0], land.box[0]), np.minimum(box[1], land.box[1])])
+        box = np.array([np.maximum(box[0], surface.box[0]), np.minimum(box[1], surface.box[1])])
         if (box[0] > box[1]).any():
             raise OptionError('bounds= leaves out all the data. Widen it, or pass region="box".')
-    for members, total in land.sums:
-        (least, most), slack = box[:, members].sum(axis=1), 1e-9 * land.half[members].sum()
+    for members, total in surface.sums:
+        (least, most), slack = box[:, members].sum(axis=1), 1e-9 * surface.half[members].sum()
         if not least - slack <= total <= most + slack:
             raise OptionError(
-                f"{listing(np.array(land.names)[members].tolist(), most=12)} must add up to "
+                f"{listing(np.array(surface.names)[members].tolist(), most=12)} must add up to "
                 f"{total:g} here, and within their limits they add up to {least:g} to {most:g}. "
                 "Change bounds= or at=."
             )
@@ -57,39 +58,39 @@ def read_bounds(land: Landscape, bounds: Any, inside: bool) -> np.ndarray:
 
 
 def best_in_box(
-    land: Landscape, sign: float, box: np.ndarray, inside: bool, rows: Rows | None
+    surface: FittedSurface, sign: float, box: np.ndarray, inside: bool, rows: Rows | None
 ) -> tuple[np.ndarray, bool]:
     """Return the highest of `sign` times the fit, in natural units, and whether a limit binds.
 
     With `inside`, only points with no more leverage than some fitted row count. Those can be
     small islands about outlying rows, which a scatter misses, so the `rows` are tried too.
     """
-    (low, high), support = land.scaled(box), land.support
-    count, inner = len(low), land.scattered(_SCATTER, low, high)
+    (low, high), support = surface.scaled(box), surface.support
+    count, inner = len(low), surface.scattered(_SCATTER, low, high)
     pushed = (1.5 * inner - (low + high) / 4).clip(low, high)  # many land on faces and corners
     corners = list(product(*zip(low, high, strict=True))) if count <= 12 else []
-    means = land.scaled(np.array([land.solution.survey.means[name] for name in land.names]))
+    means = surface.scaled(np.array([support.solution.survey.means[n] for n in surface.names]))
     points = np.vstack([(low + high) / 2, means.clip(low, high), inner, pushed, *corners])
-    points = land.blended(points, low, high)
+    points = surface.blended(points, low, high)
     inside = inside and support.reach is not None
-    room = partial(_room, land, inside)
-    constraints = _on_sums(land, points[0])
+    room = partial(_room, surface, inside)
+    constraints = _on_sums(surface, points[0])
     if rows is not None:
-        alone = replace(land, support=Support(land.solution, support.region))  # for Dask's workers
+        alone = replace(surface, support=Support(support.solution, support.region))  # for Dask
         best_of = partial(_best_of, alone, sign, inside)
-        width = len(land.solution.basis.layout.products)
+        width = len(surface.solution.basis.layout.products)
         offered = partial(_best_rows, alone, best_of, low, high)
         points = np.vstack([points, sweep(rows, width, offered, best_of)])
 
     def room_slope(point: np.ndarray) -> np.ndarray:
         point, whitener, reach = inset(point), support.whitener, support.reach
         assert reach is not None
-        row = land.row(point) @ whitener
-        return -(land.gradient(point) @ whitener) @ row / ((np.linalg.norm(row) or 1.0) * reach)
+        row = surface.row(point) @ whitener
+        return -(surface.gradient(point) @ whitener) @ row / ((np.linalg.norm(row) or 1.0) * reach)
 
     def inset(point: np.ndarray) -> np.ndarray:
         """A spline or a root has no slope at the very end of its domain."""
-        margin = 0 if land.degree is not None else 1e-8 * (high - low)
+        margin = 0 if surface.degree is not None else 1e-8 * (high - low)
         return point.clip(low + margin, high - margin)
 
     def log_leverage(point: np.ndarray) -> float:
@@ -98,10 +99,10 @@ def best_in_box(
     def log_slope(point: np.ndarray) -> np.ndarray:
         return -room_slope(point) / (2 - room(point)[0])
 
-    def ashore(start: np.ndarray) -> np.ndarray:
+    def feasible(start: np.ndarray) -> np.ndarray:
         """Go down the leverage from a point that has too much."""
         found = _descend(log_leverage, log_slope, start, 1e-6, limits)
-        return land.blended(found.clip(low, high)[None], low, high)[0]
+        return surface.blended(found.clip(low, high)[None], low, high)[0]
 
     limits = {"bounds": list(zip(low, high, strict=True)), "constraints": constraints}
     if inside:
@@ -109,7 +110,7 @@ def best_in_box(
         if (
             rows is None
         ):  # seek the islands from the nearest and the highest points that beat those inside
-            heights = sign * land.heights(points)
+            heights = sign * surface.heights(points)
             better = heights > np.max(heights[spare >= 0], initial=-np.inf)
             starts = [
                 start
@@ -118,7 +119,7 @@ def best_in_box(
                     points[better][np.argsort(-merit[better])], gap * (high - low), 16
                 )
             ]
-            points = np.vstack([points, *map(ashore, starts)])
+            points = np.vstack([points, *map(feasible, starts)])
             spare = room(points)
         points = points[spare >= 0]
         constraints.append({"type": "ineq", "fun": room, "jac": room_slope})
@@ -129,66 +130,67 @@ def best_in_box(
             )
 
     def allowed(point: np.ndarray, start: np.ndarray) -> np.ndarray:
-        point = land.blended(point.clip(low, high)[None], low, high)[0]
+        point = surface.blended(point.clip(low, high)[None], low, high)[0]
         shares = np.append(0, np.geomspace(1e-12, 1, 25))[:, None]
         retreat = point + shares * (start - point)
         return retreat[np.argmax(room(retreat) >= -_SLACK)]
 
-    best = _climb(land, sign, points, min(4 + 2 * count, 16), allowed, inset, limits)
+    best = _climb(surface, sign, points, min(4 + 2 * count, 16), allowed, inset, limits)
     at_low, at_high = best <= low + 1e-9 * (high - low), best >= high - 1e-9 * (high - low)
     binding = bool(((at_low | at_high) & (low < high)).any() or room(best)[0] < 1e-7)
-    if not binding and (level := settle(land, best)) is not None:
+    if not binding and (level := newton_point(surface, best)) is not None:
         best = level if np.abs(level - best).max() < 1e-4 else best
-    natural = land.natural(best).clip(*box)
+    natural = surface.natural(best).clip(*box)
     return np.select([at_low, at_high], list(box), natural), binding
 
 
-def _room(land: Landscape, inside: bool, points: np.ndarray) -> np.ndarray:
+def _room(surface: FittedSurface, inside: bool, points: np.ndarray) -> np.ndarray:
     """Return how far each point's leverage is below the limit."""
     if not inside:
         return np.ones(len(np.atleast_2d(points)))
-    return 1 + _SLACK - land.support.remoteness(land.block(land.natural(points)))
+    return 1 + _SLACK - surface.support.remoteness(surface.block(surface.natural(points)))
 
 
 def _best_rows(
-    land: Landscape, best_of: Callable[..., np.ndarray], low: Any, high: Any, piece: Block
+    surface: FittedSurface, best_of: Callable[..., np.ndarray], low: Any, high: Any, piece: Block
 ) -> np.ndarray:
-    points = land.scaled(np.column_stack([piece.inputs[name] for name in land.names]))
-    return best_of(land.blended(points.clip(low, high), low, high))
+    points = surface.scaled(np.column_stack([piece.inputs[name] for name in surface.names]))
+    return best_of(surface.blended(points.clip(low, high), low, high))
 
 
-def _best_of(land: Landscape, sign: float, inside: bool, *parts: np.ndarray) -> np.ndarray:
+def _best_of(surface: FittedSurface, sign: float, inside: bool, *parts: np.ndarray) -> np.ndarray:
     points = np.vstack(parts)
-    points = points[_room(land, inside, points) >= 0]
-    return points[np.argsort(-sign * land.heights(points), kind="stable")[:_BEST_ROWS]]
+    points = points[_room(surface, inside, points) >= 0]
+    return points[np.argsort(-sign * surface.heights(points), kind="stable")[:_BEST_ROWS]]
 
 
-def _on_sums(land: Landscape, blend: np.ndarray) -> list[dict[str, Any]]:
+def _on_sums(surface: FittedSurface, blend: np.ndarray) -> list[dict[str, Any]]:
     """Return SLSQP's constraint that every sum stays as it is at `blend`."""
     same = {
         "type": "eq",
-        "fun": lambda p: land.normals @ (p - blend),
-        "jac": lambda _: land.normals,
+        "fun": lambda p: surface.normals @ (p - blend),
+        "jac": lambda _: surface.normals,
     }
-    return [same] if land.sums else []
+    return [same] if surface.sums else []
 
 
-def steepest_path(land: Landscape, sign: float, distances: np.ndarray) -> np.ndarray:
+def steepest_path(surface: FittedSurface, sign: float, distances: np.ndarray) -> np.ndarray:
     """Return the best point at each coded distance from the centre: Hoerl's ridge analysis."""
-    centre, stretch = land.scaled(land.centre), land.step / land.half
-    centre, tangent = land.blended(centre[None])[0], land.tangent(stretch)
-    slope = sign * stretch * (land.gradient(centre) @ land.coefficients) @ tangent
-    if land.degree is not None and land.degree <= 1 and np.abs(slope).max() <= land.rounding:
+    centre, stretch = surface.scaled(surface.centre), surface.step / surface.half
+    centre, tangent = surface.blended(centre[None])[0], surface.tangent(stretch)
+    slope = sign * stretch * (surface.gradient(centre) @ surface.coefficients) @ tangent
+    if surface.degree in (0, 1) and np.abs(slope).max() <= surface.rounding:
         raise ModelError("This surface is flat, so no direction is better than another.")
     ways = np.random.default_rng(0).normal(size=(_SCATTER // 4, len(slope)))
     ways = np.vstack([slope, ways]) if np.isfinite(slope).all() and slope.any() else ways
     ways = ways / np.linalg.norm(ways, axis=1, keepdims=True) @ tangent.T
-    path = [_on_sphere(land, sign, centre, stretch * d, ways) if d else centre for d in distances]
-    return land.centre + land.half * (np.array(path) - land.scaled(land.centre))
+    best_on = partial(_on_sphere, surface, sign, centre)
+    path = [best_on(stretch * d, ways) if d else centre for d in distances]
+    return surface.centre + surface.half * (np.array(path) - surface.scaled(surface.centre))
 
 
 def _on_sphere(
-    land: Landscape, sign: float, centre: np.ndarray, radii: np.ndarray, ways: np.ndarray
+    surface: FittedSurface, sign: float, centre: np.ndarray, radii: np.ndarray, ways: np.ndarray
 ) -> np.ndarray:
     sphere = {
         "type": "eq",
@@ -197,16 +199,16 @@ def _on_sphere(
     }
 
     def allowed(point: np.ndarray, _: np.ndarray) -> np.ndarray:
-        move = land.along @ ((point - centre) @ land.along)
+        move = surface.along @ ((point - centre) @ surface.along)
         return centre + move / np.linalg.norm(move / radii)
 
-    starts = 1 if land.degree == 1 else 3
-    limits = {"constraints": [sphere, *_on_sums(land, centre)]}
-    return _climb(land, sign, centre + radii * ways, starts, allowed, np.asarray, limits)
+    starts = 1 if surface.degree == 1 else 3
+    limits = {"constraints": [sphere, *_on_sums(surface, centre)]}
+    return _climb(surface, sign, centre + radii * ways, starts, allowed, np.asarray, limits)
 
 
 def _climb(
-    land: Landscape,
+    surface: FittedSurface,
     sign: float,
     points: np.ndarray,
     starts: int,
@@ -215,29 +217,29 @@ def _climb(
     limits: dict[str, Any],
 ) -> np.ndarray:
     """Climb from the highest few `points` that lie apart, and return the best summit."""
-    heights = sign * land.heights(points)
+    heights = sign * surface.heights(points)
     points, heights = points[np.isfinite(heights)], heights[np.isfinite(heights)]
     if not len(points):
         raise ModelError("The model is undefined there. Search nearer to the data.")
     scale = float(np.ptp(heights))
-    if scale <= land.rounding:
+    if scale <= surface.rounding:
         return points[0]
     # Differences of rows, unlike those of heights, lose nothing to a large intercept.
-    base, weights = land.row(points[heights.argmax()]), -sign / scale * land.coefficients
+    base, weights = surface.row(points[heights.argmax()]), -sign / scale * surface.coefficients
 
     def depth(point: np.ndarray) -> float:
-        value = (land.row(point) - base) @ weights
+        value = (surface.row(point) - base) @ weights
         return value if np.isfinite(value) else 1e6
 
     def slope(point: np.ndarray) -> np.ndarray:
-        return np.nan_to_num(land.gradient(inset(point)) @ weights)
+        return np.nan_to_num(surface.gradient(inset(point)) @ weights)
 
-    ranked, summits = points[np.argsort(-heights, kind="stable")], []
+    ranked, optima = points[np.argsort(-heights, kind="stable")], []
     for start in apart(ranked, 0.2 * np.ptp(points, axis=0), starts):
-        found = _descend(depth, slope, start, 1e-15 if land.quadratic else 1e-13, limits)
+        found = _descend(depth, slope, start, 1e-15 if surface.quadratic else 1e-13, limits)
         with np.errstate(all="ignore"):
-            summits += [allowed(found, start), start]
-    return min(summits, key=depth)
+            optima += [allowed(found, start), start]
+    return min(optima, key=depth)
 
 
 def _descend(

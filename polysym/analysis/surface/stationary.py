@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 from functools import cache
+from typing import Any
 
 import numpy as np
 from scipy import optimize
 
 from polysym.analysis.prediction import critical_value
-from polysym.analysis.surface.landscape import Landscape, apart
+from polysym.analysis.surface.fitted import FittedSurface, apart
 from polysym.errors import ModelError
 
 RIDGE_RATIO = 0.1
@@ -26,77 +27,78 @@ class Axes:
     vectors: np.ndarray  # a column each
 
 
-def principal_axes(land: Landscape, point: np.ndarray, units: np.ndarray | None = None) -> Axes:
+def principal_axes(surface: FittedSurface, point: np.ndarray, units: Any = None) -> Axes:
     """Diagonalise the curvature, with lengths in `units` range units."""
-    hessian = land.local(point).hessian
+    hessian = surface.local(point).hessian
     if units is not None:
         hessian = hessian * np.outer(units, units)[..., None]
-    tangent = land.along if units is None else land.tangent(units)
-    values, vectors = np.linalg.eigh(tangent.T @ (hessian @ land.coefficients / 2) @ tangent)
+    tangent = surface.along if units is None else surface.tangent(units)
+    values, vectors = np.linalg.eigh(tangent.T @ (hessian @ surface.coefficients / 2) @ tangent)
     values, vectors = values[::-1], tangent @ vectors[:, ::-1]
     vectors = vectors * np.sign(vectors[np.abs(vectors).argmax(axis=0), range(len(values))])
     return Axes(values, np.einsum("ik,ijp,jk->kp", vectors, hessian, vectors) / 2, vectors)
 
 
-def kind(land: Landscape, point: np.ndarray) -> str:
+def kind(surface: FittedSurface, point: np.ndarray) -> str:
     """A ridge has an axis that curves far less than another, and not surely at all."""
-    axes = principal_axes(land, point)
+    axes = principal_axes(surface, point)
     sizes = np.abs(axes.values)
-    sure = sizes > land.margins(axes.rows, RIDGE_LEVEL)
-    if ((sizes <= land.rounding) | (~sure & (sizes < RIDGE_RATIO * sizes.max()))).any():
+    sure = sizes > surface.margins(axes.rows, RIDGE_LEVEL)
+    if ((sizes <= surface.rounding) | (~sure & (sizes < RIDGE_RATIO * sizes.max()))).any():
         return "ridge"
     return "maximum" if axes.values[0] < 0 else "minimum" if axes.values[-1] > 0 else "saddle"
 
 
-def stationary_points(land: Landscape) -> list[np.ndarray]:
+def stationary_points(surface: FittedSurface) -> list[np.ndarray]:
     """Return the level points, nearest the middle first: a quadratic's own, or those found."""
-    starts = [land.origin, *([] if land.quadratic else _flattest(land))]
+    starts = [surface.origin, *([] if surface.quadratic else _flattest(surface))]
     found: list[np.ndarray] = []
     for start in starts:
-        point = settle(land, start)
+        point = newton_point(surface, start)
         if point is not None and all(np.abs(point - other).max() > 1e-5 for other in found):
             found.append(point)
     return sorted(found, key=lambda point: float(point @ point))
 
 
-def _flattest(land: Landscape) -> list[np.ndarray]:
+def _flattest(surface: FittedSurface) -> list[np.ndarray]:
     """Return well separated points where the slope is least, for Newton's method to start from."""
-    points, count = land.scattered(2048, -0.999, 0.999), len(land.columns)
-    rises = [land.heights(points + h) - land.heights(points - h) for h in 1e-5 * land.along.T]
+    points, count = surface.scattered(2048, -0.999, 0.999), len(surface.columns)
+    steps = 1e-5 * surface.along.T
+    rises = [surface.heights(points + h) - surface.heights(points - h) for h in steps]
     order = np.argsort(np.linalg.norm(rises, axis=0))
     return apart(points[order], 0.08 * min(count, 4), 10 * min(count + 1, 4))
 
 
-def why_none(land: Landscape) -> ModelError:
-    if not land.quadratic:
+def why_none(surface: FittedSurface) -> ModelError:
+    if not surface.quadratic:
         cause = "No stationary point was found in or near the data."
-    elif (np.abs(principal_axes(land, land.origin).values) <= land.rounding).all():
+    elif (np.abs(principal_axes(surface, surface.origin).values) <= surface.rounding).all():
         cause = "This surface is a plane, so it has no single stationary point."
     else:
         cause = "This surface is a rising ridge: it slopes without curving along one axis."
     return ModelError(f"{cause} Use optimum() for the best settings, or steepest_path().")
 
 
-def settle(land: Landscape, point: np.ndarray) -> np.ndarray | None:
+def newton_point(surface: FittedSurface, point: np.ndarray) -> np.ndarray | None:
     """Follow Newton's method to a level point, never moving along an axis with no curvature."""
-    grain = 1e-9 + 4 * np.spacing(np.abs(land.middle)) / land.half
+    grain = 1e-9 + 4 * np.spacing(np.abs(surface.middle)) / surface.half
     step, least, setbacks = np.zeros(len(point)), np.inf, 0.0
     for _ in range(60):
-        local = land.local(point)
-        slope, bend = local.gradient @ land.coefficients, local.hessian @ land.coefficients
+        local = surface.local(point)
+        slope, bend = local.gradient @ surface.coefficients, local.hessian @ surface.coefficients
         if not np.isfinite(bend).all():  # outside the model's domain: go back half way
             step = step / 2
             point, setbacks = point - step, setbacks + 0.5
             if not step.any() or setbacks > 4:
                 return None
             continue
-        values, vectors = np.linalg.eigh(land.along.T @ bend @ land.along)
-        vectors = land.along @ vectors
-        curved, along = np.abs(values) > 2 * land.rounding, slope @ vectors
+        values, vectors = np.linalg.eigh(surface.along.T @ bend @ surface.along)
+        vectors = surface.along @ vectors
+        curved, along = np.abs(values) > 2 * surface.rounding, slope @ vectors
         step = -vectors[:, curved] @ (along[curved] / values[curved])
-        if land.quadratic or (np.abs(step) < grain).all():
-            level = (np.abs(along[~curved]) <= land.rounding).all()
-            return point + step if level and (curved.any() or not land.quadratic) else None
+        if surface.quadratic or (np.abs(step) < grain).all():
+            level = (np.abs(along[~curved]) <= surface.rounding).all()
+            return point + step if level and (curved.any() or not surface.quadratic) else None
         step /= max(1, 2 * np.abs(step).max() / max(1, np.abs(point).max()))
         point = point + step
         steepness = float(np.linalg.norm(along))
@@ -106,46 +108,49 @@ def settle(land: Landscape, point: np.ndarray) -> np.ndarray | None:
     return None
 
 
-def limits(land: Landscape, point: np.ndarray, alpha: float) -> np.ndarray:
+def limits(surface: FittedSurface, point: np.ndarray, alpha: float) -> np.ndarray:
     """Return rows of standard errors (delta method), lower limits and upper limits.
 
     The limits invert the test that the gradient is zero, at the least unlikely setting of the
     other variables. In one variable that is Fieller's interval.
     """
-    quantile, root = critical_value(alpha, land.solution.df_tests), land.solution.covariance_root
+    quantile = critical_value(alpha, surface.solution.df_tests)
     if np.isnan(quantile):
         return np.full((3, len(point)), np.nan)
-    axes, noise = principal_axes(land, point), land.gradient(point) @ root
-    curved = np.abs(axes.values) > land.rounding
+    axes = principal_axes(surface, point)
+    noise = surface.gradient(point) @ surface.solution.covariance_root
+    curved = np.abs(axes.values) > surface.rounding
     bent = axes.vectors[:, curved]
     shifts = (bent / (2 * axes.values[curved])) @ bent.T @ noise
     errors = np.linalg.norm(shifts, axis=1)
     errors[(np.abs(axes.vectors[:, ~curved]) > 1e-8).any(axis=1)] = np.inf
     table = np.array([errors, point - quantile * errors, point + quantile * errors])
     # With next to no error the two methods agree; with a singular covariance there is no test.
-    free = land.along.T @ shifts
+    free = surface.along.T @ shifts
     if curved.all() and errors.min() > 1e-8 and np.linalg.matrix_rank(free) == len(free):
         for i in range(len(point)):
             for side, sign in ((1, -1), (2, 1)):
-                table[side, i] = _limit(land, point, free, i, sign * quantile)
+                table[side, i] = _limit(surface, point, free, i, sign * quantile)
     return table
 
 
-def _wald(land: Landscape, point: np.ndarray) -> tuple[float, np.ndarray]:
+def _wald(surface: FittedSurface, point: np.ndarray) -> tuple[float, np.ndarray]:
     """Return the Wald statistic for a zero gradient at `point`, and its own gradient."""
-    local, root = land.local(point), land.solution.covariance_root
+    local, root = surface.local(point), surface.solution.covariance_root
     if not np.isfinite(local.hessian).all():
         return np.inf, np.zeros(len(point))
-    inverse = np.linalg.pinv(land.along.T @ local.gradient @ root) @ land.along.T
-    change = -inverse @ (local.gradient @ land.coefficients)
-    bend = local.hessian @ (land.coefficients + root @ change)
+    inverse = np.linalg.pinv(surface.along.T @ local.gradient @ root) @ surface.along.T
+    change = -inverse @ (local.gradient @ surface.coefficients)
+    bend = local.hessian @ (surface.coefficients + root @ change)
     return float(change @ change), -2 * bend @ (change @ inverse)
 
 
-def _limit(land: Landscape, point: np.ndarray, shifts: np.ndarray, i: int, reach: float) -> float:
+def _limit(
+    surface: FittedSurface, point: np.ndarray, shifts: np.ndarray, i: int, reach: float
+) -> float:
     """Walk variable i away from `point` until the test rejects at `reach` standard errors."""
     # In this frame the statistic is near a sum of squares, and only the first axis moves i.
-    frame = land.along @ np.linalg.qr(shifts.T)[1].T
+    frame = surface.along @ np.linalg.qr(shifts.T)[1].T
     frame = frame @ np.linalg.qr(frame[i, :, None], mode="complete")[0]
     ahead, aside = frame[:, 0] * np.sign(frame[i, 0]) * reach, frame[:, 1:]
     lean = np.zeros(len(shifts) - 1)  # the others' best setting at the last stride, per stride
@@ -155,7 +160,7 @@ def _limit(land: Landscape, point: np.ndarray, shifts: np.ndarray, i: int, reach
         nonlocal lean
 
         def statistic(sideways: np.ndarray) -> tuple[float, np.ndarray]:
-            value, slope = _wald(land, point + stride * (ahead + aside @ sideways))
+            value, slope = _wald(surface, point + stride * (ahead + aside @ sideways))
             return value, stride * slope @ aside
 
         value = statistic(lean)[0]

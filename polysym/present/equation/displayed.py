@@ -4,9 +4,9 @@ from contextlib import suppress
 from dataclasses import replace
 
 from polysym.algebra.expression import variables
+from polysym.analysis.extrapolation.messages import range_text
+from polysym.analysis.extrapolation.support import GroupRanges
 from polysym.analysis.fitted import Fitted
-from polysym.analysis.outside_text import range_text
-from polysym.analysis.support import GroupRanges
 from polysym.errors import PolysymError
 from polysym.formula.spec import Input
 from polysym.present.equation.folding import folded

@@ -7,9 +7,9 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from polysym.analysis.curve.family import Family
+from polysym.analysis.curve.fitted import FittedCurve
+from polysym.analysis.curve.groups import CurveSet
 from polysym.analysis.curve.points import turning_points
-from polysym.analysis.curve.section import Section
 from polysym.analysis.curve.tables import band
 from polysym.analysis.fitted import Fitted
 from polysym.analysis.plotted_rows import Points, fitted_points
@@ -34,7 +34,7 @@ MOST_CURVES = 40
 @with_fallback_fonts
 def plot_curve(
     fitted: Fitted,
-    family: Family,
+    curves: CurveSet,
     ax: Any,
     order: int,
     alpha: float,
@@ -43,26 +43,26 @@ def plot_curve(
     names: Names | None,
 ) -> Axes:
     """Draw the curve (`order` 0) or its slope (1) for each group."""
-    spec, column = fitted.solution.spec, family.column
+    spec, column = fitted.solution.spec, curves.column
     check_names(spec, names)
-    if len(family.sections) > MOST_CURVES:
+    if len(curves.by_group) > MOST_CURVES:
         raise LimitError(
-            f"A plot holds at most {MOST_CURVES} curves, and by= makes {len(family.sections)}. "
+            f"A plot holds at most {MOST_CURVES} curves, and by= makes {len(curves.by_group)}. "
             "Choose some levels, as in by={'g': ['a', 'b']}."
         )
-    sections = family.sections.values()
-    data = min(s.ends[0] for s in sections), max(s.ends[1] for s in sections)
-    grids, traces = [steps(span, section.ends) for section in sections], []
-    bands = [band(s, x, order, alpha, simultaneous) for s, x in zip(sections, grids, strict=True)]
+    each = curves.by_group.values()
+    data = min(s.data_range[0] for s in each), max(s.data_range[1] for s in each)
+    grids, traces = [steps(span, curve.data_range) for curve in each], []
+    bands = [band(s, x, order, alpha, simultaneous) for s, x in zip(each, grids, strict=True)]
     # Curves at chosen numbers share all their rows, so none of them owns a point.
-    points = None if order or set(family.by) - set(family.subset) else fitted_points(fitted)
+    points = None if order or set(curves.by) - set(curves.subset) else fitted_points(fitted)
     response = Input(spec.response_label) if order else labels.response_input(spec)
     banded = bool(np.isfinite(bands[0]["std_error"]).any())
 
     axes, entries, turns = canvas.single(ax), list[tuple[Any, str]](), False
     canvas.label_axis(axes.xaxis, column, labels.name_label(spec, column.name, names))
-    canvas.label_axis(axes.yaxis, response, _height_label(family, order, names))
-    for index, (group, section) in enumerate(family.sections.items()):
+    canvas.label_axis(axes.yaxis, response, _height_label(curves, order, names))
+    for index, (group, curve) in enumerate(curves.by_group.items()):
         style = canvas.line_style(index)
         fit, lower, upper = (
             canvas.positions(response, np.where(np.isfinite(values), values, np.nan))
@@ -71,20 +71,20 @@ def plot_curve(
         if points is not None:
             if len(points.response) > canvas.MOST_POINTS:
                 style["path_effects"] = canvas.outline()
-            _draw_points(axes, family, section, points, response, span, style["color"])
+            _draw_points(axes, curves, curve, points, response, span, style["color"])
         limits = {"ci": (lower, upper)} if banded else {}
-        traces.append(Trace(grids[index], fit, section.outside(grids[index]), limits))
+        traces.append(Trace(grids[index], fit, curve.outside(grids[index]), limits))
         draw_trace(axes, column, traces[-1], style)
-        turns |= _draw_turns(axes, section, response, order, alpha, span, style["color"])
-        if family.by:
-            parts = group if len(family.by) > 1 else [group]
+        turns |= _draw_turns(axes, curve, response, order, alpha, span, style["color"])
+        if curves.by:
+            parts = group if len(curves.by) > 1 else [group]
             text = ", ".join(map(labels.value_text, parts))
             entries.append((Line2D([], [], **style), canvas.label(text, 24)))
     if order:
         canvas.guide(axes)
 
-    shade = canvas.ink() if family.by else canvas.colour()
-    if points is not None and (family.held or family.first.following):
+    shade = canvas.ink() if curves.by else canvas.colour()
+    if points is not None and (curves.held or curves.first.following):
         entries.append((canvas.key(shade), "Partial residuals"))
     if banded:
         text = f"{labels.percent(alpha)} {'simultaneous' if simultaneous else 'confidence'} band"
@@ -93,16 +93,16 @@ def plot_curve(
         key = canvas.key(canvas.ink(), "D", linestyle="-" if banded else "", markerfacecolor=shade)
         entries.append((key, "Turning point" + f", {labels.percent(alpha)} interval" * banded))
     entries += (mark_beyond(axes, column, span, data) if span != data else []) or dotted_key(traces)
-    if settings := {**family.held, **family.first.following}:
+    if settings := {**curves.held, **curves.first.following}:
         title = labels.held_label(fitted.solution, settings, names, "others held fixed")
         labels.write_above(axes, title)
-    heading = ", ".join(labels.name_label(spec, name, names, 20) for name in family.by)
+    heading = ", ".join(labels.name_label(spec, name, names, 20) for name in curves.by)
     canvas.legend(axes, entries, title=heading or None, ncols=1 + (len(entries) > 8))
     return axes
 
 
-def _height_label(family: Family, order: int, names: Names | None) -> str:
-    spec, clock = family.first.solution.spec, family.column.clock
+def _height_label(curves: CurveSet, order: int, names: Names | None) -> str:
+    spec, clock = curves.first.solution.spec, curves.column.clock
     response = labels.response_label(spec, names)
     if not order:
         return response
@@ -111,34 +111,34 @@ def _height_label(family: Family, order: int, names: Names | None) -> str:
 
 def _draw_points(
     ax: Axes,
-    family: Family,
-    section: Section,
+    curves: CurveSet,
+    curve: FittedCurve,
     points: Points,
     response: Input,
     span: Span,
     colour: Any,
 ) -> None:
-    x = points.inputs[section.variable]
+    x = points.inputs[curve.variable]
     # Another group's rows would seem to bear out a stretch where this one has none.
-    low, high = (section.low, section.high) if section.following else section.ends
+    low, high = (curve.low, curve.high) if curve.following else curve.data_range
     rows = (max(span[0], low) <= x) & (x <= min(span[1], high))
-    for name in family.subset:
-        rows &= points.inputs[name] == section.held[name]
-    heights = canvas.positions(response, section.values(x[rows]) + points.residuals[rows])
+    for name in curves.subset:
+        rows &= points.inputs[name] == curve.held[name]
+    heights = canvas.positions(response, curve.values(x[rows]) + points.residuals[rows])
     weights = None if points.weights is None else points.weights[rows]
-    canvas.scatter(ax, canvas.positions(section.column, x[rows]), heights, colour, weights=weights)
+    canvas.scatter(ax, canvas.positions(curve.column, x[rows]), heights, colour, weights=weights)
 
 
 def _draw_turns(
-    ax: Axes, section: Section, response: Input, order: int, alpha: float, span: Span, colour: Any
+    ax: Axes, curve: FittedCurve, response: Input, order: int, alpha: float, span: Span, colour: Any
 ) -> bool:
     """Mark the turning points in view, with their intervals cut off at its ends."""
-    found = turning_points(section, alpha)
+    found = turning_points(curve, alpha)
     seen = (span[0] <= found["estimate"]) & (found["estimate"] <= span[1])
     if not seen.any():
         return False
     x, lower, upper = (
-        canvas.positions(section.column, found[name][seen].clip(*span))
+        canvas.positions(curve.column, found[name][seen].clip(*span))
         for name in ("estimate", "lower", "upper")
     )
     y = np.zeros(len(x)) if order else canvas.positions(response, found["fitted"][seen])

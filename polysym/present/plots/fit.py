@@ -13,8 +13,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import FigureBase
 from matplotlib.patches import Patch
 
+from polysym.analysis.extrapolation.support import Support
 from polysym.analysis.fitted import Fitted
-from polysym.analysis.holding import (
+from polysym.analysis.plotted_rows import Points, fitted_points
+from polysym.analysis.prediction import warn_of_scatter
+from polysym.analysis.reference_grid import (
     Held,
     Settings,
     balanced,
@@ -26,9 +29,6 @@ from polysym.analysis.holding import (
     predictor,
     where_known,
 )
-from polysym.analysis.plotted_rows import Points, fitted_points
-from polysym.analysis.prediction import warn_of_scatter
-from polysym.analysis.support import Support
 from polysym.errors import OptionError, check_alpha, check_choice
 from polysym.formula.spec import Input, Spec
 from polysym.inference.solution import Solution

@@ -13,7 +13,7 @@ from matplotlib.text import Text
 
 from polysym.algebra.expression import Spline, Variable
 from polysym.analysis.fitted import Fitted
-from polysym.analysis.holding import Settings, shown_values, still
+from polysym.analysis.reference_grid import Settings, constants, shown_values
 from polysym.design.encoding import describe_clock
 from polysym.errors import OptionError
 from polysym.formula.spec import Input, Spec
@@ -71,9 +71,9 @@ def value_text(value: Any) -> str:
 def held_label(solution: Solution, held: Settings, names: Names | None, otherwise: str) -> str:
     """Say where the other variables are held, or `otherwise` if that is too long for a title."""
     writer = printer(solution.spec, "unicode", names)
-    values = shown_values(solution, still(held)).items()
+    values = shown_values(solution, constants(held)).items()
     text = "at " + ", ".join(f"{writer.name(name)} = {value_text(v)}" for name, v in values)
-    if rest := making_up([writer.name(name) for name in held if name not in still(held)]):
+    if rest := making_up([writer.name(name) for name in held if name not in constants(held)]):
         text = f"{text}, {rest}" if values else rest
         otherwise = "the other components making up the rest"
     return label(text if len(text) <= 48 else otherwise, 48)

@@ -9,7 +9,9 @@ from matplotlib.axes import Axes
 
 from polysym.algebra.expression import Variable
 from polysym.analysis.fitted import Fitted
-from polysym.analysis.holding import (
+from polysym.analysis.plotted_rows import Points, block_points, fitted_points
+from polysym.analysis.prediction import Errors, block_errors
+from polysym.analysis.reference_grid import (
     balanced,
     fitted_range,
     held_values,
@@ -17,8 +19,6 @@ from polysym.analysis.holding import (
     predictor,
     stand_ins,
 )
-from polysym.analysis.plotted_rows import Points, block_points, fitted_points
-from polysym.analysis.prediction import Errors, block_errors
 from polysym.design.replay import from_numbers, to_numbers
 from polysym.errors import OptionError, check_choice, listing
 from polysym.formula.spec import Input

@@ -14,10 +14,10 @@ from matplotlib.ticker import MaxNLocator
 
 from polysym.algebra.expression import Expression
 from polysym.analysis.fitted import Fitted
-from polysym.analysis.holding import Settings, balanced, grid_block
 from polysym.analysis.plotted_rows import Points, fitted_points
+from polysym.analysis.reference_grid import Settings, balanced, grid_block
 from polysym.analysis.surface import stationary
-from polysym.analysis.surface.landscape import Landscape
+from polysym.analysis.surface.fitted import FittedSurface
 from polysym.analysis.surface.tables import in_range
 from polysym.design.rows import Block
 from polysym.errors import LimitError, OptionError, check_choice
@@ -46,28 +46,29 @@ class _Slice:
 
 @dataclass(frozen=True)
 class _View:
-    land: Landscape
+    surface: FittedSurface
     points: Points | None
     level: list[np.ndarray]  # the stationary points to mark
     coded: bool
 
     def place(self, i: int, values: np.ndarray) -> np.ndarray:
         """Return where values of variable i, in range units, lie on its axis."""
-        land = self.land
-        natural = land.middle[i] + land.half[i] * values
+        surface = self.surface
+        natural = surface.middle[i] + surface.half[i] * values
         if self.coded:
-            return (natural - land.centre[i]) / land.step[i]
-        return canvas.positions(land.columns[i], natural)
+            return (natural - surface.centre[i]) / surface.step[i]
+        return canvas.positions(surface.columns[i], natural)
 
     def runs(self, i: int) -> np.ndarray:
         assert self.points is not None
-        return (self.points.inputs[self.land.names[i]] - self.land.middle[i]) / self.land.half[i]
+        surface = self.surface
+        return (self.points.inputs[surface.names[i]] - surface.middle[i]) / surface.half[i]
 
 
 @with_fallback_fonts
 def plot_surface(
     fitted: Fitted,
-    land: Landscape,
+    surface: FittedSurface,
     level: Callable[[], Sequence[np.ndarray]],
     ax: Any = None,
     *,
@@ -76,7 +77,7 @@ def plot_surface(
     names: Names | None = None,
 ) -> Any:
     """Draw each pair of variables, slicing through the stationary point or else the centre."""
-    spec, count, solid = land.solution.spec, len(land.columns), kind == "3d"
+    spec, count, solid = surface.solution.spec, len(surface.columns), kind == "3d"
     check_choice("kind", kind, ("contour", "3d"))
     check_names(spec, names)
     if count < 2:
@@ -85,17 +86,17 @@ def plot_surface(
         raise LimitError(
             f"A surface plot takes up to {MOST_VARIABLES} variables. Name fewer in surface()."
         )
-    inside = [point for point in level() if in_range(land, point).all()]
-    if len(inside) > (12 if count - len(land.sums) == 2 else 1):
+    inside = [point for point in level() if in_range(surface, point).all()]
+    if len(inside) > (12 if count - len(surface.sums) == 2 else 1):
         inside = []
-    through = inside[0] if inside else land.blended(land.scaled(land.centre)[None])[0]
-    view = _View(land, fitted_points(fitted), inside, coded)
+    through = inside[0] if inside else surface.blended(surface.scaled(surface.centre)[None])[0]
+    view = _View(surface, fitted_points(fitted), inside, coded)
     pairs = [list(pair) for pair in combinations(range(count), 2)]
     # The only two components of a mixture make a line, not a surface.
-    pairs = [p for p in pairs if p not in (np.flatnonzero(m).tolist() for m, _ in land.sums)]
+    pairs = [p for p in pairs if p not in (np.flatnonzero(m).tolist() for m, _ in surface.sums)]
     if not pairs:
         raise OptionError("These two add up to a constant, which leaves a curve. Use fit.plot().")
-    slices = [_slice(land, pair, through, 49 if solid else 121) for pair in pairs]
+    slices = [_slice(surface, pair, through, 49 if solid else 121) for pair in pairs]
     levels = _levels(slices)
 
     axes = canvas.panels(ax, len(pairs), projection="3d" if solid else None)
@@ -105,19 +106,19 @@ def plot_surface(
     response = labels.response_label(spec, names, 28)
     for panel, part in zip(axes, slices, strict=True):
         for axis, i in zip((panel.xaxis, panel.yaxis), part.pair, strict=True):
-            text = labels.name_label(spec, land.names[i], names, 28) + " (coded)" * coded
-            canvas.label_axis(axis, Input("") if coded else land.columns[i], text)
+            text = labels.name_label(spec, surface.names[i], names, 28) + " (coded)" * coded
+            canvas.label_axis(axis, Input("") if coded else surface.columns[i], text)
         colours = (_draw_solid if solid else _draw_contours)(panel, view, part, levels)
         if solid:
             panel.set_zlabel(response)  # type: ignore[attr-defined]
         if part.settings:
             vague = f"others at the {'stationary point' if inside else 'centre'}, or as held"
-            title = labels.held_label(land.solution, part.settings, names, vague)
+            title = labels.held_label(surface.solution, part.settings, names, vague)
             labels.write_above(panel, title)
     if not solid:
         axes[0].figure.colorbar(colours, ax=axes if len(axes) > 1 else axes[0], label=response)
     entries = [(canvas.key(**_dot()), view.points.caption)] if view.points else []
-    for shape in dict.fromkeys(stationary.kind(land, point) for point in inside):
+    for shape in dict.fromkeys(stationary.kind(surface, point) for point in inside):
         entries.append((canvas.key(**_mark(shape)), shape.capitalize()))
     if ax is None or isinstance(ax, FigureBase):
         canvas.legend(axes[0].figure, entries, loc="outside lower center", ncols=5, frameon=False)
@@ -126,33 +127,35 @@ def plot_surface(
     return axes[0] if len(axes) == 1 else np.array(axes)
 
 
-def _slice(land: Landscape, pair: list[int], through: np.ndarray, size: int) -> _Slice:
-    free = [land.names[i] for i in pair]
-    held = dict(zip(land.names, land.natural(through).tolist(), strict=True)) | land.held
+def _slice(surface: FittedSurface, pair: list[int], through: np.ndarray, size: int) -> _Slice:
+    free = [surface.names[i] for i in pair]
+    held = dict(zip(surface.names, surface.natural(through).tolist(), strict=True)) | surface.held
     held = {name: value for name, value in held.items() if name not in free}
-    settings = balanced(land.support, held, free, land.held)
-    grid = np.linspace(-1, 1, size) * (1 if land.degree is None or land.sums else _MARGIN)
-    block = _block(land, settings, pair, [part.ravel() for part in np.meshgrid(grid, grid)])
-    heights = land.solution.fitted(block)
+    settings = balanced(surface.support, held, free, surface.held)
+    grid = np.linspace(-1, 1, size) * (1 if surface.degree is None or surface.sums else _MARGIN)
+    block = _block(surface, settings, pair, [part.ravel() for part in np.meshgrid(grid, grid)])
+    heights = surface.solution.fitted(block)
     for name, value in settings.items():
         if isinstance(value, Expression):  # a component that follows may not run out
-            low, high = land.solution.survey.ranges[name]
+            low, high = surface.solution.survey.ranges[name]
             heights[block.inputs[name] < low - 1e-9 * (high - low)] = np.nan
     # Past the largest leverage the fade is gradual, or its edge would show the grid's steps.
-    excess = np.nan_to_num(land.support.remoteness(block)) - 1
+    excess = np.nan_to_num(surface.support.remoteness(block)) - 1
     fading = (1 - excess / 0.1).clip(0)
     support = np.ones(block.size)
-    for cause, rows in land.support.causes(block).items():
+    for cause, rows in surface.support.causes(block).items():
         support[rows] = fading[rows] if cause == "leverage" else 0.0
-    surface = np.ma.masked_invalid(heights.reshape(size, size))
-    return _Slice(pair, settings, grid, surface, support.reshape(size, size))
+    masked = np.ma.masked_invalid(heights.reshape(size, size))
+    return _Slice(pair, settings, grid, masked, support.reshape(size, size))
 
 
-def _block(land: Landscape, settings: Settings, pair: list[int], places: list[np.ndarray]) -> Block:
+def _block(
+    surface: FittedSurface, settings: Settings, pair: list[int], places: list[np.ndarray]
+) -> Block:
     """Encode places on a slice, which are in range units."""
     parts = zip(pair, places, strict=True)
-    free = {land.names[i]: land.middle[i] + land.half[i] * values for i, values in parts}
-    return grid_block(land.solution, settings, free)
+    free = {surface.names[i]: surface.middle[i] + surface.half[i] * values for i, values in parts}
+    return grid_block(surface.solution, settings, free)
 
 
 def _levels(slices: Sequence[_Slice]) -> np.ndarray:
@@ -191,14 +194,14 @@ def _draw_runs(ax: Axes, view: _View, pair: list[int], heights: np.ndarray | Non
 def _draw_level(ax: Axes, view: _View, pair: list[int]) -> None:
     for point in view.level:
         place = [view.place(i, point[[i]]) for i in pair]
-        place += [view.land.heights(point)] if ax.name == "3d" else []
-        ax.plot(*place, linestyle="", zorder=5, **_mark(stationary.kind(view.land, point)))
+        place += [view.surface.heights(point)] if ax.name == "3d" else []
+        ax.plot(*place, linestyle="", zorder=5, **_mark(stationary.kind(view.surface, point)))
 
 
 def _draw_contours(ax: Axes, view: _View, part: _Slice, levels: np.ndarray) -> ScalarMappable:
     x, y = (view.place(i, part.grid) for i in part.pair)
     filled = ax.contourf(x, y, part.heights, levels, extend="both", zorder=1)
-    if np.ptp(np.ma.compressed(part.heights)) > view.land.rounding:
+    if np.ptp(np.ma.compressed(part.heights)) > view.surface.rounding:
         thin: Any = {"colors": "black", "alpha": 0.3, "linewidths": 0.5, "linestyles": "solid"}
         ax.contour(x, y, part.heights, levels, zorder=1.1, **thin)
     veil = np.tile(to_rgba(ax.get_facecolor()), (*part.support.shape, 1))
@@ -225,7 +228,7 @@ def _face(ax: Any, part: _Slice) -> None:
 
 def _draw_solid(ax: Any, view: _View, part: _Slice, levels: np.ndarray) -> ScalarMappable:
     """Draw the surface, with each run at its residual's distance from it."""
-    land, colours = view.land, ScalarMappable(Normalize(levels[0], levels[-1]))
+    surface, colours = view.surface, ScalarMappable(Normalize(levels[0], levels[-1]))
     x, y = np.meshgrid(*(view.place(i, part.grid) for i in part.pair))
     heights = np.ma.filled(part.heights, np.nan)
     faces = colours.to_rgba(heights)
@@ -235,7 +238,7 @@ def _draw_solid(ax: Any, view: _View, part: _Slice, levels: np.ndarray) -> Scala
     ax.plot_surface(x, y, heights, facecolors=faces, shade=False, linewidth=0, zorder=1)
     if view.points is not None:
         runs = [view.runs(i) for i in part.pair]
-        below = land.solution.fitted(_block(land, part.settings, part.pair, runs))
+        below = surface.solution.fitted(_block(surface, part.settings, part.pair, runs))
         above = below + view.points.residuals
         _draw_runs(ax, view, part.pair, above)
         if len(below) <= 300:

@@ -10,9 +10,9 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from polysym.algebra.expression import variables
-from polysym.analysis.holding import Settings, grid_block, where_known
+from polysym.analysis.extrapolation.support import Support
 from polysym.analysis.prediction import interval_columns
-from polysym.analysis.support import Support
+from polysym.analysis.reference_grid import Settings, grid_block, where_known
 from polysym.design.replay import to_numbers
 from polysym.errors import OptionError
 from polysym.formula.evaluate import evaluate

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from polysym.algebra.expression import variables
-from polysym.analysis.mixture import Mixture
-from polysym.analysis.support import Cause, GroupRanges
+from polysym.analysis.extrapolation.mixture import Mixture
+from polysym.analysis.extrapolation.support import Cause, GroupRanges
 from polysym.design.replay import from_numbers
 from polysym.errors import listing
 from polysym.formula.spec import Input

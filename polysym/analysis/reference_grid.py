@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from polysym.algebra.expression import Call, Expression, Number, Variable
-from polysym.analysis.outside_text import FAR_OFF, range_text
-from polysym.analysis.support import Support
+from polysym.analysis.extrapolation.messages import FAR_OFF, range_text
+from polysym.analysis.extrapolation.support import Support
 from polysym.design.encoding import level_codes
 from polysym.design.replay import assemble, empty_cells, from_numbers, to_numbers
 from polysym.design.rows import Block
@@ -91,7 +91,7 @@ def balanced(
     return settings
 
 
-def still(settings: Settings) -> Held:
+def constants(settings: Settings) -> Held:
     """Return the settings that do not follow a free variable."""
     return {name: value for name, value in settings.items() if not isinstance(value, Expression)}
 
@@ -101,7 +101,7 @@ def fitted_range(support: Support, settings: Settings, name: str) -> tuple[float
     whole = support.solution.survey.ranges[name]
     block = grid_block(support.solution, settings, {name: np.array(whole)})
     low, high = support.ranges(name, block)[:, 0]
-    for other in settings.keys() - still(settings):
+    for other in settings.keys() - constants(settings):
         first, last = block.inputs[other]
         if first != last:
             shares = (support.ranges(other, block)[:, 0] - first) / (last - first)

@@ -1,4 +1,4 @@
-"""The sections that one call of `fit.curve` asks for, and the user's terms for their x."""
+"""The curves that one call of `fit.curve` asks for, and the user's terms for their x."""
 
 import math
 from collections.abc import Mapping
@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from polysym.analysis.curve.fitted import FittedCurve
 from polysym.analysis.curve.linear import Columns
 from polysym.analysis.curve.readings import numbers
-from polysym.analysis.curve.section import Section
-from polysym.analysis.holding import (
+from polysym.analysis.extrapolation.support import Support
+from polysym.analysis.reference_grid import (
     Held,
     Settings,
     balanced,
@@ -26,7 +27,6 @@ from polysym.analysis.holding import (
     level_values,
     predictor,
 )
-from polysym.analysis.support import Support
 from polysym.design.encoding import level_codes
 from polysym.design.replay import from_numbers
 from polysym.errors import LimitError, ModelError, OptionError, listing
@@ -39,15 +39,15 @@ MOST_ORDER = 100
 
 
 @dataclass(frozen=True)
-class Family:
-    sections: dict[Any, Section]  # by group; without `by`, one under None
+class CurveSet:
+    by_group: dict[Any, FittedCurve]  # without `by`, one under None
     by: tuple[str, ...]
     given: frozenset[str]  # the predictors that the user set
-    subset: tuple[str, ...]  # the categories that say which rows belong to a section
+    subset: tuple[str, ...]  # the categories that say which rows belong to a curve
 
     @property
-    def first(self) -> Section:
-        return next(iter(self.sections.values()))
+    def first(self) -> FittedCurve:
+        return next(iter(self.by_group.values()))
 
     @property
     def column(self) -> Input:
@@ -55,40 +55,40 @@ class Family:
 
     @property
     def held(self) -> Held:
-        """The values that all the sections share."""
+        """The values that all the curves share."""
         shared = self.first.held.items()
-        for section in self.sections.values():
-            shared = shared & section.held.items()  # type: ignore[assignment]
+        for curve in self.by_group.values():
+            shared = shared & curve.held.items()  # type: ignore[assignment]
         return {n: v for n, v in self.first.held.items() if (n, v) in shared and n not in self.by}
 
     @property
-    def reference(self) -> Section:
-        """The section at the fit's reference levels, or else the first."""
+    def reference(self) -> FittedCurve:
+        """The curve at the fit's reference levels, or else the first."""
         solution, free = self.first.support.solution, [self.column.name]
         usual = held_values(solution, free, None)
         if empty_cell_error(solution, usual | self.held, free):
             raise OptionError(
                 "The reference group is in an empty cell of an interaction here. Name another "
-                f"in reference=: {listing(list(self.sections), 'or')}."
+                f"in reference=: {listing(list(self.by_group), 'or')}."
             )
         at_usual = (
-            s for s in self.sections.values() if all(s.held[n] == usual[n] for n in self.by)
+            s for s in self.by_group.values() if all(s.held[n] == usual[n] for n in self.by)
         )
         return next(at_usual, self.first)
 
-    def section(self, group: Any) -> Section:
+    def of_group(self, group: Any) -> FittedCurve:
         if not self.by:
             raise OptionError('This curve has no groups. Make them with fit.curve(..., by="g").')
-        groups = list(self.sections)
+        groups = list(self.by_group)
         if len(self.by) == 1 and pd.api.types.is_scalar(group):  # 0.5 finds the label "0.50"
             (code,) = level_codes(self.by[0], [as_level(group)], list(map(as_level, groups)))
-            group = group if code < 0 or group in self.sections else groups[code]
-        if not pd.api.types.is_hashable(group) or group not in self.sections:
+            group = group if code < 0 or group in self.by_group else groups[code]
+        if not pd.api.types.is_hashable(group) or group not in self.by_group:
             raise OptionError(f"{group!r} is not a group. Use {listing(groups, 'or')}.")
-        return self.sections[group]
+        return self.by_group[group]
 
-    def only(self, group: Any) -> "Family":
-        return replace(self, sections={None: self.section(group)}, by=())
+    def only(self, group: Any) -> "CurveSet":
+        return replace(self, by_group={None: self.of_group(group)}, by=())
 
     def one(self, name: str, value: Any) -> float:
         x = numbers(self.column, value)
@@ -125,7 +125,7 @@ class Family:
         return pd.concat(list(parts.values()), keys=list(parts), names=list(self.by))
 
 
-def cut(support: Support, variable: str | None, at: Mapping[str, Any] | None, by: Any) -> Family:
+def curve_set(support: Support, variable: str | None, at: Any, by: Any) -> CurveSet:
     solution, spec = support.solution, support.solution.spec
     choices = by_values(solution, by)
     given = given_names(at).union(choices)
@@ -139,7 +139,7 @@ def cut(support: Support, variable: str | None, at: Mapping[str, Any] | None, by
             f"by= makes {count:,} curves, and the limit is {MOST_CURVES:,}. "
             "Choose some levels, as in by={'g': ['a', 'b']}."
         )
-    common, sections = held_values(solution, [variable], at), {}
+    common, curves = held_values(solution, [variable], at), {}
     for values in product(*choices.values()):
         chosen = held_values(solution, [variable], dict(zip(choices, values, strict=True)))
         held = balanced(support, common | {n: chosen[n] for n in choices}, [variable], given)
@@ -147,16 +147,16 @@ def cut(support: Support, variable: str | None, at: Mapping[str, Any] | None, by
             continue
         _check_defined(solution, variable, held)
         group = None if not values else values[0] if len(values) == 1 else values
-        sections[group] = Section(support, variable, held)
-    if unknown and not sections:
+        curves[group] = FittedCurve(support, variable, held)
+    if unknown and not curves:
         raise unknown
     subset = tuple(
         name
         for name in choices
         if (levels := group_values(solution, predictor(spec, name)))
-        and {section.held[name] for section in sections.values()} <= set(levels.values())
+        and {curve.held[name] for curve in curves.values()} <= set(levels.values())
     )
-    return Family(sections, tuple(choices), given, subset)
+    return CurveSet(curves, tuple(choices), given, subset)
 
 
 def checked_order(order: Any, least: int) -> int:

@@ -18,19 +18,19 @@ from polysym.algebra.expression import Variable, variables
 from polysym.algebra.wide import rounded
 from polysym.analysis.calculus.numerical import near_points
 from polysym.analysis.calculus.taylor import product_series
-from polysym.analysis.holding import (
+from polysym.analysis.extrapolation.mixture import nearest_blends
+from polysym.analysis.extrapolation.support import Support
+from polysym.analysis.prediction import critical_value
+from polysym.analysis.reference_grid import (
     Held,
     balanced,
+    constants,
     empty_cell_error,
     given_names,
     grid_block,
     held_values,
     predictor,
-    still,
 )
-from polysym.analysis.mixture import nearest_blends
-from polysym.analysis.prediction import critical_value
-from polysym.analysis.support import Support
 from polysym.design.replay import to_numbers
 from polysym.design.rows import Block
 from polysym.errors import LimitError, ModelError, OptionError, listing
@@ -41,7 +41,7 @@ MOST_VARIABLES = 20
 
 
 @dataclass(frozen=True)
-class Local:
+class Derivatives:
     """The height, gradient and Hessian at a point, as rows over the working coefficients."""
 
     value: np.ndarray
@@ -50,7 +50,7 @@ class Local:
 
 
 @dataclass(frozen=True, eq=False)
-class Landscape:
+class FittedSurface:
     support: Support
     columns: tuple[Input, ...]
     held: Held
@@ -189,19 +189,19 @@ class Landscape:
         with np.errstate(all="ignore"):
             return self._rows(self._series(point, np.diag(self.half), 1)[1])
 
-    def local(self, point: np.ndarray) -> Local:
+    def local(self, point: np.ndarray) -> Derivatives:
         """Differentiate at a point. Rows are NaN where the model is undefined."""
         if not self.quadratic:
             return self._differentiated(point)
         at = self._at_middle  # a quadratic is its own Taylor series
-        turn = point @ at.hessian
-        return Local(at.value + point @ (at.gradient + turn / 2), at.gradient + turn, at.hessian)
+        turn, slope = point @ at.hessian, at.gradient
+        return Derivatives(at.value + point @ (slope + turn / 2), slope + turn, at.hessian)
 
     @cached_property
-    def _at_middle(self) -> Local:
+    def _at_middle(self) -> Derivatives:
         return self._differentiated(np.zeros(len(self.columns)))
 
-    def _differentiated(self, point: np.ndarray) -> Local:
+    def _differentiated(self, point: np.ndarray) -> Derivatives:
         # The curvature along two axes at once, less that along each, leaves a mixed derivative.
         count, axes = len(point), np.diag(self.half)
         first, second = np.triu_indices(count)
@@ -211,7 +211,7 @@ class Landscape:
             (value,), gradient, upper = map(self._rows, (values[:, :1], slopes[:, :count], bends))
             hessian = np.empty((count, count, len(value)))
             hessian[first, second] = hessian[second, first] = upper
-            return Local(*(rows + 0 * value.sum() for rows in (value, gradient, hessian)))
+            return Derivatives(*(rows + 0 * value.sum() for rows in (value, gradient, hessian)))
 
     def _series(self, point: np.ndarray, lines: Any, order: int) -> list[Any]:
         """Return the products' Taylor coefficients at a point, with a column for each line."""
@@ -244,7 +244,7 @@ def apart(points: np.ndarray, gap: Any, count: int) -> list[np.ndarray]:
     return kept
 
 
-def landscape(support: Support, names: Sequence[Any], at: Any, coding: Any) -> Landscape:
+def fitted_surface(support: Support, names: Sequence[Any], at: Any, coding: Any) -> FittedSurface:
     """Check the arguments of `surface()`."""
     solution, spec = support.solution, support.solution.spec
     stepped = {name for factor in spec.factors for name in variables(factor.expression)}
@@ -288,10 +288,10 @@ def landscape(support: Support, names: Sequence[Any], at: Any, coding: Any) -> L
             step[i] = given_step
         if not (np.isfinite(centre[i]) and 0 < step[i] < np.inf):
             raise OptionError(f"coding= needs a finite centre and a positive step for {free[i]!r}.")
-    held = still(balanced(support, held_values(solution, free, at), free, pinned))
+    held = constants(balanced(support, held_values(solution, free, at), free, pinned))
     if unknown := empty_cell_error(solution, held, free):
         raise unknown
-    return Landscape(support, tuple(columns), held, centre, step)
+    return FittedSurface(support, tuple(columns), held, centre, step)
 
 
 def pairs(columns: Sequence[Input], given: Any, argument: str, shape: str) -> dict[int, Any]:

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 import pandas as pd
 
+from polysym.analysis.extrapolation.messages import FAR_OFF, describe_outside
+from polysym.analysis.extrapolation.support import Cause, Region, Support
 from polysym.analysis.fitted import Digest, Fitted
-from polysym.analysis.outside_text import FAR_OFF, describe_outside
 from polysym.analysis.prediction import (
     Errors,
     block_errors,
@@ -18,7 +19,6 @@ from polysym.analysis.prediction import (
     spread_over,
     warn_of_scatter,
 )
-from polysym.analysis.support import Cause, Region, Support
 from polysym.design.new_weights import new_weights
 from polysym.design.replay import NewRows, encode, needed, new_table
 from polysym.errors import (

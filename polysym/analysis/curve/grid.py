@@ -7,7 +7,7 @@ import numpy as np
 
 from polysym.algebra.expression import Spline, UserCall, Variable
 from polysym.analysis.calculus.taylor import codes_or_nan
-from polysym.analysis.curve.section import Section, remembered
+from polysym.analysis.curve.fitted import FittedCurve, remembered
 from polysym.errors import FormulaError, LimitError
 from polysym.formula.evaluate import evaluate
 
@@ -19,61 +19,61 @@ _ENDLESS = ("sin", "cos", "tan", "mod", "floor", "ceil")
 
 
 @dataclass(frozen=True)
-class Scan:
+class SearchGrid:
     points: np.ndarray  # increasing
     edges: tuple[float, float]  # of the stretch around the data on which the curve exists
 
 
-def over(section: Section, low: float, high: float) -> np.ndarray:
-    """Return the scan's points between two ends, and the ends."""
-    points = scan(section).points
+def over(curve: FittedCurve, low: float, high: float) -> np.ndarray:
+    """Return the grid's points between two ends, and the ends."""
+    points = search_grid(curve).points
     return np.concatenate([[low], points[(low < points) & (points < high)], [high]])
 
 
 @remembered
-def scan(section: Section) -> Scan:
-    low, high, span = section.low, section.high, section.span
-    parts = section.parts
+def search_grid(curve: FittedCurve) -> SearchGrid:
+    low, high, span = curve.low, curve.high, curve.span
+    parts = curve.parts
     # A wave has roots without end, and a user's function may mean nothing far from the data.
-    if section.calls(_ENDLESS) or any(isinstance(part, UserCall) for part in parts):
+    if curve.calls(_ENDLESS) or any(isinstance(part, UserCall) for part in parts):
         try:
-            points = [_resolved(section, low - span / 2, high + span / 2), np.array([low, high])]
+            points = [_resolved(curve, low - span / 2, high + span / 2), np.array([low, high])]
         except FormulaError:  # the user's function refuses to go beyond the data
-            return Scan(_resolved(section, low, high), (-np.inf, np.inf))
+            return SearchGrid(_resolved(curve, low, high), (-np.inf, np.inf))
     else:
         steps = span * np.concatenate([_NEAR, _RATIOS])
         points = [np.linspace(low, high, _CELLS + 1), low - steps, high + steps]
-        if section.degree is None and (low >= 0 or high <= 0):
+        if curve.degree is None and (low >= 0 or high <= 0):
             points += [np.zeros(1), (high if low >= 0 else low) / _RATIOS]
     if low > 0 and high > 10 * low:
         points.append(np.geomspace(low, high, _CELLS + 1))
-    x = Variable(section.variable)
+    x = Variable(curve.variable)
     marks = [k for p in parts if isinstance(p, Spline) and p.arguments == (x,) for k in p.knots]
-    for atom in section.atoms:
-        if section.solution.spec.atoms[atom] == x:
-            marks += [low, *section.ladder(atom).nodes, high]
+    for atom in curve.atoms:
+        if curve.solution.spec.atoms[atom] == x:
+            marks += [low, *curve.ladder(atom).nodes, high]
     points += [np.linspace(*pair, 17) for pair in pairwise(sorted(set(marks)))]
     grid = np.unique(np.concatenate(points))
     grid = grid[np.append(True, np.diff(grid) > 1e-15 * np.abs(grid[1:]))]
-    if section.degree is not None:
-        return Scan(grid, (-np.inf, np.inf))
+    if curve.degree is not None:
+        return SearchGrid(grid, (-np.inf, np.inf))
     (below, bottom), (above, top) = (
-        _reach(section, low, grid[grid < low][::-1]),
-        _reach(section, high, grid[grid > high]),
+        _reach(curve, low, grid[grid < low][::-1]),
+        _reach(curve, high, grid[grid > high]),
     )
     inside = grid[(low <= grid) & (grid <= high)]
-    return Scan(np.unique(np.concatenate([below, inside, above])), (bottom, top))
+    return SearchGrid(np.unique(np.concatenate([below, inside, above])), (bottom, top))
 
 
-def _ingredients(section: Section, x: np.ndarray) -> np.ndarray:
-    spec, inputs = section.solution.spec, section.inputs(x)
-    atoms = [evaluate(spec.atoms[i], inputs, spec) for i in section.atoms]
-    return np.array([*atoms, *(codes_or_nan(spec, i, inputs, len(x)) for i in section.factors)])
+def _ingredients(curve: FittedCurve, x: np.ndarray) -> np.ndarray:
+    spec, inputs = curve.solution.spec, curve.inputs(x)
+    atoms = [evaluate(spec.atoms[i], inputs, spec) for i in curve.atoms]
+    return np.array([*atoms, *(codes_or_nan(spec, i, inputs, len(x)) for i in curve.factors)])
 
 
-def _reach(section: Section, start: float, outward: np.ndarray) -> tuple[np.ndarray, float]:
+def _reach(curve: FittedCurve, start: float, outward: np.ndarray) -> tuple[np.ndarray, float]:
     """Return the points up to where the curve stops existing, and that place."""
-    values = _ingredients(section, outward)
+    values = _ingredients(curve, outward)
     exists = np.isfinite(values).all(axis=0)
     endless = float(np.copysign(np.inf, outward[0] - start))
     if exists.all():
@@ -85,7 +85,7 @@ def _reach(section: Section, start: float, outward: np.ndarray) -> tuple[np.ndar
         return outward[:stop], endless
     for _ in range(64):
         middle = inner / 2 + outer / 2
-        if np.isfinite(_ingredients(section, np.array([middle]))).all():
+        if np.isfinite(_ingredients(curve, np.array([middle]))).all():
             inner = middle
         else:
             outer = middle
@@ -94,7 +94,7 @@ def _reach(section: Section, start: float, outward: np.ndarray) -> tuple[np.ndar
     return np.concatenate([outward[:stop], approach, [edge]]), edge
 
 
-def _resolved(section: Section, low: float, high: float) -> np.ndarray:
+def _resolved(curve: FittedCurve, low: float, high: float) -> np.ndarray:
     """Return enough points to follow every wave."""
     count = 4 * _CELLS
     while count <= MOST_POINTS:
@@ -102,12 +102,12 @@ def _resolved(section: Section, low: float, high: float) -> np.ndarray:
         steps = np.arange(count + 1) + 0.8 * (np.arange(count + 1) ** 2 * 0.6180339887 % 1)
         x = np.interp(steps, steps[[0, -1]], [low, high])
         with np.errstate(all="ignore"):
-            turns = np.diff(np.sign(np.diff(_ingredients(section, x))))
+            turns = np.diff(np.sign(np.diff(_ingredients(curve, x))))
         waves = (np.abs(turns) == 2).sum(axis=1).max()
-        if 8 * max(section.solution.basis.layout.degrees) * waves <= count:
+        if 8 * max(curve.solution.basis.layout.degrees) * waves <= count:
             return x
         count *= 4
     raise LimitError(
-        f"The curve turns too often over the range of {section.variable!r} to be searched at "
+        f"The curve turns too often over the range of {curve.variable!r} to be searched at "
         f"{MOST_POINTS:,} points. Make the position within the cycle a column of its own."
     )

@@ -20,7 +20,7 @@ import numpy as np
 from scipy import linalg
 
 from polysym.algebra.expression import variables
-from polysym.analysis.mixture import Mixture, find_mixtures, nearest_blends
+from polysym.analysis.extrapolation.mixture import Mixture, find_mixtures, nearest_blends
 from polysym.analysis.prediction import row_norms
 from polysym.basis.working import restricted
 from polysym.design.replay import assemble, empty_cells

@@ -1,9 +1,9 @@
-"""A cut through the model along one variable, with the others held.
+"""The fit as a function of one variable, with the others held.
 
 Each product of the working basis is a *moving* part, which depends on x, times a part that is
 held. Folding the held parts into the coefficients leaves a few *terms* in x, still made of ladder
 rungs, so values and derivatives are as accurate as the fit's own. Every answer is a combination of
-the terms, and its standard error is the norm of the same combination of `spread`'s rows.
+the terms, and its standard error is the norm of the same combination of `loadings`'s rows.
 """
 
 import math
@@ -27,8 +27,8 @@ from polysym.algebra.expression import (
 from polysym.algebra.wide import Wide, rounded
 from polysym.analysis.calculus.numerical import OverRange
 from polysym.analysis.calculus.taylor import codes_or_nan, product_series
-from polysym.analysis.holding import Settings, fitted_range, grid_block, predictor, still
-from polysym.analysis.support import Support
+from polysym.analysis.extrapolation.support import Support
+from polysym.analysis.reference_grid import Settings, constants, fitted_range, grid_block, predictor
 from polysym.basis.ladder import Ladder
 from polysym.basis.layout import Product, Recipe
 from polysym.design.rows import Block
@@ -41,11 +41,11 @@ _CHUNK = 8192
 T = TypeVar("T")
 
 
-class Section:
+class FittedCurve:
     """The curve. `x` is always an array of encoded values, and `order` that of a derivative."""
 
     def __init__(self, support: Support, variable: str, settings: Settings) -> None:
-        self.support, self._settings, held = support, settings, still(settings)
+        self.support, self._settings, held = support, settings, constants(settings)
         # The components of a mixture that make up the rest, each as an expression in x.
         self.following = {n: e for n, e in settings.items() if isinstance(e, Expression)}
         solution = support.solution
@@ -70,7 +70,7 @@ class Section:
         parts = list(map(self._split, basis.layout.products))
         term = [moving.setdefault(own, len(moving)) for own, _ in parts]
         rest = [rests.setdefault(other, len(rests)) for _, other in parts]
-        self.keys, self._recipe = list(moving), Recipe(list(moving))
+        self.products, self._recipe = list(moving), Recipe(list(moving))
         row = {name: np.array([value]) for name, value in held.items()}
         folding = np.zeros((len(moving), len(term)))
         self._folding: Any = Wide(folding) if basis.precise else folding
@@ -99,11 +99,11 @@ class Section:
     @cached_property
     def degree(self) -> int | None:
         """The degree in x, or None if the curve is not a polynomial in x itself."""
-        return len(self.keys) - 1 if self.expressions == [Variable(self.variable)] else None
+        return len(self.products) - 1 if self.expressions == [Variable(self.variable)] else None
 
     @cached_property
-    def spread(self) -> Any:
-        """For each term, how it varies with independent standard errors shared by all sections."""
+    def loadings(self) -> Any:
+        """For each term, how it varies with independent standard errors shared by all curves."""
         return self._folded(self.solution.covariance_root)
 
     def inputs(self, x: np.ndarray) -> dict[str, np.ndarray]:
@@ -119,7 +119,7 @@ class Section:
         return basis.ladders[atom].of_level(level)
 
     @cached_property
-    def home(self) -> tuple[float, float]:
+    def local_range(self) -> tuple[float, float]:
         """The range of x, narrowed to the surroundings of the held group if groups lie apart."""
         spec, split = self.solution.spec, self.solution.basis.layout.split
         for atom in split.atoms if split else ():
@@ -131,12 +131,12 @@ class Section:
         return self.low, self.high
 
     @cached_property
-    def ends(self) -> tuple[float, float]:
+    def data_range(self) -> tuple[float, float]:
         """The range of x that is this curve's own."""
         return fitted_range(self.support, self._settings, self.variable)
 
     @cached_property
-    def shown(self) -> tuple[float, float] | None:
+    def covered(self) -> tuple[float, float] | None:
         """The stretch of x over which the data show this curve's shape, if there is one.
 
         A shape that no other number alters is shown by all its group's rows, wherever those numbers
@@ -152,8 +152,8 @@ class Section:
         # A model saved without its groups' ranges has only leverage to tell them by.
         unknown = any(flags for flags, _ in partners) and not support.groups
         if not (by_numbers or unknown):
-            return self.ends
-        x = np.linspace(*self.ends, 257)
+            return self.data_range
+        x = np.linspace(*self.data_range, 257)
         for _ in range(4):  # each time, look closer at both ends
             inside = np.flatnonzero(~self.outside(x))
             if not len(inside):
@@ -178,7 +178,7 @@ class Section:
 
     def snapped(self, roots: np.ndarray) -> np.ndarray:
         """Put a root that only rounding keeps from an end of the data on that end."""
-        for end in self.ends:
+        for end in self.data_range:
             near = np.abs(roots - end) <= 1e-12 * self.span + 4 * EPS * abs(end)
             roots = np.where(near, end, roots)
         return roots
@@ -200,7 +200,7 @@ class Section:
 
     def moments(self, x: np.ndarray, order: int = 0) -> np.ndarray:
         """Return the values and their variances, as two rows."""
-        return self._each(x, order, lambda t: np.array([self._value(t), _squares(t, self._narrow)]))
+        return self._each(x, order, lambda t: np.array([self._value(t), _squares(t, self._fewest)]))
 
     def noise(self, x: np.ndarray, order: int = 0) -> np.ndarray:
         """Return how far rounding the responses to doubles can move a value.
@@ -222,9 +222,9 @@ class Section:
         return noise
 
     @cached_property
-    def _narrow(self) -> Any:
-        """`spread` with no more columns than it needs."""
-        spread = self.spread
+    def _fewest(self) -> Any:
+        """`loadings` with no more columns than it needs."""
+        spread = self.loadings
         if isinstance(spread, Wide) or spread.shape[1] <= len(spread):
             return spread
         return np.transpose(np.linalg.qr(spread.T, mode="r"))
@@ -279,10 +279,10 @@ def remembered(search: Callable[..., T]) -> Callable[..., T]:
     """Keep what a search along a curve finds, for as long as the curve lives."""
 
     @wraps(search)
-    def recall(section: Section, *options: Any) -> T:
-        if (key := (search.__name__, options)) not in section.found:
-            section.found[key] = search(section, *options)
-        return section.found[key]
+    def recall(curve: FittedCurve, *options: Any) -> T:
+        if (key := (search.__name__, options)) not in curve.found:
+            curve.found[key] = search(curve, *options)
+        return curve.found[key]
 
     return recall
 

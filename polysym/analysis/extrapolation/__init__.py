@@ -1,0 +1,1 @@
+"""Where the data are, and saying why a point is outside them."""
