@@ -1,5 +1,6 @@
 """A polynomial that the user writes."""
 
+from collections.abc import Mapping
 from fractions import Fraction
 from functools import partial
 from typing import Any
@@ -12,8 +13,9 @@ from polysym.algebra.written import Variables, own_symbols, read_polynomial
 from polysym.formula.spec import Input, Spec
 from polysym.model.equation import Printable
 from polysym.present.equation.forms import arrange
-from polysym.present.equation.notation import Names
+from polysym.present.equation.notation import Names, with_units
 from polysym.present.equation.printed import Printed, checked_options
+from polysym.present.units import known_units
 
 _FORMS = ("standard", "ascending", "horner", "vertex", "factored")
 
@@ -39,14 +41,17 @@ class Polynomial(Printable):
         digits: int | None = None,
         form: str = "standard",
         names: Names | None = None,
+        units: Mapping[str, str] | None = None,
     ) -> None:
         columns, terms = read_polynomial(expr, variables)
         self._symbols = own_symbols(expr, variables)
         inputs, atoms = tuple(map(Input, columns)), tuple(map(Variable, columns))
         spec = Spec("", Number(0.0), "", inputs, atoms, factors=(), columns=())
+        names = with_units(names, units)
         digits, form = checked_options(spec, digits, form, names, _FORMS)
         layout = partial(arrange, spec, terms, form, {})
-        self._printed = Printed(spec, dict(names or {}), terms, layout(), layout, form, digits)
+        where = known_units(spec, names)
+        self._printed = Printed(spec, names or {}, terms, layout(), layout, form, digits, (), where)
 
     @property
     def leading_coefficient(self) -> sympy.Expr:

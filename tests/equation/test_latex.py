@@ -41,7 +41,31 @@ def equations(mixed, hostile):
     for name in hostile:
         data = pd.DataFrame({name: mixed.x, "g": np.resize(["!", name], 60), name + "y": mixed.y})
         made.append(ps.fit(f"Q({name + 'y'!r}) ~ C(g) * poly(Q({name!r}), 2)", data).equation())
-    return made
+    return made + list(published(rng, hostile))
+
+
+def published(rng, hostile):
+    """Generate models on any scale, with centres, folded levels and units."""
+    words = ["t", "dose", "Temperature of the bath", "θ", "country of birth", "firm", "W"]
+    for unit in hostile[:24]:
+        y, x, z, many, more = map(str, rng.permutation(words)[:5])
+        levels = rng.integers(11, size=(2, 300)).astype(str).astype(object)
+        size, centre = 10.0 ** rng.integers(-7, 8, 2), rng.choice([0, 20, 273.15])
+        data = {"x": size[0] * rng.random(300) + centre, "z": rng.normal(size=300)}
+        data |= {"many": "a" + levels[0], "more": "b" + levels[1]}
+        data["y"] = size[1] * (3 + data["z"] + rng.random(300))
+        curve = f"poly(I(x - {centre}), {rng.integers(1, 5)}) {rng.choice(['+', '*'])} many"
+        fit = ps.fit(f"y ~ {curve} + z {rng.choice(['+', '*'])} more", data)
+        names = {"y": y, "x": x, "z": z, "many": many, "more": more}
+        units = {"y": "µg/m³ of dry air", "x": unit, "z": "kg/(m·s²)"}
+        yield fit.equation(names=names, units=units, fold=True)
+
+
+def test_a_power_of_ten_is_kept_for_numbers_that_need_one(equations):
+    powers = {int(p) for e in equations for p in re.findall(r"\\times 10\^\{(-?\d+)", e.latex())}
+    assert min(powers) < -4
+    assert max(powers) > 5
+    assert not powers & set(range(-4, 6))
 
 
 def pdflatex(folder, body):
