@@ -294,6 +294,14 @@ def printed_equation(c):
         assert f"{abs(equation.leading_coefficient):.6g}" in printed
 
 
+@covers("Fit.equation")
+def centred_equation_with_units(c):
+    equation = c.fit.equation(17, centre={"x": 3}, units={"x": "m"}, fold=True)
+    assert "(x - 3)**2" in str(equation)
+    assert equation.pretty().endswith("where x is in m")
+    close(eval(str(equation).split(" = ")[1], AT | {"x": XS}), c.kind.link(c.at(XS)))
+
+
 @covers("Equation.code")
 def exported_code(c):
     """The other languages are run in test_code.py, and are written from the same terms."""

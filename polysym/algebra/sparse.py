@@ -41,7 +41,7 @@ def without_zeros(terms: Mapping[Key, Fraction]) -> Terms:
     return {key: value for key, value in terms.items() if value}
 
 
-def recentre(terms: Terms, centres: Mapping[int, float]) -> Terms:
+def recentre(terms: Terms, centres: Mapping[int, float | Fraction]) -> Terms:
     """Rewrite a polynomial exactly in powers of `atom - centre`.
 
     >>> recentre({(((0, 2),), ()): Fraction(1)}, {0: 3.0})[CONSTANT]

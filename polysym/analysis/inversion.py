@@ -17,7 +17,7 @@ from sympy.calculus.util import continuous_domain
 from polysym.algebra.expression import Call, Expression, Number, Variable, variables, walk
 from polysym.algebra.symbolic import to_sympy
 from polysym.analysis.calculus.symbolic import STEPS, from_sympy
-from polysym.analysis.response_scale import VALUE, Range, Scale, at, substituted
+from polysym.analysis.scale import VALUE, Range, Scale, at, substituted
 
 _U, _T = sympy.Dummy(real=True), sympy.Dummy(real=True)
 _PRECISE = {"log1p": "expm1", "expm1": "log1p"}

@@ -12,7 +12,8 @@ import numpy as np
 from scipy import linalg
 
 from polysym.algebra.expression import Call, Expression, Number, variables
-from polysym.analysis.response_scale import Scale, log_rate, response_scale
+from polysym.analysis.response_scale import log_rate, response_scale
+from polysym.analysis.scale import Scale
 from polysym.design.rows import Block, Rows
 from polysym.errors import ModelError, advice, hint
 from polysym.inference.solution import Solution
@@ -63,8 +64,8 @@ def mean_scale(solution: Solution, smeared: Smearing) -> Scale:
 def _factor_rate(solution: Solution, scale: Scale) -> float | None:
     """Return the rate of a logarithm of a line in the quantity, whose mean is a factor away."""
     response = solution.spec.response
-    rate = log_rate(solution.spec)
-    return rate if rate and _degree(response.arguments[0], scale.quantity) == 1 else None
+    linear = isinstance(response, Call) and _degree(response.arguments[0], scale.quantity) == 1
+    return log_rate(solution.spec) if linear else None
 
 
 def _degree(node: Expression, quantity: Expression | None = None) -> float:

@@ -15,11 +15,10 @@ from polysym.errors import ModelError
 from polysym.model.equation import Equation
 from polysym.present import curve_equation
 from polysym.present.curve_text import TRENDS, shape_sentence
-from polysym.present.equation.notation import check_names, with_units
+from polysym.present.equation.notation import check_names, known_units, with_units
 from polysym.present.equation.polynomial import fitted_polynomial
 from polysym.present.equation.printed import Printed, compose
 from polysym.present.names import one_line
-from polysym.present.units import known_units
 
 
 class ByGroup(dict[Any, Any]):

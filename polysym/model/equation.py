@@ -10,7 +10,7 @@ import sympy
 from polysym.algebra.monomial import degree
 from polysym.algebra.sparse import CONSTANT, Key, standard_order
 from polysym.algebra.symbolic import to_sympy
-from polysym.analysis.response_scale import Scale
+from polysym.analysis.scale import Scale
 from polysym.errors import ModelError, PrecisionWarning, warn
 from polysym.present.equation.choice import Chooser
 from polysym.present.equation.folding import folded

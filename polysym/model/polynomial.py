@@ -13,9 +13,8 @@ from polysym.algebra.written import Variables, own_symbols, read_polynomial
 from polysym.formula.spec import Input, Spec
 from polysym.model.equation import Printable
 from polysym.present.equation.forms import arrange
-from polysym.present.equation.notation import Names, with_units
+from polysym.present.equation.notation import Names, known_units, with_units
 from polysym.present.equation.printed import Printed, checked_options
-from polysym.present.units import known_units
 
 _FORMS = ("standard", "ascending", "horner", "vertex", "factored")
 

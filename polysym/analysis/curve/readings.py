@@ -12,7 +12,8 @@ import pandas as pd
 from polysym.algebra.expression import Expression, Variable, variables
 from polysym.analysis.curve.bands import Scatter
 from polysym.analysis.curve.fitted import FittedCurve
-from polysym.analysis.response_scale import Scale, at, response_scale
+from polysym.analysis.response_scale import response_scale
+from polysym.analysis.scale import Scale, at
 from polysym.design.replay import to_numbers
 from polysym.errors import DataError, ModelError, OptionError, listing
 from polysym.formula.evaluate import evaluate

@@ -6,7 +6,7 @@ from sympy import Expr
 from sympy.core.function import AppliedUndef
 
 from polysym.algebra.sparse import Terms, atoms_of
-from polysym.analysis.response_scale import Scale
+from polysym.analysis.scale import Scale
 from polysym.errors import ModelError, OptionError, check_choice
 from polysym.formula.spec import Spec
 from polysym.present.code.formulas import Excel

@@ -14,7 +14,7 @@ from sympy.core.symbol import Str
 
 from polysym.algebra.expression import Expression, Variable
 from polysym.algebra.symbolic import FUNCTIONS
-from polysym.analysis.response_scale import VALUE, Scale
+from polysym.analysis.scale import VALUE, Scale
 from polysym.formula.evaluate import level_code
 from polysym.formula.spec import Input, Level, Spec
 from polysym.present.equation import expression

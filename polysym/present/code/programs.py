@@ -14,7 +14,7 @@ from sympy.printing.numpy import NumPyPrinter
 from sympy.printing.rcode import RCodePrinter
 
 from polysym.algebra.expression import Expression, Variable
-from polysym.analysis.response_scale import Scale
+from polysym.analysis.scale import Scale
 from polysym.design.encoding import describe_clock
 from polysym.errors import OptionError
 from polysym.formula.spec import Input, Spec

@@ -176,10 +176,11 @@ class Chooser:
 
     def _restored(self, saved: dict[str, Any]) -> Choice:
         error = math.inf if saved["error"] is None else saved["error"]
-        named = isinstance(centres := saved["centres"], str)
-        centres = (
-            (self._by_group if centres == "groups" else self._written) if named else dict(centres)
-        )
+        centres = saved["centres"]
+        if isinstance(centres, str):
+            centres = self._by_group if centres == "groups" else self._written
+        else:
+            centres = dict(centres)
         return Choice(saved["form"], centres, saved["digits"], error, saved["tolerance"])
 
     @property

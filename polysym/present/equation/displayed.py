@@ -10,12 +10,11 @@ from polysym.analysis.fitted import Fitted
 from polysym.errors import PolysymError
 from polysym.formula.spec import Input
 from polysym.present.equation.folding import folded
-from polysym.present.equation.notation import Names
+from polysym.present.equation.notation import Names, unit
 from polysym.present.equation.polynomial import fitted_polynomial
 from polysym.present.equation.printed import Printed, compose
 from polysym.present.names import in_words
 from polysym.present.numbers import FULL_DIGITS, format_number
-from polysym.present.units import unit
 
 _MOST_RANGES = 8
 
@@ -68,7 +67,7 @@ def _range_notes(fitted: Fitted, printed: Printed) -> list[str]:
         for mixture in fitted.support.mixtures:
             parts = in_words(list(map(writer.name, mixture.components)))
             notes.append(f"It needs {parts} to add up to {mixture.total:g}.")
-        groups = [g for g in fitted.support.groups if (ranges[g.variable] != g.ends.T).any()]
+        groups = [g for g in fitted.support.groups if (g.ends.T - ranges[g.variable]).any()]
         notes += [own_ranges(g) for g in groups[:2] if g.variable in columns]
         notes += ["So too for the other variables that depend on a group."] * (len(groups) > 2)
     return notes

@@ -36,12 +36,12 @@ def folded(printed: Printed) -> Printed:
     line, symbols = _fold(spec, printed.lines[0])
     writer, notes = printed.printer("unicode"), []
     for factors, own in symbols.items():
-        letters = dict.fromkeys(LETTERS.get(symbol.word, symbol.word) for symbol in own)
+        letters = sorted({LETTERS.get(symbol.word, symbol.word) for symbol in own})
         names = [writer.name(n) for f in factors for n in variables(spec.factors[f].expression)]
         what = "polynomial" if own[0].word == "f" else "value"
         counted = f"of its {len(spec.factors[factors[0]].levels):,} levels"
         note = (
-            f"The effects of {' by '.join(names)} are written {in_words(list(letters))}, with one "
+            f"The effects of {' by '.join(names)} are written {in_words(letters)}, with one "
             f"{what} for each {'combination of levels' if factors[1:] else counted}"
         )
         used = {k for _, pairs in printed.terms for f, k in pairs if f == factors[0]}

@@ -11,9 +11,11 @@ from typing import Any
 
 import sympy
 
+from polysym.algebra.expression import variables
 from polysym.errors import OptionError, listing
 from polysym.formula.spec import Spec
-from polysym.present.names import GREEK
+from polysym.present.names import GREEK, one_line
+from polysym.present.numbers import superscript
 
 Names = Mapping[str, Any]  # text or SymPy symbols
 
@@ -47,6 +49,24 @@ def with_units(names: Names | None, units: Mapping[str, str] | None) -> Names | 
 
 def given_units(names: Names | None) -> Mapping[str, str]:
     return names.units if isinstance(names, _WithUnits) else {}
+
+
+def unit(spec: Spec, name: str, names: Names | None = None) -> str | None:
+    """Return a column's unit as plain text: the user's, or else that of the fitted quantities."""
+    if name in (given := given_units(names)):
+        return one_line(given[name]).strip() or None
+    saved = next((column.unit for column in spec.inputs if column.name == name), None)
+    if saved in (None, "", "dimensionless"):
+        return None
+    # astropy writes "m / s2", and pint "meter / second ** 2".
+    powers = r"(?: \*\* |(?<=[A-Za-z]))(-?\d+)(?![\w.])"
+    return re.sub(powers, lambda m: superscript(int(m[1])), saved).replace(" / ", "/")
+
+
+def known_units(spec: Spec, names: Names | None) -> tuple[tuple[str, str], ...]:
+    """Return each column of an equation that has a unit, with that unit, from left to right."""
+    columns = (*variables(spec.response), spec.response_label, *(c.name for c in spec.predictors))
+    return tuple((n, text) for n in dict.fromkeys(columns) if (text := unit(spec, n, names)))
 
 
 def check_names(spec: Spec, names: Names | None) -> None:

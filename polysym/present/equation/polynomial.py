@@ -11,7 +11,7 @@ import numpy as np
 
 from polysym.algebra.sparse import Terms, without_zeros
 from polysym.analysis.fitted import Fitted
-from polysym.analysis.response_scale import Scale
+from polysym.analysis.scale import Scale
 from polysym.basis.layout import in_products
 from polysym.basis.working import Basis
 from polysym.design.rows import Block, Survey

@@ -17,12 +17,11 @@ from polysym.present.equation.centres import WrittenCentres, given_centres
 from polysym.present.equation.choice import MOST_READABLE, Choice, Chooser, LineMaker
 from polysym.present.equation.expression import Line, total
 from polysym.present.equation.forms import BY_GROUP, with_betas
-from polysym.present.equation.notation import Names, check_names, with_units
+from polysym.present.equation.notation import Names, check_names, known_units, with_units
 from polysym.present.equation.polynomial import FittedPolynomial
 from polysym.present.equation.printers import EquationPrinter, printer
 from polysym.present.names import Dialect, math_text
 from polysym.present.numbers import Style, checked_digits, format_number
-from polysym.present.units import known_units
 
 FORMS = (
     *("auto", "standard", "ascending", "centred", "horner", "vertex", "factored"),
