@@ -41,7 +41,8 @@ def fit(
     weights
         Inverse variances: a column name, an expression such as `"1/conc**2"`, or an array.
     cov
-        Robust errors: `"HC0"` to `"HC3"`, `ps.Cluster("id")` or `ps.HAC(lags=4)`.
+        Robust errors: `"HC0"` to `"HC3"`, `ps.Cluster("id")`, `ps.Cluster("id", "year")` or
+        `ps.HAC()`.
     method
         `ps.Robust`, `ps.Ridge`, `ps.Lasso`, `ps.ElasticNet` or `ps.GradientDescent`; by default
         least squares.
@@ -66,7 +67,7 @@ def fit(
         data,
         degree=degree,
         weights=weights,
-        cluster=cov.cluster,
+        clusters=cov.clusters,
         env=env,
         full_rank=method.needs_full_rank,
     )

@@ -113,7 +113,7 @@ def _check_outputs(file: str, options: dict[str, Any]) -> None:
         taken |= identities(output)
 
 
-def _degree(
+def _whole_or_auto(
     _context: click.Context, _option: click.Parameter, text: str | None
 ) -> int | str | None:
     if text is None or text == "auto":
@@ -138,7 +138,9 @@ def main() -> None:
 @main.command(short_help="Fit a formula to a table, and print the summary.")
 @click.argument("file")
 @click.argument("formula")
-@click.option("--degree", callback=_degree, metavar="N|auto", help="Expand the numeric variables.")
+@click.option(
+    "--degree", callback=_whole_or_auto, metavar="N|auto", help="Expand the numeric variables."
+)
 @click.option("--weights", metavar="EXPR", help="Inverse variances: a column, or such as 1/x**2.")
 @click.option(
     "--cov",
@@ -146,8 +148,13 @@ def main() -> None:
     metavar="HC0..HC3",
     help="Heteroskedasticity-robust errors.",
 )
-@click.option("--cluster", metavar="COLUMN", help="Errors clustered by this column.")
-@click.option("--hac", type=click.IntRange(0), metavar="LAGS", help="Newey-West errors.")
+@click.option(
+    "--cluster",
+    metavar="COLUMN",
+    multiple=True,
+    help="Errors clustered by this; twice for two ways.",
+)
+@click.option("--hac", callback=_whole_or_auto, metavar="LAGS|auto", help="Newey-West errors.")
 @click.option(
     "--method",
     type=click.Choice(["ridge", "lasso", "elastic-net", "huber"]),

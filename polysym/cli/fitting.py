@@ -31,8 +31,8 @@ def run(
     degree: Any,
     weights: str | None,
     cov: str | None,
-    cluster: str | None,
-    hac: int | None,
+    cluster: tuple[str, ...],
+    hac: Any,
     method: str | None,
     alpha: float,
     style: str,
@@ -70,12 +70,14 @@ def _check_suffix(flag: str, path: str, suffixes: tuple[str, ...]) -> None:
         raise OptionError(f"{flag} takes a name ending in {listing(suffixes, 'or')}, not {path!r}.")
 
 
-def _covariance(cov: str | None, cluster: str | None, hac: int | None) -> str | Covariance | None:
-    if sum(option is not None for option in (cov, cluster, hac)) > 1:
+def _covariance(cov: str | None, cluster: tuple[str, ...], hac: Any) -> str | Covariance | None:
+    if sum(option is not None for option in (cov, cluster or None, hac)) > 1:
         raise OptionError("--cov, --cluster and --hac are alternatives. Give just one of them.")
     if hac is not None:
-        return ps.HAC(hac)
-    return cov if cluster is None else ps.Cluster(cluster)
+        return ps.HAC(None if hac == "auto" else hac)
+    if len(cluster) > 2:
+        raise OptionError("Errors are clustered in two ways at most. Give --cluster once or twice.")
+    return ps.Cluster(*cluster) if cluster else cov
 
 
 def _as_json(fit: ps.Fit, alpha: float) -> str:

@@ -29,7 +29,7 @@ def design_matrix(
     1        1.0  2.0        4.0
     2        1.0  3.0        9.0
     """
-    plan, table = open_formula(formula, data, None, None, env)
+    plan, table = open_formula(formula, data, None, (), env)
     whole = InputTable.split(
         table, list(plan.roles), {}
     )  # even of a file: the result holds every row

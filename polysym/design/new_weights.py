@@ -21,7 +21,7 @@ def new_weights(spec: Spec, new: Any, weights: Any, rows: NewRows) -> np.ndarray
     if isinstance(weights, Real):
         values = np.full(len(index), float(weights))
     elif isinstance(weights, str):
-        plan = make_plan("1", table.header, weights, None, None)
+        plan = make_plan("1", table.header, weights, (), None)
         assert plan.weights is not None
         if plan.weight_transforms:
             raise OptionError(

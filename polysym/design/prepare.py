@@ -7,7 +7,7 @@ that need patsy or SymPy are cached, so a repeated fit only looks at its rows.
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from itertools import accumulate, count
 from numbers import Integral
@@ -23,7 +23,7 @@ from polysym.design.passes.partitions import (
     read_partition,
     split_table,
 )
-from polysym.design.passes.summaries import ColumnSummaries, decide_clocks, levels_of
+from polysym.design.passes.summaries import ColumnSummaries, ColumnSummary, decide_clocks, levels_of
 from polysym.design.passes.survey import PassSummary, combine_passes, summarise_pass
 from polysym.design.passes.transforms import (
     TransformState,
@@ -50,7 +50,7 @@ def prepare(
     *,
     degree: int | None = None,
     weights: Any = None,
-    cluster: Any = None,
+    clusters: Sequence[Any] = (),
     env: Mapping[str, Any] | None = None,
     check_estimable: bool = True,
     full_rank: bool = True,
@@ -62,13 +62,13 @@ def prepare(
     >>> prepare("y ~ x + x^2", {"x": [1, 2, 3, None], "y": [2, 3, 7, 9]}).spec.labels
     ['Intercept', 'x', 'I(x ** 2)']
     """
-    plan, table = open_formula(formula, data, weights, cluster, env)
+    plan, table = open_formula(formula, data, weights, clusters, env)
     if plan.formula.response is None:
         raise FormulaError(
             f"The formula needs a response and a ~, as in 'y ~ {formula.strip('~ ') or 'x'}'."
         )
     degree = checked_degree(degree)
-    chunks = split_table(plan, table, weights, cluster)
+    chunks = split_table(plan, table, weights, clusters)
     return bind(plan, table, chunks, degree, env, check_estimable, full_rank)[0]
 
 
@@ -156,8 +156,7 @@ def _design(
     for key, factor in zip(keys.factors, layout.factors, strict=True):
         if key not in categories:
             categories[key] = _computed_levels(factor, levels_of(summaries[key]), summaries)
-    if CLUSTERS in summaries:
-        categories[CLUSTERS] = _clusters(summaries)
+    categories |= {key: _clusters(summaries[key]) for key in CLUSTERS if key in summaries}
     codes = {key: dict(zip(own, count())) for key, own in categories.items()}
 
     levels = tuple([categories[key] for key in keys.factors])
@@ -202,7 +201,7 @@ def _design(
         tuple([numbers[key][:2] for key in keys.atoms]),
         numbers[keys.response][:2] if response else (0.0, 0.0),
         profile.log_weight_sum,
-        len(codes[CLUSTERS]) if CLUSTERS in codes else None,
+        len(codes[CLUSTERS[0]]) if plan.clusters else None,
         tuple([c.name for c in pairs if numbers[c.name][0] < numbers[c.name][1]]),
     )
     encoder = Encoder(list(plan.roles), keys, codes, [0, *accumulate(found.sizes)])
@@ -229,8 +228,8 @@ def _computed_levels(
     return tuple(map(int, values)) if whole else values
 
 
-def _clusters(summaries: ColumnSummaries) -> tuple[Level, ...]:
-    labels = levels_of(summaries[CLUSTERS]._replace(ordered=True))
+def _clusters(summary: ColumnSummary) -> tuple[Level, ...]:
+    labels = levels_of(summary._replace(ordered=True))
     if len(labels) < 2:
         raise DataError(
             "Clustered errors need at least 2 clusters, but every fitted row is in "

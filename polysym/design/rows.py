@@ -15,6 +15,8 @@ from polysym.io.parts import Streamed, either
 
 T = TypeVar("T")
 
+CLUSTER_WAYS = ("cluster labels", "second cluster labels")  # their names among a block's extras
+
 
 @dataclass(frozen=True)
 class Block:
@@ -32,7 +34,12 @@ class Block:
     @property
     def clusters(self) -> np.ndarray | None:
         """Codes from 0, the same in every block of a fit."""
-        return self.extras.get("clusters")
+        return self.extras.get(CLUSTER_WAYS[0])
+
+    @property
+    def clusterings(self) -> list[np.ndarray]:
+        """The codes of each way in which the rows are clustered: none, one or two."""
+        return [self.extras[way] for way in CLUSTER_WAYS if way in self.extras]
 
     @property
     def total_weight(self) -> float:

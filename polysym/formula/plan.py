@@ -42,7 +42,7 @@ class Plan:
     transforms: tuple[Call | UserCall, ...]  # to learn or check on the rows, inner first
     weight_transforms: tuple[Call | UserCall, ...]
     functions: tuple[str, ...]
-    cluster: str | None
+    clusters: tuple[str | None, ...]  # a column for each way, or None where labels were given
     origin: tuple[Any, ...]  # the arguments that made it
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -53,7 +53,7 @@ def make_plan(
     formula: str,
     header: tuple[str, ...],
     weights: str | None,
-    cluster: str | None,
+    clusters: tuple[str | None, ...],
     env: Mapping[str, Any] | None,
 ) -> Plan:
     """Read a formula, or find it among those read before with the same constants."""
@@ -69,7 +69,7 @@ def make_plan(
             if word in env and not (word in ARITY and env[word] is getattr(np, word))
         )
     # 1, 1.0 and True are equal as keys, but not as levels or options.
-    return _plan(formula, header, weights, cluster, constants, repr(constants))
+    return _plan(formula, header, weights, clusters, constants, repr(constants))
 
 
 def _frozen(value: Any, depth: int = 0) -> Any:
@@ -90,13 +90,13 @@ def _plan(
     text: str,
     header: tuple[str, ...],
     weights: str | None,
-    cluster: str | None,
+    clusters: tuple[str | None, ...],
     constants: tuple[tuple[str, Any], ...],
     _types: str,
 ) -> Plan:
     env, names = dict(constants), dict.fromkeys(header)
     weight = None if weights is None else _read_weights(weights, names, env)
-    taken = [weight.name if isinstance(weight, Variable) else None, cluster]
+    taken = [weight.name if isinstance(weight, Variable) else None, *clusters]
     formula = read_formula(FormulaSource(text, names), env, filter(None, taken))
     parts = dict.fromkeys([*(p for term in formula.terms for p in term.parts), *formula.idle])
     uses: dict[str, set[Role]] = {}
@@ -123,8 +123,8 @@ def _plan(
         tuple(
             sorted({n.function for n in transforms + weight_transforms if isinstance(n, UserCall)})
         ),
-        cluster,
-        (text, header, weights, cluster, constants, _types),
+        clusters,
+        (text, header, weights, clusters, constants, _types),
     )
 
 

@@ -52,10 +52,10 @@ def _check_same_problem(first: Member, second: Member) -> None:
             f"{both} were fitted to different rows ({block_a.size:,} and {block_b.size:,}; "
             f"{which}). Refit both on their common rows, data.dropna(subset={used!r})."
         )
-    for name in ("weights", "clusters"):
+    for name in ("weights", "clusterings"):
         if not np.array_equal(getattr(block_a, name), getattr(block_b, name)):
-            option = "weights" if name == "weights" else "cov"
-            raise ModelError(f"{both} have different {name}. Refit both with the same {option}=.")
+            what, option = ("weights", "weights") if name == "weights" else ("clusters", "cov")
+            raise ModelError(f"{both} have different {what}. Refit both with the same {option}=.")
     cov_a, cov_b = (s.require_inference("ANOVA").cov for s in (a, b))
     if block_a.clusters is None and cov_a != cov_b:
         raise ModelError(f"{both} have cov={cov_a!r} and {cov_b!r}. Refit both with the same cov=.")

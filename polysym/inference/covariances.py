@@ -1,14 +1,14 @@
 """What `cov=` takes. Each covariance is one class, and nothing else asks which it holds."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import partial
 from numbers import Integral
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from polysym.design.rows import Block, Rows, Survey
-from polysym.errors import OptionError
+from polysym.errors import ModelError, OptionError
 from polysym.inference import scores
 from polysym.inference.scores import HC_POWERS, Scorer
 from polysym.solve.folds import FoldKind
@@ -18,7 +18,12 @@ from polysym.solve.reduction import sweep
 # cluster's own mean, or there are fewer clusters than coefficients. It measures nothing.
 VANISHING = 1e-12
 
-Sums = tuple[np.ndarray, int]
+
+class Sums(NamedTuple):
+    sandwich: np.ndarray  # the covariance of the coefficients of orthonormal columns
+    df: int
+    cov: "Covariance"  # as it is stored, with what the rows showed
+    ways: tuple[np.ndarray, ...] = ()  # the sandwich of each clustering alone, if there are two
 
 
 @dataclass(frozen=True)
@@ -33,12 +38,12 @@ class Covariance:
         return self.folds == "random"
 
     @property
-    def cluster(self) -> Any:
-        """The column or array of labels that it reads."""
-        return None
+    def clusters(self) -> tuple[Any, ...]:
+        """The columns or arrays of labels that it reads."""
+        return ()
 
     def sums(self, rows: Rows, scorer: Scorer, size: int, width: int, survey: Survey) -> Sums:
-        """Return the covariance of the coefficients of `size` orthonormal columns, and its df."""
+        """Go over the rows. Small samples are corrected for `size` coefficients."""
         raise NotImplementedError
 
     def stored(self) -> "Covariance":
@@ -69,11 +74,9 @@ class HC(Covariance):
     robust = True
 
     def sums(self, rows: Rows, scorer: Scorer, size: int, width: int, survey: Survey) -> Sums:
-        meat, df = (
-            sweep(rows, width, partial(scores.by_own_row, scorer, self.kind)),
-            survey.nobs - size,
-        )
-        return meat * (survey.nobs / df if self.kind == "HC1" else 1.0), df
+        meat = sweep(rows, width, partial(scores.by_own_row, scorer, self.kind))
+        df = survey.nobs - size
+        return Sums(meat * (survey.nobs / df if self.kind == "HC1" else 1.0), df, self)
 
     def statsmodels_options(self, block: Block) -> dict[str, Any]:
         return {"cov_type": self.kind}
@@ -89,10 +92,13 @@ class HC(Covariance):
 class Cluster(Covariance):
     """Errors that may be correlated within groups, as R's `vcovCL`, with G - 1 degrees of freedom.
 
-    `by` is a column name, or an array with a label for each row.
+    `by` is a column name, or an array with a label for each row. With a `second`, errors may be
+    correlated among rows that share either label, and G is the smaller count, as in R's fixest.
     """
 
     by: Any
+    second: Any = None
+    counts: tuple[int, ...] = field(default=(), kw_only=True, repr=False)  # of both, once fitted
     robust = True
     folds = "clusters"
 
@@ -101,59 +107,98 @@ class Cluster(Covariance):
             raise OptionError('Say what to cluster by, as in ps.Cluster("id").')
 
     @property
-    def cluster(self) -> Any:
-        return self.by
+    def clusters(self) -> tuple[Any, ...]:
+        return (self.by,) if self.second is None else (self.by, self.second)
 
     @property
-    def name(self) -> str:
-        name = self.by if isinstance(self.by, str) else getattr(self.by, "name", None)
-        return str(name or "the given labels")
+    def names(self) -> list[str]:
+        names = (by if isinstance(by, str) else getattr(by, "name", None) for by in self.clusters)
+        return [str(name or "the given labels") for name in names]
 
     def sums(self, rows: Rows, scorer: Scorer, size: int, width: int, survey: Survey) -> Sums:
-        count, nobs = survey.clusters, survey.nobs
-        assert count is not None
-        _, sums = rows.reduce(
-            partial(scores.by_cluster, scorer, size, width), scores.added_clusters
-        )
-        return sums @ sums.T * (count / (count - 1) * (nobs - 1) / (nobs - size)), count - 1
+        found = rows.reduce(partial(scores.by_cluster, scorer, width), scores.added_clusters)
+        ways = [] if self.second is None else scores.by_way(found)
+        counts, meats = tuple(own.shape[1] for own in ways), tuple(own @ own.T for own in ways)
+        count, nobs, meat = min(counts or [len(found[0])]), survey.nobs, found[1] @ found[1].T
+        if ways:  # rows that share both labels were counted twice
+            meat = sum(meats) - meat
+        correction = count / (count - 1) * (nobs - 1) / (nobs - size)
+        return Sums(meat * correction, count - 1, Cluster(*self.names, counts=counts), meats)
 
     def stored(self) -> Covariance:
-        return Cluster(self.name)
+        return Cluster(*self.names)
 
     def statsmodels_options(self, block: Block) -> dict[str, Any]:
+        if self.second is not None:
+            raise ModelError(
+                "statsmodels corrects two-way clusters for small samples in another way, so its "
+                "errors would not be this fit's. Use coefficients(), or cluster in one way."
+            )
         return {"cov_type": "cluster", "cov_kwds": {"groups": block.clusters}}
 
     def phrase(self, df: float) -> str:
-        return f"standard errors clustered by {self.name} ({df + 1:,.0f} clusters)"
+        counts = " and ".join(f"{count:,.0f}" for count in self.counts or [df + 1])
+        return f"standard errors clustered by {' and '.join(self.names)} ({counts} clusters)"
+
+    def __repr__(self) -> str:
+        return f"Cluster({', '.join(map(repr, self.clusters))})"
 
 
 @dataclass(frozen=True)
 class HAC(Covariance):
-    """Newey-West errors for rows in time order: Bartlett weights, no prewhitening or adjustment."""
+    """Newey-West errors for rows in time order: Bartlett weights, no prewhitening or adjustment.
 
-    lags: int
+    Without `lags`, the lag follows from the number of rows and from how alike neighbours are.
+    """
+
+    lags: int | None = None
+    chosen: int | None = field(default=None, kw_only=True, repr=False, compare=False)  # once fitted
     robust = True
     folds = "blocks"
 
     def __post_init__(self) -> None:
-        if isinstance(self.lags, bool) or not isinstance(self.lags, Integral) or self.lags < 0:
+        lags = 0 if self.lags is None else self.lags
+        if isinstance(lags, bool) or not isinstance(lags, Integral) or lags < 0:
             raise OptionError(f"lags={self.lags!r} must be a whole number of rows, such as lags=4.")
 
+    @property
+    def reach(self) -> int | None:
+        return self.chosen if self.lags is None else self.lags
+
     def sums(self, rows: Rows, scorer: Scorer, size: int, width: int, survey: Survey) -> Sums:
-        nobs = survey.nobs
-        if self.lags >= nobs:
+        nobs, lags, cov = survey.nobs, self.reach, self
+        if lags is None:
+            lags = _automatic_lag(sweep(rows, width, partial(scores.by_neighbours, scorer)), nobs)
+            cov = replace(self, chosen=lags)
+        if lags >= nobs:
             raise OptionError(
-                f"lags={self.lags} reaches past the {nobs:,} rows. Use far fewer lags than rows, "
-                f"such as lags={int(4 * (nobs / 100) ** (2 / 9))}."
+                f"lags={lags} reaches past the {nobs:,} rows. Use far fewer lags than rows, "
+                f"such as lags={_usual_lag(nobs)}."
             )
-        summarise = partial(scores.by_stretch, scorer, self.lags)
-        return sweep(rows, width, summarise, scores.joined_stretches).total, nobs - size
+        summarise = partial(scores.by_stretch, scorer, lags)
+        return Sums(sweep(rows, width, summarise, scores.joined_stretches).total, nobs - size, cov)
 
     def statsmodels_options(self, block: Block) -> dict[str, Any]:
-        return {"cov_type": "HAC", "cov_kwds": {"maxlags": self.lags}}
+        return {"cov_type": "HAC", "cov_kwds": {"maxlags": self.reach}}
 
     def phrase(self, df: float) -> str:
-        return f"Newey-West (HAC) standard errors, to lag {self.lags} in row order"
+        how = " (chosen from the data)" * (self.lags is None)
+        return f"Newey-West (HAC) standard errors, to lag {self.reach}{how} in row order"
+
+
+def _usual_lag(nobs: int) -> int:
+    return int(4 * (nobs / 100) ** (2 / 9))
+
+
+def _automatic_lag(neighbours: scores.Neighbours, nobs: int) -> int:
+    """Return Andrews's (1991) lag for scores that follow an AR(1), if it passes the usual one.
+
+    R's rules add up the scores of the user's columns, so that their lag changes with the units and
+    the origin of x. One correlation, pooled over orthonormal columns, does not.
+    """
+    rho = neighbours.products / neighbours.squares if neighbours.squares else 0.0
+    best = 1.1447 * (4 * rho**2 * nobs / (1 - rho**2) ** 2) ** (1 / 3)
+    return min(max(int(best), _usual_lag(nobs)), nobs // 4)
 
 
 def checked_covariance(cov: object) -> Covariance:
@@ -164,5 +209,5 @@ def checked_covariance(cov: object) -> Covariance:
         return HC(cov.upper())
     raise OptionError(
         f'cov={cov!r} is not known. Use "HC0", "HC1", "HC2", "HC3", ps.Cluster("id") or '
-        "ps.HAC(lags=4), or leave it out for classical standard errors."
+        "ps.HAC(), or leave it out for classical standard errors."
     )

@@ -8,14 +8,20 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
+from scipy import linalg
 
 from polysym.design.rows import Block, Rows
 from polysym.errors import DataError, advice, hint
-from polysym.inference.covariances import VANISHING, Covariance
+from polysym.inference.covariances import VANISHING, Covariance, Sums
 from polysym.inference.scores import Scorer
 from polysym.inference.solution import Solution
 from polysym.solve.folds import scrambled
 from polysym.solve.reduction import inner_products, sweep
+
+_REPAIRED = (
+    "The two-way covariance had a negative variance in some direction, which was raised to zero; "
+    "with few clusters, clustering in one way may be safer."
+)
 
 
 def with_covariance(
@@ -39,21 +45,26 @@ def with_covariance(
     scorer = partial(_scores, solution, axes, dropped)
     if size == nobs:
         return replace(solution, inference=replace(inference, cov=cov.stored()))
-    sandwich, df = cov.sums(rows, scorer, size, width, solution.survey)
-    if sandwich.trace() < VANISHING * solution.scale:
+    sums = cov.sums(rows, scorer, size, width, solution.survey)
+    sandwich = sums.sandwich
+    if min(map(np.trace, sums.ways or [sandwich])) < VANISHING * solution.scale:
         raise DataError(
             "Robust errors are undefined here: the model fits each cluster's own mean, so no "
             "variation between clusters is left to measure. Cluster by a finer column, so that "
             + advice("each group has several clusters, or use {}.", hint("cov", "HC3"))
         )
-    nested = None if solution.is_perfect else _nested(solution, rows, scorer, sandwich)
+    nested = None if solution.is_perfect else _nested(solution, rows, scorer, sums)
+    if sums.ways and np.isfinite(sandwich).all():
+        sandwich, repaired = _repaired(sandwich, nested)
+        notes = (*solution.spec.notes, *[_REPAIRED] * repaired)
+        solution = replace(solution, spec=replace(solution.spec, notes=notes))
     if nested is not None:
         # No table or test reads this part. It keeps a band from narrowing to nothing.
         sandwich = sandwich + solution.scale * nested @ nested.T
     if axes is not None:
         sandwich = axes[:size].T @ sandwich @ axes[:size]
         nested = None if nested is None else axes[:size].T @ nested
-    robust = replace(inference, df=df, cov=cov.stored(), sandwich=sandwich, nested=nested)
+    robust = replace(inference, df=sums.df, cov=sums.cov, sandwich=sandwich, nested=nested)
     return replace(solution, inference=robust)
 
 
@@ -67,8 +78,31 @@ def _scores(
     return columns[:size], residuals + dropped @ columns[size:]
 
 
-def _nested(
-    solution: Solution, rows: Rows, scorer: Scorer, sandwich: np.ndarray
+def _repaired(sandwich: np.ndarray, unmeasured: np.ndarray | None) -> tuple[np.ndarray, bool]:
+    """Raise the negative variances that a difference of sandwiches can have to zero.
+
+    fixest does so among the user's coefficients, where the result depends on their units. And the
+    directions that cannot be measured go first, or their noise would spread to the others.
+    """
+    if unmeasured is not None:
+        rest = np.eye(len(sandwich)) - unmeasured @ unmeasured.T
+        sandwich = rest @ sandwich @ rest
+    variances, axes = np.linalg.eigh(sandwich)
+    if variances[0] >= -VANISHING * abs(variances[-1]):
+        return sandwich, False
+    return (axes * np.maximum(variances, 0.0)) @ axes.T, True
+
+
+def _nested(solution: Solution, rows: Rows, scorer: Scorer, sums: Sums) -> np.ndarray | None:
+    """Return orthonormal columns that span the directions nested in any way of clustering."""
+    ways = enumerate(sums.ways or [sums.sandwich])
+    each = (_nested_in(solution, rows, scorer, way, sandwich) for way, sandwich in ways)
+    found = [axes for axes in each if axes is not None]
+    return linalg.orth(np.hstack(found), 1e-6) if found[1:] else next(iter(found), None)
+
+
+def _nested_in(
+    solution: Solution, rows: Rows, scorer: Scorer, way: int, sandwich: np.ndarray
 ) -> np.ndarray | None:
     """Return the directions of a sandwich's model that each lie within one cluster, or one row.
 
@@ -82,15 +116,17 @@ def _nested(
     axes = axes[:, variances <= VANISHING * max(variances[-1], solution.scale)]
     if not axes.size:
         return None
-    summarise = partial(_marked_grams, scorer, axes)
+    summarise = partial(_marked_grams, scorer, way, axes)
     marked, squared = sweep(rows, len(solution.basis.layout.products), summarise)
     means, turn = np.linalg.eigh(marked)
     within = ((squared @ turn) * turn).sum(axis=0) - means**2 < 1e-10
     return axes @ turn[:, within] if within.any() else None
 
 
-def _marked_grams(scorer: Scorer, axes: np.ndarray, piece: Block) -> np.ndarray:
-    units = piece.start + np.arange(piece.size) if piece.clusters is None else piece.clusters
+def _marked_grams(scorer: Scorer, way: int, axes: np.ndarray, piece: Block) -> np.ndarray:
+    units = (
+        piece.start + np.arange(piece.size) if piece.clusters is None else piece.clusterings[way]
+    )
     columns = axes.T @ scorer(piece)[0]
     marked = columns * (scrambled(units, 0) / 2.0**63)
     return np.stack([marked @ columns.T, inner_products(marked)])

@@ -1,7 +1,7 @@
 """The sums of scores behind each robust covariance. statsmodels' own need all the rows at once."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from polysym.solve.reduction import inner_products, pieces
 
 NO_SLACK = 1e-10  # a leverage this near to 1 is 1
 HC_POWERS = {"HC0": 0, "HC1": 0, "HC2": 1, "HC3": 2}  # of 1 - leverage, dividing a squared residual
+_PAIRED = 2**31  # the codes of a row's two clusters are the quotient and remainder by this
 
 Scorer = Callable[[Block], tuple[np.ndarray, np.ndarray]]  # orthonormal columns, and residuals
 ClusterSums = tuple[np.ndarray, np.ndarray]  # the clusters that some rows hold, and their scores
@@ -33,18 +34,33 @@ def by_own_row(scorer: Scorer, kind: str, piece: Block) -> np.ndarray:
     return inner_products(columns)
 
 
-def by_cluster(scorer: Scorer, size: int, width: int, block: Block) -> ClusterSums:
-    assert block.clusters is not None
-    first = block.clusters.min()
-    held = np.bincount(block.clusters - first) > 0
-    places = held.cumsum() - 1
-    sums = np.zeros((size, places[-1] + 1))
-    for piece in pieces(block, width):
+def by_cluster(scorer: Scorer, width: int, block: Block) -> ClusterSums:
+    """Sum the scores by cluster or, if there are two ways, by pair of clusters."""
+    first, *second = block.clusterings
+    across = int(second[0].max()) + 1 if second else 1
+    held, places = _distinct(first * across + second[0] if second else first)
+    sums = None
+    for piece in pieces(replace(block, start=0), width):
         columns, residuals = scorer(piece)
-        own = places[piece.clusters - first]
+        sums = np.zeros((len(columns), len(held))) if sums is None else sums
         for total, column in zip(sums, columns, strict=True):
-            np.add.at(total, own, column * residuals)
-    return first + np.flatnonzero(held), sums
+            np.add.at(total, places[piece.start : piece.start + piece.size], column * residuals)
+    assert sums is not None
+    return held // across * _PAIRED + held % across, sums
+
+
+def _distinct(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the codes that occur, in order, and each row's place among them."""
+    if codes.max() > 4 * len(codes):
+        return np.unique(codes, return_inverse=True)
+    held = np.bincount(codes) > 0
+    return np.flatnonzero(held), codes if held.all() else (held.cumsum() - 1)[codes]
+
+
+def by_way(pairs: ClusterSums) -> list[np.ndarray]:
+    """Add up the scores of pairs of clusters by the first of each pair, and by the second."""
+    places = (_distinct(codes)[1] for codes in np.divmod(pairs[0], _PAIRED))
+    return [np.array([np.bincount(own, scores) for scores in pairs[1]]) for own in places]
 
 
 def added_clusters(left: ClusterSums, right: ClusterSums) -> ClusterSums:
@@ -88,3 +104,24 @@ def _bartlett(scores: np.ndarray, lags: int) -> np.ndarray:
     """Two rows k apart share `lags + 1 - k` windows, so window sums give Bartlett's weights."""
     running = np.pad(scores, ((0, 0), (lags + 1, lags))).cumsum(axis=1)
     return inner_products(running[:, lags + 1 :] - running[:, : -lags - 1]) / (lags + 1)
+
+
+@dataclass(frozen=True)
+class Neighbours:
+    """What the correlation of consecutive rows' scores needs, pooled over the columns."""
+
+    squares: float
+    products: float
+    head: np.ndarray
+    tail: np.ndarray
+
+    def __add__(self, later: "Neighbours") -> "Neighbours":
+        products = self.products + later.products + self.tail @ later.head
+        return Neighbours(self.squares + later.squares, products, self.head, later.tail)
+
+
+def by_neighbours(scorer: Scorer, piece: Block) -> Neighbours:
+    columns, residuals = scorer(piece)
+    scores = columns * residuals
+    products = np.einsum("ij,ij", scores[:, 1:], scores[:, :-1])
+    return Neighbours(np.einsum("ij,ij", scores, scores), products, scores[:, 0], scores[:, -1])

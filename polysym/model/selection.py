@@ -97,6 +97,6 @@ def select_degree(
     refuse_arrays("ps.select_degree", formula, data)
     cov = checked_covariance(cov)
     method = checked_method(method, cov)
-    needs = {"cluster": cov.cluster, "full_rank": method.needs_full_rank}
+    needs = {"clusters": cov.clusters, "full_rank": method.needs_full_rank}
     prepared = partial(prepare, formula, opened(data), weights=weights, env=env, **needs)
     return Selection(select(prepared, Request(degrees, by, folds, test, seed, cov, method)))

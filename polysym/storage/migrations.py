@@ -23,6 +23,10 @@ def _from_1(record: Record) -> Record:
             return record | {"indicators": []}
         case "Clock":
             return record | {"shifting": False}
+        case "Cluster":
+            return record | {"second": None, "counts": []}
+        case "HAC":
+            return record | {"chosen": None}
         case "Digest":  # of where the data are, it kept only the largest leverage
             region: Record = {"record": "Region", "groups": [], "mixtures": [], "whitener": None}
             return record | {"region": region | {"reach": record["reach"]}}

@@ -66,8 +66,8 @@ RECORDS: dict[str, tuple[type, str]] = {
     "ReducedRows": (ReducedRows, "triangle response"),
     "Classical": (Covariance, ""),
     "HC": (HC, "kind"),
-    "Cluster": (Cluster, "by"),
-    "HAC": (HAC, "lags"),
+    "Cluster": (Cluster, "by second counts"),
+    "HAC": (HAC, "lags chosen"),
     # The kinds of fit
     "LeastSquares": (LeastSquares, ""),
     "Robust": (robust.Robust, "kind"),

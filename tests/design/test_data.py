@@ -289,11 +289,11 @@ def test_cluster_labels(small):
     ids = pd.Series(["gone", "a", None, "b", "a", "c", "b", "c"])
     data = small.assign(id=ids, y=small.y.where(small.x > 1))
     for cluster in ("id", ids.to_numpy(), ids[::-1]):
-        design = prepare("y ~ x", data, cluster=cluster)
+        design = prepare("y ~ x", data, clusters=[cluster])
         assert (design.survey.clusters, design.survey.missing) == (3, 2)
         assert_array_equal(design.sample.clusters, [0, 1, 0, 2, 1, 2])
-    assert prepare("y ~ .", data, cluster="id").spec.labels == ["Intercept", "x"]
+    assert prepare("y ~ .", data, clusters=["id"]).spec.labels == ["Intercept", "x"]
     with pytest.raises(DataError, match="at least 2 clusters"):
-        prepare("y ~ x", data, cluster=[1] + [2] * 7)
+        prepare("y ~ x", data, clusters=[[1] + [2] * 7])
     with pytest.raises(DataError, match="Did you mean 'id'"):
-        prepare("y ~ x", data, cluster="ID")
+        prepare("y ~ x", data, clusters=["ID"])

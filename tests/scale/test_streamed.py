@@ -38,7 +38,7 @@ def test_fit_is_the_one_in_memory(streamed, awkward, formula, options):
 
 
 def test_rows_and_clusters_are_numbered_across_blocks(streamed, awkward):
-    found, whole = (prepare("y ~ a", d, weights="w", cluster="firm") for d in streamed(awkward))
+    found, whole = (prepare("y ~ a", d, weights="w", clusters=["firm"]) for d in streamed(awkward))
     blocks = found.rows.reduce(lambda block: [block], list.__add__)
     assert len(blocks) > 3
     assert [b.start for b in blocks] == np.cumsum([0] + [b.size for b in blocks[:-1]]).tolist()

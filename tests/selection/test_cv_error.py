@@ -17,7 +17,7 @@ def table(rows):
 
 
 def held_out_losses(data, cov=None, **options):
-    design = prepare("y ~ 1", data, cluster="id" if isinstance(cov, ps.Cluster) else None)
+    design = prepare("y ~ 1", data, clusters=cov.clusters if cov else ())
     fold = make_folds(design.survey, cov.folds if cov else "random").of(
         design.rows.gather("folds")[0]
     )

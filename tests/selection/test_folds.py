@@ -22,7 +22,7 @@ COVS = {"random": CLASSICAL, "clusters": ps.Cluster("id"), "blocks": ps.HAC(2)}
 
 
 def prepared(**options):
-    return prepare("y ~ x", DATA, weights="1 + x**2", cluster="id", **options)
+    return prepare("y ~ x", DATA, weights="1 + x**2", clusters=["id"], **options)
 
 
 def in_blocks(design, length):

@@ -36,7 +36,7 @@ def d():
 
 
 def fold_labels(data, cov=None, count=10):
-    design = prepare("y ~ 1", data, cluster=cov.by if isinstance(cov, ps.Cluster) else None)
+    design = prepare("y ~ 1", data, clusters=cov.clusters if cov else ())
     return make_folds(design.survey, getattr(cov, "folds", "random"), count).of(design.sample)
 
 
@@ -214,7 +214,7 @@ def test_a_test_fraction_is_the_future_under_hac(d):
 @pytest.mark.parametrize("cov", [None, ps.Cluster("id")])
 def test_a_test_fraction_divides_the_rows(d, cov):
     data = d[:40].assign(id=np.arange(40) // 2)
-    design = prepare("y ~ x", data, cluster="id")
+    design = prepare("y ~ x", data, clusters=["id"])
     training, test = split(design, 0.25, make_folds(design.survey, getattr(cov, "folds", "random")))
     used, held = (rows.gather("a test")[1] for rows in (training.rows, test))
     assert sorted([*used, *held]) == list(range(40))

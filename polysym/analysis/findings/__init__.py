@@ -110,7 +110,7 @@ def _of_design(solution: Solution) -> list[Finding]:
         spent = f"The model spends {size:,} coefficients on {nobs:,} rows"
         cure = advice("Lower the degree, add rows, or use {}.", _RIDGE)
         found.append(Finding("few_rows", f"{spent}, so it may be following noise.", cure))
-    if (clusters := solution.survey.clusters) and clusters < _FEW_CLUSTERS:
+    if solution.survey.clusters and (clusters := solution.inference.df + 1) < _FEW_CLUSTERS:
         message = f"With only {clusters} clusters, clustered standard errors tend to be too small."
         caution = "Treat borderline p-values with caution, or collect more clusters."
         found.append(Finding("few_clusters", message, caution))

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from polysym.design.replay import encode
-from polysym.design.rows import Block, Design, MemoryRows, Rows
+from polysym.design.rows import CLUSTER_WAYS, Block, Design, MemoryRows, Rows
 from polysym.errors import DataError, OptionError
 from polysym.solve.folds import Folds, scrambled
 from polysym.solve.subsets import Part
@@ -60,7 +60,7 @@ class _Split(Part):
         positions = np.flatnonzero(held == self.held_out)
         part, numbers = block.take(positions), (units - before)[positions]
         if by_cluster:
-            return replace(part, extras={**part.extras, "clusters": numbers}), positions
+            return replace(part, extras={**part.extras, CLUSTER_WAYS[0]: numbers}), positions
         return replace(part, start=int(numbers[0]) if part.size else 0), positions
 
     def _held(self, units: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

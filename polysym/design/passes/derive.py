@@ -155,6 +155,6 @@ class Encoder(NamedTuple):
             tuple([values[key] for key in self.keys.factors]),
             values.get(self.keys.response),
             values.get(CHECKED_WEIGHTS),
-            {"clusters": values[CLUSTERS]} if CLUSTERS in values else {},
+            {key.name: values[key] for key in CLUSTERS if key in values},
             start,
         )

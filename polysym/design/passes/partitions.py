@@ -1,14 +1,15 @@
 """Reading the columns that a formula needs, a partition at a time."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from polysym.design.rows import CLUSTER_WAYS
 from polysym.errors import DataError, FormulaError, OptionError
 from polysym.formula.plan import Plan, make_plan
 from polysym.formula.source import mentions
@@ -23,9 +24,16 @@ from polysym.io.parts import Chunk, Parts
 from polysym.io.tables import InputTable
 from polysym.io.text.evidence import Convention
 
+
+class Labels(NamedTuple):
+    """The key of a column that only sorts the rows into groups, of which there may be very many."""
+
+    name: str
+
+
 # Keys for arrays that came beside the table. No header holds them, since headers are text.
 WEIGHTS: Any = ("weights",)
-CLUSTERS: Any = ("cluster labels",)
+CLUSTERS = tuple(map(Labels, CLUSTER_WAYS))
 
 
 @dataclass(slots=True)
@@ -58,7 +66,7 @@ class Partition:
 
 
 def open_formula(
-    formula: str, data: Any, weights: Any, cluster: Any, env: Mapping[str, Any] | None
+    formula: str, data: Any, weights: Any, clusters: Sequence[Any], env: Mapping[str, Any] | None
 ) -> tuple[Plan, InputTable]:
     """Read a formula against a table's header."""
     if not isinstance(formula, str):
@@ -68,32 +76,34 @@ def open_formula(
     if not isinstance(env, Mapping | None):
         raise OptionError("env= takes a dict, such as env={'x0': 3, 'f': f}.")
     weights = weights if isinstance(weights, str) else None
-    cluster = cluster if isinstance(cluster, str) else None
-    names = [*mentions(formula)[0], *filter(None, (weights, cluster))]
+    named = tuple([by if isinstance(by, str) else None for by in clusters])
+    names = [*mentions(formula)[0], *filter(None, (weights, *named))]
     names += mentions(weights)[0] if weights else ()
     table = open_table(data, (name for name in names if not env or name not in env))
     try:
-        plan = make_plan(formula, table.header, weights, cluster, env)
+        plan = make_plan(formula, table.header, weights, named, env)
     except FormulaError as error:
         if hint := table.missing_hint(names):
             raise FormulaError(str(error) + hint) from None
         raise
-    for name, role in ({plan.cluster: "category"} | dict(plan.roles)).items():
+    labels = dict.fromkeys(label_columns(plan).values(), "category")
+    for name, role in (labels | dict(plan.roles)).items():
         if name in table.header and role in ("category", "compared"):
             table.keep_labels(name, role == "compared")
     return plan, table
 
 
-def split_table(plan: Plan, table: InputTable, weights: Any, cluster: Any) -> Parts:
+def label_columns(plan: Plan) -> dict[Labels, str]:
+    return {key: name for key, name in zip(CLUSTERS, plan.clusters, strict=False) if name}
+
+
+def split_table(plan: Plan, table: InputTable, weights: Any, clusters: Sequence[Any]) -> Parts:
     """Return the chunks of the columns that the model reads."""
-    names, beside = list(plan.roles), {}
+    ways = zip(CLUSTERS, clusters, strict=False)
+    beside = {key: by for key, by in ways if not isinstance(by, str)}
     if weights is not None and plan.weights is None:
         beside[WEIGHTS] = weights
-    if plan.cluster is None and cluster is not None:
-        beside[CLUSTERS] = cluster
-    elif plan.cluster is not None and plan.cluster not in plan.roles:
-        names.append(plan.cluster)
-    return table.split(names, beside)
+    return table.split(list(dict.fromkeys([*plan.roles, *label_columns(plan).values()])), beside)
 
 
 def read_partition(plan: Plan, settled: Mapping[str, Convention], chunk: Chunk) -> Partition:
@@ -108,7 +118,10 @@ def read_partition(plan: Plan, settled: Mapping[str, Convention], chunk: Chunk) 
         columns[WEIGHTS] = read_column("weights", given[WEIGHTS], "number", index)
         if columns[WEIGHTS].kind in TEMPORAL:
             raise DataError("The weights are dates or durations. Give numbers.")
-    labels = given.get(CLUSTERS if plan.cluster is None else plan.cluster)
-    if labels is not None:
-        columns[CLUSTERS] = read_column("cluster labels", labels, "category", index)
+    sources: dict[Labels, Any] = {key: key for key in CLUSTERS if key in given}
+    read: dict[Any, TypedColumn] = {}
+    for key, source in (sources | label_columns(plan)).items():
+        if source not in read:
+            read[source] = read_column(key.name, given[source], "category", index)
+        columns[key] = read[source]
     return Partition(columns, index, len(index), number=number).complete()

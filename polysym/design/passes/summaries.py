@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from polysym.design.encoding import choose_clock
-from polysym.design.passes.partitions import CLUSTERS, Partition
+from polysym.design.passes.partitions import Labels, Partition
 from polysym.errors import DataError
 from polysym.formula import limits
 from polysym.formula.spec import Clock, Level, label_number
@@ -58,7 +58,7 @@ def summarise_columns(partition: Partition) -> ColumnSummaries:
 
 
 def _check_levels(key: Any, seen: Iterable[bool]) -> None:
-    if key != CLUSTERS:
+    if not isinstance(key, Labels):
         limits.check_levels(sum(seen), key if isinstance(key, str) else key[0])
 
 
