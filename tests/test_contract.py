@@ -236,6 +236,16 @@ def wald_tests(c):
     close(np.log(c.fit.f_pvalue), stats.f.logsf(c.fit.fvalue, len(slopes), test.df_denom))
 
 
+@covers("Fit.estimate")
+def expressions_of_the_coefficients(c):
+    found = c.fit.estimate({"peak": "-(b[x] + 2.5 * b[z:x]) / (2 * b[x^2])"})
+    peak = c.curve.turning_points()
+    close(c.limited(found), peak.estimate)
+    if "errors" in c.kind.has:
+        close(found.std_error, peak.std_error)
+        close(c.fit.estimate("b[x*z]").p_value, c.fit.pvalues["x:z"])
+
+
 @covers("Fit.anova", needs="errors")
 def anova(c):
     close(c.fit.anova().F[2], c.fit.test("x**2 = 0, z**2 = 0, x:z = 0").F)
@@ -465,6 +475,7 @@ def selected_degree(c):
 def same_model(c, other):
     close(other.predict(NEW), c.fit.predict(NEW))
     close(other.score(), c.fit.score())
+    close(other.estimate("b[x] / b[z]").fillna(0), c.fit.estimate("b[x] / b[z]").fillna(0))
     close(other.curve("x", AT).turning_points().estimate, c.curve.turning_points().estimate)
     assert str(ps.table(other)) == str(ps.table(c.fit))
     assert str(other.equation()) == str(c.fit.equation())

@@ -155,10 +155,14 @@ class Basis:
     @cached_property
     def rounded_map(self) -> tuple[np.ndarray, np.ndarray]:
         """`(rows, powers)`: user's coefficient j is `2**powers[j] * rows[j] @ working ones`."""
-        columns, powers = scaled_rows(self.exact_map, self.size)
+        return self.rounded_rows(self.exact_map, self.size)
+
+    def rounded_rows(self, exact: list[Vector], height: int) -> tuple[np.ndarray, np.ndarray]:
+        """Mix and round a map that has a vector for each working column, as `rounded_map` does."""
+        columns, powers = scaled_rows(exact, height)
         if self.mixing is None:
-            return dense(columns, self.size), powers
-        return (widened(columns, self.size) @ self.mixing).high, powers
+            return dense(columns, height), powers
+        return (widened(columns, height) @ self.mixing).high, powers
 
     @cached_property
     def columns_in_products(self) -> list[Vector]:

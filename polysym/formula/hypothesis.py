@@ -17,7 +17,7 @@ def read_hypothesis(spec: Spec, hypothesis: str | Sequence[str]) -> list[list[Fr
     parts = [hypothesis] if isinstance(hypothesis, str) else hypothesis
     if not isinstance(parts, Sequence) or not all(isinstance(part, str) for part in parts):
         raise _unreadable(spec, hypothesis, "it is not text")
-    names = _spellings(spec)
+    names = spellings(spec)
     longest_first = sorted(names, key=len, reverse=True)
     # Spaces are optional, and a name must not be the start or end of a longer word or number.
     choices = "|".join(r"\s*".join(map(re.escape, name)) for name in longest_first)
@@ -25,10 +25,10 @@ def read_hypothesis(spec: Spec, hypothesis: str | Sequence[str]) -> list[list[Fr
     named: dict[str, list[int]] = {}
 
     def stand_in(match: re.Match[str]) -> str:
-        named[key := f"_{len(named)}_"] = names[_squeezed(match[0])]
+        named[key := f"_{len(named)}_"] = names[squeezed(match[0])]
         return key
 
-    text = re.sub(pattern, stand_in, _plain_powers(", ".join(parts)))
+    text = re.sub(pattern, stand_in, plain_powers(", ".join(parts)))
     if unknown := re.search(r"(?<![\w.])(?!_\d+_)[^\W\d][^=,+]*", text):
         written = re.sub(r"_\d+_", lambda key: spec.labels[named[key[0]][0]], unknown[0].strip())
         raise _unreadable(spec, hypothesis, f"{written!r} is not one of the terms")
@@ -52,22 +52,22 @@ def read_hypothesis(spec: Spec, hypothesis: str | Sequence[str]) -> list[list[Fr
     return rows
 
 
-def _spellings(spec: Spec) -> dict[str, list[int]]:
+def spellings(spec: Spec) -> dict[str, list[int]]:
     """Map each way to write a coefficient or a whole term to its columns."""
     terms: dict[str, list[int]] = {}
     for j, column in enumerate(spec.columns):
         terms.setdefault(column.term, []).append(j)
     exact = terms | {label: [j] for j, label in enumerate(spec.labels)}
     bare = {re.sub(r"\bI\(([^+-]*? \*\* \d+)\)", r"\1", name): js for name, js in exact.items()}
-    return {_squeezed(_plain_powers(name)): js for name, js in (bare | exact).items()}
+    return {squeezed(plain_powers(name)): js for name, js in (bare | exact).items()}
 
 
-def _plain_powers(text: str) -> str:
+def plain_powers(text: str) -> str:
     text = re.sub("[⁰¹²³⁴⁵⁶⁷⁸⁹]+", lambda power: "**" + power[0].translate(_SUPERSCRIPTS), text)
     return text.replace("^", "**")
 
 
-def _squeezed(text: str) -> str:
+def squeezed(text: str) -> str:
     return "".join(text.split())
 
 

@@ -131,9 +131,15 @@ def coefficient_covariance(solution: Solution) -> np.ndarray:
         return np.ldexp(covariance, np.add.outer(powers, powers))
 
 
-def coefficient_tests(solution: Solution, estimates: np.ndarray, wanted: str) -> Any:
-    """Test each of the user's coefficients, which is a linear function of the working ones."""
-    inference, (rows, powers) = solution.require_inference(wanted), solution.basis.rounded_map
+def coefficient_tests(
+    solution: Solution, estimates: np.ndarray, wanted: str, mapped: Any = None
+) -> Any:
+    """Test each of the user's coefficients, which is a linear function of the working ones.
+
+    `mapped` gives other such functions, in the form of `Basis.rounded_map`.
+    """
+    inference = solution.require_inference(wanted)
+    rows, powers = mapped or solution.basis.rounded_map
     with np.errstate(invalid="ignore", divide="ignore"):
         errors = np.ravel(_results(solution, wanted).t_test(rows / inference.reduced.norms).sd)
     untestable: Any = False
@@ -141,9 +147,9 @@ def coefficient_tests(solution: Solution, estimates: np.ndarray, wanted: str) ->
         units = ((rows @ inference.inverse) ** 2).sum(axis=1)
         vanishing = errors**2 < VANISHING * inference.variance * units
         errors[vanishing | unmeasured(inference, rows)] = np.nan
-        untestable = solution.is_perfect & solution.is_rounding(
-            np.ldexp(estimates, -powers) ** 2 / units
-        )
+        with np.errstate(all="ignore"):  # an expression may have no slope at all
+            squares = np.ldexp(estimates, -powers) ** 2 / units
+        untestable = solution.is_perfect & solution.is_rounding(squares)
     # The exact estimates replace statsmodels' own, whose sums cancel in calendar years.
     return t_tests(estimates, np.ldexp(errors, powers), inference.df, untestable)
 

@@ -146,6 +146,23 @@ class Fit(Results):
         """
         return pd.Series(asdict(hypotheses.written_test(self._solution, hypothesis)))
 
+    def estimate(
+        self, expression: str | Sequence[str] | Mapping[str, str], alpha: float = 0.05
+    ) -> pd.DataFrame:
+        """Return `estimate, std_error, lower, upper, p_value` for expressions of the coefficients.
+
+        `b[term]` is a coefficient. Errors are by the delta method. A dict titles the rows.
+
+        >>> import polysym as ps
+        >>> data = {"x": range(1, 9), "y": [3, 5, 4, 8, 9, 15, 19, 28]}
+        >>> ps.fit("y ~ x + x**2", data).estimate({"turn": "-b[x] / (2 * b[x**2])"}).round(3)
+              estimate  std_error  lower  upper  p_value
+        turn     1.682      0.501  0.393   2.97     0.02
+        """
+        from polysym.inference.delta import estimate
+
+        return estimate(self._solution, expression, alpha)
+
     def lack_of_fit(self) -> pd.Series:
         """Test the model against the scatter among rows with equal predictors."""
         block, _ = self._fitted.all_rows("lack_of_fit()")
