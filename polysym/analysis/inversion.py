@@ -60,6 +60,8 @@ def _invert_step(step: Expression, allowed: Range, data: Range | None) -> Scale:
             raise NoInverse(_UNSOLVED)
     step = _with_numbers(step)
     function = _exact(step)
+    if function.has(sympy.Float) and _power(step) is None:
+        raise NoInverse(_UNSOLVED)  # SymPy would take u**0.123 + u for a polynomial of degree 1,000
     start, stop = _stretch(step, function, allowed, data)
     low, high = data or _within(start, stop)
     trial = np.linspace(low, high, 33)

@@ -37,7 +37,7 @@ def _inverted(response: Expression, data: Range | None) -> Scale | str:
     response = _constants_last(response) if len(names) > 1 else response
     quantity = Variable(names[0]) if len(names) == 1 else _quantity(response)
     if quantity == response:
-        return "is on its own scale already"
+        return "has no transform around its columns" if names[1:] else "is on its own scale already"
     from polysym.analysis.inversion import (
         NoInverse,
         invert,

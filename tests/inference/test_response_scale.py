@@ -154,12 +154,13 @@ def test_readings_stay_on_the_branch_of_the_data(shares):
         ps.fit("I(y**2) ~ x", shares).curve().solve(-0.5, original_scale=True)
 
 
-def test_readings_need_no_inverse(shares):
-    fit = ps.fit("I(y * exp(y)) ~ x", shares)
+@pytest.mark.parametrize("response", ["y * exp(y)", "y**0.12345 + y"])
+def test_readings_need_no_inverse(shares, response):
+    fit = ps.fit(f"I({response}) ~ x", shares)
     with pytest.raises(ps.ModelError, match="no inverse"):
         fit.predict(back_transform="median")
     found = fit.curve().solve(0.5, original_scale=True)["estimate"]
-    assert_allclose(fit.predict(found.to_numpy()), 0.5 * np.exp(0.5))
+    assert_allclose(fit.predict(found.to_numpy()), eval(response, {"y": 0.5, "exp": np.exp}))
 
 
 def test_a_shift_has_a_mean_under_weights(shares):
