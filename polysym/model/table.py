@@ -4,31 +4,32 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from numbers import Real
+from os import PathLike
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from polysym.analysis.fitted import Fitted
-from polysym.errors import OptionError, check_alpha, check_choice, listing
+from polysym.errors import OptionError, check_choice, listing
 from polysym.model.arguments import several_fits
 from polysym.model.frames import spec_of
 from polysym.model.results import Results
+from polysym.model.table_options import checked_precision, spanning, table_options
 from polysym.present import remarks
-from polysym.present.equation.notation import Names, check_names
+from polysym.present.equation.notation import Names, with_units
 from polysym.present.equation.output import ARTICLE_WIDTH
 from polysym.present.names import Dialect
-from polysym.present.numbers import checked_digits
 from polysym.present.tables import fits
-from polysym.present.tables.frames import frame_grid, series_frame
+from polysym.present.tables.footers import USUAL_STATISTICS
+from polysym.present.tables.frames import Precision, frame_grid, series_frame
 from polysym.present.tables.grid import Grid
 from polysym.present.tables.html import as_html
 from polysym.present.tables.labels import published
-from polysym.present.tables.latex import as_latex
-from polysym.present.tables.terms import with_terms
+from polysym.present.tables.latex import ARTICLE_HEIGHT, as_latex
+from polysym.present.tables.outline import followed_by
+from polysym.present.tables.terms import is_by_coefficient, with_terms
 from polysym.present.tables.text import as_markdown, as_text
 
-_NARROWEST = 200  # points
+_SMALLEST = 200  # points
 
 
 class Table:
@@ -37,16 +38,32 @@ class Table:
     def __init__(self, grid: Grid, label: str | None = None) -> None:
         self._grid, self._label = grid, label
 
-    def latex(self, width: float = ARTICLE_WIDTH, *, dialect: Dialect = "portable") -> str:
-        """Return `table` floats no wider than `width` points, which need booktabs and amsmath.
+    def latex(
+        self,
+        width: float = ARTICLE_WIDTH,
+        *,
+        height: float = ARTICLE_HEIGHT,
+        dialect: Dialect = "portable",
+    ) -> str:
+        """Return `table` floats within `width` and `height` points. They need booktabs and amsmath.
 
         A table too wide or too long for a page continues in further floats.
         `dialect="unicode"` keeps the scripts that pdflatex lacks, for XeLaTeX or LuaLaTeX.
         """
         check_choice("dialect", dialect, ("portable", "unicode"))
-        if not isinstance(width, Real) or not width >= _NARROWEST:
-            raise OptionError(f"width={width!r} must be at least {_NARROWEST} points.")
-        return as_latex(self._grid, float(width), dialect, self._label)
+        for name, size in {"width": width, "height": height}.items():
+            if not isinstance(size, Real) or not size >= _SMALLEST:
+                raise OptionError(f"{name}={size!r} must be at least {_SMALLEST} points.")
+        return as_latex(self._grid, float(width), dialect, self._label, height=float(height))
+
+    def save(self, path: str | PathLike[str], **page: Any) -> None:
+        """Write `.tex`, `.html`, `.md`, `.csv`, `.docx` or `.xlsx`, whole or not at all.
+
+        A `.tex` file is for `\\input`, and takes the options of `latex`.
+        """
+        from polysym.present.table_files import write_table
+
+        write_table(self._grid, self._label, path, self.latex(**page) if page else None)
 
     def html(self) -> str:
         """Return HTML that needs no style sheet."""
@@ -67,10 +84,22 @@ def table(
     *fits_or_frame: Any,
     uncertainty: str | None = "se",
     alpha: float = 0.05,
-    stars: bool = False,
-    statistics: Sequence[str] = fits.USUAL_STATISTICS,
+    stars: bool | Sequence[float] = False,
+    statistics: Sequence[str] = USUAL_STATISTICS,
+    keep: str | Sequence[str] | None = None,
+    drop: str | Sequence[str] | None = None,
+    order: str | Sequence[str] | None = None,
+    fold: bool | str | Sequence[str] = True,
+    turning_points: str | Sequence[str] | None = None,
+    rows: Mapping[str, Any] | None = None,
+    spans: Mapping[str, Any] | None = None,
+    scale: bool = True,
     digits: int | None = None,
+    decimals: int | None = None,
+    exact_p: bool = False,
+    labels: Mapping[str, str] | None = None,
     names: Names | None = None,
+    units: Mapping[str, str] | None = None,
     caption: str | None = None,
     label: str | None = None,
     note: str | None = None,
@@ -84,87 +113,95 @@ def table(
     uncertainty
         `"se"` for standard errors, `"ci"` for intervals at level `1 - alpha`, `"both"` or None.
     stars
-        Marks the estimates whose p-values are below 0.05, 0.01 and 0.001.
+        Marks the estimates whose p-values are below 0.05, 0.01 and 0.001, or the levels listed.
     statistics
         Attributes of the fits to list beneath the coefficients.
-    digits
-        Significant digits. By default at least 4, and enough for the estimates to give the fit.
-    names
-        Display names for columns of the data, as in `Fit.equation`; for a frame, its headings.
+    keep, drop, order
+        Terms to show, to leave out and to put first. A variable's name stands for all its terms.
+    fold
+        Whether a category of many levels is one row of Yes and No; or the categories to fold.
+    turning_points
+        Variables whose maxima and minima get rows, with their errors.
+    rows
+        Further rows: each label, with a value for each fit.
+    spans
+        Headings above the fits: each, with the titles or the numbers of the fits beneath it.
+    scale
+        Whether a very small or large row has its power of ten in its label, as in age⁴/10⁸.
+    digits, decimals
+        Significant digits, or decimals. By default, enough for the estimates to give the fit.
+    exact_p
+        Whether to write p-values below 0.001.
+    labels
+        Text for variables, terms, levels and statistics; for a frame, for its columns.
+    names, units
+        Display names and units of the data's columns, as in `Fit.equation`, or of a frame's.
     caption, label, note
         Plain text above the table, a key for `\\ref` or a link, and plain text beneath.
 
     >>> import polysym as ps
     >>> data = {"x": range(1, 9), "y": [3, 5, 4, 8, 9, 15, 19, 28]}
     >>> print(ps.table(ps.fit("y ~ x + x**2", data), statistics=["rsquared"]))
-    Term       Estimate  Std. error       t        p
-    ------------------------------------------------
-    Intercept    5.268      1.786     2.949  0.0319
-    x           -1.982      0.9107   -2.176  0.0815
-    x²           0.5893     0.09878   5.966  0.00189
-    ------------------------------------------------
-    R²           0.9845
-    ------------------------------------------------
+    Term       Estimate  Std. error    t      p
+    ---------------------------------------------
+    Intercept   5.27       1.79       2.95  0.032
+    x          -1.982      0.911     -2.18  0.081
+    x²          0.5893     0.0988     5.97  0.002
+    ---------------------------------------------
+    R²          0.985
+    ---------------------------------------------
     Classical standard errors, with t tests on 5 degrees of freedom.
     """
     _check_words(caption=caption, label=label, note=note)
-    digits = checked_digits(digits)
-    options = fits.TableOptions(uncertainty, alpha, stars, _checked(statistics), digits, names)
+    precision = checked_precision(digits, decimals, exact_p)
+    for_fits = {
+        **{"uncertainty": uncertainty, "alpha": alpha, "stars": stars, "statistics": statistics},
+        **{"keep": keep, "drop": drop, "order": order, "fold": fold, "scale": scale},
+        **{"turning_points": turning_points, "rows": rows, "spans": spans},
+    }
     if len(fits_or_frame) == 1 and isinstance(fits_or_frame[0], pd.DataFrame | pd.Series):
-        grid = _of_frame(fits_or_frame[0], options)
+        for name, value in for_fits.items():
+            if repr(value) != repr((table.__kwdefaults__ or {})[name]):
+                raise OptionError(f"{name}= applies to fits, and this is a frame. Leave it out.")
+        headings = {"names": names, "labels": labels, "units": units}
+        grid = _of_frame(fits_or_frame[0], precision, headings)
     else:
-        grid = _of_fits(fits_or_frame, options)
+        grid = _of_fits(fits_or_frame, precision, labels, with_units(names, units), **for_fits)
     notes = (*grid.notes, note) if note else grid.notes
     return Table(replace(grid, caption=caption or "", notes=notes), label)
 
 
-def _of_frame(data: pd.DataFrame | pd.Series, options: fits.TableOptions) -> Grid:
-    for name in ("uncertainty", "alpha", "stars", "statistics"):
-        if getattr(options, name) != getattr(fits.TableOptions, name):
-            raise OptionError(f"{name}= applies to fits, and this is a frame. Leave it out.")
-    frame = series_frame(data) if isinstance(data, pd.Series) else data
+def _of_frame(data: pd.DataFrame | pd.Series, precision: Precision, given: dict[str, Any]) -> Grid:
+    frame, spec = series_frame(data) if isinstance(data, pd.Series) else data, spec_of(data)
     if frame.columns.empty:
         raise OptionError("This frame has no columns to make a table of.")
-    grid = frame_grid(frame.rename(columns=frame.attrs.get("polysym_headings", {})), options.digits)
-    known, names = [cell.text for cell in grid.header], options.names or {}
-    if not isinstance(names, Mapping) or not all(name in known for name in names):
-        raise OptionError(f"names must map some of {listing(known, most=12)} to new headings.")
-    grid = published(grid, {name: str(shown) for name, shown in names.items()})
-    spec = spec_of(data)
+    frame = frame.rename(columns=frame.attrs.get("polysym_headings", {}))
+    grid = frame_grid(frame, precision, bool(spec and is_by_coefficient(frame.index, spec)))
+    known, texts = [cell.text for cell in grid.header], {}
+    for option, mapping in given.items():
+        mapping = {} if mapping is None else mapping
+        if not isinstance(mapping, Mapping) or not all(name in known for name in mapping):
+            raise OptionError(f"{option} must map some of {listing(known, most=12)} to text.")
+        texts[option] = {name: str(shown) for name, shown in mapping.items()}
+    grid = published(grid, texts["names"] | texts["labels"])
+    suffixes = (f" ({texts['units'][name]})" if name in texts["units"] else "" for name in known)
+    grid = replace(grid, header=tuple(map(followed_by, grid.header, suffixes)))
     return with_terms(grid, frame.index, spec) if spec else grid
 
 
-def _of_fits(given: Sequence[Any], options: fits.TableOptions) -> Grid:
-    check_alpha(options.alpha)
-    if options.uncertainty is not None:
-        check_choice("uncertainty", options.uncertainty, ("se", "ci", "both"))
-    if not isinstance(options.stars, bool | np.bool_):
-        raise OptionError(f"stars={options.stars!r} must be True or False.")
+def _of_fits(
+    given: Sequence[Any], precision: Precision, labels: Any, names: Any, spans: Any, **asked: Any
+) -> Grid:
     usage = "ps.table takes results of ps.fit, or one pandas DataFrame such as fit.anova()."
     models, titles = several_fits(given, usage)
-    _check_shared_names(models, options.names)
-    if len(given) == 1 and isinstance(given[0], Results):
+    titles = titles or [f"({place})" for place in range(1, len(models) + 1)]
+    options = table_options(models, titles, precision, labels, names, **asked)
+    if len(given) == 1 and isinstance(given[0], Results) and spans is None:
         grid = fits.one_fit(models[0], options)
         notes = remarks.table_notes(models[0].solution, options.names)
         return replace(grid, notes=(*notes, *grid.notes))
-    titles = titles or [f"({place})" for place in range(1, len(models) + 1)]
-    return fits.side_by_side(dict(zip(titles, models, strict=True)), options)
-
-
-def _check_shared_names(models: Sequence[Fitted], names: Names | None) -> None:
-    """Check display names against the columns of all the models together."""
-    specs = [model.solution.spec for model in models]
-    inputs = [column for spec in specs for column in spec.inputs]
-    inputs += [replace(inputs[0], name=spec.response_label) for spec in specs]
-    check_names(replace(specs[0], inputs=tuple(inputs)), names)
-
-
-def _checked(statistics: Any) -> tuple[str, ...]:
-    if not isinstance(statistics, list | tuple):
-        raise OptionError('statistics takes a list, such as ["nobs", "rsquared"], or [] for none.')
-    for name in statistics:
-        check_choice("statistics", name, tuple(fits.STATISTICS))
-    return tuple(statistics)
+    by_title = dict(zip(titles, models, strict=True))
+    return fits.side_by_side(by_title, options, spanning(spans, titles))
 
 
 def _check_words(**given: object) -> None:

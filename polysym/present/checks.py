@@ -11,8 +11,9 @@ from polysym.analysis.selection import Selected
 from polysym.formula.spec import Spec
 from polysym.present.document.elements import Bullets, Code, Element, Heading, Paragraph
 from polysym.present.equation.notation import Names
+from polysym.present.tables.cells import amount, number, p_value, ratio, whole
 from polysym.present.tables.frames import frame_grid
-from polysym.present.tables.grid import Grid, amount, is_ragged, number, p_value, whole, words
+from polysym.present.tables.grid import Grid, words
 from polysym.present.tables.labels import HEADINGS, published
 from polysym.present.tables.terms import model_grid
 
@@ -35,12 +36,11 @@ def conditioning_elements(
         "Unit columns: each scaled to length 1": found.unit_column,
         "Working basis: what was solved": found.working,
     }
-    ragged = is_ragged(designs.values())
     elements: list[Element] = [
         Grid(
             (words("Design"), words("Condition number")),
             tuple(
-                (words(name), amount(value, None, fewest=3, ragged=ragged))
+                (words(name), amount(value, 3) if value < 1e6 else number(value, 3))
                 for name, value in designs.items()
             ),
             caption="Condition of the design matrix.",
@@ -65,7 +65,7 @@ def residual_elements(tests: pd.DataFrame, influence: pd.DataFrame) -> list[Elem
         (
             HEADINGS[str(name)],
             words(_SOUGHT[str(name)]),
-            number(statistic),
+            ratio(statistic, 3),
             whole(df),
             p_value(p),
         )
@@ -76,7 +76,7 @@ def residual_elements(tests: pd.DataFrame, influence: pd.DataFrame) -> list[Elem
     by = "cooks_distance" if influence["cooks_distance"].notna().any() else "leverage"
     top = influence.nlargest(_MOST_INFLUENTIAL, by).dropna(axis="columns", how="all")
     top = top.drop(columns="cov_ratio", errors="ignore")
-    grid = frame_grid(top.rename_axis([name or "row" for name in top.index.names]), 3)
+    grid = frame_grid(top.rename_axis([name or "row" for name in top.index.names]))
     return [*tested, replace(published(grid), caption="The rows with the most influence.")]
 
 

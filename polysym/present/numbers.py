@@ -37,7 +37,6 @@ def format_number(
     digits: int = 4,
     style: Style = "text",
     keep_zeros: bool = False,
-    scientific: bool = False,
 ) -> str:
     r"""Write a number to `digits` significant digits, with a power of ten if small or large.
 
@@ -48,7 +47,7 @@ def format_number(
     """
     if not isinstance(value, Fraction) and not math.isfinite(value):
         return _NOT_FINITE[style][0 if math.isnan(value) else 1 if value > 0 else 2]
-    mantissa, exponent = split_number(value, digits, keep_zeros, scientific)
+    mantissa, exponent = split_number(value, digits, keep_zeros)
     if style == "unicode":
         mantissa = mantissa.replace("-", "−")
     return mantissa if exponent is None else mantissa + power_of_ten(exponent, style)
@@ -56,7 +55,7 @@ def format_number(
 
 @lru_cache(maxsize=16)  # a table writes each number in every style
 def split_number(
-    value: float | Fraction, digits: int = 4, keep_zeros: bool = False, scientific: bool = False
+    value: float | Fraction, digits: int = 4, keep_zeros: bool = False
 ) -> tuple[str, int | None]:
     """Return a finite number's digits and its power of ten, or None if it reads well without.
 
@@ -72,7 +71,7 @@ def split_number(
         number = number.quantize(Decimal(f"1e{exponent - digits + 1}"), context=context)
     padding = exponent + 1 - len(number.as_tuple().digits)
     plain = -4 <= exponent < 6 or (6 <= exponent < min(digits, 15) and padding < 6)
-    if plain and not scientific:
+    if plain:
         return f"{number:f}", None
     return f"{number.scaleb(-exponent, context):f}", exponent
 

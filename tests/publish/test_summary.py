@@ -21,8 +21,8 @@ def test_summary_of_the_quadratic(small):
     assert repr(summary) == str(summary)
     assert "\ny = 0.5893*x**2 - 1.982*x + 5.268\n" in summary
     flat = " ".join(summary.split())
-    assert "x² 0.5893 0.09878 5.966 0.00189 0.3354 0.8432" in flat
-    assert "8 0.9845 0.9783 1.280 159.1 2.98e-5" in flat
+    assert "x² 0.5893 0.0988 5.97 0.002 0.3354 0.8432" in flat
+    assert "8 0.985 0.978 1.28 159.12 <0.001" in flat
     assert "Classical standard errors, with t tests on 5 degrees of freedom" in flat
 
 

@@ -28,7 +28,7 @@ from polysym.present.equation.printed import Printed, compose
 from polysym.present.equation.printers import printer
 from polysym.present.numbers import format_number
 from polysym.present.plots.canvas import label
-from polysym.present.tables.grid import amount
+from polysym.present.tables.cells import amount
 
 _MOST_ROWS = 4
 _MOST_TERMS = 24
@@ -91,7 +91,7 @@ def score_text(value: float) -> str:
 
 def error_text(value: float) -> str:
     """Write an RMSE or the like to three digits, and never round its whole part."""
-    return amount(value, None, fewest=3).pretty or "NaN"
+    return amount(value, 3).pretty or "NaN"
 
 
 def write_above(ax: Axes, text: str) -> None:

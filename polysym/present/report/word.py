@@ -28,17 +28,15 @@ from polysym.present.document.elements import (
 from polysym.present.document.mathml import characters
 from polysym.present.equation.output import as_latex
 from polysym.present.names import math_text, one_line
-from polysym.present.tables.grid import Cell, Row, at_point
-from polysym.present.tables.latex import Panel, panels
+from polysym.present.tables.panels import panels
+from polysym.present.tables.word import table_xml
 
 Node = dict[str, Any]
 
 _PLAIN: list = ["", [], []]  # no identifier, class or attribute
 _TEXT_WIDTH = 450  # points
 _EQUATION_WIDTH = 350  # at 10 pt, and Word's type is larger
-_WIDEST_DIGIT = 5.5
-_TABLE_TYPE, _WIDEST_TYPE = 0.86, 1.12  # against 10 pt: in Times, and in a wide substitute
-_CELL_MARGINS = 10
+_TABLE_HEIGHT = 520  # that leaves a page room for a caption and notes
 _OLDEST_TREE = [1, 22]  # pandoc 2.11's
 _NAME = re.compile(r"\\mathrm\{(?:\\.|[^{}\\]|\{(?:\\.|[^{}\\])*\})*\}")
 _SCRIPTS = "⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁺₀₁₂₃₄₅₆₇₈₉°′"
@@ -63,7 +61,7 @@ def write(pandoc: str, title: str, elements: Sequence[Element], path: Path) -> N
     tree = json.loads(_run(pandoc, ["--from=markdown", "--to=json"], ""))
     if tree["pandoc-api-version"] < _OLDEST_TREE:
         raise MissingExtraError("A .docx report needs pandoc 2.11 or later. Update it.")
-    tree["meta"] = {"title": _node("MetaInlines", _words(title))}
+    tree["meta"] = {"title": _node("MetaInlines", _words(title))} if title else {}
     tree["blocks"] = [node for element in elements for node in _nodes(element)]
     with tempfile.TemporaryDirectory() as folder:
         reference = Path(folder, "reference.docx")
@@ -103,9 +101,10 @@ def _nodes(element: Element) -> list[Node]:
                 _styled("Image Caption", _paragraph(caption)),
             ]
     nodes = []
-    for place, panel in enumerate(panels(element, _TEXT_WIDTH)):
+    for place, panel in enumerate(panels(element, _TEXT_WIDTH, _TABLE_HEIGHT)):
         caption = f"{element.caption.partition('. ')[0]} (continued)" if place else element.caption
-        nodes += [_styled("Table Caption", _paragraph(caption)), _table(panel)]
+        nodes += [_styled("Table Caption", _paragraph(caption))] if caption or place else []
+        nodes.append(_node("RawBlock", ["openxml", table_xml(panel, _TEXT_WIDTH)]))
     return [*nodes, _styled("Compact", _paragraph(" ".join(element.notes) or " "))]
 
 
@@ -125,41 +124,6 @@ def _equations(latex: str) -> list[Node]:
         rows[:2] = [" ".join(rows[:2])]
     displays = ([{"t": "DisplayMath"}, _NAME.sub(_as_text, row)] for row in rows)
     return [_node("Para", [_node("Math", display) for display in displays])]
-
-
-def _table(panel: Panel) -> Node:
-    grid = panel.grid
-    room = (_TEXT_WIDTH - _CELL_MARGINS * len(panel.widths)) / sum(panel.widths)
-    scale = min(max(room, _TABLE_TYPE), _WIDEST_TYPE)
-    widths = [width * scale + _CELL_MARGINS for width in panel.widths]
-    whole = max(_TEXT_WIDTH, sum(widths))
-    columns = [[{"t": "AlignLeft"}, _node("ColWidth", width / whole)] for width in widths]
-    margins = [_margin(grid.column(j), width) for j, width in enumerate(widths)]
-
-    def row(cells: Row, is_header: bool = False) -> list:
-        written = []
-        for cell, margin in zip(cells, margins, strict=True):
-            # A figure space is as wide as a digit or a minus sign.
-            indent = "\u2007" * (margin - _before_point(cell)) if cell.is_number else ""
-            side = "AlignCenter" if is_header and margin else "AlignLeft"
-            text = _node("Plain", _words(cell.pretty, indent))
-            written.append([_PLAIN, {"t": side}, 1, 1, [text]])
-        return [_PLAIN, written]
-
-    head, body = [_PLAIN, [row(grid.header, True)]], [_PLAIN, 0, [], list(map(row, grid.rows))]
-    return _node("Table", [_PLAIN, [None, []], columns, head, [body], [_PLAIN, []]])
-
-
-def _margin(cells: list[Cell], width: float) -> int:
-    """Return how many digits' widths into a column its points lie, to centre its numbers."""
-    before = max(map(_before_point, cells))
-    after = max((len(c.pretty) - _before_point(c) for c in cells if c.is_number), default=0)
-    spare = (width - _CELL_MARGINS) / _WIDEST_DIGIT - before - after
-    return before and before + max(round(spare / 2), 0)
-
-
-def _before_point(cell: Cell) -> int:
-    return len(at_point(cell.pretty)[0]) if cell.is_number else 0
 
 
 def _styled(style: str, paragraph: Node) -> Node:

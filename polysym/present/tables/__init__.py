@@ -1,1 +1,1 @@
-"""Tables of results, with numbers by significant digits, in text, HTML, Markdown and LaTeX."""
+"""Tables of results, in text, HTML, Markdown, LaTeX, Word and spreadsheets."""

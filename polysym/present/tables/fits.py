@@ -1,257 +1,289 @@
 """The coefficients and statistics of one fit, or of several side by side."""
 
-import math
+import re
+from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 from polysym.analysis.fitted import Fitted
-from polysym.formula.spec import Column, Spec
-from polysym.inference.statistics import overall_test, statistics
 from polysym.present import remarks
-from polysym.present.equation.choice import Chooser
 from polysym.present.equation.notation import Names
-from polysym.present.equation.polynomial import fitted_polynomial
 from polysym.present.names import in_words
-from polysym.present.tables.frames import value_cell
-from polysym.present.tables.grid import (
-    BLANK,
-    DIGITS,
-    MOST_DIGITS,
-    Cell,
-    Grid,
-    Row,
-    amount,
-    is_ragged,
-    p_value,
-    whole,
-    words,
-)
+from polysym.present.numbers import superscript
+from polysym.present.tables import cells
+from polysym.present.tables.cells import exponent_for, magnitude, places_for, sizes_of
+from polysym.present.tables.footers import USUAL_STATISTICS, added_row, statistics_rows
+from polysym.present.tables.frames import DEFAULT, Precision
+from polysym.present.tables.grid import BLANK, Cell, Grid, Row, words
 from polysym.present.tables.labels import HEADINGS
-from polysym.present.tables.terms import NameCells, is_intercept
+from polysym.present.tables.outline import Entry, RowChoices, followed_by, outline
+from polysym.present.tables.rounding import Estimates, shared_places
+from polysym.present.tables.terms import NameCells
+from polysym.present.tables.turning import turning_rows
+from polysym.present.units import unit_suffix
 
-STATISTICS = {
-    "nobs": words("Observations"),
-    "rsquared": HEADINGS["rsquared"],
-    "rsquared_adj": HEADINGS["rsquared_adj"],
-    "sigma": words("Residual SD"),
-    "df_resid": HEADINGS["df_resid"],
-    "fvalue": HEADINGS["F"],
-    "f_pvalue": Cell("p of F", "p of F", r"p \text{ of } F"),
-    "llf": words("Log-likelihood"),
-    "aic": HEADINGS["aic"],
-    "bic": HEADINGS["bic"],
-}
-USUAL_STATISTICS = ("nobs", "rsquared", "rsquared_adj", "sigma", "aic", "bic")
-_STARS = (0.05, 0.01, 0.001)
-_STARS_NOTE = "*p<0.05, **p<0.01, ***p<0.001."
-_ROUNDED_NOTE = (
-    "Once rounded, these coefficients do not reproduce the fit: compute from its equation."
-)
+Measures = dict[str, Cell]  # an estimate and what goes with it, by their names in `coefficients()`
+
+_SCALED = ("estimate", "std_error", "lower", "upper")
+_USUAL_DECIMALS = 3
+_CLUSTER_COUNT = re.compile(r" \([^()]* clusters\)")
+_MANY_DF = 120  # from which t is as good as normal
+_MOST_HIDDEN = 12  # terms that a note names
+_ROUNDED_NOTE = "Rounded as shown, the coefficients do not reproduce the fit: use its equation."
 
 
 @dataclass(frozen=True)
 class TableOptions:
     uncertainty: str | None = "se"  # or "ci", or "both"
     alpha: float = 0.05
-    stars: bool = False
+    stars: Sequence[float] = ()  # falling
     statistics: Sequence[str] = USUAL_STATISTICS
-    digits: int | None = None
+    precision: Precision = DEFAULT
     names: Names | None = None
-    most: int | None = None  # terms
+    choices: RowChoices = field(default_factory=RowChoices)
+    scale: bool = True  # whether a row's power of ten goes in its label
+    titles: Mapping[str, str] = field(default_factory=dict)  # of statistics
+    rows: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    turning_points: Sequence[str] = ()
+    most: int | None = None  # rows of coefficients
 
 
-class _FitCells:
-    """One fit's cells."""
+class _Contents:
+    """What a table says of its fits, however it is laid out."""
 
-    def __init__(self, fitted: Fitted, options: TableOptions) -> None:
-        self.fitted, self.options, self.spec = fitted, options, fitted.solution.spec
-        self.names = NameCells(self.spec, options.names)
-        self.tested = remarks.is_testable(fitted.solution)
-        self.table = fitted.coefficients(options.alpha).to_dict("records") if self.tested else []
+    def __init__(self, fits: Sequence[Fitted], options: TableOptions) -> None:
+        self.fits, self.options = fits, options
+        self.tested = [remarks.is_testable(fitted.solution) for fitted in fits]
+        self.estimates = [Estimates(fitted) for fitted in fits]
+        keys = [(f.solution.spec, e.columns) for f, e in zip(fits, self.estimates, strict=True)]
+        self.outline = outline(keys, options.names, options.choices)
+        self.records: list[dict[Hashable, dict]] = []
+        # Fits of one response are in the same units, so their rows share decimals.
+        self.groups = [
+            (s.response, e.is_exact) for (s, _), e in zip(keys, self.estimates, strict=True)
+        ]
+        members = defaultdict(list)
+        for fitted, own, group in zip(fits, self.estimates, self.groups, strict=True):
+            members[group].append(own)
+            records = [{"estimate": value} for value in own.values.values()]
+            if own.errors:
+                records = fitted.coefficients(options.alpha).to_dict("records")
+            self.records.append(dict(zip(own.columns, records, strict=True)))
+        self.places = {group: shared_places(each) for group, each in members.items()}
+        self.printed: list[dict[Hashable, int]] = [
+            {} for _ in fits
+        ]  # the places of each row so far
+        self.turning, self.turning_notes = turning_rows(
+            fits, options.turning_points, options.alpha, options.precision, options.names
+        )
 
-    @cached_property
-    def reproducing_digits(self) -> int | None:
-        """The fewest digits at which the printed coefficients still give the fit, if few enough."""
-        polynomial = fitted_polynomial(self.fitted)
-        # The form with errors is the one that keeps the table's own terms.
-        choice = Chooser(polynomial).choose("errors" if polynomial.std_errors else "standard")
-        enough = choice.reproduces and choice.digits <= (self.options.digits or MOST_DIGITS)
-        return choice.digits if enough else None
+    def row(self, label: Cell, entry: Entry | None) -> tuple[Cell, list[Measures]]:
+        if entry is None:
+            return label, [{} for _ in self.fits]
+        sizes = defaultdict(list)
+        for group, records in zip(self.groups, self.records, strict=True):
+            sizes[group] += sizes_of(records.get(entry.key, {}).get(k, 0.0) for k in _SCALED[:2])
+        scale = self._scale(entry, [each for each in sizes.values() if each])
+        written: list[Measures] = [{} for _ in self.fits]
+        for k, group in enumerate(self.groups):
+            if entry.key in self.records[k]:
+                exponent = exponent_for(sizes[group], scale)
+                is_whole = exponent > 0 and self.places[group].get(entry.key, 0) >= 0
+                written[k] = self._measures(k, entry.key, scale, 0 if is_whole else exponent)
+        return _scaled(
+            label, scale, bool(entry.column.degree) and not entry.column.contrasts
+        ), written
 
-    @property
-    def is_cut(self) -> bool:
-        return self.options.most is not None and len(self.spec.columns) > self.options.most
+    def _scale(self, entry: Entry, sizes: Sequence[Sequence[float]]) -> int:
+        """Return the power of ten for a row's label, or 0. `sizes` are its numbers by response."""
+        if not (sizes and self.options.scale):
+            return 0
+        decimals, top = self.options.precision.decimals, magnitude(max(map(max, sizes)))
+        places = max(each.get(entry.key, -top) for each in self.places.values())
+        if top >= cells.PLAIN.stop:
+            return top if places < 0 else 0
+        if decimals is None:
+            is_long = entry.column.degree and (top < -3 or (top < -2 and places > 5))
+            is_tiny = top < cells.PLAIN.start
+            return top + (places + top < _USUAL_DECIMALS) if is_long or is_tiny else 0
+        # No row may be all zeros.
+        small = -2 if entry.column.degree else -max(decimals, 2)
+        lost = [max(each) for each in sizes if magnitude(min(each)) < -decimals]
+        top = magnitude(min(lost, default=1.0))
+        return top + (decimals >= _USUAL_DECIMALS) if top < small else 0
 
-    @property
-    def misleads(self) -> bool:
-        """Whether to say that the printed numbers are not the model."""
-        return not self.is_cut and not self.reproducing_digits
+    def _measures(self, k: int, key: Hashable, scale: int, exponent: int) -> Measures:
+        record, precision = self.records[k][key], self.options.precision
+        places = self.places[self.groups[k]].get(key, 0)
+        if precision.decimals is not None:
+            places = precision.decimals - scale - exponent
+        found = {}
+        for name in _SCALED[: 4 if self.tested[k] else 1]:
+            value = record[name]
+            own = (
+                places_for(value, precision.digits)
+                if precision.digits and sizes_of([value])
+                else places
+            )
+            found[name] = cells.fixed(value, own, exponent, scale)
+            if name == "estimate":
+                self.printed[k][key] = max(own, -scale - exponent)
+        if self.tested[k]:
+            stars = sum(record["p_value"] < cut for cut in self.options.stars)
+            found["estimate"] = cells.starred(found["estimate"], stars)
+            found["t"] = cells.ratio(record["t"])
+            found["p_value"] = cells.p_value(record["p_value"], precision.exact_p)
+        return found
 
-    @cached_property
-    def ragged(self) -> bool:
-        return is_ragged(self.fitted.estimates) or is_ragged(r["std_error"] for r in self.table)
+    def misleads(self, k: int) -> bool:
+        """Whether every coefficient is shown, and yet they are not the model."""
+        own, precision = self.estimates[k], self.options.precision
+        # Those who choose their own rounding are told only if it costs a whole residual SD.
+        allowed = own.tolerance * (100 if precision.is_given else 1)
+        return len(self.printed[k]) == len(own.values) and own.shift(self.printed[k]) > allowed
 
-    def cells(self, j: int) -> dict[str, Cell]:
-        asked, estimate = self.options.digits, self.fitted.estimates[j]
-        fewest = asked or (None if self.is_cut else self.reproducing_digits) or DIGITS
-        if not self.tested:
-            return {"estimate": amount(estimate, asked, 0.0, fewest, self.ragged)}
-        row = self.table[j]
-        error = row["std_error"]
-        cells = {
-            "estimate": amount(estimate, asked, error, fewest, self.ragged),
-            "std_error": amount(error, asked, ragged=self.ragged),
-            "t": amount(row["t"], asked),
-            "p_value": p_value(row["p_value"], min(fewest, 3)),
-            **{k: amount(row[k], asked, error, ragged=self.ragged) for k in ("lower", "upper")},
+    def footers(self) -> tuple[tuple[Row, ...], ...]:
+        options = self.options
+        flags = {
+            title: [not keys.isdisjoint(own.columns) for own in self.estimates]
+            for title, keys in self.outline.effects.items()
         }
-        if self.options.stars and (stars := "*" * sum(row["p_value"] < cut for cut in _STARS)):
-            plain = cells["estimate"]
-            math = f"{plain.math}{{}}^{{{stars}}}"
-            cells["estimate"] = Cell(plain.text + stars, plain.pretty + stars, math, True)
-        return cells
+        given = {words(title): values for title, values in options.rows.items()}
+        added = [added_row(*row, options.precision) for row in (flags | given).items()]
+        found = statistics_rows(self.fits, options.statistics, options.precision, options.titles)
+        return tuple(
+            tuple((row[0], *map(Cell.centred, row[1:])) for row in rows) for rows in (added, found)
+        )
+
+    def notes(self) -> list[str]:
+        said, hidden = list(self.turning_notes), list(dict.fromkeys(self.outline.hidden))
+        if len(hidden) > _MOST_HIDDEN:
+            hidden[_MOST_HIDDEN - 1 :] = [f"{len(hidden) - _MOST_HIDDEN + 1:,} other terms"]
+        if hidden:
+            said.append(f"Not shown: {in_words(hidden)}.")
+        if any(self.tested) and self.options.stars:
+            levels = (f"{'*' * n}p<{cut:g}" for n, cut in enumerate(self.options.stars, 1))
+            said.append(", ".join(levels) + ".")
+        return said
 
 
 def one_fit(fitted: Fitted, options: TableOptions) -> Grid:
     """Give each term a row, with a column for its estimate and for each measure of it."""
-    model = _FitCells(fitted, options)
+    contents = _Contents([fitted], options)
     keys = {
         None: ["estimate"],
         "se": ["estimate", "std_error", "t", "p_value"],
         "ci": ["estimate", "lower", "upper", "p_value"],
         "both": ["estimate", "std_error", "t", "p_value", "lower", "upper"],
-    }[options.uncertainty if model.tested else None]
+    }[options.uncertainty if contents.tested[0] else None]
     level = remarks.level(options.alpha)
     titles = HEADINGS | {key: words(f"{key.capitalize()} {level}") for key in ("lower", "upper")}
-    columns, body = model.spec.columns, list[Row]()
-    shown, last = list(range(len(columns))), (options.most or 0) // 5
-    if model.is_cut:
+
+    def written(label: Cell, found: Sequence[Measures]) -> Row:
+        return (label, *(found[0].get(key, BLANK) for key in keys))
+
+    shown, last = contents.outline.rows, (options.most or 0) // 5
+    if is_cut := options.most is not None and len(shown) > options.most:
         shown = shown[: (options.most or 0) - last - 1] + shown[-last:]
-    for j in shown:
-        cells = model.cells(j)
-        body.append((model.names.column(columns[j]), *(cells[k] for k in keys)))
-    padding = [BLANK] * (len(keys) - 1)
-    footer = tuple((*row, *padding) for row in _statistics_rows([fitted], options))
-    notes = [_ROUNDED_NOTE] if model.misleads else []
-    if model.is_cut:
+    body = [written(*contents.row(*row)) for row in shown]
+    notes = [_ROUNDED_NOTE] * contents.misleads(0)
+    if is_cut:
         body.insert(-last, (Cell("...", "⋮", r"\vdots"), *[BLANK] * len(keys)))
-        notes.append(f"Of {len(columns):,} terms, {len(shown)} are shown; summary() lists all.")
-    if options.stars and model.tested:
-        notes.append(_STARS_NOTE)
+    if options.most and (count := len(contents.printed[0])) < len(contents.records[0]):
+        notes.append(
+            f"Of {len(contents.records[0]):,} terms, {count} are shown; summary() lists all."
+        )
+    padding = [BLANK] * (len(keys) - 1)
+    footers = (
+        tuple(written(*row) for row in contents.turning),
+        *(tuple((*row, *padding) for row in rows) for rows in contents.footers()),
+    )
     header = (HEADINGS["term"], *(titles[key] for key in keys))
-    return Grid(header, tuple(body), footer, notes=tuple(notes))
+    return Grid(header, tuple(body), footers, notes=(*notes, *contents.notes()))
 
 
-def side_by_side(fits: Mapping[str, Fitted], options: TableOptions) -> Grid:
+def side_by_side(
+    fits: Mapping[str, Fitted], options: TableOptions, spans: Sequence[str] = ()
+) -> Grid:
     """Give each fit a column, with errors or intervals beneath its estimates."""
-    models = [_FitCells(fitted, options) for fitted in fits.values()]
-    places = [{_identity(m.spec, c): j for j, c in enumerate(m.spec.columns)} for m in models]
-    owners: dict[Hashable, tuple[NameCells, Column]] = {}
-    for model, place in zip(models, places, strict=True):
-        for key, j in place.items():
-            owners.setdefault(key, (model.names, model.spec.columns[j]))
-    body: list[Row] = []
-    for key, (names, column) in sorted(owners.items(), key=lambda o: not is_intercept(o[1][1])):
-        found = [m.cells(p[key]) if key in p else {} for m, p in zip(models, places, strict=True)]
-        estimates = (cells.get("estimate", BLANK) for cells in found)
-        body.append((names.column(column), *estimates))
+    contents = _Contents(list(fits.values()), options)
+
+    def written(label: Cell, found: Sequence[Measures]) -> list[Row]:
         beneath = {
-            "se": [cells.get("std_error", BLANK).within("(", ")") for cells in found],
-            "ci": [_interval(cells) for cells in found],
+            "se": [each.get("std_error", BLANK).within("(", ")") for each in found],
+            "ci": [cells.interval(e.get("lower", BLANK), e.get("upper", BLANK)) for e in found],
         }
+        meanings = {"se": "std. error", "ci": remarks.level(options.alpha)}
+        rows = [(label, *(each.get("estimate", BLANK) for each in found))]
         for kind, row in beneath.items():
             if options.uncertainty in (kind, "both") and any(cell.text for cell in row):
-                body.append((BLANK, *row))
-    footer = _statistics_rows(list(fits.values()), options)
-    responses = [model.names.response() for model in models]
-    if len(set(responses)) > 1:
-        footer = [(words("Response"), *responses), *footer]
-    notes = []
-    if any(model.tested for model in models):
-        if options.uncertainty in ("se", "both"):
-            notes.append("Standard errors are in parentheses.")
-        if options.uncertainty in ("ci", "both"):
-            notes.append(f"{remarks.level(options.alpha)} confidence intervals are in brackets.")
-        dfs = [f"{m.fitted.solution.df_tests:,.0f}" for m in models if m.tested]
-        counts = dfs[0] if len(set(dfs)) == 1 else in_words(dfs)
-        notes.append(f"The t tests have {counts} degrees of freedom.")
-        notes += [_STARS_NOTE] * options.stars
-    said = {
-        title: [
-            *remarks.table_notes(m.fitted.solution, options.names, with_df=False),
-            *[_ROUNDED_NOTE] * m.misleads,
-        ]
-        for title, m in zip(fits, models, strict=True)
-    }
+                in_full = f"{label.in_full or label.pretty}, {meanings[kind]}"
+                rows.append((Cell(role="beneath", in_full=in_full), *row))
+        return rows
+
+    body = tuple(row for each in contents.outline.rows for row in written(*contents.row(*each)))
+    turning = tuple(row for each in contents.turning for row in written(*each))
+    responses = (
+        followed_by(
+            NameCells(spec, options.names).response(),
+            unit_suffix(spec, spec.response_label, options.names),
+        )
+        for spec in (fitted.solution.spec for fitted in fits.values())
+    )
+    tiers = [(Cell(in_full="Response"), *responses)]
+    if spans:  # the wider headings go above
+        tiers.insert(len(set(tiers[0])) == 2, (BLANK, *map(words, spans)))
     header = (HEADINGS["term"], *map(words, fits))
-    return Grid(header, tuple(body), tuple(footer), notes=(*notes, *_attributed(said)))
+    notes = (*_method_notes(contents, list(fits)), *contents.notes())
+    return Grid(header, body, (turning, *contents.footers()), notes=notes, spans=tuple(tiers))
 
 
 def statistics_grid(fitted: Fitted, keys: Sequence[str]) -> Grid:
     """Lay a fit's statistics along one row."""
-    rows = _statistics_rows([fitted], TableOptions(statistics=keys))
+    rows = statistics_rows([fitted], keys, DEFAULT, {})
     return Grid(tuple(row[0] for row in rows), (tuple(row[1] for row in rows),), stubs=0)
 
 
-def _statistics_rows(fits: Sequence[Fitted], options: TableOptions) -> list[Row]:
-    """Return a row for each statistic that any of the fits has."""
-    values = [_statistics(fitted, options.statistics) for fitted in fits]
-    titles = dict(STATISTICS)
-    if not any(fitted.solution.has_constant for fitted in fits):
-        for key in ("rsquared", "rsquared_adj"):
-            text = f"{titles[key].text} (uncentred)"
-            titles[key] = words(text, titles[key].math + r"\text{ (uncentred)}")
-    rows = []
-    for key in options.statistics:
-        cells = [_statistic(key, each.get(key, math.nan), options.digits) for each in values]
-        if any(cell.text for cell in cells):
-            rows.append((titles[key], *cells))
-    return rows
-
-
-def _statistics(fitted: Fitted, wanted: Sequence[str]) -> dict[str, float]:
-    solution = fitted.solution
-    values = statistics(solution)
-    if not remarks.is_testable(solution):
-        return {key: value for key, value in values.items() if key not in ("llf", "aic", "bic")}
-    if {"fvalue", "f_pvalue"} & set(wanted):
-        test = overall_test(solution)
-        values |= {"fvalue": test.F, "f_pvalue": test.p_value}
-    return values
-
-
-def _statistic(key: str, value: float, digits: int | None) -> Cell:
-    if key in ("nobs", "df_resid"):
-        return whole(value, grouped=True)
-    return value_cell("p_value" if key == "f_pvalue" else key, value, digits)
-
-
-def _interval(cells: Mapping[str, Cell]) -> Cell:
-    lower, upper = cells.get("lower", BLANK), cells.get("upper", BLANK)
-    if not lower.text:
-        return BLANK
-    pair = Cell(
-        f"{lower.text}, {upper.text}",
-        f"{lower.pretty}, {upper.pretty}",
-        rf"{lower.math},\ {upper.math}",
+def _scaled(label: Cell, scale: int, divisible: bool) -> Cell:
+    """Divide a term by a power of ten, as in age⁴/10⁸, or else say in what units its row is."""
+    if not scale:
+        return label
+    power = str(10**-scale) if -2 <= scale < 0 else f"10{superscript(-scale)}"
+    # A sum or a quotient that is divided again could be misread.
+    simple = label.pretty.startswith("(") or not any(s in label.pretty for s in (" + ", " − ", "/"))
+    suffix = (
+        f"/{power}" if divisible and simple and scale < 0 else f" (units of 10{superscript(scale)})"
     )
-    return replace(pair.within("[", "]"), is_number=False)
+    return replace(followed_by(label, suffix), in_full=label.in_full and label.in_full + suffix)
 
 
-def _identity(spec: Spec, column: Column) -> Hashable:
-    """Return what a column has in common with itself in another model, however it is spelt."""
-    polynomial = frozenset(
-        (frozenset((spec.atoms[atom], power) for atom, power in monomial), amount)
-        for monomial, amount in column.polynomial
-    )
-    weights = frozenset(
-        (spec.factors[contrast.factor].expression, level, value)
-        for contrast in column.contrasts
-        for level, value in zip(spec.factors[contrast.factor].levels, contrast.values, strict=True)
-        if value
-    )
-    return polynomial, weights
+def _method_notes(contents: _Contents, titles: Sequence[str]) -> list[str]:
+    options, solutions = contents.options, [fitted.solution for fitted in contents.fits]
+    tested = [solution for solution, can in zip(solutions, contents.tested, strict=True) if can]
+    said = {
+        title: [
+            *remarks.table_notes(solution, options.names, with_df=False),
+            *[_ROUNDED_NOTE] * contents.misleads(k),
+        ]
+        for k, (title, solution) in enumerate(zip(titles, solutions, strict=True))
+    }
+    notes, kinds = [], {remarks.covariance(solution, with_df=False)[0] for solution in tested}
+    if "clusters" in options.statistics:  # a row counts them
+        kinds = {_CLUSTER_COUNT.sub("", kind) for kind in kinds}
+        said = {title: [_CLUSTER_COUNT.sub("", s) for s in own] for title, own in said.items()}
+    if tested and options.uncertainty in ("se", "both"):
+        kind, *others = kinds
+        notes.append(f"{'Standard errors' if others else kind[:-1]} are in parentheses.")
+        said = {title: [s for s in own if others or s != kind] for title, own in said.items()}
+    if tested and options.uncertainty in ("ci", "both"):
+        notes.append(f"{remarks.level(options.alpha)} confidence intervals are in brackets.")
+    is_small = any(solution.df_tests < _MANY_DF for solution in tested)
+    if is_small and (options.stars or options.uncertainty in ("ci", "both")):
+        dfs = [f"{solution.df_tests:,.0f}" for solution in tested]
+        counts = dfs[0] if len(set(dfs)) == 1 else in_words(dfs)
+        notes.append(f"The t tests have {counts} degrees of freedom.")
+    return [*notes, *_attributed(said)]
 
 
 def _attributed(said: Mapping[str, Sequence[str]]) -> list[str]:

@@ -2,7 +2,8 @@
 
 import datetime
 import math
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
 from decimal import Decimal
 from numbers import Integral, Real
 from typing import Any
@@ -10,37 +11,58 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from polysym.present.tables.grid import (
-    BLANK,
-    DIGITS,
-    Cell,
-    Grid,
-    amount,
-    is_ragged,
-    number,
-    p_value,
-    resolving,
-    share,
-    whole,
-    words,
-)
+from polysym.present.numbers import format_number
+from polysym.present.tables import cells
+from polysym.present.tables.cells import MOST_DIGITS, exponent_for, places_for, sizes_of
+from polysym.present.tables.grid import BLANK, Cell, Grid, words
 
-_P_VALUES = ("p_value", "lack_of_fit_p")
+_P_VALUES = ("p_value", "lack_of_fit_p", "f_pvalue")
 _SHARES = ("rsquared", "rsquared_adj", "r2")
-_COUNTS = ("df", "df_resid", "df_denom", "df_model", "nobs", "degree", "rank")
-_COMPARED = ("aic", "bic", "llf")  # read by their differences, so they always keep a decimal
-_ESTIMATES = ("estimate", "fit", "lower", "upper", "ci_lower", "ci_upper", "pi_lower", "pi_upper")
+_COUNTS = ("df", "df_resid", "df_denom", "df_model", "nobs", "clusters", "degree", "rank")
+_CRITERIA = ("aic", "bic", "llf")  # read by their differences, so they always keep a decimal
+_RATIOS = ("t", "F", "fvalue", "vif")
+_SQUARES = ("rss", "sum_sq", "mean_sq")
 _ERRORS = ("train_rmse", "test_rmse", "cv_rmse", "loo_rmse", "cv_se", "rmse", "mse", "mae")
-_MEASURED = (*_ESTIMATES, "std_error", "t", "F", "rss", "sum_sq", "statistic", "vif", *_ERRORS)
+_ESTIMATES = ("estimate", "fit", "lower", "upper", "ci_lower", "ci_upper", "pi_lower", "pi_upper")
+_MEASURED = (*_ESTIMATES, *_ERRORS, "std_error", "statistic", "sigma")
+_WIDEST_SPAN = 1e3  # between numbers that share their decimals
+_LONGEST_LABEL = 7  # digits
 
 
-def frame_grid(frame: pd.DataFrame, digits: int | None = None) -> Grid:
-    """Write a frame under its own column names."""
-    index, errors = frame.index, _errors(frame)
-    numbered = index.name is None and index.equals(pd.RangeIndex(len(frame)))
-    levels = range(0 if numbered and len(frame.columns) else index.nlevels)
+@dataclass(frozen=True)
+class Precision:
+    """What the user asked for in place of the defaults."""
+
+    digits: int | None = None
+    decimals: int | None = None
+    exact_p: bool = False
+
+    @property
+    def is_given(self) -> bool:
+        return self.digits is not None or self.decimals is not None
+
+    def write(self, value: float) -> Cell:
+        if self.decimals is not None:
+            return cells.ratio(value, self.decimals)
+        return cells.number(value, self.digits or cells.DIGITS)
+
+
+DEFAULT = Precision()
+
+
+def frame_grid(frame: pd.DataFrame, precision: Precision = DEFAULT, by_term: bool = False) -> Grid:
+    """Write a frame under its own column names. Rows `by_term` are in different units."""
+    index = frame.index
+    levels = [k for k in range(index.nlevels) if not _is_counter(index.get_level_values(k), frame)]
     columns = [_labels(index.get_level_values(level)) for level in levels]
-    columns += [_column(name, values, errors, digits) for name, values in frame.items()]
+    joint = _estimates(frame, precision, by_term)
+    for name, values in frame.items():
+        if name in joint:
+            columns.append(joint[name])
+        elif pd.api.types.is_datetime64_any_dtype(values):
+            columns.append(_labels(pd.Index(values)))
+        else:
+            columns.append(column_cells(name, values.tolist(), precision, by_term))
     header = tuple(map(_title, [*(index.names[level] for level in levels), *frame.columns]))
     return Grid(header, tuple(zip(*columns, strict=True)), stubs=len(levels))
 
@@ -53,56 +75,107 @@ def series_frame(series: pd.Series) -> pd.DataFrame:
     return series.to_frame("" if series.name is None else series.name)
 
 
-def value_cell(
-    name: Hashable, value: Any, digits: int | None = None, step: float = 0.0, ragged: bool = False
-) -> Cell:
-    """Write a value as its name asks. Default digits are enough to show a change of `step`."""
-    if not _is_number(value):
-        return _label(value)
-    if isinstance(value, Integral):
-        return whole(value)  # type: ignore[arg-type]
-    value = float(value)
-    if name in _COUNTS and value.is_integer():
-        return whole(value)
-    if name in _P_VALUES:
-        return p_value(value, min(digits or 3, 3))
-    if name in _SHARES:
-        return share(value, digits or DIGITS)
-    if name in _COMPARED:
-        return number(value, resolving(value, 1.0, digits or DIGITS))
-    return amount(value, digits, step, ragged=ragged)
+def _estimates(
+    frame: pd.DataFrame, precision: Precision, apart: bool = False
+) -> dict[Hashable, list[Cell]]:
+    """Write each estimate, its error and its limits to one precision: the error's."""
+    floats = frame.loc[:, ~frame.columns.duplicated(keep=False)].select_dtypes("floating")
+    names = [name for name in floats if name in (*_ESTIMATES, "std_error")]
+    if "std_error" not in names or precision.is_given:
+        return {}
+    rows = floats[names].to_numpy(float, na_value=math.nan).tolist()
+    at = names.index("std_error")
+    errors = sizes_of(row[at] for row in rows)
+    alike = errors and not apart and max(errors) <= min(errors) * _WIDEST_SPAN
+    shared = exponent_for(value for row in rows for value in row)
+    written = []
+    for row in rows:
+        error, top = min(errors) if alike else row[at], max(sizes_of(row), default=1.0)
+        if not sizes_of([error]) or error < top * 10.0**-MOST_DIGITS:
+            written.append([cells.amount(value) for value in row])
+        else:
+            places, exponent = places_for(error, 3), shared if alike else exponent_for(row)
+            written.append([cells.fixed(value, places, exponent) for value in row])
+    return {name: [row[j] for row in written] for j, name in enumerate(names)}
 
 
-def _column(
-    name: Hashable, values: pd.Series, errors: list[float], digits: int | None
+def column_cells(
+    name: Hashable, items: Sequence[Any], precision: Precision, apart: bool = False
 ) -> list[Cell]:
-    items = values.tolist()
-    finite = [float(v) for v in items if _is_number(v) and math.isfinite(v)]
-    if name in _ESTIMATES and errors:
-        steps = errors
-    else:  # years or latitudes must not all round to one value
-        spread = max(finite) - min(finite) if finite and name not in _MEASURED else 0.0
-        steps = [spread / 10] * len(items)
-    known = name in (*_MEASURED, *_P_VALUES, *_SHARES, *_COMPARED)
-    if not known and digits is None and all(v.is_integer() and abs(v) < 1e9 for v in finite):
-        items = [int(v) if _is_number(v) and math.isfinite(v) else v for v in items]
-    if pd.api.types.is_datetime64_any_dtype(values):
-        return _labels(pd.Index(values))
-    ragged = name in _MEASURED and is_ragged(finite)
-    return [value_cell(name, v, digits, step, ragged) for v, step in zip(items, steps, strict=True)]
+    """Write values of one kind as their name asks. Those that are not numbers stay words."""
+    numbers = [item for item in items if _is_number(item)]
+    finite = [float(value) for value in numbers if math.isfinite(value)]
+    known = name in (*_MEASURED, *_P_VALUES, *_SHARES, *_CRITERIA, *_RATIOS, *_SQUARES)
+    counted = name in _COUNTS or not (known or precision.is_given)
+    if all(isinstance(value, Integral) for value in numbers) or (
+        counted and all(value.is_integer() and abs(value) < 1e9 for value in finite)
+    ):
+        grouped = name in _COUNTS
+        written = [
+            cells.whole(v, grouped) if math.isfinite(v) else cells.number(v) for v in numbers
+        ]
+    else:
+        written = _numbers(name, list(map(float, numbers)), precision, apart)
+    each = iter(written)
+    return [next(each) if _is_number(item) else _label(item) for item in items]
 
 
-def _errors(frame: pd.DataFrame) -> list[float]:
-    found = frame.get("std_error")
-    if not isinstance(found, pd.Series):
-        return []
-    return [float(value) if _is_number(value) else 0.0 for value in found]
+def _numbers(name: Hashable, values: list[float], precision: Precision, apart: bool) -> list[Cell]:
+    if name in _P_VALUES:
+        return [cells.p_value(value, precision.exact_p) for value in values]
+    if name in _SHARES:
+        places = precision.digits or 3 if precision.decimals is None else precision.decimals
+        return cells.shares(values, places)
+    if name in _CRITERIA:
+        return [cells.ratio(value, 1) for value in values]
+    if precision.is_given:
+        return [precision.write(value) for value in values]
+    if name in _RATIOS:
+        return [
+            cells.ratio(value) if abs(value) < 1e6 else cells.number(value, 3) for value in values
+        ]
+    if name in _SQUARES:
+        return cells.column(values, 2, 9 if max(sizes_of(values), default=0) < 1e5 else 6)
+    sizes = sizes_of(values)
+    if name == "sigma":  # responses may differ, so each has its own decimals
+        return [cells.amount(value, 3) for value in values]
+    if apart or (sizes and max(sizes) > min(sizes) * _WIDEST_SPAN and _is_wild(sizes)):
+        return [cells.amount(value) for value in values]
+    finite = [value for value in values if math.isfinite(value)]
+    # Years or latitudes must not all round to one value.
+    spread = max(finite) - min(finite) if finite and name not in _MEASURED else 0.0
+    written = cells.column(values, least=2, step=spread / 100)
+    lost = [v and not float(c.text or 1) for v, c in zip(values, written, strict=True)]
+    return [
+        cells.amount(v) if gone else c for v, c, gone in zip(values, written, lost, strict=True)
+    ]
+
+
+def _is_wild(sizes: list[float]) -> bool:
+    """Whether the small numbers are too many to be a few that happen to lie near zero."""
+    return 4 * sum(size * _WIDEST_SPAN < max(sizes) for size in sizes) > len(sizes)
+
+
+def _is_counter(level: pd.Index, frame: pd.DataFrame) -> bool:
+    """Whether an unnamed level of the index only counts rows, or a curve's points or readings."""
+    if level.name is not None or not (pd.api.types.is_integer_dtype(level) or level.empty):
+        return False
+    if level.equals(pd.RangeIndex(len(frame))):
+        return True
+    return "in_range" in frame and ("kind" in frame or level.min() == 0)
 
 
 def _labels(index: pd.Index) -> list[Cell]:
     if isinstance(index, pd.DatetimeIndex) and index.dropna().is_normalized:
         return [_label(value) for value in index.date]
-    return [_label(value) for value in index]
+    if not pd.api.types.is_float_dtype(index):
+        return [_label(value) for value in index]
+    values = index.to_numpy(float, na_value=math.nan)
+    distinct = np.unique(values[np.isfinite(values)])
+    if all(math.isclose(float(f"{v:.{_LONGEST_LABEL}g}"), v, rel_tol=1e-12) for v in distinct):
+        return [_label(value) for value in values]
+    step = float(np.diff(distinct).min()) if len(distinct) > 1 else 0.0
+    return cells.column(values.tolist(), least=1, most=cells.DIGITS, step=step / 10)
 
 
 def _label(value: Any) -> Cell:
@@ -110,10 +183,16 @@ def _label(value: Any) -> Cell:
         return BLANK
     if isinstance(value, bool | np.bool_):
         return words("yes" if value else "no")
-    if isinstance(value, float | np.floating):
-        return words(f"{value:.12g}")
+    if isinstance(value, Real) and not isinstance(value, Integral):
+        text, pretty = (format_number(float(value), _LONGEST_LABEL, s) for s in ("text", "unicode"))
+        return Cell(text, pretty, value=float(value))
+    if isinstance(value, Integral):
+        return Cell(str(value), str(value).replace("-", "−"), value=int(value))
     if isinstance(value, datetime.datetime):
         return words(value.isoformat(" ", "milliseconds" if value.microsecond else "seconds"))
+    if isinstance(value, pd.Timedelta):
+        days = value / pd.Timedelta(days=1)
+        return words(f"{cells.amount(days, 3).text} days" if abs(days) >= 2 else str(value))
     return words(str(value))
 
 

@@ -1,35 +1,40 @@
 """A table whose cells are already written out, ready for any format."""
 
-import math
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
+from typing import Literal
 
 from polysym.present.names import one_line
-from polysym.present.numbers import Style, format_number, format_p
 
-DIGITS = 4
-MOST_DIGITS = 12  # that a default ever shows
-
-_WHOLE_PART = re.compile(r"\(?(?:<|\{<\})?[-−]?(?:[0-9,]|\{,\})*")
+_WHOLE_PART = re.compile(r"[(\[]?(?:<|\{<\})?[-−]?(?:[0-9]|(?:,|\{,\})(?=[0-9]))*")
 
 
 @dataclass(frozen=True)
 class Cell:
-    """Numbers line up at their points; other cells keep to one side."""
+    """Numbers line up at their points, and other cells are centred among them."""
 
     text: str = ""  # for a terminal
     pretty: str = ""  # for a page
     math: str = ""  # LaTeX in the Unicode dialect; empty for words
     is_number: bool = False
+    value: float | None = None  # unrounded, for a spreadsheet
+    limits: tuple["Cell", ...] = ()  # of an interval
+    # A row's first cell says whether it heads a category, is one of its levels, or continues a row.
+    role: Literal["", "heading", "level", "beneath"] = ""
+    in_full: str = ""  # what it stands for, where no heading or bracket can say so
 
     def within(self, before: str, after: str) -> "Cell":
         if not self.text:
             return self
-        text, pretty, latex = (
-            before + each + after for each in (self.text, self.pretty, self.math)
+        text, pretty = (before + each + after for each in (self.text, self.pretty))
+        return replace(
+            self, text=text, pretty=pretty, math=self.math and before + self.math + after
         )
-        return Cell(text, pretty, latex, self.is_number)
+
+    def centred(self) -> "Cell":
+        return replace(self, is_number=False)
 
 
 Row = tuple[Cell, ...]
@@ -40,93 +45,96 @@ BLANK = Cell()
 class Grid:
     header: Row
     body: tuple[Row, ...]
-    footer: tuple[Row, ...] = ()  # beneath a rule
+    footers: tuple[tuple[Row, ...], ...] = ()  # each beneath a rule
     stubs: int = 1  # how many columns name the rows
     caption: str = ""
     notes: tuple[str, ...] = ()
+    spans: tuple[Row, ...] = ()  # above the header; equal neighbours are one heading
 
     @property
-    def rows(self) -> tuple[Row, ...]:
-        return self.body + self.footer
+    def sections(self) -> list[tuple[Row, ...]]:
+        return [rows for rows in (self.body, *self.footers) if rows]
+
+    @property
+    def rows(self) -> list[Row]:
+        return [row for rows in self.sections for row in rows]
 
     def column(self, j: int) -> list[Cell]:
-        return [row[j] for row in self.rows]
+        """Return the cells that a column must hold: a category's heading runs across them all."""
+        return [row[j] for row in self.rows if row[0].role != "heading"]
 
     def is_numeric(self, j: int) -> bool:
-        return any(row[j].is_number for row in self.rows)
+        return any(cell.is_number or cell.limits for cell in self.column(j))
 
     def only(self, columns: Sequence[int]) -> "Grid":
+        """Keep some columns, and the rows in which they hold something."""
+
         def cut(rows: Iterable[Row]) -> tuple[Row, ...]:
             return tuple(tuple(row[j] for j in columns) for row in rows)
 
+        def filled(rows: Iterable[Row]) -> tuple[Row, ...]:
+            kept: list[Row] = []
+            for row in reversed(cut(rows)):
+                heads = row[0].role == "heading" and kept and kept[-1][0].role == "level"
+                if heads or any(cell.text for cell in row[self.stubs :]):
+                    kept.append(row)
+            return tuple(reversed(kept))
+
+        if len(columns) == len(self.header):
+            return self
+        body, *footers = map(filled, (self.body, *self.footers))
         (header,) = cut([self.header])
-        footer = tuple(row for row in cut(self.footer) if any(cell.text for cell in row[1:]))
-        return replace(self, header=header, body=cut(self.body), footer=footer)
+        return replace(
+            self, header=header, body=body, footers=tuple(footers), spans=cut(self.spans)
+        )
+
+    def stacked(self) -> "Grid":
+        """Give each limit of an interval a row of its own."""
+
+        def split(row: Row) -> list[Row]:
+            if not any(cell.limits for cell in row):
+                return [row]
+            return [
+                (
+                    replace(row[0], in_full=f"{row[0].in_full} {side}"),
+                    *(c.limits[k].within(*marks) if c.limits else BLANK for c in row[1:]),
+                )
+                for k, (side, marks) in enumerate({"lower": ("[", ","), "upper": ("", "]")}.items())
+            ]
+
+        body, *footers = (
+            tuple(part for row in rows for part in split(row))
+            for rows in (self.body, *self.footers)
+        )
+        return replace(self, body=body, footers=tuple(footers))
+
+    def without_spans(self) -> "Grid":
+        """For formats with one row of headings, put a span in them or, if it is named, in a row."""
+        named = [(words(tier[0].in_full), *tier[1:]) for tier in self.spans if tier[0].in_full]
+        tiers = [*(tier for tier in self.spans if not tier[0].in_full), self.header]
+        titles = (
+            ": ".join(c.pretty for c in cells if c.pretty) for cells in zip(*tiers, strict=True)
+        )
+        footers = (tuple(named), *self.footers)
+        return replace(self, header=tuple(map(words, titles)), footers=footers, spans=())
+
+
+def runs(tier: Row) -> list[tuple[Cell, range]]:
+    """Return each spanning heading, or gap between them, with its columns."""
+    found = ((cell, list(js)) for cell, js in groupby(range(len(tier)), tier.__getitem__))
+    return [(cell, range(js[0], js[-1] + 1)) for cell, js in found]
+
+
+def stay_together(row: Row, following: Row) -> bool:
+    """Whether no page may break between two rows."""
+    return row[0].role == "heading" or following[0].role == "beneath"
 
 
 def words(text: str, math: str = "") -> Cell:
     return Cell(one_line(text), one_line(text), math)
 
 
-def number(value: float, digits: int = DIGITS, scientific: bool = False) -> Cell:
-    """Write a number by significant digits. One that is not defined leaves its cell empty."""
-    if math.isnan(value):
-        return BLANK
-    return _in_each_style(lambda style: format_number(value, digits, style, True, scientific))
-
-
-def amount(
-    value: float, digits: int | None, step: float = 0.0, fewest: int = DIGITS, ragged: bool = False
-) -> Cell:
-    """Write `digits`, or else those that resolve `step`. A ragged column takes powers of ten."""
-    unit = 10.0 ** math.floor(math.log10(abs(value))) if ragged and 1 < abs(value) < 1e6 else 1
-    return number(value, digits or resolving(value / unit, step / unit, fewest), ragged)
-
-
-def p_value(value: float, digits: int = 3) -> Cell:
-    if math.isnan(value):
-        return BLANK
-    return _in_each_style(lambda style: format_p(value, digits, style))
-
-
-def whole(value: float, grouped: bool = False) -> Cell:
-    if math.isnan(value):
-        return BLANK
-    text = f"{int(value):,}" if grouped else str(int(value))
-    return Cell(text, text.replace("-", "−"), text.replace(",", "{,}"), True)
-
-
-def share(value: float, digits: int = DIGITS) -> Cell:
-    """Write an R², with the digits that it takes not to round up to 1."""
-    return number(value, resolving(0.9, 1 - value, digits, 1) if value > 0.9 else digits)
-
-
-def resolving(value: float, step: float = 0.0, fewest: int = DIGITS, places: int = 2) -> int:
-    """Return the digits of `value` that reach `places` digits into `step`, such as its error.
-
-    >>> resolving(2005.37, 0.021), resolving(2005.37, 300.0), resolving(1.0, 1e-16)
-    (7, 4, 4)
-    """
-    if 1 < abs(value) < 1e6:  # 613893 reads better than 613900
-        fewest = max(fewest, len(str(int(abs(value)))))
-    if not (value and step > 0 and math.isfinite(value) and math.isfinite(step)):
-        return fewest
-    needed = math.floor(math.log10(abs(value))) - math.floor(math.log10(step)) + places
-    # A step that small is rounding noise.
-    return fewest if needed > MOST_DIGITS + places + 1 else max(fewest, min(needed, MOST_DIGITS))
-
-
-def is_ragged(values: Iterable[float]) -> bool:
-    """Whether a column has both long whole parts and long fractions, and so needs powers of ten."""
-    sizes = [abs(value) for value in values if value and math.isfinite(value)]
-    return bool(sizes) and max(sizes) >= max(1e3, 1e7 * min(sizes))
-
-
 def at_point(text: str) -> tuple[str, str]:
     """Split a written number where its whole part ends."""
     end = _WHOLE_PART.match(text).end()  # type: ignore[union-attr]
     return text[:end], text[end:]
-
-
-def _in_each_style(write: Callable[[Style], str]) -> Cell:
-    return Cell(write("text"), write("unicode"), write("latex"), True)

@@ -3,7 +3,7 @@
 from html import escape
 
 from polysym.present.names import one_line
-from polysym.present.tables.grid import Cell, Grid, Row, at_point
+from polysym.present.tables.grid import Cell, Grid, Row, at_point, runs
 
 # Notebooks run MathJax over their output, and would read a name with two dollar signs as LaTeX.
 NOT_MATH = "tex2jax_ignore mathjax_ignore"
@@ -16,27 +16,38 @@ _TABLE = (
 
 def as_html(grid: Grid, label: str | None = None) -> str:
     columns = range(len(grid.header))
-    margins = [_margin(grid.header[j], grid.column(j)) for j in columns]
-    sides = [
-        "left" if not grid.is_numeric(j) else "center" if margins[j] else "right" for j in columns
-    ]
+    numeric = [grid.is_numeric(j) for j in columns]
+    halves = [_halves(grid.column(j)) for j in columns]
+
+    def cell_html(cell: Cell, span: range, scope: str, style: str) -> str:
+        j = span.start
+        heads = scope != "row" or j < grid.stubs
+        tag, attributes = ("th", f' scope="{scope}"') if heads else ("td", "")
+        attributes += f' colspan="{len(span)}"' * (len(span) > 1)
+        centred = scope == "colgroup" or (numeric[j] and cell.role != "heading")
+        style = f"text-align:{'center' if centred else 'left'};font-weight:normal;{style}"
+        style += ";padding-left:1.6em" * (cell.role == "level")
+        style += ";font-style:italic" * (len(cell.math) == 1 and scope == "col")
+        style += ";white-space:nowrap" if cell.is_number or len(cell.pretty) < 40 else ""
+        content = _pointed(cell, *halves[j]) if cell.is_number else escape(cell.pretty)
+        if scope == "colgroup" and content:  # a gap parts its rule from its neighbour's
+            content = f'<div style="border-bottom:1px solid;padding-bottom:0.2em">{content}</div>'
+        return f'<{tag}{attributes} style="{style}">{content}</{tag}>'
 
     def row_html(row: Row, scope: str = "row", rule: str = "") -> str:
-        cells = []
-        for j, cell in enumerate(row):
-            heads = scope == "col" or j < grid.stubs
-            tag, attribute = ("th", f' scope="{scope}"') if heads else ("td", "")
-            pointed = cell.is_number and margins[j]
-            style = f"padding:0.2em 0.6em;text-align:{'left' if pointed else sides[j]}{rule}"
-            style += ";font-weight:normal" if heads and scope == "row" else ""
-            style += ";white-space:nowrap" if cell.is_number or len(cell.pretty) < 30 else ""
-            content = _indented(cell, margins[j]) if pointed else escape(cell.pretty)
-            cells.append(f'<{tag}{attribute} style="{style}">{content}</{tag}>')
-        return f'<tr style="background:none">{"".join(cells)}</tr>'
+        cells = [(cell, range(j, j + 1)) for j, cell in enumerate(row)]
+        if scope == "colgroup":
+            cells = runs(row)
+        elif row and row[0].role == "heading":
+            cells = [(row[0], columns)]
+        above = "0" if row and row[0].role == "beneath" else "0.25em"
+        style = f"padding:{above} 0.6em {'0' if scope == 'colgroup' else '0.1em'}{rule}"
+        written = "".join(cell_html(cell, span, scope, style) for cell, span in cells)
+        return f'<tr style="background:none">{written}</tr>'
 
     anchor = f' id="{escape(label)}"' if label else ""
     lines = [
-        f'<div class="{NOT_MATH}" style="overflow-x:auto">',
+        f'<div class="{NOT_MATH}" style="overflow-x:auto"><div style="display:table">',
         f'<table{anchor} style="{_TABLE}">',
     ]
     if grid.caption:
@@ -44,37 +55,37 @@ def as_html(grid: Grid, label: str | None = None) -> str:
         style += ";white-space:nowrap" if len(grid.caption) < 60 else ""
         lines.append(f'<caption style="{style}">{html_text(grid.caption)}</caption>')
     if any(cell.pretty for cell in grid.header):
-        lines.append(f"<thead>{row_html(grid.header, 'col', ';border-bottom:1px solid')}</thead>")
-    lines += ["<tbody>", *map(row_html, grid.body)]
-    lines += [row_html(row, rule=";border-top:1px solid") for row in grid.footer[:1]]
-    lines += [*map(row_html, grid.footer[1:]), "</tbody>", "</table>"]
-    if grid.notes:
-        style = "font-size:0.88em;margin:0.3em 0 0.8em;max-width:52em"
+        head = [row_html(tier, "colgroup") for tier in grid.spans]
+        head.append(row_html(grid.header, "col", ";border-bottom:1px solid"))
+        lines.append(f"<thead>{''.join(head)}</thead>")
+    lines.append("<tbody>")
+    for place, (first, *rest) in enumerate(grid.sections):
+        lines += [row_html(first, rule=";border-top:1px solid" * bool(place)), *map(row_html, rest)]
+    lines += ["</tbody>", "</table>"]
+    if grid.notes:  # as wide as the table, which they must not widen
+        style = "font-size:0.88em;margin:0.3em 0 0.8em;width:26em;min-width:100%"
         lines.append(f'<p style="{style}">{html_text(" ".join(grid.notes))}</p>')
-    return "\n".join([*lines, "</div>"])
+    return "\n".join([*lines, "</div></div>"])
 
 
 def html_text(text: str) -> str:
     return escape(one_line(text))
 
 
-def _margin(title: Cell, cells: list[Cell]) -> float:
-    """Return how many digits' widths into a column its points lie, or 0 if it has none."""
-    halves = [at_point(cell.pretty) for cell in cells if cell.is_number]
-    if not any(tail for _, tail in halves):
-        return 0.0
+def _halves(cells: list[Cell]) -> tuple[float, float]:
+    """Return how many digits' widths a column's numbers need before their points, and after."""
+    halves = [at_point(cell.pretty) for cell in cells if cell.is_number] or [("", "")]
     before = max(_digits(head) + 1.4 * len(_sign(head)) for head, _ in halves)
-    after = max(len(tail) - 0.5 for _, tail in halves)
-    widest = max(0.9 * len(cell.pretty) for cell in [title, *cells] if not cell.is_number)
-    return before + max(widest - before - after, 0) / 2
+    return before, max(len(tail) - 0.4 * ("." in tail) for _, tail in halves)
 
 
-def _indented(cell: Cell, margin: float) -> str:
-    """Put the sign in a box that brings the point to the margin: all digits are 1ch wide."""
+def _pointed(cell: Cell, before: float, after: float) -> str:
+    """Box a number as its whole column is, with its sign in a box that lines up the point."""
     sign = _sign(cell.pretty)
-    room = margin - _digits(at_point(cell.pretty)[0])
-    style = f"display:inline-block;text-align:right;min-width:{room:.3g}ch"
-    return f'<span style="{style}">{escape(sign)}</span>{escape(cell.pretty[len(sign) :])}'
+    room = before - _digits(at_point(cell.pretty)[0])  # all digits are 1ch wide
+    inner = f'<span style="display:inline-block;text-align:right;width:{room:.3g}ch">'
+    outer = f'<span style="display:inline-block;text-align:left;width:{before + after:.3g}ch">'
+    return f"{outer}{inner}{escape(sign)}</span>{escape(cell.pretty[len(sign) :])}</span>"
 
 
 def _sign(text: str) -> str:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pandas as pd
 
-from polysym.algebra.expression import Expression, Variable
+from polysym.algebra.expression import Expression, Variable, variables
 from polysym.formula.spec import Column, Spec
 from polysym.present.equation.columns import LABEL_DIGITS, typeset_column
 from polysym.present.equation.expression import as_written
@@ -37,7 +37,13 @@ class NameCells:
         """Write a whole term: its numeric part times its factors, whatever their levels."""
         factors = sorted({contrast.factor for c in columns for contrast in c.contrasts})
         if len({column.polynomial for column in columns}) > 1:  # a spline
-            return words(columns[0].term)
+            atoms = (self.pretty.spec.atoms[a] for m, _ in columns[0].polynomial for a, _ in m)
+            used = dict.fromkeys(name for atom in atoms for name in variables(atom))
+            written = [
+                *map(Variable, used),
+                *(self.pretty.spec.factors[f].expression for f in factors),
+            ]
+            return words("·".join(self.part(part).pretty for part in written) + " (spline)")
         numeric = columns[0].degree or not factors
         parts = [self.column(replace(columns[0], contrasts=()))] if numeric else []
         parts += [self.part(self.pretty.spec.factors[factor].expression) for factor in factors]
@@ -50,8 +56,13 @@ def is_intercept(column: Column) -> bool:
 
 def model_grid(frame: pd.DataFrame, caption: str, spec: Spec, names: Names | None) -> Grid:
     """Typeset a frame, with its terms and variables under their display names."""
-    grid = with_terms(published(frame_grid(frame)), frame.index, spec, names)
+    grid = frame_grid(frame, by_term=is_by_coefficient(frame.index, spec))
+    grid = with_terms(published(grid), frame.index, spec, names)
     return replace(grid, caption=caption)
+
+
+def is_by_coefficient(index: pd.Index, spec: Spec) -> bool:
+    return bool(len(index)) and set(spec.labels) >= set(index)
 
 
 def with_terms(grid: Grid, index: pd.Index, spec: Spec, names: Names | None = None) -> Grid:
@@ -64,7 +75,7 @@ def with_terms(grid: Grid, index: pd.Index, spec: Spec, names: Names | None = No
         stubs = [cells.part(Variable(name)) for name in index]
     elif index.name == "term" and terms.keys() >= set(index):
         stubs = [cells.term(terms[name]) for name in index]
-    elif len(index) and columns.keys() >= set(index):
+    elif is_by_coefficient(index, spec):
         stubs = [cells.column(columns[label]) for label in index]
         header = (header[0] if header[0].text else HEADINGS["term"], *header[1:])
     else:

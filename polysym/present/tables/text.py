@@ -6,10 +6,11 @@ import unicodedata
 from collections.abc import Callable
 
 from polysym.present.names import one_line
-from polysym.present.tables.grid import Cell, Grid, at_point
+from polysym.present.tables.grid import Cell, Grid, at_point, runs
 
 LINE = 88  # characters, for sentences
 
+_EM_SPACE = "\u2003"  # which Markdown does not strip
 _MARKUP = re.compile(
     r"""[\\`*\[\]<>|$&~^{}#@!]
     | (?<![^\W_])_ | _(?![^\W_])    # an underscore inside a word is no emphasis
@@ -40,20 +41,36 @@ def printable(*texts: str) -> list[str]:
 
 def as_text(grid: Grid) -> str:
     """Write the caption, the table between rules, and the notes."""
-    aligned = _aligned(grid, lambda cells: printable(*(cell.text for cell in cells)))
-    header, *rows = ["  ".join(row).rstrip() for row in aligned]
-    rule = "-" * max(map(columns_taken, [header, *rows]))
-    body, footer = rows[: len(grid.body)], rows[len(grid.body) :]
-    lines = [wrapped(grid.caption)] if grid.caption else []
-    lines += [header, rule] if header else []
-    lines += body + ([rule, *footer] if footer else [])
-    lines += [rule, wrapped(" ".join(grid.notes))] if grid.notes else []
-    return "\n".join(lines)
+    header, *rows = _aligned(grid, lambda cells: printable(*(cell.text for cell in cells)), "  ")
+    widths = list(map(columns_taken, header))
+    lines = []
+    for tier in grid.spans:
+        titles, rules = [], []
+        for cell, span in runs(tier):
+            room = sum(widths[j] + 2 for j in span) - 2
+            titles.append(_centred(printable(cell.text)[0], room))
+            rules.append(("-" if cell.text else " ") * room)
+        lines += [titles, rules]
+    rule = "-" * (sum(widths) + 2 * len(widths) - 2)
+    lines += [list(header), [rule]] if any(cell.text for cell in grid.header) else []
+    for section in grid.sections:
+        lines += [*map(list, rows[: len(section)]), [rule]]
+        rows = rows[len(section) :]
+    if grid.sections and not grid.notes:
+        lines.pop()
+    table = ["  ".join(line).rstrip() for line in lines]
+    caption, notes = (
+        [wrapped(said)] if said else [] for said in (grid.caption, " ".join(grid.notes))
+    )
+    return "\n".join([*caption, *table, *notes])
 
 
 def as_markdown(grid: Grid) -> str:
     """Write a pipe table, with its caption above and its notes beneath."""
-    header, *rows = _aligned(grid, lambda cells: [markdown_text(c.pretty) for c in cells], least=3)
+    grid = grid.without_spans()
+    header, *rows = _aligned(
+        grid, lambda cells: [markdown_text(c.pretty) for c in cells], _EM_SPACE, least=3
+    )
     dashes = ["-" * (columns_taken(title) - 1) for title in header]
     rule = [f"{line}:" if grid.is_numeric(j) else f":{line}" for j, line in enumerate(dashes)]
     table = "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *rows))
@@ -90,21 +107,36 @@ def columns_taken(text: str) -> int:
     return len(text) + wide - sum(bool(unicodedata.combining(char)) for char in text)
 
 
+def _centred(text: str, width: int) -> str:
+    spare = max(width - columns_taken(text), 0)
+    return " " * (spare // 2) + text + " " * (spare - spare // 2)
+
+
 def _aligned(
-    grid: Grid, write: Callable[[list[Cell]], list[str]], least: int = 0
+    grid: Grid, write: Callable[[list[Cell]], list[str]], indent: str, least: int = 0
 ) -> list[tuple[str, ...]]:
     """Return the header and the rows, with each column's cells padded to one width."""
     columns = []
     for j, title in enumerate(grid.header):
-        cells = [title, *grid.column(j)]
-        texts = write(cells)
-        tails = {
-            i: len(at_point(texts[i].lstrip("\\"))[1]) for i, c in enumerate(cells) if c.is_number
-        }
-        longest = max(tails.values(), default=0)
-        for i, tail in tails.items():
-            texts[i] += " " * (longest - tail)
-        width = max(least, *map(columns_taken, texts))
-        spaces = [" " * (width - columns_taken(text)) for text in texts]
-        columns.append([s + t if tails else t + s for s, t in zip(spaces, texts, strict=True)])
+        cells = [title, *(row[j] for row in grid.rows)]
+        texts = [indent * (c.role == "level") + t for c, t in zip(cells, write(cells), strict=True)]
+        halves = {i: at_point(texts[i].lstrip("\\")) for i, c in enumerate(cells) if c.is_number}
+        after = max((len(tail) for _, tail in halves.values()), default=0)
+        for i, (_, tail) in halves.items():
+            texts[i] += " " * (after - len(tail))
+        block = max((len(texts[i]) for i in halves), default=0)
+        # A category's heading may run on past its column, unless pipes have to line up.
+        held = (t for c, t in zip(cells, texts, strict=True) if least or c.role != "heading")
+        shares = (
+            -(-columns_taken(printable(cell.text)[0]) // len(span))
+            for tier in grid.spans
+            for cell, span in runs(tier)
+            if j in span
+        )
+        width = max(least, *map(columns_taken, held), *shares)
+        if not grid.is_numeric(j):
+            columns.append([text + " " * (width - columns_taken(text)) for text in texts])
+        else:
+            lined = (text.rjust(block) if i in halves else text for i, text in enumerate(texts))
+            columns.append([_centred(text, width) for text in lined])
     return list(zip(*columns, strict=True)) or [()]

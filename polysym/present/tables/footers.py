@@ -1,0 +1,65 @@
+"""The rows beneath a table's coefficients: statistics of the fits, and values that users add."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from polysym.analysis.fitted import Fitted
+from polysym.inference.statistics import overall_test, statistics
+from polysym.present import remarks
+from polysym.present.tables.frames import Precision, column_cells
+from polysym.present.tables.grid import Cell, Row, words
+from polysym.present.tables.labels import HEADINGS
+
+# A fit shows those that `statistics` finds in it, written as `column_cells` writes their names.
+STATISTICS = {
+    "nobs": words("Observations"),
+    "clusters": words("Clusters"),
+    "rsquared": HEADINGS["rsquared"],
+    "rsquared_adj": HEADINGS["rsquared_adj"],
+    "sigma": words("Residual SD"),
+    "df_resid": HEADINGS["df_resid"],
+    "fvalue": HEADINGS["F"],
+    "f_pvalue": Cell("p of F", "p of F", r"p \text{ of } F"),
+    "llf": words("Log-likelihood"),
+    "aic": HEADINGS["aic"],
+    "bic": HEADINGS["bic"],
+}
+_ON_REQUEST = ("df_resid", "fvalue", "f_pvalue", "llf")
+USUAL_STATISTICS = tuple(key for key in STATISTICS if key not in _ON_REQUEST)
+
+
+def statistics_rows(
+    fits: Sequence[Fitted], keys: Sequence[str], precision: Precision, labels: Mapping[str, str]
+) -> list[Row]:
+    """Return a row for each statistic that any of the fits has."""
+    values = [_statistics(fitted, keys) for fitted in fits]
+    titles = dict(STATISTICS)
+    if not any(fitted.solution.has_constant for fitted in fits):
+        for key in ("rsquared", "rsquared_adj"):
+            text = f"{titles[key].text} (uncentred)"
+            titles[key] = words(text, titles[key].math + r"\text{ (uncentred)}")
+    rows = []
+    for key in keys:
+        cells = column_cells(key, [each.get(key, math.nan) for each in values], precision)
+        if any(cell.text for cell in cells):
+            rows.append((words(labels[key]) if key in labels else titles[key], *cells))
+    return rows
+
+
+def added_row(title: Cell, values: Sequence[Any], precision: Precision) -> Row:
+    said = [("Yes" if v else "No") if isinstance(v, bool | np.bool_) else v for v in values]
+    return (title, *column_cells(None, said, precision))
+
+
+def _statistics(fitted: Fitted, wanted: Sequence[str]) -> dict[str, float]:
+    solution = fitted.solution
+    values = {"clusters": solution.survey.clusters or math.nan} | statistics(solution)
+    if not remarks.is_testable(solution):
+        return {key: value for key, value in values.items() if key not in ("llf", "aic", "bic")}
+    if {"fvalue", "f_pvalue"} & set(wanted):
+        test = overall_test(solution)
+        values |= {"fvalue": test.F, "f_pvalue": test.p_value}
+    return values

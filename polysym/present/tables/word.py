@@ -1,0 +1,94 @@
+"""A panel as a table in Word's own XML, which pandoc passes through.
+
+pandoc's tables have no rules between sections, no indents and no way to stay on one page.
+Lengths are in points until they are written, in twentieths of one.
+"""
+
+from xml.sax.saxutils import escape
+
+from polysym.present.tables.grid import Cell, Row, at_point, runs, stay_together
+from polysym.present.tables.panels import Panel
+
+_MARGIN = 2.0  # on each side of a cell's text
+_GUTTER = 22.0  # the most that is added to a column, where there is room
+_PAGE_ROWS = 48
+# Times' advances, in ems.
+_ADVANCES = {
+    "(": 0.333,
+    ")": 0.333,
+    "[": 0.333,
+    "]": 0.333,
+    "−": 0.564,
+    "<": 0.564,
+    ",": 0.25,
+    ".": 0.25,
+}
+
+
+def table_xml(panel: Panel, width: float) -> str:
+    grid, size = panel.grid, max(panel.size.points, 7.5)
+    needed = [each * panel.size.scale for each in panel.widths]
+    spare = (width - sum(needed)) / len(needed)
+    # A table that is nearly as wide as the text looks best at just that width.
+    widths = [each + (spare if spare < 2 * _GUTTER else _GUTTER) for each in needed]
+    columns = range(len(widths))
+    numeric = [grid.is_numeric(j) for j in columns]
+    points = [_point(grid.column(j), widths[j] - 2 * _MARGIN, size) for j in columns]
+
+    def cell_xml(cell: Cell, span: range, rules: dict[str, int], keep: bool, gap: float) -> str:
+        j, indent = span.start, size * (cell.role == "level")
+        side = "center" if numeric[j] and j >= grid.stubs and not cell.is_number else "left"
+        if cell.is_number:
+            indent = points[j] - size * _ems(at_point(cell.pretty)[0])
+        borders = "".join(f'<w:{edge} w:val="single" w:sz="{n}"/>' for edge, n in rules.items())
+        italic = "<w:i/>" * (len(cell.math) == 1 and cell.math.isalpha())
+        font = f'<w:rPr>{italic}<w:sz w:val="{2 * size:.0f}"/></w:rPr>'
+        return (
+            f'<w:tc><w:tcPr><w:tcW w:w="{20 * sum(widths[k] for k in span):.0f}" w:type="dxa"/>'
+            f'<w:gridSpan w:val="{len(span)}"/><w:tcBorders>{borders}</w:tcBorders></w:tcPr>'
+            f'<w:p><w:pPr><w:pStyle w:val="Compact"/>{"<w:keepNext/>" * keep}'
+            f'<w:spacing w:before="{20 * gap:.0f}" w:after="{40 * ("bottom" in rules)}"/>'
+            f'<w:ind w:left="{20 * indent:.0f}"/><w:jc w:val="{side}"/>{font}</w:pPr>'
+            f'<w:r>{font}<w:t xml:space="preserve">{escape(cell.pretty)}</w:t></w:r></w:p></w:tc>'
+        )
+
+    def singly(row: Row) -> list[tuple[Cell, range]]:
+        if row[0].role == "heading":
+            return [(row[0], columns)]
+        return [(cell, range(j, j + 1)) for j, cell in enumerate(row)]
+
+    lines = []
+    for tier in (*grid.spans, grid.header):
+        top, is_last = {} if lines else {"top": 8}, tier is grid.header
+        cells = (
+            cell_xml(cell, span, top | ({"bottom": 4} if is_last or cell.text else {}), True, 2)
+            for cell, span in (singly(tier) if is_last else runs(tier))
+        )
+        lines.append(f"<w:tr><w:trPr><w:cantSplit/><w:tblHeader/></w:trPr>{''.join(cells)}</w:tr>")
+    is_short, sections = len(grid.rows) <= _PAGE_ROWS * 10 / size, grid.sections
+    for place, rows in enumerate(sections):
+        for row, following in zip(rows, (*rows[1:], None), strict=True):
+            rule = {} if following else {"bottom": 8 if rows is sections[-1] else 4}
+            keep = is_short or place > 0 or not following or stay_together(row, following)
+            gap = 0 if row[0].role == "beneath" else 2
+            cells = (cell_xml(cell, span, rule, keep, gap) for cell, span in singly(row))
+            lines.append(f"<w:tr><w:trPr><w:cantSplit/></w:trPr>{''.join(cells)}</w:tr>")
+    margins = "".join(f'<w:{e} w:w="{20 * _MARGIN:.0f}" w:type="dxa"/>' for e in ("left", "right"))
+    ruler = "".join(f'<w:gridCol w:w="{20 * each:.0f}"/>' for each in widths)
+    return (
+        '<w:tbl><w:tblPr><w:tblStyle w:val="Table"/>'
+        f'<w:tblW w:w="{20 * sum(widths):.0f}" w:type="dxa"/><w:tblLayout w:type="fixed"/>'
+        f'<w:tblCellMar>{margins}</w:tblCellMar><w:tblLook w:val="0000"/></w:tblPr>'
+        f"<w:tblGrid>{ruler}</w:tblGrid>{''.join(lines)}</w:tbl>"
+    )
+
+
+def _point(cells: list[Cell], width: float, size: float) -> float:
+    """Return how far into a column its points lie, to centre its numbers."""
+    halves = [at_point(cell.pretty) for cell in cells if cell.is_number] or [("", "")]
+    before, after = (size * max(map(_ems, side)) for side in zip(*halves, strict=True))
+    return before + max(width - before - after, 0) / 2
+
+
+def _ems(text: str) -> float:
+    return sum(_ADVANCES.get(char, 0.5) for char in text)
