@@ -9,6 +9,7 @@ from polysym.present.tables.grid import Grid
 @dataclass(frozen=True)
 class Heading:
     text: str
+    level: int = 1  # or 2
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,11 @@ class Code:
 @dataclass(frozen=True)
 class Bullets:
     items: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Highlights(Bullets):
+    """The points that a document leads with, set apart where the format can."""
 
 
 @dataclass(frozen=True)

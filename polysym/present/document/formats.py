@@ -10,6 +10,7 @@ from polysym.present.document.elements import (
     Display,
     Element,
     Heading,
+    Highlights,
     Paragraph,
     Picture,
 )
@@ -21,6 +22,7 @@ from polysym.present.tables.latex import as_latex, in_dialect, in_place, prose
 from polysym.present.tables.text import LINE, as_markdown, as_text, markdown_text, wrapped
 
 _MARKDOWN_WIDTH = 420  # points
+_LONGEST_BOX = 3000  # characters: a box cannot break across pages
 _NOTHING = r"\hspace{0pt}"  # before a sign, to keep the spacing of a sum
 
 
@@ -77,8 +79,8 @@ def _text(element: Element) -> str:
 
 def _markdown(element: Element) -> str:
     match element:
-        case Heading(title):
-            return f"## {markdown_text(title)}"
+        case Heading(title, level):
+            return f"#{'#' * level} {markdown_text(title)}"
         case Paragraph(sentences):
             return markdown_text(sentences)
         case Code(lead, code):
@@ -90,20 +92,25 @@ def _markdown(element: Element) -> str:
         case Display(printed):
             return f"$$\n{output.as_latex(printed, _MARKDOWN_WIDTH, 'unicode')}\n$$"
         case Picture(source, caption):
-            return f"![{markdown_text(caption)}]({source})\\\n*{markdown_text(caption)}*"
+            said = markdown_text(caption)
+            return f"![{said}]({source})" + f"\\\n*{said}*" * bool(said)
     return as_markdown(element)
 
 
 def _latex(element: Element, width: float) -> str:
     match element:
-        case Heading(title):
-            return rf"\section*{{{prose(title)}}}"
+        case Heading(title, level):
+            return rf"\{'sub' * (level - 1)}section*{{{prose(title)}}}"
         case Paragraph(sentences):
             return rf"\begin{{flushleft}}{prose(sentences)}\end{{flushleft}}"
         case Code(lead, code):
             typed = prose(code).replace("''", r"\char34{}")
             typed = typed.replace(r"\textasciitilde{}", r"$\sim$")
             return rf"\begin{{flushleft}}{prose(lead)} \texttt{{{typed}}}\end{{flushleft}}"
+        case Highlights(items) if sum(map(len, items)) < _LONGEST_BOX:  # in report.tex's tint
+            said = "\\par\\medskip\n".join(map(prose, items))
+            box = rf"\parbox{{\dimexpr\linewidth-2\fboxsep}}{{\raggedright {said}}}"
+            return rf"{{\setlength\fboxsep{{8pt}}\colorbox{{tint}}{{{box}}}}}"
         case Bullets(items):
             lines = [rf"\item {prose(item)}" for item in items]
             return "\n".join([r"\begin{itemize}\raggedright", *lines, r"\end{itemize}"])
@@ -112,18 +119,22 @@ def _latex(element: Element, width: float) -> str:
         case Picture(source, caption, share):
             size = rf"width={share}\linewidth,height=0.8\textheight,keepaspectratio"
             picture = rf"\centering\includegraphics[{size}]{{{source}}}"
-            return in_place("figure", f"{picture}\n\\caption{{{prose(caption)}}}")
+            return in_place("figure", picture + f"\n\\caption{{{prose(caption)}}}" * bool(caption))
     return as_latex(element, width, "unicode", floating=False)
 
 
 def _html(element: Element, heading: str) -> str:
     match element:
-        case Heading(title):
-            return f"<{heading}>{html_text(title)}</{heading}>"
+        case Heading(title, level):
+            tag = f"h{int(heading[1]) + level - 1}"
+            return f"<{tag}>{html_text(title)}</{tag}>"
         case Paragraph(sentences):
             return f"<p>{html_text(sentences)}</p>"
         case Code(lead, code):
             return f"<p>{html_text(lead)} <code>{html_text(code)}</code></p>"
+        case Highlights(items):
+            said = "".join(f"<p>{html_text(item)}</p>" for item in items)
+            return f'<div class="highlights">{said}</div>'
         case Bullets(items):
             return f"<ul>{''.join(f'<li>{html_text(item)}</li>' for item in items)}</ul>"
         case Display():
@@ -143,9 +154,12 @@ def _equation_html(display: Display) -> str:
     """
     from polysym.present.document.mathml import mathml
 
-    first, *rest = terms(display, "latex")
-    typeset = "<wbr>".join([mathml(first), *(mathml(_NOTHING + term) for term in rest)])
-    return (
-        f'<div class="polysym-math" style="display:none">{typeset}</div>\n'
-        f'<p class="polysym-plain">{html_text("".join(terms(display, "unicode")))}</p>'
-    )
+    printed, written = display.printed, []
+    if display.omitted:
+        lines, plain = [terms(display, "latex")], ["".join(terms(display, "unicode"))]
+    else:
+        lines, plain = output.latex_terms(printed), output.as_text(printed, "unicode").splitlines()
+    for first, *rest in lines:
+        typeset = "<wbr>".join([mathml(first), *(mathml(_NOTHING + term) for term in rest)])
+        written.append(f'<div class="polysym-math" style="display:none">{typeset}</div>')
+    return "\n".join([*written, *(f'<p class="polysym-plain">{html_text(p)}</p>' for p in plain)])

@@ -1,8 +1,9 @@
-"""A fit as a document: `.html`, `.tex`, `.md` or `.docx`."""
+"""Documents as files: `.pdf`, `.html`, `.docx`, `.tex` or `.md`."""
 
 import base64
 import re
 import zlib
+from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import replace
 from importlib.resources import files
@@ -10,70 +11,73 @@ from os import PathLike
 from pathlib import Path
 from string import Template
 
-from polysym.analysis.fitted import Fitted
-from polysym.errors import OptionError, check_alpha, listing
+from polysym.errors import OptionError, listing
 from polysym.output import replacing
 from polysym.present.document import formats
 from polysym.present.document.elements import Element, Picture
-from polysym.present.document.overview import unlabelled
-from polysym.present.equation.notation import Names, check_names
-from polysym.present.report import word
-from polysym.present.report.content import content_of, default_title
-from polysym.present.report.figures import figures_of
+from polysym.present.report import pdf, word
+from polysym.present.report.figures import Plot, with_pictures
 from polysym.present.summary import style_sheet
 from polysym.present.tables.grid import Grid
 from polysym.present.tables.html import html_text
 from polysym.present.tables.latex import in_dialect, prose
 from polysym.present.tables.text import markdown_text
 
-SUFFIXES = (".html", ".tex", ".md", ".docx")
+SUFFIXES = (".pdf", ".html", ".docx", ".tex", ".md")
 _TEXT_WIDTH = 450  # points, as report.tex sets it
+_PROGRAMS = {".docx": word.find_pandoc, ".pdf": pdf.find_pdflatex}
 
 
-def write_report(
-    fitted: Fitted, path: object, title: object, names: Names | None, alpha: float, row_labels: bool
-) -> None:
-    """Write a report, and beside a `.tex` or `.md` one its figures. On failure, write nothing."""
-    target, spec = _checked_path(path), fitted.solution.spec
-    suffix = target.suffix.lower()
-    check_alpha(alpha)
-    check_names(spec, names)
-    if title is not None and not isinstance(title, str):
-        raise OptionError(f"title={title!r} must be text.")
-    heading = title or default_title(spec, names)
-    fitted = fitted if row_labels else unlabelled(fitted)
-    pandoc = word.find_pandoc() if suffix == ".docx" else ""
-    kind = "pdf" if suffix == ".tex" else "png"
+def program_for(path: object) -> str:
+    """Refuse a name that no report can have. Return the outside program that it needs, if any."""
+    if not isinstance(path, str | PathLike) or Path(path).suffix.lower() not in SUFFIXES:
+        shown = str(path) if isinstance(path, PathLike) else path
+        raise OptionError(
+            f"Cannot tell what kind of report {shown!r} is. Give a file name that ends in "
+            f"{listing(SUFFIXES, 'or')}."
+        )
+    return _PROGRAMS.get(Path(path).suffix.lower(), str)()
+
+
+def write_report(path: str | PathLike[str], title: str, parts: Iterable[Element | Plot]) -> None:
+    """Write a document, and beside a `.tex` or `.md` one its figures. On failure, write nothing."""
+    program, target = program_for(path), Path(path).expanduser()
+    suffix, figures = target.suffix.lower(), dict[str, bytes]()
+    kind = "pdf" if suffix in (".tex", ".pdf") else "png"
+
+    def cite(name: str, data: bytes) -> str:
+        if suffix in (".html", ".docx"):
+            return "data:image/png;base64," + base64.b64encode(data).decode()
+        figures[source := f"{_plain_stem(target)}-figure-{name}.{kind}"] = data
+        return source
+
     with ExitStack() as drafts:
         draft = drafts.enter_context(replacing(target))  # entered first, so put in place last
-        beside: dict[Path, bytes] = {}
-
-        def cite(name: str, data: bytes) -> str:
-            if suffix in (".html", ".docx"):
-                return "data:image/png;base64," + base64.b64encode(data).decode()
-            source = f"{_plain_stem(target)}-figure-{name}.{kind}"
-            beside[target.parent / source] = data
-            return source
-
-        pictures = figures_of(fitted, names, alpha, kind, cite)
-        elements = content_of(fitted, names, alpha, pictures, row_labels)
+        elements = with_pictures(parts, kind, cite)
         if suffix == ".docx":
-            word.write(pandoc, heading, _numbered(elements), draft)
+            word.write(program, title, _numbered(elements), draft)
+        elif suffix == ".pdf":
+            draft.write_bytes(pdf.typeset(program, _page(".tex", title, elements), figures))
         else:
-            draft.write_text(_page(suffix, heading, elements), encoding="utf-8")
-        for file, data in beside.items():
-            drafts.enter_context(replacing(file)).write_bytes(data)
+            draft.write_text(_page(suffix, title, elements), encoding="utf-8")
+            for name, data in figures.items():
+                drafts.enter_context(replacing(target.parent / name)).write_bytes(data)
 
 
 def _page(suffix: str, title: str, elements: list[Element]) -> str:
     if suffix == ".md":
-        return f"# {markdown_text(title)}\n\n{formats.markdown(_numbered(elements))}\n"
+        heading = f"# {markdown_text(title)}\n\n" * bool(title)
+        return f"{heading}{formats.markdown(_numbered(elements))}\n"
     template = Template(files(__name__).joinpath(f"report{suffix}").read_text("utf-8"))
     if suffix == ".tex":
-        heading = in_dialect(prose(title), "portable")
-        return template.substitute(title=heading, body=formats.latex(elements, _TEXT_WIDTH))
-    body = formats.html(_numbered(elements))
-    return template.substitute(title=html_text(title), body=body, shared_style=style_sheet())
+        heading = in_dialect(rf"\reporttitle{{{prose(title)}}}", "portable") * bool(title)
+        return template.substitute(heading=heading, body=formats.latex(elements, _TEXT_WIDTH))
+    return template.substitute(
+        title=html_text(title or "Report"),
+        heading=f"<h1>{html_text(title)}</h1>" * bool(title),
+        body=formats.html(_numbered(elements)),
+        shared_style=style_sheet(),
+    )
 
 
 def _numbered(elements: list[Element]) -> list[Element]:
@@ -86,16 +90,6 @@ def _numbered(elements: list[Element]) -> list[Element]:
             element = replace(element, caption=f"{kind} {counts[kind]}. {element.caption}")
         result.append(element)
     return result
-
-
-def _checked_path(path: object) -> Path:
-    if not isinstance(path, str | PathLike) or Path(path).suffix.lower() not in SUFFIXES:
-        shown = str(path) if isinstance(path, PathLike) else path
-        raise OptionError(
-            f"Cannot tell what kind of report {shown!r} is. Give a file name that ends in "
-            f"{listing(SUFFIXES, 'or')}."
-        )
-    return Path(path).expanduser()
 
 
 def _plain_stem(target: Path) -> str:

@@ -1,73 +1,212 @@
-"""What a report says, section by section."""
+"""What the report of a fit says: the answer first, then the evidence, then how it was reached.
 
-from collections.abc import Mapping
+A section appears if the solution has what it shows. Nothing here asks what kind of fit it holds.
+"""
+
+import warnings
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 import polysym
 from polysym.analysis.conditioning import conditioning
 from polysym.analysis.diagnostics.assumptions import residual_tests
 from polysym.analysis.diagnostics.influence import influence
+from polysym.analysis.findings import findings
 from polysym.analysis.fitted import Fitted
-from polysym.errors import ModelError
+from polysym.analysis.planned import planned_factors
+from polysym.errors import AssumptionWarning, ExtrapolationWarning, ModelError
 from polysym.formula.spec import Spec
 from polysym.inference.anova import anova
 from polysym.inference.lack_of_fit import lack_of_fit_if_any
 from polysym.present import remarks
 from polysym.present.checks import conditioning_elements, residual_elements
 from polysym.present.document import overview
-from polysym.present.document.elements import Code, Element, Heading, Paragraph, Picture
+from polysym.present.document.elements import (
+    Bullets,
+    Code,
+    Element,
+    Heading,
+    Highlights,
+    Paragraph,
+)
 from polysym.present.equation.notation import Names
 from polysym.present.equation.printers import printer
 from polysym.present.names import in_words
-from polysym.present.numbers import format_number, format_p
+from polysym.present.plots.diagnostics import plot_diagnostics
+from polysym.present.plots.fit import panel_count, plot_fit
+from polysym.present.plots.observed import plot_observed
+from polysym.present.plots.surface import plot_surface
+from polysym.present.report.answers import answers, quality
+from polysym.present.report.calibration import calibration
+from polysym.present.report.experiment import Experiment
+from polysym.present.report.figures import Plot, planned
+from polysym.present.report.wording import Wording, figures, p_phrase
+from polysym.present.tables.grid import Grid
 from polysym.present.tables.terms import model_grid
+
+Part = Element | Plot
 
 _MOST_NAMED = 4  # variables in a title
 _MOST_TERMS_LISTED = 30  # past which ANOVA goes by degree and variable alone
+_BY_POSITION = "Rows are numbered by their position in the data; the first is row 0."
 
 
-def content_of(
-    fitted: Fitted,
-    names: Names | None,
-    alpha: float,
-    pictures: Mapping[str, Picture],
-    row_labels: bool,
-) -> list[Element]:
-    def shown(*wanted: str) -> list[Element]:
-        return [pictures[name] for name in wanted if name in pictures]
-
-    coefficients = overview.coefficients(fitted, alpha, names)
-    sections: dict[str, list[Element]] = {
-        "Model": [*overview.equation(fitted, names), *shown("fit")],
-        "Methods": _methods(fitted, names, alpha),
-        "Estimates": [
-            replace(coefficients, caption="Coefficients."),
-            replace(overview.fit_statistics(fitted), caption="Fit statistics."),
-        ],
-        "Analysis of variance": _anova(fitted, names),
-        "Conditioning": _conditioning(fitted, names),
-        "Diagnostics": [*_diagnostics(fitted, row_labels), *shown("observed", "residuals")],
-        "Findings": _findings(fitted),
-    }
-    return [
-        element for title, elements in sections.items() for element in (Heading(title), *elements)
-    ]
+def content_of(fitted: Fitted, names: Names | None, alpha: float, row_labels: bool) -> list[Part]:
+    say = Wording(fitted if row_labels else overview.unlabelled(fitted), names, alpha)
+    with warnings.catch_warnings():
+        for category in (AssumptionWarning, ExtrapolationWarning):  # the report says them itself
+            warnings.simplefilter("ignore", category)
+        sections = _sections(say, row_labels)
+    parts = [p for title, own in sections.items() if own for p in (Heading(title), *own)]
+    return [_for_a_reader(say, part) for part in parts]
 
 
 def default_title(spec: Spec, names: Names | None) -> str:
     writer = printer(spec, "unicode", names)
-    used = [writer.name(column.name) for column in spec.predictors]
+    used = [writer.shown(column.name) for column in spec.predictors]
     if len(used) > _MOST_NAMED:
         used = [f"{len(used)} variables"]
     return f"Regression of {writer.response()} on {in_words(used) or 'a constant'}"
 
 
-def _methods(fitted: Fitted, names: Names | None, alpha: float) -> list[Element]:
-    solution, spec = fitted.solution, fitted.solution.spec
+def _sections(say: Wording, row_labels: bool) -> dict[str, list[Part]]:
+    fitted, experiment, backwards = say.fitted, Experiment.of(say), calibration(say)
+    cautions, lack = [str(finding) for finding in findings(fitted)], _lack_of_fit(say)
+    said = experiment.answers() if experiment else answers(say)
+    said += [backwards.sentence] if backwards else []
+    said.append(" ".join([quality(say), *lack, _checked(say, len(cautions))]))
+    numbered = not row_labels and any(caution.startswith("Row") for caution in cautions)
+    coded = experiment and experiment.coded_coefficients()
+    estimates = coded or overview.coefficients(fitted, say.alpha, say.names)
+    return {
+        "Summary": [Highlights(tuple(said)), _contours(experiment) if experiment else _curves(say)],
+        "Cautions": [Bullets(tuple(cautions)), *[Paragraph(_BY_POSITION)] * numbered] * bool(cautions),
+        "Optimum": [experiment.optimum()] if experiment else [],
+        "Calibration": [backwards.table] if backwards else [],
+        "Model": [
+            *overview.equation(fitted, say.names),
+            replace(estimates, caption=estimates.caption or "Coefficients."),
+            replace(overview.fit_statistics(fitted), caption="Fit statistics."),
+        ],
+        "Analysis of variance": _anova(say, experiment),
+        "Diagnostics": _diagnostics(say, row_labels, brief=bool(experiment)),
+        # A design's factors are uncorrelated by construction.
+        "Conditioning": [] if experiment else _conditioning(say),
+        "Methods": _methods(say),
+    }
+
+
+def _for_a_reader(say: Wording, part: Part) -> Part:
+    match part:
+        case Paragraph(text):
+            return Paragraph(say.plain(text))
+        case Bullets(items):
+            return replace(part, items=tuple(map(say.plain, items)))
+        case Grid(notes=notes):
+            return replace(part, notes=tuple(map(say.plain, notes)))
+    return part
+
+
+def _checked(say: Wording, count: int) -> str:
+    if count:
+        return f"The checks raise {'one caution' if count == 1 else f'{count} cautions'}, below."
+    if say.fitted.design:
+        return "The checks of the data and the residuals raise no caution."
+    return "The residuals could not be checked, because a saved model holds none."
+
+
+def _lack_of_fit(say: Wording) -> list[str]:
+    rows = say.fitted.rows_in_memory()
+    if not rows or not say.tested or say.solution.cov.robust:  # it assumes what they deny
+        return []
+    if (test := lack_of_fit_if_any(say.solution, rows[0])) is None:
+        return []
+    ratio, p = figures([test["F"]], 0.1)[0], test["p_value"]
+    return [
+        f"Lack of fit, against the scatter among replicates, is {'not ' * (p >= say.alpha)}"
+        f"significant: F({test['df']:.0f}, {test['df_denom']:.0f}) = {ratio}, {p_phrase(p)}."
+    ]
+
+
+def _curves(say: Wording) -> Plot:
+    count, caption = panel_count(say.fitted), "The fitted model"
+    if count > 1:
+        caption += " along each variable with the others held fixed"
+    if say.fitted.design:
+        caption += ", over the partial residuals" if count > 1 else ", over the data"
+    if say.tested:
+        caption += f", with pointwise {say.level} confidence limits"
+    band = "confidence" if say.tested else None
+    draw = partial(plot_fit, say.fitted, band=band, alpha=say.alpha, equation=False, names=say.names)
+    return planned("fit", f"{caption}.", count, draw)
+
+
+def _contours(experiment: Experiment) -> Plot:
+    say, land = experiment.say, experiment.drawn()
+    level, count = experiment.level if land is experiment.land else [], len(land.names)
+    if count == 2 and land.sums:  # two components of a mixture make a curve
+        return _curves(say)
+    draw = partial(plot_surface, say.fitted, land, lambda: level, names=say.names)
+    caption = f"Contours of the fitted {say.name(say.spec.response_label)}, faded beyond the runs."
+    return planned("contours", caption, count * (count - 1) // 2, draw)
+
+
+def _anova(say: Wording, experiment: Experiment | None) -> list[Part]:
+    solution, spec = say.solution, say.spec
+    if not say.tested:
+        return []
+    captions = {}
+    if len(spec.predictors) > 1:
+        captions["variable"] = "Each variable, tested with all the terms that involve it."
+    if not experiment and (max(column.degree for column in spec.columns) > 1 or not captions):
+        captions["degree"] = "Each degree, tested after the lower ones."
+    terms = {column.term for column in spec.columns}
+    if not experiment and len(terms) <= _MOST_TERMS_LISTED and any(":" in term for term in terms):
+        captions["term"] = "Each term, tested after all those that do not contain it."
+    grids = [experiment.anova()] if experiment else []
+    for by, caption in captions.items():
+        with suppress(ModelError):  # a robust test of each degree needs the rows
+            table = anova(solution, by, partial(say.fitted.rows, "ANOVA"))
+            grids += [model_grid(table, caption, spec, say.names)] if len(table) else []
+    notes = ("F is a Wald statistic that uses the robust covariance.",) * solution.cov.robust
+    return [replace(grid, notes=(*grid.notes, *notes)) for grid in grids]
+
+
+def _diagnostics(say: Wording, row_labels: bool, brief: bool) -> list[Part]:
+    fitted, solution, parts = say.fitted, say.solution, list[Part]()
+    rows = fitted.rows_in_memory() if say.tested and solution.is_least_squares else None
+    if rows:
+        data, index = rows
+        measures = influence(solution, data)
+        draw = partial(plot_diagnostics, solution, measures, index, names=say.names)
+        caption = "The residuals: their pattern, distribution, spread and influence."
+        tests = residual_tests(solution, data, measures)
+        if planned_factors(say.spec, data):  # whose rows may be in standard order, not in time
+            tests = tests.drop("durbin_watson")
+        *tested, top = residual_elements(tests, measures.frame(index))
+        note = () if row_labels else (_BY_POSITION,)
+        parts += [planned("residuals", " ".join([caption, *note * brief]), 4, draw), *tested]
+        parts += [] if brief else [replace(top, notes=note)]
+    if fitted.design and not (rows and (brief or len(say.spec.predictors) < 2)):
+        draw = partial(plot_observed, fitted, names=say.names)
+        parts.append(planned("observed", "Observed against predicted values.", 1, draw))
+    return parts
+
+
+def _conditioning(say: Wording) -> list[Part]:
+    if sum(bool(column.degree or column.contrasts) for column in say.spec.columns) > 1:
+        with suppress(ModelError):  # a penalised design may be singular
+            return [*conditioning_elements(conditioning(say.fitted), say.spec, say.names)]
+    return []
+
+
+def _methods(say: Wording) -> list[Part]:
+    solution, spec = say.solution, say.spec
     count, degree = len(spec.columns), max(column.degree for column in spec.columns)
     how = "least squares" if spec.weights_label else "ordinary least squares"
     said = [
-        f"A model of {printer(spec, 'unicode', names).response()} with {count:,} "
+        f"A model of {say.name(spec.response_label)} with {count:,} "
         f"{'coefficient' if count == 1 else 'coefficients'}"
         + (f" and terms up to degree {degree}" if degree > 1 else "")
         + f" was fitted to {solution.survey.nobs:,} observations"
@@ -75,75 +214,15 @@ def _methods(fitted: Fitted, names: Names | None, alpha: float) -> list[Element]
     ]
     if dropped := remarks.dropped(solution):
         said.append(f"That leaves out {dropped}.")
-    said += [*remarks.method(solution), *remarks.weights(solution)]
-    if remarks.is_testable(solution):
+    said += [*remarks.method(solution), *remarks.weights(solution, say.names)]
+    if say.tested:
         said.append(f"Inference uses {solution.cov.describe(solution.df_tests)}.")
-        said.append(f"The t tests are two-sided, and intervals have level {remarks.level(alpha)}.")
-    said += [*remarks.response(spec, names), *remarks.uncentred(solution), *spec.notes]
-    said.append(
-        f"The model was computed with polysym {polysym.__version__} in a well-conditioned basis; "
-        "its coefficients are given in the variables’ own units."
-    )
-    return [Paragraph(" ".join(said)), Code("Formula:", spec.title)]
-
-
-def _anova(fitted: Fitted, names: Names | None) -> list[Element]:
-    solution, spec = fitted.solution, fitted.solution.spec
-    if not remarks.is_testable(solution):
-        return [Paragraph("F-tests do not apply to this fit.")]
-    robust = solution.cov.robust
-    notes = ("F is a Wald statistic that uses the robust covariance.",) if robust else ()
-    captions = {"degree": "Each degree, tested after the lower ones."}
-    if len(spec.predictors) > 1:
-        captions["variable"] = "Each variable, tested with all the terms that involve it."
-        if len({column.term for column in spec.columns}) <= _MOST_TERMS_LISTED:
-            captions["term"] = "Each term, tested after all those that do not contain it."
-    elements: list[Element] = []
-    for by, caption in captions.items():
-        try:
-            table = anova(solution, by, lambda: fitted.rows("A robust test of each degree"))
-        except ModelError as error:
-            elements.append(Paragraph(str(error)))
-            continue
-        if len(table):
-            elements.append(replace(model_grid(table, caption, spec, names), notes=notes))
-    return [*elements, *_lack_of_fit(fitted, robust)] or [Paragraph("There is no term to test.")]
-
-
-def _lack_of_fit(fitted: Fitted, robust: bool) -> list[Element]:
-    solution, rows = fitted.solution, fitted.rows_in_memory()
-    if not rows or (test := lack_of_fit_if_any(solution, rows[0])) is None:
-        return []
-    ratio, p = format_number(test["F"], style="unicode"), format_p(test["p_value"], 3, "unicode")
-    said = (
-        f"Lack of fit, against the scatter among replicates: F({test['df']:.0f}, "
-        f"{test['df_denom']:.0f}) = {ratio}, p {'' if p[0] == '<' else '= '}{p}."
-    )
-    return [Paragraph(said + " This test assumes independent errors of equal variance." * robust)]
-
-
-def _conditioning(fitted: Fitted, names: Names | None) -> list[Element]:
-    try:
-        return conditioning_elements(conditioning(fitted), fitted.solution.spec, names)
-    except ModelError as error:
-        return [Paragraph(str(error))]
-
-
-def _diagnostics(fitted: Fitted, row_labels: bool) -> list[Element]:
-    solution = fitted.solution
-    if not (remarks.is_testable(solution) and solution.is_least_squares):
-        return [Paragraph("Residual tests and measures of influence do not apply to this fit.")]
-    if not (rows := fitted.rows_in_memory()):
-        why = "it was streamed from its source" if fitted.design else "a saved model holds none"
-        return [Paragraph(f"Residual tests need the fit’s rows in memory, and {why}.")]
-    data, index = rows
-    measures = influence(solution, data)
-    elements = residual_elements(residual_tests(solution, data, measures), measures.frame(index))
-    return elements if row_labels else [*elements, overview.BY_POSITION]
-
-
-def _findings(fitted: Fitted) -> list[Element]:
-    checked = "the design and the residuals" if fitted.design else "the design"
-    return overview.found(fitted)[1:] or [
-        Paragraph(f"The checks of {checked} found nothing strong enough to act on.")
-    ]
+        said.append(f"The t tests are two-sided, and intervals have level {say.level}.")
+    if say.fitted.design and not say.fitted.rows_in_memory():
+        said.append("The data were too large to hold, so the residuals were checked on a sample.")
+    said += [*remarks.response(spec, say.names), *remarks.uncentred(solution)]
+    if say.in_percent:
+        said.append("The summary gives effects as percentages of the geometric mean.")
+    said += remarks.omissions(spec)
+    said.append(f"The model was computed with polysym {polysym.__version__}.")
+    return [Paragraph(" ".join(map(say.plain, said))), Code("Formula:", spec.title)]

@@ -1,0 +1,131 @@
+"""Documents made of the user's own text, fits, equations, tables and plots."""
+
+import re
+import textwrap
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from os import PathLike
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.artist import Artist
+
+from polysym.errors import OptionError, check_alpha
+from polysym.formula.spec import Spec
+from polysym.model.equation import Printable
+from polysym.model.results import Results
+from polysym.model.table import Table, check_shared_names, table
+from polysym.present.document.elements import Bullets, Display, Heading, Paragraph
+from polysym.present.equation.notation import Names, given_units, with_units
+from polysym.present.report import program_for, write_report
+from polysym.present.report.content import Part, content_of, default_title
+from polysym.present.report.figures import Plot
+from polysym.present.report.wording import for_a_reader
+
+_HEADING = re.compile(r"(#{1,2}) +(\S.*)")
+
+
+def report(
+    path: str | PathLike[str],
+    *parts: Any,
+    title: str | None = None,
+    names: Mapping[str, Any] | None = None,
+    units: Mapping[str, str] | None = None,
+    alpha: float = 0.05,
+    row_labels: bool = False,
+) -> None:
+    """Write a document: `.pdf`, `.html`, `.docx`, `.tex` or `.md`.
+
+    Parameters
+    ----------
+    parts
+        In order: text, fits, equations, results of `ps.table`, DataFrames, and matplotlib figures
+        or axes. A pair `(part, "caption")` captions a table, frame or plot. In text, a blank line
+        ends a paragraph, and lines that start with `# `, `## ` or `- ` are headings and bullets.
+    title
+        Plain text. By default, a document of one fit alone names its variables.
+    names, units, alpha, row_labels
+        As in `Fit.report`, for the fits among the parts.
+    """
+    program_for(path)
+    check_alpha(alpha)
+    if not isinstance(title, str | None):
+        raise OptionError(f"title={title!r} must be text.")
+    fits = [part._fitted for part in parts if isinstance(part, Results)]
+    shown = with_units(names, units)
+    if fits:
+        check_shared_names(fits, shown)
+    elif names or units:
+        raise OptionError("names= and units= apply to fits, and no part is one. Leave them out.")
+    content: list[Part] = []
+    for part in parts:
+        if not isinstance(part, Results):
+            content += _converted(part)
+            continue
+        spec = part._fitted.solution.spec
+        own = _own_names(spec, shown)
+        sections = content_of(part._fitted, own, alpha, row_labels)
+        if len(parts) == 1:
+            title = title or default_title(spec, own)
+        elif len(fits) > 1:  # each goes under a heading: the user's, or else its own
+            headed = content and isinstance(content[-1], Heading)
+            content += [] if headed else [Heading(default_title(spec, own))]
+            sections = [replace(s, level=2) if isinstance(s, Heading) else s for s in sections]
+        content += sections
+    if not content:
+        raise OptionError("The report would be empty. Give its parts, as in ps.report(path, fit).")
+    write_report(path, title or "", content)
+
+
+def _own_names(spec: Spec, names: Names | None) -> Names | None:
+    known = {spec.response_label, *(column.name for column in spec.inputs)}
+    own, units = ({k: v for k, v in m.items() if k in known} for m in (names or {}, given_units(names)))
+    return with_units(own, units)
+
+
+def _converted(part: Any) -> Sequence[Part]:
+    caption = ""
+    if isinstance(part, tuple) and len(part) == 2 and isinstance(part[1], str):
+        part, caption = part
+    if isinstance(part, pd.DataFrame | pd.Series):
+        part = table(part)
+    if isinstance(part, Table):
+        return [replace(part._grid, caption=caption or part._grid.caption)]
+    drawn = part.flat[0] if isinstance(part, np.ndarray) and part.size else part
+    if isinstance(drawn, Artist) and drawn.figure:
+        figure: Any = drawn.figure.figure  # that of axes may be a subfigure
+        return [Plot("plot", caption, lambda: figure)]
+    if caption:
+        raise OptionError("Only a table, a frame or a plot takes a caption. Give text as a part.")
+    if isinstance(part, str):
+        return list(_text(part))
+    if isinstance(part, Printable):
+        printed = part._typeset(latex=True)
+        notes = " ".join(map(for_a_reader, printed.all_notes))
+        return [Display(printed), *[Paragraph(notes)] * bool(notes)]
+    raise OptionError(
+        f"A report cannot hold a {type(part).__name__}. Its parts are text, fits, equations, "
+        "tables, DataFrames and plots, each given as its own argument."
+    )
+
+
+def _text(text: str) -> Iterator[Part]:
+    """Read headings, bullets and paragraphs. Nothing within a line is markup."""
+    first, _, rest = text.partition("\n")
+    lines = [first.strip(), *textwrap.dedent(rest).splitlines(), ""]
+    run: list[str] = []
+    for line in lines:
+        heading, listed = _HEADING.fullmatch(line), bool(run) and run[0].startswith("- ")
+        if run and (heading or not line.strip() or (line.startswith("- ") and not listed)):
+            items = re.split("^- ", "\n".join(run), flags=re.M)[1:]
+            yield Bullets(tuple(map(_joined, items))) if listed else Paragraph(_joined(" ".join(run)))
+            run = []
+        if heading:
+            yield Heading(heading[2].strip(), len(heading[1]))
+        elif line.strip():
+            run.append(line)
+
+
+def _joined(text: str) -> str:
+    return " ".join(text.split())

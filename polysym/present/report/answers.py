@@ -1,0 +1,237 @@
+"""What a fit shows, in sentences: each variable's shape and effect, and how well the model fits."""
+
+import math
+from contextlib import suppress
+
+import numpy as np
+
+from polysym.algebra.expression import variables
+from polysym.analysis.curve import linear
+from polysym.analysis.curve.family import cut
+from polysym.analysis.curve.points import is_flat, turning_points
+from polysym.analysis.curve.roots import jumps
+from polysym.analysis.curve.section import Section
+from polysym.analysis.curve.shape import shape
+from polysym.analysis.curve.tables import band
+from polysym.analysis.holding import group_values, held_values
+from polysym.analysis.level_effects import level_effects
+from polysym.analysis.prediction import estimate_columns
+from polysym.errors import PolysymError
+from polysym.formula.spec import Input, Spec
+from polysym.inference.statistics import statistics
+from polysym.present.levels import MOST_LEVELS
+from polysym.present.names import in_words
+from polysym.present.report.wording import Wording, figures, record
+
+_MOST_ANSWERS = 6
+_MOST_GROUPS = 3  # that each get a sentence for a curve that differs among them
+_MOST_COMPARED = 5  # levels, past which only the highest and lowest are named
+_MOST_TURNS = 3
+_MOST_HELD = 3
+
+Effect = tuple[float, float, float]  # an estimate and its limits
+
+
+def answers(say: Wording) -> list[str]:
+    """Describe the curves, those that bend first, and then the categories."""
+    spec, said, untold = say.spec, list[str](), 0
+
+    def rank(column: Input) -> tuple[int, int]:
+        terms = sum(column.name in names for names in _columns_read(spec))
+        return (count, 0) if (count := len(_levels(say, column))) else (0, -terms)
+
+    for column in sorted(spec.predictors, key=rank):
+        found: list[str] = []
+        with suppress(PolysymError):  # such as a curve that is undefined where the rest are held
+            describe = _groups if _levels(say, column) else _curves
+            found = describe(say, column) if len(said) < _MOST_ANSWERS else []
+        said += found
+        untold += not found
+    if not spec.predictors:
+        mean = say.fitted.coefficients(say.alpha) if say.tested else {}
+        limits = [mean[key].iloc[0] for key in ("lower", "upper") if key in mean]
+        said.append(f"The fitted level of {say.response} is {say.height(*say.fitted.estimates, *limits)}.")
+    if untold and said:
+        said.append(f"The model has {untold:,} other variable{'s' * (untold > 1)}: see the tables.")
+    return said
+
+
+def quality(say: Wording) -> str:
+    found, name = statistics(say.solution), say.name(say.spec.response_label)
+    count = f"{say.solution.survey.nobs:,} observations"
+    said = f"The model was fitted to {count}."
+    if 0 <= (share := found.get("rsquared", math.nan)) < 1 - 1e-12 and say.spec.predictors:
+        decimals = max(1, math.ceil(-math.log10(100 * (1 - share))) + 1)
+        about = "" if say.solution.has_constant else " about zero"
+        said = (
+            f"The model accounts for {100 * share:.{decimals}f}% of the "
+            f"{'weighted ' * bool(say.spec.weights_label)}variation in {name}{about} among {count}."
+        )
+    if say.tested and not say.spec.weights_label and (sigma := found.get("sigma")):
+        unit = "" if say.in_percent else say.response_unit
+        said += f" The residual standard deviation is {figures([sigma], sigma / 10)[0]}{unit}."
+    return said
+
+
+def _levels(say: Wording, column: Input) -> dict[object, float]:
+    """Return a category's levels, or those of a variable that is only ever 0 or 1."""
+    return group_values(say.solution, column) or {}
+
+
+def _columns_read(spec: Spec) -> list[set[str]]:
+    """Return the variables of each column of the design."""
+    found = []
+    for column in spec.columns:
+        read = [spec.atoms[atom] for monomial, _ in column.polynomial for atom, _ in monomial]
+        read += [spec.factors[contrast.factor].expression for contrast in column.contrasts]
+        found.append({name for expression in read for name in variables(expression)})
+    return found
+
+
+def _partners(spec: Spec, name: str) -> list[Input]:
+    """Return the variables on which this one's effect depends."""
+    shared = set().union(*(names for names in _columns_read(spec) if name in names)) - {name}
+    return [column for column in spec.predictors if column.name in shared]
+
+
+def _scope(say: Wording, held: dict[str, float], partners: list[Input]) -> str:
+    """Start a sentence with the held values that matter to it."""
+    own = {column.name: held[column.name] for column in partners if column.name in held}
+    if len(own) > _MOST_HELD:
+        return "With the other variables at their means or reference levels: "
+    return f"With {say.settings(own)}: " if own else ""
+
+
+def _curves(say: Wording, column: Input) -> list[str]:
+    partners = _partners(say.spec, column.name)
+    few = (c for c in partners if 1 < len(_levels(say, c)) <= _MOST_GROUPS)
+    by = {group.name: list(_levels(say, group)) for group in few}
+    family = cut(say.fitted.support, column.name, None, dict(list(by.items())[:1]) or None)
+    said = []
+    for section in family.sections.values():
+        rest = "With the other components making up the rest: " if section.following else ""
+        said.append((rest or _scope(say, section.held, partners)) + _curve(say, section))
+    return said
+
+
+def _curve(say: Wording, section: Section) -> str:
+    column, (low, high) = section.column, section.shown or section.ends
+    x, y, span = say.name(column.name), say.response, say.span(column, low, high)
+    if is_flat(section) or not low < high:
+        return f"The fitted {y} does not change with {x}."
+    whole = _difference(say, section, low, high)
+    overall = f"As {x} goes {span}, {y} {_moves(say, whole)}"
+    if section.degree == 1:
+        return f"{overall}, along a straight line{_slope(say, section, low, high)}."
+    steps = [(a, b) for a, b in zip(*jumps(section), strict=True) if low < b and a < high]
+    if steps:
+        told = [
+            f"at {say.place(column, b)}, {y} {_moves(say, _difference(say, section, a, b))}"
+            for a, b in steps[:_MOST_TURNS]
+        ]
+        return f"The curve of {y} against {x} jumps: {'; '.join(told)}. {overall}."
+    name = "untested"
+    with suppress(PolysymError):
+        name = shape(section, low, high, say.alpha).name if say.tested else name
+    points = turning_points(section, say.alpha)
+    inside = (low < points["estimate"]) & (points["estimate"] < high)
+    turns = np.flatnonzero(inside & np.isin(points["kind"], ("maximum", "minimum")))
+    if not len(turns):
+        return f"{overall}{_bend(section, low, high)}."
+    told = [
+        f"a {points['kind'][i]} where {x} is {say.place(column, *record(points, i))}"
+        for i in turns[:_MOST_TURNS]
+    ]
+    if name == "inconclusive" or len(turns) > 1:
+        more = [f"{len(turns) - _MOST_TURNS} more turns"] * (len(turns) > _MOST_TURNS)
+        needed = {"U-shaped": 1, "inverted-U": 1, "wavy": 2, "untested": len(turns)}.get(name, 0)
+        doubt = "it turns" if len(turns) == 1 else "every turn is real" if needed else "it turns"
+        doubt = f", but the data do not establish that {doubt}" * (needed < len(turns))
+        return f"{overall}. The fitted curve has {in_words(told + more)}{doubt}."
+    turn = float(points["estimate"][turns[0]])
+    peak = points["kind"][turns[0]] == "maximum"
+    first, last = (say.place(column, end) for end in (low, high))
+    height = ""
+    if len(say.spec.predictors) == 1:
+        there = band(section, np.array([turn]), 0, say.alpha, simultaneous=False)
+        height = f" Its fitted value there is {say.height(*record(there))}."
+    return (
+        f"The {'' if say.tested else 'fitted '}curve of {y} against {x} is "
+        f"{'an inverted U' if peak else 'U-shaped'}, with {told[0]}.{height} From {first} to that "
+        f"point, {y} {_moves(say, _difference(say, section, low, turn))}; from there to {last}, it "
+        f"{_moves(say, _difference(say, section, turn, high))}."
+    )
+
+
+def _difference(say: Wording, section: Section, a: float, b: float) -> Effect:
+    found = linear.difference(section, np.array([a]), np.array([b]), 0)
+    return record(estimate_columns(say.solution, found.values, found.std_errors, say.alpha, False))
+
+
+def _is_unclear(say: Wording, effect: Effect) -> bool:
+    return say.tested and effect[1] <= 0 <= effect[2]
+
+
+def _moves(say: Wording, effect: Effect) -> str:
+    if _is_unclear(say, effect):
+        return f"shows no clear change, with an estimate of {say.change(*effect, signed=True)}"
+    return f"{'rises' if effect[0] > 0 else 'falls'} by {say.change(*effect)}"
+
+
+def _slope(say: Wording, section: Section, low: float, high: float) -> str:
+    """Give the change over one unit of x, or over a power of ten that suits its range."""
+    column, length = section.column, high - low
+    step = 1.0 if 1 <= length < 1000 else 10.0 ** (math.floor(math.log10(length)) - (length > 1))
+    effect = _difference(say, section, low, low + step)
+    if _is_unclear(say, effect):
+        return ""
+    unit = f" {column.clock.unit}" if column.clock else say.unit(column) or " units"
+    plain = column.clock or unit == " units"
+    each = unit.removesuffix("s") if step == 1 and plain else f" {_round(step)}{unit}"
+    scale = " on the log scale" * say.in_percent
+    return f"{scale}: {say.change(*effect)} for each{each}"
+
+
+def _round(step: float) -> str:
+    return figures([step], 10 * step)[0]
+
+
+def _bend(section: Section, low: float, high: float) -> str:
+    """Say how the steepness of a curve that does not turn changes, if it changes one way."""
+    with np.errstate(all="ignore"):
+        slopes = np.abs(section.values(np.linspace(low, high, 34)[1:-1], 1))
+    if (np.diff(slopes) < 0).all():
+        return ", along a fitted curve that " + ("flattens" if slopes[-1] < 0.8 * slopes[0] else "flattens slightly")
+    if (np.diff(slopes) > 0).all():
+        return ", along a fitted curve that " + ("steepens" if slopes[0] < 0.8 * slopes[-1] else "steepens slightly")
+    return ", and the fitted curve does not turn"
+
+
+def _groups(say: Wording, column: Input) -> list[str]:
+    levels, name, y = _levels(say, column), say.name(column.name), say.response
+    if len(levels) > MOST_LEVELS:
+        return [f"The model allows for differences among the {len(levels):,} levels of {name}."]
+    codes, labels = np.array(list(levels.values())), list(map(str, levels))
+    held = held_values(say.solution, [], None)
+    base = int(np.argmax(codes == held[column.name]))
+    found = level_effects(say.solution, column.name, codes, base, held, say.alpha)
+    others = [i for i in np.flatnonzero(np.isfinite(found["estimate"])) if i != base]
+    if not others or not np.isfinite(found["estimate"][base]):
+        return []
+    scope = _scope(say, held, _partners(say.spec, column.name))
+    if len(levels) > _MOST_COMPARED:
+        least, most = np.nanargmin(found["estimate"]), np.nanargmax(found["estimate"])
+        gap = say.change(found["estimate"][most] - found["estimate"][least], math.nan, math.nan)
+        return [
+            f"{scope}Among the {len(levels)} levels of {name}, the fitted {y} is lowest for "
+            f"{labels[least]} and highest for {labels[most]}, where it is {gap} higher."
+        ]
+    told = []
+    for i in others:
+        effect = record(found, i)
+        told.append(
+            f"not clearly different for {labels[i]}, at {say.change(*effect, signed=True)}"
+            if _is_unclear(say, effect)
+            else f"{'higher' if effect[0] > 0 else 'lower'} for {labels[i]} by {say.change(*effect)}"
+        )
+    return [f"{scope}By {name}, compared with {labels[base]}, {y} is {'; '.join(told)}."]

@@ -1,0 +1,94 @@
+"""A curve read backwards, where a reading of the response pins down its one predictor."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from matplotlib.ticker import LogLocator, MaxNLocator
+
+from polysym.analysis.curve import readings
+from polysym.analysis.curve.bands import no_scatter
+from polysym.analysis.curve.family import cut
+from polysym.analysis.curve.points import inverse
+from polysym.analysis.curve.shape import shape
+from polysym.analysis.planned import is_time
+from polysym.errors import OptionError, PolysymError
+from polysym.present.numbers import format_number
+from polysym.present.report.wording import Wording, figures, numeral
+from polysym.present.tables.grid import Grid, words
+
+_WIDEST = 0.15  # of the predictor's range: the margin past which a reading says little of it
+
+
+@dataclass(frozen=True)
+class Calibration:
+    sentence: str
+    table: Grid
+
+
+def calibration(say: Wording) -> Calibration | None:
+    if len(say.spec.predictors) != 1 or not (say.tested and say.solution.is_least_squares):
+        return None
+    try:
+        return _calibration(say)
+    except PolysymError:  # a category, or a curve with a jump or a plateau
+        return None
+
+
+def _calibration(say: Wording) -> Calibration | None:
+    section = cut(say.fitted.support, None, None, None).first
+    column, ends = section.column, np.array(section.ends)
+    if column.clock or is_time(column, ends) or not say.solution.cov.independent:
+        return None
+    if shape(section, *ends, say.alpha).name not in ("increasing", "decreasing"):
+        return None
+    low, high = np.sort(say.heights(section.values(ends)))
+    read = readings.read(say.solution, _round_values(low, high, say.in_percent), say.in_percent)
+    try:
+        scatter, single = readings.scatter(section, read, 1, None), not say.solution.cov.robust
+    except OptionError:  # the weight of a new reading is unknown
+        scatter, single = no_scatter, False
+    which, found = inverse(section, read.levels, say.alpha, scatter if single else no_scatter, True)
+    margins = (found["upper"] - found["lower"]) / 2
+    share = say.solution.squares and say.solution.squares.ssr / say.solution.squares.tss
+    if not len(margins) or not np.median(margins) < _WIDEST * np.ptp(ends) or (share or 0) > 0.05:
+        return None
+
+    x, y, unit = say.name(column.name), say.response, say.unit(column)
+    first, last = figures([low, high], min(high - low, abs(low) if say.in_percent else np.inf) / 10)
+    said = (
+        f"Read backwards as a calibration, the curve covers {x} {say.span(column, *ends)}, for "
+        f"readings of {y} from {first} to {last}{say.response_unit}."
+    )
+    if single and np.isfinite(margins).all():
+        least, most = (figures([m], m)[0] for m in (margins.min(), margins.max()))
+        within = f"±{least}" if least == most else f"between ±{least} and ±{most}"
+        said += f" One reading gives {x} to within {within}{unit} ({say.level} limits)."
+    rows = []
+    for i, reading in enumerate(read.given[which]):
+        values = [found[key][i] for key in ("estimate", "lower", "upper")]
+        step = margins[i] if margins.max() > 10 * margins.min() else margins.min()
+        shown = format_number(reading, 10, "unicode") if say.in_percent else None
+        shown = shown or figures([reading], 10 * _spacing(read.given))[0]
+        rows.append(tuple(map(numeral, [shown, *say.places(column, values, step)])))
+    titles = [f"Reading of {y}", f"Estimated {x}", f"Lower {say.level}", f"Upper {say.level}"]
+    for place, suffix in enumerate([say.response_unit, unit]):
+        titles[place] += f" ({suffix.strip()})" * bool(suffix)
+    note = (
+        "The limits allow for the uncertainty of the curve and the scatter of one new reading."
+        if single
+        else "The limits allow for the uncertainty of the curve alone, and take a reading as exact."
+    )
+    grid = Grid(tuple(map(words, titles)), tuple(rows), stubs=0, notes=(note,), caption=f"From a reading to {x}.")
+    return Calibration(said, grid)
+
+
+def _round_values(low: float, high: float, geometric: bool) -> np.ndarray:
+    locator = MaxNLocator(8, steps=[1, 2, 5, 10])
+    if geometric and high > 20 * low:
+        locator = LogLocator(subs=(1, 3) if high < 1e4 * low else (1,), numticks=12)  # type: ignore[assignment]
+    values = np.asarray(locator.tick_values(low, high))
+    return values[(low <= values) & (values <= high)]
+
+
+def _spacing(values: np.ndarray) -> float:
+    return 1.001 * float(np.diff(values).min()) if len(values) > 1 else np.nan

@@ -1,0 +1,234 @@
+"""A fit's names, numbers and advice, for a reader who has never seen Python."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from polysym.algebra.expression import Call, Expression
+from polysym.analysis.fitted import Fitted
+from polysym.analysis.holding import Held, shown_values
+from polysym.analysis.response_scale import log_rate
+from polysym.design.replay import from_numbers
+from polysym.errors import Hint, reworded
+from polysym.formula.spec import Input
+from polysym.present import remarks
+from polysym.present.equation.expression import as_written
+from polysym.present.equation.notation import Names
+from polysym.present.equation.printers import printer
+from polysym.present.names import in_words
+from polysym.present.numbers import format_number
+from polysym.present.tables.grid import Cell, words
+from polysym.present.units import unit
+
+_METHODS = {
+    "hac": "Newey–West standard errors",
+    "cluster": "clustered standard errors",
+    "missing": "that code marked as missing",
+    "degree": "cross-validation",
+}
+_MOST_NAMED = 5
+
+
+class Wording:
+    """Effects on a logarithm, such as log(y), are told as percentages of y."""
+
+    def __init__(self, fitted: Fitted, names: Names | None, alpha: float) -> None:
+        self.fitted, self.names, self.alpha = fitted, names, alpha
+        self.solution, self.spec = fitted.solution, fitted.solution.spec
+        self.tested, self.level = remarks.is_testable(self.solution), remarks.level(alpha)
+        self.writer = printer(self.spec, "unicode", names)
+
+    @cached_property
+    def _logged(self) -> Expression | None:
+        """What the response is the logarithm of, unless a shift would make a percentage untrue."""
+        match self.spec.response:
+            case Call("log1p") | Call(_, (Call("add" | "subtract"),)):
+                return None
+            case Call(_, (inner,)) if self.spec.response_label not in (self.names or {}):
+                return inner if log_rate(self.spec) else None
+        return None
+
+    @property
+    def in_percent(self) -> bool:
+        return self._logged is not None
+
+    @property
+    def response(self) -> str:
+        return self.writer.write(as_written(self._logged)) if self._logged else self.writer.response()
+
+    @property
+    def response_unit(self) -> str:
+        name = getattr(self._logged or self.spec.response, "name", self.spec.response_label)
+        return _spaced(unit(self.spec, name, self.names))
+
+    def name(self, column: str) -> str:
+        if column == self.spec.response_label:
+            return self.writer.response()
+        return self.writer.shown(column)
+
+    def unit(self, column: Input) -> str:
+        """Return what follows a value of the column, with its space."""
+        if column.clock:
+            return _spaced(column.clock.unit if column.clock.kind == "duration" else None)
+        return _spaced(unit(self.spec, column.name, self.names))
+
+    def heights(self, values: Any) -> np.ndarray:
+        """Put fitted values on the scale of `response`."""
+        with np.errstate(over="ignore"):
+            rate = log_rate(self.spec) or 1.0
+            return np.exp(rate * np.asarray(values)) if self.in_percent else np.asarray(values)
+
+    def height(self, estimate: float, lower: float = math.nan, upper: float = math.nan) -> str:
+        return self.estimate(*self.heights([estimate, lower, upper]), self.response_unit)
+
+    def change(self, estimate: float, lower: float, upper: float, signed: bool = False) -> str:
+        """Write the size of a change in the response, whose direction words give unless `signed`."""
+        values, suffix = np.array([estimate, lower, upper]), self.response_unit
+        if self.in_percent:
+            values, suffix = 100 * (self.heights(values) - 1), "%"
+        if estimate < 0 and not signed:
+            values = -values[[0, 2, 1]]
+        return self.estimate(*values, suffix)
+
+    def estimate(self, estimate: float, lower: float, upper: float, suffix: str = "") -> str:
+        if not self.tested:
+            lower = upper = math.nan
+        texts = figures([estimate, lower, upper], margin(estimate, lower, upper))
+        if suffix == "%":
+            texts, suffix = [text + suffix for text in texts], ""
+        return texts[0] + suffix + self._interval(lower, upper, *texts[1:])
+
+    def place(self, column: Input, x: float, lower: float = math.nan, upper: float = math.nan) -> str:
+        """Write a value of a predictor, and any limits of it."""
+        if not self.tested:
+            lower = upper = math.nan
+        texts = self.places(column, [x, lower, upper], margin(x, lower, upper))
+        return texts[0] + self.unit(column) + self._interval(lower, upper, *texts[1:])
+
+    def places(self, column: Input, xs: Sequence[float], step: float = math.nan) -> list[str]:
+        """Write values of a predictor to resolve `step`, or else to place them among the data."""
+        low, high = self.solution.survey.ranges[column.name]
+        if column.clock and column.clock.kind != "duration":
+            daily = column.clock.unit == "days" and high - low >= 30
+            return [_moment(column, x, daily) for x in xs]
+        if step > 0:
+            return figures(xs, min(step, high - low))
+        return [_trimmed(text) for text in figures(xs, (high - low) / 50)]
+
+    def span(self, column: Input, low: float, high: float) -> str:
+        digits = 4 + int(math.log10(max(abs(high) / ((high - low) or 1), 1)))
+        ends = [format_number(end, min(digits, 15), "unicode") for end in (low, high)]
+        if (column.clock and column.clock.kind != "duration") or 1e4 <= abs(high) < 1e9:
+            ends = self.places(column, [low, high])
+        return f"from {ends[0]} to {ends[1]}{self.unit(column)}"
+
+    def settings(self, held: Held) -> str:
+        """Write held values, as in "dose at 5 mg and sex at F"."""
+        shown, columns = shown_values(self.solution, held), {c.name: c for c in self.spec.inputs}
+        return in_words(
+            [
+                f"{self.name(name)} at "
+                + str(shown[name] if columns[name].levels else self.place(columns[name], value))
+                for name, value in held.items()
+            ]
+        )
+
+    def plain(self, message: object) -> str:
+        return for_a_reader(message, self.name)
+
+    def _interval(self, lower: float, upper: float, first: str, last: str) -> str:
+        if math.isnan(lower) or math.isnan(upper):
+            return ""
+        limits = {
+            (True, True): f"{first} to {last}",
+            (True, False): f"from {first}, with no upper limit",
+            (False, True): f"up to {last}, with no lower limit",
+            (False, False): "unbounded",
+        }
+        return f" ({self.level} interval {limits[math.isfinite(lower), math.isfinite(upper)]})"
+
+
+def for_a_reader(message: object, name: Callable[[str], str] = str) -> str:
+    """Put the names of methods in place of Python's keywords. `name` writes a column's."""
+
+    def word(hint: Hint) -> str:
+        match hint.option, hint.value:
+            case "python", plain:
+                return str(plain)
+            case "columns", columns:
+                more = [f"{len(columns) - _MOST_NAMED:,} more"] * (len(columns) > _MOST_NAMED)
+                return in_words([*map(name, columns[:_MOST_NAMED]), *more])
+            case "cov", kind:
+                return f"robust {f'({kind}) ' if kind else ''}standard errors"
+            case "method", kind:
+                return f"{kind} regression" if kind else "another method"
+        return _METHODS.get(hint.option, hint.option.replace("_", " "))
+
+    return reworded(message, word)
+
+
+def margin(estimate: float, lower: float, upper: float) -> float:
+    """Return the distance to the nearer limit; NaN if neither is finite."""
+    return min((d for d in (estimate - lower, upper - estimate) if 0 < d < math.inf), default=math.nan)
+
+
+def figures(values: Sequence[float], step: float) -> list[str]:
+    """Write numbers to the second digit of `step`; with none, to the fourth of the first number.
+
+    >>> figures([33.2149, 29.87, 38.04], 3.3), figures([-12345.6, 2.5e-9], 250)
+    (['33.2', '29.9', '38.0'], ['−12,346', '0'])
+    """
+    if not step > 0:
+        step = abs(values[0]) / 100 if 0 < abs(values[0]) < math.inf else 1.0
+    last = math.floor(math.log10(step)) - 1
+
+    def written(value: float) -> str:
+        if not math.isfinite(value):
+            return format_number(value, style="unicode")
+        if (last < -7 and abs(value) < 1e-4) or (last > 5 and abs(value) >= 1e9):
+            digits = math.floor(math.log10(abs(value) or step)) - last + 1
+            return format_number(value, min(max(digits, 1), 15), "unicode", keep_zeros=True)
+        return f"{value:z{',' * (abs(value) >= 9999.5)}.{max(-last, 0)}f}".replace("-", "−")
+
+    return [written(float(value)) for value in values]
+
+
+def p_phrase(p: float) -> str:
+    return "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
+
+
+def record(table: Mapping[str, np.ndarray], row: int = 0) -> tuple[float, float, float]:
+    """Return one row's estimate and limits."""
+    return float(table["estimate"][row]), float(table["lower"][row]), float(table["upper"][row])
+
+
+def _spaced(text: str | None) -> str:
+    return "" if not text else text if text in ("%", "°") else f" {text}"
+
+
+def _trimmed(text: str) -> str:
+    return text.rstrip("0").rstrip(".") if "." in text and "×" not in text else text
+
+
+def _moment(column: Input, x: float, daily: bool) -> str:
+    moment = from_numbers(column, x) if math.isfinite(x) else pd.NaT
+    if pd.isna(moment):
+        return "beyond the calendar"
+    if isinstance(moment, pd.Timedelta):
+        return str(moment.round("s")).removeprefix("0 days ")
+    return f"{moment.day} {moment.month_name()} {moment.year}" + f", {moment:%H:%M:%S}" * (not daily)
+
+
+def numeral(text: str) -> Cell:
+    """Make a table's cell of a number that `figures` wrote, or of a date."""
+    if not (found := re.fullmatch(r"(−?[\d,.]+)(?:×10(.+))?", text)):
+        return words(text)
+    power = found[2] and rf" \times 10^{{{unicodedata.normalize('NFKC', found[2])}}}"
+    latex = (found[1].replace(",", "{,}") + (power or "")).replace("−", "-")
+    return Cell(text, text, latex, is_number=True)
