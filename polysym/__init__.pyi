@@ -29,6 +29,7 @@ from .io.files import scan as scan
 from .model.conditioning import Conditioning as Conditioning
 from .model.curve import Curve as Curve
 from .model.diagnostics import Diagnostics as Diagnostics
+from .model.document import report as report
 from .model.equation import Equation as Equation
 from .model.fit import Fit as Fit
 from .model.overlay import plot as plot

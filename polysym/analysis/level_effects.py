@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from polysym.analysis.holding import Held, grid_block, where_known
 from polysym.analysis.prediction import estimate_columns
+from polysym.analysis.reference_grid import Held, grid_block, where_known
 from polysym.inference.solution import Solution
 
 

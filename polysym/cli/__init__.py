@@ -169,7 +169,7 @@ def main() -> None:
     help="Of what is printed.  [default: text]",
 )
 @click.option("--plot", metavar="OUT", help="Draw the fit: .png, .pdf, .svg or .jpg.")
-@click.option("--report", metavar="OUT", help="Write a report: .html, .tex, .md or .docx.")
+@click.option("--report", metavar="OUT", help="Write a report: .pdf, .html, .docx, .tex or .md.")
 @click.option("--save", metavar="OUT", help="Save the model as JSON.")
 @_reads_a_table
 def fit(table: Any, **options: Any) -> None:

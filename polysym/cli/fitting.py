@@ -45,9 +45,10 @@ def run(
     if plot:
         _check_suffix("--plot", plot, (".png", ".pdf", ".svg", ".jpg"))
     if report:
-        from polysym.present.report import SUFFIXES
+        from polysym.present.report import SUFFIXES, program_for
 
         _check_suffix("--report", report, SUFFIXES)
+        program_for(report)  # before a long fit
     if degree == "auto":
         fit = ps.select_degree(formula, table, **options).fit
     else:

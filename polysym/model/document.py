@@ -15,9 +15,9 @@ from polysym.errors import OptionError, check_alpha
 from polysym.formula.spec import Spec
 from polysym.model.equation import Printable
 from polysym.model.results import Results
-from polysym.model.table import Table, check_shared_names, table
+from polysym.model.table import Table, table
 from polysym.present.document.elements import Bullets, Display, Heading, Paragraph
-from polysym.present.equation.notation import Names, given_units, with_units
+from polysym.present.equation.notation import Names, check_names, given_units, with_units
 from polysym.present.report import program_for, write_report
 from polysym.present.report.content import Part, content_of, default_title
 from polysym.present.report.figures import Plot
@@ -34,6 +34,7 @@ def report(
     units: Mapping[str, str] | None = None,
     alpha: float = 0.05,
     row_labels: bool = False,
+    whole_equation: bool = False,
 ) -> None:
     """Write a document: `.pdf`, `.html`, `.docx`, `.tex` or `.md`.
 
@@ -45,7 +46,7 @@ def report(
         ends a paragraph, and lines that start with `# `, `## ` or `- ` are headings and bullets.
     title
         Plain text. By default, a document of one fit alone names its variables.
-    names, units, alpha, row_labels
+    names, units, alpha, row_labels, whole_equation
         As in `Fit.report`, for the fits among the parts.
     """
     program_for(path)
@@ -54,9 +55,7 @@ def report(
         raise OptionError(f"title={title!r} must be text.")
     fits = [part._fitted for part in parts if isinstance(part, Results)]
     shown = with_units(names, units)
-    if fits:
-        check_shared_names(fits, shown)
-    elif names or units:
+    if not fits and (names or units):
         raise OptionError("names= and units= apply to fits, and no part is one. Leave them out.")
     content: list[Part] = []
     for part in parts:
@@ -64,8 +63,8 @@ def report(
             content += _converted(part)
             continue
         spec = part._fitted.solution.spec
-        own = _own_names(spec, shown)
-        sections = content_of(part._fitted, own, alpha, row_labels)
+        own = _own_names(spec, [fitted.solution.spec for fitted in fits], shown)
+        sections = content_of(part._fitted, own, alpha, row_labels, whole_equation)
         if len(parts) == 1:
             title = title or default_title(spec, own)
         elif len(fits) > 1:  # each goes under a heading: the user's, or else its own
@@ -78,10 +77,18 @@ def report(
     write_report(path, title or "", content)
 
 
-def _own_names(spec: Spec, names: Names | None) -> Names | None:
-    known = {spec.response_label, *(column.name for column in spec.inputs)}
-    own, units = ({k: v for k, v in m.items() if k in known} for m in (names or {}, given_units(names)))
-    return with_units(own, units)
+def _own_names(spec: Spec, specs: Sequence[Spec], names: Names | None) -> Names | None:
+    """Leave out the names and units of columns that only other fits have, and check the rest."""
+
+    def columns(of: Spec) -> set[str]:
+        return {of.response_label, *(column.name for column in of.inputs)}
+
+    if isinstance(names, Mapping):
+        others = set().union(*map(columns, specs)) - columns(spec)
+        own = ({k: v for k, v in m.items() if k not in others} for m in (names, given_units(names)))
+        names = with_units(*own)
+    check_names(spec, names)
+    return names
 
 
 def _converted(part: Any) -> Sequence[Part]:
@@ -101,8 +108,8 @@ def _converted(part: Any) -> Sequence[Part]:
     if isinstance(part, str):
         return list(_text(part))
     if isinstance(part, Printable):
-        printed = part._typeset(latex=True)
-        notes = " ".join(map(for_a_reader, printed.all_notes))
+        printed = part._typeset(latex=True).units_as_note()
+        notes = " ".join(map(for_a_reader, printed.notes))
         return [Display(printed), *[Paragraph(notes)] * bool(notes)]
     raise OptionError(
         f"A report cannot hold a {type(part).__name__}. Its parts are text, fits, equations, "
@@ -119,7 +126,9 @@ def _text(text: str) -> Iterator[Part]:
         heading, listed = _HEADING.fullmatch(line), bool(run) and run[0].startswith("- ")
         if run and (heading or not line.strip() or (line.startswith("- ") and not listed)):
             items = re.split("^- ", "\n".join(run), flags=re.M)[1:]
-            yield Bullets(tuple(map(_joined, items))) if listed else Paragraph(_joined(" ".join(run)))
+            yield (
+                Bullets(tuple(map(_joined, items))) if listed else Paragraph(_joined(" ".join(run)))
+            )
             run = []
         if heading:
             yield Heading(heading[2].strip(), len(heading[1]))

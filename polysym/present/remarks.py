@@ -4,6 +4,7 @@ from polysym.analysis.findings import no_scatter
 from polysym.analysis.response_scale import log_rate
 from polysym.formula.spec import Spec
 from polysym.inference.solution import Solution
+from polysym.present.equation.expression import as_written
 from polysym.present.equation.notation import Names
 from polysym.present.equation.printers import printer
 
@@ -39,11 +40,12 @@ def _rows(count: int) -> str:
     return f"{count:,} {'row' if count == 1 else 'rows'}"
 
 
-def weights(solution: Solution) -> list[str]:
-    label = solution.spec.weights_label
-    if label is None:
+def weights(solution: Solution, names: Names | None = None) -> list[str]:
+    spec, label = solution.spec, "the given weights"
+    if spec.weights_label is None:
         return []
-    label = label if solution.spec.weights else "the given weights"
+    if spec.weights:
+        label = printer(spec, "unicode", names).write(as_written(spec.weights))
     return [f"Weighted by {label}, as inverse variances; the residual SD is that at weight 1."]
 
 
@@ -80,7 +82,7 @@ def table_notes(solution: Solution, names: Names | None = None, with_df: bool = 
     """Return all that a table needs to stand alone."""
     return [
         *method(solution),
-        *weights(solution),
+        *weights(solution, names),
         *covariance(solution, with_df),
         *([rows(solution)] if dropped(solution) else []),
         *response(solution.spec, names),

@@ -77,7 +77,7 @@ def test_advice_to_use_cov_says_that_it_needs_least_squares():
         summary = ps.fit("volume ~ year", table("nile"), degree=2, method=method).summary()
         words = " ".join(str(summary).split())
         assert "ps.HAC" in words
-        assert ("leave out method=" in words) == bool(method)
+        assert ("Compare least squares with" in words) == bool(method)
 
 
 def test_degrees_with_too_few_rows_are_skipped():

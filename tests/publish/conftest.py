@@ -64,7 +64,10 @@ def sized():
 @pytest.fixture
 def without_figures(monkeypatch):
     """Drawing takes most of a report's time."""
-    monkeypatch.setattr("polysym.present.report.figures_of", lambda *_: [])
+    monkeypatch.setattr(
+        "polysym.present.report.with_pictures",
+        lambda parts, *_: [part for part in parts if not hasattr(part, "make")],
+    )
 
 
 @pytest.fixture

@@ -13,8 +13,7 @@ import polysym as ps
 pytestmark = pytest.mark.filterwarnings("ignore:No installed font", "ignore:Glyph")
 
 SECTIONS = [
-    *("Model", "Methods", "Estimates", "Analysis of variance"),
-    *("Conditioning", "Diagnostics", "Findings"),
+    *("Summary", "Model", "Analysis of variance", "Diagnostics", "Conditioning", "Methods"),
 ]
 
 
@@ -66,7 +65,7 @@ def test_word_report_has_native_equations(nile, tmp_path, pandoc):
     assert "tblBorders" in styles
     assert re.search("<m:oMath>.*<m:sSup>.*</m:oMath>", word_document(tmp_path / "nile.docx"), re.S)
     text = pandoc("", tmp_path / "nile.docx", "--to=markdown")
-    assert re.findall("^# (.*)", text, re.M) == SECTIONS
+    assert re.findall("^# (.*)", text, re.M) == [SECTIONS[0], "Cautions", *SECTIONS[1:]]
     assert re.search(r"\$\$.*0\.07464.*\$\$", text, re.S)
 
 
@@ -93,7 +92,7 @@ def test_hostile_text_in_word_and_markdown(hostile, hostile_texts, sized, tmp_pa
 @pytest.mark.parametrize(
     ("options", "rows", "phrase"),
     [
-        ({"method": ps.Ridge(1.0)}, 32, "F-tests do not apply"),
+        ({"method": ps.Ridge(1.0)}, 32, "p-values and intervals do not apply"),
         ({"weights": "1/hp", "cov": "HC3"}, 32, "F is a Wald statistic"),
         ({}, 3, "saturated"),
     ],
@@ -114,7 +113,7 @@ def test_report_of_a_loaded_fit(mtcars, tmp_path):
 def test_failure_leaves_the_old_report(small, tmp_path, monkeypatch):
     path = tmp_path / "r.md"
     path.write_text("old")
-    monkeypatch.setattr("polysym.present.report.content_of", lambda *_: 1 / 0)
+    monkeypatch.setattr("polysym.present.report._page", lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         ps.fit("y ~ x", small).report(path)
     assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("r.md", "old")]
@@ -122,8 +121,8 @@ def test_failure_leaves_the_old_report(small, tmp_path, monkeypatch):
 
 def test_refusals(small, tmp_path, monkeypatch):
     fit = ps.fit("y ~ x", small)
-    with pytest.raises(ps.OptionError, match=r"'\.html', '\.tex', '\.md' or '\.docx'"):
-        fit.report(tmp_path / "r.pdf")
+    with pytest.raises(ps.OptionError, match=r"'\.pdf', '\.html', '\.docx', '\.tex' or '\.md'"):
+        fit.report(tmp_path / "r.rtf")
     with pytest.raises(ps.OptionError, match="folder"):
         fit.report(tmp_path / "absent" / "r.html")
     with pytest.raises(ps.OptionError, match="does not use"):
@@ -131,6 +130,8 @@ def test_refusals(small, tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(ps.MissingExtraError, match="pandoc"):
         fit.report(tmp_path / "r.docx")
+    with pytest.raises(ps.MissingExtraError, match="pdflatex on the PATH"):
+        fit.report(tmp_path / "r.pdf")
     assert not list(tmp_path.iterdir())
 
 

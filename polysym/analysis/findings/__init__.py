@@ -5,7 +5,6 @@ data raise false alarms. One fault should give one finding: outliers are set asi
 are sought, and a missed curve is taken out before the scatter is judged.
 """
 
-import re
 from dataclasses import replace
 
 import numpy as np
@@ -22,9 +21,9 @@ from polysym.analysis.findings.values import (
     similar_levels,
 )
 from polysym.analysis.fitted import Fitted
+from polysym.analysis.planned import is_time
 from polysym.design.rows import Block
-from polysym.errors import advice, hint
-from polysym.formula.spec import Input
+from polysym.errors import advice, hint, named_columns
 from polysym.inference.solution import Solution
 
 __all__ = ["Finding", "findings", "no_scatter"]
@@ -53,10 +52,7 @@ def findings(fitted: Fitted) -> list[Finding]:
         names = index if len(examined) == block.size else None
         unusual = with_masked(unusual, masked, examined, names)
     usual = block.take(examined[~np.isin(examined, unusual.set_aside)])
-    patterns, caveat = pattern_findings(solution, usual), fitted.estimator.covariance_refusal
-    for k, finding in enumerate(patterns):
-        if caveat and finding.kind in ("autocorrelation", "variance"):  # whose cures name cov=
-            patterns[k] = replace(finding, cure=finding.cure + " " + caveat)
+    patterns = pattern_findings(solution, usual)
     # A missed curve or a growing scatter makes rows look unusual that are not.
     explained = any(finding.kind in ("shape", "variance") for finding in patterns)
     rows = unusual.gross if explained else unusual.findings
@@ -76,11 +72,12 @@ def no_scatter(solution: Solution) -> Finding | None:
     if low == high:
         # With no intercept, a constant response still leaves residuals.
         varies = solution.squares and solution.squares.tss
+        response = named_columns([solution.spec.response_label])
         undefined = "" if varies else ", and R², tests and AIC are undefined"
         return Finding(
             "constant",
             f"The response is constant, so there is nothing to explain{undefined}.",
-            f"Check {solution.spec.response_label!r}, and any filter on the rows.",
+            advice("Check {}, and any filter on the rows.", response),
         )
     if solution.inference is not None and solution.df_resid <= 0:
         return Finding(
@@ -125,25 +122,18 @@ def _out_of_order(solution: Solution, block: Block, whole: bool) -> list[Finding
     """HAC takes the rows' order for time, which dates or years that are not sorted belie."""
     if solution.cov.folds != "blocks":
         return []
-    times = [c.name for c in solution.spec.predictors if _is_time(c, block.inputs[c.name])]
+    times = [c.name for c in solution.spec.predictors if is_time(c, block.inputs[c.name])]
     steps = [np.diff(block.inputs[name]) for name in times]
     allowed = 0 if whole else 2 * len(block.atoms)  # a sample also holds the extremes
     if not times or any(min((s < 0).sum(), (s > 0).sum()) <= allowed for s in steps):
         return []
     hac, cluster = hint("hac", None, "ps.HAC"), hint("cluster", None, "ps.Cluster")
     message = (
-        advice("The rows are not in order of {}, but {} takes ", repr(times[0]), hac)
+        advice("The rows are not in order of {}, but {} takes ", named_columns(times[:1]), hac)
         + "neighbouring rows to be neighbours in time, so the standard errors may be wrong."
     )
     cure = advice("Sort the rows by time, or use {} for several series.", cluster)
     return [Finding("time_order", message, cure)]
-
-
-def _is_time(column: Input, values: np.ndarray) -> bool:
-    if column.clock or column.levels is not None:
-        return column.clock is not None and column.clock.kind == "date"
-    named = re.search("year|yr|date|time", column.name, re.IGNORECASE)
-    return bool(values.min() >= 1600 and values.max() <= 2200 and (named or not (values % 1).any()))
 
 
 def _examined(rows: int, columns: int) -> np.ndarray:

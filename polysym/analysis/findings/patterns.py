@@ -14,10 +14,12 @@ from polysym.analysis.diagnostics.assumptions import (
     shapiro_wilk,
     spanning_axes,
 )
+from polysym.analysis.findings import cures
 from polysym.analysis.findings.finding import LEVEL, Finding
-from polysym.analysis.response_scale import log_rate
+from polysym.analysis.planned import planned_factors
 from polysym.design.rows import Block
-from polysym.errors import advice, hint, listing
+from polysym.errors import advice, named_columns
+from polysym.formula.spec import Spec
 from polysym.inference.covariances import Covariance
 from polysym.inference.lack_of_fit import DECISIVE_DF, lack_of_fit_if_any
 from polysym.inference.solution import Solution
@@ -37,7 +39,7 @@ _SKEW, _KURTOSIS = 0.7, 1.5
 class _AddedTerms:
     """Terms that the model lacks, as orthonormal columns at right angles to it."""
 
-    subject: str | None  # the variable of which they are higher powers; None for interactions
+    subject: tuple[str, ...] | None  # what they are higher powers of; None for interactions
     axes: np.ndarray
     p_value: float
 
@@ -62,7 +64,7 @@ def pattern_findings(solution: Solution, block: Block) -> list[Finding]:
     if left @ left > 1e-16 * (residuals @ residuals):
         free = np.broadcast_to(slack > 1e-6, block.size)
         even = left[free] / np.sqrt(np.broadcast_to(slack, block.size)[free])
-        serial = _serial(left)
+        serial = _serial(solution, block, left)
         # Residuals that are few, or that run together, are far from independent.
         level = LEVEL**3 if serial else LEVEL if len(even) >= 30 else LEVEL / 4
         variance = _variance(solution, block.take(np.flatnonzero(free)), fitted[free], even, level)
@@ -71,7 +73,7 @@ def pattern_findings(solution: Solution, block: Block) -> list[Finding]:
     groups = _independent_groups(block, cov, bool(serial), bool(variance))
     shape = None
     if addition and (groups is None or _robustly_significant(addition, residuals, groups)):
-        shape = _missed(addition)
+        shape = _missed(solution.spec, addition)
     elif cov.independent and not serial and block.size == solution.survey.nobs:
         # Missed means also look like uneven scatter, which in turn shrinks this test's p-value.
         shape = _lack_of_fit(solution, block, LEVEL**3 if variance else LEVEL / 2)
@@ -112,7 +114,7 @@ def _on_unit_range(values: np.ndarray) -> np.ndarray:
 
 def further_terms(
     solution: Solution, block: Block, fitted: np.ndarray
-) -> Iterator[tuple[str | None, np.ndarray]]:
+) -> Iterator[tuple[tuple[str, ...] | None, np.ndarray]]:
     """Yield the next two powers of each atom, and what would reveal an interaction."""
     spec = solution.spec
     heights = solution.basis.layout.heights
@@ -120,7 +122,7 @@ def further_terms(
     scaled = {i: _on_unit_range(block.atoms[i]) for i in plain}
     for i in plain:
         chebyshev = np.polynomial.chebyshev.chebvander(scaled[i], heights[i] + 2)
-        yield listing(variables(spec.atoms[i])), chebyshev.T[-2:]
+        yield variables(spec.atoms[i]), chebyshev.T[-2:]
     if len(spec.predictors) > 1:
         yield None, _on_unit_range(fitted)[None] ** 2
         pairs = [scaled[i] * scaled[j] for i in plain[:6] for j in plain[:6] if i < j]
@@ -175,21 +177,15 @@ def _robustly_significant(addition: _AddedTerms, residuals: np.ndarray, groups: 
     return bool(special.fdtrc(df, count - df, wald * (count - df) / (count * df)) < LEVEL / 5)
 
 
-def _missed(addition: _AddedTerms) -> Finding:
-    degree, auto = hint("degree", 2), hint("degree", "auto", "ps.select_degree")
+def _missed(spec: Spec, addition: _AddedTerms) -> Finding:
     if addition.subject is None:
-        return Finding(
-            "shape",
-            "The residuals still follow a pattern: the variables' effects do not simply add up.",
-            advice("Add interactions, as in a * b or {}, or transform the response.", degree),
-            addition.p_value,
-        )
-    return Finding(
-        "shape",
-        f"The residuals still curve with {addition.subject}, so the fit misses part of the shape.",
-        advice("Raise the degree ({} compares them), or try a logarithm or a spline.", auto),
-        addition.p_value,
+        said = "The residuals still follow a pattern: the variables' effects do not simply add up."
+        return Finding("shape", said, cures.for_interaction(spec), addition.p_value)
+    said = advice(
+        "The residuals still curve with {}, so the fit misses part of the shape.",
+        named_columns(addition.subject),
     )
+    return Finding("shape", said, cures.for_curvature(spec, addition.subject), addition.p_value)
 
 
 def _lack_of_fit(solution: Solution, block: Block, level: float) -> Finding | None:
@@ -201,24 +197,21 @@ def _lack_of_fit(solution: Solution, block: Block, level: float) -> Finding | No
     return Finding(
         "shape",
         "The fit misses the replicates' means by more than their own scatter explains.",
-        "See lack_of_fit(), and raise the degree or try a logarithm or a spline.",
+        cures.for_curvature(solution.spec, ()),
         test["p_value"],
     )
 
 
-def _serial(residuals: np.ndarray) -> Finding | None:
+def _serial(solution: Solution, block: Block, residuals: np.ndarray) -> Finding | None:
     if not (found := neighbour_correlation(residuals)):
         return None
     correlation, p_value = found
     lags = max(int(1.3 * len(residuals) ** (1 / 3)), 1)
-    hac = hint("hac", lags, f"cov=ps.HAC(lags={lags})")
-    cluster = hint("cluster", None, "ps.Cluster")
     return Finding(
         "autocorrelation",
         f"Neighbouring rows have similar residuals (correlation {correlation:.2f}), so the "
         "standard errors are probably too small.",
-        advice("Use {} for rows in time order, or {} for rows in groups. ", hac, cluster)
-        + "If the rows are merely sorted, the model misses part of the shape.",
+        cures.for_neighbours(solution, lags, bool(planned_factors(solution.spec, block))),
         p_value,
     )
 
@@ -229,7 +222,8 @@ def _variance(
     """Compare the residuals' sizes across thirds of each variable, and across levels (Levene)."""
     spec, sizes = solution.spec, np.abs(residuals)
     numeric = [column.name for column in spec.predictors if column.levels is None]
-    along = {listing([name]): block.inputs[name] for name in numeric[:_MOST_VARIABLES]}
+    along: dict[str, np.ndarray]
+    along = {named_columns([name]): block.inputs[name] for name in numeric[:_MOST_VARIABLES]}
     if len(spec.predictors) > 1:
         along["the fitted value"] = fitted
     tried = []
@@ -243,7 +237,7 @@ def _variance(
         present, codes = np.unique(codes, return_inverse=True)
         if len(sizes) >= 5 * len(present):  # in tiny groups, residuals mirror each other
             means = np.bincount(codes, sizes) / np.bincount(codes)
-            subject = listing(variables(factor.expression))
+            subject = named_columns(variables(factor.expression))
             tried.append((_levene_p(sizes, means[codes], len(present)), subject, codes))
     if not tried:
         return None
@@ -253,17 +247,10 @@ def _variance(
     if p_value > level or means.max() < _SCATTER_RATIO * means.min():
         return None
     ratio = means.max() / max(means.min(), 1e-300)
-    change = f"changes {f'{ratio:.1f}-fold' if ratio < 100 else 'greatly'} with {subject}"
-    harm = "so standard errors and prediction intervals are off"
-    robust = hint("cov", "HC3")
-    if spec.weights_label:
-        message = f"Even after weighting, the scatter {change}, {harm}."
-        return Finding(
-            "variance", message, advice("Revise the weights, or add {}.", robust), p_value
-        )
-    or_log = " or a logarithm of the response" if _can_take_log(solution) else ""
-    cure = advice("Use {}, or model the scatter with {}{}.", robust, hint("weights"), or_log)
-    return Finding("variance", f"The scatter {change}, {harm}.", cure, p_value)
+    start = "Even after weighting, the" if spec.weights_label else "The"
+    change = f"{start} scatter changes {f'{ratio:.1f}-fold' if ratio < 100 else 'greatly'} with "
+    message = change + subject + ", so standard errors and prediction intervals are off."
+    return Finding("variance", message, cures.for_scatter(solution), p_value)
 
 
 def _levene_p(sizes: np.ndarray, explained: np.ndarray, rank: int) -> float:
@@ -284,14 +271,9 @@ def _normality(solution: Solution, residuals: np.ndarray) -> Finding | None:
     if p_value > LEVEL:
         return None
     shape = "are skewed" if abs(skew) >= _SKEW else "have heavy tails"
-    how = ", as with np.log" if skew >= _SKEW and _can_take_log(solution) else ""
     return Finding(
         "normality",
         f"The residuals {shape}, so prediction intervals will not cover as stated.",
-        f"Transform the response{how}, or look for a missing variable.",
+        cures.for_tails(solution, skew >= _SKEW),
         p_value,
     )
-
-
-def _can_take_log(solution: Solution) -> bool:
-    return solution.survey.response_range[0] > 0 and log_rate(solution.spec) is None

@@ -23,6 +23,7 @@ from polysym.present.tables.text import LINE, as_markdown, as_text, markdown_tex
 
 _MARKDOWN_WIDTH = 420  # points
 _LONGEST_BOX = 3000  # characters: a box cannot break across pages
+_UNBROKEN_ROWS = 10  # past which an equation may run on to the next page
 _NOTHING = r"\hspace{0pt}"  # before a sign, to keep the spacing of a sum
 
 
@@ -102,7 +103,7 @@ def _latex(element: Element, width: float) -> str:
         case Heading(title, level):
             return rf"\{'sub' * (level - 1)}section*{{{prose(title)}}}"
         case Paragraph(sentences):
-            return rf"\begin{{flushleft}}{prose(sentences)}\end{{flushleft}}"
+            return rf"{{\raggedright {prose(sentences)}\par}}\medskip"
         case Code(lead, code):
             typed = prose(code).replace("''", r"\char34{}")
             typed = typed.replace(r"\textasciitilde{}", r"$\sim$")
@@ -115,7 +116,10 @@ def _latex(element: Element, width: float) -> str:
             lines = [rf"\item {prose(item)}" for item in items]
             return "\n".join([r"\begin{itemize}\raggedright", *lines, r"\end{itemize}"])
         case Display(printed):
-            return output.as_latex(printed, width, environment="align*")
+            if (box := output.as_latex(printed, width)).count("\\\\\n") >= _UNBROKEN_ROWS:
+                return output.as_latex(printed, width, environment="align*")
+            shown = rf"{{\centering$\displaystyle {box}$\par}}"
+            return rf"\smallskip{shown}\nopagebreak\medskip"  # its notes follow
         case Picture(source, caption, share):
             size = rf"width={share}\linewidth,height=0.8\textheight,keepaspectratio"
             picture = rf"\centering\includegraphics[{size}]{{{source}}}"

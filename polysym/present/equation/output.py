@@ -75,6 +75,16 @@ def as_latex(
     return f"\\begin{{aligned}}\n{rows}\n\\end{{aligned}}"
 
 
+def latex_terms(printed: Printed) -> list[list[str]]:
+    """Return each line in the pieces between which it may break, for a page that wraps them."""
+    printer, lines = printed.printer("latex", "unicode"), []
+    left = f"{printer.response()} = " if printed.spec.response_label else ""
+    for line in printed.lines:
+        first, *rest = map(_joined, _terms(printer.pieces(line.right) + _label(printer, line)))
+        lines.append([left + first, *rest])
+    return lines
+
+
 def length_notes(printed: Printed) -> tuple[str, ...]:
     """Say so if the default LaTeX, which is one box, is taller than an article's page."""
     latex = as_latex(printed)
@@ -115,15 +125,19 @@ def _table(left: str, sides: list[list[Piece]], room: float) -> list[str]:
     return flush if left and len(hanging) > max(len(flush), _FEW_ROWS) else hanging
 
 
-def _rows(start: str, pieces: list[Piece], room: float, used: float) -> list[str]:
-    """Fill rows with whole terms, and break a term between its factors only if it must."""
+def _terms(pieces: list[Piece]) -> list[list[Piece]]:
     terms: list[list[Piece]] = []
     for piece in pieces:
         if piece.starts_term:
             terms.append([])
         terms[-1].append(piece)
+    return terms
+
+
+def _rows(start: str, pieces: list[Piece], room: float, used: float) -> list[str]:
+    """Fill rows with whole terms, and break a term between its factors only if it must."""
     rows, used, indent = [start], used + measure(" = "), measure(_INDENT)
-    for term in terms:
+    for term in _terms(pieces):
         for part in [term] if indent + _width(term) <= room else [[piece] for piece in term]:
             text, size = _joined(part), _width(part)
             if used + size > room:

@@ -7,15 +7,15 @@ import numpy as np
 
 from polysym.algebra.expression import variables
 from polysym.analysis.curve import linear
-from polysym.analysis.curve.family import cut
+from polysym.analysis.curve.fitted import FittedCurve
+from polysym.analysis.curve.groups import curve_set
 from polysym.analysis.curve.points import is_flat, turning_points
 from polysym.analysis.curve.roots import jumps
-from polysym.analysis.curve.section import Section
 from polysym.analysis.curve.shape import shape
 from polysym.analysis.curve.tables import band
-from polysym.analysis.holding import group_values, held_values
 from polysym.analysis.level_effects import level_effects
 from polysym.analysis.prediction import estimate_columns
+from polysym.analysis.reference_grid import group_values, held_values
 from polysym.errors import PolysymError
 from polysym.formula.spec import Input, Spec
 from polysym.inference.statistics import statistics
@@ -50,7 +50,9 @@ def answers(say: Wording) -> list[str]:
     if not spec.predictors:
         mean = say.fitted.coefficients(say.alpha) if say.tested else {}
         limits = [mean[key].iloc[0] for key in ("lower", "upper") if key in mean]
-        said.append(f"The fitted level of {say.response} is {say.height(*say.fitted.estimates, *limits)}.")
+        said.append(
+            f"The fitted level of {say.response} is {say.height(*say.fitted.estimates, *limits)}."
+        )
     if untold and said:
         said.append(f"The model has {untold:,} other variable{'s' * (untold > 1)}: see the tables.")
     return said
@@ -106,38 +108,38 @@ def _curves(say: Wording, column: Input) -> list[str]:
     partners = _partners(say.spec, column.name)
     few = (c for c in partners if 1 < len(_levels(say, c)) <= _MOST_GROUPS)
     by = {group.name: list(_levels(say, group)) for group in few}
-    family = cut(say.fitted.support, column.name, None, dict(list(by.items())[:1]) or None)
+    curves = curve_set(say.fitted.support, column.name, None, dict(list(by.items())[:1]) or None)
     said = []
-    for section in family.sections.values():
-        rest = "With the other components making up the rest: " if section.following else ""
-        said.append((rest or _scope(say, section.held, partners)) + _curve(say, section))
+    for curve in curves.by_group.values():
+        rest = "With the other components making up the rest: " if curve.following else ""
+        said.append((rest or _scope(say, curve.held, partners)) + _curve(say, curve))
     return said
 
 
-def _curve(say: Wording, section: Section) -> str:
-    column, (low, high) = section.column, section.shown or section.ends
+def _curve(say: Wording, curve: FittedCurve) -> str:
+    column, (low, high) = curve.column, curve.covered or curve.data_range
     x, y, span = say.name(column.name), say.response, say.span(column, low, high)
-    if is_flat(section) or not low < high:
+    if is_flat(curve) or not low < high:
         return f"The fitted {y} does not change with {x}."
-    whole = _difference(say, section, low, high)
+    whole = _difference(say, curve, low, high)
     overall = f"As {x} goes {span}, {y} {_moves(say, whole)}"
-    if section.degree == 1:
-        return f"{overall}, along a straight line{_slope(say, section, low, high)}."
-    steps = [(a, b) for a, b in zip(*jumps(section), strict=True) if low < b and a < high]
+    if curve.degree == 1:
+        return f"{overall}, along a straight line{_slope(say, curve, low, high)}."
+    steps = [(a, b) for a, b in zip(*jumps(curve), strict=True) if low < b and a < high]
     if steps:
         told = [
-            f"at {say.place(column, b)}, {y} {_moves(say, _difference(say, section, a, b))}"
+            f"at {say.place(column, b)}, {y} {_moves(say, _difference(say, curve, a, b))}"
             for a, b in steps[:_MOST_TURNS]
         ]
         return f"The curve of {y} against {x} jumps: {'; '.join(told)}. {overall}."
     name = "untested"
     with suppress(PolysymError):
-        name = shape(section, low, high, say.alpha).name if say.tested else name
-    points = turning_points(section, say.alpha)
+        name = shape(curve, low, high, say.alpha).name if say.tested else name
+    points = turning_points(curve, say.alpha)
     inside = (low < points["estimate"]) & (points["estimate"] < high)
     turns = np.flatnonzero(inside & np.isin(points["kind"], ("maximum", "minimum")))
     if not len(turns):
-        return f"{overall}{_bend(section, low, high)}."
+        return f"{overall}{_bend(curve, low, high)}."
     told = [
         f"a {points['kind'][i]} where {x} is {say.place(column, *record(points, i))}"
         for i in turns[:_MOST_TURNS]
@@ -153,18 +155,18 @@ def _curve(say: Wording, section: Section) -> str:
     first, last = (say.place(column, end) for end in (low, high))
     height = ""
     if len(say.spec.predictors) == 1:
-        there = band(section, np.array([turn]), 0, say.alpha, simultaneous=False)
+        there = band(curve, np.array([turn]), 0, say.alpha, joint=False)
         height = f" Its fitted value there is {say.height(*record(there))}."
     return (
         f"The {'' if say.tested else 'fitted '}curve of {y} against {x} is "
         f"{'an inverted U' if peak else 'U-shaped'}, with {told[0]}.{height} From {first} to that "
-        f"point, {y} {_moves(say, _difference(say, section, low, turn))}; from there to {last}, it "
-        f"{_moves(say, _difference(say, section, turn, high))}."
+        f"point, {y} {_moves(say, _difference(say, curve, low, turn))}; from there to {last}, it "
+        f"{_moves(say, _difference(say, curve, turn, high))}."
     )
 
 
-def _difference(say: Wording, section: Section, a: float, b: float) -> Effect:
-    found = linear.difference(section, np.array([a]), np.array([b]), 0)
+def _difference(say: Wording, curve: FittedCurve, a: float, b: float) -> Effect:
+    found = linear.difference(curve, np.array([a]), np.array([b]), 0)
     return record(estimate_columns(say.solution, found.values, found.std_errors, say.alpha, False))
 
 
@@ -178,11 +180,11 @@ def _moves(say: Wording, effect: Effect) -> str:
     return f"{'rises' if effect[0] > 0 else 'falls'} by {say.change(*effect)}"
 
 
-def _slope(say: Wording, section: Section, low: float, high: float) -> str:
+def _slope(say: Wording, curve: FittedCurve, low: float, high: float) -> str:
     """Give the change over one unit of x, or over a power of ten that suits its range."""
-    column, length = section.column, high - low
+    column, length = curve.column, high - low
     step = 1.0 if 1 <= length < 1000 else 10.0 ** (math.floor(math.log10(length)) - (length > 1))
-    effect = _difference(say, section, low, low + step)
+    effect = _difference(say, curve, low, low + step)
     if _is_unclear(say, effect):
         return ""
     unit = f" {column.clock.unit}" if column.clock else say.unit(column) or " units"
@@ -196,14 +198,18 @@ def _round(step: float) -> str:
     return figures([step], 10 * step)[0]
 
 
-def _bend(section: Section, low: float, high: float) -> str:
+def _bend(curve: FittedCurve, low: float, high: float) -> str:
     """Say how the steepness of a curve that does not turn changes, if it changes one way."""
     with np.errstate(all="ignore"):
-        slopes = np.abs(section.values(np.linspace(low, high, 34)[1:-1], 1))
+        slopes = np.abs(curve.values(np.linspace(low, high, 34)[1:-1], 1))
     if (np.diff(slopes) < 0).all():
-        return ", along a fitted curve that " + ("flattens" if slopes[-1] < 0.8 * slopes[0] else "flattens slightly")
+        return ", along a fitted curve that " + (
+            "flattens" if slopes[-1] < 0.8 * slopes[0] else "flattens slightly"
+        )
     if (np.diff(slopes) > 0).all():
-        return ", along a fitted curve that " + ("steepens" if slopes[0] < 0.8 * slopes[-1] else "steepens slightly")
+        return ", along a fitted curve that " + (
+            "steepens" if slopes[0] < 0.8 * slopes[-1] else "steepens slightly"
+        )
     return ", and the fitted curve does not turn"
 
 
@@ -229,9 +235,10 @@ def _groups(say: Wording, column: Input) -> list[str]:
     told = []
     for i in others:
         effect = record(found, i)
+        side = "higher" if effect[0] > 0 else "lower"
         told.append(
             f"not clearly different for {labels[i]}, at {say.change(*effect, signed=True)}"
             if _is_unclear(say, effect)
-            else f"{'higher' if effect[0] > 0 else 'lower'} for {labels[i]} by {say.change(*effect)}"
+            else f"{side} for {labels[i]} by {say.change(*effect)}"
         )
     return [f"{scope}By {name}, compared with {labels[base]}, {y} is {'; '.join(told)}."]

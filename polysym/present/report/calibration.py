@@ -7,7 +7,7 @@ from matplotlib.ticker import LogLocator, MaxNLocator
 
 from polysym.analysis.curve import readings
 from polysym.analysis.curve.bands import no_scatter
-from polysym.analysis.curve.family import cut
+from polysym.analysis.curve.groups import curve_set
 from polysym.analysis.curve.points import inverse
 from polysym.analysis.curve.shape import shape
 from polysym.analysis.planned import is_time
@@ -35,19 +35,19 @@ def calibration(say: Wording) -> Calibration | None:
 
 
 def _calibration(say: Wording) -> Calibration | None:
-    section = cut(say.fitted.support, None, None, None).first
-    column, ends = section.column, np.array(section.ends)
+    curve = curve_set(say.fitted.support, None, None, None).first
+    column, ends = curve.column, np.array(curve.data_range)
     if column.clock or is_time(column, ends) or not say.solution.cov.independent:
         return None
-    if shape(section, *ends, say.alpha).name not in ("increasing", "decreasing"):
+    if shape(curve, *ends, say.alpha).name not in ("increasing", "decreasing"):
         return None
-    low, high = np.sort(say.heights(section.values(ends)))
+    low, high = np.sort(say.heights(curve.values(ends)))
     read = readings.read(say.solution, _round_values(low, high, say.in_percent), say.in_percent)
     try:
-        scatter, single = readings.scatter(section, read, 1, None), not say.solution.cov.robust
+        scatter, single = readings.scatter(curve, read, 1, None), not say.solution.cov.robust
     except OptionError:  # the weight of a new reading is unknown
         scatter, single = no_scatter, False
-    which, found = inverse(section, read.levels, say.alpha, scatter if single else no_scatter, True)
+    which, found = inverse(curve, read.levels, say.alpha, scatter if single else no_scatter, True)
     margins = (found["upper"] - found["lower"]) / 2
     share = say.solution.squares and say.solution.squares.ssr / say.solution.squares.tss
     if not len(margins) or not np.median(margins) < _WIDEST * np.ptp(ends) or (share or 0) > 0.05:
@@ -61,8 +61,8 @@ def _calibration(say: Wording) -> Calibration | None:
     )
     if single and np.isfinite(margins).all():
         least, most = (figures([m], m)[0] for m in (margins.min(), margins.max()))
-        within = f"±{least}" if least == most else f"between ±{least} and ±{most}"
-        said += f" One reading gives {x} to within {within}{unit} ({say.level} limits)."
+        within = f"±{most}{unit}" + f", and at best ±{least}" * (least != most)
+        said += f" One reading gives {x} to within {within} ({say.level} limits)."
     rows = []
     for i, reading in enumerate(read.given[which]):
         values = [found[key][i] for key in ("estimate", "lower", "upper")]
@@ -78,7 +78,13 @@ def _calibration(say: Wording) -> Calibration | None:
         if single
         else "The limits allow for the uncertainty of the curve alone, and take a reading as exact."
     )
-    grid = Grid(tuple(map(words, titles)), tuple(rows), stubs=0, notes=(note,), caption=f"From a reading to {x}.")
+    grid = Grid(
+        tuple(map(words, titles)),
+        tuple(rows),
+        stubs=0,
+        notes=(note,),
+        caption=f"From a reading to {x}.",
+    )
     return Calibration(said, grid)
 
 

@@ -3,6 +3,7 @@
 A section appears if the solution has what it shows. Nothing here asks what kind of fit it holds.
 """
 
+import re
 import warnings
 from contextlib import suppress
 from dataclasses import replace
@@ -25,11 +26,13 @@ from polysym.present.document import overview
 from polysym.present.document.elements import (
     Bullets,
     Code,
+    Display,
     Element,
     Heading,
     Highlights,
     Paragraph,
 )
+from polysym.present.equation.displayed import displayed
 from polysym.present.equation.notation import Names
 from polysym.present.equation.printers import printer
 from polysym.present.names import in_words
@@ -52,12 +55,14 @@ _MOST_TERMS_LISTED = 30  # past which ANOVA goes by degree and variable alone
 _BY_POSITION = "Rows are numbered by their position in the data; the first is row 0."
 
 
-def content_of(fitted: Fitted, names: Names | None, alpha: float, row_labels: bool) -> list[Part]:
+def content_of(
+    fitted: Fitted, names: Names | None, alpha: float, row_labels: bool, whole: bool
+) -> list[Part]:
     say = Wording(fitted if row_labels else overview.unlabelled(fitted), names, alpha)
     with warnings.catch_warnings():
         for category in (AssumptionWarning, ExtrapolationWarning):  # the report says them itself
             warnings.simplefilter("ignore", category)
-        sections = _sections(say, row_labels)
+        sections = _sections(say, row_labels, whole)
     parts = [p for title, own in sections.items() if own for p in (Heading(title), *own)]
     return [_for_a_reader(say, part) for part in parts]
 
@@ -70,7 +75,7 @@ def default_title(spec: Spec, names: Names | None) -> str:
     return f"Regression of {writer.response()} on {in_words(used) or 'a constant'}"
 
 
-def _sections(say: Wording, row_labels: bool) -> dict[str, list[Part]]:
+def _sections(say: Wording, row_labels: bool, whole: bool) -> dict[str, list[Part]]:
     fitted, experiment, backwards = say.fitted, Experiment.of(say), calibration(say)
     cautions, lack = [str(finding) for finding in findings(fitted)], _lack_of_fit(say)
     said = experiment.answers() if experiment else answers(say)
@@ -81,11 +86,13 @@ def _sections(say: Wording, row_labels: bool) -> dict[str, list[Part]]:
     estimates = coded or overview.coefficients(fitted, say.alpha, say.names)
     return {
         "Summary": [Highlights(tuple(said)), _contours(experiment) if experiment else _curves(say)],
-        "Cautions": [Bullets(tuple(cautions)), *[Paragraph(_BY_POSITION)] * numbered] * bool(cautions),
+        "Cautions": [Bullets(tuple(cautions)), *[Paragraph(_BY_POSITION)] * numbered]
+        * bool(cautions),
         "Optimum": [experiment.optimum()] if experiment else [],
         "Calibration": [backwards.table] if backwards else [],
         "Model": [
-            *overview.equation(fitted, say.names),
+            Display(printed := displayed(fitted, say.names, whole)),
+            *[Paragraph(" ".join(map(say.plain, printed.notes)))] * bool(printed.notes),
             replace(estimates, caption=estimates.caption or "Coefficients."),
             replace(overview.fit_statistics(fitted), caption="Fit statistics."),
         ],
@@ -122,7 +129,7 @@ def _lack_of_fit(say: Wording) -> list[str]:
         return []
     if (test := lack_of_fit_if_any(say.solution, rows[0])) is None:
         return []
-    ratio, p = figures([test["F"]], 0.1)[0], test["p_value"]
+    ratio, p = figures([test["F"]], 0.1)[0], float(test["p_value"])
     return [
         f"Lack of fit, against the scatter among replicates, is {'not ' * (p >= say.alpha)}"
         f"significant: F({test['df']:.0f}, {test['df_denom']:.0f}) = {ratio}, {p_phrase(p)}."
@@ -138,16 +145,18 @@ def _curves(say: Wording) -> Plot:
     if say.tested:
         caption += f", with pointwise {say.level} confidence limits"
     band = "confidence" if say.tested else None
-    draw = partial(plot_fit, say.fitted, band=band, alpha=say.alpha, equation=False, names=say.names)
+    draw = partial(
+        plot_fit, say.fitted, band=band, alpha=say.alpha, equation=False, names=say.names
+    )
     return planned("fit", f"{caption}.", count, draw)
 
 
 def _contours(experiment: Experiment) -> Plot:
-    say, land = experiment.say, experiment.drawn()
-    level, count = experiment.level if land is experiment.land else [], len(land.names)
-    if count == 2 and land.sums:  # two components of a mixture make a curve
+    say, surface = experiment.say, experiment.drawn()
+    level, count = experiment.level if surface is experiment.surface else [], len(surface.names)
+    if count == 2 and surface.sums:  # two components of a mixture make a curve
         return _curves(say)
-    draw = partial(plot_surface, say.fitted, land, lambda: level, names=say.names)
+    draw = partial(plot_surface, say.fitted, surface, lambda: level, names=say.names)
     caption = f"Contours of the fitted {say.name(say.spec.response_label)}, faded beyond the runs."
     return planned("contours", caption, count * (count - 1) // 2, draw)
 
@@ -223,6 +232,8 @@ def _methods(say: Wording) -> list[Part]:
     said += [*remarks.response(spec, say.names), *remarks.uncentred(solution)]
     if say.in_percent:
         said.append("The summary gives effects as percentages of the geometric mean.")
-    said += remarks.omissions(spec)
+    # The model's notes list the terms in the formula's own language; its units are said above.
+    omitted = (re.match("Left out, (as [^:]*):", note) for note in spec.notes)
+    said += [f"Some terms are left out, {found[1]}." for found in omitted if found]
     said.append(f"The model was computed with polysym {polysym.__version__}.")
     return [Paragraph(" ".join(map(say.plain, said))), Code("Formula:", spec.title)]

@@ -11,7 +11,7 @@ import pandas as pd
 from polysym.analysis.planned import planned_factors, usual_coding
 from polysym.analysis.surface import stationary, tables
 from polysym.analysis.surface.anova import surface_anova
-from polysym.analysis.surface.landscape import MOST_VARIABLES, Landscape, landscape
+from polysym.analysis.surface.fitted import MOST_VARIABLES, FittedSurface, fitted_surface
 from polysym.errors import ModelError, PolysymError
 from polysym.present.names import in_words
 from polysym.present.report.wording import Wording, figures, margin, numeral
@@ -34,12 +34,14 @@ class _Best:
 
 
 class Experiment:
-    def __init__(self, say: Wording, land: Landscape) -> None:
-        self.say, self.land = say, land
-        self.level = stationary.stationary_points(land)
+    def __init__(self, say: Wording, surface: FittedSurface) -> None:
+        self.say, self.surface = say, surface
+        self.level = stationary.stationary_points(surface)
         self.point: pd.DataFrame | None = None
         with suppress(ModelError):  # a plane has no stationary point, and a cubic may have several
-            self.point = tables.point_table(land, tables.choose(land, self.level, None), say.alpha)
+            self.point = tables.point_table(
+                surface, tables.choose(surface, self.level, None), say.alpha
+            )
 
     @classmethod
     def of(cls, say: Wording) -> "Experiment | None":
@@ -50,7 +52,7 @@ class Experiment:
         mixed = bool(say.fitted.support.mixtures)
         coding = None if mixed else usual_coding(rows[0], factors)
         try:
-            return cls(say, landscape(say.fitted.support, factors, None, coding))
+            return cls(say, fitted_surface(say.fitted.support, factors, None, coding))
         except PolysymError:
             return None
 
@@ -63,9 +65,11 @@ class Experiment:
         """The one extreme that the surface bends towards, or else both."""
         found = {}
         for goal in [self.kind] if self.kind in _GOALS else _GOALS:
-            row = tables.optimum(self.say.fitted, self.land, goal, None, "data", self.say.alpha)
+            row = tables.optimum(self.say.fitted, self.surface, goal, None, "data", self.say.alpha)
             height = (row["fit"], row["ci_lower"], row["ci_upper"])
-            settings = tables.read_points(self.land, row.iloc[: len(self.land.names)].set_axis(self.land.names), "")[0]
+            settings = tables.read_points(
+                self.surface, row.iloc[: len(self.surface.names)].set_axis(self.surface.names), ""
+            )[0]
             found[goal] = _Best(settings, height, bool(row["on_boundary"]))
         return found
 
@@ -75,10 +79,10 @@ class Experiment:
         return self.kind in _GOALS and not self.best[self.kind].on_edge
 
     def answers(self) -> list[str]:
-        say, land, said = self.say, self.land, []
+        say, surface, said = self.say, self.surface, []
         for goal, best in self.best.items():
-            where = say.settings(dict(zip(land.names, best.settings, strict=True)))
-            held = f", for {say.settings(land.held)}" if 0 < len(land.held) <= 3 else ""
+            where = say.settings(dict(zip(surface.names, best.settings, strict=True)))
+            held = f", for {say.settings(surface.held)}" if 0 < len(surface.held) <= 3 else ""
             said.append(
                 f"Within the region tested, {say.response} is {_GOALS[goal]} with {where}. The "
                 f"model predicts {say.height(*best.height)} there{held}."
@@ -102,8 +106,10 @@ class Experiment:
                 f"That is at the edge of the region: the surface’s own {self.kind} lies beyond it, "
                 "where only further runs could confirm it."
             )
-        axes = stationary.principal_axes(self.land, self.land.scaled(self.best[str(self.kind)].settings))
-        if (np.abs(axes.values) < self.land.margins(axes.rows, self.say.alpha)).any():
+        axes = stationary.principal_axes(
+            self.surface, self.surface.scaled(self.best[str(self.kind)].settings)
+        )
+        if (np.abs(axes.values) < self.surface.margins(axes.rows, self.say.alpha)).any():
             return (
                 f"The fitted surface has its {self.kind} there, but its curvature is not "
                 "established in every direction, so other settings may do as well."
@@ -126,34 +132,41 @@ class Experiment:
     @cached_property
     def _coded(self) -> pd.DataFrame | None:
         with suppress(ModelError):  # a mixture, or a surface past the second order
-            return tables.coded_coefficients(self.land, self.say.alpha)
+            return tables.coded_coefficients(self.surface, self.say.alpha)
         return None
 
     @cached_property
     def _terms(self) -> dict[str, tuple[str, str]]:
         """Each coded coefficient's name in a table and in a sentence."""
-        shown = {name: self.say.name(name) for name in self.land.names}
+        shown = {name: self.say.name(name) for name in self.surface.names}
         terms = {"Intercept": ("Intercept", "the intercept")}
         for a, first in shown.items():
             terms[a] = (first, f"the linear effect of {first}")
             terms[f"I({a} ** 2)"] = (f"{first}²", f"the curvature in {first}")
             for b, second in shown.items():
-                terms[f"{a}:{b}"] = (f"{first} × {second}", f"the interaction of {first} with {second}")
+                terms[f"{a}:{b}"] = (
+                    f"{first} × {second}",
+                    f"the interaction of {first} with {second}",
+                )
         return terms
 
     def optimum(self) -> Grid:
-        say, land, body = self.say, self.land, list[Row]()
+        say, surface, body = self.say, self.surface, list[Row]()
         limited = self.is_interior and say.tested and self.point is not None
-        for i, column in enumerate(land.columns):
-            values, step = [best.settings[i] for best in self.best.values()], land.half[i] / 10
+        for i, column in enumerate(surface.columns):
+            values, step = [best.settings[i] for best in self.best.values()], surface.half[i] / 10
             if limited and self.point is not None and not column.clock:
                 values += self.point.iloc[i][["lower", "upper"]].tolist()
-                step = np.fmin(margin(*values), land.half[i])
-            texts = [*say.places(column, land.ranges[:, i]), *say.places(column, values, step)]
-            body.append((words(label_with_unit(say.spec, column.name, say.names)), *map(numeral, texts)))
+                step = np.fmin(margin(*values), surface.half[i])
+            texts = [*say.places(column, surface.ranges[:, i]), *say.places(column, values, step)]
+            body.append(
+                (words(label_with_unit(say.spec, column.name, say.names)), *map(numeral, texts))
+            )
         titles = [f"For {_GOALS[goal]}" if len(self.best) > 1 else "Optimum" for goal in self.best]
         heights = [say.heights(best.height) for best in self.best.values()]
-        shown = [list(map(numeral, figures(h, margin(*h) if say.tested else math.nan))) for h in heights]
+        shown = [
+            list(map(numeral, figures(h, margin(*h) if say.tested else math.nan))) for h in heights
+        ]
         unit = f" ({say.response_unit.strip()})" * bool(say.response_unit)
         start = (words(f"Predicted {say.response}{unit}"), BLANK, BLANK)
         footer = [(*start, *(shown[0] if limited else [cells[0] for cells in shown]))]
@@ -167,35 +180,41 @@ class Experiment:
     def coded_coefficients(self) -> Grid | None:
         if self._coded is None:
             return None
-        say, land = self.say, self.land
+        say, surface = self.say, self.surface
         frame = self._coded if say.tested else self._coded[["estimate"]]
         frame = frame.set_axis(pd.Index([self._terms[k][0] for k in frame.index], name="term"))
         titles = {key: f"{key.capitalize()} {say.level}" for key in ("lower", "upper")}
         codings = [
             f"{say.name(column.name)} {say.place(column, centre - step)} and "
             f"{say.place(column, centre + step)}"
-            for column, centre, step in zip(land.columns, land.centre, land.step, strict=True)
+            for column, centre, step in zip(
+                surface.columns, surface.centre, surface.step, strict=True
+            )
         ]
         notes = [f"Coded −1 and +1 stand for: {'; '.join(codings)}."]
-        notes += [f"The intercept is for {say.settings(land.held)}."] if land.held else []
+        notes += [f"The intercept is for {say.settings(surface.held)}."] if surface.held else []
         response = NameCells(say.spec, say.names).response().pretty
         caption = f"Coefficients for {response} in coded units, in which effects can be compared."
         return replace(published(frame_grid(frame), titles), caption=caption, notes=tuple(notes))
 
     def anova(self) -> Grid:
-        frame = surface_anova(self.say.fitted, self.land)
+        frame = surface_anova(self.say.fitted, self.surface)
         cells, terms = NameCells(self.say.spec, self.say.names), self.say.spec.columns
         own = {c.term: cells.term([o for o in terms if o.term == c.term]).pretty for c in terms}
         frame = frame.rename(index=own)
         caption = "Each group of terms, tested after those above it."
         return replace(published(frame_grid(frame)), caption=caption)
 
-    def drawn(self) -> Landscape:
-        """Return the surface over the factors that get contours: the steepest, if there are many."""
-        land = self.land
-        if len(land.names) <= _MOST_DRAWN:
-            return land
-        slopes = np.abs(land.local(land.origin).gradient @ land.coefficients)
-        kept = [land.names[i] for i in sorted(np.argsort(-slopes)[:3])]
-        rest = {n: m for n, m in zip(land.names, land.natural(land.origin), strict=True) if n not in kept}
-        return landscape(land.support, kept, rest, None)
+    def drawn(self) -> FittedSurface:
+        """Return the surface over the factors that get contours: of many, the steepest."""
+        surface = self.surface
+        if len(surface.names) <= _MOST_DRAWN:
+            return surface
+        slopes = np.abs(surface.local(surface.origin).gradient @ surface.coefficients)
+        kept = [surface.names[i] for i in sorted(np.argsort(-slopes)[:3])]
+        rest = {
+            n: m
+            for n, m in zip(surface.names, surface.natural(surface.origin), strict=True)
+            if n not in kept
+        }
+        return fitted_surface(surface.support, kept, rest, None)

@@ -12,7 +12,7 @@ import pandas as pd
 
 from polysym.algebra.expression import Call, Expression
 from polysym.analysis.fitted import Fitted
-from polysym.analysis.holding import Held, shown_values
+from polysym.analysis.reference_grid import Held, shown_values
 from polysym.analysis.response_scale import log_rate
 from polysym.design.replay import from_numbers
 from polysym.errors import Hint, reworded
@@ -27,7 +27,7 @@ from polysym.present.tables.grid import Cell, words
 from polysym.present.units import unit
 
 _METHODS = {
-    "hac": "Newey–West standard errors",
+    "hac": "the Newey–West correction",
     "cluster": "clustered standard errors",
     "missing": "that code marked as missing",
     "degree": "cross-validation",
@@ -60,7 +60,9 @@ class Wording:
 
     @property
     def response(self) -> str:
-        return self.writer.write(as_written(self._logged)) if self._logged else self.writer.response()
+        return (
+            self.writer.write(as_written(self._logged)) if self._logged else self.writer.response()
+        )
 
     @property
     def response_unit(self) -> str:
@@ -88,7 +90,7 @@ class Wording:
         return self.estimate(*self.heights([estimate, lower, upper]), self.response_unit)
 
     def change(self, estimate: float, lower: float, upper: float, signed: bool = False) -> str:
-        """Write the size of a change in the response, whose direction words give unless `signed`."""
+        """Write a change in the response: unless `signed`, its size, for "falls by"."""
         values, suffix = np.array([estimate, lower, upper]), self.response_unit
         if self.in_percent:
             values, suffix = 100 * (self.heights(values) - 1), "%"
@@ -104,7 +106,9 @@ class Wording:
             texts, suffix = [text + suffix for text in texts], ""
         return texts[0] + suffix + self._interval(lower, upper, *texts[1:])
 
-    def place(self, column: Input, x: float, lower: float = math.nan, upper: float = math.nan) -> str:
+    def place(
+        self, column: Input, x: float, lower: float = math.nan, upper: float = math.nan
+    ) -> str:
         """Write a value of a predictor, and any limits of it."""
         if not self.tested:
             lower = upper = math.nan
@@ -119,7 +123,7 @@ class Wording:
             return [_moment(column, x, daily) for x in xs]
         if step > 0:
             return figures(xs, min(step, high - low))
-        return [_trimmed(text) for text in figures(xs, (high - low) / 50)]
+        return [_trimmed(text) for text in figures(xs, (high - low) / 20)]
 
     def span(self, column: Input, low: float, high: float) -> str:
         digits = 4 + int(math.log10(max(abs(high) / ((high - low) or 1), 1)))
@@ -175,7 +179,9 @@ def for_a_reader(message: object, name: Callable[[str], str] = str) -> str:
 
 def margin(estimate: float, lower: float, upper: float) -> float:
     """Return the distance to the nearer limit; NaN if neither is finite."""
-    return min((d for d in (estimate - lower, upper - estimate) if 0 < d < math.inf), default=math.nan)
+    return min(
+        (d for d in (estimate - lower, upper - estimate) if 0 < d < math.inf), default=math.nan
+    )
 
 
 def figures(values: Sequence[float], step: float) -> list[str]:
@@ -222,7 +228,9 @@ def _moment(column: Input, x: float, daily: bool) -> str:
         return "beyond the calendar"
     if isinstance(moment, pd.Timedelta):
         return str(moment.round("s")).removeprefix("0 days ")
-    return f"{moment.day} {moment.month_name()} {moment.year}" + f", {moment:%H:%M:%S}" * (not daily)
+    return f"{moment.day} {moment.month_name()} {moment.year}" + f", {moment:%H:%M:%S}" * (
+        not daily
+    )
 
 
 def numeral(text: str) -> Cell:
