@@ -446,7 +446,7 @@ def plotted_loss(c):
     close(c.fit.method.history.loss[-1], c.fit.score().mse)
 
 
-@covers("Fit.summary Fit.report ps.table")
+@covers("Fit.summary Fit.report ps.report ps.table")
 def published(c):
     c.fit.report("report.md")
     with open("report.md", encoding="utf-8") as file:

@@ -25,7 +25,7 @@ def is_time(column: Input, values: np.ndarray) -> bool:
 def planned_factors(spec: Spec, block: Block) -> list[str]:
     """Return the numeric variables, if they were all set by design; otherwise none.
 
-    One alone takes a few values, each repeated, as a calibration's standards do. Several take a
+    One alone takes a few values, as a calibration's standards do. Several take a
     few values each, and are either a mixture, or centred on their ranges and uncorrelated.
     """
     numeric = {
@@ -39,7 +39,7 @@ def planned_factors(spec: Spec, block: Block) -> list[str]:
     names = [name for name, own in settings.items() if own.tolist() != [0, 1]]  # those are groups
     counts = [len(settings[name]) for name in names]
     if len(names) == 1:
-        return names if counts[0] <= min(_MOST_STANDARDS, block.size // 2) else []
+        return names if counts[0] <= _MOST_STANDARDS else []
     if not names or min(counts) < 2 or max(counts) > _MOST_SETTINGS:
         return []
     runs = np.array([block.inputs[name] for name in names])

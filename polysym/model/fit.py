@@ -270,16 +270,28 @@ class Fit(Results):
         *,
         title: str | None = None,
         names: Mapping[str, Any] | None = None,
+        units: Mapping[str, str] | None = None,
         alpha: float = 0.05,
         row_labels: bool = False,
+        whole_equation: bool = False,
     ) -> None:
-        """Write a report: `.html`, `.tex`, `.md` or `.docx`.
+        """Write a report: `.pdf`, `.html`, `.docx`, `.tex` or `.md`.
 
         It names rows by their positions, or with `row_labels` by the table's index.
+        `whole_equation` writes out a category of many levels, in place of one symbol.
         """
-        from polysym.present.report import write_report
+        from polysym.model.document import report
 
-        write_report(self._fitted, path, title, names, alpha, row_labels)
+        report(
+            path,
+            self,
+            title=title,
+            names=names,
+            units=units,
+            alpha=alpha,
+            row_labels=row_labels,
+            whole_equation=whole_equation,
+        )
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model as JSON, with no code and no rows. `ps.load` reads it."""
