@@ -40,7 +40,7 @@ def test_the_command_line_speaks_no_python(text, arguments, said):
 
 def test_hints_can_be_worded_for_a_reader_and_survive_a_worker():
     def for_a_reader(hint):
-        return {"cov": f"robust ({hint.value}) errors", "weights": "weights"}[hint.option]
+        return f"robust ({hint.value}) errors" if hint.option == "cov" else hint.option
 
     fit = ps.fit("foodexp ~ income", Path(__file__).parents[1] / "data" / "engel.csv", degree=2)
     (found,) = (each for each in fit.diagnostics().findings if each.kind == "variance")
@@ -51,7 +51,8 @@ def test_hints_can_be_worded_for_a_reader_and_survive_a_worker():
 
 
 def test_no_f_string_flattens_a_hint():
-    makers = {"hint", "advice", "in_python", "option", "comment_option", "other_layouts"}
+    makers = {"hint", "advice", "in_python", "or_in_words", "named_columns"}
+    makers |= {"option", "comment_option", "other_layouts"}
     flattened = [
         f"{path}:{node.lineno}"
         for path in Path(ps.__file__).parent.rglob("*.py")

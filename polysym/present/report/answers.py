@@ -1,6 +1,7 @@
 """What a fit shows, in sentences: each variable's shape and effect, and how well the model fits."""
 
 import math
+from collections.abc import Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -32,7 +33,7 @@ _MOST_HELD = 3
 Effect = tuple[float, float, float]  # an estimate and its limits
 
 
-def answers(say: Wording) -> list[str]:
+def answers(say: Wording, columns: Sequence[Input]) -> list[str]:
     """Describe the curves, those that bend first, and then the categories."""
     spec, said, untold = say.spec, list[str](), 0
 
@@ -40,7 +41,7 @@ def answers(say: Wording) -> list[str]:
         terms = sum(column.name in names for names in _columns_read(spec))
         return (count, 0) if (count := len(_levels(say, column))) else (0, -terms)
 
-    for column in sorted(spec.predictors, key=rank):
+    for column in sorted(columns, key=rank):
         found: list[str] = []
         with suppress(PolysymError):  # such as a curve that is undefined where the rest are held
             describe = _groups if _levels(say, column) else _curves

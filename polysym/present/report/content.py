@@ -78,12 +78,17 @@ def default_title(spec: Spec, names: Names | None) -> str:
 def _sections(say: Wording, row_labels: bool, whole: bool) -> dict[str, list[Part]]:
     fitted, experiment, backwards = say.fitted, Experiment.of(say), calibration(say)
     cautions, lack = [str(finding) for finding in findings(fitted)], _lack_of_fit(say)
-    said = experiment.answers() if experiment else answers(say)
+    others = [c for c in say.spec.predictors if not experiment or c.name in experiment.surface.held]
+    said = [*(experiment.answers() if experiment else []), *answers(say, others)]
     said += [backwards.sentence] if backwards else []
     said.append(" ".join([quality(say), *lack, _checked(say, len(cautions))]))
     numbered = not row_labels and any(caution.startswith("Row") for caution in cautions)
     coded = experiment and experiment.coded_coefficients()
-    estimates = coded or overview.coefficients(fitted, say.alpha, say.names)
+    estimates = [coded] if coded else []
+    if others or not coded:  # a coded table has no row for a block or a category
+        natural = overview.coefficients(fitted, say.alpha, say.names)
+        caption = f"Coefficients{' in the variables’ own units' * bool(coded)}."
+        estimates.append(replace(natural, caption=caption))
     return {
         "Summary": [Highlights(tuple(said)), _contours(experiment) if experiment else _curves(say)],
         "Cautions": [Bullets(tuple(cautions)), *[Paragraph(_BY_POSITION)] * numbered]
@@ -93,7 +98,7 @@ def _sections(say: Wording, row_labels: bool, whole: bool) -> dict[str, list[Par
         "Model": [
             Display(printed := displayed(fitted, say.names, whole)),
             *[Paragraph(" ".join(map(say.plain, printed.notes)))] * bool(printed.notes),
-            replace(estimates, caption=estimates.caption or "Coefficients."),
+            *estimates,
             replace(overview.fit_statistics(fitted), caption="Fit statistics."),
         ],
         "Analysis of variance": _anova(say, experiment),
