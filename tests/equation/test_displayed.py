@@ -38,6 +38,7 @@ def test_many_levels_fold_in_the_display_and_say_so(panel):
     assert "country == " not in said(fit)
     assert "α_country" in fit._repr_html_()
     assert str(fit.equation()).count("country == ") == 11
+    assert b"are written alpha, with" in said(fit).encode("cp1252")
     assert "alpha" not in said(ps.fit("y ~ x + country", panel[:300]))
 
 

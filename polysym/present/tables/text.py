@@ -5,6 +5,7 @@ import textwrap
 import unicodedata
 from collections.abc import Callable
 
+from polysym.present.equation.expression import LETTERS
 from polysym.present.names import one_line
 from polysym.present.tables.grid import Cell, Grid, at_point, runs
 
@@ -21,8 +22,10 @@ _MARKUP = re.compile(
 # Windows writes redirected text in cp1252, which has ² and ³, but no other power and none of these.
 _SIGNS = str.maketrans(
     {"≤": "<=", "≥": ">=", "≠": "!=", **dict(zip("−₀₁₂₃₄₅₆₇₈₉", "-0123456789", strict=True))}
+    | {letter: word for word, letter in LETTERS.items()}
 )
-_OUR_SIGNS = re.compile(r"−| [≤≥≠] |[₀-₉]+\(")  # unlike those of a level ≥65, or of CO₂
+# Ours, unlike those of a level ≥65, of CO₂, or of a column named β.
+_OUR_SIGNS = re.compile(r"−| [≤≥≠] |[₀-₉]+\(|(?<= are written )[α-ω, andf]+")
 _RAISED = "⁰¹²³⁴⁵⁶⁷⁸⁹⁻"
 _LOWERED = str.maketrans(_RAISED, "0123456789-")
 
