@@ -12,6 +12,7 @@ from polysym.design.imported import import_model
 from polysym.design.prepare import prepare
 from polysym.errors import OptionError
 from polysym.estimators import checked_method
+from polysym.estimators.within import suited
 from polysym.inference.comparison import compare
 from polysym.inference.covariances import Covariance, checked_covariance
 from polysym.model.arguments import refuse_arrays, several_fits
@@ -34,6 +35,7 @@ def fit(
     ----------
     formula
         A patsy formula, such as `"y ~ x + I(x**2)"` or `"y ~ poly(a, b, degree=2) + g"`.
+        The effects of the columns after a bar are absorbed: `"y ~ poly(x, 2) | firm + year"`.
     data
         A pandas, polars or Arrow table, a dict of arrays, a file path or a Dask DataFrame.
     degree
@@ -71,7 +73,7 @@ def fit(
         env=env,
         full_rank=method.needs_full_rank,
     )
-    return Fit(Fitted(method.solve(design, cov), design))
+    return Fit(Fitted(suited(method, design).solve(design, cov), design))
 
 
 def anova(*fits: Fit | Sequence[Fit] | Mapping[str, Fit]) -> pd.DataFrame:

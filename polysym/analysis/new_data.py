@@ -20,7 +20,8 @@ from polysym.analysis.prediction import (
     warn_of_scatter,
 )
 from polysym.design.new_weights import new_weights
-from polysym.design.replay import NewRows, encode, needed, new_table
+from polysym.design.replay import NewRows, columns_read, encode, new_table
+from polysym.design.rows import Block
 from polysym.errors import (
     DataError,
     ExtrapolationWarning,
@@ -47,7 +48,8 @@ def predict(fitted: Fitted, new: Any, extrapolate: str, back_transform: str | No
     spec = fitted.solution.spec
     if back_transform is not None:
         fitted.scale(back_transform)  # refuses before any row is read
-    table, names = new_table(new, spec.predictors), [column.name for column in spec.predictors]
+    inputs = columns_read(spec)
+    table, names = new_table(new, inputs), [column.name for column in inputs]
     if is_dask(new):
         # The workers get the model without its rows.
         region = _region(fitted, extrapolate)
@@ -103,7 +105,7 @@ def _predictions(
     flags: dict[Cause, bytearray] = defaultdict(bytearray)
     for number, table in enumerate(tables):
         rows = encode(solution.spec, table)
-        block = fitted.support.clipped(rows.block) if extrapolate == "clip" else rows.block
+        block = _clipped(fitted.support, rows.block) if extrapolate == "clip" else rows.block
         if extrapolate != "allow":
             for cause, mask in fitted.support.causes(block).items():
                 flags[cause] += bytes(count - len(flags[cause]))
@@ -127,7 +129,8 @@ def intervals(
     back_transform: str | None,
 ) -> pd.DataFrame:
     solution = fitted.solution
-    solution.require_inference("intervals")
+    if not solution.has_row_intervals:
+        raise solution.lacking("intervals")
     rows = _weighted_rows(solution.spec, new, weights)
     row_weights = 1.0 if rows.block.weights is None else rows.block.weights
     columns = interval_columns(solution, rows.block, row_weights, alpha, simultaneous)
@@ -158,7 +161,8 @@ def _own_intervals(
 def point_predictions(fitted: Fitted, new: Any, back_transform: str | None) -> pd.DataFrame:
     """Return the columns of `intervals` that a fit with no uncertainty has."""
     rows = encode(fitted.solution.spec, new)
-    values = predict(fitted, new, "allow", back_transform)
+    values = pd.Series(spread_over(fitted.solution.fitted(rows.block), rows.complete), rows.index)
+    values = on_own_scale(fitted, values, back_transform)
     return pd.DataFrame({"fit": values, "extrapolated": _extrapolated(fitted, rows)})
 
 
@@ -166,7 +170,7 @@ def score(fitted: Fitted, new: Any, extrapolate: str) -> pd.Series:
     check_choice("extrapolate", extrapolate, POLICIES)
     if new is None:
         return fitted.errors.scores()
-    inputs = needed(fitted.solution.spec, response=True)
+    inputs = columns_read(fitted.solution.spec, response=True)
     support = Support(fitted.solution, _region(fitted, extrapolate))
     summarise = partial(_scored, support, extrapolate)
     scored = new_table(new, inputs).total([column.name for column in inputs], summarise)
@@ -193,9 +197,13 @@ class _Scored:
 def _scored(support: Support, extrapolate: str, table: Any) -> _Scored:
     block = encode(support.solution.spec, table, response=True).block
     if extrapolate == "clip":
-        block = replace(support.clipped(block), response=block.response)
+        block = _clipped(support, block)
     outside = 0 if extrapolate == "allow" else int(support.outside(block).sum())
     return _Scored(block_errors(support.solution, block), outside)
+
+
+def _clipped(support: Support, block: Block) -> Block:
+    return replace(support.clipped(block), response=block.response, absorbed=block.absorbed)
 
 
 def _extrapolated(fitted: Fitted, rows: NewRows) -> np.ndarray:

@@ -13,6 +13,7 @@ from pyarrow import compute, csv
 import polysym as ps
 from polysym.analysis.new_data import point_predictions
 from polysym.cli.streams import print_bytes
+from polysym.design.replay import columns_read
 from polysym.formula.source import mentions
 from polysym.io.files import match_header
 from polysym.output import check_space, replacing
@@ -54,18 +55,18 @@ def _write(
     keep: tuple[str, ...],
 ) -> None:
     spec = fit._solution.spec
-    predictors = [column.name for column in spec.predictors]
+    predictors = [column.name for column in columns_read(spec)]
     shown = list(dict.fromkeys([*keep, *predictors]))
     rule = weights or spec.weights_label or ""
     weighing = [name for name in (rule, *mentions(rule)[0]) if match_header(name, table.header)]
     used = {match_header(name, table.header) for name in predictors + weighing} - {None}
     table.keep_text([name for name in keep if match_header(name, table.header) not in used])
-    table.keep_levels({column.name: column.levels for column in spec.predictors})
+    table.keep_levels({column.name: column.levels for column in columns_read(spec)})
 
     def write(blocks: Iterator[pd.DataFrame]) -> None:
         sink.truncate(sink.seek(0))
         for number, rows in enumerate(blocks):
-            if fit._solution.inference is None:
+            if not fit._solution.has_row_intervals:
                 results = point_predictions(fit._fitted, rows, back_transform)
             else:
                 results = fit.intervals(rows, alpha, weights, back_transform=back_transform)

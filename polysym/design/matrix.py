@@ -11,6 +11,7 @@ import pandas as pd
 from polysym.design.passes.partitions import open_formula
 from polysym.design.prepare import bind, checked_degree
 from polysym.design.replay import NewRows, encode, raw_matrix
+from polysym.errors import FormulaError
 from polysym.formula.design_info import build_matrix, design_info
 from polysym.formula.spec import Column, Spec
 from polysym.io.tables import InputTable
@@ -30,6 +31,11 @@ def design_matrix(
     2        1.0  3.0        9.0
     """
     plan, table = open_formula(formula, data, None, (), env)
+    if plan.formula.absorbed:
+        raise FormulaError(
+            "Absorbed effects have no columns, so they have no design matrix. Write them as "
+            f"terms, as in + C({plan.formula.absorbed[0]})."
+        )
     whole = InputTable.split(
         table, list(plan.roles), {}
     )  # even of a file: the result holds every row

@@ -24,7 +24,7 @@ def positions_of(parts: Parts) -> Callable[[], pd.Index]:
 def by_position(design: Design) -> Design:
     """Return the design with its rows' positions, from 0, in place of their labels."""
     survey = design.survey
-    all_kept = not survey.missing and not survey.zero_weight
+    all_kept = not (survey.missing or survey.zero_weight or survey.singletons)
     return replace(design, rows=_Numbered(design.rows, None if all_kept else design.positions))
 
 

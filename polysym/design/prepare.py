@@ -19,6 +19,7 @@ from polysym.design.passes.checks import check_comparisons, check_units
 from polysym.design.passes.derive import CHECKED_WEIGHTS, Encoder, derive, keys_of, layout_for
 from polysym.design.passes.partitions import (
     CLUSTERS,
+    absorbed_columns,
     open_formula,
     read_partition,
     split_table,
@@ -157,6 +158,8 @@ def _design(
         if key not in categories:
             categories[key] = _computed_levels(factor, levels_of(summaries[key]), summaries)
     categories |= {key: _clusters(summaries[key]) for key in CLUSTERS if key in summaries}
+    absorbed = absorbed_columns(plan)
+    categories |= {key: levels_of(summaries[key]) for key in absorbed}
     codes = {key: dict(zip(own, count())) for key, own in categories.items()}
 
     levels = tuple([categories[key] for key in keys.factors])
@@ -189,13 +192,14 @@ def _design(
         (*plan.formula.notes, *coded.notes, *notes),
         state.functions,
         coded.empty_cells,
+        tuple([Input(name, categories[key]) for key, name in absorbed.items()]),
     )
     numbers = profile.numbers
     pairs = [c for c in inputs if c.name in profile.binary and not (c.clock or c.levels)]
     survey = Survey(
         nobs,
         found.incomplete,
-        found.total - found.incomplete - nobs,
+        found.total - found.incomplete - found.singletons - nobs,
         {name: numbers[name][:2] for name in plan.roles if name in numbers},
         {name: numbers[name][2] for name in plan.roles if name in numbers},
         tuple([numbers[key][:2] for key in keys.atoms]),
@@ -203,8 +207,9 @@ def _design(
         profile.log_weight_sum,
         len(codes[CLUSTERS[0]]) if plan.clusters else None,
         tuple([c.name for c in pairs if numbers[c.name][0] < numbers[c.name][1]]),
+        found.singletons,
     )
-    encoder = Encoder(list(plan.roles), keys, codes, [0, *accumulate(found.sizes)])
+    encoder = Encoder(list(plan.roles), keys, codes, [0, *accumulate(found.sizes)], list(absorbed))
     blocks, positions = parts.map(encoder.encode), positions_of(parts)
     if isinstance(blocks, Streamed):
         rows: Rows = StreamedRows(blocks, nobs, len(profile.sample))
@@ -243,6 +248,11 @@ def _clusters(summary: ColumnSummary) -> tuple[Level, ...]:
 def _no_rows(found: PassSummary) -> DataError:
     if not found.total:
         return DataError("The table has no rows. Check the filter or the file that made it.")
+    if found.singletons:
+        return DataError(
+            "No rows are left: each is alone in a level of an absorbed effect, which would fit it "
+            "exactly. Absorb only columns whose levels have several rows."
+        )
     if found.incomplete < found.total or not found.gaps:
         return DataError("The weights are zero in every complete row. Make some positive.")
     worst = [

@@ -10,18 +10,19 @@ import pandas as pd
 
 from polysym.algebra.expression import Variable, variables
 from polysym.algebra.sparse import recentre
-from polysym.design.encoding import encode_column, read_input, recode
+from polysym.design.encoding import encode_column, level_codes, read_input, recode
 from polysym.design.encoding import from_numbers as from_numbers
 from polysym.design.encoding import to_numbers as to_numbers
 from polysym.design.passes.checks import EncodedRows
-from polysym.design.passes.partitions import Partition
+from polysym.design.passes.partitions import Labels, Partition
 from polysym.design.rows import Block
-from polysym.errors import DataError, listing
+from polysym.errors import DataError, ExtrapolationWarning, listing
 from polysym.formula.polynomial import Polynomial
 from polysym.formula.spec import Factor, Input, Spec
-from polysym.io.columns import as_written
+from polysym.io.columns import TypedColumn, as_written
 from polysym.io.opening import is_file, open_table
-from polysym.io.tables import InputTable, is_dask, rows_named
+from polysym.io.progress import warn_user
+from polysym.io.tables import InputTable, Values, is_dask, rows_named
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,12 @@ def needed(spec: Spec, response: bool = False, weights: bool = False) -> tuple[I
     return tuple(column for column in spec.inputs if column.name in names)
 
 
+def columns_read(spec: Spec, response: bool = False, weights: bool = False) -> tuple[Input, ...]:
+    """Return those inputs, and then the other columns that name levels of absorbed effects."""
+    inputs = needed(spec, response, weights)
+    return inputs + tuple(c for c in spec.absorbed if all(c.name != i.name for i in inputs))
+
+
 def encode(spec: Spec, data: Any, *, response: bool = False, weights: bool = False) -> NewRows:
     """Encode new rows as the fitted ones were. A one-variable model also takes bare values.
 
@@ -47,13 +54,14 @@ def encode(spec: Spec, data: Any, *, response: bool = False, weights: bool = Fal
     weight zero counts as incomplete.
     """
     inputs, weight = needed(spec, response, weights), spec.weights if weights else None
-    table = new_table(data, inputs)
-    given, index = table.columns([column.name for column in inputs])
+    table = new_table(data, read := columns_read(spec, response, weights))
+    given, index = table.columns([column.name for column in read])
+    effects = {Labels(c.name): _known_levels(c, given[c.name], index) for c in spec.absorbed}
     given |= {name: as_written(given[name]) for name in spec.stepped & given.keys()}
     columns = {
         c.name: read_input(c, given[c.name], index, table.conventions.get(c.name)) for c in inputs
     }
-    part = Partition(columns, index, len(index)).complete()
+    part = Partition(columns | effects, index, len(index)).complete()
     rows, values = _encoded(spec, inputs, part), None
     if weight:
         values = rows.weights(weight, spec.weights_label)
@@ -76,7 +84,24 @@ def encode(spec: Spec, data: Any, *, response: bool = False, weights: bool = Fal
         )
     complete = np.zeros(len(index), dtype=bool)
     complete[slice(None) if part.kept is None else part.kept] = True
-    return NewRows(Block(size, rows.inputs, atoms, codes, observed, values), complete, index)
+    absorbed = tuple([part.columns[key].values for key in effects])
+    block = Block(size, rows.inputs, atoms, codes, observed, values, absorbed=absorbed)
+    return NewRows(block, complete, index)
+
+
+def _known_levels(column: Input, values: Values, index: pd.Index) -> TypedColumn:
+    """Read new labels of an absorbed effect. One that has no fitted effect counts as missing."""
+    raw = read_input(column, values, index)
+    codes = np.array([*level_codes(column.name, raw.labels, column.levels or ()), -1])[raw.values]
+    if (unseen := codes == -2).any():
+        strangers = [raw.labels[code] for code in pd.unique(raw.values[unseen])]
+        warn_user(
+            f"{column.name!r} has no fitted effect for {listing(strangers)}, so there is no "
+            f"prediction for {rows_named(index, unseen)}. Such a level is new, or its rows were "
+            "dropped. Refit with rows of it, or use curve() for the average effect.",
+            ExtrapolationWarning,
+        )
+    return TypedColumn("category", codes, codes < 0 if (codes < 0).any() else None)
 
 
 def empty_cells(spec: Spec, codes: Sequence[np.ndarray]) -> Iterator[tuple[str, np.ndarray]]:

@@ -30,6 +30,7 @@ class Block:
     weights: np.ndarray | None = None  # positive
     extras: Mapping[str, np.ndarray] = field(default_factory=dict)  # for an estimator or covariance
     start: int = 0  # how many of the fit's rows come before this block
+    absorbed: tuple[np.ndarray, ...] = ()  # codes, one for each of `Spec.absorbed`, or none at all
 
     @property
     def clusters(self) -> np.ndarray | None:
@@ -61,6 +62,7 @@ class Block:
             None if self.weights is None else self.weights[rows],
             {name: values[rows] for name, values in self.extras.items()},
             start,
+            tuple([values[rows] for values in self.absorbed]),
         )
 
 
@@ -85,6 +87,7 @@ def join(blocks: Sequence[Block]) -> Block:
         joined(*(b.response for b in blocks)),
         joined(*(b.weights for b in blocks)),
         {name: joined(*(b.extras[name] for b in blocks)) for name in first.extras},
+        absorbed=tuple(map(joined, *(b.absorbed for b in blocks))),
     )
 
 
@@ -177,6 +180,7 @@ class Survey:
     log_weight_sum: float = 0.0
     clusters: int | None = None
     indicators: tuple[str, ...] = ()  # the numeric inputs that are 0 in some rows and 1 in the rest
+    singletons: int = 0  # rows dropped for being alone in a level of an absorbed effect
 
 
 @dataclass(frozen=True)

@@ -90,13 +90,13 @@ def expansion(
 
 
 def _refuse_grouping(node: ast.expr, reader: Interpreter) -> None:
-    """Refuse lme4's `(1 | g)` and fixest's `x | g`, which as "or" would fit another model."""
+    """Refuse lme4's `(1 | g)`, which as "or" would fit another model."""
     match node:
         case ast.BinOp(a, ast.BitOr(), b) if not any(is_logical(reader.number(s)) for s in (a, b)):
             raise reader.place.error(
-                'A | means "or" here: there are no random or absorbed effects. For groups g, add '
-                "C(g) or cluster the errors. For either of two true-or-false columns, "
-                "write I(a | b)."
+                'In brackets, | means "or": there are no random effects. For groups g, add C(g), '
+                "absorb them as in y ~ x | g, or cluster the errors. For either of two "
+                "true-or-false columns, write I(a | b)."
             )
 
 

@@ -7,7 +7,7 @@ patsy's own evaluation forgets `x**2`, tells spellings apart, and expands before
 import math
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Any
 
@@ -41,6 +41,7 @@ class Formula:
     idle: tuple[TermPart, ...]  # those of poly(x, 0), which make no term
     notes: tuple[str, ...]
     stray_minus: str  # the error for a subtracted power that only `degree=` could have added
+    absorbed: tuple[str, ...] = ()  # the columns after |
 
 
 @dataclass
@@ -52,8 +53,25 @@ class _Sum:
 
 def read_formula(source: FormulaSource, env: Mapping[str, Any], taken: Iterable[str]) -> Formula:
     """Read a formula. `.` stands for the columns that are not `taken` or in the response."""
+    bar = source.bars[0] if source.bars else len(source.code)
+    tree = _parsed(source, source.code[:bar])
+    if equation := re.fullmatch(r"[^~=(]*(=)[^~=]*", source.code):
+        raise source.place(*equation.span(1)).error("A formula has ~ where an equation has =.", "~")
+    reader = _Reader(source, env, set(taken))
+    absorbed = reader.absorbed(bar) if source.bars else ()
+    formula = reader.formula(tree)
+    if absorbed and not formula.terms:
+        raise source.place(bar, bar + 1).error(
+            "There is no term before |, and there are no random effects. Write the terms first, "
+            "and then the effects to absorb, as in y ~ x | firm."
+        )
+    # Whatever is written, the effects hold a constant.
+    return replace(formula, absorbed=absorbed, intercept=True) if absorbed else formula
+
+
+def _parsed(source: FormulaSource, code: str) -> ParseNode:
     try:
-        tree = parse_formula(source.code)
+        return parse_formula(code)
     except PatsyError as error:
         origin, message = error.origin, error.message
         for theirs, ours in _PLAIN_WORDS.items():
@@ -63,9 +81,6 @@ def read_formula(source: FormulaSource, env: Mapping[str, Any], taken: Iterable[
             message = "Conditions are joined inside I(...), as in I((a > 1) & (b < 2))."
         place = source.place(origin.start, origin.end) if origin else source.whole
         raise source.unreadable(place, message[0].upper() + message[1:].rstrip(".") + ".") from None
-    if equation := re.fullmatch(r"[^~=(]*(=)[^~=]*", source.code):
-        raise source.place(*equation.span(1)).error("A formula has ~ where an equation has =.", "~")
-    return _Reader(source, env, set(taken)).formula(tree)
 
 
 def add_term(terms: dict[Any, Term], key: Any, term: Term) -> None:
@@ -102,6 +117,41 @@ class _Reader:
             tuple(self.factors.idle),
             tuple(self.notes),
             self.stray_minus,
+        )
+
+    def absorbed(self, bar: int) -> tuple[str, ...]:
+        """Read the columns after the bar, and keep them out of `.`."""
+        source = self.source
+        if source.bars[1:]:
+            raise source.place(source.bars[1], source.bars[1] + 1).error(
+                "A formula has only one |: there are no instrumental variables. Join absorbed "
+                "effects with +, and conditions inside I(...)."
+            )
+        if "~" not in source.code[:bar] or not source.code[bar + 1 :].strip():
+            raise source.place(bar, bar + 1).error(
+                "A | stands between a model and the effects to absorb, as in y ~ x | firm."
+            )
+        names: list[str] = []
+        waiting = [_parsed(source, "~".rjust(bar + 1) + source.code[bar + 1 :]).args[-1]]
+        while waiting:
+            node = waiting.pop()
+            if node.type == "+":
+                waiting += reversed(node.args)
+            else:
+                names.append(self._effect(node))
+        self.taken.update(names)
+        return tuple(dict.fromkeys(names))
+
+    def _effect(self, node: ParseNode) -> str:
+        place = self._place(node)
+        if node.type == "PYTHON_EXPR" and node.token.extra != "." and "[" not in node.token.extra:
+            match FactorReader(self.source, self.factors.env).terms(node.token.extra, place):
+                case [Term(parts=[TermPart(expression=Variable(name), kind="bare" | "category")])]:
+                    return name
+        raise self.source.unreadable(
+            place,
+            "After | stand the columns whose effects are absorbed, joined by +. To absorb "
+            "a combination of columns, make it a column. Conditions are joined inside I(...).",
         )
 
     def _place(self, node: ParseNode) -> Place:

@@ -55,9 +55,10 @@ def read_hypothesis(spec: Spec, hypothesis: str | Sequence[str]) -> list[list[Fr
 def spellings(spec: Spec) -> dict[str, list[int]]:
     """Map each way to write a coefficient or a whole term to its columns."""
     terms: dict[str, list[int]] = {}
-    for j, column in enumerate(spec.columns):
+    columns = list(enumerate(spec.columns))[spec.reported]
+    for j, column in columns:
         terms.setdefault(column.term, []).append(j)
-    exact = terms | {label: [j] for j, label in enumerate(spec.labels)}
+    exact = terms | {column.label: [j] for j, column in columns}
     bare = {re.sub(r"\bI\(([^+-]*? \*\* \d+)\)", r"\1", name): js for name, js in exact.items()}
     return {squeezed(plain_powers(name)): js for name, js in (bare | exact).items()}
 
@@ -72,7 +73,8 @@ def squeezed(text: str) -> str:
 
 
 def _unreadable(spec: Spec, hypothesis: object, cause: str) -> OptionError:
+    labels = spec.labels[spec.reported]
     return OptionError(
         f"Cannot test {hypothesis!r}: {cause}. Write linear equations such as "
-        f'"{spec.labels[-1]} = 0", with commas between, in {listing(spec.labels, most=12)}.'
+        f'"{labels[-1]} = 0", with commas between, in {listing(labels, most=12)}.'
     )

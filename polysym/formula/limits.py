@@ -10,6 +10,7 @@ FORMULA_LENGTH = 100_000
 BRACKETS = 30
 OPERATIONS = 100  # applied one upon another inside a factor
 GATHERED = 8_000_000  # values of a large file or a Dask frame that are ever held at once
+ABSORBED = 50_000_000  # the same, for a fit with absorbed effects, which cannot do without
 LOAD_CURE = "fit a table in memory, from ps.read(path) or .compute()"
 
 
@@ -33,7 +34,17 @@ def check_levels(count: int, name: str) -> None:
     if count > LEVELS:
         raise LimitError(
             f"{name!r} has {count:,} levels, and the limit for a category is {LEVELS:,}. "
-            "Leave it out if it identifies rows, or merge its rare levels."
+            f"Absorb it, as in y ~ x | {name}, merge its rare levels, or leave it out if it "
+            "identifies rows."
+        )
+
+
+def check_absorbed(rows: int, columns: int) -> None:
+    if rows * columns > ABSORBED:
+        raise LimitError(
+            f"Absorbed effects need the rows in memory, and here are {rows:,} or more, of "
+            f"{columns:,} columns, where the limit for a file or a Dask frame is {ABSORBED:,} "
+            f"values. Use fewer rows, or {LOAD_CURE}."
         )
 
 

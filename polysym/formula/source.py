@@ -83,12 +83,14 @@ class FormulaSource:
         self.whole = Place(text, 0, len(text))
         self._names: dict[str, tuple[str, str]] = {}  # placeholder: (name, label)
         self._spans: list[tuple[int, int]] = []  # in `text`, of each character of `code`
+        self.bars: list[int] = []  # in `code`, of each | that stands outside brackets
         pieces, depth, terms, position = [], 0, 0, len(text) - len(text.lstrip())
         while token := _TOKEN.match(text, position):
             piece, end = self._rewrite(token)
             depth += (piece in ("(", "[")) - (piece in (")", "]"))
             limits.check_nesting(depth, limits.BRACKETS, "brackets or more")
             terms += piece == "+" and not depth
+            self.bars += [len(self._spans)] * (piece == "|" and not depth)
             pieces.append(piece)
             self._spans += [(position, end)] * len(piece)
             position = end

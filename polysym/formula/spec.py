@@ -92,10 +92,16 @@ class Spec:
     notes: tuple[str, ...] = ()  # sentences for the summary: terms left out, units of dates
     functions: Mapping[str, Callable[..., Any]] = field(default_factory=dict, compare=False)
     empty_cells: tuple[Cell, ...] = ()  # that an interaction would need, and so cannot predict
+    absorbed: tuple[Input, ...] = ()  # the categories after |
 
     @property
     def labels(self) -> list[str]:
         return [column.label for column in self.columns]
+
+    @property
+    def reported(self) -> slice:
+        """The columns whose coefficients are shown. Absorbed effects take over the intercept."""
+        return slice(int(bool(self.absorbed)), None)
 
     @property
     def title(self) -> str:

@@ -35,6 +35,11 @@ def compare(fits: Sequence[Member], rows: Rows) -> pd.DataFrame:
 def _check_same_problem(first: Member, second: Member) -> None:
     (a, block_a, index_a), (b, block_b, index_b) = first, second
     both = f"{a.spec.title!r} and {b.spec.title!r}"
+    if {c.name for c in a.spec.absorbed} != {c.name for c in b.spec.absorbed}:
+        raise ModelError(
+            f"{both} absorb different effects, and ps.anova compares only their terms. Give both "
+            "the same effects after |. To test an effect, write it as a term, as in C(year)."
+        )
     same_values = np.array_equal(block_a.response, block_b.response)  # type: ignore[arg-type]
     if not same_values and a.spec.response != b.spec.response:
         raise ModelError(

@@ -38,6 +38,10 @@ class Covariance:
         return self.folds == "random"
 
     @property
+    def needs_leverage(self) -> bool:
+        return False
+
+    @property
     def clusters(self) -> tuple[Any, ...]:
         """The columns or arrays of labels that it reads."""
         return ()
@@ -72,6 +76,10 @@ class HC(Covariance):
 
     kind: str
     robust = True
+
+    @property
+    def needs_leverage(self) -> bool:
+        return HC_POWERS[self.kind] > 0
 
     def sums(self, rows: Rows, scorer: Scorer, size: int, width: int, survey: Survey) -> Sums:
         meat = sweep(rows, width, partial(scores.by_own_row, scorer, self.kind))

@@ -45,7 +45,10 @@ def with_covariance(
     scorer = partial(_scores, solution, axes, dropped)
     if size == nobs:
         return replace(solution, inference=replace(inference, cov=cov.stored()))
-    sums = cov.sums(rows, scorer, size, width, solution.survey)
+    absorbed = solution.absorbed
+    # As in fixest, effects that are nested in the clusters cost no degrees of freedom.
+    counted = size + (absorbed.df - absorbed.nested_df if absorbed else 0)
+    sums = cov.sums(rows, scorer, counted, width, solution.survey)
     sandwich = sums.sandwich
     if min(map(np.trace, sums.ways or [sandwich])) < VANISHING * solution.scale:
         raise DataError(
@@ -53,14 +56,16 @@ def with_covariance(
             "variation between clusters is left to measure. Cluster by a finer column, so that "
             + advice("each group has several clusters, or use {}.", hint("cov", "HC3"))
         )
-    nested = None if solution.is_perfect else _nested(solution, rows, scorer, sums)
+    # With such effects, no cluster has a residual along the constant, which is the first column.
+    constant = np.eye(size, int(bool(absorbed and absorbed.nested_df)))
+    nested = None if solution.is_perfect else _nested(solution, rows, scorer, sums, constant)
+    unmeasured = constant if nested is None else np.hstack([constant, nested])
     if sums.ways and np.isfinite(sandwich).all():
-        sandwich, repaired = _repaired(sandwich, nested)
+        sandwich, repaired = _repaired(sandwich, unmeasured)
         notes = (*solution.spec.notes, *[_REPAIRED] * repaired)
         solution = replace(solution, spec=replace(solution.spec, notes=notes))
-    if nested is not None:
-        # No table or test reads this part. It keeps a band from narrowing to nothing.
-        sandwich = sandwich + solution.scale * nested @ nested.T
+    # No table or test reads this part. It keeps a band from narrowing to nothing.
+    sandwich = sandwich + solution.scale * unmeasured @ unmeasured.T
     if axes is not None:
         sandwich = axes[:size].T @ sandwich @ axes[:size]
         nested = None if nested is None else axes[:size].T @ nested
@@ -78,24 +83,25 @@ def _scores(
     return columns[:size], residuals + dropped @ columns[size:]
 
 
-def _repaired(sandwich: np.ndarray, unmeasured: np.ndarray | None) -> tuple[np.ndarray, bool]:
+def _repaired(sandwich: np.ndarray, unmeasured: np.ndarray) -> tuple[np.ndarray, bool]:
     """Raise the negative variances that a difference of sandwiches can have to zero.
 
     fixest does so among the user's coefficients, where the result depends on their units. And the
     directions that cannot be measured go first, or their noise would spread to the others.
     """
-    if unmeasured is not None:
-        rest = np.eye(len(sandwich)) - unmeasured @ unmeasured.T
-        sandwich = rest @ sandwich @ rest
+    rest = np.eye(len(sandwich)) - unmeasured @ unmeasured.T
+    sandwich = rest @ sandwich @ rest
     variances, axes = np.linalg.eigh(sandwich)
     if variances[0] >= -VANISHING * abs(variances[-1]):
         return sandwich, False
     return (axes * np.maximum(variances, 0.0)) @ axes.T, True
 
 
-def _nested(solution: Solution, rows: Rows, scorer: Scorer, sums: Sums) -> np.ndarray | None:
-    """Return orthonormal columns that span the directions nested in any way of clustering."""
-    ways = enumerate(sums.ways or [sums.sandwich])
+def _nested(
+    solution: Solution, rows: Rows, scorer: Scorer, sums: Sums, known: np.ndarray
+) -> np.ndarray | None:
+    """Return orthonormal columns that span the other directions nested in any way of clustering."""
+    ways = enumerate(own + solution.scale * known @ known.T for own in sums.ways or [sums.sandwich])
     each = (_nested_in(solution, rows, scorer, way, sandwich) for way, sandwich in ways)
     found = [axes for axes in each if axes is not None]
     return linalg.orth(np.hstack(found), 1e-6) if found[1:] else next(iter(found), None)

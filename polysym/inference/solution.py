@@ -13,6 +13,7 @@ from polysym.design.rows import Block, Survey
 from polysym.errors import ModelError
 from polysym.formula.spec import Spec
 from polysym.inference.covariances import CLASSICAL, Covariance
+from polysym.solve.absorption import Absorbed, total_effect
 from polysym.solve.ols import ReducedRows
 from polysym.solve.reduction import by_row, fitted_values, residual_values
 
@@ -102,6 +103,7 @@ class Solution:
     method: Method  # with what it learned
     # The working coefficients that give 1 on every fitted row, where the formula does not show it.
     implicit_constant: np.ndarray | None = None
+    absorbed: Absorbed | None = None
 
     @property
     def has_constant(self) -> bool:
@@ -124,8 +126,13 @@ class Solution:
 
     @property
     def is_least_squares(self) -> bool:
-        """Whether the residuals are orthogonal to the columns, as the classical checks assume."""
-        return self.squares is not None and self.inference is not None
+        """Whether it projects on its columns and no others, as the classical checks assume."""
+        return self.squares is not None and self.inference is not None and not self.absorbed
+
+    @property
+    def has_row_intervals(self) -> bool:
+        """Whether all that a new row's prediction is made of has a covariance."""
+        return self.inference is not None and not self.absorbed
 
     @property
     def is_perfect(self) -> bool:
@@ -149,18 +156,28 @@ class Solution:
         return self.inference
 
     def require_least_squares(self, wanted: str) -> SumsOfSquares:
-        if self.squares is None or self.inference is None:
+        if self.squares is None or not self.is_least_squares:
             raise self.lacking(wanted)
         return self.squares
+
+    def require_absorbed(self, wanted: str) -> Absorbed:
+        if self.absorbed is None:
+            raise ModelError(
+                f"This fit has no {wanted}: its formula absorbs nothing. Name the categories to "
+                "absorb after a bar, as in y ~ x | firm + year."
+            )
+        return self.absorbed
 
     def lacking(self, wanted: str) -> ModelError:
         return ModelError(f"This fit has no {wanted}: {self.method.refusal}")
 
     def fitted(self, block: Block) -> np.ndarray:
-        return self._by_row(fitted_values, block)
+        values = self._by_row(fitted_values, block)
+        return values + self.absorbed.at(block) if self.absorbed else values
 
     def residuals(self, block: Block) -> np.ndarray:
-        return self._by_row(residual_values, block)
+        values = self._by_row(residual_values, block)
+        return values - self.absorbed.at(block) if self.absorbed else values
 
     def weighted_residuals(self, block: Block) -> np.ndarray:
         residuals = self.residuals(block)
@@ -171,7 +188,10 @@ class Solution:
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return the orthonormal columns, or `axes` among them, and the residuals, weighted."""
         inverse = self.require_inference("leverage").inverse.T
-        columns = (inverse if axes is None else axes @ inverse) @ self.basis.evaluate(piece)
+        columns = self.basis.evaluate(piece)
+        if self.absorbed:
+            columns[1:] -= total_effect(self.absorbed.of_columns, piece.absorbed)
+        columns = (inverse if axes is None else axes @ inverse) @ columns
         if piece.weights is not None:
             columns *= np.sqrt(piece.weights)
         return columns, self.weighted_residuals(piece)

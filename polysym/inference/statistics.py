@@ -14,10 +14,15 @@ from polysym.inference.solution import Solution
 def statistics(solution: Solution) -> dict[str, float]:
     """Return the figures that this fit has. One is NaN where these data leave it undefined."""
     nobs, df, constant = solution.survey.nobs, solution.df_resid, solution.has_constant
-    found = {"nobs": nobs, "df_model": nobs - df - constant, "sigma": math.sqrt(solution.scale)}
+    df_model = nobs - df - constant - (solution.absorbed.df if solution.absorbed else 0)
+    found = {"nobs": nobs, "df_model": df_model, "sigma": math.sqrt(solution.scale)}
     if squares := solution.squares:
         unexplained = squares.ssr / squares.tss if squares.tss else math.nan
         found |= {"ssr": squares.ssr, "rsquared": 1 - unexplained}
+        if solution.absorbed:
+            within = solution.absorbed.within_ss
+            varies = not solution.is_rounding(within)
+            found["rsquared_within"] = 1 - squares.ssr / within if varies else math.nan
         if solution.inference:
             found["rsquared_adj"] = 1 - unexplained * (nobs - constant) / df if df else math.nan
     if solution.inference:

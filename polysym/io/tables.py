@@ -4,7 +4,7 @@ import operator
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import reduce
+from functools import partial, reduce
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -190,6 +190,29 @@ def alongside(name: str, given: Any, table: InputTable, index: pd.Index) -> Valu
             "Give one for each row of the table, or a column's name."
         )
     return values
+
+
+def gathered(chunks: Parts, check: Callable[[int, int], None]) -> InMemory:
+    """Return the chunks as one. `check` sees the rows and columns so far, and may refuse them."""
+    if isinstance(chunks, InMemory):
+        return chunks
+    first, *rest = every = chunks.reduce(_listed, partial(_checked_together, check))
+    columns = {
+        key: as_values(str(key), pd.concat([pd.Series(chunk.columns[key]) for chunk in every]))
+        for key in first.columns
+    }
+    return InMemory(Chunk(0, columns, first.index.append([chunk.index for chunk in rest])))
+
+
+def _listed(chunk: Chunk) -> list[Chunk]:
+    return [chunk]
+
+
+def _checked_together(
+    check: Callable[[int, int], None], left: list[Chunk], right: list[Chunk]
+) -> list[Chunk]:
+    check(sum(len(chunk.index) for chunk in left + right), len(left[0].columns))
+    return left + right
 
 
 def rows_named(index: pd.Index, mask: np.ndarray) -> str:

@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 import numpy as np
 import pandas as pd
 
+from polysym.analysis.effects import absorbed_effects
 from polysym.analysis.fitted import Fitted
 from polysym.inference.linear import FTest, coefficient_covariance
 from polysym.inference.solution import Solution
@@ -46,7 +47,8 @@ class Results:
         Intercept       0.0      1.423  0.000    1.000 -6.123  6.123
         x               1.1      0.520  2.117    0.168 -1.136  3.336
         """
-        return with_spec(self._fitted.coefficients(alpha), self._solution.spec)
+        spec = self._solution.spec
+        return with_spec(self._fitted.coefficients(alpha).iloc[spec.reported], spec)
 
     @property
     def params(self) -> pd.Series:
@@ -72,8 +74,9 @@ class Results:
 
     def cov_params(self) -> pd.DataFrame:
         """Return the coefficients' covariance, for reading: sums over it can cancel to nothing."""
-        values = coefficient_covariance(self._solution)
-        labels = self._fitted.labels
+        shown = self._solution.spec.reported
+        values = coefficient_covariance(self._solution)[shown, shown]
+        labels = self._fitted.labels[shown]
         frame = pd.DataFrame(values, index=labels.view(), columns=labels.view())
         return with_spec(frame, self._solution.spec)
 
@@ -112,6 +115,23 @@ class Results:
         return self._statistic("rsquared_adj", "adjusted R²")
 
     @property
+    def rsquared_within(self) -> float:
+        """The share that the terms explain of what the absorbed effects leave."""
+        self._solution.require_absorbed("within R²")
+        return self._statistic("rsquared_within", "within R²")
+
+    def effects(self) -> pd.Series:
+        """Return the `Intercept`, then each absorbed effect by level, as a departure from it.
+
+        >>> import polysym as ps
+        >>> data = {"firm": list("aaabbb"), "x": [1, 2, 3] * 2, "y": [2, 4, 6, 8, 9, 13]}
+        >>> effects = ps.fit("y ~ x | firm", data).effects()
+        >>> effects["firm"].round(6).to_dict(), effects["Intercept"].round(6).item()
+        ({'a': -3.0, 'b': 3.0}, 2.5)
+        """
+        return absorbed_effects(self._solution, self._fitted.estimates[0])
+
+    @property
     def fvalue(self) -> float:
         return self._overall.F
 
@@ -147,7 +167,8 @@ class Results:
         return self._fitted.solution
 
     def _by_term(self, values: np.ndarray) -> pd.Series:
-        series = pd.Series(np.array(values, ndmin=1), index=self._fitted.labels.view())
+        shown = self._solution.spec.reported
+        series = pd.Series(np.array(values, ndmin=1)[shown], index=self._fitted.labels[shown])
         return with_spec(series, self._solution.spec)
 
     def _statistic(self, name: str, wanted: str) -> Any:

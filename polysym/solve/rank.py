@@ -42,13 +42,18 @@ def _unstable_mass(basis: Basis, inverse: np.ndarray, piece: Block) -> np.ndarra
 def dependent_error(design: Design, basis: Basis, norms: np.ndarray, column: int) -> DataError:
     """Name the user's terms that make up a working column which vanishes on the data."""
     amounts = np.eye(basis.size)[column] if basis.mixing is None else basis.mixing.high[:, column]
+    return aliased_error(design, involved_columns(basis, norms, amounts))
+
+
+def involved_columns(basis: Basis, norms: np.ndarray, amounts: np.ndarray) -> list[int]:
+    """Return the user's columns that make up a combination of the unmixed working ones."""
     if basis.restriction is not None:
         norms = norms @ np.abs(dense(basis.restriction, len(norms)))
     shares = np.abs(amounts) * norms
     amounts = np.where(shares >= 1e-7 * shares.max(), amounts, 0.0)
     rows = dense(scaled_rows(basis.exact_map, basis.size)[0], basis.size)
     involved = np.abs(rows @ amounts) > 1e-9 * (np.abs(rows) @ np.abs(amounts))
-    return aliased_error(design, np.flatnonzero(involved).tolist())
+    return np.flatnonzero(involved).tolist()
 
 
 def aliased_error(design: Design, involved: Sequence[int]) -> DataError:

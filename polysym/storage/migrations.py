@@ -20,7 +20,9 @@ def _from_1(record: Record) -> Record:
         case "Input":
             return record | {"unit": None}
         case "Survey":
-            return record | {"indicators": []}
+            return record | {"indicators": [], "singletons": 0}
+        case "Spec":
+            return record | {"absorbed": []}
         case "Clock":
             return record | {"shifting": False}
         case "Cluster":
@@ -31,7 +33,9 @@ def _from_1(record: Record) -> Record:
             region: Record = {"record": "Region", "groups": [], "mixtures": [], "whitener": None}
             return record | {"region": region | {"reach": record["reach"]}}
         case "SavedModel":
-            return record | {"implicit_constant": None} | _stated_inference(record)
+            return (
+                record | {"implicit_constant": None, "absorbed": None} | _stated_inference(record)
+            )
     return record
 
 

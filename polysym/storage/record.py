@@ -20,6 +20,7 @@ from polysym.estimators.estimator import Estimator
 from polysym.formula.evaluate import evaluate
 from polysym.formula.spec import Spec
 from polysym.inference.solution import Inference, Solution, SumsOfSquares
+from polysym.solve.absorption import Absorbed
 from polysym.solve.groups import split_of
 
 
@@ -42,6 +43,7 @@ class SavedModel:
     inference: Inference | None
     method: Estimator
     implicit_constant: np.ndarray | None
+    absorbed: Absorbed | None
     digest: Digest
     function_values: np.ndarray  # show whether the functions handed back are the fitted ones
 
@@ -74,6 +76,9 @@ def unpacked(saved: SavedModel, env: Mapping[str, Any]) -> Solution:
     sizes = (layout.products, (2, basis.size), len(layout.columns))
     if sizes != (saved.products, saved.coefficients.shape, len(saved.estimates)):
         raise ValueError("its terms and coefficients do not match")
+    levels = [(len(column.levels or ()),) for column in saved.spec.absorbed]
+    if levels != [own.shape for own in (saved.absorbed.values if saved.absorbed else ())]:
+        raise ValueError("its absorbed effects and their levels do not match")
     spec = replace(saved.spec, functions=_functions(saved.spec, env))
     found = _function_values(spec, saved.survey)
     if not np.allclose(found, saved.function_values, rtol=1e-9, atol=0, equal_nan=True):

@@ -13,9 +13,11 @@ from polysym.basis.ladder import GroupLadders, Ladder
 from polysym.design.rows import Survey
 from polysym.estimators import descent, penalties, robust
 from polysym.estimators.least_squares import LeastSquares
+from polysym.estimators.within import Within
 from polysym.formula import spec
 from polysym.inference.covariances import HAC, HC, Cluster, Covariance
 from polysym.inference.solution import Inference, SumsOfSquares
+from polysym.solve.absorption import Absorbed
 from polysym.solve.ols import ReducedRows
 from polysym.storage.record import SavedModel
 
@@ -24,14 +26,14 @@ RECORDS: dict[str, tuple[type, str]] = {
     "SavedModel": (
         SavedModel,
         "spec survey products ladders restriction mixing precise_basis coefficients estimates "
-        "precise weight_sum df_resid scale squares inference method implicit_constant digest "
-        "function_values",
+        "precise weight_sum df_resid scale squares inference method implicit_constant absorbed "
+        "digest function_values",
     ),
     # The formula
     "Spec": (
         spec.Spec,
         "formula response response_label inputs atoms factors columns weights weights_label "
-        "notes empty_cells",
+        "notes empty_cells absorbed",
     ),
     "Input": (spec.Input, "name levels clock unit"),
     "Clock": (spec.Clock, "kind unit origin zone shifting"),
@@ -51,7 +53,7 @@ RECORDS: dict[str, tuple[type, str]] = {
     "Survey": (
         Survey,
         "nobs missing zero_weight ranges means atom_ranges response_range log_weight_sum clusters "
-        "indicators",
+        "indicators singletons",
     ),
     "Digest": (Digest, "region smearing errors equation"),
     "Region": (Region, "groups mixtures reach whitener"),
@@ -64,12 +66,14 @@ RECORDS: dict[str, tuple[type, str]] = {
     "SumsOfSquares": (SumsOfSquares, "ssr ess"),
     "Inference": (Inference, "reduced variance df llf cov sandwich nested"),
     "ReducedRows": (ReducedRows, "triangle response"),
+    "Absorbed": (Absorbed, "values within_ss df nested_df marks"),
     "Classical": (Covariance, ""),
     "HC": (HC, "kind"),
     "Cluster": (Cluster, "by second counts"),
     "HAC": (HAC, "lags chosen"),
     # The kinds of fit
     "LeastSquares": (LeastSquares, ""),
+    "Within": (Within, ""),
     "Robust": (robust.Robust, "kind"),
     "Ridge": (penalties.Ridge, "alpha alphas folds seed search"),
     "Lasso": (penalties.Lasso, "alpha alphas folds seed search"),

@@ -21,9 +21,9 @@ def test_the_response_is_not_a_term(small):
         ps.fit("y ~ x + y", small)
 
 
-@pytest.mark.parametrize("terms", ["x + (1|k)", "x + (1 + x | k)", "log(x) | k", "x + (1|g)"])
+@pytest.mark.parametrize("terms", ["x + (1|k)", "x + (1 + x | k)", "(log(x) | k)", "x + (1|g)"])
 def test_a_grouping_bar_is_not_read_as_or(small, terms):
-    with pytest.raises(ps.FormulaError, match="no random or absorbed effects"):
+    with pytest.raises(ps.FormulaError, match="no random effects"):
         ps.fit(f"y ~ {terms}", small.assign(k=[1, 2] * 4, g=list("ab") * 4))
 
 

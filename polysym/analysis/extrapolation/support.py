@@ -85,8 +85,8 @@ class Support:
     @cached_property
     def whitener(self) -> np.ndarray | None:
         """Rows of the working basis times this have the root of their leverage as their norm."""
-        if self.solution.inference is not None:
-            return self.solution.inference.inverse
+        if self.solution.has_row_intervals:
+            return self.solution.require_inference("leverage").inverse
         if isinstance(self._source, Region):
             return self._source.whitener
         return _whitener(self.solution, self._source)
@@ -104,7 +104,7 @@ class Support:
 
     @property
     def region(self) -> Region:
-        own = self.reach is not None and self.solution.inference is None
+        own = self.reach is not None and not self.solution.has_row_intervals
         return Region(self.groups, self.mixtures, self.reach, self.whitener if own else None)
 
     def ranges(self, name: str, block: Block) -> np.ndarray:

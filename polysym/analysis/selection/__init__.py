@@ -25,6 +25,7 @@ from polysym.errors import (
     in_python,
 )
 from polysym.estimators.estimator import Estimator
+from polysym.estimators.within import suited
 from polysym.formula import limits
 from polysym.formula.spec import Spec
 from polysym.inference.covariances import Covariance
@@ -64,6 +65,7 @@ def select(prepared: Preparer, request: Request) -> Selected:
     _check_criterion(request)
     whole, degrees = _highest_possible(prepared, asked)
     _refuse_written_powers(whole.spec)
+    method = suited(method, whole)
     folds = make_folds(whole.survey, cov.folds, request.folds, request.seed)
     design, test = split(whole, request.test, folds)
     folds = make_folds(design.survey, cov.folds, request.folds, request.seed)

@@ -15,7 +15,8 @@ import pandas as pd
 from polysym.algebra.expression import Expression, Variable
 from polysym.design.encoding import encode_column
 from polysym.design.passes.checks import EncodedRows, check_weights
-from polysym.design.passes.partitions import CLUSTERS, WEIGHTS, Partition
+from polysym.design.passes.partitions import CLUSTERS, WEIGHTS, Partition, absorbed_columns
+from polysym.design.passes.singletons import singletons
 from polysym.design.passes.transforms import TransformState
 from polysym.design.rows import Block
 from polysym.errors import DataError
@@ -82,6 +83,8 @@ def derive(state: TransformState, part: Partition) -> Partition:
         part = replace(part, columns=part.columns | counted)
     if state.weights_known and CHECKED_WEIGHTS not in part.columns:
         part = _with_weights(state, part)
+    if state.weights_known and state.plan.formula.absorbed:
+        part = _without_singletons(state, part)
     if state.requests or not len(part.index):
         return part
     return _with_atoms(state, part)
@@ -97,6 +100,12 @@ def _with_weights(state: TransformState, part: Partition) -> Partition:
         return part
     part = replace(part, columns=columns | {CHECKED_WEIGHTS: TypedColumn("number", weights)})
     return part if weights.all() else part.keep(weights > 0)
+
+
+def _without_singletons(state: TransformState, part: Partition) -> Partition:
+    """With absorbed effects there is one partition, so it can tell which rows are alone."""
+    alone = singletons([part.columns[key].values for key in absorbed_columns(state.plan)])
+    return part if alone is None else replace(part.keep(~alone), singletons=int(alone.sum()))
 
 
 def _with_atoms(state: TransformState, part: Partition) -> Partition:
@@ -131,6 +140,7 @@ class Encoder(NamedTuple):
     keys: ColumnKeys
     codes: Mapping[Any, Mapping[Level, int]]  # of each category's levels
     starts: Sequence[int]  # of each partition, and then the count of rows
+    absorbed: Sequence[Any] = ()
 
     def encode(self, part: Partition) -> tuple[Block, pd.Index] | None:
         start, size = self.starts[part.number], len(part.index)
@@ -157,4 +167,5 @@ class Encoder(NamedTuple):
             values.get(CHECKED_WEIGHTS),
             {key.name: values[key] for key in CLUSTERS if key in values},
             start,
+            tuple([values[key] for key in self.absorbed]),
         )

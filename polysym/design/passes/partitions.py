@@ -11,6 +11,7 @@ import pandas as pd
 
 from polysym.design.rows import CLUSTER_WAYS
 from polysym.errors import DataError, FormulaError, OptionError
+from polysym.formula import limits
 from polysym.formula.plan import Plan, make_plan
 from polysym.formula.source import mentions
 from polysym.io.columns import (
@@ -21,7 +22,7 @@ from polysym.io.columns import (
 )
 from polysym.io.opening import open_table
 from polysym.io.parts import Chunk, Parts
-from polysym.io.tables import InputTable
+from polysym.io.tables import InputTable, gathered
 from polysym.io.text.evidence import Convention
 
 
@@ -47,6 +48,7 @@ class Partition:
     number: int = 0  # its place among the partitions
     gaps: Counter[Any] | None = None  # missing values in each column
     incomplete: int = 0  # rows dropped for them
+    singletons: int = 0
 
     def keep(self, mask: np.ndarray) -> "Partition":
         rows = np.flatnonzero(mask)
@@ -93,8 +95,13 @@ def open_formula(
     return plan, table
 
 
+def absorbed_columns(plan: Plan) -> dict[Labels, str]:
+    return {Labels(f"labels of {name!r}"): name for name in plan.formula.absorbed}
+
+
 def label_columns(plan: Plan) -> dict[Labels, str]:
-    return {key: name for key, name in zip(CLUSTERS, plan.clusters, strict=False) if name}
+    clusters = {key: name for key, name in zip(CLUSTERS, plan.clusters, strict=False) if name}
+    return clusters | absorbed_columns(plan)
 
 
 def split_table(plan: Plan, table: InputTable, weights: Any, clusters: Sequence[Any]) -> Parts:
@@ -103,7 +110,8 @@ def split_table(plan: Plan, table: InputTable, weights: Any, clusters: Sequence[
     beside = {key: by for key, by in ways if not isinstance(by, str)}
     if weights is not None and plan.weights is None:
         beside[WEIGHTS] = weights
-    return table.split(list(dict.fromkeys([*plan.roles, *label_columns(plan).values()])), beside)
+    chunks = table.split(list(dict.fromkeys([*plan.roles, *label_columns(plan).values()])), beside)
+    return gathered(chunks, limits.check_absorbed) if plan.formula.absorbed else chunks
 
 
 def read_partition(plan: Plan, settled: Mapping[str, Convention], chunk: Chunk) -> Partition:

@@ -62,6 +62,7 @@ class PassSummary(NamedTuple):
     summaries: ColumnSummaries
     moments: MomentsByRequest | None
     profile: Profile | None
+    singletons: int
 
 
 def summarise_pass(state: TransformState, part: Partition) -> PassSummary:
@@ -74,7 +75,8 @@ def summarise_pass(state: TransformState, part: Partition) -> PassSummary:
             if state.functions:
                 _check_functions(state, part)
             profile = _profile(state, part.columns, size)
-    return PassSummary((size,), part.total, part.incomplete, part.gaps, summaries, moments, profile)
+    counts = (size,), part.total, part.incomplete, part.gaps
+    return PassSummary(*counts, summaries, moments, profile, part.singletons)
 
 
 def combine_passes(left: PassSummary, right: PassSummary) -> PassSummary:
@@ -86,6 +88,7 @@ def combine_passes(left: PassSummary, right: PassSummary) -> PassSummary:
         by_key(combine_columns, left.summaries, right.summaries),
         either(partial(by_key, combine_moments), left.moments, right.moments),
         either(_combine_profiles, left.profile, right.profile),
+        left.singletons + right.singletons,
     )
 
 
