@@ -84,3 +84,20 @@ def test_a_surface_of_a_user_function_with_a_corner_elsewhere():
 def test_an_infinite_slope_is_a_row_of_nan(term):
     slopes = ps.fit(f"y ~ {term}", {"x": X, "y": X**2}).curve().slope([0, 1])
     assert slopes.drop(columns="extrapolated").isna().sum(axis=1).tolist() == [5, 0]
+
+
+@pytest.mark.parametrize(
+    ("term", "inflections", "turns"),
+    [
+        ("I(1/(1 + np.exp(4 - x)))", [4], []),
+        ("I(1/(1 + np.exp(5*(x - 4))))", [4], []),
+        ("I(x + 1/(1 + np.exp(4 - x)))", [4], []),
+        ("I(np.exp(x)/(1 + np.exp(x)))", [0], []),
+        ("np.log1p(np.exp(x - 4))", [], []),
+        ("I(x**4/(81 + x**4))", [-(48.6**0.25), 48.6**0.25], [0]),  # where 5x⁴ = 243
+    ],
+)
+def test_an_asymptote_has_no_turning_or_inflection_points(term, inflections, turns):
+    curve = ps.fit(f"y ~ {term}", {"x": X, "y": np.sqrt(X)}).curve()
+    assert_allclose(curve.inflection_points().iloc[:, 0], inflections, rtol=0, atol=1e-11)
+    assert_allclose(curve.turning_points().iloc[:, 0], turns, rtol=0, atol=1e-11)

@@ -292,3 +292,22 @@ def test_bad_arguments(call, words):
     fit = ps.fit(QUADRATIC + " + C(g)", runs().assign(g=np.arange(25) % 2))
     with pytest.raises(ps.PolysymError, match=words):
         call(fit)
+
+
+@pytest.mark.parametrize(
+    ("terms", "expected"),
+    [
+        ("I(1/(1 + np.exp(-5*a))) + b + I(b**2)", []),
+        ("exp(-4*a) + exp(-4*b)", []),
+        ("I(np.exp(-30*(a - 0.4)**2 - 30*(b + 0.5)**2))", [[0.4, -0.5]]),
+    ],
+)
+def test_an_asymptote_is_no_stationary_point(terms, expected):
+    found = ps.fit(f"y ~ {terms}", runs(side=9)).surface().stationary_points()
+    assert_allclose(found[["a", "b"]].to_numpy(float), np.reshape(expected, (-1, 2)), atol=1e-8)
+
+
+def test_a_level_ridge_is_no_asymptote():
+    found = ps.fit("y ~ I(np.exp(-(a - b)**2))", runs()).surface().stationary_points()
+    assert set(found.kind) == {"ridge"}
+    assert_allclose(found.a, found.b, atol=1e-8)

@@ -22,6 +22,8 @@ STEPS = LOGICAL | {"sign", "floor", "ceil"}
 _NAMES = {FUNCTIONS[name]: name for name in UNARY}
 _NAMES |= {sympy.Mul: "multiply", sympy.Min: "minimum", sympy.Max: "maximum"}
 _T = sympy.Symbol("t", real=True)
+_ROUNDING = 1e-13  # the share by which a term may err, as exp(3*x) does before it overflows
+_UNDERFLOW = 6e-309  # one over a number that overflowed
 
 
 class Derivative(NamedTuple):
@@ -53,7 +55,25 @@ def atom_derivative(atom: Expression, moving: tuple[str, ...], order: int) -> De
             return Variable(name)
         return parts[node.args[0]] if isinstance(node, _Part) else None
 
-    return None if derivative == 0 else Derivative(from_sympy(known, derivative), opaque)
+    if derivative == 0:
+        return None
+    formula = from_sympy(known, derivative)
+    if derivative.has(sympy.Add):
+        # Near an asymptote its terms cancel or overflow, and what is left may have either sign.
+        error = _call("multiply", Number(_ROUNDING), _uncancelled(formula))
+        is_noise = _call("less", _call("absolute", formula), error)
+        formula = _call("where", is_noise, Number(0.0), formula)
+    return Derivative(formula, opaque)
+
+
+def _uncancelled(formula: Expression) -> Expression:
+    """Return the size that a formula would have if all its terms had one sign."""
+    match formula:
+        case Call("add" | "subtract" | "multiply" as name, operands):
+            return _call("multiply" if name == "multiply" else "add", *map(_uncancelled, operands))
+        case Call("where", (test, *branches)):
+            return _call("where", test, *map(_uncancelled, branches))
+    return _call("add", _call("absolute", formula), Number(_UNDERFLOW / _ROUNDING))
 
 
 class _Part(sympy.Function):

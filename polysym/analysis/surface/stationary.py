@@ -51,7 +51,7 @@ def kind(surface: FittedSurface, point: np.ndarray) -> str:
 
 def stationary_points(surface: FittedSurface) -> list[np.ndarray]:
     """Return the level points, nearest the middle first: a quadratic's own, or those found."""
-    starts = [surface.origin, *([] if surface.quadratic else _flattest(surface))]
+    starts = [surface.origin, *([] if surface.quadratic else _starts(surface))]
     found: list[np.ndarray] = []
     for start in starts:
         point = newton_point(surface, start)
@@ -60,13 +60,15 @@ def stationary_points(surface: FittedSurface) -> list[np.ndarray]:
     return sorted(found, key=lambda point: float(point @ point))
 
 
-def _flattest(surface: FittedSurface) -> list[np.ndarray]:
-    """Return well separated points where the slope is least, for Newton's method to start from."""
+def _starts(surface: FittedSurface) -> list[np.ndarray]:
+    """Return separate points where the slope is least, and the extremes, which plains may hide."""
     points, count = surface.scattered(2048, -0.999, 0.999), len(surface.columns)
     steps = 1e-5 * surface.along.T
     rises = [surface.heights(points + h) - surface.heights(points - h) for h in steps]
     order = np.argsort(np.linalg.norm(rises, axis=0))
-    return apart(points[order], 0.08 * min(count, 4), 10 * min(count + 1, 4))
+    flattest = apart(points[order], 0.08 * min(count, 4), 10 * min(count + 1, 4))
+    heights = surface.heights(points)
+    return [*flattest, *(points[np.argsort(sign * heights)[0]] for sign in (1, -1))]
 
 
 def why_none(surface: FittedSurface) -> ModelError:
@@ -98,7 +100,10 @@ def newton_point(surface: FittedSurface, point: np.ndarray) -> np.ndarray | None
         step = -vectors[:, curved] @ (along[curved] / values[curved])
         if surface.quadratic or (np.abs(step) < grain).all():
             level = (np.abs(along[~curved]) <= surface.rounding).all()
-            return point + step if level and (curved.any() or not surface.quadratic) else None
+            if surface.quadratic:
+                return point + step if level and curved.any() else None
+            tails = (_flattens_out(surface, point, axis) for axis in vectors.T[~curved])
+            return point + step if level and not any(tails) else None
         step /= max(1, 2 * np.abs(step).max() / max(1, np.abs(point).max()))
         point = point + step
         steepness = float(np.linalg.norm(along))
@@ -106,6 +111,15 @@ def newton_point(surface: FittedSurface, point: np.ndarray) -> np.ndarray | None
         if np.abs(point).max() > 20 or setbacks > 4:
             break
     return None
+
+
+def _flattens_out(surface: FittedSurface, point: np.ndarray, axis: np.ndarray) -> bool:
+    """Tell an asymptote, level on one side only, from a ridge or a flat summit like -x⁴."""
+    distances = np.linspace(-1, 1, 129) * (3 + np.linalg.norm(point))
+    heights = surface.heights(point + distances[:, None] * axis)
+    changes = np.nan_to_num(np.abs(heights - heights[64]))
+    least, most = sorted([changes[:64].max(), changes[65:].max()])
+    return bool(least < 100 * surface.rounding < most / 100)
 
 
 def limits(surface: FittedSurface, point: np.ndarray, alpha: float) -> np.ndarray:
