@@ -338,7 +338,10 @@ def test_methods(d):
         ({"test": 0.999}, "leaves 0 of the 90 rows"),
         ({"test": {"x": [1.0], "y": [np.nan]}}, "no complete row"),
         ({"method": ps.Ridge(1.0), "by": "aic"}, "not for method=Ridge"),
-        ({"method": ps.Ridge(1.0), "cov": "HC3"}, "no standard errors"),
+        (
+            {"method": ps.Ridge(1.0), "cov": "HC3"},
+            "Only least squares has sandwich standard errors",
+        ),
     ],
 )
 def test_refusals(d, options, message):
