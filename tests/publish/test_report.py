@@ -30,7 +30,7 @@ def test_markdown_report(small, tmp_path):
     text = (tmp_path / "cubic.md").read_text("utf-8")
     assert text.startswith("# Regression of y on Dose\n")
     assert re.findall("^## (.*)", text, re.M) == SECTIONS
-    assert re.search(r"\| 2 .* 40\.03 .* 0\.00319 ", text)  # R's anova
+    assert re.search(r"\| 2 .* 40\.03 .* 0\.003 ", text)  # R's anova
     assert "Dose³" in text
     cited = re.findall(r"\]\((.*)\)", text)
     assert sorted(path.name for path in tmp_path.iterdir()) == sorted([*cited, "cubic.md"])
@@ -76,7 +76,8 @@ def test_hostile_text_in_word_and_markdown(hostile, hostile_texts, sized, tmp_pa
         hostile.report(tmp_path / name, title=" ".join(hostile_texts))
         tree = pandoc("", tmp_path / name, "--from", reader, "--to=native")
         assert "DisplayMath" in tree
-        assert not re.search(r"\b(RawInline|RawBlock|Link|Emph|InlineMath|Superscript)\b", tree)
+        assert not re.search(r"\b(RawInline|RawBlock|Link|InlineMath|Superscript)\b", tree)
+        assert not re.search(r'Emph\s*\[\s*Str "[cd]"', tree)
         text = pandoc(
             "", tmp_path / name, "--from", reader, "--to=plain", "--quiet", "--columns=999"
         )

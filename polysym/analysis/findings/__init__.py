@@ -50,7 +50,7 @@ def findings(fitted: Fitted) -> list[Finding]:
     binary = is_binary(solution, block)
     if not binary and (masked := masked_outliers(solution, block.take(examined))):
         names = index if len(examined) == block.size else None
-        unusual = with_masked(unusual, masked, examined, names)
+        unusual = with_masked(solution, unusual, masked, examined, names)
     usual = block.take(examined[~np.isin(examined, unusual.set_aside)])
     patterns = pattern_findings(solution, usual)
     # A missed curve or a growing scatter makes rows look unusual that are not.

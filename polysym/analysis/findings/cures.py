@@ -18,7 +18,7 @@ def for_curvature(spec: Spec, subject: tuple[str, ...]) -> str:
     transformed = any(not isinstance(atom, Variable) for atom in along)
     others = "another transformation" if transformed else "a logarithm or a spline"
     auto = hint("degree", "auto", "ps.select_degree")
-    return advice("Raise the degree ({} compares them), or try {}.", auto, others)
+    return advice("Raise the degree ({} can choose it), or try {}.", auto, others)
 
 
 def for_interaction(spec: Spec) -> str:

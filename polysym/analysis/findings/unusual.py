@@ -14,6 +14,7 @@ from polysym.errors import listing
 from polysym.inference.solution import Solution
 
 _LARGEST = 100  # residuals that are looked at besides the examined rows
+_WITHOUT = ", and see whether your conclusions hold without them"  # which a robust fit has done
 _GROSS = 8.0  # standard deviations, which no ordinary misfit explains
 _DOMINANT = 4.0  # a Cook's distance that moves the fit far out of its confidence region
 
@@ -68,13 +69,12 @@ def unusual_rows(
         gross = distance[steering].max() > _GROSS or cooks[steering].max() > _DOMINANT
         found.append((finding, gross))
     if outlying.any():
-        without = ", and see whether your conclusions hold without them"  # a robust fit has done so
         farthest = distance[outlying].max()
         finding = Finding(
             "outliers",
             f"{named(outlying, 'lie')} far from the fit ({'up to ' * int(outlying.sum() > 1)}"
             f"{_rounded(farthest)} standard deviations).",
-            "Check for recording errors" + without * solution.is_least_squares + ".",
+            "Check for recording errors" + _WITHOUT * solution.is_least_squares + ".",
             float(of_any[outlying].min()),
         )
         found.append((finding, farthest > _GROSS))
@@ -94,19 +94,25 @@ def unusual_rows(
 
 
 def with_masked(
-    unusual: UnusualRows, masked: MaskedOutliers, examined: np.ndarray, index: pd.Index | None
+    solution: Solution,
+    unusual: UnusualRows,
+    masked: MaskedOutliers,
+    examined: np.ndarray,
+    index: pd.Index | None,
 ) -> UnusualRows:
     """Let a set of outliers that hide each other replace the few of them that stood out alone."""
     positions, farthest = examined[masked.positions], masked.farthest
     if np.isin(positions, unusual.set_aside).all():
         return unusual
     bend = " They are remote in the predictors, so the curve may also bend before it reaches them."
+    drags = bool(solution.is_least_squares or masked.remote)  # a robust fit resists only the near
     finding = Finding(
         "outliers",
         f"{_named(positions, index, 'lie')} far from the fit of the other rows (up to "
-        f"{_rounded(farthest)} standard deviations), and together they drag the fit towards them.",
-        "Check for recording errors or a change of units or conditions, and see whether your "
-        "conclusions hold without them." + bend * masked.remote,
+        f"{_rounded(farthest)} standard deviations)"
+        + (", and together they drag the fit towards them." if drags else "."),
+        f"Check for recording errors or a change of units or conditions{_WITHOUT * drags}."
+        + bend * masked.remote,
         masked.p_value,
     )
     found = [finding, *(other for other in unusual.gross if other.kind == "leverage")]

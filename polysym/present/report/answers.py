@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 
 import numpy as np
 
@@ -27,8 +28,9 @@ from polysym.present.report.wording import Wording, figures, record
 _MOST_ANSWERS = 6
 _MOST_GROUPS = 3  # that each get a sentence for a curve that differs among them
 _MOST_COMPARED = 5  # levels, past which only the highest and lowest are named
-_MOST_TURNS = 3
+_MOST_JUMPS = 3
 _MOST_HELD = 3
+_YEAR = 365.25  # days
 
 Effect = tuple[float, float, float]  # an estimate and its limits
 
@@ -97,12 +99,16 @@ def _partners(spec: Spec, name: str) -> list[Input]:
     return [column for column in spec.predictors if column.name in shared]
 
 
-def _scope(say: Wording, held: dict[str, float], partners: list[Input]) -> str:
+def _scoped(say: Wording, held: dict[str, float], partners: list[Input], sentence: str) -> str:
     """Start a sentence with the held values that matter to it."""
     own = {column.name: held[column.name] for column in partners if column.name in held}
     if len(own) > _MOST_HELD:
-        return "With the other variables at their means or reference levels: "
-    return f"With {say.settings(own)}: " if own else ""
+        return _after("With the other variables at their means or reference levels", sentence)
+    return _after(f"Where {say.settings(own, 'is')}", sentence) if own else sentence
+
+
+def _after(clause: str, sentence: str) -> str:
+    return f"{clause}, {sentence[0].lower()}{sentence[1:]}"
 
 
 def _curves(say: Wording, column: Input) -> list[str]:
@@ -112,8 +118,10 @@ def _curves(say: Wording, column: Input) -> list[str]:
     curves = curve_set(say.fitted.support, column.name, None, dict(list(by.items())[:1]) or None)
     said = []
     for curve in curves.by_group.values():
-        rest = "With the other components making up the rest: " if curve.following else ""
-        said.append((rest or _scope(say, curve.held, partners)) + _curve(say, curve))
+        if curve.following:
+            said.append(_after("With the other components making up the rest", _curve(say, curve)))
+        else:
+            said.append(_scoped(say, curve.held, partners, _curve(say, curve)))
     return said
 
 
@@ -130,7 +138,7 @@ def _curve(say: Wording, curve: FittedCurve) -> str:
     if steps:
         told = [
             f"at {say.place(column, b)}, {y} {_moves(say, _difference(say, curve, a, b))}"
-            for a, b in steps[:_MOST_TURNS]
+            for a, b in steps[:_MOST_JUMPS]
         ]
         return f"The curve of {y} against {x} jumps: {'; '.join(told)}. {overall}."
     name = "untested"
@@ -141,16 +149,16 @@ def _curve(say: Wording, curve: FittedCurve) -> str:
     turns = np.flatnonzero(inside & np.isin(points["kind"], ("maximum", "minimum")))
     if not len(turns):
         return f"{overall}{_bend(curve, low, high)}."
+    heights = points["fitted"][turns]
+    named = turns if len(turns) <= 2 else np.sort(turns[[heights.argmax(), heights.argmin()]])
     told = [
-        f"a {points['kind'][i]} where {x} is {say.place(column, *record(points, i))}"
-        for i in turns[:_MOST_TURNS]
+        f"a {points['kind'][i]} where {x} is {say.place(column, *record(points, i))}" for i in named
     ]
     if name == "inconclusive" or len(turns) > 1:
-        more = [f"{len(turns) - _MOST_TURNS} more turns"] * (len(turns) > _MOST_TURNS)
-        needed = {"U-shaped": 1, "inverted-U": 1, "wavy": 2, "untested": len(turns)}.get(name, 0)
-        doubt = "it turns" if len(turns) == 1 else "every turn is real" if needed else "it turns"
-        doubt = f", but the data do not establish that {doubt}" * (needed < len(turns))
-        return f"{overall}. The fitted curve has {in_words(told + more)}{doubt}."
+        shown = {"U-shaped": 1, "inverted-U": 1, "wavy": 2, "untested": len(turns)}.get(name, 0)
+        doubt = f" The data do not establish that {'every turn is real' if shown else 'it turns'}."
+        has = "has" if len(turns) <= 2 else f"turns {len(turns)} times, the extremes being"
+        return f"{overall}. The fitted curve {has} {in_words(told)}." + doubt * (shown < len(named))
     turn = float(points["estimate"][turns[0]])
     peak = points["kind"][turns[0]] == "maximum"
     first, last = (say.place(column, end) for end in (low, high))
@@ -188,10 +196,12 @@ def _slope(say: Wording, curve: FittedCurve, low: float, high: float) -> str:
     effect = _difference(say, curve, low, low + step)
     if _is_unclear(say, effect):
         return ""
+    scale = " on the log scale" * say.in_percent
+    if column.clock and column.clock.unit == "days" and length > 2 * _YEAR:
+        return f"{scale}: {say.change(*_difference(say, curve, low, low + _YEAR))} a year"
     unit = f" {column.clock.unit}" if column.clock else say.unit(column) or " units"
     plain = column.clock or unit == " units"
     each = unit.removesuffix("s") if step == 1 and plain else f" {_round(step)}{unit}"
-    scale = " on the log scale" * say.in_percent
     return f"{scale}: {say.change(*effect)} for each{each}"
 
 
@@ -225,13 +235,15 @@ def _groups(say: Wording, column: Input) -> list[str]:
     others = [i for i in np.flatnonzero(np.isfinite(found["estimate"])) if i != base]
     if not others or not np.isfinite(found["estimate"][base]):
         return []
-    scope = _scope(say, held, _partners(say.spec, column.name))
+    scoped = partial(_scoped, say, held, _partners(say.spec, column.name))
     if len(levels) > _MOST_COMPARED:
         least, most = np.nanargmin(found["estimate"]), np.nanargmax(found["estimate"])
         gap = say.change(found["estimate"][most] - found["estimate"][least], math.nan, math.nan)
         return [
-            f"{scope}Among the {len(levels)} levels of {name}, the fitted {y} is lowest for "
-            f"{labels[least]} and highest for {labels[most]}, where it is {gap} higher."
+            scoped(
+                f"Among the {len(levels)} levels of {name}, the fitted {y} is lowest for "
+                f"{labels[least]} and highest for {labels[most]}, where it is {gap} higher."
+            )
         ]
     told = []
     for i in others:
@@ -242,4 +254,4 @@ def _groups(say: Wording, column: Input) -> list[str]:
             if _is_unclear(say, effect)
             else f"{side} for {labels[i]} by {say.change(*effect)}"
         )
-    return [f"{scope}By {name}, compared with {labels[base]}, {y} is {'; '.join(told)}."]
+    return [scoped(f"Compared with {name} {labels[base]}, {y} is {'; '.join(told)}.")]

@@ -81,7 +81,8 @@ def _sections(say: Wording, row_labels: bool, whole: bool) -> dict[str, list[Par
     others = [c for c in say.spec.predictors if not experiment or c.name in experiment.surface.held]
     said = [*(experiment.answers() if experiment else []), *answers(say, others)]
     said += [backwards.sentence] if backwards else []
-    said.append(" ".join([quality(say), *lack, _checked(say, len(cautions))]))
+    replicated = _is_planned(say)  # elsewhere, replicates are a matter of chance
+    said.append(" ".join([quality(say), *lack * replicated, _checked(say, len(cautions))]))
     numbered = not row_labels and any(caution.startswith("Row") for caution in cautions)
     coded = experiment and experiment.coded_coefficients()
     estimates = [coded] if coded else []
@@ -101,7 +102,10 @@ def _sections(say: Wording, row_labels: bool, whole: bool) -> dict[str, list[Par
             *estimates,
             replace(overview.fit_statistics(fitted), caption="Fit statistics."),
         ],
-        "Analysis of variance": _anova(say, experiment),
+        "Analysis of variance": [
+            *_anova(say, experiment),
+            *map(Paragraph, lack * (not replicated)),
+        ],
         "Diagnostics": _diagnostics(say, row_labels, brief=bool(experiment)),
         # A design's factors are uncorrelated by construction.
         "Conditioning": [] if experiment else _conditioning(say),
@@ -118,6 +122,11 @@ def _for_a_reader(say: Wording, part: Part) -> Part:
         case Grid(notes=notes):
             return replace(part, notes=tuple(map(say.plain, notes)))
     return part
+
+
+def _is_planned(say: Wording) -> bool:
+    rows = say.fitted.rows_in_memory()
+    return bool(rows and planned_factors(say.spec, rows[0]))
 
 
 def _checked(say: Wording, count: int) -> str:
@@ -196,7 +205,7 @@ def _diagnostics(say: Wording, row_labels: bool, brief: bool) -> list[Part]:
         draw = partial(plot_diagnostics, solution, measures, index, names=say.names)
         caption = "The residuals: their pattern, distribution, spread and influence."
         tests = residual_tests(solution, data, measures)
-        if planned_factors(say.spec, data):  # whose rows may be in standard order, not in time
+        if _is_planned(say):  # whose rows may be in standard order, not in time
             tests = tests.drop("durbin_watson")
         *tested, top = residual_elements(tests, measures.frame(index))
         note = () if row_labels else (_BY_POSITION,)

@@ -82,7 +82,9 @@ class Experiment:
         say, surface, said = self.say, self.surface, []
         for goal, best in self.best.items():
             where = say.settings(dict(zip(surface.names, best.settings, strict=True)))
-            held = f", for {say.settings(surface.held)}" if 0 < len(surface.held) <= 3 else ""
+            held = (
+                f", where {say.settings(surface.held, 'is')}" if 0 < len(surface.held) <= 3 else ""
+            )
             said.append(
                 f"Within the region tested, {say.response} is {_GOALS[goal]} with {where}. The "
                 f"model predicts {say.height(*best.height)} there{held}."
@@ -169,13 +171,13 @@ class Experiment:
         ]
         unit = f" ({say.response_unit.strip()})" * bool(say.response_unit)
         start = (words(f"Predicted {say.response}{unit}"), BLANK, BLANK)
-        footer = [(*start, *(shown[0] if limited else [cells[0] for cells in shown]))]
+        predicted = (*start, *(shown[0] if limited else [cells[0] for cells in shown]))
         titles += [f"Lower {say.level}", f"Upper {say.level}"] * limited
         header = tuple(map(words, ["Factor", "Lowest tested", "Highest tested", *titles]))
         body = [(*row, *[BLANK] * (len(header) - len(row))) for row in body]
         goals = " and ".join(_GOALS[goal] for goal in self.best)
         caption = f"The settings that give the {goals} {say.response}."
-        return Grid(header, tuple(body), tuple(footer), caption=caption)
+        return Grid(header, tuple(body), ((predicted,),), caption=caption)
 
     def coded_coefficients(self) -> Grid | None:
         if self._coded is None:
@@ -192,7 +194,11 @@ class Experiment:
             )
         ]
         notes = [f"Coded −1 and +1 stand for: {'; '.join(codings)}."]
-        notes += [f"The intercept is for {say.settings(surface.held)}."] if surface.held else []
+        notes += (
+            [f"The intercept applies where {say.settings(surface.held, 'is')}."]
+            if surface.held
+            else []
+        )
         response = NameCells(say.spec, say.names).response().pretty
         caption = f"Coefficients for {response} in coded units, in which effects can be compared."
         return replace(published(frame_grid(frame), titles), caption=caption, notes=tuple(notes))

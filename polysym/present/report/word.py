@@ -22,6 +22,7 @@ from polysym.present.document.elements import (
     Display,
     Element,
     Heading,
+    Highlights,
     Paragraph,
     Picture,
 )
@@ -83,12 +84,14 @@ def _run(pandoc: str, options: list[str], text: str) -> bytes:
 
 def _nodes(element: Element) -> list[Node]:
     match element:
-        case Heading(text):
-            return [_node("Header", [1, _PLAIN, _words(text)])]
+        case Heading(text, level):
+            return [_node("Header", [level, _PLAIN, _words(text)])]
         case Paragraph(text):
             return [_paragraph(text)]
         case Code(lead, code):
             return [_node("Para", [*_words(f"{lead} "), _node("Code", [_PLAIN, one_line(code)])])]
+        case Highlights(items):
+            return [_styled("Highlight", _paragraph(item)) for item in items]
         case Bullets(items):
             return [_node("BulletList", [[_paragraph(item)] for item in items])]
         case Display(printed):
@@ -96,10 +99,8 @@ def _nodes(element: Element) -> list[Node]:
         case Picture(source, caption, share):
             size = ["", [], [["width", f"{share * _TEXT_WIDTH / 72:.1f}in"]]]
             picture = _node("Para", [_node("Image", [size, _words(caption), [source, ""]])])
-            return [
-                _styled("Captioned Figure", picture),
-                _styled("Image Caption", _paragraph(caption)),
-            ]
+            beneath = [_styled("Image Caption", _paragraph(caption))] if caption else []
+            return [_styled("Captioned Figure", picture), *beneath]
     nodes = []
     for place, panel in enumerate(panels(element, _TEXT_WIDTH, _TABLE_HEIGHT)):
         caption = f"{element.caption.partition('. ')[0]} (continued)" if place else element.caption

@@ -23,6 +23,7 @@ from polysym.present.equation.notation import Names
 from polysym.present.equation.printers import printer
 from polysym.present.names import in_words
 from polysym.present.numbers import format_number
+from polysym.present.tables.cells import p_value
 from polysym.present.tables.grid import Cell, words
 from polysym.present.units import unit
 
@@ -132,12 +133,12 @@ class Wording:
             ends = self.places(column, [low, high])
         return f"from {ends[0]} to {ends[1]}{self.unit(column)}"
 
-    def settings(self, held: Held) -> str:
+    def settings(self, held: Held, link: str = "at") -> str:
         """Write held values, as in "dose at 5 mg and sex at F"."""
         shown, columns = shown_values(self.solution, held), {c.name: c for c in self.spec.inputs}
         return in_words(
             [
-                f"{self.name(name)} at "
+                f"{self.name(name)} {link} "
                 + str(shown[name] if columns[name].levels else self.place(columns[name], value))
                 for name, value in held.items()
             ]
@@ -185,13 +186,13 @@ def margin(estimate: float, lower: float, upper: float) -> float:
 
 
 def figures(values: Sequence[float], step: float) -> list[str]:
-    """Write numbers to the second digit of `step`; with none, to the fourth of the first number.
+    """Write numbers to the second digit of `step`; with none, to the third of the first number.
 
     >>> figures([33.2149, 29.87, 38.04], 3.3), figures([-12345.6, 2.5e-9], 250)
     (['33.2', '29.9', '38.0'], ['−12,346', '0'])
     """
     if not step > 0:
-        step = abs(values[0]) / 100 if 0 < abs(values[0]) < math.inf else 1.0
+        step = abs(values[0]) / 10 if 0 < abs(values[0]) < math.inf else 1.0
     last = math.floor(math.log10(step)) - 1
 
     def written(value: float) -> str:
@@ -206,7 +207,8 @@ def figures(values: Sequence[float], step: float) -> list[str]:
 
 
 def p_phrase(p: float) -> str:
-    return "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
+    text = p_value(p).pretty
+    return f"p < {text[1:]}" if text[0] == "<" else f"p = {text}"
 
 
 def record(table: Mapping[str, np.ndarray], row: int = 0) -> tuple[float, float, float]:
