@@ -2,18 +2,15 @@
 
 import operator
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
-from typing import TypeVar
 
 import numpy as np
 import pandas as pd
 
 from polysym.design.passes.partitions import Partition
-from polysym.design.rows import Block, Design, Rows
+from polysym.design.rows import Design
 from polysym.io.parts import Parts
-
-T = TypeVar("T")
 
 
 def positions_of(parts: Parts) -> Callable[[], pd.Index]:
@@ -25,20 +22,8 @@ def by_position(design: Design) -> Design:
     """Return the design with its rows' positions, from 0, in place of their labels."""
     survey = design.survey
     all_kept = not (survey.missing or survey.zero_weight or survey.singletons)
-    return replace(design, rows=_Numbered(design.rows, None if all_kept else design.positions))
-
-
-@dataclass(frozen=True)
-class _Numbered(Rows):
-    rows: Rows
-    positions: Callable[[], pd.Index] | None
-
-    def reduce(self, summarise: Callable[[Block], T], combine: Callable[[T, T], T]) -> T:
-        return self.rows.reduce(summarise, combine)
-
-    def gather(self, purpose: str) -> tuple[Block, pd.Index]:
-        block, _ = self.rows.gather(purpose)
-        return block, self.positions() if self.positions else pd.RangeIndex(block.size)
+    labels = partial(pd.RangeIndex, survey.nobs) if all_kept else design.positions
+    return replace(design, rows=replace(design.rows, labels=labels))
 
 
 def _kept(part: Partition) -> list[tuple[int, np.ndarray | None]]:

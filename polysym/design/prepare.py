@@ -33,7 +33,7 @@ from polysym.design.passes.transforms import (
     with_requests,
 )
 from polysym.design.positions import positions_of
-from polysym.design.rows import Design, MemoryRows, Rows, StreamedRows, Survey
+from polysym.design.rows import Design, Rows, Survey
 from polysym.errors import DataError, FormulaError, OptionError, PolysymError, advice, hint, listing
 from polysym.formula import limits, requirements
 from polysym.formula.coding import CodedColumns, code_columns, crossed_factors
@@ -41,7 +41,7 @@ from polysym.formula.evaluate import is_logical
 from polysym.formula.plan import Plan
 from polysym.formula.spec import Input, Level, Spec
 from polysym.io.columns import settle_text
-from polysym.io.parts import InMemory, Parts, Streamed
+from polysym.io.parts import InMemory, Parts
 from polysym.io.tables import InputTable
 
 
@@ -211,13 +211,9 @@ def _design(
     )
     encoder = Encoder(list(plan.roles), keys, codes, [0, *accumulate(found.sizes)], list(absorbed))
     blocks, positions = parts.map(encoder.encode), positions_of(parts)
-    if isinstance(blocks, Streamed):
-        rows: Rows = StreamedRows(blocks, nobs, len(profile.sample))
-    else:
-        block, index = blocks.part
-        rows = MemoryRows([block], index)
-        if len(profile.positions) == nobs:
-            return Design(spec, survey, rows, block, positions), coded
+    rows = Rows(blocks, None if isinstance(blocks, InMemory) else (nobs, len(profile.sample)))
+    if isinstance(blocks, InMemory) and len(profile.positions) == nobs:
+        return Design(spec, survey, rows, blocks.part[0], positions), coded
     sample = encoder.block(profile.sample, len(profile.positions))
     return Design(spec, survey, rows, sample, positions), coded
 

@@ -2,8 +2,8 @@
 
 import operator
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import partial, reduce
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -11,7 +11,7 @@ import pandas as pd
 
 from polysym.formula import limits
 from polysym.formula.spec import Spec
-from polysym.io.parts import Streamed, either
+from polysym.io.parts import Parts, either, through
 
 T = TypeVar("T")
 
@@ -91,79 +91,47 @@ def join(blocks: Sequence[Block]) -> Block:
     )
 
 
+@dataclass(frozen=True, eq=False)
 class Rows:
     """A source that can be gone over again and again: a table, a file or a Dask frame."""
+
+    parts: Parts  # each a block with its index, or None if it has no fitted row
+    shape: tuple[int, int] | None = None  # rows and columns, if they are not in memory
+    changes: tuple[Callable[[Block], Block], ...] = ()
+    labels: Callable[[], pd.Index] | None = None  # in place of the parts' own
 
     def reduce(self, summarise: Callable[[Block], T], combine: Callable[[T, T], T]) -> T:
         """Summarise every block and combine neighbours, earlier rows on the left.
 
         Blocks are never empty and may be large. `combine` must be associative.
         """
-        raise NotImplementedError
+        of_part = partial(_summary, self.changes, summarise)
+        return cast(T, self.parts.reduce(of_part, partial(either, combine)))
 
     def gather(self, purpose: str) -> tuple[Block, pd.Index]:
         """Return all the rows at once with their index, or say that `purpose` cannot have them."""
-        raise NotImplementedError
+        if self.shape:
+            limits.check_gathered(*self.shape, purpose)
+        blocks, (index, *later) = zip(*self.parts.reduce(_listed, operator.add), strict=True)
+        block = through(self.changes, join(blocks))
+        index = self.labels() if self.labels else index.append(later) if later else index
+        return block, index if len(index) == block.size else pd.RangeIndex(block.size)
 
     def map(self, change: Callable[[Block], Block]) -> "Rows":
-        """Return these rows with each block changed on its way into a pass, as to reweight it."""
-        return _MappedRows(self, change)
+        """Return these rows with each block changed on its way into a pass, as to reweight it.
 
-
-@dataclass(frozen=True)
-class _MappedRows(Rows):
-    rows: Rows
-    change: Callable[[Block], Block]
-
-    def reduce(self, summarise: Callable[[Block], T], combine: Callable[[T, T], T]) -> T:
-        return self.rows.reduce(partial(_changed, self.change, summarise), combine)
-
-    def gather(self, purpose: str) -> tuple[Block, pd.Index]:
-        block, index = self.rows.gather(purpose)
-        return self.change(block), index
-
-
-def _changed(change: Callable[[Block], Block], summarise: Callable[[Block], T], block: Block) -> T:
-    return summarise(change(block))
-
-
-@dataclass(frozen=True)
-class MemoryRows(Rows):
-    """Rows held in memory."""
-
-    blocks: Sequence[Block]
-    index: pd.Index
-
-    def reduce(self, summarise: Callable[[Block], T], combine: Callable[[T, T], T]) -> T:
-        return reduce(combine, map(summarise, self.blocks))
-
-    def gather(self, purpose: str) -> tuple[Block, pd.Index]:
-        return join(self.blocks), self.index
-
-
-@dataclass(frozen=True)
-class StreamedRows(Rows):
-    """The `Rows` of a stored file or a Dask frame."""
-
-    parts: Streamed  # each a block with its index, or None if it has no fitted row
-    nobs: int
-    columns: int
-
-    def reduce(self, summarise: Callable[[Block], T], combine: Callable[[T, T], T]) -> T:
-        return cast(T, self.parts.reduce(partial(_summary, summarise), partial(either, combine)))
-
-    def gather(self, purpose: str) -> tuple[Block, pd.Index]:
-        limits.check_gathered(self.nobs, self.columns, purpose)
-        blocks, indexes = zip(*self.parts.reduce(_listed, operator.add), strict=True)
-        return join(blocks), indexes[0].append(list(indexes[1:]))
+        A change may also drop rows, and the rest are then numbered anew.
+        """
+        return replace(self, changes=(*self.changes, change))
 
 
 def _listed(part: T | None) -> list[T]:
     return [] if part is None else [part]
 
 
-def _summary(summarise: Callable[[Block], T], part: tuple[Block, pd.Index] | None) -> T | None:
-    return None if part is None else summarise(part[0])
+def _summary(changes: Sequence[Any], summarise: Callable[[Block], T], part: Any) -> T | None:
+    block = part and through(changes, part[0])
+    return summarise(block) if block and block.size else None
 
 
 @dataclass(frozen=True)

@@ -14,9 +14,8 @@ from polysym.errors import DataError, ModelError, OptionError, advice, hint
 from polysym.inference.covariances import CLASSICAL, Covariance
 from polysym.inference.solution import Solution
 from polysym.inference.statistics import statistics
-from polysym.solve.folds import Folds, HeldOut, Losses
+from polysym.solve.folds import Folds, HeldOut, Losses, without_fold
 from polysym.solve.reduction import sweep
-from polysym.solve.subsets import without_fold
 
 
 @dataclass(frozen=True)

@@ -25,11 +25,10 @@ from polysym.inference.solution import Inference, Solution
 from polysym.inference.statistics import statistics
 from polysym.solve.absorption import Absorbed, Absorber, is_nested, total_effect
 from polysym.solve.factor import Factored, factorise, response_centre
-from polysym.solve.folds import Folds, HeldOut
+from polysym.solve.folds import Folds, HeldOut, without_fold
 from polysym.solve.ols import ReducedRows
 from polysym.solve.rank import involved_columns
 from polysym.solve.reduction import inner_products, pieces, sweep, weighted_columns
-from polysym.solve.subsets import without_fold
 
 _VANISHED = 1e-7  # of a column's norm: less than this is left of one that the effects absorb
 _MAX_GRAM_LOSS = 100.0  # squared, it leaves 12 digits

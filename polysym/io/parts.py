@@ -51,13 +51,13 @@ class Streamed:
         return Streamed(self.chunks, (*self.steps, step))
 
     def reduce(self, summarise: Callable[[Any], T], combine: Callable[[T, T], T]) -> T:
-        return self.chunks.reduce(partial(_through, (*self.steps, summarise)), combine)
+        return self.chunks.reduce(partial(through, (*self.steps, summarise)), combine)
 
 
 Parts = InMemory | Streamed
 
 
-def _through(steps: Iterable[Callable[[Any], Any]], part: Any) -> Any:
+def through(steps: Iterable[Callable[[Any], Any]], part: Any) -> Any:
     for step in steps:
         part = step(part)
     return part

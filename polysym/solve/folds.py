@@ -14,12 +14,13 @@ from typing import Any, Literal
 import numpy as np
 
 from polysym.basis.working import Basis
-from polysym.design.rows import Block, Design, Survey, join
+from polysym.design.rows import Block, Design, Rows, Survey, join
 from polysym.errors import DataError, LimitError, OptionError
 from polysym.solve.reduction import gram, sweep
 
 MAX_FOLD_NUMBERS = 300_000_000
 _MOST_SCORED_ROWS = 10_000  # past this, the folds' own sums spare a second pass
+_SAMPLE = 2000
 
 FoldKind = Literal["random", "clusters", "blocks"]
 
@@ -78,6 +79,31 @@ def scrambled(numbers: np.ndarray, seed: int) -> np.ndarray:
     for shift, multiplier in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
         bits = (bits ^ bits >> np.uint64(shift)) * np.uint64(multiplier)
     return ((bits ^ bits >> np.uint64(31)) >> np.uint64(1)).astype(np.int64)
+
+
+def without_fold(design: Design, folds: Folds, fold: int) -> tuple[Design, Rows]:
+    """Return the design of the other folds' rows, and the fold's own rows.
+
+    A fold with one far x holds nearly all that the rows say of the highest powers. What the other
+    rows say is then below the rounding of the whole fit's sums, but plain in a basis of their own.
+    """
+    rest, own = (design.rows.map(partial(_side, folds, fold, held)) for held in (False, True))
+    parts = rest.reduce(partial(_thinned, design.survey.nobs // _SAMPLE + 1), operator.add)
+    sample = join([block for _, block in parts])
+    assert sample.response is not None
+    ends = float(sample.response.min()), float(sample.response.max())
+    survey = replace(design.survey, nobs=sum(size for size, _ in parts), response_range=ends)
+    return Design(design.spec, survey, rest, sample), own
+
+
+def _side(folds: Folds, fold: int, held_out: bool, block: Block) -> Block:
+    return block.take(np.flatnonzero((folds.of(block) == fold) == held_out))
+
+
+def _thinned(step: int, block: Block) -> list[tuple[int, Block]]:
+    assert block.response is not None
+    ends = [end for v in (block.response, *block.atoms) for end in (v.argmin(), v.argmax())]
+    return [(block.size, block.take(np.union1d(np.arange(0, block.size, step), ends)))]
 
 
 def in_fold_order(folds: Folds, piece: Block) -> tuple[Block, Iterator[tuple[int, slice]]]:

@@ -42,7 +42,7 @@ def counted(data):
     [
         ("y ~ poly(x, 3) + g*h + log(w + 1)", {"weights": "1/x"}, 1),
         ("y ~ standardize(x) + center(a) + bs(w, knots=[1])", {}, 2),
-        ("y ~ day + C(k > 1)", {"cluster": "firm"}, 2),
+        ("y ~ day + C(k > 1)", {"clusters": ["firm"]}, 2),
     ],
 )
 def test_passes_of_the_survey(awkward, formula, options, most):

@@ -1,4 +1,6 @@
 from dataclasses import replace
+from functools import reduce
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -7,9 +9,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 import polysym as ps
 from polysym.analysis.selection import Request, select
 from polysym.design.prepare import prepare
-from polysym.design.rows import MemoryRows
+from polysym.design.rows import Rows
 from polysym.estimators.least_squares import LeastSquares, least_squares
 from polysym.inference.covariances import CLASSICAL
+from polysym.io.parts import Streamed
 from polysym.solve.folds import fold_grams, make_folds
 
 RANDOM = np.random.default_rng(0)
@@ -27,8 +30,10 @@ def prepared(**options):
 
 def in_blocks(design, length):
     block, index = design.rows.gather("a test")
-    blocks = [block.take(slice(k, k + length)) for k in range(0, block.size, length)]
-    return replace(design, rows=MemoryRows(blocks, index))
+    cuts = [slice(k, k + length) for k in range(0, block.size, length)]
+    parts = [(block.take(cut), index[cut]) for cut in cuts]
+    chunks = SimpleNamespace(reduce=lambda summary, combine: reduce(combine, map(summary, parts)))
+    return replace(design, rows=Rows(Streamed(chunks)))
 
 
 @pytest.mark.parametrize("count", [2, 10, 200, 503, 9999])

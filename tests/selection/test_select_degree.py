@@ -36,7 +36,7 @@ def d():
 
 
 def fold_labels(data, cov=None, count=10):
-    design = prepare("y ~ 1", data, clusters=cov.clusters if cov else ())
+    design = prepare("y ~ 1", data, clusters=getattr(cov, "clusters", ()))
     return make_folds(design.survey, getattr(cov, "folds", "random"), count).of(design.sample)
 
 
@@ -216,7 +216,8 @@ def test_a_test_fraction_divides_the_rows(d, cov):
     data = d[:40].assign(id=np.arange(40) // 2)
     design = prepare("y ~ x", data, clusters=["id"])
     training, test = split(design, 0.25, make_folds(design.survey, getattr(cov, "folds", "random")))
-    used, held = (rows.gather("a test")[1] for rows in (training.rows, test))
+    responses = (rows.gather("a test")[0].response for rows in (training.rows, test))
+    used, held = map(pd.Index(data.y).get_indexer, responses)
     assert sorted([*used, *held]) == list(range(40))
     assert len(held) == 10
     assert set(data.id[used]).isdisjoint(data.id[held]) == bool(cov)

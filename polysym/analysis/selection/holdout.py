@@ -1,17 +1,18 @@
 """Setting test rows aside. Like folds, they follow from a row's position or cluster alone."""
 
 import operator
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from polysym.design.replay import encode
-from polysym.design.rows import CLUSTER_WAYS, Block, Design, MemoryRows, Rows
+from polysym.design.rows import CLUSTER_WAYS, Block, Design, Rows
 from polysym.errors import DataError, OptionError
+from polysym.io.parts import InMemory
 from polysym.solve.folds import Folds, scrambled
-from polysym.solve.subsets import Part
 
 
 def split(design: Design, test: Any, folds: Folds) -> tuple[Design, Rows | None]:
@@ -22,7 +23,7 @@ def split(design: Design, test: Any, folds: Folds) -> tuple[Design, Rows | None]
         new = encode(design.spec, test, response=True, weights=True)
         if not new.block.size:
             raise DataError("test= has no complete row. Pass rows with no missing values.")
-        return design, MemoryRows([new.block], new.index[new.complete])
+        return design, Rows(InMemory((new.block, new.index[new.complete])))
     if not 0 < float(test) < 1:
         raise OptionError(f"test={test!r} must be a table, or a fraction such as test=0.25.")
     count = max(round(float(test) * folds.units), 1)
@@ -32,7 +33,7 @@ def split(design: Design, test: Any, folds: Folds) -> tuple[Design, Rows | None]
             f"test={test!r} leaves {folds.units - count} of the {folds.units:,} {units} to fit. "
             "Use a smaller fraction, or leave it out to rely on cross-validation."
         )
-    training = _Split(design.rows, folds, held_out=False, count=count)
+    training, tested = (design.rows.map(partial(_side, folds, count, h)) for h in (False, True))
     nobs, log_weight_sum = training.reduce(_totals, operator.add)
     survey = replace(
         design.survey,
@@ -40,36 +41,32 @@ def split(design: Design, test: Any, folds: Folds) -> tuple[Design, Rows | None]
         log_weight_sum=float(log_weight_sum),
         clusters=folds.units - count if folds.kind == "clusters" else None,
     )
-    return replace(design, survey=survey, rows=training), replace(training, held_out=True)
+    return replace(design, survey=survey, rows=training), tested
 
 
 def _totals(block: Block) -> np.ndarray:
     return np.array([block.size, 0.0 if block.weights is None else np.log(block.weights).sum()])
 
 
-@dataclass(frozen=True)
-class _Split(Part):
-    """One side of `test=`. The training side's rows and clusters are numbered anew."""
+def _side(folds: Folds, count: int, held_out: bool, block: Block) -> Block:
+    """Return one side of `test=`. The training side's rows and clusters are numbered anew."""
+    by_cluster = folds.kind == "clusters"
+    units: Any = block.clusters if by_cluster else block.start + np.arange(block.size)
+    held, before = _held(folds, count, units.astype(np.int64))
+    positions = np.flatnonzero(held == held_out)
+    part, numbers = block.take(positions), (units - before)[positions]
+    if by_cluster:
+        return replace(part, extras={**part.extras, CLUSTER_WAYS[0]: numbers})
+    return replace(part, start=int(numbers[0]) if part.size else 0)
 
-    count: int  # of the units held out
 
-    def cut(self, block: Block) -> tuple[Block, np.ndarray]:
-        by_cluster = self.folds.kind == "clusters"
-        units: Any = block.clusters if by_cluster else block.start + np.arange(block.size)
-        held, before = self._held(units.astype(np.int64))
-        positions = np.flatnonzero(held == self.held_out)
-        part, numbers = block.take(positions), (units - before)[positions]
-        if by_cluster:
-            return replace(part, extras={**part.extras, CLUSTER_WAYS[0]: numbers}), positions
-        return replace(part, start=int(numbers[0]) if part.size else 0), positions
-
-    def _held(self, units: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return whether each unit is held out, and how many held-out ones come before it."""
-        total, count = self.folds.units, self.count
-        if self.folds.kind == "blocks":  # in time, the test is the future
-            return units >= total - count, np.maximum(units - (total - count), 0)
-        # One unit at random from each of `count` equal stretches.
-        stretch = units * count // total
-        first, stop = (-(-k * total // count) for k in (stretch, stretch + 1))
-        chosen = first + scrambled(stretch, self.folds.seed + 1) % (stop - first)
-        return units == chosen, stretch + (units > chosen)
+def _held(folds: Folds, count: int, units: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return whether each unit is among the `count` held out, and how many of those precede it."""
+    total = folds.units
+    if folds.kind == "blocks":  # in time, the test is the future
+        return units >= total - count, np.maximum(units - (total - count), 0)
+    # One unit at random from each of `count` equal stretches.
+    stretch = units * count // total
+    first, stop = (-(-k * total // count) for k in (stretch, stretch + 1))
+    chosen = first + scrambled(stretch, folds.seed + 1) % (stop - first)
+    return units == chosen, stretch + (units > chosen)

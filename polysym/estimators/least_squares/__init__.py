@@ -15,9 +15,8 @@ from polysym.inference.covariances import CLASSICAL, Covariance
 from polysym.inference.sandwich import with_covariance
 from polysym.inference.solution import Inference, Solution, SumsOfSquares
 from polysym.inference.statistics import statistics
-from polysym.solve.folds import Folds
+from polysym.solve.folds import Folds, without_fold
 from polysym.solve.refinement import refine
-from polysym.solve.subsets import without_fold
 
 
 @dataclass(frozen=True, repr=False)

@@ -19,9 +19,8 @@ from polysym.estimators.penalties.standardise import (
     terms_of,
 )
 from polysym.solve.factor import gram_matrix
-from polysym.solve.folds import Folds, Losses, fold_grams, others
+from polysym.solve.folds import Folds, Losses, fold_grams, others, without_fold
 from polysym.solve.reduction import gram, sweep, weighted_columns
-from polysym.solve.subsets import without_fold
 
 _ALPHAS_PER_DECADE = 10
 _MOST_ALPHAS = 100
