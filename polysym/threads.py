@@ -8,8 +8,8 @@ set for BLAS, as by `OMP_NUM_THREADS` or joblib, therefore limits this too.
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 from typing import Any, TypeVar
@@ -42,35 +42,28 @@ def in_threads(compute: Callable[[S], T], items: Sequence[S]) -> Generator[T, No
             return compute(item)
 
     with borrowed_threads() as count:
-        if count == 1:
-            yield from map(compute, items)
-            return
-        with thread_pool(count, start) as pool:
-            pending: deque[Future[T]] = deque()
-            for item in items:
-                pending.append(pool.submit(task, item))
-                if len(pending) > count:
-                    yield pending.popleft().result()
-            while pending:
-                yield pending.popleft().result()
+        yield from map(compute, items) if count == 1 else ahead(task, items, count, start)
 
 
-def thread_pool(count: int, start: Callable[[], None] | None = None) -> Executor:
-    """Return a pool of threads or, where none can start, as in Pyodide, one that needs none."""
+def ahead(
+    compute: Callable[[S], T], items: Iterable[S], count: int, start: Any = None
+) -> Iterator[T]:
+    """Yield each item's result in order, while `count` threads work on the next few."""
     try:
         trial = threading.Thread()
         trial.start()
-    except RuntimeError:
-        return _ThisThread()
+    except RuntimeError:  # as in Pyodide
+        yield from map(compute, items)
+        return
     trial.join()
-    return ThreadPoolExecutor(count, initializer=start)
-
-
-class _ThisThread(Executor):
-    def submit(self, compute: Callable[..., T], /, *arguments: Any, **options: Any) -> Future[T]:
-        done: Future[T] = Future()
-        done.set_result(compute(*arguments, **options))
-        return done
+    with ThreadPoolExecutor(count, initializer=start) as pool:
+        pending: deque[Future[T]] = deque()
+        for item in items:
+            pending.append(pool.submit(compute, item))
+            if len(pending) > count:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
 
 
 def in_turn() -> AbstractContextManager[Any]:

@@ -35,8 +35,7 @@ class DaskTable(InputTable):
 
     def columns(self, names: Iterable[str]) -> tuple[dict[str, Any], pd.Index]:
         names = list(names)
-        chunk = _chunk(names, 0, self._select(names).compute())
-        return chunk.columns, chunk.index
+        return _chunk(names, 0, self._select(names).compute())[1:]
 
     def keep_levels(self, levels: Mapping[str, Sequence[object] | None]) -> None:
         self._numbers = [name for name, own in levels.items() if own is None]
@@ -79,12 +78,12 @@ class DaskChunks:
 
     def reduce(self, summarise: Callable[[Chunk], T], combine: Callable[[T, T], T]) -> T:
         first = _item(partial(_summary, summarise, self.keys))
-        second = _item(partial(_combined, combine))
+        second = _item(partial(reduce, combine))
         call = dask.delayed(operator.call)
         level = leaves = [call(first, *numbered) for numbered in enumerate(self.partitions)]
         while len(level) > 1:
             starts = range(0, len(level), _BRANCHES)
-            level = [call(second, *level[start : start + _BRANCHES]) for start in starts]
+            level = [call(second, level[start : start + _BRANCHES]) for start in starts]
         return _watch(level[0], leaves) if is_watched() else level[0].compute()
 
 
@@ -124,10 +123,6 @@ def _summary(
 def _as_table(function: Callable[[InputTable], T], conventions: Any, chunk: Chunk) -> T:
     fetch = list(chunk.columns.values()).__getitem__
     return function(InputTable(tuple(chunk.columns), fetch, chunk.index, conventions=conventions))
-
-
-def _combined(combine: Callable[[T, T], T], *summaries: T) -> T:
-    return reduce(combine, summaries)
 
 
 def _watch(root: Any, leaves: Sequence[Any]) -> Any:

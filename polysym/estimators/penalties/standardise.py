@@ -115,7 +115,7 @@ def reduce_rows(design: Design, terms: Terms, sums: np.ndarray) -> Reduced:
         inverse, _ = linalg.lapack.dtrtri(reduced.root[:, present] / np.sqrt(squares[present]))
         if np.linalg.norm(inverse, axis=0).max() * _SAFE_IN_GRAM <= 1:
             return reduced
-    triangle = sweep(design.rows, len(sums), partial(_piece_triangle, terms), _joined)
+    triangle = sweep(design.rows, len(sums), partial(_piece_triangle, terms), _triangle)
     if len(triangle) == 1:
         return Reduced(triangle[:, :-1], triangle[:, -1], 0.0, _NOISE_IN_ROWS)
     unit = triangle[1:, :-1] / np.sqrt(np.where(squares[:-1] > 0, squares[:-1], 1.0))
@@ -169,13 +169,9 @@ def standardise(terms: Terms, reduced: Reduced) -> Standardised:
     )
 
 
-def _triangle(rows: np.ndarray) -> np.ndarray:
-    return np.asarray(np.linalg.qr(rows, mode="r"))
+def _triangle(*rows: np.ndarray) -> np.ndarray:
+    return np.asarray(np.linalg.qr(np.vstack(rows), mode="r"))
 
 
 def _piece_triangle(terms: Terms, piece: Block) -> np.ndarray:
     return _triangle(weighted_columns(terms.basis, terms.offset, piece).T)
-
-
-def _joined(left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    return _triangle(np.vstack([left, right]))

@@ -1,8 +1,7 @@
 """Missing-value codes in a file: those that the user names, and those that only look it."""
 
 import contextlib
-from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 import numpy as np
 import pyarrow as pa
@@ -38,7 +37,7 @@ class NamedCodes:
         codes = self._everywhere + self._own.get(position, [])
         if not codes:
             return column
-        if _is_numeric(column):
+        if is_numeric(column):
             found = np.isin(column.to_numpy(zero_copy_only=False), _numbers(codes))
             return pc.if_else(found, None, column) if found.any() else column
         kind = getattr(column.type, "value_type", column.type)
@@ -48,42 +47,32 @@ class NamedCodes:
         return pc.if_else(found, self._empty, column)
 
 
-class SuspectCodes:
-    """One pass's search for numbers that look like codes."""
-
-    def __init__(self) -> None:
-        self._ends: dict[str, ColumnEnds] = defaultdict(ColumnEnds)
-
-    def add(self, name: str, column: pa.ChunkedArray) -> None:
-        if _is_numeric(column):
-            self._ends[name].add(column.to_numpy(zero_copy_only=False))
-
-    def check(self, file: str) -> None:
-        """Refuse a file that clearly has codes."""
-        found = {name: [s for s in ends.suspects() if s.clear] for name, ends in self._ends.items()}
-        found = {name: suspects for name, suspects in found.items() if suspects}
-        if not found:
-            return
-        first, *others = found
-        by_column = {name: [suspect.number for suspect in found[name]] for name in found}
-        codes = sorted({code for own in by_column.values() for code in own})
-        # 999 may be a code in one column and a row number in another.
-        shared = any(
-            ends.spans(code) and code not in by_column.get(name, ())
-            for name, ends in self._ends.items()
-            for code in codes
-        )
-        cure = by_column if shared else codes if codes[1:] else codes[0]
-        also = f" The same goes for {listing(others)}." if others else ""
-        coded, real = option("missing", cure), option("missing", {name: [] for name in found})
-        raise DataError(
-            f"Column {first!r} of {file} has {found[first][0]}, so {found[first][0].code} may be "
-            f"a code for a missing value.{also} "
-            + advice("If so, add {}. If the values are real, add {}.", coded, real)
-        )
+def refuse_codes(columns: Mapping[str, ColumnEnds], file: str) -> None:
+    """Refuse a file whose numeric columns clearly have codes."""
+    found = {name: [s for s in ends.suspects() if s.clear] for name, ends in columns.items()}
+    found = {name: suspects for name, suspects in found.items() if suspects}
+    if not found:
+        return
+    first, *others = found
+    by_column = {name: [suspect.number for suspect in found[name]] for name in found}
+    codes = sorted({code for own in by_column.values() for code in own})
+    # 999 may be a code in one column and a row number in another.
+    shared = any(
+        ends.spans(code) and code not in by_column.get(name, ())
+        for name, ends in columns.items()
+        for code in codes
+    )
+    cure = by_column if shared else codes if codes[1:] else codes[0]
+    also = f" The same goes for {listing(others)}." if others else ""
+    coded, real = option("missing", cure), option("missing", {name: [] for name in found})
+    raise DataError(
+        f"Column {first!r} of {file} has {found[first][0]}, so {found[first][0].code} may be "
+        f"a code for a missing value.{also} "
+        + advice("If so, add {}. If the values are real, add {}.", coded, real)
+    )
 
 
-def _is_numeric(column: pa.ChunkedArray) -> bool:
+def is_numeric(column: pa.ChunkedArray) -> bool:
     return bool(pa.types.is_floating(column.type) or pa.types.is_integer(column.type))
 
 

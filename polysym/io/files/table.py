@@ -7,12 +7,13 @@ whole column. Neither step depends on the size of a block.
 
 import contextlib
 import unicodedata
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import TypeVar
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -20,11 +21,12 @@ import pyarrow.compute as pc
 from polysym.errors import DataError, OptionError, advice, listing, warn
 from polysym.io.arrow_frames import as_frame, join_tables
 from polysym.io.files import layout, total_rows
-from polysym.io.files.codes import NamedCodes, SuspectCodes
+from polysym.io.files.codes import NamedCodes, is_numeric, refuse_codes
 from polysym.io.files.labels import LabelEvidence
 from polysym.io.files.location import Location
 from polysym.io.files.source import Batch, FileSource, Parse
 from polysym.io.files.stored import StoredColumns
+from polysym.io.missing_codes import ColumnEnds
 from polysym.io.options import FileOptions, assumed_encoding, option
 from polysym.io.progress import progress
 from polysym.io.text.convert import Misfit, convert
@@ -189,7 +191,7 @@ class FileTable:
             wanted = [self._position(name) for name in names]
         positions, sample = sorted(set(wanted)), self._source.sample
         parse = None if sample is None else self._guess(positions)
-        totals, suspects, rows = total_rows.RunningTotals(), SuspectCodes(), 0
+        totals, ends, rows = total_rows.RunningTotals(), defaultdict[str, ColumnEnds](ColumnEnds), 0
         labels = self._categories.union(self._labels)
         measured = [n for n in positions if not (self._codes.settled(n) or n in labels)]
         with self._batches(positions, parse) as batches:
@@ -209,7 +211,8 @@ class FileTable:
                         values = [column[:-1] for column in values] if reason else values
                 by_position = dict(zip(positions, values, strict=True))
                 for position in measured:
-                    suspects.add(self._source.header[position], by_position[position])
+                    if is_numeric(column := by_position[position]):
+                        ends[self._source.header[position]].add(np.asarray(column))
                 if sample is not None:
                     self._check_remarks(batch, positions)
                 if self._encoding_assumed:
@@ -219,7 +222,7 @@ class FileTable:
                     yield pa.Table.from_arrays([by_position[n] for n in wanted], names)
         if not rows:
             raise layout.no_rows(self._location.name)
-        suspects.check(self._location.name)
+        refuse_codes(ends, self._location.name)
 
     def _typed(self, batch: Batch, position: int, cells: pa.ChunkedArray) -> pa.ChunkedArray:
         """Read Parquet text that a model needs as numbers, as its whole column is written."""
@@ -254,14 +257,9 @@ class FileTable:
         return Evidence(name) if compared is None else LabelEvidence(name, compared)
 
     def _sampled(self, position: int) -> Evidence:
+        cells = pa.array([row[position] for row in self._source.sample or []], pa.string())
         evidence = self._evidence(position)
-        evidence.add(
-            self._codes.blank(
-                position,
-                pa.array([row[position] for row in self._source.sample or []], pa.string()),
-            ),
-            str,
-        )
+        evidence.add(self._codes.blank(position, cells), str)
         return evidence
 
     @cached_property

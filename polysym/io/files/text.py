@@ -9,10 +9,9 @@ import codecs
 import contextlib
 import csv
 import io
+import operator
 import re
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future
 from functools import partial, reduce
 from itertools import chain, islice, takewhile
 
@@ -27,7 +26,7 @@ from polysym.io.files.location import Location
 from polysym.io.files.source import Batch, Batches, FileSource, Parse, Row
 from polysym.io.options import NAMES, FileOptions, assumed_encoding, option
 from polysym.io.text.numbers import MISSING
-from polysym.threads import thread_pool
+from polysym.threads import ahead
 
 Bytes = bytes | bytearray
 
@@ -276,21 +275,19 @@ class TextSource(FileSource):
             columns = self._split(chunk, line, lines, positions, parse)
             return Batch(columns, partial(self._place, chunk, line), done, last_row)
 
-        line, workers = 1, min(pa.cpu_count(), MOST_THREADS)
-        ahead: deque[Future[Batch]] = deque()
-        with self._utf8() as (read, done), thread_pool(workers) as pool:
+        def jobs() -> Iterator[Callable[[], Batch]]:
+            line = 1
             for chunk, last in self._chunks(read):
                 skip = self._layout.first_line - line
                 if skip > 0:
                     ends = [end.end() for end in islice(re.finditer(rb"\r\n?|\n", chunk), skip)]
                     chunk, line = chunk[ends[-1] if ends else 0 :], line + len(ends)
                 lines = _count(chunk, b"\n")
-                if not last:
-                    ahead.append(pool.submit(batch, chunk, line, lines, done(), False))
-                    line += lines
-                while len(ahead) > (0 if last else workers):
-                    yield ahead.popleft().result()
-            yield batch(chunk, line, lines, 1.0, True)
+                yield partial(batch, chunk, line, lines, 1.0 if last else done(), last)
+                line += lines
+
+        with self._utf8() as (read, done):
+            yield from ahead(operator.call, jobs(), min(pa.cpu_count(), MOST_THREADS))
 
     def _place(self, chunk: Bytes, line: int, index: int) -> str:
         row = next(islice(self._data_rows(chunk, line), index, None))
