@@ -1,15 +1,29 @@
-"""The rows that a plot shows."""
+"""The rows that a plot shows: which belong to each curve, and their means by bin."""
 
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from polysym.algebra.expression import variables
 from polysym.analysis.fitted import Fitted
-from polysym.design.rows import Block
+from polysym.analysis.reference_grid import (
+    Settings,
+    constants,
+    grid_block,
+    group_values,
+    predictor,
+    where_known,
+)
+from polysym.design.rows import Block, MemoryRows
 from polysym.inference.solution import Solution
 from polysym.solve.reduction import sweep
 
+Bounds = dict[str, tuple[float, float]]  # of some inputs, ends included
+
 _OUTLIERS = 200
+_BINS = 25
 
 
 @dataclass(frozen=True)
@@ -23,6 +37,15 @@ class Points:
     @property
     def caption(self) -> str:
         return "Sample and outliers" if self.sampled else "Data"
+
+    def within(self, bounds: Bounds) -> np.ndarray | slice:
+        tests = [(a <= self.inputs[n]) & (self.inputs[n] <= b) for n, (a, b) in bounds.items()]
+        return np.flatnonzero(np.logical_and.reduce(tests)) if tests else slice(None)
+
+    def take(self, rows: np.ndarray | slice) -> "Points":
+        inputs = {name: values[rows] for name, values in self.inputs.items()}
+        weights = None if self.weights is None else self.weights[rows]
+        return Points(inputs, self.response[rows], self.residuals[rows], weights, self.sampled)
 
     def notable(self, count: int) -> np.ndarray:
         """Return about `count` rows, evenly spread, and those with the largest residuals."""
@@ -58,12 +81,144 @@ def _largest(residuals: np.ndarray) -> np.ndarray:
 
 
 def _worst(points: Points) -> Points:
-    rows = _largest(points.residuals)
-    inputs = {name: values[rows] for name, values in points.inputs.items()}
-    return Points(inputs, points.response[rows], points.residuals[rows], None)
+    return points.take(_largest(points.residuals))
 
 
 def _joined(left: Points, right: Points) -> Points:
     inputs = {name: np.append(values, right.inputs[name]) for name, values in left.inputs.items()}
     response = np.append(left.response, right.response)
     return Points(inputs, response, np.append(left.residuals, right.residuals), None, True)
+
+
+class Dots(NamedTuple):
+    """Rows, or the means of bins, beside one curve. Heights are on the fitted scale."""
+
+    x: np.ndarray
+    heights: np.ndarray
+    residuals: np.ndarray
+    weights: np.ndarray | None = None
+
+
+@dataclass(frozen=True)
+class Cloud:
+    """The rows that belong to one curve. If `adjusted`, each is the curve plus its residual."""
+
+    solution: Solution
+    variable: str | None  # None stands for the order of the rows
+    settings: Settings
+    within: Bounds
+    adjusted: bool
+    nearest: tuple[str, ...] = ()  # numbers by whose nearest value the curves share the rows
+
+    def of(self, points: Points) -> Dots:
+        rows = points.within(self.within)
+        heights, residuals = points.response[rows], points.residuals[rows]
+        x = points.inputs[self.variable][rows] if self.variable else np.arange(len(heights))
+        if self.adjusted and self.variable and len(x):
+            block = grid_block(self.solution, self.settings, {self.variable: x})
+            heights = (
+                where_known(self.solution.spec, block, self.solution.fitted(block)) + residuals
+            )
+        return Dots(x, heights, residuals, None if points.weights is None else points.weights[rows])
+
+
+def is_grouping(solution: Solution, name: str, values: Iterable[Any]) -> bool:
+    """Say whether these encoded values of a predictor are groups of rows, and not mere numbers."""
+    levels = group_values(solution, predictor(solution.spec, name))
+    return levels is not None and set(values) <= set(levels.values())
+
+
+def own_group(solution: Solution, held: Settings, free: Collection[str]) -> Bounds:
+    """Return the held levels that give the `free` variables a shape of their own.
+
+    Other groups' rows say nothing of that shape. A group that only shifts it shares its rows.
+    """
+    spec, crossed = solution.spec, set[str]()
+    for column in spec.columns:
+        factors = [spec.factors[contrast.factor].expression for contrast in column.contrasts]
+        for monomial, _ in column.polynomial:
+            parts = (*factors, *(spec.atoms[atom] for atom, _ in monomial))
+            if (names := {name for part in parts for name in variables(part)}) & set(free):
+                crossed |= names
+    return {
+        name: (value, value)
+        for name, value in constants(held).items()
+        if name in crossed and name not in free and is_grouping(solution, name, [value])
+    }
+
+
+def clouds(
+    solution: Solution,
+    variable: str,
+    settings: Sequence[Settings],
+    by: Sequence[str],
+    span: tuple[float, float] | None = None,
+) -> list[Cloud]:
+    """Share the rows among curves that differ in `by`: by level, or else by the nearest value."""
+    values = {name: np.unique([constants(held)[name] for held in settings]) for name in by}
+    nearest = tuple(name for name in by if not is_grouping(solution, name, values[name]))
+    numeric, found = not group_values(solution, predictor(solution.spec, variable)), []
+    for held in settings:
+        within = own_group(solution, held, [variable] if numeric else [])
+        for name in by:
+            within[name] = (value := constants(held)[name], value)
+            if name in nearest:
+                halfway = np.r_[-np.inf, (values[name][1:] + values[name][:-1]) / 2, np.inf]
+                place = int(np.searchsorted(values[name], value))
+                within[name] = np.nextafter(halfway[place], np.inf), halfway[place + 1]
+        adjusted = bool(nearest or held.keys() - within.keys() - {variable})
+        within |= {variable: span} if span else {}
+        found.append(Cloud(solution, variable, held, within, adjusted, nearest))
+    return found
+
+
+def extents(fitted: Fitted, variable: str, group: Settings) -> tuple[float, float] | None:
+    """Return a variable's range among a group's rows, if they are at hand."""
+    if fitted.design is None or not isinstance(fitted.design.rows, MemoryRows):
+        return None
+    inputs = fitted.all_rows("plot()")[0].inputs
+    x = inputs[variable][np.logical_and.reduce([inputs[n] == v for n, v in group.items()])]
+    return (float(x.min()), float(x.max())) if len(x) else None
+
+
+def bin_edges(x: np.ndarray, count: int | None, cuts: Any = ()) -> np.ndarray:
+    """Return the upper ends of about `count` bins with equal shares of the rows.
+
+    Equal values stay together, and no bin straddles a cut.
+    """
+    count, x = count or int(np.clip(round(len(x) ** 0.4), 1, _BINS)), np.sort(x)
+    if len(distinct := np.unique(x)) <= count:
+        return np.union1d(distinct, cuts)
+    edges = [np.asarray(cuts, dtype=float)]
+    for part in np.split(x, np.searchsorted(x, np.sort(edges[0]), "right")):
+        own = max(round(count * len(part) / len(x)), 1)
+        # The last bin runs on to the cut, since `x` may be a sample.
+        edges.append(part[np.arange(1, own) * len(part) // own - 1] if len(part) > 1 else part[:0])
+    return np.unique(np.concatenate(edges))
+
+
+def bin_means(
+    fitted: Fitted,
+    clouds: Sequence[Cloud],
+    edges: Sequence[np.ndarray],
+    dots: Sequence[Dots] | None,
+) -> list[Dots]:
+    """Return each cloud's weighted means by bin: of its `dots`, or else in a pass over the rows."""
+    solution = fitted.solution
+
+    def piece(block: Block) -> list[np.ndarray]:
+        points = block_points(solution, block)
+        return list(map(_bin_sums, (cloud.of(points) for cloud in clouds), edges))
+
+    if dots is None:
+        rows, width = fitted.rows("plot()"), len(solution.basis.layout.products)
+        sums = sweep(rows, width, piece, lambda left, right: list(map(np.add, left, right)))
+    else:
+        sums = list(map(_bin_sums, dots, edges))
+    return [Dots(*(own[1:, own[0] > 0] / own[0, own[0] > 0])) for own in sums]
+
+
+def _bin_sums(dots: Dots, edges: np.ndarray) -> np.ndarray:
+    bins = np.searchsorted(edges, dots.x)
+    weights = np.ones(len(bins)) if dots.weights is None else dots.weights
+    return np.array([np.bincount(bins, weights * v, len(edges) + 1) for v in (1, *dots[:3])])

@@ -119,11 +119,8 @@ def _without_nan(record: dict[str, Any]) -> dict[str, Any]:
 
 
 def _draw(fit: ps.Fit, path: Path, alpha: float) -> None:
-    from matplotlib.figure import Figure
+    from polysym.present.plots.sheet import blank
 
-    from polysym.present.plots.canvas import figure_size
-    from polysym.present.plots.fit import panel_count
-
-    figure = Figure(figure_size(panel_count(fit._fitted)), layout="constrained")
+    figure = blank()
     fit.plot(figure, alpha=alpha)
     figure.savefig(path, dpi=200)

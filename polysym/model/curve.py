@@ -242,14 +242,23 @@ class Curve:
         simultaneous: bool = False,
         xlim: tuple[Any, Any] | None = None,
         names: Mapping[str, Any] | None = None,
+        units: Mapping[str, str] | None = None,
+        points: bool | str = True,
+        bins: int | None = None,
+        back_transform: str | None = None,
     ) -> Axes:
-        """Draw the curve, or its `slope`, with its band and its turning points' intervals."""
+        """Draw the curve, or its `slope`, with its band and its turning points' intervals.
+
+        `points`, `bins` and `back_transform` are as in `Fit.plot`.
+        """
+        from polysym.present.equation.notation import with_units
         from polysym.present.plots.curve import plot_curve
 
         first = self._curves.first
         ends = self._curves.interval("xlim", xlim, (first.low, first.high))
+        shown = (with_units(names, units), points, bins, back_transform)
         return plot_curve(
-            self._fitted, self._curves, ax, int(slope), alpha, simultaneous, ends, names
+            self._fitted, self._curves, ax, int(slope), alpha, simultaneous, ends, *shown
         )
 
     def __repr__(self) -> str:

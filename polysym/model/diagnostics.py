@@ -57,15 +57,22 @@ class Diagnostics(Shown):
         return findings(self._fitted)
 
     def plot(
-        self, ax: Any = None, *, names: Mapping[str, Any] | None = None, row_labels: bool = False
+        self,
+        ax: Any = None,
+        *,
+        names: Mapping[str, Any] | None = None,
+        row_labels: bool = False,
+        units: Mapping[str, str] | None = None,
     ) -> np.ndarray:
         """Draw the four usual residual plots, on four axes or a figure. Returns 2 by 2 axes.
 
         Extreme rows are marked with their positions, or with `row_labels` by the table's index.
         """
+        from polysym.present.equation.notation import with_units
         from polysym.present.plots.diagnostics import plot_diagnostics
 
         index = self._index if row_labels else unlabelled(self._fitted).all_rows("plot()")[1]
+        names = with_units(names, units)
         return plot_diagnostics(self._fitted.solution, self._measures, index, ax, names)
 
     @cached_property

@@ -213,30 +213,46 @@ class Fit(Results):
         ax: Any = None,
         *,
         x: str | Sequence[str] | None = None,
-        by: str | bool | None = None,
+        by: Any = None,
         at: Mapping[str, Any] | None = None,
         band: str | None = "confidence",
         alpha: float = 0.05,
         xlim: tuple[Any, Any] | None = None,
         equation: bool = True,
         names: Mapping[str, Any] | None = None,
+        units: Mapping[str, str] | None = None,
+        points: bool | str = True,
+        bins: int | None = None,
+        residuals: bool = False,
+        back_transform: str | None = None,
     ) -> Any:
         """Draw the data, curve, band, equation and R², with a panel for each variable in `x`.
 
-        `by` names the category that gets the colours, and `at` holds the other variables.
-        `band` is `"confidence"`, `"prediction"`, `"both"` or None. Returns the axes.
+        `by` gives the groups or values that get the colours, as in `curve`; `at` holds the rest.
+        `band` is `"confidence"`, `"prediction"`, `"both"` or None. `points` is True, False or
+        `"binned"`, for the means of `bins` bins. `residuals` adds a strip of them beneath each
+        panel, and `back_transform` is as in `predict`. Returns the axes.
         """
+        from polysym.present.equation.notation import with_units
         from polysym.present.plots.fit import plot_fit
 
-        return plot_fit(self._fitted, ax, x, by, at, band, alpha, xlim, equation, names)
+        shown = (equation, with_units(names, units), points, bins, residuals, back_transform)
+        return plot_fit(self._fitted, ax, x, by, at, band, alpha, xlim, *shown)
 
     def plot_observed(
-        self, ax: Axes | None = None, *, new: Any = None, names: Mapping[str, Any] | None = None
+        self,
+        ax: Axes | None = None,
+        *,
+        new: Any = None,
+        names: Mapping[str, Any] | None = None,
+        units: Mapping[str, str] | None = None,
+        back_transform: str | None = None,
     ) -> Axes:
         """Draw observed against predicted values, for the fitted rows or `new` ones."""
+        from polysym.present.equation.notation import with_units
         from polysym.present.plots.observed import plot_observed
 
-        return plot_observed(self._fitted, ax, new, names)
+        return plot_observed(self._fitted, ax, new, with_units(names, units), back_transform)
 
     def plot_path(self, ax: Axes | None = None, *, names: Mapping[str, Any] | None = None) -> Axes:
         """Draw a penalised fit's coefficients against the penalty."""
@@ -245,12 +261,17 @@ class Fit(Results):
         return plot_path(self._fitted, ax, names)
 
     def plot_validation(
-        self, ax: Axes | None = None, *, names: Mapping[str, Any] | None = None
+        self,
+        ax: Axes | None = None,
+        *,
+        names: Mapping[str, Any] | None = None,
+        units: Mapping[str, str] | None = None,
     ) -> Axes:
         """Draw a penalised fit's cross-validated error against the penalty."""
+        from polysym.present.equation.notation import with_units
         from polysym.present.plots.methods import plot_validation
 
-        return plot_validation(self._fitted, ax, names)
+        return plot_validation(self._fitted, ax, with_units(names, units))
 
     def plot_loss(self, ax: Axes | None = None) -> Axes:
         """Draw the loss history of gradient descent."""

@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 
 from polysym.model.arguments import several_fits
 from polysym.model.fit import Fit
+from polysym.present.equation.notation import with_units
 from polysym.present.plots.overlay import plot_overlay
 
 
@@ -20,6 +21,10 @@ def plot(
     score: str = "r2",
     xlim: tuple[Any, Any] | None = None,
     names: Mapping[str, Any] | None = None,
+    units: Mapping[str, str] | None = None,
+    points: bool | str = True,
+    bins: int | None = None,
+    back_transform: str | None = None,
 ) -> Axes:
     """Draw several fits over their training points and any `test` rows, with their scores.
 
@@ -32,8 +37,9 @@ def plot(
     >>> data = {"x": range(1, 9), "y": [3, 5, 4, 8, 9, 15, 19, 28]}
     >>> ax = ps.plot(*(ps.fit("y ~ x", data, degree=d) for d in (1, 2)), ax=Figure())
     >>> [text.get_text() for text in ax.get_legend().get_texts()]
-    ['Data', 'Degree 1: 0.874', 'Degree 2: 0.985']
+    ['Degree 1: 0.874', 'Degree 2: 0.985', 'Data']
     """
     records, titles = several_fits(fits, "ps.plot draws results of ps.fit.")
     labels = titles if labels is None else labels
-    return plot_overlay(records, ax, test, x, at, labels, score, xlim, names)
+    shown = (with_units(names, units), points, bins, back_transform)
+    return plot_overlay(records, ax, test, x, at, labels, score, xlim, *shown)

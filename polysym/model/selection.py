@@ -44,11 +44,18 @@ class Selection(Shown):
         """`ps.fit` at the chosen degree, on all the rows, noting that the degree was picked."""
         return Fit(self._selected.fitted)
 
-    def plot(self, ax: Axes | None = None, *, names: Mapping[str, Any] | None = None) -> Axes:
+    def plot(
+        self,
+        ax: Axes | None = None,
+        *,
+        names: Mapping[str, Any] | None = None,
+        units: Mapping[str, str] | None = None,
+    ) -> Axes:
         """Draw the training and held-out errors by degree."""
+        from polysym.present.equation.notation import with_units
         from polysym.present.plots.selection import plot_selection
 
-        return plot_selection(self._selected, ax, names)
+        return plot_selection(self._selected, ax, with_units(names, units))
 
     def _elements(self) -> list[Element]:
         from polysym.present.checks import selection_elements

@@ -124,14 +124,19 @@ class Surface:
         kind: str = "contour",
         coded: bool = False,
         names: Mapping[str, Any] | None = None,
+        units: Mapping[str, str] | None = None,
+        points: bool = True,
+        back_transform: str | None = None,
     ) -> Any:
         """Draw each pair of variables as a `"contour"` map or in `"3d"`, faded away from the data.
 
         Returns the axes, or an array of them for more than two variables.
         """
+        from polysym.present.equation.notation import with_units
         from polysym.present.plots.surface import plot_surface
 
-        options: dict[str, Any] = {"kind": kind, "coded": coded, "names": names}
+        options: dict[str, Any] = {"kind": kind, "coded": coded, "names": with_units(names, units)}
+        options |= {"points": points, "back_transform": back_transform}
         return plot_surface(self._fitted, self._surface, lambda: self._level, ax, **options)
 
     @cached_property

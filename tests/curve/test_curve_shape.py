@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from drawn import keys
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
 from scipy import stats
@@ -83,7 +84,7 @@ def test_plot_of_groups_dates_and_odd_names():
         curve = ps.fit("y ~ g + poly(Q('$t_'), 2)", data, method=method).curve(by="g")
         ax = curve.plot(Figure().subplots(), xlim=("2019-12-01", None))
         ax.figure.draw_without_rendering()
-        texts = [text.get_text() for text in ax.get_legend().get_texts()]
+        texts = keys(ax)
         assert ("95% confidence band" in texts) == (method is None)
         assert texts[-1] == "Extrapolated"
         assert len(texts) == 4 + (method is None)

@@ -8,10 +8,12 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
+from drawn import caption, faults, keys
 from matplotlib import dates
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.collections import PathCollection, PolyCollection
 from matplotlib.figure import Figure
+from matplotlib.path import Path as Path2D
 from numpy.testing import assert_allclose
 
 import polysym as ps
@@ -40,10 +42,6 @@ def bands(ax):
     return [c.get_paths()[0].vertices for c in ax.collections if isinstance(c, PolyCollection)]
 
 
-def keys(ax):
-    return [text.get_text() for text in (ax.get_legend() or ax.figure.legends[0]).get_texts()]
-
-
 def render(ax):
     FigureCanvasAgg(ax.figure).draw()
 
@@ -60,7 +58,7 @@ def test_curve_bands_and_label(small):
         )
         assert np.abs(limits - outline[:, [1]]).min(axis=1).max() < 1e-9
     assert keys(ax) == ["Data", "Fit", "90% confidence", "90% prediction"]
-    assert all(part in ax.texts[0].get_text() for part in ("0.5893", "1.982", "5.268", "0.985"))
+    assert all(part in caption(ax) for part in ("0.5893", "1.982", "5.268", "0.985"))
 
 
 def test_prediction_band_follows_the_weights(small):
@@ -75,21 +73,16 @@ def test_prediction_band_follows_the_weights(small):
         draw(ps.fit("y ~ x", small, cov="HC1"), band="prediction")
 
 
-@pytest.mark.parametrize("inches", [(6.4, 4.8), (2.5, 2)])
-def test_the_equation_stays_inside_even_after_resizing(data, inches):
+@pytest.mark.parametrize("inches", [(6.4, 4.8), (3.3, 2.6)])
+def test_the_equation_and_legend_follow_a_change_of_size(data, inches):
     ax = draw(ps.fit("y ~ x", data, degree=7))
     ax.figure.set_size_inches(inches)
-    render(ax)
-    box = ax.texts[0].get_window_extent()
-    assert "x^{7}" in ax.texts[0].get_text()
-    assert ax.bbox.contains(*box.min)
-    assert ax.bbox.contains(*box.max)
-    if inches[0] > 6:
-        assert ax.transData.transform(points(ax)[0])[:, 1].max() < box.y0
+    assert not faults(ax.figure)
+    assert "x^{7}" in caption(ax)
 
 
 def test_an_equation_too_long_to_show_is_left_out_whole(data):
-    assert draw(ps.fit("y ~ x", data, degree=26)).texts[0].get_text().startswith("$R^2$")
+    assert caption(draw(ps.fit("y ~ x", data, degree=26))).startswith("$R^2$")
 
 
 def solid(ax):
@@ -120,15 +113,13 @@ def test_held_values_and_no_groups(data):
     assert_allclose(
         y, smf.ols("y ~ x * z + g", data).fit().predict(pd.DataFrame({"x": x, "z": 1, "g": "w"}))
     )
-    assert ax.get_title("right") == "at z = 1, g = w"
+    assert caption(ax).endswith("\nat z = 1, g = w")
     assert len(draw(fit, by=False)) == 3
 
 
 def test_categories_and_constants(data):
     ax = draw(ps.fit("y ~ g", data))
-    assert_allclose(
-        [s[0, 1] for s in ax.collections[-1].get_segments()], data.groupby("g").y.mean()
-    )
+    assert_allclose(ax.lines[0].get_ydata(), data.groupby("g").y.mean())
     assert [tick.get_text() for tick in ax.get_xticklabels()] == list("uvw")
     assert_allclose(draw(ps.fit("y ~ 1", data)).lines[0].get_ydata(), data.y.mean())
 
@@ -180,7 +171,7 @@ def test_fits_without_rows_or_uncertainty(small, tmp_path):
         assert keys(draw(fit)) == ["Data", "Fit"]
     with pytest.raises(ps.ModelError, match="prediction bands"):
         draw(ridge, band="both")
-    assert "R^2" not in draw(ps.fit("y ~ x", small.assign(y=2))).texts[0].get_text()
+    assert "R^2" not in caption(draw(ps.fit("y ~ x", small.assign(y=2))))
 
 
 def test_a_crowded_scatter_keeps_every_outlier():
@@ -238,7 +229,7 @@ def test_overlay_scores(data):
     ax = ps.plot(
         [ps.fit("y ~ x", train, degree=d) for d in (0, 1, 3)], test=test, ax=Figure(), score="rmse"
     )
-    for key, degree in zip(keys(ax)[2:], (0, 1, 3), strict=True):
+    for key, degree in zip(keys(ax)[:3], (0, 1, 3), strict=True):
         curve = np.polynomial.Polynomial.fit(train.x, train.y, degree)
         a, b = (np.sqrt(np.mean((rows.y - curve(rows.x)) ** 2)) for rows in (train, test))
         assert key == f"Degree {degree}: {a:#.3g} / {b:#.3g}"
@@ -258,8 +249,9 @@ def test_surface_plots():
     surface = ps.fit("y ~ a + b", rows, degree=2).surface()
     ax = surface.plot(Figure(layout="constrained"))
     render(ax)
-    veil = ax.images[0].get_array()[..., 3]
-    assert veil[30, 30] == 0 < 0.7 < veil[100, 100]  # no rows lie in the upper right
+    (veil,) = next(c for c in ax.collections if c.zorder == 2).get_paths()
+    assert veil.contains_point((0.6, 0.6))  # no rows lie in the upper right
+    assert sum(Path2D(ring).contains_point((-0.5, -0.5)) for ring in veil.to_polygons()) % 2 == 0
     assert_allclose(ax.lines[0].get_xydata(), rows[["a", "b"]])
     assert_allclose(ax.lines[1].get_xydata(), [[-0.5, -0.25]])
     solid = surface.plot(Figure(layout="constrained"), kind="3d")
@@ -293,15 +285,15 @@ def test_bad_arguments(data, call, words):
 
 def test_an_equation_that_fits_keeps_to_one_row():
     nile = Path(__file__).parents[1] / "data" / "nile.csv"
-    (text,) = draw(ps.fit("volume ~ year", nile, degree=3)).texts
-    assert text.get_text().count("\n") == 1  # before R²
+    render(ax := draw(ps.fit("volume ~ year", nile, degree=3)))
+    assert "\n" not in caption(ax).split("$R^2$")[0].strip()
 
 
 def test_overlay_keeps_the_whole_part_of_a_score(small):
     data = small.assign(y=small.y * 3333)
     rmse = np.sqrt(np.mean(smf.ols("y ~ x", data).fit().resid ** 2))
     ax = ps.plot(ps.fit("y ~ x", data), score="rmse", ax=Figure())
-    assert keys(ax) == ["Data", f"Degree 1: {rmse:.0f}"]
+    assert keys(ax) == [f"Degree 1: {rmse:.0f}", "Data"]
 
 
 def test_vast_validation_errors_are_cut_off(data):
@@ -318,10 +310,9 @@ def test_a_solid_surface_is_seen_from_its_low_side(data, sign):
     assert sign * np.cos(np.radians(surface.plot(ax=Figure(), kind="3d").azim)) < 0
 
 
-def test_held_values_are_legible(data):
+def test_a_surface_says_what_is_held(data):
     ax = ps.fit("y ~ x + z + g", data, degree=2).surface("x", "z").plot(ax=Figure())
-    (caption,) = (t for t in ax.findobj(mpl.text.Text) if t.get_text() == "at g = u")
-    assert caption.get_fontsize() == ax.xaxis.label.get_fontsize()
+    assert caption(ax) == "at g = u"
 
 
 @pytest.mark.filterwarnings("error:Glyph", "error::polysym.PolysymWarning")

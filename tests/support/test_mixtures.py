@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import sympy
+from drawn import caption
 from matplotlib.figure import Figure
 
 import polysym as ps
@@ -100,7 +101,7 @@ def test_plots_keep_the_sum(yarn):
         np.testing.assert_allclose(
             drawn, yarn.predict({"a": a, "b": (1 - a) / 2, "c": (1 - a) / 2})
         )
-    assert yarn.surface().plot(Figure())[0].get_title("right") == "c making up the rest"
+    assert caption(yarn.surface().plot(Figure())[0]).split() == ["c", "making", "up", "the", "rest"]
 
 
 @pytest.mark.parametrize("method", [None, ps.Ridge(0.01)])

@@ -28,12 +28,12 @@ from polysym.present.names import in_words
 _SLOPES = ("beta", "gamma", "delta", "kappa", "lambda", "psi", "omega")
 
 
-def folded(printed: Printed) -> Printed:
-    """Fold every category that has too many levels, and say what the symbols stand for."""
+def folded(printed: Printed, most: int = MOST_LEVELS) -> Printed:
+    """Fold every category that has more than `most` levels, and say what the symbols stand for."""
     spec = printed.spec
-    if printed.lines[0].group or all(len(f.levels) <= MOST_LEVELS for f in spec.factors):
+    if printed.lines[0].group or all(len(f.levels) <= most for f in spec.factors):
         return printed
-    line, symbols = _fold(spec, printed.lines[0])
+    line, symbols = _fold(spec, most, printed.lines[0])
     writer, notes = printed.printer("unicode"), []
     for factors, own in symbols.items():
         letters = sorted({LETTERS.get(symbol.word, symbol.word) for symbol in own})
@@ -53,23 +53,25 @@ def folded(printed: Printed) -> Printed:
         return printed
     notes[-1] += in_python(" equation() has every level.")
     levels = [level for _, pairs in printed.terms for level in pairs]
-    few = [(f, level) for f, level in levels if len(spec.factors[f].levels) <= MOST_LEVELS]
+    few = [(f, level) for f, level in levels if len(spec.factors[f].levels) <= most]
     others = [note for note in printed.notes if [note] != indicator_note(writer, levels)]
     notes += [*indicator_note(writer, few), *others]
-    layout = partial(_folded_lines, spec, printed.layout)
+    layout = partial(_folded_lines, spec, most, printed.layout)
     return replace(printed, lines=(line,), layout=layout, notes=tuple(notes))
 
 
-def _folded_lines(spec: Spec, layout: Callable[[], tuple[Line, ...]]) -> tuple[Line, ...]:
-    return (_fold(spec, layout()[0])[0],)
+def _folded_lines(
+    spec: Spec, most: int, layout: Callable[[], tuple[Line, ...]]
+) -> tuple[Line, ...]:
+    return (_fold(spec, most, layout()[0])[0],)
 
 
-def _fold(spec: Spec, line: Line) -> tuple[Line, dict[tuple[int, ...], list[Effect]]]:
+def _fold(spec: Spec, most: int, line: Line) -> tuple[Line, dict[tuple[int, ...], list[Effect]]]:
     """Return the shorter line, and its symbols by the factors that they stand for."""
     owners = {
         at_level(factor, level): f
         for f, factor in enumerate(spec.factors)
-        if len(factor.levels) > MOST_LEVELS
+        if len(factor.levels) > most
         for level in range(len(factor.levels))
     }
     terms: dict[object, Expr] = {}

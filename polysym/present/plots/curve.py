@@ -1,37 +1,39 @@
 """A curve or its slope, with its band and its turning points."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.lines import Line2D
-from matplotlib.patches import Patch
 
 from polysym.analysis.curve.fitted import FittedCurve
 from polysym.analysis.curve.groups import CurveSet
 from polysym.analysis.curve.points import turning_points
 from polysym.analysis.curve.tables import band
 from polysym.analysis.fitted import Fitted
-from polysym.analysis.plotted_rows import Points, fitted_points
-from polysym.errors import LimitError
+from polysym.analysis.plotted_rows import clouds
+from polysym.errors import OptionError
 from polysym.formula.spec import Input
-from polysym.present.equation.notation import Names, check_names
-from polysym.present.plots import canvas, labels
-from polysym.present.plots.fonts import with_fallback_fonts
+from polysym.present.equation.notation import Names, check_names, unit
+from polysym.present.plots import canvas, labels, ticks
+from polysym.present.plots.legend import Entries
+from polysym.present.plots.response import ResponseAxis
+from polysym.present.plots.rows import Layer, Rows
+from polysym.present.plots.sheet import Sheet
+from polysym.present.plots.text import label
 from polysym.present.plots.trace import (
-    BAND_OPACITY,
     Span,
     Trace,
+    band_key,
+    broken,
     dotted_key,
     draw_trace,
     mark_beyond,
+    set_up,
     steps,
 )
 
-MOST_CURVES = 40
 
-
-@with_fallback_fonts
 def plot_curve(
     fitted: Fitted,
     curves: CurveSet,
@@ -41,96 +43,99 @@ def plot_curve(
     simultaneous: bool,
     span: Span,
     names: Names | None,
+    points: bool | str = True,
+    bins: int | None = None,
+    back_transform: str | None = None,
 ) -> Axes:
     """Draw the curve (`order` 0) or its slope (1) for each group."""
-    spec, column = fitted.solution.spec, curves.column
+    spec, column, each = fitted.solution.spec, curves.column, list(curves.by_group.values())
     check_names(spec, names)
-    if len(curves.by_group) > MOST_CURVES:
-        raise LimitError(
-            f"A plot holds at most {MOST_CURVES} curves, and by= makes {len(curves.by_group)}. "
-            "Choose some levels, as in by={'g': ['a', 'b']}."
+    canvas.check_curves(len(each))
+    if order and (back_transform or bins or points == "binned"):
+        raise OptionError(
+            "A slope is drawn on the fitted scale, with no rows. "
+            "With slope=True, leave out bins=, points= and back_transform=."
         )
-    each = curves.by_group.values()
-    data = min(s.data_range[0] for s in each), max(s.data_range[1] for s in each)
-    grids, traces = [steps(span, curve.data_range) for curve in each], []
-    bands = [band(s, x, order, alpha, simultaneous) for s, x in zip(each, grids, strict=True)]
-    # Curves at chosen numbers share all their rows, so none of them owns a point.
-    points = None if order or set(curves.by) - set(curves.subset) else fitted_points(fitted)
-    response = Input(spec.response_label) if order else labels.response_input(spec)
-    banded = bool(np.isfinite(bands[0]["std_error"]).any())
-
-    axes, entries, turns = canvas.single(ax), list[tuple[Any, str]](), False
-    canvas.label_axis(axes.xaxis, column, labels.name_label(spec, column.name, names))
-    canvas.label_axis(axes.yaxis, response, _height_label(curves, order, names))
-    for index, (group, curve) in enumerate(curves.by_group.items()):
-        style = canvas.line_style(index)
-        fit, lower, upper = (
-            canvas.positions(response, np.where(np.isfinite(values), values, np.nan))
-            for values in (bands[index][name] for name in ("estimate", "lower", "upper"))
-        )
-        if points is not None:
-            if len(points.response) > canvas.MOST_POINTS:
-                style["path_effects"] = canvas.outline()
-            _draw_points(axes, curves, curve, points, response, span, style["color"])
-        limits = {"ci": (lower, upper)} if banded else {}
-        traces.append(Trace(grids[index], fit, curve.outside(grids[index]), limits))
-        draw_trace(axes, column, traces[-1], style)
-        turns |= _draw_turns(axes, curve, response, order, alpha, span, style["color"])
-        if curves.by:
-            parts = group if len(curves.by) > 1 else [group]
-            text = ", ".join(map(labels.value_text, parts))
-            entries.append((Line2D([], [], **style), canvas.label(text, 24)))
+    response, rows = (
+        ResponseAxis(fitted, names, back_transform),
+        Rows(fitted, not order and points, bins),
+    )
     if order:
-        canvas.guide(axes)
+        response.column, response.text = Input(""), _slope_label(curves, names)
 
-    shade = canvas.ink() if curves.by else canvas.colour()
-    if points is not None and (curves.held or curves.first.following):
-        entries.append((canvas.key(shade), "Partial residuals"))
+    def traced(curve: FittedCurve, x: np.ndarray) -> Trace:
+        found = band(curve, x, order, alpha, simultaneous)
+        limits = {"ci": response.limits("ci", found["lower"], found["upper"])}
+        banded = np.isfinite(found["std_error"]).any()
+        return Trace(
+            x, response.means(found["estimate"]), curve.outside(x), limits if banded else {}
+        )
+
+    traces = [
+        broken(
+            c.solution.spec,
+            column.name,
+            steps(span, c.data_range),
+            partial(c.values, order=order),
+            partial(traced, c),
+        )
+        for c in each
+    ]
+    settings = [{**curve.held, **curve.following} for curve in each]
+    found = clouds(fitted.solution, column.name, settings, curves.by, span)
+
+    sheet = Sheet(ax)
+    axes, place = sheet.ax, partial(ticks.positions, column)
+    set_up(axes.xaxis, [spec], column, span, names)
+    response.label(axes.yaxis, beside_log=axes.get_xscale() == "log" and sheet.whole)
+    layers = [
+        Layer(cloud, axes, place, canvas.colour(i), canvas.marker(i), traces[i].jumps)
+        for i, cloud in enumerate(found)
+    ]
+    heights, turns = [rows.draw(layers, response)], False
+    for index, (curve, line) in enumerate(zip(each, traces, strict=True)):
+        draw_trace(axes, column, line, rows.line_style(index))
+        turns |= _draw_turns(axes, curve, response, order, alpha, span, canvas.colour(index))
+    if order:
+        heights.append(np.zeros(1))
+        canvas.guide(axes)
+    data = min(c.data_range[0] for c in each), max(c.data_range[1] for c in each)
+    wider = span[0] < each[0].low or span[1] > each[0].high
+    sheet.frame(np.concatenate(heights + [t.fit if wider else t.inside() for t in traces]))
+
+    shade, banded = canvas.ink() if curves.by else canvas.colour(), bool(traces[0].limits)
+    entries = rows.keys(shade, response, labels.rows_label(found[0], names), bool(curves.by))
+    if back_transform:
+        entries.append((canvas.key(shade, "", linestyle="-"), response.line))
     if banded:
         text = f"{labels.percent(alpha)} {'simultaneous' if simultaneous else 'confidence'} band"
-        entries.append((Patch(facecolor=shade, alpha=BAND_OPACITY["ci"]), text))
+        entries.append((band_key("ci", shade), text))
     if turns:
         key = canvas.key(canvas.ink(), "D", linestyle="-" if banded else "", markerfacecolor=shade)
         entries.append((key, "Turning point" + f", {labels.percent(alpha)} interval" * banded))
     entries += (mark_beyond(axes, column, span, data) if span != data else []) or dotted_key(traces)
-    if settings := {**curves.held, **curves.first.following}:
-        title = labels.held_label(fitted.solution, settings, names, "others held fixed")
-        labels.write_above(axes, title)
-    heading = ", ".join(labels.name_label(spec, name, names, 20) for name in curves.by)
-    canvas.legend(axes, entries, title=heading or None, ncols=1 + (len(entries) > 8))
-    return axes
+    if others := {**curves.held, **curves.first.following}:
+        sheet.caption(axes, labels.held_label(fitted.solution, others, names, "others held fixed"))
+    values = [group if len(curves.by) > 1 else [group] for group in curves.by_group if curves.by]
+    groups: Entries = [(rows.group_key(i), labels.group_label(v)) for i, v in enumerate(values)]
+    title = ", ".join(labels.name_label(spec, name, names, 40) for name in curves.by)
+    return sheet.finish(entries, groups, title or None)
 
 
-def _height_label(curves: CurveSet, order: int, names: Names | None) -> str:
-    spec, clock = curves.first.solution.spec, curves.column.clock
-    response = labels.response_label(spec, names)
-    if not order:
-        return response
-    return f"Slope of {response}" + (f" per {clock.unit.removesuffix('s')}" if clock else "")
-
-
-def _draw_points(
-    ax: Axes,
-    curves: CurveSet,
-    curve: FittedCurve,
-    points: Points,
-    response: Input,
-    span: Span,
-    colour: Any,
-) -> None:
-    x = points.inputs[curve.variable]
-    # Another group's rows would seem to bear out a stretch where this one has none.
-    low, high = (curve.low, curve.high) if curve.following else curve.data_range
-    rows = (max(span[0], low) <= x) & (x <= min(span[1], high))
-    for name in curves.subset:
-        rows &= points.inputs[name] == curve.held[name]
-    heights = canvas.positions(response, curve.values(x[rows]) + points.residuals[rows])
-    weights = None if points.weights is None else points.weights[rows]
-    canvas.scatter(ax, canvas.positions(curve.column, x[rows]), heights, colour, weights=weights)
+def _slope_label(curves: CurveSet, names: Names | None) -> str:
+    spec, column = curves.first.solution.spec, curves.column
+    per = column.clock.unit.removesuffix("s") if column.clock else unit(spec, column.name, names)
+    return f"Slope of {labels.response_label(spec, names)}" + (f" per {label(per)}" if per else "")
 
 
 def _draw_turns(
-    ax: Axes, curve: FittedCurve, response: Input, order: int, alpha: float, span: Span, colour: Any
+    ax: Axes,
+    curve: FittedCurve,
+    response: ResponseAxis,
+    order: int,
+    alpha: float,
+    span: Span,
+    colour: Any,
 ) -> bool:
     """Mark the turning points in view, with their intervals cut off at its ends."""
     found = turning_points(curve, alpha)
@@ -138,11 +143,11 @@ def _draw_turns(
     if not seen.any():
         return False
     x, lower, upper = (
-        canvas.positions(curve.column, found[name][seen].clip(*span))
+        ticks.positions(curve.column, found[name][seen].clip(*span))
         for name in ("estimate", "lower", "upper")
     )
-    y = np.zeros(len(x)) if order else canvas.positions(response, found["fitted"][seen])
+    y = np.zeros(len(x)) if order else response.means(found["fitted"][seen])
     if np.isfinite(lower).any():
-        ax.hlines(y, lower, upper, color=canvas.ink(), zorder=4)
-    ax.plot(x, y, "D", color=canvas.ink(), markerfacecolor=colour, zorder=5)
+        ax.hlines(y, lower, upper, color=canvas.ink(), linewidth=1.2, zorder=4)
+    ax.plot(x, y, "D", color=canvas.ink(), markerfacecolor=colour, zorder=4.5)
     return True

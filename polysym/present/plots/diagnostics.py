@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.transforms import Bbox
 
 from polysym.analysis.diagnostics.assumptions import binned_means, normal_quantiles
 from polysym.analysis.diagnostics.influence import Influence
@@ -12,13 +13,14 @@ from polysym.errors import ModelError
 from polysym.inference.solution import Solution
 from polysym.present.equation.notation import Names, check_names
 from polysym.present.plots import canvas, labels
-from polysym.present.plots.fonts import with_fallback_fonts
+from polysym.present.plots.legend import Entries
+from polysym.present.plots.sheet import Sheet
+from polysym.present.plots.text import label, points, width
 
 _NAMED = 3  # rows in each panel
 _COOKS_CONTOURS = (0.5, 1.0)
 
 
-@with_fallback_fonts
 def plot_diagnostics(
     solution: Solution, measures: Influence, index: pd.Index, ax: Any, names: Names | None
 ) -> np.ndarray:
@@ -29,36 +31,36 @@ def plot_diagnostics(
         raise ModelError(
             "The fit passes through every row, so it has no residuals to plot. Use fit.plot()."
         )
-    axes = canvas.panels(ax, 4, 2)
-    shape, normal, spread, pull = axes
+    sheet = Sheet(ax, 4, 2)
+    shape, normal, spread, pull = sheet.axes
     fitted, farthest = measures.fitted, _largest(np.abs(z))
-    along = f"Fitted {labels.response_label(solution.spec, names, 28)}"
+    along = f"Fitted {labels.response_label(solution.spec, names)}"
     kind = "Weighted residual" if solution.spec.weights_label else "Residual"
 
-    _points(shape, fitted, measures.residuals, index, farthest)
-    _trend(shape, fitted, measures.residuals)
+    _points(sheet, shape, fitted, measures.residuals, index, farthest)
+    entries = _trend(shape, fitted, measures.residuals)
     canvas.guide(shape)
-    _name(shape, "Residuals against the fit", along, kind)
+    _name(sheet, shape, "Residuals against the fit", along, kind)
 
-    _points(normal, normal_quantiles(z), z, index, farthest)
+    _points(sheet, normal, normal_quantiles(z), z, index, farthest)
     normal.axline((0, 0), slope=1, color=canvas.ink(), alpha=0.5, linewidth=0.8, zorder=1)
-    _name(normal, "Normal Q-Q", "Normal quantile", "Standardised residual")
+    _name(sheet, normal, "Normal Q-Q", "Normal quantile", "Standardised residual")
 
     sizes = np.sqrt(np.abs(z))
-    _points(spread, fitted, sizes, index, farthest)
+    _points(sheet, spread, fitted, sizes, index, farthest)
     _trend(spread, fitted, sizes)
     spread.set_ylim(bottom=0)
-    _name(spread, "Scale-location", along, "√|standardised residual|")
+    _name(sheet, spread, "Scale-location", along, "√|standardised residual|")
 
-    _points(pull, measures.leverage, z, index, _largest(measures.cooks_distance))
+    _points(sheet, pull, measures.leverage, z, index, _largest(measures.cooks_distance))
     canvas.guide(pull)
-    _cooks_contours(pull, solution.basis.size)
-    _name(pull, "Residuals against leverage", "Leverage", "Standardised residual")
-    return np.array(axes).reshape(2, 2)
+    entries += _cooks_contours(pull, solution.basis.size)
+    _name(sheet, pull, "Residuals against leverage", "Leverage", "Standardised residual")
+    return sheet.finish(entries).reshape(2, 2)
 
 
-def _name(ax: Axes, title: str, x: str, y: str) -> None:
-    ax.set_title(title, fontsize="medium")
+def _name(sheet: Sheet, ax: Axes, title: str, x: str, y: str) -> None:
+    sheet.caption(ax, title)
     ax.set(xlabel=x, ylabel=y)
 
 
@@ -66,45 +68,61 @@ def _largest(values: np.ndarray) -> np.ndarray:
     return pd.Series(values).dropna().nlargest(_NAMED).index.to_numpy()
 
 
-def _points(ax: Axes, x: np.ndarray, y: np.ndarray, index: pd.Index, named: np.ndarray) -> None:
+def _points(
+    sheet: Sheet, ax: Axes, x: np.ndarray, y: np.ndarray, index: pd.Index, named: np.ndarray
+) -> None:
     canvas.scatter(ax, x, y)
     ax.margins(0.07)
-    middle = (np.nanmin(x) + np.nanmax(x)) / 2
-    spans = (np.nanmax(x) - np.nanmin(x), np.nanmax(y) - np.nanmin(y))
-    written: list[int] = []
-    for row in named:
-        if any(
-            abs(x[row] - x[k]) < spans[0] / 8 and abs(y[row] - y[k]) < spans[1] / 20
-            for k in written
-        ):
-            continue
-        written.append(row)
-        side = -1 if x[row] > middle else 1  # towards the middle, so as to stay inside the axes
-        ax.annotate(
-            canvas.label(index[row], 20, 1),
-            (x[row], y[row]),
-            (4 * side, 0),
-            textcoords="offset points",
-            ha="right" if side < 0 else "left",
-            va="center",
-            fontsize="x-small",
-        )
+    style: Any = {"textcoords": "offset points", "va": "center", "fontsize": "x-small"}
+    notes = [ax.annotate(label(index[i], 20), (x[i], y[i]), (0, 0), **style) for i in named]
+    sheet.parts.append(_RowNames(ax, notes))
 
 
-def _trend(ax: Axes, x: np.ndarray, y: np.ndarray) -> None:
+class _RowNames:
+    """Puts each name beside its point, inside the axes and clear of the others, or hides it."""
+
+    def __init__(self, ax: Axes, notes: list[Any]) -> None:
+        self.ax, self.notes = ax, notes
+
+    def refit(self) -> bool:
+        ax, scale, taken = self.ax, 72 / self.ax.figure.dpi, list[Bbox]()
+        ax.get_xlim(), ax.get_ylim()
+        frame = Bbox(ax.bbox.get_points() * scale)
+        for note in self.notes:
+            size, (x, y) = points(note.get_fontsize()), ax.transData.transform(note.xy) * scale
+            across, inwards = size * width(note.get_text()), -1 if x > frame.intervalx.mean() else 1
+            note.set(visible=False, in_layout=False)
+            for side, rise in ((inwards, 0), (-inwards, 0), (inwards, -1.3), (inwards, 1.3)):
+                left = x + 4 * side - across * (side < 0)
+                box = Bbox.from_bounds(left, y + (rise - 0.6) * size, across, 1.2 * size)
+                if (
+                    frame.contains(*box.min)
+                    and frame.contains(*box.max)
+                    and not box.count_overlaps(taken)
+                ):
+                    align = "right" if side < 0 else "left"
+                    note.set(visible=True, position=(4 * side, rise * size), ha=align)
+                    taken.append(box)
+                    break
+        return False  # they take no room from the axes
+
+
+def _trend(ax: Axes, x: np.ndarray, y: np.ndarray) -> Entries:
     if means := binned_means(x, y):
-        ax.plot(*np.transpose(means), color=canvas.colour(1), linewidth=1.2)
+        (line,) = ax.plot(*np.transpose(means), color=canvas.colour(1), linewidth=1.2)
+        return [(line, "Binned means")]
+    return []
 
 
-def _cooks_contours(ax: Axes, parameters: int) -> None:
+def _cooks_contours(ax: Axes, parameters: int) -> Entries:
     right, (low, high) = min(ax.get_xlim()[1], 1.02), ax.get_ylim()
     ax.set(xlim=(0, right), ylim=(low, high))
     leverage = np.linspace(right / 200, min(right, 1), 200)
-    entries = []
+    entries = Entries()
     for distance, dashes in zip(_COOKS_CONTOURS, (":", "--"), strict=True):
         reach = np.sqrt(distance * parameters * (1 - leverage) / leverage)
         if reach.min() < max(-low, high):
             style: dict[str, Any] = {"color": canvas.ink(), "alpha": 0.6, "linewidth": 0.8}
             line, _ = ax.plot(leverage, np.c_[reach, -reach], linestyle=dashes, **style)
             entries.append((line, f"Cook's distance {distance:g}"))
-    canvas.legend(ax, entries, fontsize="x-small", loc="best")
+    return entries

@@ -4,204 +4,186 @@ With other variables in the model, the points are partial residuals: the curve a
 and group, plus the row's residual. They scatter about the curve as the data do about the model.
 """
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import FigureBase
-from matplotlib.patches import Patch
 
-from polysym.analysis.extrapolation.support import Support
 from polysym.analysis.fitted import Fitted
-from polysym.analysis.plotted_rows import Points, fitted_points
+from polysym.analysis.plotted_rows import Cloud, clouds, extents, is_grouping
 from polysym.analysis.prediction import warn_of_scatter
 from polysym.analysis.reference_grid import (
     Held,
     Settings,
     balanced,
+    by_values,
     fitted_range,
     given_names,
     grid_block,
+    group_values,
     held_values,
-    level_values,
     predictor,
-    where_known,
 )
 from polysym.errors import OptionError, check_alpha, check_choice
-from polysym.formula.spec import Input, Spec
+from polysym.formula.spec import Input
 from polysym.inference.solution import Solution
 from polysym.present.equation.notation import Names, check_names
-from polysym.present.plots import canvas, labels
-from polysym.present.plots.fonts import with_fallback_fonts
+from polysym.present.plots import canvas, labels, ticks
+from polysym.present.plots.equation import equation_lines
+from polysym.present.plots.legend import Entries
+from polysym.present.plots.response import ResponseAxis
+from polysym.present.plots.rows import Layer, Rows
+from polysym.present.plots.sheet import Sheet
+from polysym.present.plots.text import label
 from polysym.present.plots.trace import (
-    BAND_OPACITY,
     BANDS,
     Span,
+    Trace,
+    band_key,
+    broken,
     dotted_key,
     draw_trace,
     drawn_span,
-    limit_height,
     mark_beyond,
+    set_up,
     steps,
     trace,
     weights_follow,
 )
 
 MOST_PANELS = 16
-MOST_GROUPS = 10
-_STRETCH = 1.2  # axes widen when laid out, and their text shrinks if it must
-_ROOMY = 180  # points of height, below which a full legend would cover the data
-
-Entries = list[tuple[Any, str]]
+MOST_GROUPS = 10  # that get colours unasked
 
 
 @dataclass(frozen=True)
 class _Scene:
     """What the panels share."""
 
-    support: Support
-    points: Points | None
+    fitted: Fitted
+    response: ResponseAxis
+    rows: Rows
     held: Held
     pinned: frozenset[str]
-    group: Input | None
+    groups: list[Held]  # the values of `by` for each curve
     bands: tuple[str, ...]
     alpha: float
 
     @property
-    def solution(self) -> Solution:
-        return self.support.solution
+    def by(self) -> list[str]:
+        return list(self.groups[0])
 
-    def settings(self, column: Input) -> Settings:
-        return balanced(self.support, self.held, [column.name], self.pinned)
+    def clouds(self, column: Input, span: Span | None = None) -> list[Cloud]:
+        """Return each group's settings and rows."""
+        free, pinned = [column.name], self.pinned.union(self.by)
+        settings = [balanced(self.fitted.support, self.held | g, free, pinned) for g in self.groups]
+        return clouds(self.fitted.solution, column.name, settings, self.by, span)
 
     def others(self, column: Input) -> Settings:
-        varying = (column.name, self.group and self.group.name)
-        return {name: value for name, value in self.settings(column).items() if name not in varying}
+        settings = self.clouds(column)[0].settings.items()
+        return {name: value for name, value in settings if name not in (column.name, *self.by)}
 
-    def groups(self, column: Input) -> list[tuple[Settings, Any]]:
-        """Return each group's settings, and its rows among the points."""
-        held = self.settings(column)
-        if self.group is None:
-            return [(held, slice(None))]
-        name, levels = self.group.name, level_values(self.solution.spec, self.group) or {}
-        return [
-            ({**held, name: code}, self.points and self.points.inputs[name] == code)
-            for code in levels.values()
-        ]
-
-    def heights(self, column: Input) -> np.ndarray:
-        """Return the response, or the partial residuals if any variable is held."""
-        assert self.points is not None
-        values, held = self.points.response, self.others(column)
-        if held:
-            free = {name: v for name, v in self.points.inputs.items() if name not in held}
-            block = grid_block(self.solution, held, free)
-            values = where_known(self.solution.spec, block, self.solution.fitted(block))
-            values += self.points.residuals
-        return canvas.positions(labels.response_input(self.solution.spec), values)
+    def trace(self, held: Settings, name: str, x: np.ndarray) -> Trace:
+        return trace(self.fitted.support, self.response, held, name, x, self.bands, self.alpha)
 
 
 def panel_count(fitted: Fitted) -> int:
     """Return how many panels `plot_fit` draws by default."""
-    return len(_layout(fitted.solution.spec, None, None, None)[0][:MOST_PANELS]) or 1
+    return len(_layout(fitted.solution, None, None, None)[0][:MOST_PANELS]) or 1
 
 
-@with_fallback_fonts
 def plot_fit(
     fitted: Fitted,
     ax: Any = None,
     x: str | Sequence[str] | None = None,
-    by: str | bool | None = None,
+    by: Any = None,
     at: Mapping[str, Any] | None = None,
     band: str | None = "confidence",
     alpha: float = 0.05,
     xlim: tuple[Any, Any] | None = None,
     equation: bool = True,
     names: Names | None = None,
+    points: bool | str = True,
+    bins: int | None = None,
+    residuals: bool = False,
+    back_transform: str | None = None,
 ) -> Any:
-    """Draw the fit, and return the axes, or an array of them if there are several panels."""
+    """Draw the fit, and return the axes, or an array of them if there are several."""
     solution, spec = fitted.solution, fitted.solution.spec
     if isinstance(ax, str) and ax in (column.name for column in spec.predictors):
         raise OptionError(f"The first argument is ax=, the axes. For a variable, write x={ax!r}.")
     check_alpha(alpha)
     check_names(spec, names)
-    wanted, group = _layout(spec, x, by, at)
+    wanted, choices = _layout(solution, x, by, at)
     columns = wanted if x is not None else wanted[:MOST_PANELS]
-    if xlim is not None and (len(columns) != 1 or level_values(spec, columns[0])):
+    if xlim is not None and (len(columns) != 1 or group_values(solution, columns[0])):
         raise OptionError("xlim= suits a plot of one numeric variable. Name it with x=.")
     span = None if xlim is None else drawn_span(columns[0], xlim)
-    free = [c.name for c in [group, *(columns if len(columns) == 1 else [])] if c]
-    held = held_values(solution, free, at)
-    points, bands = fitted_points(fitted), _bands(solution, band)
-    scene = _Scene(fitted.support, points, held, given_names(at), group, bands, alpha)
-    if not columns:
-        return _constant(scene, canvas.single(ax), names)
+    held = held_values(solution, [c.name for c in columns if len(columns) == 1], at)
+    values = [dict(zip(choices, each, strict=True)) for each in product(*choices.values())]
+    groups = [{n: v for n, v in held_values(solution, [], g).items() if n in g} for g in values]
+    response, rows = ResponseAxis(fitted, names, back_transform), Rows(fitted, points, bins)
+    if residuals and rows.points is None:
+        fitted.rows("residuals=True")
+        raise OptionError("residuals=True draws the rows, so it cannot go with points=False.")
+    bands = _bands(solution, band)
+    scene = _Scene(fitted, response, rows, held, given_names(at), groups, bands, alpha)
 
-    axes, beyond = canvas.panels(ax, len(columns)), Entries()
-    width = 40 if len(columns) == 1 else 28
-    for panel, column in zip(axes, columns, strict=True):
-        canvas.label_axis(panel.xaxis, column, labels.name_label(spec, column.name, names, width))
-        response = labels.response_label(spec, names, width)
-        canvas.label_axis(panel.yaxis, labels.response_input(spec), response)
-        if level_values(spec, column):
-            _draw_levels(panel, scene, column)
-        else:
-            beyond = _draw_curves(panel, scene, column, span) or beyond
+    sheet = Sheet(ax, len(columns) or 1, strips=residuals, shared=True)
+    beyond = _draw(sheet, scene, columns, span, names) if columns else _constant(sheet, scene)
+    logged = all(panel.get_xscale() == "log" for panel in sheet.axes)
+    for panel in sheet.axes:
+        response.label(panel.yaxis, beside_log=logged and sheet.whole)
+    for panel, strip in zip(sheet.axes, sheet.strips, strict=False):
+        strip.set(xlabel=panel.get_xlabel(), ylabel="Residual" + response.fitted_scale)
+        canvas.guide(strip)
+        strip.update_datalim([(0, -end) for end in strip.dataLim.intervaly], updatex=False)
+        strip.margins(y=0.12)
+    for panel, column in zip(sheet.axes, columns, strict=False):
         if others := scene.others(column):
             vague = "others as given" if at else "others at their means or reference levels"
-            where = labels.held_label(solution, others, names, vague)
-            labels.write_above(panel, where)
-    if len(axes) > 1:  # one scale, so that the variables' effects can be compared
-        ends = np.array([panel.get_ylim() for panel in axes])
-        for panel in axes:
-            panel.set_ylim(ends.min(), ends.max())
-    entries = _entries(scene, bool(scene.others(columns[0]))) + beyond
-    title = group and labels.name_label(spec, group.name, names, 20)
-
-    if len(axes) > 1 and (ax is None or isinstance(ax, FigureBase)):
-        figure = axes[0].figure
-        rows = labels.equation_rows(fitted, names, labels.room(figure)[0]) if equation else []
-        if len(wanted) > len(columns):
-            rows.append(f"The first {len(columns)} of {len(wanted)} variables")
-        figure.suptitle("\n".join(rows), fontsize=labels.font_size(), fontweight="normal")
-        below = {"loc": "outside lower center", "ncols": min(len(entries), 6), "frameon": False}
-        canvas.legend(figure, entries, title=title, **below)
-    else:
-        across = _STRETCH * labels.room(axes[0])[0]
-        rows = labels.equation_rows(fitted, names, across) if equation else []
-        place = labels.write_inside(axes[0], rows)
-        for panel in axes[1:]:
-            panel.set_ylim(axes[0].get_ylim())
-        if labels.room(axes[0])[1] < _ROOMY:
-            entries = [entry for entry in entries if entry[1] not in ("Data", "Fit") or group]
-            place = {**place, "fontsize": "x-small", "title_fontsize": "x-small"}
-        canvas.legend(axes[0], entries, title=title, ncols=1 + (len(entries) > 7), **place)
-    return axes[0] if len(axes) == 1 else np.array(axes)
+            longest = 100 if len(columns) == 1 else 60
+            sheet.caption(panel, labels.held_label(solution, others, names, vague, longest))
+    heading = equation_lines(fitted, names, sheet.room()) if equation else []
+    if len(wanted) > len(columns):
+        heading.append([f"The first {len(columns)} of {len(wanted)} variables"])
+    keys = [
+        (rows.group_key(index), labels.group_label(group.values()))
+        for index, group in enumerate(values if choices else ())
+    ]
+    title = ", ".join(labels.name_label(spec, name, names, 40) for name in choices)
+    entries = _entries(scene, columns, names) + beyond
+    return sheet.finish(entries, keys, title or None, heading)
 
 
-def _layout(spec: Spec, x: Any, by: Any, at: Any) -> tuple[list[Input], Input | None]:
-    """Choose the panels' variables, and the category that gets the colours."""
-    levels = {column: level_values(spec, column) for column in spec.predictors}
-    pinned = given_names(at)
+def _layout(
+    solution: Solution, x: Any, by: Any, at: Any
+) -> tuple[list[Input], dict[str, list[Any]]]:
+    """Choose the panels' variables, and the values that get the colours."""
+    spec, pinned = solution.spec, given_names(at)
+    levels = {column: group_values(solution, column) for column in spec.predictors}
+    choices = by_values(solution, None if by is False else by)
+    if not pinned.isdisjoint(choices):
+        raise OptionError("A predictor is in both at= and by=. Keep it in one of them.")
     if x is None:
-        columns = [column for column in levels if column.name != by]
+        columns = [column for column in levels if column.name not in choices]
         if len(unpinned := [column for column in columns if column.name not in pinned]):
             columns = sorted(unpinned, key=lambda column: bool(levels[column]))
         spare = columns[1:]
     else:
         columns = [predictor(spec, name) for name in (x if np.ndim(x) else [x])]
         spare = [c for c in levels if c not in columns and c.name not in pinned]
-    if by is None:
-        group = next((c for c in spare if 0 < len(levels[c] or ()) <= MOST_GROUPS), None)
-    else:
-        group = None if by is False else predictor(spec, by)
-        if group and not 0 < len(levels[group] or ()) <= 4 * MOST_GROUPS:
-            raise OptionError(f"by={by!r} must be a category of at most {4 * MOST_GROUPS} levels.")
-    if (not columns and spec.predictors) or (x is not None and group in columns):
-        raise OptionError("x= must name a variable to draw along, other than the one in by=.")
-    return [column for column in columns if column != group], group
+    if (not columns and spec.predictors) or any(column.name in choices for column in columns):
+        raise OptionError("x= must name a variable to draw along, other than those in by=.")
+    if by is None and (few := [c for c in spare if 0 < len(levels[c] or ()) <= MOST_GROUPS]):
+        first = min(few, key=lambda column: column.name in solution.survey.indicators)
+        choices = by_values(solution, first.name)
+    canvas.check_curves(math.prod(map(len, choices.values())))
+    return [column for column in columns if column.name not in choices], choices
 
 
 def _bands(solution: Solution, band: str | None) -> tuple[str, ...]:
@@ -209,102 +191,119 @@ def _bands(solution: Solution, band: str | None) -> tuple[str, ...]:
         return ()
     check_choice("band", band, tuple(BANDS))
     if band != "confidence":
+        solution.require_inference("prediction bands")
         warn_of_scatter(solution, "prediction bands")
     return BANDS[band] if solution.inference and solution.df_resid > 0 else ()
 
 
-def _draw_curves(ax: Axes, scene: _Scene, column: Input, span: Span | None) -> Entries:
-    solution, points = scene.solution, scene.points
-    whole = solution.survey.ranges[column.name]
-    heights = points and scene.heights(column)
-    shown: list[Any] = []
-    curves = []
-    for index, (held, rows) in enumerate(scene.groups(column)):
-        own, style = fitted_range(scene.support, held, column.name), canvas.line_style(index)
-        data = own if scene.group else whole
-        if points is not None and len(x := points.inputs[column.name][rows]):
-            y = heights[rows]  # type: ignore[index]
-            data = data if points.sampled else (x.min(), x.max())
-            weights = None if points.weights is None else points.weights[rows]
-            if span:
-                seen = (span[0] <= x) & (x <= span[1])
-                x, y, weights = x[seen], y[seen], None if weights is None else weights[seen]
-            canvas.scatter(ax, canvas.positions(column, x), y, style["color"], weights=weights)
-            shown += [[y.min(), y.max()]] if len(y) else []
-            if len(y) > canvas.MOST_POINTS:
-                style["path_effects"] = canvas.outline()
+def _draw(
+    sheet: Sheet, scene: _Scene, columns: Sequence[Input], span: Span | None, names: Names | None
+) -> Entries:
+    """Draw every panel, and return the legend's entry for what is extrapolated."""
+    solution, layers, curves, beyond = scene.fitted.solution, [], [], Entries()
+    strips: Sequence[Axes | None] = sheet.strips or [None] * len(columns)
+    for ax, strip, column in zip(sheet.axes, strips, columns, strict=True):
+        if levels := group_values(solution, column):
+            ax.set_xlabel(labels.name_label(solution.spec, column.name, names))
+            texts = [label(labels.value_text(level), 24) for level in levels]
+            sheet.parts.append(ticks.Levels((strip or ax).xaxis, texts))
+            drawn = _draw_levels(ax, strip, scene, column, np.array(list(levels.values())))
+            if not beyond and any((c.outside & ~np.isnan(c.fit)).any() for _, c in drawn):
+                beyond = [(canvas.key(canvas.ink(), "s", fillstyle="none"), "Extrapolated")]
+        else:
+            whole = solution.survey.ranges[column.name]
+            set_up(ax.xaxis, [solution.spec], column, span or whole, names)
+            drawn = _draw_curves(ax, strip, scene, column, span)
+            shaded = mark_beyond(ax, column, span, whole) if span else []
+            beyond = shaded or dotted_key(curve for _, curve in drawn) or beyond
+        layers += [layer for layer, _ in drawn]
+        curves += [curve for _, curve in drawn]
+    heights = scene.rows.draw(layers, scene.response)
+    sheet.frame(np.concatenate([heights, *(c.fit if span else c.inside() for c in curves)]))
+    return beyond
+
+
+def _draw_curves(
+    ax: Axes, strip: Axes | None, scene: _Scene, column: Input, span: Span | None
+) -> list[tuple[Layer, Trace]]:
+    solution, name, drawn = scene.fitted.solution, column.name, []
+    whole, found = solution.survey.ranges[name], scene.clouds(column, span)
+    grouped = [n for n in scene.by if is_grouping(solution, n, [g[n] for g in scene.groups])]
+    for index, cloud in enumerate(found):
+        held, style = cloud.settings, scene.rows.line_style(index)
+        own = fitted_range(scene.fitted.support, held, name)
+        data = (
+            (extents(scene.fitted, name, {n: held[n] for n in grouped}) or own)
+            if grouped
+            else whole
+        )
+
+        def values(x: np.ndarray, held: Settings = held) -> np.ndarray:
+            return solution.fitted(grid_block(solution, held, {name: x}))
+
         grid = steps(span or (data if data[0] < data[1] else whole), own)
-        curve = trace(scene.support, held, column.name, grid, scene.bands, scene.alpha)
+        curve = broken(solution.spec, name, grid, values, partial(scene.trace, held, name))
         draw_trace(ax, column, curve, style)
-        curves.append(curve)
-        if span:
-            shown.append(curve.fit)
-        if points is not None:
-            shown += [np.nanquantile(limit, [0.45, 0.55]) for limit in _finite_limits(curve.limits)]
-    if points is not None and shown:
-        limit_height(ax, np.concatenate(shown))
-    return (mark_beyond(ax, column, span, whole) if span else []) or dotted_key(curves)
+        place, marker = partial(ticks.positions, column), canvas.marker(index)
+        drawn.append((Layer(cloud, ax, place, style["color"], marker, curve.jumps, strip), curve))
+    return drawn
 
 
-def _finite_limits(limits: Mapping[str, tuple[np.ndarray, np.ndarray]]) -> list[np.ndarray]:
-    return [limit for pair in limits.values() for limit in pair if np.isfinite(limit).any()]
-
-
-def _draw_levels(ax: Axes, scene: _Scene, column: Input) -> None:
-    """Draw each level's estimate and intervals beside its points, groups side by side."""
-    levels, groups = level_values(scene.solution.spec, column) or {}, scene.groups(column)
-    codes, points = np.array(list(levels.values())), scene.points
-    order, room = np.argsort(codes), 0.7 / len(groups)
-    heights = points and scene.heights(column)
-    for index, (held, rows) in enumerate(groups):
-        colour, shift = canvas.colour(index), (index - (len(groups) - 1) / 2) * room
-        if points is not None:
-            x = order[np.searchsorted(codes, points.inputs[column.name][rows], sorter=order)]
-            jitter = np.random.default_rng(0).uniform(-0.3, 0.3, len(x)) * room
-            canvas.scatter(ax, x + shift + jitter, heights[rows], colour)  # type: ignore[index]
-        means = trace(scene.support, held, column.name, codes, scene.bands, scene.alpha)
-        places = np.arange(len(codes)) + shift
+def _draw_levels(
+    ax: Axes, strip: Axes | None, scene: _Scene, column: Input, codes: np.ndarray
+) -> list[tuple[Layer, Trace]]:
+    """Draw each level's estimate and intervals over its points, groups side by side."""
+    order, room, drawn = np.argsort(codes), 0.7 / len(scene.groups), []
+    size = canvas.marker_area() ** 0.5 * np.clip(15 * room / len(codes), 0.65, 1)
+    for index, cloud in enumerate(scene.clouds(column)):
+        colour, marker = canvas.colour(index), canvas.marker(index)
+        places = np.arange(len(codes)) + (index - (len(scene.groups) - 1) / 2) * room
+        means = scene.trace(cloud.settings, column.name, codes)
         for kind, (lower, upper) in means.limits.items():
-            shade = {"color": colour, "alpha": BAND_OPACITY[kind], "linewidth": 0}
-            bars = ax.bar(places, upper - lower, 0.85 * room, lower, **shade)
-            for bar in bars:
-                bar.sticky_edges.y.clear()
-        ax.hlines(means.fit, places - 0.425 * room, places + 0.425 * room, [colour], zorder=3)
-    canvas.level_ticks(ax.xaxis, [labels.value_text(level) for level in levels])
+            ax.vlines(places, lower, upper, **_bar(kind))
+        for outside, face in ((False, colour), (True, ax.get_facecolor())):
+            if (chosen := means.outside == outside).any():
+                edge = colour if outside else canvas.ink()
+                style = {"markerfacecolor": face, "markeredgecolor": edge, "markersize": size}
+                ax.plot(places[chosen], means.fit[chosen], marker, zorder=5, **style)
+        place = partial(np.interp, xp=codes[order], fp=places[order])
+        drawn.append((Layer(cloud, ax, place, colour, marker, codes, strip, 0.3 * room), means))
+    ax.set_xlim(-0.5, len(codes) - 0.5)
+    return drawn
 
 
-def _constant(scene: _Scene, ax: Axes, names: Names | None) -> Axes:
+def _bar(kind: str) -> dict[str, Any]:
+    return {"color": canvas.ink(), "linewidth": 1.6 if kind == "ci" else 0.6, "zorder": 4.5}
+
+
+def _constant(sheet: Sheet, scene: _Scene) -> Entries:
     """Draw a model without variables against the order of the rows."""
-    solution, response = scene.solution, labels.response_input(scene.solution.spec)
-    if scene.points is not None:
-        y = canvas.positions(response, scene.points.response)
-        canvas.scatter(ax, np.arange(len(y)), y, weights=scene.points.weights)
-    ends = (0, (len(scene.points.response) if scene.points else solution.survey.nobs) - 1)
-    curve = trace(scene.support, {}, "", np.array(ends), scene.bands, scene.alpha)
-    draw_trace(ax, Input("Row"), curve, canvas.line_style())
-    ax.set_xlabel("Row")
-    canvas.label_axis(ax.yaxis, response, labels.response_label(solution.spec, names))
-    canvas.legend(ax, _entries(scene, False))
-    return ax
+    points = scene.rows.points
+    last = (len(points.response) if points else scene.fitted.solution.survey.nobs) - 1
+    curve = scene.trace({}, "", np.array([0, last]))
+    draw_trace(sheet.ax, Input("Row"), curve, canvas.line_style())
+    scene.rows.single, scene.rows.binned = points is not None, False  # there is nothing to bin by
+    cloud, strip = Cloud(scene.fitted.solution, None, {}, {}, False), next(iter(sheet.strips), None)
+    scene.rows.draw(
+        [Layer(cloud, sheet.ax, np.asarray, canvas.colour(), strip=strip)], scene.response
+    )
+    sheet.ax.set_xlabel("Row")
+    ticks.whole_numbers(sheet.ax.xaxis)
+    return []
 
 
-def _entries(scene: _Scene, partial: bool) -> Entries:
-    spec, entries = scene.solution.spec, Entries()
-    colour = canvas.ink() if scene.group else canvas.colour()
-    if scene.group:
-        for index, level in enumerate(level_values(spec, scene.group) or ()):
-            handle = canvas.key(marker="o" if scene.points else "", **canvas.line_style(index))
-            entries.append((handle, canvas.label(labels.value_text(level), 24, 1)))
-    if (points := scene.points) is not None:
-        sized = points.weights is not None and len(points.weights) <= canvas.MOST_POINTS
-        if partial or sized or points.sampled or not scene.group:
-            text = "Partial residuals" if partial else points.caption
-            text += " (sample)" * (partial and points.sampled) + ", sized by weight" * sized
-            entries.append((canvas.key(colour, alpha=0.7, markersize=5), text))
-    if not scene.group:
-        entries.append((canvas.key(marker="", **canvas.line_style()), "Fit"))
+def _entries(scene: _Scene, columns: Sequence[Input], names: Names | None) -> Entries:
+    solution = scene.fitted.solution
+    colour = canvas.ink() if scene.by else canvas.colour()
+    noun = labels.rows_label(scene.clouds(columns[0])[0], names) if columns else "Data"
+    entries = scene.rows.keys(colour, scene.response, noun, bool(scene.by))
+    curved = not columns or not all(group_values(solution, column) for column in columns)
+    if not scene.by or scene.response.fitted_scale:
+        line, dot = canvas.key(colour, "", linestyle="-"), canvas.key(colour, mec=canvas.ink())
+        entries.append((line if curved else dot, scene.response.line))
     for kind in reversed(scene.bands):
         text = f"{labels.percent(scene.alpha)} {'confidence' if kind == 'ci' else 'prediction'}"
-        text += " at the mean weight" * (kind == "pi" and not weights_follow(spec))
-        entries.append((Patch(facecolor=colour, alpha=BAND_OPACITY[kind], linewidth=0), text))
+        text += " at the mean weight" * (kind == "pi" and not weights_follow(solution.spec))
+        bar = canvas.key(canvas.ink(), "|", markersize=10, mew=_bar(kind)["linewidth"])
+        entries.append((band_key(kind, colour) if curved else bar, text))
     return entries

@@ -1,39 +1,25 @@
 """Finding a font for names in a script that the style's own fonts lack."""
 
-from collections.abc import Callable
 from contextlib import suppress
-from functools import wraps
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
-import numpy as np
 from matplotlib import font_manager
 from matplotlib.text import Text
 
 from polysym.errors import warn
 
-P = ParamSpec("P")
-T = TypeVar("T")
+
+def complete(figure: Any) -> None:
+    """Give the texts of a figure the further fonts that they need."""
+    if lacking := "".join(dict.fromkeys("".join(map(add_fonts, figure.findobj(Text))))):
+        warn(
+            f"No installed font has {lacking[:20]!r}, so the plot shows boxes. Install one "
+            "that does, such as Noto Sans, and clear matplotlib's font cache; or rename with "
+            "names=."
+        )
 
 
-def with_fallback_fonts(plot: Callable[P, T]) -> Callable[P, T]:
-    """Give the texts of a plot's figure the further fonts that they need."""
-
-    @wraps(plot)
-    def drawn(*arguments: P.args, **options: P.kwargs) -> T:
-        axes: Any = plot(*arguments, **options)
-        texts = np.ravel(axes)[0].figure.findobj(Text)
-        if lacking := "".join(dict.fromkeys("".join(map(_add_fonts, texts)))):
-            warn(
-                f"No installed font has {lacking[:20]!r}, so the plot shows boxes. Install one "
-                "that does, such as Noto Sans, and clear matplotlib's font cache; or rename with "
-                "names=."
-            )
-        return axes
-
-    return drawn
-
-
-def _add_fonts(text: Text) -> str:
+def add_fonts(text: Text) -> str:
     """Return the characters that no installed font has."""
     lacking = "".join(char for char in text.get_text() if not char.isascii())
     if not lacking or text.get_usetex():

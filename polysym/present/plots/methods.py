@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
 
 from polysym.analysis.fitted import Fitted
 from polysym.present.equation.notation import Names, check_names
 from polysym.present.numbers import format_number
-from polysym.present.plots import canvas, labels
-from polysym.present.plots.fonts import with_fallback_fonts
+from polysym.present.plots import canvas, labels, ticks
+from polysym.present.plots.sheet import Sheet
+from polysym.present.plots.text import label
 from polysym.present.tables.terms import NameCells
 
 _MOST_NAMED = 8
@@ -19,12 +19,11 @@ _HEADROOM = 1.5
 _WIDE_SPAN = 20  # values that differ by more than this factor get a logarithmic axis
 
 
-@with_fallback_fonts
 def plot_path(fitted: Fitted, ax: Any = None, names: Names | None = None) -> Axes:
     """Draw each standardised coefficient against alpha, naming the largest at the fit's alpha."""
     check_names(fitted.solution.spec, names)
     search, alpha = fitted.estimator.penalty_path(fitted.design, "plot_path()")
-    ax, spec = canvas.single(ax), fitted.solution.spec
+    ax, spec = (sheet := Sheet(ax)).ax, fitted.solution.spec
     sizes = np.abs(search.path)
     here = sizes[np.abs(search.alphas - alpha).argmin()]
     # Where the penalty is weak, collinear terms grow huge and would flatten all the rest.
@@ -38,19 +37,18 @@ def plot_path(fitted: Fitted, ax: Any = None, names: Names | None = None) -> Axe
     cells, entries = NameCells(spec, names), []
     for place, j in enumerate(sorted(drawn[:_MOST_NAMED])):
         (line,) = ax.plot(alphas, path[:, j], **canvas.line_style(place))
-        entries.append((line, canvas.label(cells.column(spec.columns[j]).pretty, 24, 1)))
+        entries.append((line, label(cells.column(spec.columns[j]).pretty, 32)))
     canvas.guide(ax)
     ax.set_ylabel("Coefficient of the standardised term")
-    canvas.legend(ax, [*entries, _mark_alpha(ax, alpha)], ncols=1 + (len(entries) > 4))
-    return ax
+    rest = (canvas.key(canvas.ink(), "", linestyle="-", alpha=0.3, lw=0.6), "Other terms")
+    return sheet.finish([rest] * bool(others) + [_mark_alpha(ax, alpha)], entries)
 
 
-@with_fallback_fonts
 def plot_validation(fitted: Fitted, ax: Any = None, names: Names | None = None) -> Axes:
     """Draw the held-out root mean squared error against alpha, within one standard error."""
     check_names(fitted.solution.spec, names)
     search, alpha = fitted.estimator.penalty_path(fitted.design, "plot_validation()")
-    ax, rmse = canvas.single(ax), np.sqrt(search.cv_mse)
+    ax, rmse = (sheet := Sheet(ax)).ax, np.sqrt(search.cv_mse)
     # The band is symmetric in ratio, so that it stays above zero.
     ratio = np.sqrt(1 + search.cv_se / np.where(rmse > 0, search.cv_mse, 1.0))
     band = canvas.band(ax, search.alphas, rmse / ratio, rmse * ratio)
@@ -62,30 +60,27 @@ def plot_validation(fitted: Fitted, ax: Any = None, names: Names | None = None) 
     _scale_errors(ax, rmse.clip(max=top))
     if rmse.max() > top > 0:
         ax.set_ylim(0.8 * (rmse / ratio).min(), top)
-    response = labels.response_label(fitted.solution.spec, names, 28)
+    response = labels.response_label(fitted.solution.spec, names)
     ax.set_ylabel(f"Cross-validated RMSE of {response}")
-    canvas.legend(ax, [((band, line), "RMSE ± 1 standard error"), _mark_alpha(ax, alpha)])
-    return ax
+    return sheet.finish([((band, line), "RMSE ± 1 standard error"), _mark_alpha(ax, alpha)])
 
 
 def plot_loss(fitted: Fitted, ax: Any = None) -> Axes:
     """Draw the mean squared error after each iteration, above that of least squares."""
-    history, ax = fitted.estimator.progress(), canvas.single(ax)
+    history, ax = fitted.estimator.progress(), (sheet := Sheet(ax)).ax
     (line,) = ax.plot(history.loss, color=canvas.colour())
     floor = ax.axhline(history.least_loss, color=canvas.ink(), linestyle="--", linewidth=1)
     _scale_errors(ax, np.append(history.loss, history.least_loss or history.loss[-1]))
-    ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
+    ticks.whole_numbers(ax.xaxis)
     ax.set_xlabel("Iteration")
     ax.set_ylabel("Mean squared error")
     rate = format_number(history.learning_rate, 3, "unicode")
-    entries = [(line, f"Learning rate {rate}"), (floor, "Least squares")]
-    canvas.legend(ax, entries, loc="upper right")
-    return ax
+    return sheet.finish([(line, f"Learning rate {rate}"), (floor, "Least squares")])
 
 
 def _mark_alpha(ax: Axes, alpha: float) -> tuple[Any, str]:
     ax.set_xscale("log")
-    ax.set_xlabel("alpha")
+    ax.set_xlabel("Penalty (alpha)")
     line = ax.axvline(alpha or np.nan, color=canvas.ink(), linestyle="--", linewidth=1)
     return line, f"alpha = {format_number(alpha, 3, 'unicode')}"
 

@@ -14,12 +14,16 @@ from polysym.errors import DataError
 from polysym.inference.solution import Solution
 from polysym.present.equation.notation import Names, check_names
 from polysym.present.plots import canvas, labels
-from polysym.present.plots.fonts import with_fallback_fonts
+from polysym.present.plots.response import ResponseAxis
+from polysym.present.plots.sheet import Sheet
 
 
-@with_fallback_fonts
 def plot_observed(
-    fitted: Fitted, ax: Any = None, new: Any = None, names: Names | None = None
+    fitted: Fitted,
+    ax: Any = None,
+    new: Any = None,
+    names: Names | None = None,
+    back_transform: str | None = None,
 ) -> Axes:
     """Draw the fitted rows, or `new` ones with those outside the fitted data marked."""
     solution = fitted.solution
@@ -33,22 +37,21 @@ def plot_observed(
         block = scored_rows(solution, new, "new")
         points, errors = block_points(solution, block), block_errors(solution, block)
         outside = fitted.support.outside(block)
-    response, ax = labels.response_input(solution.spec), canvas.single(ax)
-    for axis, word in ((ax.xaxis, "Predicted"), (ax.yaxis, "Observed")):
-        canvas.label_axis(axis, response, f"{word} {labels.response_label(solution.spec, names)}")
-    x = canvas.positions(response, points.response - points.residuals)
-    y = canvas.positions(response, points.response)
+    response, ax = ResponseAxis(fitted, names, back_transform), (sheet := Sheet(ax)).ax
+    response.label(ax.xaxis, "Predicted ")
+    response.label(ax.yaxis, "Observed ")
+    x, y = response.means(points.response - points.residuals), response.rows(points.response)
     canvas.scatter(ax, x[~outside], y[~outside])
     entries = [(canvas.key(), points.caption)] if points.sampled else []
     if outside.any():
         canvas.scatter(ax, x[outside], y[outside], canvas.colour(1), marker="^")
         entries.append((canvas.key(canvas.colour(1), "^"), "Extrapolated"))
-    ends = [min(x.min(), y.min()), max(x.max(), y.max())]
+    ends = [np.nanmin([x, y]), np.nanmax([x, y])]
     ax.plot(ends, ends, color=canvas.ink(), alpha=0.6, linewidth=1, zorder=3)
     weighted = solution.spec.weights_label is not None
-    labels.write_inside(ax, [scores_text(errors) + " (unweighted)" * weighted])
-    canvas.legend(ax, entries, loc="lower right")
-    return ax
+    scores = scores_text(errors) + " (unweighted)" * weighted
+    sheet.caption(ax, scores + (response.fitted_scale and f", on the scale{response.fitted_scale}"))
+    return sheet.finish(entries)
 
 
 def scored_rows(solution: Solution, data: Any, argument: str) -> Block:

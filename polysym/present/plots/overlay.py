@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,11 +10,12 @@ from matplotlib.axes import Axes
 
 from polysym.algebra.expression import Variable
 from polysym.analysis.fitted import Fitted
-from polysym.analysis.plotted_rows import Points, block_points, fitted_points
+from polysym.analysis.plotted_rows import Cloud, block_points
 from polysym.analysis.prediction import Errors, block_errors
 from polysym.analysis.reference_grid import (
     balanced,
     fitted_range,
+    grid_block,
     held_values,
     level_values,
     predictor,
@@ -23,15 +25,21 @@ from polysym.design.replay import from_numbers, to_numbers
 from polysym.errors import OptionError, check_choice, listing
 from polysym.formula.spec import Input
 from polysym.present.equation.notation import Names, check_names
-from polysym.present.plots import canvas, labels
-from polysym.present.plots.fonts import with_fallback_fonts
+from polysym.present.plots import canvas, labels, ticks
+from polysym.present.plots.legend import Entries
 from polysym.present.plots.observed import scored_rows
+from polysym.present.plots.response import ResponseAxis
+from polysym.present.plots.rows import Layer, Rows
+from polysym.present.plots.sheet import Sheet
+from polysym.present.plots.text import label
 from polysym.present.plots.trace import (
+    Trace,
+    broken,
     dotted_key,
     draw_trace,
     drawn_span,
-    limit_height,
     mark_beyond,
+    set_up,
     steps,
     trace,
 )
@@ -39,7 +47,6 @@ from polysym.present.plots.trace import (
 _SCORES = {"r2": "$R^2$", "rmse": "RMSE", "mse": "MSE", "mae": "MAE"}
 
 
-@with_fallback_fonts
 def plot_overlay(
     fits: Sequence[Fitted],
     ax: Any,
@@ -50,6 +57,9 @@ def plot_overlay(
     score: str,
     xlim: tuple[Any, Any] | None,
     names: Names | None,
+    points: bool | str = True,
+    bins: int | None = None,
+    back_transform: str | None = None,
 ) -> Axes:
     check_choice("score", score, tuple(_SCORES))
     first = fits[0].solution
@@ -70,52 +80,78 @@ def plot_overlay(
     ]
     data = (min(r[0] for r in ranges if r is not None), max(r[1] for r in ranges if r is not None))
     tests = [None if test is None else scored_rows(fit.solution, test, "test") for fit in fits]
-    clouds = _training_points(fits, columns, "Data" if test is None else "Training")
-    if (block := tests[fits.index(lead)]) is not None:
-        clouds.append((lead, block_points(lead.solution, block), "Test"))
-    x = column.name
-    places = [_moved(predictor(f.solution.spec, x), column, p.inputs[x]) for f, p, _ in clouds]
-    reach = np.concatenate([data, *([p.min(), p.max()] for p in places)])
+    x, responses = column.name, [ResponseAxis(fit, names, back_transform) for fit in fits]
+    training = {i: Rows(fits[i], points, bins) for i in _with_own_rows(fits, columns)}
+    block, leader = tests[fits.index(lead)], responses[fits.index(lead)]
+    tested = block_points(lead.solution, block) if block is not None and points else None
+    reach = np.concatenate([data, tested.inputs[x] if tested else []])
     span = (reach.min(), reach.max()) if xlim is None else drawn_span(column, xlim)
-
-    curves = []
     # Fits compare only at the same levels.
     levels = {name: v for fit in fits for name, v in stand_ins(fit.solution).items()}
-    for fit, own in zip(fits, columns, strict=True):
-        known = {c.name for c in fit.solution.spec.predictors}
-        given = {name: value for name, value in (levels | dict(at or {})).items() if name in known}
-        held = held_values(fit.solution, [column.name], given)
-        settings = balanced(fit.support, held, [column.name], given)
-        ends = _moved(own, column, fitted_range(fit.support, settings, own.name)) if own else data
-        grid = steps(span, (ends[0], ends[1]))
-        curve = trace(fit.support, settings, column.name, _moved(column, own or column, grid))
-        curves.append(replace(curve, x=grid))
+    curves = [
+        _trace(fit, response, own, column, levels | dict(at or {}), span)
+        for fit, response, own in zip(fits, responses, columns, strict=True)
+    ]
 
-    ax, entries, shown = canvas.single(ax), list[tuple[Any, str]](), []
-    canvas.label_axis(ax.xaxis, column, labels.name_label(first.spec, column.name, names))
-    response = labels.response_label(first.spec, names)
-    canvas.label_axis(ax.yaxis, labels.response_input(first.spec), response)
-    for (fit, points, caption), place in zip(clouds, places, strict=True):
-        y = canvas.positions(labels.response_input(fit.solution.spec), points.response)
-        colour, marker = (canvas.ink(), "^") if caption == "Test" else ("0.6", "o")
-        canvas.scatter(ax, canvas.positions(column, place), y, colour, marker=marker)
-        shown += [y.min(), y.max()]
-        if caption not in (text for _, text in entries):
-            entries.append((canvas.key(colour, marker, markersize=5), caption))
+    ax, entries, groups, heights = (sheet := Sheet(ax)).ax, Entries(), Entries(), []
+    set_up(
+        ax.xaxis,
+        [f.solution.spec for f, c in zip(fits, columns, strict=True) if c],
+        column,
+        span,
+        names,
+    )
+    leader.label(ax.yaxis, beside_log=ax.get_xscale() == "log" and sheet.whole)
+    for i, rows in training.items():
+        cloud, place = (
+            Cloud(fits[i].solution, x, {}, {}, False),
+            partial(ticks.positions, columns[i] or column),
+        )
+        jumps = _moved(column, columns[i] or column, np.concatenate([c.jumps for c in curves]))
+        heights.append(rows.draw([Layer(cloud, ax, place, "0.6", jumps=jumps)], responses[i]))
+        entries = entries or rows.keys("0.6", leader, "Data" if test is None else "Training", False)
+    if tested:
+        heights.append(y := leader.rows(tested.response))
+        canvas.scatter(ax, ticks.positions(column, tested.inputs[x]), y, canvas.ink(), marker="^")
+        entries.append((canvas.key(canvas.ink(), "^", markersize=5), "Test"))
     for index, title in enumerate(titles or _titles(fits)):
         fit, style, block = fits[index], canvas.line_style(index), tests[index]
         draw_trace(ax, column, curves[index], style)
         errors = [fit.errors] + ([] if block is None else [block_errors(fit.solution, block)])
         text = " / ".join(_score(each, score) for each in errors)
-        entries.append((canvas.key(marker="", **style), f"{canvas.label(title, 36, 1)}: {text}"))
-    limit_height(ax, np.array(shown))
+        groups.append((canvas.key(marker="", **style), f"{label(title, 36)}: {text}"))
+    shown = np.concatenate([[], *heights])
+    sheet.frame(shown if len(shown) else np.concatenate([curve.inside() for curve in curves]))
     entries += ([] if xlim is None else mark_beyond(ax, column, span, data)) or dotted_key(curves)
     if len(used) > 1:
         where = "as given" if at else "at their means or reference levels"
-        labels.write_above(ax, f"other variables {where}")
-    title = _SCORES[score] + ("" if test is None else ", training / test")
-    canvas.legend(ax, entries, title=title, alignment="left")
-    return ax
+        sheet.caption(ax, f"other variables {where}")
+    title = _SCORES[score] + leader.fitted_scale + ("" if test is None else ", training / test")
+    return sheet.finish(entries, groups, title)
+
+
+def _trace(
+    fit: Fitted,
+    response: ResponseAxis,
+    own: Input | None,
+    column: Input,
+    at: Mapping[str, Any],
+    span: tuple[float, float],
+) -> Trace:
+    """Trace a fit along `column`, of which `own` is its own record."""
+    solution, name = fit.solution, column.name
+    known = {c.name for c in solution.spec.predictors}
+    given = {other: value for other, value in at.items() if other in known}
+    settings = balanced(fit.support, held_values(solution, [name], given), [name], given)
+    low, high = _moved(own, column, fitted_range(fit.support, settings, name)) if own else span
+    moved = partial(_moved, column, own or column)
+    return broken(
+        solution.spec,
+        name,
+        steps(span, (low, high)),
+        lambda x: solution.fitted(grid_block(solution, settings, {name: moved(x)})),
+        lambda x: replace(trace(fit.support, response, settings, name, moved(x)), x=x),
+    )
 
 
 def _shared_columns(fits: Sequence[Fitted], x: str | None) -> list[Input | None]:
@@ -125,8 +161,9 @@ def _shared_columns(fits: Sequence[Fitted], x: str | None) -> list[Input | None]
         for spec in (fit.solution.spec for fit in fits)
     ]
     known = list(dict.fromkeys(name for own in numeric for name in own))
-    if x is None and len(known) == 1:
-        x = known[0]
+    pairs = {name for fit in fits for name in fit.solution.survey.indicators}
+    if x is None and len(graded := [name for name in known if name not in pairs] or known) == 1:
+        x = graded[0]
     if x not in known:
         cure = f"Pass x= with {listing(known, 'or', 12)}." if known else "These fits have none."
         raise OptionError(f"An overlay is drawn along one numeric variable. {cure}")
@@ -140,18 +177,14 @@ def _moved(source: Input, target: Input, numbers: Any) -> np.ndarray:
     return to_numbers(target, from_numbers(source, np.asarray(numbers)))
 
 
-def _training_points(
-    fits: Sequence[Fitted], columns: Sequence[Input | None], caption: str
-) -> list[tuple[Fitted, Points, str]]:
-    """Return the fitted rows, once for fits that share them."""
-    clouds = {}
-    for fit, column in zip(fits, columns, strict=True):
+def _with_own_rows(fits: Sequence[Fitted], columns: Sequence[Input | None]) -> list[int]:
+    """Return the places of the fits whose rows are drawn: the first of any that share them."""
+    first: dict[Any, int] = {}
+    for place, (fit, column) in enumerate(zip(fits, columns, strict=True)):
         if column is not None and fit.design is not None:
             survey = fit.solution.survey
-            rows = (survey.nobs, survey.response_range, survey.means[column.name])
-            if rows not in clouds and (points := fitted_points(fit)) is not None:
-                clouds[rows] = (fit, points, caption + " (sample)" * points.sampled)
-    return list(clouds.values())
+            first.setdefault((survey.nobs, survey.response_range, survey.means[column.name]), place)
+    return list(first.values())
 
 
 def _titles(fits: Sequence[Fitted]) -> list[str]:

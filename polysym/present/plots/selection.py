@@ -4,22 +4,20 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
 from polysym.analysis.selection import Selected
 from polysym.present.equation.notation import Names, check_names
-from polysym.present.plots import canvas, labels
-from polysym.present.plots.fonts import with_fallback_fonts
+from polysym.present.plots import canvas, labels, ticks
+from polysym.present.plots.sheet import Sheet
 
 _WIDE_SPAN = 10  # errors that differ by more than this factor get a logarithmic axis
 _HEADROOM = 10  # a high degree's held-out error can be vast, and would flatten the rest
 
 
-@with_fallback_fonts
 def plot_selection(selected: Selected, ax: Any = None, names: Names | None = None) -> Axes:
     spec = selected.fitted.solution.spec
     check_names(spec, names)
-    ax, table = canvas.single(ax), selected.table
+    ax, table = (sheet := Sheet(ax)).ax, selected.table
     degrees = table.index.to_numpy()
     curves = {"train_rmse": "Training", "cv_rmse": "Cross-validated ± 1 standard error"}
     if selected.by == "loo":
@@ -44,12 +42,7 @@ def plot_selection(selected: Selected, ax: Any = None, names: Names | None = Non
     if high > _WIDE_SPAN * low > 0:
         ax.set_yscale("log")
         ax.set_ylim(low / 1.3, 1.5 * high)
-        if high < 1000 * low:
-            ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-            ax.yaxis.set_major_formatter("{x:g}")
-            ax.yaxis.set_minor_formatter(NullFormatter())
-    ax.xaxis.set_major_locator(MaxNLocator(12, integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
+    ticks.whole_numbers(ax.xaxis)
     measure = "Weighted RMSE" if spec.weights_label else "RMSE"
-    ax.set(xlabel="Degree", ylabel=f"{measure} of {labels.response_label(spec, names, 28)}")
-    canvas.legend(ax, [*entries, (line, f"Chosen: degree {selected.degree}")])
-    return ax
+    ax.set(xlabel="Degree", ylabel=f"{measure} of {labels.response_label(spec, names)}")
+    return sheet.finish([*entries, (line, f"Chosen: degree {selected.degree}")])

@@ -9,22 +9,24 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize, to_rgba
-from matplotlib.figure import FigureBase
+from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
 from polysym.algebra.expression import Expression
 from polysym.analysis.fitted import Fitted
-from polysym.analysis.plotted_rows import Points, fitted_points
+from polysym.analysis.plotted_rows import Points, fitted_points, own_group
 from polysym.analysis.reference_grid import Settings, balanced, grid_block
 from polysym.analysis.surface import stationary
 from polysym.analysis.surface.fitted import FittedSurface
 from polysym.analysis.surface.tables import in_range
 from polysym.design.rows import Block
 from polysym.errors import LimitError, OptionError, check_choice
-from polysym.formula.spec import Input
 from polysym.present.equation.notation import Names, check_names
-from polysym.present.plots import canvas, labels
-from polysym.present.plots.fonts import with_fallback_fonts
+from polysym.present.plots import canvas, labels, ticks
+from polysym.present.plots.legend import Entries
+from polysym.present.plots.response import ResponseAxis
+from polysym.present.plots.sheet import Sheet
+from polysym.present.plots.trace import is_logged, set_up
 
 MOST_VARIABLES = 6
 _MARGIN = 1.06  # range units, so that no run sits on the frame
@@ -35,11 +37,11 @@ _MARKERS = {"maximum": "*", "minimum": "v", "saddle": "X", "ridge": "D"}
 
 @dataclass(frozen=True)
 class _Slice:
-    """The surface over two of its variables, on a square grid in range units."""
+    """The surface over two of its variables, on a grid in range units."""
 
     pair: list[int]
     settings: Settings  # of all the other variables
-    grid: np.ndarray
+    grids: list[np.ndarray]
     heights: np.ndarray
     support: np.ndarray  # 1 inside the data, and falling to 0 outside
 
@@ -50,6 +52,7 @@ class _View:
     points: Points | None
     level: list[np.ndarray]  # the stationary points to mark
     coded: bool
+    response: ResponseAxis
 
     def place(self, i: int, values: np.ndarray) -> np.ndarray:
         """Return where values of variable i, in range units, lie on its axis."""
@@ -57,7 +60,14 @@ class _View:
         natural = surface.middle[i] + surface.half[i] * values
         if self.coded:
             return (natural - surface.centre[i]) / surface.step[i]
-        return canvas.positions(surface.columns[i], natural)
+        return ticks.positions(surface.columns[i], natural)
+
+    def shape(self, point: np.ndarray) -> str:
+        """Name a stationary point. That of 1/T at its highest is that of T at its lowest."""
+        kind, height = stationary.kind(self.surface, point), self.surface.heights(point)
+        near = self.response.means(height + np.abs(height) * [0, 1e-9])
+        flipped = {"maximum": "minimum", "minimum": "maximum"} if near[1] < near[0] else {}
+        return flipped.get(kind, kind)
 
     def runs(self, i: int) -> np.ndarray:
         assert self.points is not None
@@ -65,7 +75,6 @@ class _View:
         return (self.points.inputs[surface.names[i]] - surface.middle[i]) / surface.half[i]
 
 
-@with_fallback_fonts
 def plot_surface(
     fitted: Fitted,
     surface: FittedSurface,
@@ -75,6 +84,8 @@ def plot_surface(
     kind: str = "contour",
     coded: bool = False,
     names: Names | None = None,
+    points: bool = True,
+    back_transform: str | None = None,
 ) -> Any:
     """Draw each pair of variables, slicing through the stationary point or else the centre."""
     spec, count, solid = surface.solution.spec, len(surface.columns), kind == "3d"
@@ -90,51 +101,65 @@ def plot_surface(
     if len(inside) > (12 if count - len(surface.sums) == 2 else 1):
         inside = []
     through = inside[0] if inside else surface.blended(surface.scaled(surface.centre)[None])[0]
-    view = _View(surface, fitted_points(fitted), inside, coded)
+    rows = fitted_points(fitted) if points else None
+    rows = rows and rows.take(rows.within(own_group(surface.solution, surface.held, surface.names)))
+    view = _View(surface, rows, inside, coded, ResponseAxis(fitted, names, back_transform))
     pairs = [list(pair) for pair in combinations(range(count), 2)]
     # The only two components of a mixture make a line, not a surface.
     pairs = [p for p in pairs if p not in (np.flatnonzero(m).tolist() for m, _ in surface.sums)]
     if not pairs:
         raise OptionError("These two add up to a constant, which leaves a curve. Use fit.plot().")
-    slices = [_slice(surface, pair, through, 49 if solid else 121) for pair in pairs]
+    slices = [_slice(view, pair, through, 49 if solid else 161) for pair in pairs]
     levels = _levels(slices)
 
-    axes = canvas.panels(ax, len(pairs), projection="3d" if solid else None)
+    axes = (sheet := Sheet(ax, len(pairs), projection="3d" if solid else None)).axes
     if any((panel.name == "3d") != solid for panel in axes):
         wanted = 'axes made with projection="3d"' if solid else "ordinary 2D axes"
         raise OptionError(f"kind={kind!r} needs {wanted}. Pass those, or leave ax= out.")
-    response = labels.response_label(spec, names, 28)
     for panel, part in zip(axes, slices, strict=True):
         for axis, i in zip((panel.xaxis, panel.yaxis), part.pair, strict=True):
-            text = labels.name_label(spec, surface.names[i], names, 28) + " (coded)" * coded
-            canvas.label_axis(axis, Input("") if coded else surface.columns[i], text)
+            column = surface.columns[i]
+            if coded:
+                name = labels.name_label(spec, column.name, names, units=False)
+                axis.set_label_text(f"{name} (coded)")
+            else:
+                set_up(axis, [spec], column, surface.solution.survey.ranges[column.name], names)
         colours = (_draw_solid if solid else _draw_contours)(panel, view, part, levels)
         if solid:
-            panel.set_zlabel(response)  # type: ignore[attr-defined]
+            view.response.label(panel.zaxis)  # type: ignore[attr-defined]
         if part.settings:
             vague = f"others at the {'stationary point' if inside else 'centre'}, or as held"
-            title = labels.held_label(surface.solution, part.settings, names, vague)
-            labels.write_above(panel, title)
+            sheet.caption(
+                panel, labels.held_label(surface.solution, part.settings, names, vague, 60)
+            )
     if not solid:
-        axes[0].figure.colorbar(colours, ax=axes if len(axes) > 1 else axes[0], label=response)
-    entries = [(canvas.key(**_dot()), view.points.caption)] if view.points else []
-    for shape in dict.fromkeys(stationary.kind(surface, point) for point in inside):
+        bar = sheet.figure.colorbar(colours, ax=axes, use_gridspec=False, fraction=0.05, pad=0.03)
+        bar.formatter = ticks.NumberLabels()
+        view.response.label(bar.ax.yaxis)
+        sheet.others.append(bar.ax)
+    entries: Entries = [(canvas.key(**_dot()), rows.caption)] if rows else []
+    for shape in dict.fromkeys(map(view.shape, inside)):
         entries.append((canvas.key(**_mark(shape)), shape.capitalize()))
-    if ax is None or isinstance(ax, FigureBase):
-        canvas.legend(axes[0].figure, entries, loc="outside lower center", ncols=5, frameon=False)
-    else:
-        canvas.legend(axes[0], entries)
-    return axes[0] if len(axes) == 1 else np.array(axes)
+    if any(part.support.min() < 0.5 for part in slices):
+        faded = {"facecolor": colours.to_rgba(levels.mean()), "alpha": 1 - _FADE}
+        entries.append((Patch(**faded), "Faded: extrapolated"))
+    return sheet.finish(entries)
 
 
-def _slice(surface: FittedSurface, pair: list[int], through: np.ndarray, size: int) -> _Slice:
+def _slice(view: _View, pair: list[int], through: np.ndarray, size: int) -> _Slice:
+    surface = view.surface
     free = [surface.names[i] for i in pair]
     held = dict(zip(surface.names, surface.natural(through).tolist(), strict=True)) | surface.held
     held = {name: value for name, value in held.items() if name not in free}
     settings = balanced(surface.support, held, free, surface.held)
     grid = np.linspace(-1, 1, size) * (1 if surface.degree is None or surface.sums else _MARGIN)
-    block = _block(surface, settings, pair, [part.ravel() for part in np.meshgrid(grid, grid)])
-    heights = surface.solution.fitted(block)
+    grids = [grid, grid]
+    for place, i in enumerate(pair):
+        low, high = surface.solution.survey.ranges[surface.names[i]]
+        if low > 0 and is_logged(surface.solution.spec, surface.names[i]):
+            grids[place] = (np.geomspace(low, high, size) - surface.middle[i]) / surface.half[i]
+    block = _block(surface, settings, pair, [part.ravel() for part in np.meshgrid(*grids)])
+    heights = view.response.curve(surface.solution.fitted(block))
     for name, value in settings.items():
         if isinstance(value, Expression):  # a component that follows may not run out
             low, high = surface.solution.survey.ranges[name]
@@ -146,7 +171,7 @@ def _slice(surface: FittedSurface, pair: list[int], through: np.ndarray, size: i
     for cause, rows in surface.support.causes(block).items():
         support[rows] = fading[rows] if cause == "leverage" else 0.0
     masked = np.ma.masked_invalid(heights.reshape(size, size))
-    return _Slice(pair, settings, grid, masked, support.reshape(size, size))
+    return _Slice(pair, settings, grids, masked, support.reshape(size, size))
 
 
 def _block(
@@ -164,7 +189,9 @@ def _levels(slices: Sequence[_Slice]) -> np.ndarray:
     support = np.concatenate([part.support.ravel() for part in slices])
     near = heights[support >= support.max() / 2].compressed()
     pad = 0.0 if np.ptp(near) > 1e-13 * abs(near[0]) else abs(near[0]) / 10 or 1.0  # if flat
-    return np.asarray(MaxNLocator(12).tick_values(near.min() - pad, near.max() + pad))
+    return np.asarray(
+        MaxNLocator(14, steps=[1, 2, 2.5, 5, 10]).tick_values(near.min() - pad, near.max() + pad)
+    )
 
 
 def _dot() -> dict[str, Any]:
@@ -194,22 +221,19 @@ def _draw_runs(ax: Axes, view: _View, pair: list[int], heights: np.ndarray | Non
 def _draw_level(ax: Axes, view: _View, pair: list[int]) -> None:
     for point in view.level:
         place = [view.place(i, point[[i]]) for i in pair]
-        place += [view.surface.heights(point)] if ax.name == "3d" else []
-        ax.plot(*place, linestyle="", zorder=5, **_mark(stationary.kind(view.surface, point)))
+        place += [view.response.means(view.surface.heights(point))] if ax.name == "3d" else []
+        ax.plot(*place, linestyle="", zorder=5, **_mark(view.shape(point)))
 
 
 def _draw_contours(ax: Axes, view: _View, part: _Slice, levels: np.ndarray) -> ScalarMappable:
-    x, y = (view.place(i, part.grid) for i in part.pair)
+    x, y = map(view.place, part.pair, part.grids)
     filled = ax.contourf(x, y, part.heights, levels, extend="both", zorder=1)
     if np.ptp(np.ma.compressed(part.heights)) > view.surface.rounding:
         thin: Any = {"colors": "black", "alpha": 0.3, "linewidths": 0.5, "linestyles": "solid"}
         ax.contour(x, y, part.heights, levels, zorder=1.1, **thin)
-    veil = np.tile(to_rgba(ax.get_facecolor()), (*part.support.shape, 1))
-    veil[..., 3] = _FADE * (1 - part.support)
-    extent = (x[0], x[-1], y[0], y[-1])
-    ax.imshow(
-        veil, extent=extent, origin="lower", aspect="auto", interpolation="bilinear", zorder=2
-    )
+    if part.support.min() < 0.5:
+        veil: Any = {"colors": [ax.get_facecolor()], "alpha": _FADE, "antialiased": True}
+        ax.contourf(x, y, part.support, [-1, 0.5], zorder=2, **veil)
     ax.grid(False)
     if view.points is not None:
         _draw_runs(ax, view, part.pair)
@@ -229,7 +253,7 @@ def _face(ax: Any, part: _Slice) -> None:
 def _draw_solid(ax: Any, view: _View, part: _Slice, levels: np.ndarray) -> ScalarMappable:
     """Draw the surface, with each run at its residual's distance from it."""
     surface, colours = view.surface, ScalarMappable(Normalize(levels[0], levels[-1]))
-    x, y = np.meshgrid(*(view.place(i, part.grid) for i in part.pair))
+    x, y = np.meshgrid(*map(view.place, part.pair, part.grids))
     heights = np.ma.filled(part.heights, np.nan)
     faces = colours.to_rgba(heights)
     faces[..., 3] = 0.85 - 0.8 * _FADE * (1 - part.support)
@@ -239,7 +263,7 @@ def _draw_solid(ax: Any, view: _View, part: _Slice, levels: np.ndarray) -> Scala
     if view.points is not None:
         runs = [view.runs(i) for i in part.pair]
         below = surface.solution.fitted(_block(surface, part.settings, part.pair, runs))
-        above = below + view.points.residuals
+        below, above = view.response.curve(below), view.response.rows(below + view.points.residuals)
         _draw_runs(ax, view, part.pair, above)
         if len(below) <= 300:
             ends = list(map(view.place, part.pair, runs))
@@ -255,5 +279,5 @@ def _draw_solid(ax: Any, view: _View, part: _Slice, levels: np.ndarray) -> Scala
         if isinstance(axis.get_major_locator(), MaxNLocator):
             axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     ax.tick_params(labelsize="small")
-    ax.set_box_aspect(None, zoom=0.92)  # or the label of the height is cut off
+    ax.set_box_aspect(None, zoom=0.85)  # or the label of the height is cut off
     return colours

@@ -10,7 +10,7 @@ import matplotlib as mpl
 from matplotlib.figure import Figure
 
 from polysym.present.document.elements import Element, Picture
-from polysym.present.plots.canvas import grid_shape
+from polysym.present.plots.sheet import grid_shape
 
 _PAGE_INCHES = 6.25
 _SCALE = 0.8  # at which a figure is printed, so that its text is a little smaller than the page's

@@ -1,0 +1,58 @@
+"""The response's axis: the one place where a fitted value becomes a height."""
+
+from dataclasses import replace
+
+import numpy as np
+from matplotlib.axis import Axis
+
+from polysym.algebra.expression import Variable
+from polysym.analysis.fitted import Fitted
+from polysym.analysis.response_scale import Scale, log_rate
+from polysym.formula.spec import Input
+from polysym.present.equation.notation import Names
+from polysym.present.plots import labels, ticks
+
+
+class ResponseAxis:
+    """Shows the formula's left side, or with `back_transform` the quantity inside it."""
+
+    def __init__(self, fitted: Fitted, names: Names | None, back_transform: str | None) -> None:
+        spec = fitted.solution.spec
+        self._curve: Scale | None = None
+        self._rows: Scale | None = None
+        self.line, self.fitted_scale = "Fit", ""  # for the legend
+        self._positive = False
+        if back_transform is not None:
+            # A row and its prediction limits are not averages, so they take no smearing.
+            self._curve, self._rows = fitted.scale(back_transform), fitted.scale("median")
+            self._positive = log_rate(spec) is not None and self._rows.undo(np.array(-np.inf)) == 0
+            self.line = f"Fitted {back_transform}"
+            self.fitted_scale = f" of {labels.response_label(spec, names, units=False)}"
+            spec = replace(spec, response=self._rows.quantity, response_label="\0")
+        plain = Input(spec.response_label)
+        self.column = next((c for c in spec.inputs if Variable(c.name) == spec.response), plain)
+        self.text = labels.response_label(spec, names)
+
+    def label(self, axis: Axis, before: str = "", beside_log: bool = False) -> None:
+        """Name the axis. Beside a logarithmic x, that of a power law is logarithmic too."""
+        if beside_log and self._positive:
+            axis.axes.set_yscale("log")
+        ticks.label_axis(axis, self.column, before + self.text)
+
+    def curve(self, values: np.ndarray) -> np.ndarray:
+        return self._placed(self._curve.undo(values) if self._curve else values)
+
+    def means(self, values: np.ndarray) -> np.ndarray:
+        """Place averages of the formula's left side, so that they compare with the curve."""
+        return self._placed(self._curve.undo(values) if self._rows and self._curve else values)
+
+    def rows(self, values: np.ndarray) -> np.ndarray:
+        return self._placed(self._rows.undo(values) if self._rows else values)
+
+    def limits(self, kind: str, lower: np.ndarray, upper: np.ndarray) -> list[np.ndarray]:
+        """Place the limits of the curve ("ci") or of a new row ("pi")."""
+        scale = self._rows if kind == "pi" else self._curve
+        return list(map(self._placed, scale.limits(lower, upper) if scale else (lower, upper)))
+
+    def _placed(self, values: np.ndarray) -> np.ndarray:
+        return ticks.positions(self.column, np.where(np.isfinite(values), values, np.nan))

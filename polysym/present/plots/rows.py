@@ -1,0 +1,115 @@
+"""The data behind the curves: each row as a point, or the means of bins, and their residuals."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from polysym.analysis.fitted import Fitted
+from polysym.analysis.plotted_rows import Cloud, Dots, Points, bin_edges, bin_means, fitted_points
+from polysym.errors import OptionError
+from polysym.present.plots import canvas
+from polysym.present.plots.legend import Entries
+from polysym.present.plots.response import ResponseAxis
+
+MOST_BINS = 1000
+
+
+@dataclass(frozen=True)
+class Layer:
+    """One curve's rows, and where and how to draw them."""
+
+    cloud: Cloud
+    ax: Axes
+    place: Callable[[np.ndarray], np.ndarray]  # from encoded values to the axis
+    colour: Any
+    marker: str = "o"
+    jumps: Sequence[float] | np.ndarray = ()  # that no bin may straddle
+    strip: Axes | None = None
+    jitter: float = 0.0
+
+
+class Rows:
+    """What `points=` and `bins=` ask for. Means are added where single rows cannot be read."""
+
+    def __init__(self, fitted: Fitted, points: Any = True, bins: Any = None) -> None:
+        if not isinstance(points, bool | np.bool_ | str) or points not in (True, False, "binned"):
+            raise OptionError(f'points={points!r} must be True, False or "binned".')
+        whole = isinstance(bins, Integral) and not isinstance(bins, bool)
+        if bins is not None and not (whole and 1 <= bins <= MOST_BINS):
+            raise OptionError(f"bins={bins!r} must be a whole number from 1 to {MOST_BINS:,}.")
+        if asked := points == "binned" or bins is not None:
+            fitted.rows("A plot of binned means")
+        self.fitted, self.bins = fitted, bins
+        self.points: Points | None = fitted_points(fitted) if points or asked else None
+        self.single = self.points is not None and bool(points) and points != "binned"
+        self.binned = asked or (self.points is not None and _is_unreadable(self.points))
+
+    def draw(self, layers: Sequence[Layer], response: ResponseAxis) -> np.ndarray:
+        """Draw the layers, and return the heights that the axes must show."""
+        if self.points is None:
+            return np.empty(0)
+        found, heights = [layer.cloud.of(self.points) for layer in layers], [np.empty(0)]
+        for layer, dots in zip(layers, found, strict=True) if self.single else ():
+            crowd = sum(len(d.x) for o, d in zip(layers, found, strict=True) if o.ax is layer.ax)
+            x, y = layer.place(dots.x), response.rows(dots.heights)
+            if layer.jitter:
+                x = x + np.random.default_rng(0).uniform(-layer.jitter, layer.jitter, len(x))
+            style = {"weights": dots.weights, "marker": layer.marker, "crowd": crowd}
+            for ax, values in _targets(layer, y, dots):
+                canvas.scatter(ax, x, values, layer.colour, faint=self.binned, **style)
+            heights.append(y)
+        if self.binned:
+            parts = zip(layers, found, strict=True)
+            edges = [bin_edges(dots.x, self.bins, layer.jumps) for layer, dots in parts]
+            clouds = [layer.cloud for layer in layers]
+            means = bin_means(self.fitted, clouds, edges, None if self.points.sampled else found)
+            for layer, dots in zip(layers, means, strict=True):
+                heights.append(y := response.means(dots.heights))
+                for ax, values in _targets(layer, y, dots):
+                    ax.scatter(layer.place(dots.x), values, **_mean(layer.colour, layer.marker))
+        return np.concatenate(heights)
+
+    def line_style(self, index: int) -> dict[str, Any]:
+        """Return a curve's style, with an outline if it runs through a crowd of its own colour."""
+        crowded = self.single and self.fitted.solution.survey.nobs > canvas.CROWD
+        return canvas.line_style(index) | {"path_effects": canvas.outline() * crowded}
+
+    def group_key(self, index: int) -> Any:
+        shape = canvas.marker(index) * (self.points is not None)
+        return canvas.key(marker=shape, markersize=4, **canvas.line_style(index))
+
+    def keys(self, colour: Any, response: ResponseAxis, noun: str, grouped: bool) -> Entries:
+        """Return the legend's entries. Plain data need none where each group's key shows them."""
+        entries, points = Entries(), self.points
+        if points is not None and self.single:
+            sized = points.weights is not None and len(points.weights) <= canvas.MOST_POINTS
+            text = points.caption if noun == "Data" else noun + " (sample)" * points.sampled
+            handle = canvas.key(colour, alpha=0.5, markersize=4, markeredgewidth=0)
+            text += ", sized by weight" * sized
+            entries += [(handle, text)] * (text != "Data" or not grouped)
+        if self.binned:
+            handle = canvas.key(colour, markeredgecolor=canvas.ink(), markeredgewidth=0.6)
+            text = "Binned partial residuals" if noun.startswith("Partial") else "Binned means"
+            entries.append((handle, text + response.fitted_scale))
+        return entries
+
+
+def _is_unreadable(points: Points) -> bool:
+    """Say whether the rows are too many, or of two heights, to show a shape by themselves."""
+    y = points.response
+    if points.sampled or len(y) > canvas.MOST_POINTS:
+        return True
+    return len(y) >= 40 and len(np.unique(y)) == 2
+
+
+def _targets(layer: Layer, heights: np.ndarray, dots: Dots) -> list[tuple[Axes, np.ndarray]]:
+    return [(layer.ax, heights), *([(layer.strip, dots.residuals)] if layer.strip else [])]
+
+
+def _mean(colour: Any, marker: str) -> dict[str, Any]:
+    edge = {"edgecolors": canvas.ink(), "linewidths": 0.6}
+    return {"s": 0.7 * canvas.marker_area(), "color": colour, "marker": marker, "zorder": 4, **edge}
