@@ -16,7 +16,7 @@ from polysym.analysis.reference_grid import (
     predictor,
     where_known,
 )
-from polysym.design.rows import Block, MemoryRows
+from polysym.design.rows import Block
 from polysym.inference.solution import Solution
 from polysym.solve.reduction import sweep
 
@@ -166,19 +166,12 @@ def clouds(
                 halfway = np.r_[-np.inf, (values[name][1:] + values[name][:-1]) / 2, np.inf]
                 place = int(np.searchsorted(values[name], value))
                 within[name] = np.nextafter(halfway[place], np.inf), halfway[place + 1]
-        adjusted = bool(nearest or held.keys() - within.keys() - {variable})
+        adjusted = bool(
+            solution.spec.absorbed or nearest or held.keys() - within.keys() - {variable}
+        )
         within |= {variable: span} if span else {}
         found.append(Cloud(solution, variable, held, within, adjusted, nearest))
     return found
-
-
-def extents(fitted: Fitted, variable: str, group: Settings) -> tuple[float, float] | None:
-    """Return a variable's range among a group's rows, if they are at hand."""
-    if fitted.design is None or not isinstance(fitted.design.rows, MemoryRows):
-        return None
-    inputs = fitted.all_rows("plot()")[0].inputs
-    x = inputs[variable][np.logical_and.reduce([inputs[n] == v for n, v in group.items()])]
-    return (float(x.min()), float(x.max())) if len(x) else None
 
 
 def bin_edges(x: np.ndarray, count: int | None, cuts: Any = ()) -> np.ndarray:

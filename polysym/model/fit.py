@@ -254,11 +254,18 @@ class Fit(Results):
 
         return plot_observed(self._fitted, ax, new, with_units(names, units), back_transform)
 
-    def plot_path(self, ax: Axes | None = None, *, names: Mapping[str, Any] | None = None) -> Axes:
+    def plot_path(
+        self,
+        ax: Axes | None = None,
+        *,
+        names: Mapping[str, Any] | None = None,
+        units: Mapping[str, str] | None = None,
+    ) -> Axes:
         """Draw a penalised fit's coefficients against the penalty."""
+        from polysym.present.equation.notation import with_units
         from polysym.present.plots.methods import plot_path
 
-        return plot_path(self._fitted, ax, names)
+        return plot_path(self._fitted, ax, with_units(names, units))
 
     def plot_validation(
         self,

@@ -114,7 +114,7 @@ def plot_curve(
         key = canvas.key(canvas.ink(), "D", linestyle="-" if banded else "", markerfacecolor=shade)
         entries.append((key, "Turning point" + f", {labels.percent(alpha)} interval" * banded))
     entries += (mark_beyond(axes, column, span, data) if span != data else []) or dotted_key(traces)
-    if others := {**curves.held, **curves.first.following}:
+    if (others := {**curves.held, **curves.first.following}) or spec.absorbed:
         sheet.caption(axes, labels.held_label(fitted.solution, others, names, "others held fixed"))
     values = [group if len(curves.by) > 1 else [group] for group in curves.by_group if curves.by]
     groups: Entries = [(rows.group_key(i), labels.group_label(v)) for i, v in enumerate(values)]

@@ -15,7 +15,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from polysym.analysis.fitted import Fitted
-from polysym.analysis.plotted_rows import Cloud, clouds, extents, is_grouping
+from polysym.analysis.plotted_rows import Cloud, clouds, is_grouping
 from polysym.analysis.prediction import warn_of_scatter
 from polysym.analysis.reference_grid import (
     Held,
@@ -144,7 +144,7 @@ def plot_fit(
         strip.update_datalim([(0, -end) for end in strip.dataLim.intervaly], updatex=False)
         strip.margins(y=0.12)
     for panel, column in zip(sheet.axes, columns, strict=False):
-        if others := scene.others(column):
+        if (others := scene.others(column)) or spec.absorbed:
             vague = "others as given" if at else "others at their means or reference levels"
             longest = 100 if len(columns) == 1 else 60
             sheet.caption(panel, labels.held_label(solution, others, names, vague, longest))
@@ -232,11 +232,8 @@ def _draw_curves(
     for index, cloud in enumerate(found):
         held, style = cloud.settings, scene.rows.line_style(index)
         own = fitted_range(scene.fitted.support, held, name)
-        data = (
-            (extents(scene.fitted, name, {n: held[n] for n in grouped}) or own)
-            if grouped
-            else whole
-        )
+        rows = {n: cloud.within[n] for n in grouped}
+        data = (scene.rows.extent(name, rows) or own) if grouped else whole
 
         def values(x: np.ndarray, held: Settings = held) -> np.ndarray:
             return solution.fitted(grid_block(solution, held, {name: x}))

@@ -15,6 +15,7 @@ from polysym.present import remarks
 from polysym.present.curve_text import making_up
 from polysym.present.equation.notation import Names, unit
 from polysym.present.equation.printers import printer
+from polysym.present.names import in_words
 from polysym.present.numbers import format_number
 from polysym.present.plots.text import label, width
 from polysym.present.tables.cells import amount
@@ -72,6 +73,8 @@ def held_label(
         digits = 2 + math.ceil(math.log10(1 + max(-low, high) / (high - low or math.inf)))
         shown = value_text(value, max(digits, 4))
         parts.append(f"{writer.name(name)} = {shown} {unit(spec, name, names) or ''}".rstrip())
+    if effects := [writer.name(column.name) for column in spec.absorbed]:
+        parts.append(f"the average effect of {in_words(effects)}")
     text = "at " + ", ".join(parts)
     if rest := making_up([writer.name(name) for name in held if name not in constants(held)]):
         text = f"{text}, {rest}" if parts else rest

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Integral
 from typing import Any
 
@@ -9,7 +10,15 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from polysym.analysis.fitted import Fitted
-from polysym.analysis.plotted_rows import Cloud, Dots, Points, bin_edges, bin_means, fitted_points
+from polysym.analysis.plotted_rows import (
+    Bounds,
+    Cloud,
+    Dots,
+    Points,
+    bin_edges,
+    bin_means,
+    fitted_points,
+)
 from polysym.errors import OptionError
 from polysym.present.plots import canvas
 from polysym.present.plots.legend import Entries
@@ -72,6 +81,17 @@ class Rows:
                 for ax, values in _targets(layer, y, dots):
                     ax.scatter(layer.place(dots.x), values, **_mean(layer.colour, layer.marker))
         return np.concatenate(heights)
+
+    def extent(self, name: str, group: Bounds) -> tuple[float, float] | None:
+        """Return a variable's range among a group's rows, if they are all at hand."""
+        if (points := self._every) is None or points.sampled:
+            return None
+        x = points.inputs[name][points.within(group)]
+        return (float(x.min()), float(x.max())) if len(x) else None
+
+    @cached_property
+    def _every(self) -> Points | None:
+        return self.points or fitted_points(self.fitted)
 
     def line_style(self, index: int) -> dict[str, Any]:
         """Return a curve's style, with an outline if it runs through a crowd of its own colour."""

@@ -127,7 +127,7 @@ def plot_surface(
         colours = (_draw_solid if solid else _draw_contours)(panel, view, part, levels)
         if solid:
             view.response.label(panel.zaxis)  # type: ignore[attr-defined]
-        if part.settings:
+        if part.settings or spec.absorbed:
             vague = f"others at the {'stationary point' if inside else 'centre'}, or as held"
             sheet.caption(
                 panel, labels.held_label(surface.solution, part.settings, names, vague, 60)

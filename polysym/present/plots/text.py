@@ -92,9 +92,7 @@ class Paragraph:
             if size <= SMALLEST / 2:
                 return "\n".join(rows or self.rows(float("inf")) or ()), size
             size *= 0.93
-        if len(rows) > len(self.lines) and len(less := self.rows(room / size / 0.9) or rows) < len(
-            rows
-        ):
+        if len(less := self.rows(room / size / 0.9) or rows) < len(rows) and size > 8:
             return "\n".join(less), 0.9 * size  # better than a row for the last word
         return "\n".join(rows), size
 
