@@ -189,7 +189,8 @@ def _factorize(name: str, values: Values) -> tuple[np.ndarray, list]:
         if isinstance(values, np.ndarray):  # pandas takes neither half floats nor foreign bytes
             native = float if values.dtype.kind == "f" else values.dtype.newbyteorder("=")
             values = values.astype(native, copy=False)
-        codes, labels = pd.factorize(values)
+        # By default its table has room for every row, and so falls out of the cache.
+        codes, labels = pd.factorize(values, size_hint=min(len(values), 2**16))
     except (TypeError, NotImplementedError, ArithmeticError):
         raise DataError(
             f"{name!r} holds {values.dtype} values that are not real numbers, text or dates. "
