@@ -19,7 +19,7 @@ import polysym as ps
 
 
 def panel(rows, firms, years, shape):
-    """A "balanced" panel is sorted and complete. A "random" one is neither, and "text" names firms."""
+    """Only a "balanced" panel is sorted and complete. One of "text" has names for its firms."""
     random = np.random.default_rng(0)
     firm, year = np.arange(rows) * firms // rows, np.arange(rows) % years
     if shape != "balanced":
@@ -49,7 +49,9 @@ def race(data, clock, repeats):
         (ours, peer)[side](data)
         times[repeat, side] = 1000 * (clock() - start)
     own, theirs = times.min(axis=0)
-    return f"{own:5.0f} ms, pyfixest {theirs:5.0f} ms: {theirs / own:.1f}x; errors agree to {gap:.0e}"
+    return (
+        f"{own:5.0f} ms, pyfixest {theirs:5.0f} ms: {theirs / own:.1f}x; errors agree to {gap:.0e}"
+    )
 
 
 def memory(levels, second):

@@ -99,7 +99,7 @@ def _within(design: Design) -> Solution:
             f"With its absorbed effects the model has {block.size - df_resid:,} coefficients, but "
             f"there are only {block.size:,} rows. Use fewer terms or effects, or add rows."
         )
-    effects = absorber.effects(sums, np.sqrt(squares))
+    effects, marks = absorber.solve(sums, np.sqrt(squares))
     for own, totals in zip(effects, absorber.totals, strict=True):
         own -= (own @ totals / weight_sum)[:, None]
 
@@ -117,7 +117,7 @@ def _within(design: Design) -> Solution:
         float(factor[1:, -1] @ factor[1:, -1]),
         int(sum(counts)),
         int(np.dot(counts, nested)),
-        absorber.marks(),
+        marks,
         tuple(own[:-1] for own in effects),
     )
     solution = Solution(
@@ -228,7 +228,7 @@ def _held_out_loss(solution: Solution, training: Design, rows: Rows) -> tuple[fl
         codes, sizes = [block.absorbed[k] for k in new], [sizes[k] for k in new]
         absorber, weighted = Absorber(codes, sizes, weights), weights * residuals
         sums = [np.bincount(c, weighted, size)[None] for c, size in zip(codes, sizes, strict=True)]
-        effects = absorber.effects(sums, np.sqrt([weighted @ residuals]))
+        effects, _ = absorber.solve(sums, np.sqrt([weighted @ residuals]))
         residuals -= total_effect(effects, codes)[0]
         count -= max(map(np.count_nonzero, absorber.totals))
     return float(weights @ residuals**2), float(weights.mean() * count), count

@@ -1,13 +1,15 @@
 """The sums of scores behind each robust covariance. statsmodels' own need all the rows at once."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from polysym.design.rows import Block
 from polysym.errors import DataError, advice, hint
 from polysym.solve.reduction import inner_products, pieces
+from polysym.threads import in_threads
 
 NO_SLACK = 1e-10  # a leverage this near to 1 is 1
 HC_POWERS = {"HC0": 0, "HC1": 0, "HC2": 1, "HC3": 2}  # of 1 - leverage, dividing a squared residual
@@ -39,14 +41,19 @@ def by_cluster(scorer: Scorer, width: int, block: Block) -> ClusterSums:
     first, *second = block.clusterings
     across = int(second[0].max()) + 1 if second else 1
     held, places = _distinct(first * across + second[0] if second else first)
-    sums = None
-    for piece in pieces(replace(block, start=0), width):
-        columns, residuals = scorer(piece)
-        sums = np.zeros((len(columns), len(held))) if sums is None else sums
-        for total, column in zip(sums, columns, strict=True):
-            np.add.at(total, places[piece.start : piece.start + piece.size], column * residuals)
+    sums, start = None, 0
+    for scores in in_threads(partial(_scores, scorer), list(pieces(block, width))):
+        sums = np.zeros((len(scores), len(held))) if sums is None else sums
+        for total, own in zip(sums, scores, strict=True):
+            np.add.at(total, places[start : start + len(own)], own)
+        start += scores.shape[1]
     assert sums is not None
     return held // across * _PAIRED + held % across, sums
+
+
+def _scores(scorer: Scorer, piece: Block) -> np.ndarray:
+    columns, residuals = scorer(piece)
+    return np.multiply(columns, residuals, out=columns)
 
 
 def _distinct(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -82,8 +89,7 @@ class Stretch:
 
 
 def by_stretch(scorer: Scorer, lags: int, piece: Block) -> Stretch:
-    columns, residuals = scorer(piece)
-    scores = columns * residuals
+    scores = _scores(scorer, piece)
     return Stretch(_bartlett(scores, lags), scores[:, :lags], _last(scores, lags), lags)
 
 
@@ -121,7 +127,6 @@ class Neighbours:
 
 
 def by_neighbours(scorer: Scorer, piece: Block) -> Neighbours:
-    columns, residuals = scorer(piece)
-    scores = columns * residuals
+    scores = _scores(scorer, piece)
     products = np.einsum("ij,ij", scores[:, 1:], scores[:, :-1])
     return Neighbours(np.einsum("ij,ij", scores, scores), products, scores[:, 0], scores[:, -1])

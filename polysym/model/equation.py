@@ -12,6 +12,8 @@ from polysym.algebra.sparse import CONSTANT, Key, standard_order
 from polysym.algebra.symbolic import to_sympy
 from polysym.analysis.scale import Scale
 from polysym.errors import ModelError, PrecisionWarning, warn
+from polysym.formula.spec import Spec
+from polysym.present.equation.absorbed import effect_terms, spelled_out
 from polysym.present.equation.choice import Chooser
 from polysym.present.equation.folding import folded
 from polysym.present.equation.forms import arrange, standard
@@ -51,8 +53,9 @@ class Printable:
 
     @property
     def terms(self) -> list[sympy.Expr]:
-        """Each term with its coefficient, highest degree first."""
-        return self._symbolic(sorted(self._printed.terms, key=standard_order))
+        """Each term with its coefficient, highest degree first, and then any absorbed effects."""
+        spec, keys = self._printed.spec, sorted(self._printed.terms, key=standard_order)
+        return [*self._symbolic(keys), *map(evaluator(spec), effect_terms(spec))]
 
     @cached_property
     def expr(self) -> sympy.Expr:
@@ -83,8 +86,9 @@ class Printable:
         """The equation as Unicode or LaTeX shows it."""
         return self._printed
 
-    def _for_code(self) -> sympy.Expr:
-        return arrange(self._printed.spec, self._printed.terms, "horner", {})[0].right
+    def _for_code(self) -> tuple[Spec, sympy.Expr]:
+        spec = self._printed.spec
+        return spec, arrange(spec, self._printed.terms, "horner", {})[0].right
 
     def _scale(self, back_transform: str) -> Scale:
         raise ModelError(
@@ -109,9 +113,9 @@ class Printable:
         """
         from polysym.present.code.export import export
 
-        spec, terms = self._printed.spec, self._printed.terms
         scale = None if back_transform is None else self._scale(back_transform)
-        return export(spec, terms, self._for_code(), language, name, cells, dialect, scale)
+        spec, right = self._for_code()
+        return export(spec, self._printed.terms, right, language, name, cells, dialect, scale)
 
     def pretty(self) -> str:
         """Return Unicode text, with superscripts."""
@@ -196,7 +200,7 @@ class Equation(Printable):
         """Sentences to show with the equation: why it is centred, its symbols, its length."""
         return (*self._printed.notes, *length_notes(self._printed))
 
-    def _for_code(self) -> sympy.Expr:
+    def _for_code(self) -> tuple[Spec, sympy.Expr]:
         """Take whichever form is most accurate on the fitted rows."""
         chooser = Chooser(self._polynomial)
         choice = chooser.choose("code")
@@ -207,4 +211,6 @@ class Equation(Printable):
                 "predict with a saved model.",
                 PrecisionWarning,
             )
-        return chooser.lines(choice.form, choice.centres)[0].right
+        model = self._printed.spec, chooser.lines(choice.form, choice.centres)[0].right
+        absorbed = self._polynomial.absorbed
+        return spelled_out(*model, absorbed) if absorbed else model

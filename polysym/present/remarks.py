@@ -7,6 +7,7 @@ from polysym.inference.solution import Solution
 from polysym.present.equation.expression import as_written
 from polysym.present.equation.notation import Names
 from polysym.present.equation.printers import printer
+from polysym.present.names import in_words
 
 
 def is_testable(solution: Solution) -> bool:
@@ -25,11 +26,23 @@ def method(solution: Solution) -> list[str]:
     return said
 
 
+def absorbed(spec: Spec, names: Names | None = None) -> list[str]:
+    if not spec.absorbed:
+        return []
+    shown = printer(spec, "unicode", names).shown
+    counted = [f"{shown(c.name)} ({len(c.levels or ()):,} levels)" for c in spec.absorbed]
+    return [f"The effects of {in_words(counted)} are absorbed."]
+
+
 def dropped(solution: Solution) -> str:
     """Count the rows that were not fitted, by cause; empty if there are none."""
     survey = solution.survey
-    causes = {"a missing value": survey.missing, "a weight of zero": survey.zero_weight}
-    return " and ".join(f"{_rows(count)} with {cause}" for cause, count in causes.items() if count)
+    causes = {
+        "a missing value": survey.missing,
+        "a weight of zero": survey.zero_weight,
+        "no other in the same level of an absorbed effect": survey.singletons,
+    }
+    return in_words([f"{_rows(count)} with {cause}" for cause, count in causes.items() if count])
 
 
 def rows(solution: Solution) -> str:

@@ -10,6 +10,7 @@ from polysym.analysis.reference_grid import shown_values
 from polysym.analysis.surface import stationary, tables
 from polysym.analysis.surface.fitted import FittedSurface
 from polysym.errors import ModelError
+from polysym.present.equation.absorbed import at_average
 from polysym.present.names import one_line
 from polysym.present.numbers import format_number
 
@@ -19,6 +20,8 @@ def describe(surface: FittedSurface, found: Sequence[np.ndarray]) -> str:
     lines = [f"Surface of {surface.solution.spec.response_label} over {', '.join(surface.names)}"]
     if held := shown_values(surface.solution, surface.held):
         lines.append("Held at " + ", ".join(f"{k} = {_text(v)}" for k, v in held.items()))
+    if average := at_average(surface.solution.spec):
+        lines.append(f"Heights are {average}")
     for members, total in surface.sums:
         lines.append(f"With {' + '.join(np.array(surface.names)[members])} = {total:g}")
     codings = [

@@ -10,7 +10,7 @@ Arrays by level have a row for each column of data that is being fitted.
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import combinations
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -18,7 +18,7 @@ from scipy import sparse
 from polysym.design.rows import Block
 from polysym.errors import DataError
 
-_SOLVED = 1e-15  # of a column's norm: what is left of its equations
+_SOLVED = 1e-14  # of a column's norm: what is left of its equations
 _NEARLY_SOLVED = 1e-11  # the rounding of long sums may allow no better
 _LINKED = 1e-5  # marks are of size 1, and right to many more digits than this
 
@@ -61,6 +61,11 @@ def total_effect(effects: Sequence[np.ndarray], codes: Sequence[np.ndarray]) -> 
     return total
 
 
+class Solved(NamedTuple):
+    effects: list[np.ndarray]
+    marks: tuple[np.ndarray, ...]  # as in `Absorbed`; none if only constants cancel
+
+
 class Absorber:
     """The normal equations of some categories on some rows. A level may have no rows."""
 
@@ -79,24 +84,25 @@ class Absorber:
         self.edges = np.cumsum([sizes[k] for k in self.rest])[:-1]
         self.shares = [np.divide(1, t, out=np.zeros(len(t)), where=t > 0) for t in self.totals]
 
-    def effects(self, sums: Sequence[np.ndarray], norms: np.ndarray) -> list[np.ndarray]:
+    def solve(self, sums: Sequence[np.ndarray], norms: np.ndarray) -> Solved:
         """Fit columns that have these weighted sums by level, and these norms."""
         means = sums[self.first] * self.shares[self.first]
         if not self.rest:
-            return [means]
+            return Solved([means], ())
         left = np.hstack([sums[k] - means @ self.tables[self.first, k] for k in self.rest])
-        return self._completed(self._solved(left, norms), means)
-
-    def marks(self) -> tuple[np.ndarray, ...]:
-        """Return random effects that cancel on every row, unless only constants do."""
-        if not self.rest:
-            return ()
-        totals = np.hstack([self.totals[k] for k in self.rest])
+        totals, shares = (
+            np.hstack([each[k] for k in self.rest]) for each in (self.totals, self.shares)
+        )
+        # Effects drawn at random are fitted too. What is missed of them cancels on every row.
         drawn = np.random.default_rng(0).normal(size=(1, len(totals)))
-        fitted = self._solved(self._times(drawn), np.sqrt(drawn**2 @ totals))
-        marks = [own[0] for own in self._completed(drawn - fitted, 0.0)]
+        left, norms = (
+            np.vstack([left, self._times(drawn)]),
+            np.append(norms, np.sqrt(drawn**2 @ totals)),
+        )
+        found = _conjugate_gradients(self._times, shares, left, norms)
+        marks = tuple(own[0] for own in self._completed(drawn - found[-1], 0.0))
         spread = max(np.ptp(marks[k][self.totals[k] > 0]) for k in self.rest)
-        return tuple(marks) if spread > _LINKED else ()
+        return Solved(self._completed(found[:-1], means), marks if spread > _LINKED else ())
 
     def _completed(self, rest: np.ndarray, means: Any) -> list[np.ndarray]:
         """Return every category's effects, given the smaller ones' side by side."""
@@ -117,10 +123,6 @@ class Absorber:
                 for k in self.rest
             ]
         )
-
-    def _solved(self, left: np.ndarray, norms: np.ndarray) -> np.ndarray:
-        shares = np.hstack([self.shares[k] for k in self.rest])
-        return _conjugate_gradients(self._times, shares, left, norms)
 
 
 def _cross_table(

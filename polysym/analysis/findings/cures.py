@@ -45,7 +45,8 @@ def for_neighbours(solution: Solution, lags: int, planned: bool) -> str:
 
 
 def for_scatter(solution: Solution) -> str:
-    robust, weighted = hint("cov", "HC3"), solution.spec.weights_label
+    robust = hint("cov", "HC1" if solution.spec.absorbed else "HC3")  # HC3 needs leverage
+    weighted = solution.spec.weights_label
     or_log = " or a logarithm of the response" if _can_take_log(solution) else ""
     if not _takes_cov(solution):
         modelled = advice("Model the scatter with {}{}.", hint("weights"), or_log)

@@ -98,8 +98,8 @@ def levels_of(summary: ColumnSummary) -> tuple[Level, ...]:
         return ()
     levels = list(compress(summary.levels, summary.levels.values()))
     if not summary.ordered:
-        texts = [level for level in levels if type(level) is str]
-        levels = [*sorted(level for level in levels if type(level) is not str), *sorted(texts)]
+        mixed = len(set(map(type, levels))) > 1
+        levels.sort(key=(lambda v: (type(v) is str, v)) if mixed else None)
         if all(label_number(level) is not None for level in levels):  # "9" comes before "10"
             levels.sort(key=lambda v: label_number(v) or 0.0)
     return tuple(levels)

@@ -77,7 +77,8 @@ def check_names(spec: Spec, names: Names | None) -> None:
         isinstance(shown, str | sympy.Symbol) and str(shown).strip("$ ") for shown in names.values()
     ):
         raise OptionError('names must map columns to text or symbols, as in names={"x": "Speed"}.')
-    known = list(dict.fromkeys([*(column.name for column in spec.inputs), spec.response_label]))
+    columns = [column.name for column in (*spec.inputs, *spec.absorbed)]
+    known = list(dict.fromkeys([*columns, spec.response_label]))
     for option, given in (("names", names), ("units", given_units(names))):
         if unknown := [name for name in given if name not in known]:
             raise OptionError(

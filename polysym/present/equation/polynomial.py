@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from typing import Any
 
@@ -16,6 +16,7 @@ from polysym.basis.layout import in_products
 from polysym.basis.working import Basis
 from polysym.design.rows import Block, Survey
 from polysym.formula.spec import Contrast, Spec
+from polysym.solve.absorption import Absorbed
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class FittedPolynomial:
     group_ranges: tuple[int, list[dict[int, tuple[float, float]]]] | None = None
     scale: Callable[[str], Scale] | None = None  # `Fitted.scale`, if this gives the response
     source: Spec | None = None  # for a curve, the formula that it came from
+    absorbed: Absorbed | None = None  # they are in neither `estimates` nor `predict`
 
     def plain_terms(self) -> Terms:
         """Multiply the columns out into powers and 0/1 indicators, whatever the contrasts."""
@@ -40,6 +42,9 @@ class FittedPolynomial:
             for (indicators, monomial), value in in_products(column, self._baseline).items():
                 terms[monomial, indicators] += estimate * value
         return without_zeros(terms)
+
+    def at_average_effect(self) -> "FittedPolynomial":
+        return replace(self, spec=replace(self.spec, absorbed=()), absorbed=None)
 
     def _baseline(self, contrast: Contrast) -> float:
         """An indicator stays one, even that of the reference level."""
@@ -51,17 +56,22 @@ class FittedPolynomial:
 def fitted_polynomial(fitted: Fitted) -> FittedPolynomial:
     solution = fitted.solution
     typical_weight = solution.weight_sum / solution.survey.nobs
+    errors = None
+    if solution.inference:
+        shown = solution.spec.reported
+        errors = (*[math.nan] * shown.start, *fitted.tests.sd[shown].tolist())
     return FittedPolynomial(
         spec=solution.spec,
         survey=solution.survey,
         estimates=solution.estimates,
-        std_errors=tuple(fitted.tests.sd.tolist()) if solution.inference else None,
+        std_errors=errors,
         sigma=math.sqrt(solution.scale / typical_weight),
-        sample=fitted.design.sample if fitted.design else None,
+        sample=replace(fitted.design.sample, absorbed=()) if fitted.design else None,
         predict=solution.fitted,
         saved=fitted.digest.equation if fitted.digest else {},
         group_ranges=_group_ranges(solution.basis),
         scale=fitted.scale,
+        absorbed=solution.absorbed,
     )
 
 

@@ -13,6 +13,7 @@ from polysym.algebra.sparse import Terms, atoms_of
 from polysym.design.encoding import describe_clock
 from polysym.errors import PrecisionWarning, check_choice, in_python, listing, warn
 from polysym.formula.spec import Spec
+from polysym.present.equation.absorbed import effects_note, with_effects
 from polysym.present.equation.centres import WrittenCentres, given_centres
 from polysym.present.equation.choice import MOST_READABLE, Choice, Chooser, LineMaker
 from polysym.present.equation.expression import Line, total
@@ -88,6 +89,26 @@ def compose(
     quiet: bool = False,
 ) -> Printed:
     """Settle an equation. If it is not the fit, a note says so and, unless `quiet`, a warning."""
+    printed, spec = _composed(polynomial, digits, form, names, centre, quiet), polynomial.spec
+    if not spec.absorbed:
+        return printed
+    lines, layout = with_effects(spec, printed.lines), partial(_with_effects, spec, printed.layout)
+    notes = (*printed.notes, *effects_note(spec, printed.names))
+    return replace(printed, lines=lines, layout=layout, notes=notes)
+
+
+def _with_effects(spec: Spec, layout: LineMaker) -> tuple[Line, ...]:
+    return with_effects(spec, layout())
+
+
+def _composed(
+    polynomial: FittedPolynomial,
+    digits: int | None,
+    form: str,
+    names: Names | None,
+    centre: Any,
+    quiet: bool,
+) -> Printed:
     digits, form = checked_options(polynomial.spec, digits, form, names, FORMS)
     chooser, names = Chooser(polynomial), with_units(names, None) or {}
     spec, units = polynomial.spec, known_units(polynomial.spec, names)

@@ -7,6 +7,7 @@ import sympy
 
 from polysym.algebra.symbolic import indicator, to_sympy
 from polysym.formula.spec import Spec
+from polysym.present.equation.absorbed import effect_terms
 from polysym.present.equation.expression import Coefficient, Line, as_written, at_level
 from polysym.present.equation.forms import standard
 from polysym.present.equation.polynomial import FittedPolynomial
@@ -38,7 +39,9 @@ def evaluator(spec: Spec, number: Conversion = as_float) -> Callable[[sympy.Expr
 
 def expression(polynomial: FittedPolynomial) -> sympy.Expr:
     """Return the right-hand side in plain powers, at full double precision."""
-    return evaluator(polynomial.spec)(standard(polynomial.spec, polynomial.plain_terms(), {}))
+    spec = polynomial.spec
+    parts = standard(spec, polynomial.plain_terms(), {}), *effect_terms(spec)
+    return sympy.Add(*map(evaluator(spec), parts))
 
 
 def right_side(spec: Spec, lines: tuple[Line, ...]) -> sympy.Expr:

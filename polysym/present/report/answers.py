@@ -72,6 +72,8 @@ def quality(say: Wording) -> str:
             f"The model accounts for {100 * share:.{decimals}f}% of the "
             f"{'weighted ' * bool(say.spec.weights_label)}variation in {name}{about} among {count}."
         )
+    if (within := found.get("rsquared_within", math.nan)) >= 0:
+        said += f" Its terms account for {100 * within:.1f}% of what the absorbed effects leave."
     if say.tested and not say.spec.weights_label and (sigma := found.get("sigma")):
         unit = "" if say.in_percent else say.response_unit
         said += f" The residual standard deviation is {figures([sigma], sigma / 10)[0]}{unit}."

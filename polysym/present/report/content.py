@@ -32,6 +32,7 @@ from polysym.present.document.elements import (
     Highlights,
     Paragraph,
 )
+from polysym.present.equation.absorbed import at_average
 from polysym.present.equation.displayed import displayed
 from polysym.present.equation.notation import Names
 from polysym.present.equation.printers import printer
@@ -81,6 +82,8 @@ def _sections(say: Wording, row_labels: bool, whole: bool) -> dict[str, list[Par
     others = [c for c in say.spec.predictors if not experiment or c.name in experiment.surface.held]
     said = [*(experiment.answers() if experiment else []), *answers(say, others)]
     said += [backwards.sentence] if backwards else []
+    if average := at_average(say.spec, say.names):
+        said.append(f"Fitted values are given {average}.")
     replicated = _is_planned(say)  # elsewhere, replicates are a matter of chance
     said.append(" ".join([quality(say), *lack * replicated, _checked(say, len(cautions))]))
     numbered = not row_labels and any(caution.startswith("Row") for caution in cautions)
@@ -154,8 +157,12 @@ def _curves(say: Wording) -> Plot:
     count, caption = panel_count(say.fitted), "The fitted model"
     if count > 1:
         caption += " along each variable with the others held fixed"
+    if average := at_average(say.spec, say.names):
+        caption += f", {average}"
     if say.fitted.design:
-        caption += ", over the partial residuals" if count > 1 else ", over the data"
+        caption += (
+            ", over the partial residuals" if count > 1 or say.spec.absorbed else ", over the data"
+        )
     if say.tested:
         caption += f", with pointwise {say.level} confidence limits"
     band = "confidence" if say.tested else None
@@ -226,7 +233,7 @@ def _conditioning(say: Wording) -> list[Part]:
 
 def _methods(say: Wording) -> list[Part]:
     solution, spec = say.solution, say.spec
-    count, degree = len(spec.columns), max(column.degree for column in spec.columns)
+    count, degree = len(spec.columns[spec.reported]), max(column.degree for column in spec.columns)
     how = "least squares" if spec.weights_label else "ordinary least squares"
     said = [
         f"A model of {say.name(spec.response_label)} with {count:,} "
@@ -237,6 +244,7 @@ def _methods(say: Wording) -> list[Part]:
     ]
     if dropped := remarks.dropped(solution):
         said.append(f"That leaves out {dropped}.")
+    said += remarks.absorbed(spec, say.names)
     said += [*remarks.method(solution), *remarks.weights(solution, say.names)]
     if say.tested:
         said.append(f"Inference uses {solution.cov.describe(solution.df_tests)}.")

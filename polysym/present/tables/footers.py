@@ -19,6 +19,7 @@ STATISTICS = {
     "clusters": words("Clusters"),
     "rsquared": HEADINGS["rsquared"],
     "rsquared_adj": HEADINGS["rsquared_adj"],
+    "rsquared_within": HEADINGS["rsquared_within"],
     "sigma": words("Residual SD"),
     "df_resid": HEADINGS["df_resid"],
     "fvalue": HEADINGS["F"],
@@ -56,7 +57,8 @@ def added_row(title: Cell, values: Sequence[Any], precision: Precision) -> Row:
 
 def _statistics(fitted: Fitted, wanted: Sequence[str]) -> dict[str, float]:
     solution = fitted.solution
-    values = {"clusters": solution.survey.clusters or math.nan} | statistics(solution)
+    clusters = solution.survey.clusters or math.nan
+    values: dict[str, Any] = {"clusters": clusters} | statistics(solution)
     if not remarks.is_testable(solution):
         return {key: value for key, value in values.items() if key not in ("llf", "aic", "bic")}
     if {"fvalue", "f_pvalue"} & set(wanted):

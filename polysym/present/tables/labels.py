@@ -10,6 +10,7 @@ HEADINGS = {
     **{name: Cell(name, name, name) for name in "tF"},
     "p_value": Cell("p", "p", "p"),
     **dict.fromkeys(["rsquared", "r2"], R2),
+    "rsquared_within": Cell("Within R²", "Within R²", r"\text{Within } R^{2}"),
     "rsquared_adj": Cell("Adjusted R²", "Adjusted R²", r"\text{Adjusted } R^{2}"),
     **{name: words(name.upper()) for name in ("aic", "bic", "rss", "rmse", "mse", "mae", "vif")},
     **{
