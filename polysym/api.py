@@ -25,6 +25,7 @@ def fit(
     *,
     degree: int | None = None,
     weights: Any = None,
+    family: Any = None,
     cov: str | Covariance | None = None,
     method: Any = None,
     env: Mapping[str, Any] | None = None,
@@ -42,6 +43,9 @@ def fit(
         Expands the bare numeric variables into all their terms up to this degree.
     weights
         Inverse variances: a column name, an expression such as `"1/conc**2"`, or an array.
+    family
+        `"binomial"`, `"poisson"`, `"gamma"`, `"quasibinomial"`, `"quasipoisson"` or a statsmodels
+        family. A binomial's weights are its numbers of trials.
     cov
         Robust errors: `"HC0"` to `"HC3"`, `ps.Cluster("id")`, `ps.Cluster("id", "year")` or
         `ps.HAC()`.
@@ -63,7 +67,7 @@ def fit(
             "ps.select_degree(formula, data).fit."
         )
     cov = checked_covariance(cov)
-    method = checked_method(method, cov)
+    method = checked_method(method, cov, family)
     design = prepare(
         formula,
         data,
@@ -72,6 +76,7 @@ def fit(
         clusters=cov.clusters,
         env=env,
         full_rank=method.needs_full_rank,
+        reads=method.reads,
     )
     return Fit(Fitted(suited(method, design).solve(design, cov), design))
 

@@ -27,6 +27,7 @@ CASES = {
     "mixture": ("y ~ 0 + x * rest + g:year", {"method": ps.Ridge(0.1)}),
     "huber": ("y ~ g + poly(year, 2)", {"method": ps.Robust("huber"), "weights": "x"}),
     "absorbed": ("y ~ poly(x, 2) | id + g", {"cov": ps.Cluster("id"), "weights": "x"}),
+    "counts": ("id ~ poly(year, 2) + offset(log(x))", {"family": "quasipoisson", "cov": "HC1"}),
     "descent": ("y ~ year", {"degree": 2, "method": ps.GradientDescent()}),
 }
 

@@ -94,6 +94,7 @@ FUNCTIONS: dict[str, Callable[..., sympy.Expr]] = {
     **{"greater": _test(sympy.Gt), "greater_equal": _test(sympy.Ge), "not_equal": _test(sympy.Ne)},
     "cbrt": lambda x: sympy.sign(x) * sympy.cbrt(sympy.Abs(x)),  # SymPy's own root is complex
     "expm1": lambda x: sympy.exp(x) - 1,
+    "ndtr": lambda x: (1 + sympy.erf(x / sympy.sqrt(2))) / 2,
     "log1p": lambda x: sympy.log(1 + x),
     "log2": lambda x: sympy.log(x, 2),
     "log10": lambda x: sympy.log(x, 10),

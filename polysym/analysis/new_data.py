@@ -12,6 +12,7 @@ import pandas as pd
 from polysym.analysis.extrapolation.messages import FAR_OFF, describe_outside
 from polysym.analysis.extrapolation.support import Cause, Region, Support
 from polysym.analysis.fitted import Digest, Fitted
+from polysym.analysis.link import link_scale, on_response
 from polysym.analysis.prediction import (
     Errors,
     block_errors,
@@ -68,16 +69,16 @@ def predict(fitted: Fitted, new: Any, extrapolate: str, back_transform: str | No
 
 
 def on_own_scale(fitted: Fitted, values: pd.Series, back_transform: str | None) -> pd.Series:
-    """Undo the response's transform if asked to, and warn of the rows where that cannot be done."""
-    if back_transform is None:
+    """Undo a link, or a transform if asked to, and warn of the rows where that cannot be done."""
+    scale = link_scale(fitted.solution) if back_transform is None else fitted.scale(back_transform)
+    if scale is None:
         return values
-    scale = fitted.scale(back_transform)
     if (lost := scale.outside(values.to_numpy())).any():
         low, high = scale.domain
         side = [f"below {low:.6g}"] * (low > -np.inf) + [f"above {high:.6g}"] * (high < np.inf)
         warn_user(
             f"The fitted {fitted.solution.spec.response_label} is {' or '.join(side)} in "
-            f"{rows_named(values.index, lost)}, where it has no {back_transform} on the "
+            f"{rows_named(values.index, lost)}, where it has no {back_transform or 'mean'} on the "
             "response's own scale. Those predictions are NaN.",
             PolysymWarning,
         )
@@ -131,10 +132,18 @@ def intervals(
     solution = fitted.solution
     if not solution.has_row_intervals:
         raise solution.lacking("intervals")
-    rows = _weighted_rows(solution.spec, new, weights)
+    if back_transform is not None:
+        fitted.scale(back_transform)  # refuses before any row is read
+    if solution.family and weights is not None:
+        raise solution.lacking("prediction intervals, which new rows' weights are for")
+    spec = solution.spec
+    rows = encode(spec, new) if solution.family else _weighted_rows(spec, new, weights)
     row_weights = 1.0 if rows.block.weights is None else rows.block.weights
     columns = interval_columns(solution, rows.block, row_weights, alpha, simultaneous)
-    table = {name: spread_over(values, rows.complete) for name, values in columns.items()}
+    table = {
+        name: spread_over(values, rows.complete)
+        for name, values in on_response(solution, columns).items()
+    }
     if back_transform is not None:
         table = _own_intervals(fitted, table, rows.index, back_transform)
     table["extrapolated"] = _extrapolated(fitted, rows)

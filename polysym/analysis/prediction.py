@@ -32,6 +32,8 @@ def critical_value(alpha: float, df: float, dimensions: int = 1) -> float:
     check_alpha(alpha)
     if dimensions == 1:
         return float(stats.t.isf(alpha / 2, df))
+    if df == np.inf:
+        return float(stats.chi.isf(alpha, dimensions))
     return float(np.sqrt(dimensions * stats.f.isf(alpha, dimensions, df)))
 
 
@@ -54,7 +56,7 @@ def estimate_columns(
 
 def warn_of_scatter(solution: Solution, answer: str) -> None:
     """Warn, under `cov=`, that `answer` rests on the classical model of a new observation."""
-    if solution.cov.robust:
+    if solution.cov.robust and not solution.family:
         spread = "inversely proportional to the weights" if solution.spec.weights_label else "equal"
         warn(
             advice("With {}, {} still assume independent errors ", hint("cov"), answer)
@@ -80,16 +82,13 @@ def interval_columns(
     df = solution.require_inference("intervals").df
     fit, errors = solution.fitted(block), row_norms(solution.basis, solution.covariance_root, block)
     confidence = errors * critical_value(alpha, df, solution.basis.size if simultaneous else 1)
+    columns = {"fit": fit, "std_error": errors}
+    columns |= {"ci_lower": fit - confidence, "ci_upper": fit + confidence}
+    if solution.family:  # a new row is a 0 or 1, or a count, and no normal limits describe it
+        return columns
     prediction = np.sqrt(errors * errors + solution.scale / weights)
     prediction *= critical_value(alpha / max(block.size, 1) if simultaneous else alpha, df)
-    return {
-        "fit": fit,
-        "std_error": errors,
-        "ci_lower": fit - confidence,
-        "ci_upper": fit + confidence,
-        "pi_lower": fit - prediction,
-        "pi_upper": fit + prediction,
-    }
+    return columns | {"pi_lower": fit - prediction, "pi_upper": fit + prediction}
 
 
 def spread_over(values: np.ndarray, complete: np.ndarray, fill: Any = np.nan) -> np.ndarray:

@@ -234,7 +234,7 @@ def _given(solution: Solution, column: Input, value: Any) -> float:
     if not np.isfinite(number):
         raise OptionError(f"at= needs a finite value for {name!r}, and got {value!r}.")
     low, high = solution.survey.ranges[name]
-    if not low <= number <= high:
+    if column in solution.spec.regressors and not low <= number <= high:
         warn(
             f"{name!r} is held at {value}, outside its fitted range, "
             f"{range_text(column, (low, high))}. {FAR_OFF}",

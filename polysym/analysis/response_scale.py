@@ -15,7 +15,8 @@ _RATES = {"log": 1.0, "log1p": 1.0, "log2": math.log(2), "log10": math.log(10)}
 
 def log_rate(spec: Spec) -> float | None:
     """Return the natural logarithm of the base, if the response is a logarithm."""
-    return _RATES.get(spec.response.function) if isinstance(spec.response, Call) else None
+    plain = isinstance(spec.response, Call) and not spec.link
+    return _RATES.get(getattr(spec.response, "function", "")) if plain else None
 
 
 def response_scale(solution: Solution, option: str = "back_transform") -> Scale:
@@ -23,7 +24,8 @@ def response_scale(solution: Solution, option: str = "back_transform") -> Scale:
     spec = solution.spec
     names = variables(spec.response)
     data = solution.survey.ranges.get(names[0]) if len(names) == 1 else None
-    found = _inverted(spec.response, data)
+    undone = "has a family, so answers are means on its own scale already"
+    found = undone if spec.link else _inverted(spec.response, data)
     if isinstance(found, str):
         raise ModelError(
             f"The response {spec.response_label!r} {found}. Leave out " + hint(option) + "."

@@ -42,14 +42,16 @@ class Scale:
         ordered = np.minimum(first, second), np.maximum(first, second)
         return np.where(empty, np.nan, ordered[0]), np.where(empty, np.nan, ordered[1])
 
-    def slope(self, values: np.ndarray) -> np.ndarray:
-        """Return the change in the quantity for each unit of the polynomial."""
+    def slope(self, values: np.ndarray, order: int = 1) -> np.ndarray:
+        """Return the change in the quantity for each unit of the polynomial, or its changes."""
         from polysym.analysis.calculus.symbolic import atom_derivative, rate
 
-        derivative = atom_derivative(self.inverse, (VALUE.name,), 1)
-        assert derivative is not None
+        derivative = atom_derivative(self.inverse, (VALUE.name,), order)
         inputs = {VALUE.name: values, rate(VALUE.name): np.ones_like(values)}
-        return np.where(self.outside(values), np.nan, evaluate(derivative.formula, inputs, Scope()))
+        slopes = evaluate(derivative.formula if derivative else Number(0.0), inputs, Scope())
+        if np.isfinite(self.ends).all():  # far out on a logistic curve, the formula gives inf / inf
+            slopes = np.where(np.isnan(slopes) & np.isfinite(values), 0.0, slopes)
+        return np.where(self.outside(values), np.nan, slopes)
 
     def averaged(self, shifts: np.ndarray, weights: np.ndarray) -> "Scale":
         """Return the weighted mean of this map over shifts of its argument.

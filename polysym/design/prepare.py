@@ -7,7 +7,10 @@ that need patsy or SymPy are cached, so a repeated fit only looks at its rows.
 """
 
 import math
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from itertools import accumulate, count
 from numbers import Integral
@@ -39,10 +42,14 @@ from polysym.formula import limits, requirements
 from polysym.formula.coding import CodedColumns, code_columns, crossed_factors
 from polysym.formula.evaluate import is_logical
 from polysym.formula.plan import Plan
+from polysym.formula.source import quote
 from polysym.formula.spec import Input, Level, Spec
 from polysym.io.columns import settle_text
+from polysym.io.opening import opened
 from polysym.io.parts import InMemory, Parts
 from polysym.io.tables import InputTable
+
+_EVENT = "polysym_event"
 
 
 def prepare(
@@ -55,22 +62,75 @@ def prepare(
     env: Mapping[str, Any] | None = None,
     check_estimable: bool = True,
     full_rank: bool = True,
+    reads: Collection[str] = (),
 ) -> Design:
     """Read a formula and its rows. `check_estimable` refuses too few rows or distinct values.
 
-    Without `full_rank` a model is spared that, and keeps the powers of two-valued columns.
+    Without `full_rank` a model is spared that, and keeps the powers of two-valued columns. `reads`
+    may allow an `"offset"`, and a response of `"successes"`, as two labels or by `cbind`.
 
     >>> prepare("y ~ x + x^2", {"x": [1, 2, 3, None], "y": [2, 3, 7, 9]}).spec.labels
     ['Intercept', 'x', 'I(x ** 2)']
     """
+    data = opened(data) if "successes" in reads else data  # which may be read again
     plan, table = open_formula(formula, data, weights, clusters, env)
     if plan.formula.response is None:
         raise FormulaError(
             f"The formula needs a response and a ~, as in 'y ~ {formula.strip('~ ') or 'x'}'."
         )
-    degree = checked_degree(degree)
-    chunks = split_table(plan, table, weights, clusters)
-    return bind(plan, table, chunks, degree, env, check_estimable, full_rank)[0]
+    _check_reads(plan, weights, reads)
+    degree, response = checked_degree(degree), plan.formula.response
+
+    def bound(plan: Plan, table: InputTable) -> Design:
+        chunks = split_table(plan, table, weights, clusters)
+        return bind(plan, table, chunks, degree, env, check_estimable, full_rank)[0]
+
+    try:
+        return bound(plan, table)
+    except DataError:
+        if "successes" not in reads or (event := _event(response.expression, data)) is None:
+            raise
+    # The response is text, so the model is of whether it is the second label.
+    tested = re.sub(r"(`[^`]*`|[^~])*", rf"I(\g<0> == {_EVENT})", formula, count=1)
+    design = bound(*open_formula(tested, data, weights, clusters, {**(env or {}), _EVENT: event}))
+    return replace(
+        design, spec=replace(design.spec, formula=formula, response_label=response.label)
+    )
+
+
+def _check_reads(plan: Plan, weights: Any, reads: Collection[str]) -> None:
+    if plan.formula.offset and "offset" not in reads:
+        raise FormulaError(
+            advice("offset() is for a fit with a family, such as {}. ", hint("family", "poisson"))
+            + "Otherwise subtract it from the response, as in I(y - z) ~ x."
+        )
+    if plan.formula.trials and "successes" not in reads:
+        raise FormulaError(
+            advice("cbind(successes, failures) needs {}. ", hint("family", "binomial"))
+            + "For several responses, fit each in turn."
+        )
+    if plan.formula.trials and weights is not None:
+        raise OptionError(
+            advice("cbind() weighs each row by its trials, so leave out {}. ", hint("weights"))
+            + "Or fit the share of successes, with the trials times your weights as its weights."
+        )
+
+
+def _event(response: Expression, data: Any) -> str | None:
+    """Return the second of a column's two labels, as R's `glm` takes it; None if it has none."""
+    levels = None
+    if isinstance(response, Variable):
+        with suppress(PolysymError):
+            plan, table = open_formula(quote(response.name), data, None, (), None)
+            alone = bind(plan, table, split_table(plan, table, None, ()), None, None, False)[0]
+            levels = alone.spec.inputs[0].levels
+        if levels and len(levels) != 2:
+            raise DataError(
+                f"A binomial response has two labels, but {response.name!r} has {listing(levels)}. "
+                f"Say which is the event, as in I({quote(response.name)} == {levels[-1]!r}), and "
+                "check the rest for slips and for codes of missing values."
+            ) from None
+    return str(levels[1]) if levels else None
 
 
 def checked_degree(degree: Any) -> int | None:
@@ -193,6 +253,7 @@ def _design(
         state.functions,
         coded.empty_cells,
         tuple([Input(name, categories[key]) for key, name in absorbed.items()]),
+        offset=len(layout.atoms) - 1 if plan.formula.offset else None,
     )
     numbers = profile.numbers
     pairs = [c for c in inputs if c.name in profile.binary and not (c.clock or c.levels)]

@@ -46,6 +46,9 @@ class Block:
     def total_weight(self) -> float:
         return self.size if self.weights is None else float(self.weights.sum())
 
+    def offset(self, spec: Spec) -> np.ndarray | float:
+        return 0.0 if spec.offset is None else self.atoms[spec.offset]
+
     def take(self, rows: slice | np.ndarray) -> "Block":
         """Return some of the rows: a slice with step 1, or an array of positions."""
         if isinstance(rows, slice):

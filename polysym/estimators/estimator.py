@@ -18,6 +18,14 @@ from polysym.solve.folds import Folds, HeldOut, Losses, without_fold
 from polysym.solve.reduction import sweep
 
 
+class NoEstimate(DataError):
+    """The fit does not exist. `cause` ends the sentence "Degree 6 was skipped because"."""
+
+    def __init__(self, message: str, cause: str = "") -> None:
+        super().__init__(message)
+        self.cause = cause
+
+
 @dataclass(frozen=True)
 class Validation:
     """How one model does on its own rows and on others."""
@@ -50,6 +58,16 @@ class Estimator:
         )
 
     @property
+    def option(self) -> "Estimator | None":
+        """What `method=` was given to get this kind of fit."""
+        return self
+
+    @property
+    def reads(self) -> frozenset[str]:
+        """What more a formula may hold for it: see `prepare`."""
+        return frozenset()
+
+    @property
     def needs_full_rank(self) -> bool:
         """Whether the data must determine every coefficient."""
         return True
@@ -76,6 +94,10 @@ class Estimator:
         """Why `solve` cannot honour a robust `cov=`; empty if it can."""
         why = "Only least squares has sandwich standard errors: to use {}, leave out {}."
         return advice(why, hint("cov"), hint("method"))
+
+    def refitted(self, solution: Solution, rows: Rows, span: np.ndarray) -> Solution:
+        """Fit within the span of some working coefficients. Only a fit with a deviance must."""
+        raise NotImplementedError
 
     def errors(self, solution: Solution, largest: Solution, block: Block) -> np.ndarray:
         """Return the root of each row's loss. Degrees are compared on the `largest` one's terms."""

@@ -6,6 +6,7 @@ from itertools import groupby
 from typing import Any, NamedTuple, cast
 
 import numpy as np
+from scipy import special
 
 from polysym.algebra.expression import (
     COMPARISONS,
@@ -94,7 +95,8 @@ def _value(
         return spline_values(node, arguments[0])
     if isinstance(node, UserCall):
         return _call_user(node.function, spec.functions, arguments, shape)
-    result = getattr(np, node.function)(*arguments)
+    # The normal distribution function undoes a probit, and no formula can call it.
+    result = getattr(special if node.function == "ndtr" else np, node.function)(*arguments)
     if node.function in LOGICAL or node.function == "where":
         # NumPy would call a comparison with NaN false, and hide the undefined value.
         for tested in arguments[: 1 if node.function == "where" else 2]:

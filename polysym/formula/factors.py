@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from polysym.algebra.expression import Expression, Number, Variable
+from polysym.algebra.expression import Call, Expression, Number, Variable
 from polysym.algebra.terms import count_terms, monomials
 from polysym.formula import limits
 from polysym.formula.evaluate import is_logical
@@ -41,7 +41,7 @@ class TermPart:
 
     label: str
     expression: Expression
-    kind: Literal["bare", "number", "category", "spline"]
+    kind: Literal["bare", "number", "category", "spline", "offset"]
     base: str = ""  # its text before `**`
     coding: Coding = Coding()
     spline: SplineRequest | None = None
@@ -113,6 +113,9 @@ class FactorReader:
         """Return a factor as one term, or `poly(...)` as all of its terms."""
         node, reader = self.source.parse(code, place), Interpreter(self.source, self.env, place)
         function = reader.function(node)
+        if function == "offset" and isinstance(node, ast.Call):
+            added = reader.number(reader.bind(node, "offset", ["x"])["x"])
+            return [Term((self.unique(TermPart(self.source.label(code), added, "offset")),))]
         if function not in WHOLE_FACTORS:
             _refuse_grouping(node, reader)
             return [Term((self._plain(node, code, reader),))]
@@ -123,6 +126,23 @@ class FactorReader:
         if function in _SPLINE_OPTIONS:
             return [Term((self.unique(_spline(node, function, label, reader)),))]
         return [Term((self.unique(_category(node, label, reader)),))]
+
+    def counts(self, code: str, place: Place) -> tuple[TermPart, TermPart] | None:
+        """Read `cbind(successes, failures)` as the share of successes, and the trials."""
+        node, reader = self.source.parse(code, place), Interpreter(self.source, self.env, place)
+        if reader.function(node) != "cbind" or not isinstance(node, ast.Call):
+            return None
+        if len(node.args) != 2 or node.keywords:
+            raise place.error(
+                "cbind() takes successes and failures. For several responses, fit each in turn."
+            )
+        successes, failures = map(reader.number, node.args)
+        trials: Expression = call("add", successes, failures)
+        match failures:
+            case Call("subtract", (total, taken)) if taken == successes:
+                trials = total
+        share = TermPart(self.source.label(code), call("divide", successes, trials), "number")
+        return share, TermPart("the number of trials", trials, "number")
 
     def unique(self, part: TermPart) -> TermPart:
         key = (part.expression, part.kind, part.coding, part.spline)

@@ -8,6 +8,7 @@ import math
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial, reduce
 from itertools import chain
 from typing import Any
 
@@ -19,6 +20,7 @@ from polysym.algebra.expression import Variable, variables
 from polysym.errors import FormulaError, LimitError
 from polysym.formula import limits
 from polysym.formula.factors import FactorReader, Term, TermPart
+from polysym.formula.interpret import call
 from polysym.formula.polynomial import Atoms, Polynomial, multiply
 from polysym.formula.source import FormulaSource, Place, quote
 
@@ -41,6 +43,8 @@ class Formula:
     idle: tuple[TermPart, ...]  # those of poly(x, 0), which make no term
     notes: tuple[str, ...]
     stray_minus: str  # the error for a subtracted power that only `degree=` could have added
+    offset: TermPart | None  # the sum of those written
+    trials: TermPart | None  # of a response written as cbind(successes, failures)
     absorbed: tuple[str, ...] = ()  # the columns after |
 
 
@@ -89,6 +93,24 @@ def add_term(terms: dict[Any, Term], key: Any, term: Term) -> None:
         terms[key] = term
 
 
+def _take_offset(right: _Sum) -> TermPart | None:
+    """Take the offsets out of the terms, and return their sum."""
+
+    def holds_one(term: Term) -> bool:
+        return any(part.kind == "offset" for part in term.parts)
+
+    terms = [right.terms.pop(key) for key, term in list(right.terms.items()) if holds_one(term)]
+    if any(term.parts[1:] for term in terms) or any(map(holds_one, right.removed)):
+        raise FormulaError(
+            "An offset is added as it stands, so it cannot be crossed with a term or removed. "
+            "Put any product or minus inside it, as in y ~ x + offset(-2 * z)."
+        )
+    if not terms:
+        return None
+    total = reduce(partial(call, "add"), (term.parts[0].expression for term in terms))
+    return TermPart(" + ".join(term.label for term in terms), total, "offset")
+
+
 class _Reader:
     def __init__(self, source: FormulaSource, env: Mapping[str, Any], taken: set[str]) -> None:
         self.source, self.taken = source, taken
@@ -96,12 +118,14 @@ class _Reader:
         self.polynomials: dict[TermPart, Polynomial] = {}
         self.notes: list[str] = []
         self.made, self.stray_minus = 0, ""
+        self.trials: TermPart | None = None
 
     def formula(self, tree: ParseNode) -> Formula:
         response = self._response(tree.args[0]) if len(tree.args) == 2 else None
         if response:
             self.taken.update(variables(response.expression))
         right = self._read(tree.args[-1], 0)
+        offset = _take_offset(right)
         for term in right.terms.values():
             if response and [part.expression for part in term.parts] == [response.expression]:
                 raise FormulaError(
@@ -117,6 +141,8 @@ class _Reader:
             tuple(self.factors.idle),
             tuple(self.notes),
             self.stray_minus,
+            offset,
+            self.trials,
         )
 
     def absorbed(self, bar: int) -> tuple[str, ...]:
@@ -174,6 +200,9 @@ class _Reader:
         if node.args:
             raise self._arithmetic(node, "Left of ~ stands one response; arithmetic needs I(...).")
         if node.type == "PYTHON_EXPR" and node.token.extra != ".":
+            if counts := self.factors.counts(node.token.extra, place):
+                share, self.trials = counts
+                return share
             terms = self.factors.terms(node.token.extra, place)
             part = terms[0].parts[0] if len(terms) == 1 and not terms[0].expanded else None
             if part and part.base and variables(part.expression):
@@ -196,7 +225,7 @@ class _Reader:
             )
         numeric, others = [], []
         for part in term.parts:
-            if part.kind in ("category", "spline"):
+            if part.kind in ("category", "spline", "offset"):
                 others.append(part)
                 continue
             if part not in self.polynomials:

@@ -59,12 +59,12 @@ _INSTEAD = {
     "To put them where rms does, give knots=[...], lower_bound= and upper_bound= for df.",
     "pol": "For a polynomial, write poly(x, 2).",
     "lsp": "For a linear spline, write bs(x, knots=[...], degree=1).",
-    "cbind": "A fit has one response. For several, fit each in turn.",
+    "cbind": "Left of ~, cbind(successes, failures) is a binomial response.",
     "relevel": 'To choose the reference level, write C(g, Treatment("b")).',
     "s": "For a spline, write bs(x, df=5).",
     "te": "Cross two splines, as in bs(a, df=4) * bs(b, df=4).",
     "cc": "For a cycle, use waves such as sin(2*pi*x/12) + cos(2*pi*x/12).",
-    "offset": "Subtract it from the response, as in I(y - z) ~ x.",
+    "offset": "It must be a term by itself, as in y ~ x + offset(log(n)).",
 }
 _MODULES = ("np", "numpy", "math", "patsy")
 _CONSTANTS = {"pi": math.pi, "TRUE": True, "FALSE": False} | {
@@ -261,7 +261,10 @@ class Interpreter:
         if name in WHOLE_FACTORS:
             raise self.place.error(f"{name}() must be a whole factor, not part of an expression.")
         if name in _INSTEAD:
-            raise self.place.narrow(name).error(f"{name}() is not available. {_INSTEAD[name]}")
+            here = " here" * (name in ("cbind", "offset"))
+            raise self.place.narrow(name).error(
+                f"{name}() is not available{here}. {_INSTEAD[name]}"
+            )
         near = nearest(name, [*ARITY, *_DERIVED, *WHOLE_FACTORS, "Q"])
         own = in_python(", or pass a function of your own as env={'f': f}")
         raise self.source.unreadable(

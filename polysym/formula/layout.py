@@ -72,6 +72,10 @@ def lay_out(
             key = sorter.key(term)
             if key in terms and terms[key].generated > 1:
                 del terms[key]
+    labels = sorter.atom_labels[: len(atoms)]
+    if offset := plan.formula.offset:  # it is the last atom, whether or not a term has the same
+        atoms = (*atoms, freeze(offset.expression, sorter.constants))
+        labels.append(offset.label)
     values_needed = [3] * len(atoms)
     for products, _ in terms:
         for atom, power in (pair for p in products for monomial, _ in p for pair in monomial):
@@ -83,7 +87,7 @@ def lay_out(
         sorter.polynomials,
         sorter.categories,
         atoms,
-        tuple(sorter.atom_labels[: len(atoms)]),
+        tuple(labels),
         factors,
         tuple(sorter.factor_labels[: len(factors)]),
         freeze(response.expression, sorter.constants) if response else None,

@@ -94,6 +94,7 @@ def _plan(
     constants: tuple[tuple[str, Any], ...],
     _types: str,
 ) -> Plan:
+    origin = text, header, weights, clusters, constants, _types
     env, names = dict(constants), dict.fromkeys(header)
     weight = None if weights is None else _read_weights(weights, names, env)
     taken = [weight.name if isinstance(weight, Variable) else None, *clusters]
@@ -103,7 +104,10 @@ def _plan(
     for part in parts:
         alone: Any = "number" if part in formula.bases or part.kind == "spline" else part.kind
         _note_uses(part.expression, alone, uses)
-    others = [e for e in (formula.response and formula.response.expression, weight) if e]
+    if formula.trials and not weight:
+        weights, weight = formula.trials.label, formula.trials.expression
+    others = [part.expression for part in (formula.offset, formula.response) if part]
+    others += [weight] if weight else []
     for expression in others:
         _note_uses(expression, "number", uses)
     expressions = [part.expression for part in parts] + others
@@ -124,7 +128,7 @@ def _plan(
             sorted({n.function for n in transforms + weight_transforms if isinstance(n, UserCall)})
         ),
         clusters,
-        (text, header, weights, clusters, constants, _types),
+        origin,
     )
 
 

@@ -77,6 +77,28 @@ class Column:
 
 
 @dataclass(frozen=True)
+class Link:
+    """The function of the response's mean that the polynomial gives."""
+
+    name: str
+    power: float | None = None  # of the "power" link
+    of_event: bool = False  # whether the mean is the probability of a response of 1
+
+    @property
+    def rises(self) -> bool:
+        return self.name != "logc" and (self.power or 1) > 0
+
+    @property
+    def title(self) -> str:
+        if self.power is None:
+            return {"cloglog": "complementary log-log", "loglog": "log-log"}.get(
+                self.name, self.name
+            )
+        named = {0.5: "square root", -1: "inverse", -2: "inverse square"}
+        return named.get(self.power, f"power {self.power:g}")
+
+
+@dataclass(frozen=True)
 class Spec:
     """A model's structure. `inputs` and `atoms` are in the order that the user wrote them."""
 
@@ -93,6 +115,8 @@ class Spec:
     functions: Mapping[str, Callable[..., Any]] = field(default_factory=dict, compare=False)
     empty_cells: tuple[Cell, ...] = ()  # that an interaction would need, and so cannot predict
     absorbed: tuple[Input, ...] = ()  # the categories after |
+    link: Link | None = None
+    offset: int | None = None  # an atom that no column uses: it is added as it stands
 
     @property
     def labels(self) -> list[str]:
@@ -115,6 +139,14 @@ class Spec:
         expressions = (*self.atoms, *(factor.expression for factor in self.factors))
         names = {name for expression in expressions for name in variables(expression)}
         return tuple(column for column in self.inputs if column.name in names)
+
+    @cached_property
+    def regressors(self) -> tuple[Input, ...]:
+        """The predictors, less those that only the offset reads."""
+        atoms = (atom for k, atom in enumerate(self.atoms) if k != self.offset)
+        expressions = (*atoms, *(factor.expression for factor in self.factors))
+        names = {name for expression in expressions for name in variables(expression)}
+        return tuple(column for column in self.predictors if column.name in names)
 
     @cached_property
     def stepped(self) -> frozenset[str]:

@@ -15,7 +15,7 @@ from polysym.formula.spec import Column
 from polysym.inference.constant import centred, constant_axis
 from polysym.inference.hypotheses import Tester
 from polysym.inference.linear import FTest
-from polysym.inference.nested import nested_tests, without_squares
+from polysym.inference.nested import in_own_terms, nested_tests
 from polysym.inference.solution import Solution
 
 
@@ -25,11 +25,11 @@ def anova(solution: Solution, by: str, rows: Callable[[], Rows]) -> pd.DataFrame
     check_choice("by", by, ("degree", "term", "variable"))
     solution.require_inference("ANOVA")
     if by == "degree":
-        return _by_degree(solution, rows)
-    tests = _by_term(solution) if by == "term" else _by_variable(solution)
+        return in_own_terms(solution, _by_degree(solution, rows))
+    tests = (_by_term if by == "term" else _by_variable)(solution, Tester(solution, rows))
     table = [(t.df, sum_sq, t.F, t.p_value, t.df_denom) for t, sum_sq in tests.values()]
     columns = ["df", "sum_sq", "F", "p_value", "df_denom"]
-    return without_squares(solution, pd.DataFrame(table, pd.Index(list(tests), name=by), columns))
+    return in_own_terms(solution, pd.DataFrame(table, pd.Index(list(tests), name=by), columns))
 
 
 def _by_degree(solution: Solution, rows: Callable[[], Rows]) -> pd.DataFrame:
@@ -44,9 +44,9 @@ def _by_degree(solution: Solution, rows: Callable[[], Rows]) -> pd.DataFrame:
     return table.set_axis(pd.Index(degrees, name="degree", dtype=int))[table["df"].to_numpy() > 0]
 
 
-def _by_term(solution: Solution) -> dict[str, tuple[FTest, float]]:
+def _by_term(solution: Solution, tester: Tester) -> dict[str, tuple[FTest, float]]:
     """Test each term after all that do not contain it, counting x as contained in x²."""
-    columns, tester = solution.spec.columns, Tester(solution)
+    columns = solution.spec.columns
     terms: dict[str, list[int]] = {}
     for j, column in enumerate(columns):
         if column.degree or column.contrasts:
@@ -71,11 +71,11 @@ def _parts(columns: list[Column]) -> set[int | Monomial]:
     return factors | {divisor for monomial in monomials for divisor in divisors(monomial)}
 
 
-def _by_variable(solution: Solution) -> dict[str, tuple[FTest, float]]:
+def _by_variable(solution: Solution, tester: Tester) -> dict[str, tuple[FTest, float]]:
     """Test, for each variable, that the fitted function does not depend on it."""
-    spec, layout, tester = solution.spec, solution.basis.layout, Tester(solution)
+    spec, layout = solution.spec, solution.basis.layout
     amounts = transposed(layout.columns, len(layout.products))
-    constraints: dict[str, list] = {column.name: [] for column in spec.predictors}
+    constraints: dict[str, list] = {column.name: [] for column in spec.regressors}
     for (indicators, monomial), amount in reversed(
         list(zip(layout.products, amounts, strict=True))
     ):

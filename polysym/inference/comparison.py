@@ -1,6 +1,7 @@
 """F-tests between separate fits, once they are shown to be comparable."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
@@ -10,7 +11,7 @@ import pandas as pd
 from polysym.design.rows import Block, Rows
 from polysym.errors import ModelError, listing
 from polysym.inference.constant import CONSTANT_WITHIN
-from polysym.inference.nested import nested_tests
+from polysym.inference.nested import in_own_terms, nested_tests
 from polysym.inference.solution import Solution
 from polysym.solve.reduction import pieces
 
@@ -29,6 +30,7 @@ def compare(fits: Sequence[Member], rows: Rows) -> pd.DataFrame:
         axes, effects = np.vstack([axes @ shadow, added]), np.append(effects, added @ gained)
     largest, sizes = fits[-1][0], [solution.basis.size for solution, _, _ in fits]
     table = nested_tests(largest, axes, sizes, lambda: rows, largest.cov, effects)
+    table = in_own_terms(largest, table)
     return table.set_axis(pd.Index([solution.spec.title for solution, _, _ in fits], name="model"))
 
 
@@ -64,17 +66,23 @@ def _check_same_problem(first: Member, second: Member) -> None:
     cov_a, cov_b = (s.require_inference("ANOVA").cov for s in (a, b))
     if block_a.clusters is None and cov_a != cov_b:
         raise ModelError(f"{both} have cov={cov_a!r} and {cov_b!r}. Refit both with the same cov=.")
+    if a.family != b.family:
+        raise ModelError(f"{both} have different families or links. Refit both with one family=.")
+    if not np.all(block_a.offset(a.spec) == block_b.offset(b.spec)):
+        raise ModelError(f"{both} have different offsets. Give both the same, or compare by aic.")
     if a.method != b.method and not (a.is_least_squares and b.is_least_squares):
         raise ModelError(f"{both} were fitted in different ways. Refit both with the same method=.")
 
 
 def _projections(before: Member, after: Member) -> tuple[np.ndarray, np.ndarray]:
     """Return the smaller model's axes, and what the larger fits beyond it, on the larger's axes."""
-    small, large = before[0], after[0]
+    small, large = replace(before[0], family=None), after[0]
     width = len(small.basis.layout.products) + len(large.basis.layout.products)
 
     def columns() -> Iterator[tuple[np.ndarray, np.ndarray]]:
         for inner, outer in zip(pieces(before[1], width), pieces(after[1], width), strict=True):
+            # Spans are compared under one set of weights, and a family's differ from fit to fit.
+            inner = replace(inner, weights=large.with_working_weights(outer).weights)
             (own, missed), (wider, left) = (
                 small.orthonormal_rows(inner),
                 large.orthonormal_rows(outer),

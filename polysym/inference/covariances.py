@@ -61,6 +61,8 @@ class Covariance:
         return "classical standard errors"
 
     def describe(self, df: float) -> str:
+        if df == np.inf:
+            return f"{self.phrase(df)}, with z tests"
         return f"{self.phrase(df)}, with t tests on {df:,.0f} degree{'s' * (df != 1)} of freedom"
 
     def __repr__(self) -> str:

@@ -5,11 +5,12 @@ their rows of the map are parallel to many digits. They are separated exactly be
 """
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from fractions import Fraction
 from typing import Any
 
 import numpy as np
+from scipy import linalg
 
 from polysym.algebra.elimination import (
     Echelon,
@@ -20,10 +21,12 @@ from polysym.algebra.elimination import (
     widened,
 )
 from polysym.algebra.wide import rounded
+from polysym.design.rows import Rows
 from polysym.errors import OptionError
 from polysym.formula.hypothesis import read_hypothesis
 from polysym.inference.constant import constant_in_columns
 from polysym.inference.linear import FTest, f_test, sparse_product
+from polysym.inference.nested import deviance_test, within
 from polysym.inference.solution import Solution
 
 # Multiples of the user's coefficients. An entry one past the last is the value of their sum.
@@ -31,10 +34,12 @@ Constraint = Vector
 
 
 class Tester:
-    """Tests many hypotheses on one fit."""
+    """Tests many hypotheses on one fit: Wald's tests or, given the `data`, by any deviance."""
 
-    def __init__(self, solution: Solution) -> None:
+    def __init__(self, solution: Solution, data: Callable[[], Rows] | None = None) -> None:
         self.solution = solution
+        refits = solution.deviance is not None and not solution.cov.robust
+        self.data = data() if data and refits else None
         self.inference = solution.require_inference("F-tests")
         size, mixing = solution.basis.size, solution.basis.mixing
         # The last row passes a constraint's value through.
@@ -77,6 +82,13 @@ class Tester:
         if held == len(echelon.vectors):
             return FTest(np.nan, 0, self.inference.df, np.nan), 0.0
         rows = self._orthonormal(echelon.vectors)
+        if self.data:
+            inverse = self.inference.inverse
+            free = linalg.qr((rows[:, :-1] @ inverse).T)[0]
+            models = (
+                within(self.solution, self.data, inverse @ free[:, k:]) for k in (len(rows), held)
+            )
+            return deviance_test(self.solution, *models)
         gaps = rows[held:] @ np.append(self.solution.coefficients.high, -1.0)
         if held and car and self.inference.variance:
             spread = sparse_product(rows[:, :-1], self.inference.root)

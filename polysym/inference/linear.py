@@ -20,7 +20,7 @@ _NESTED_SHARE = 1e-5  # of a unit vector: above the rounding of the nested direc
 class FTest:
     F: float
     df: int
-    df_denom: float
+    df_denom: float  # where it is infinite, F times `df` is chi-square
     p_value: float
 
 
@@ -64,7 +64,7 @@ def f_test(solution: Solution, rows: np.ndarray, values: np.ndarray | float = 0.
     """
     inference = solution.require_inference("F-test")
     result = partial(FTest, df=len(rows), df_denom=inference.df)
-    if not len(rows) or not solution.df_resid:
+    if not len(rows) or not inference.df:
         return result(F=np.nan, p_value=np.nan)
     if solution.is_perfect:  # with no error to test against, an effect is either there or rounding
         absent = solution.is_rounding((rows @ solution.coefficients.high - values) ** 2).all()
@@ -79,7 +79,7 @@ def f_test(solution: Solution, rows: np.ndarray, values: np.ndarray | float = 0.
             return result(F=np.nan, p_value=np.nan)
     hypothesis = scaled, np.broadcast_to(values, len(rows))
     test = results.f_test(hypothesis, invcov=np.linalg.inv(covariance))
-    return result(F=float(test.fvalue), p_value=float(test.pvalue))
+    return variance_ratio(float(test.fvalue) * len(rows), len(rows), 1.0, inference.df)
 
 
 def unmeasured(inference: Inference, rows: np.ndarray) -> np.ndarray:
@@ -101,7 +101,10 @@ def variance_ratio(sum_sq: float, df: int, scale: float, df_denom: float) -> FTe
     """Return the classical F-test of a sum of squares against an error variance."""
     with np.errstate(divide="ignore", invalid="ignore"):
         ratio = np.float64(sum_sq) / (df * scale) if df > 0 else np.nan
-    test = _contrast(F=ratio, df_num=df, df_denom=df_denom)
+    if df_denom == np.inf:
+        test = _contrast(statistic=ratio * df, df_denom=df, distribution="chi2", dist_args=(df,))
+    else:
+        test = _contrast(F=ratio, df_num=df, df_denom=df_denom)
     return FTest(float(ratio), df, df_denom, float(test.pvalue))
 
 

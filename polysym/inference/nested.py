@@ -3,6 +3,8 @@
 Every model of the chain lies within the largest, so the largest one's fit serves them all. A
 classical test uses its error variance, as R's `anova` does. A robust test uses the sandwich of the
 model that adds the terms, as R's `waldtest` does.
+
+A fit with a deviance has other weights in each model, so there the smaller ones are fitted anew.
 """
 
 from collections.abc import Callable, Sequence
@@ -14,7 +16,7 @@ import pandas as pd
 from polysym.design.rows import Rows
 from polysym.errors import DataError
 from polysym.inference.covariances import Covariance
-from polysym.inference.linear import f_test
+from polysym.inference.linear import FTest, f_test, variance_ratio
 from polysym.inference.sandwich import with_covariance
 from polysym.inference.solution import Solution
 
@@ -34,6 +36,8 @@ def nested_tests(
     caller knows those better than by multiplying.
     """
     triangle = largest.require_inference("ANOVA").triangle
+    if largest.deviance is not None:
+        return _by_deviance(largest, axes, sizes, rows(), cov)
     effects = axes @ largest.effects if effects is None else effects
     table = [[np.nan] * 4]
     for first, stop in pairwise(sizes):
@@ -51,10 +55,50 @@ def nested_tests(
     ssr = largest.squares.ssr if largest.squares else np.nan
     frame.insert(0, "rss", [ssr + effects[stop:] @ effects[stop:] for stop in sizes])
     frame.insert(0, "df_resid", [largest.df_resid + len(axes) - stop for stop in sizes])
-    return without_squares(largest, frame)
+    return frame
 
 
-def without_squares(solution: Solution, table: pd.DataFrame) -> pd.DataFrame:
-    """Leave the sums of squares out of a table of tests, if the fit has none."""
+def _by_deviance(
+    largest: Solution, axes: np.ndarray, sizes: Sequence[int], rows: Rows, cov: Covariance
+) -> pd.DataFrame:
+    spans = largest.require_inference("ANOVA").inverse @ axes.T
+    models = [within(largest, rows, spans[:, :stop]) for stop in sizes]
+    table = [[np.nan] * 4]
+    for (first, stop), (before, model) in zip(pairwise(sizes), pairwise(models), strict=True):
+        found, drop = deviance_test(largest, before, model)
+        if cov.robust and not largest.is_perfect:
+            triangle = model.require_inference("ANOVA").triangle
+            own = np.linalg.qr(triangle @ spans)[0].T
+            try:
+                robust = with_covariance(model, rows, cov, own, np.zeros(len(own) - stop))
+                found = f_test(robust, own[first:stop] @ triangle)
+            except DataError:
+                found = FTest(np.nan, found.df, np.nan, np.nan)
+        table.append([stop - first, drop, found.F, found.p_value])
+    frame = pd.DataFrame(table, columns=["df", "sum_sq", "F", "p_value"])
+    frame.insert(0, "rss", [model.deviance for model in models])
+    frame.insert(0, "df_resid", [model.df_resid for model in models])
+    return frame
+
+
+def within(solution: Solution, rows: Rows, span: np.ndarray) -> Solution:
+    """Return the best fit whose working coefficients are combinations of `span`'s columns."""
+    whole = span.shape[1] == solution.basis.size
+    return solution if whole else solution.method.refitted(solution, rows, span)
+
+
+def deviance_test(largest: Solution, smaller: Solution, larger: Solution) -> tuple[FTest, float]:
+    """Test the drop in deviance against the largest model's dispersion, and return the drop too."""
+    drop, df = max(smaller.deviance - larger.deviance, 0.0), smaller.df_resid - larger.df_resid  # type: ignore[operator]
+    return variance_ratio(drop, df, largest.scale, largest.df_tests), drop
+
+
+def in_own_terms(solution: Solution, table: pd.DataFrame) -> pd.DataFrame:
+    """Head a table of tests as suits the fit: sums of squares, deviances or neither; F or χ²."""
+    if solution.deviance is not None and not solution.cov.robust:
+        table = table.rename(columns={"rss": "resid_deviance", "sum_sq": "deviance"})
+    if solution.df_tests == np.inf:
+        table = table.assign(F=table["F"] * table["df"]).rename(columns={"F": "chi2"})
+        table = table.drop(columns="df_denom", errors="ignore")
     summed = [] if solution.squares else table.columns.intersection(["rss", "sum_sq", "mean_sq"])
     return table.drop(columns=summed) if len(summed) else table

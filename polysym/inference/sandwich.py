@@ -69,7 +69,9 @@ def with_covariance(
     if axes is not None:
         sandwich = axes[:size].T @ sandwich @ axes[:size]
         nested = None if nested is None else axes[:size].T @ nested
-    robust = replace(inference, df=sums.df, cov=sums.cov, sandwich=sandwich, nested=nested)
+    # Where the scatter is known, only a small number of clusters calls for t.
+    df = inference.df if inference.df == np.inf and not cov.clusters else sums.df
+    robust = replace(inference, df=df, cov=sums.cov, sandwich=sandwich, nested=nested)
     return replace(solution, inference=robust)
 
 

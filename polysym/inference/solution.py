@@ -1,6 +1,6 @@
 """A solved model: what every kind of fit hands to the tests, curves, tables and plots."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property, partial
 from typing import Any, Protocol
@@ -9,10 +9,11 @@ import numpy as np
 
 from polysym.algebra.wide import Wide
 from polysym.basis.working import Basis
-from polysym.design.rows import Block, Survey
+from polysym.design.rows import Block, Rows, Survey
 from polysym.errors import ModelError
 from polysym.formula.spec import Spec
 from polysym.inference.covariances import CLASSICAL, Covariance
+from polysym.inference.families import Family
 from polysym.solve.absorption import Absorbed, total_effect
 from polysym.solve.ols import ReducedRows
 from polysym.solve.reduction import by_row, fitted_values, residual_values
@@ -28,6 +29,8 @@ class Method(Protocol):
     def refusal(self) -> str: ...
 
     def describe(self) -> str: ...
+
+    def refitted(self, solution: "Solution", rows: Rows, span: np.ndarray) -> "Solution": ...
 
 
 @dataclass(frozen=True)
@@ -48,7 +51,7 @@ class Inference:
 
     reduced: ReducedRows
     variance: float  # of a coefficient of the orthonormal basis, by the model's own assumptions
-    df: int  # of t, and of F's denominator
+    df: float | int  # of t, and of F's denominator; infinite for the normal and chi-square
     llf: float | None = None  # the log-likelihood, if the fit maximises one
     cov: Covariance = CLASSICAL
     sandwich: np.ndarray | None = None  # the robust covariance in the orthonormal basis
@@ -104,6 +107,8 @@ class Solution:
     # The working coefficients that give 1 on every fitted row, where the formula does not show it.
     implicit_constant: np.ndarray | None = None
     absorbed: Absorbed | None = None
+    family: Family | None = None  # with its link; None if the polynomial is the mean itself
+    deviance: float | None = None  # which then tests nested models, in place of sums of squares
 
     @property
     def has_constant(self) -> bool:
@@ -137,6 +142,8 @@ class Solution:
     @property
     def is_perfect(self) -> bool:
         """Whether the residuals are no more than rounding."""
+        if self.df_tests == np.inf:  # the errors do not come from the residuals
+            return False
         return self.is_rounding(self.squares.ssr if self.squares else self.scale * self.df_resid)
 
     @property
@@ -146,6 +153,8 @@ class Solution:
 
     def is_rounding(self, sum_sq: Any) -> Any:
         """Whether a sum of squares is no more than the rounding of the response."""
+        if self.family:
+            return sum_sq <= 1e-26 * (self.effects @ self.effects + self.weight_sum)
         last_digit = 2.0**-50 * max(map(abs, self.survey.response_range))
         total = self.squares.tss if self.squares else 0.0
         return sum_sq <= max(last_digit**2 * self.weight_sum, 1e-27 * total)
@@ -172,14 +181,31 @@ class Solution:
         return ModelError(f"This fit has no {wanted}: {self.method.refusal}")
 
     def fitted(self, block: Block) -> np.ndarray:
+        """Return the polynomial with its offset: the mean, on the scale of any link."""
         values = self._by_row(fitted_values, block)
+        if self.spec.offset is not None:
+            values = values + block.offset(self.spec)
         return values + self.absorbed.at(block) if self.absorbed else values
 
+    def mean(self, block: Block) -> np.ndarray:
+        return self.family.mean(self.fitted(block)) if self.family else self.fitted(block)
+
     def residuals(self, block: Block) -> np.ndarray:
+        if self.family:
+            return block.response - self.mean(block)
         values = self._by_row(residual_values, block)
         return values - self.absorbed.at(block) if self.absorbed else values
 
+    def with_working_weights(self, block: Block) -> Block:
+        """Return the rows with the weights under which the fit is one of least squares."""
+        if self.family is None:
+            return block
+        return replace(block, weights=self.family.weighed(self.fitted(block), block)[0] ** 2)
+
     def weighted_residuals(self, block: Block) -> np.ndarray:
+        """Each has the variance `scale`. They are Pearson's, and signed as on the link's scale."""
+        if self.family:
+            return self.family.weighed(self.fitted(block), block)[1]
         residuals = self.residuals(block)
         return residuals if block.weights is None else residuals * np.sqrt(block.weights)
 
@@ -192,8 +218,8 @@ class Solution:
         if self.absorbed:
             columns[1:] -= total_effect(self.absorbed.of_columns, piece.absorbed)
         columns = (inverse if axes is None else axes @ inverse) @ columns
-        if piece.weights is not None:
-            columns *= np.sqrt(piece.weights)
+        if (weights := self.with_working_weights(piece).weights) is not None:
+            columns *= np.sqrt(weights)
         return columns, self.weighted_residuals(piece)
 
     @cached_property

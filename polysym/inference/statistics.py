@@ -15,7 +15,11 @@ def statistics(solution: Solution) -> dict[str, float]:
     """Return the figures that this fit has. One is NaN where these data leave it undefined."""
     nobs, df, constant = solution.survey.nobs, solution.df_resid, solution.has_constant
     df_model = nobs - df - constant - (solution.absorbed.df if solution.absorbed else 0)
-    found = {"nobs": nobs, "df_model": df_model, "sigma": math.sqrt(solution.scale)}
+    found = {"nobs": nobs, "df_model": df_model}
+    if solution.deviance is None:
+        found["sigma"] = math.sqrt(solution.scale)
+    else:
+        found |= {"deviance": solution.deviance, "dispersion": solution.scale}
     if squares := solution.squares:
         unexplained = squares.ssr / squares.tss if squares.tss else math.nan
         found |= {"ssr": squares.ssr, "rsquared": 1 - unexplained}

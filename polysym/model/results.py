@@ -1,6 +1,5 @@
 """The numbers that statsmodels users know by name."""
 
-import math
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, NoReturn
@@ -10,6 +9,7 @@ import pandas as pd
 
 from polysym.analysis.effects import absorbed_effects
 from polysym.analysis.fitted import Fitted
+from polysym.errors import ModelError
 from polysym.inference.linear import FTest, coefficient_covariance
 from polysym.inference.solution import Solution
 from polysym.inference.statistics import overall_test, statistics
@@ -103,7 +103,14 @@ class Results:
     @property
     def sigma(self) -> float:
         """The residual standard deviation, at weight 1."""
-        return math.sqrt(self.scale)
+        return self._statistic("sigma", "residual SD")
+
+    @property
+    def deviance(self) -> float:
+        """That of a fit with a `family`."""
+        if self._solution.deviance is None:
+            raise ModelError("Only a fit with family= has a deviance. See ssr, or use score().")
+        return self._solution.deviance
 
     @property
     def rsquared(self) -> float:
@@ -154,7 +161,7 @@ class Results:
     @property
     def fittedvalues(self) -> pd.Series:
         block, index = self._fitted.all_rows("fittedvalues")
-        return pd.Series(self._solution.fitted(block), index=index.view())
+        return pd.Series(self._solution.mean(block), index=index.view())
 
     @property
     def resid(self) -> pd.Series:

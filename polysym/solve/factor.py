@@ -68,7 +68,7 @@ def _factorised(design: Design, basis: Basis) -> Factored:
         if not derived:
             _refuse_dependent(design, basis, norms, gross >= _MAX_WIDE_LOSS * net)
         # Sums derived from the products' sums carry the rounding errors of those.
-        triangle, exact = _cholesky(sums[:-1, :-1], np.maximum(gross, net) if derived else net)
+        triangle, exact = cholesky(sums[:-1, :-1], np.maximum(gross, net) if derived else net)
         inverse = lapack.dtrtri(triangle)[0]
         direct = _column_norms(net[:, None] * inverse)
         losses = direct if mix is None else _column_norms(mix @ inverse)
@@ -79,14 +79,14 @@ def _factorised(design: Design, basis: Basis) -> Factored:
                 suspect = bool(layout.split) | (losses > _MAX_DOUBLE_LOSS)
                 noise = noise_columns(design, basis, inverse) & suspect
                 if noise.any():
-                    _refuse_dependent(design, _mixed(basis, inverse, True), norms, noise)
+                    _refuse_dependent(design, mixed(basis, inverse, True), norms, noise)
             start = Wide(np.eye(1, basis.size)[0] * offset) + (0.0 if guess is None else guess)
             return Factored(basis, triangle, inverse, start, sums[-1], norms, gram_loss, loss)
         if (needs_precise or not exact) and not (number or layout.split):
             by_group = group_basis(design, basis)
             if by_group:
                 return _factorised(design, by_group)
-        basis, derived = _mixed(basis, inverse, needs_precise or basis.precise or not exact), False
+        basis, derived = mixed(basis, inverse, needs_precise or basis.precise or not exact), False
         sums, guess = gram_matrix(design, basis, offset), None
     raise dependent_error(design, basis, norms, int(losses.argmax()))
 
@@ -133,7 +133,7 @@ def _column_norms(matrix: np.ndarray) -> np.ndarray:
     return np.sqrt(np.einsum("ij,ij->j", matrix, matrix))
 
 
-def _cholesky(sums: np.ndarray, norms: np.ndarray) -> tuple[np.ndarray, bool]:
+def cholesky(sums: np.ndarray, norms: np.ndarray) -> tuple[np.ndarray, bool]:
     """Return the factor, or else that of a nearby matrix which still serves to mix with."""
     triangle, failed = lapack.dpotrf(sums)
     if not failed and (triangle.diagonal() > 1e-6 * norms).all():
@@ -146,7 +146,8 @@ def _cholesky(sums: np.ndarray, norms: np.ndarray) -> tuple[np.ndarray, bool]:
         ridge *= 100
 
 
-def _mixed(basis: Basis, inverse: np.ndarray, precise: bool) -> Basis:
+def mixed(basis: Basis, inverse: np.ndarray, precise: bool) -> Basis:
+    """Make the columns orthogonal, given the inverse of their factor."""
     step = inverse / inverse.diagonal()
     mixing = Wide(step) if basis.mixing is None else basis.mixing @ step
     return replace(basis, mixing=mixing, precise=precise)

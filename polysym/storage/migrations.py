@@ -22,7 +22,7 @@ def _from_1(record: Record) -> Record:
         case "Survey":
             return record | {"indicators": [], "singletons": 0}
         case "Spec":
-            return record | {"absorbed": []}
+            return record | {"absorbed": [], "link": None, "offset": None}
         case "Clock":
             return record | {"shifting": False}
         case "Cluster":
@@ -33,9 +33,8 @@ def _from_1(record: Record) -> Record:
             region: Record = {"record": "Region", "groups": [], "mixtures": [], "whitener": None}
             return record | {"region": region | {"reach": record["reach"]}}
         case "SavedModel":
-            return (
-                record | {"implicit_constant": None, "absorbed": None} | _stated_inference(record)
-            )
+            added = dict.fromkeys(["implicit_constant", "absorbed", "family", "deviance"])
+            return record | added | _stated_inference(record)
     return record
 
 

@@ -19,6 +19,7 @@ from polysym.errors import OptionError, listing
 from polysym.estimators.estimator import Estimator
 from polysym.formula.evaluate import evaluate
 from polysym.formula.spec import Spec
+from polysym.inference.families import Family
 from polysym.inference.solution import Inference, Solution, SumsOfSquares
 from polysym.solve.absorption import Absorbed
 from polysym.solve.groups import split_of
@@ -43,6 +44,8 @@ class SavedModel:
     inference: Inference | None
     method: Estimator
     implicit_constant: np.ndarray | None
+    family: Family | None
+    deviance: float | None
     absorbed: Absorbed | None
     digest: Digest
     function_values: np.ndarray  # show whether the functions handed back are the fitted ones

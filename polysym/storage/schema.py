@@ -11,11 +11,12 @@ from polysym.analysis.fitted import Digest
 from polysym.analysis.prediction import Errors
 from polysym.basis.ladder import GroupLadders, Ladder
 from polysym.design.rows import Survey
-from polysym.estimators import descent, penalties, robust
+from polysym.estimators import descent, glm, penalties, robust
 from polysym.estimators.least_squares import LeastSquares
 from polysym.estimators.within import Within
 from polysym.formula import spec
 from polysym.inference.covariances import HAC, HC, Cluster, Covariance
+from polysym.inference.families import Family
 from polysym.inference.solution import Inference, SumsOfSquares
 from polysym.solve.absorption import Absorbed
 from polysym.solve.ols import ReducedRows
@@ -27,15 +28,16 @@ RECORDS: dict[str, tuple[type, str]] = {
         SavedModel,
         "spec survey products ladders restriction mixing precise_basis coefficients estimates "
         "precise weight_sum df_resid scale squares inference method implicit_constant absorbed "
-        "digest function_values",
+        "family deviance digest function_values",
     ),
     # The formula
     "Spec": (
         spec.Spec,
         "formula response response_label inputs atoms factors columns weights weights_label "
-        "notes empty_cells absorbed",
+        "notes empty_cells absorbed link offset",
     ),
     "Input": (spec.Input, "name levels clock unit"),
+    "Link": (spec.Link, "name power of_event"),
     "Clock": (spec.Clock, "kind unit origin zone shifting"),
     "Factor": (spec.Factor, "expression levels reference"),
     "Column": (spec.Column, "label term polynomial contrasts generated"),
@@ -74,6 +76,8 @@ RECORDS: dict[str, tuple[type, str]] = {
     # The kinds of fit
     "LeastSquares": (LeastSquares, ""),
     "Within": (Within, ""),
+    "GLM": (glm.GLM, "family"),
+    "Family": (Family, "name link parameter"),
     "Robust": (robust.Robust, "kind"),
     "Ridge": (penalties.Ridge, "alpha alphas folds seed search"),
     "Lasso": (penalties.Lasso, "alpha alphas folds seed search"),

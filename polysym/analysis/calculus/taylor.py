@@ -2,20 +2,33 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from polysym.algebra.expression import Expression, Spline, UserCall, Variable
+from polysym.algebra.wide import Wide
 from polysym.analysis.calculus.numerical import Inputs, Numerical
 from polysym.analysis.calculus.symbolic import atom_derivative, rate
 from polysym.analysis.reference_grid import predictor
-from polysym.basis.layout import Recipe
+from polysym.basis.ladder import Ladder
+from polysym.basis.layout import Product, Recipe
 from polysym.design.rows import Block
 from polysym.formula.evaluate import evaluate
 from polysym.formula.spec import Spec
 from polysym.formula.splines import spline_values
 from polysym.inference.solution import Solution
+
+
+def with_offset(solution: Solution) -> tuple[Solution, tuple[Product, ...], Wide]:
+    """Return a solution whose last product is its offset, if any; the products; their amounts."""
+    atom, basis, amounts = solution.spec.offset, solution.basis, solution.product_coefficients
+    if atom is None:
+        return solution, basis.layout.products, amounts
+    widened = replace(basis, ladders=basis.ladders | {atom: Ladder((0.0,))})
+    amounts = Wide(np.append(amounts.high, 1.0), np.append(amounts.low, 0.0))
+    return replace(solution, basis=widened), (*basis.layout.products, ((), ((atom, 1),))), amounts
 
 
 def product_series(

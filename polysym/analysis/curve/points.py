@@ -6,19 +6,23 @@ from polysym.analysis.curve.bands import Band, Scatter, limits, no_scatter
 from polysym.analysis.curve.fitted import FittedCurve
 from polysym.analysis.curve.grid import over
 from polysym.analysis.curve.linear import Columns
+from polysym.analysis.curve.mean import of_mean
 from polysym.analysis.curve.roots import Roots, crossings, jumps, search_points, zeros
+from polysym.analysis.link import as_means, direction
 from polysym.analysis.prediction import critical_value, spread_over
 from polysym.errors import ModelError
 
 
 def turning_points(curve: FittedCurve, alpha: float) -> Columns:
     roots = _unbroken(curve, zeros(curve, 1))
-    kinds = np.where(roots.before > 0, "maximum", "minimum")
+    kinds = np.where(roots.before * direction(curve.solution) > 0, "maximum", "minimum")
     kinds = np.where(roots.before == roots.after, "stationary inflection", kinds)
-    return _described(curve, 1, roots, kinds, alpha)
+    found = _described(curve, 1, roots, kinds, alpha)
+    return found | {"fitted": as_means(curve.solution, found["fitted"])}
 
 
 def inflection_points(curve: FittedCurve, alpha: float) -> Columns:
+    curve = of_mean(curve)
     roots = _unbroken(curve, zeros(curve, 2))
     roots = roots.take(roots.before != roots.after)
     kinds = np.where(roots.before > 0, "convex to concave", "concave to convex")
@@ -72,7 +76,7 @@ def inverse(
     """Return the number of each row's level, and the columns. No solution is a row of NaN."""
     if is_flat(curve):
         raise ModelError(
-            f"The curve is flat at {curve.values(np.array([curve.low]))[0]:.6g}, so a reading "
+            f"The curve is flat at {extremes(curve)[0]:.6g}, so a reading "
             f"says nothing of {curve.variable!r}. Check the formula and at=."
         )
     if curve.degree is None:
@@ -113,4 +117,5 @@ def extremes(curve: FittedCurve) -> tuple[float, float]:
     """Return the lowest and highest values of the curve over the data's range."""
     ends = curve.data_range
     values = curve.values(np.append(search_points(curve, 0).clip(*ends), ends))
+    values = as_means(curve.solution, values)
     return float(np.nanmin(values)), float(np.nanmax(values))

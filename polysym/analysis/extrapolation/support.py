@@ -61,7 +61,7 @@ class Support:
 
     def __init__(self, solution: Solution, source: Design | Region) -> None:
         self.solution, self._source = solution, source
-        self._numeric = [c for c in solution.spec.predictors if c.levels is None]
+        self._numeric = [c for c in solution.spec.regressors if c.levels is None]
 
     @cached_property
     def groups(self) -> tuple[GroupRanges, ...]:
@@ -97,7 +97,7 @@ class Support:
         if isinstance(self._source, Region):
             return self._source.reach
         spec, basis = self.solution.spec, self.solution.basis
-        if len(spec.predictors) < 2 or not spec.atoms or self.whitener is None:
+        if len(spec.regressors) < 2 or not spec.atoms or self.whitener is None:
             return None
         farthest = partial(_farthest, partial(row_norms, basis, self.whitener))
         return sweep(self._source.rows, len(basis.layout.products), farthest, max)

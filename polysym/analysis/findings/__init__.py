@@ -10,6 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from polysym.analysis.collinearity import describe_collinear, variable_inflation
+from polysym.analysis.findings.dispersion import overdispersion
 from polysym.analysis.findings.finding import Finding
 from polysym.analysis.findings.masked import masked_outliers
 from polysym.analysis.findings.patterns import pattern_findings
@@ -46,6 +47,9 @@ def findings(fitted: Fitted) -> list[Finding]:
     block = replace(block, start=0)
     found += _out_of_order(solution, block, whole=index is not None)
     examined = _examined(block.size, solution.basis.size)
+    codes = missing_codes(solution, block, whole=index is not None)
+    if solution.family:  # the other checks take the residuals to be normal
+        return codes + overdispersion(solution, block) + found
     unusual = unusual_rows(solution, block, index, examined)
     binary = is_binary(solution, block)
     if not binary and (masked := masked_outliers(solution, block.take(examined))):
@@ -61,15 +65,16 @@ def findings(fitted: Fitted) -> list[Finding]:
         patterns = [finding for finding in patterns if finding.kind != "normality"]
         rows = [finding for finding in rows if finding.kind != "outliers"]
         found = impossible + found
-    codes = missing_codes(solution, block, whole=index is not None)
     ranked = sorted(patterns + rows, key=lambda f: 1.0 if f.p_value is None else f.p_value)
     return codes + ranked + found
 
 
 def no_scatter(solution: Solution) -> Finding | None:
     """Return the one finding of a fit that leaves no scatter to examine."""
+    if solution.df_tests == np.inf:  # its errors do not come from the scatter
+        return None
     low, high = solution.survey.response_range
-    if low == high:
+    if low == high and solution.spec.offset is None:
         # With no intercept, a constant response still leaves residuals.
         varies = solution.squares and solution.squares.tss
         response = named_columns([solution.spec.response_label])
@@ -103,7 +108,7 @@ def _of_design(solution: Solution) -> list[Finding]:
     if solution.inference is None:  # a penalty is the cure for all of these
         return []
     found, size, nobs = [], solution.basis.size, solution.survey.nobs
-    if size > 2 * solution.df_resid:
+    if size > 2 * solution.df_resid and not solution.family:
         spent = f"The model spends {size:,} coefficients on {nobs:,} rows"
         cure = advice("Lower the degree, add rows, or use {}.", _RIDGE)
         found.append(Finding("few_rows", f"{spent}, so it may be following noise.", cure))
@@ -111,7 +116,7 @@ def _of_design(solution: Solution) -> list[Finding]:
         message = f"With only {clusters} clusters, clustered standard errors tend to be too small."
         caution = "Treat borderline p-values with caution, or collect more clusters."
         found.append(Finding("few_clusters", message, caution))
-    if len(solution.spec.predictors) > 1 and (
+    if len(solution.spec.regressors) > 1 and (
         collinear := describe_collinear(variable_inflation(solution))
     ):
         found.append(Finding("collinearity", *collinear))

@@ -6,7 +6,7 @@ import numpy as np
 
 from polysym.analysis.findings.finding import Finding
 from polysym.design.rows import Block
-from polysym.errors import advice, listing, named_columns, or_in_words
+from polysym.errors import advice, hint, listing, named_columns, or_in_words
 from polysym.formula.spec import Spec
 from polysym.inference.solution import Solution
 from polysym.io.missing_codes import ColumnEnds, could_be_code
@@ -81,5 +81,6 @@ def impossible_probabilities(solution: Solution, block: Block) -> list[Finding]:
         f"probabilities, but they leave that range and reach {shown}."
     )
     errors = "" if solution.cov.robust else ", with robust errors"
-    cure = f"Use logistic regression, or read only the average effects{errors}."
+    cure = advice("Use logistic regression, with {}, ", hint("family", "binomial"))
+    cure += f"or read only the average effects{errors}."
     return [Finding("binary", message, cure)]

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 
 from polysym.design.rows import Design, Rows
 from polysym.errors import DataError, LimitError
-from polysym.estimators.estimator import Estimator, Validation
+from polysym.estimators.estimator import Estimator, NoEstimate, Validation
 from polysym.inference.solution import Solution
 from polysym.solve.folds import Folds
 
@@ -46,7 +46,7 @@ def fit_candidates(
             )
         except (DataError, LimitError) as error:
             cause = TOO_MANY_TERMS if isinstance(error, LimitError) else _TOO_FEW_VALUES
-            found.skipped[left[-1]] = cause
+            found.skipped[left[-1]] = error.cause if isinstance(error, NoEstimate) else cause
             continue
         found.by_degree |= {left[k]: validation for k, validation in judged.items()}
         found.largest = found.largest or solution

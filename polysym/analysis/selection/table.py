@@ -42,6 +42,11 @@ def degree_table(
     if largest.inference and not largest.is_perfect:
         tests = _tests(design, largest, list(candidates.by_degree), cov)
         columns["F"], columns["p_value"] = tests["F"], tests["p_value"]
+        if largest.df_tests == np.inf:
+            columns["F"] = tests["F"] * tests["df"]
+            columns = {"chi2" if name == "F" else name: own for name, own in columns.items()}
+    if largest.deviance is not None:
+        columns = {"deviance": statistic("deviance")} | columns
     if pure[1]:
         fits = zip(statistic("ssr"), statistic("df_resid"), strict=True)
         columns["lack_of_fit_p"] = inexact * [lack_of_fit_test(*f, *pure)["p_value"] for f in fits]

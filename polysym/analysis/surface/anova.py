@@ -14,7 +14,7 @@ from polysym.errors import PolysymError
 from polysym.formula.spec import Column
 from polysym.inference.hypotheses import Tester
 from polysym.inference.lack_of_fit import lack_of_fit_if_any
-from polysym.inference.nested import without_squares
+from polysym.inference.nested import in_own_terms
 from polysym.inference.statistics import statistics
 
 
@@ -25,7 +25,10 @@ def surface_anova(fitted: Fitted, surface: FittedSurface) -> pd.DataFrame:
     groups: dict[tuple[float, str], list[dict[int, Fraction]]] = {}
     for j, column in enumerate(solution.spec.columns):
         groups.setdefault(_group(surface, column), []).append({j: Fraction(1)})
-    order, tester = sorted(groups, key=lambda group: group[0]), Tester(solution)
+    order, tester = (
+        sorted(groups, key=lambda group: group[0]),
+        Tester(solution, lambda: fitted.rows("anova()")),
+    )
     rows: list[tuple] = []
     for place, group in enumerate(order):
         later = [row for other in reversed(order[place + 1 :]) for row in groups[other]]
@@ -33,7 +36,7 @@ def surface_anova(fitted: Fitted, surface: FittedSurface) -> pd.DataFrame:
         if tested:
             test, sum_sq = tester.test(tested, later)
             rows.append((group[1], test.df, sum_sq, test.F, test.p_value))
-    ssr = statistics(solution).get("ssr", np.nan)
+    ssr = statistics(solution).get("ssr", solution.deviance or np.nan)
     rows.append(("Residual", solution.df_resid, ssr, np.nan, np.nan))
     try:
         block = fitted.all_rows("lack of fit")[0]
@@ -45,7 +48,7 @@ def surface_anova(fitted: Fitted, surface: FittedSurface) -> pd.DataFrame:
         warn_of_scatter(solution, "lack-of-fit tests")
     table = pd.DataFrame(rows, columns=["source", "df", "sum_sq", "F", "p_value"])
     table.insert(3, "mean_sq", table["sum_sq"] / table["df"].where(table["df"] > 0))
-    return without_squares(solution, table.set_index("source"))
+    return in_own_terms(solution, table.set_index("source"))
 
 
 def _group(surface: FittedSurface, column: Column) -> tuple[float, str]:

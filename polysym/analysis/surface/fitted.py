@@ -145,6 +145,10 @@ class FittedSurface:
     @cached_property
     def rounding(self) -> float:
         """A slope or curvature below this is nothing but rounding error."""
+        if self.solution.family:
+            return 1e-10 * float(
+                np.linalg.norm(self.solution.effects) / self.solution.weight_sum**0.5
+            )
         low, high = self.solution.survey.response_range
         return 1e-10 * (high - low) + 1e-14 * max(abs(low), abs(high))
 
@@ -261,7 +265,13 @@ def fitted_surface(support: Support, names: Sequence[Any], at: Any, coding: Any)
         if columns.count(column) > 1:
             raise OptionError(f"{column.name!r} is named twice. Name each variable once.")
     pinned = given_names(at)
-    unpinned = [column for column in smooth if column.name not in pinned]
+    added = () if spec.offset is None else variables(spec.atoms[spec.offset])
+    if moved := [column.name for column in columns if column.name in added]:
+        raise OptionError(
+            f"The offset reads {listing(moved)}, and a surface holds the offset still. Leave that "
+            "out, or follow it with curve()."
+        )
+    unpinned = [column for column in smooth if column.name not in (*pinned, *added)]
     graded = [column for column in unpinned if column.name not in solution.survey.indicators]
     columns = columns or graded or unpinned
     for mixture in support.mixtures:  # one component cannot change unless others do

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import optimize
 
+from polysym.analysis.link import direction
 from polysym.analysis.prediction import critical_value
 from polysym.analysis.surface.fitted import FittedSurface, apart
 from polysym.errors import ModelError
@@ -46,7 +47,8 @@ def kind(surface: FittedSurface, point: np.ndarray) -> str:
     sure = sizes > surface.margins(axes.rows, RIDGE_LEVEL)
     if ((sizes <= surface.rounding) | (~sure & (sizes < RIDGE_RATIO * sizes.max()))).any():
         return "ridge"
-    return "maximum" if axes.values[0] < 0 else "minimum" if axes.values[-1] > 0 else "saddle"
+    bends = axes.values * direction(surface.solution)
+    return "maximum" if bends.max() < 0 else "minimum" if bends.min() > 0 else "saddle"
 
 
 def stationary_points(surface: FittedSurface) -> list[np.ndarray]:

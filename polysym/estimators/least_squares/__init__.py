@@ -28,6 +28,10 @@ class LeastSquares(Estimator):
         return ""  # a reader assumes it, and so is told only of other methods
 
     @property
+    def option(self) -> None:
+        return None
+
+    @property
     def criteria(self) -> tuple[str, ...]:
         return "loo", "aic", "bic", "F"
 
