@@ -47,16 +47,16 @@ def test_long_equation_wraps(browser, tmp_path, sized):
 
 
 def test_points_line_up(browser, tmp_path, sized):
-    browser.open(page(tmp_path, ps.table([sized(20)], statistics=["rsquared"]).html()))
+    browser.open(page(tmp_path, ps.table([sized(20)], statistics=[]).html()))
     places = browser.each(
-        "td",
+        "td > span",
         """{
             const range = document.createRange(), text = e.lastChild;
             range.setStart(text, text.data.match(/^[0-9]*/)[0].length);
             return range.getBoundingClientRect().left;
         }""",
     )
-    assert len(places) == 41
+    assert len(places) == 40
     assert max(places) - min(places) < 1  # pixel
 
 

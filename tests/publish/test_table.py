@@ -5,16 +5,9 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
+from table_cells import rows
 
 import polysym as ps
-
-
-def rows(table):
-    """Return the cells of a table's Markdown, header first."""
-    lines = [line for line in table.markdown().splitlines() if line.startswith("|")]
-    del lines[1]
-    cells = (line.replace("\\", "").replace("−", "-").split("|")[1:-1] for line in lines)
-    return [[cell.strip() for cell in row] for row in cells]
 
 
 def test_any_number_reads_back_to_four_digits_and_lines_up():

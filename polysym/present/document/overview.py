@@ -1,6 +1,7 @@
 """What the summary and the notebook show of a fit."""
 
 from dataclasses import replace
+from typing import Any
 from weakref import WeakKeyDictionary
 
 from polysym.analysis.findings import findings
@@ -12,13 +13,16 @@ from polysym.present import remarks
 from polysym.present.document.elements import Bullets, Code, Display, Element, Heading, Paragraph
 from polysym.present.equation.displayed import displayed
 from polysym.present.equation.notation import Names
-from polysym.present.tables.fits import TableOptions, one_fit, statistics_grid
+from polysym.present.tables.fits import TableOptions, one_fit
+from polysym.present.tables.footers import STATISTICS, statistics_rows
+from polysym.present.tables.frames import DEFAULT
 from polysym.present.tables.grid import Grid, words
+from polysym.present.tables.outline import RowChoices
 
 BY_POSITION = Paragraph("Rows are numbered by their position in the data, from 0.")
 _MOST_TERMS = 40  # in what is shown without being asked for
 _LONGEST_FORMULA = 240
-_STATISTICS = ("nobs", "rsquared", "rsquared_adj", "sigma", "fvalue", "f_pvalue", "aic", "bic")
+_STATISTICS = [key for key in STATISTICS if key not in ("clusters", "df_resid", "llf")]
 _SHORT_OVERVIEWS: WeakKeyDictionary[Fitted, list[Element]] = WeakKeyDictionary()
 
 
@@ -49,7 +53,8 @@ def overview(fitted: Fitted, alpha: float = 0.05, most: int | None = None) -> li
     return [
         Code("Fit of", formula),
         *equation(fitted, most=most),
-        coefficients(fitted, alpha, most=most),
+        # Unscaled, so that they read as in the equation above them.
+        coefficients(fitted, alpha, most=most, scale=False, choices=RowChoices(fold=bool(most))),
         fit_statistics(fitted),
         Paragraph(" ".join(said)),
         *advised,
@@ -71,14 +76,13 @@ def equation(fitted: Fitted, names: Names | None = None, most: int | None = None
     return [Display(printed, omitted), *([Paragraph(" ".join(notes))] if notes else [])]
 
 
-def coefficients(
-    fitted: Fitted, alpha: float, names: Names | None = None, most: int | None = None
-) -> Grid:
-    return one_fit(fitted, TableOptions("both", alpha, statistics=(), names=names, most=most))
+def coefficients(fitted: Fitted, alpha: float, names: Names | None = None, **options: Any) -> Grid:
+    return one_fit(fitted, TableOptions("both", alpha, statistics=(), names=names, **options))
 
 
 def fit_statistics(fitted: Fitted) -> Grid:
-    solution, grid = fitted.solution, statistics_grid(fitted, _STATISTICS)
+    solution, rows = fitted.solution, statistics_rows([fitted], _STATISTICS, DEFAULT, {})
+    grid = Grid(tuple(row[0] for row in rows), (tuple(row[1] for row in rows),), stubs=0)
     renamed = {"Observations": words("Rows"), "p of F": words("p", "p")}
     if remarks.is_testable(solution) and (df_model := statistics(solution)["df_model"]):
         title = f"F({df_model}, {solution.df_tests:.0f})"

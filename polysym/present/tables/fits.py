@@ -6,6 +6,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from polysym.algebra.expression import Variable
 from polysym.analysis.fitted import Fitted
 from polysym.present import remarks
 from polysym.present.equation.notation import Names
@@ -17,7 +18,7 @@ from polysym.present.tables.footers import USUAL_STATISTICS, added_row, statisti
 from polysym.present.tables.frames import DEFAULT, Precision
 from polysym.present.tables.grid import BLANK, Cell, Grid, Row, words
 from polysym.present.tables.labels import HEADINGS
-from polysym.present.tables.outline import Entry, RowChoices, followed_by, outline
+from polysym.present.tables.outline import Entry, RowChoices, effects_title, followed_by, outline
 from polysym.present.tables.rounding import Estimates, shared_places
 from polysym.present.tables.terms import NameCells
 from polysym.present.tables.turning import turning_rows
@@ -27,6 +28,7 @@ Measures = dict[str, Cell]  # an estimate and what goes with it, by their names 
 
 _SCALED = ("estimate", "std_error", "lower", "upper")
 _USUAL_DECIMALS = 3
+_LONGEST_WHOLE = 7  # digits, unless the fit needs them all
 _CLUSTER_COUNT = re.compile(r" \([^()]* clusters\)")
 _MANY_DF = 120  # from which t is as good as normal
 _MOST_HIDDEN = 12  # terms that a note names
@@ -69,8 +71,11 @@ class _Contents:
             records = [{"estimate": value} for value in own.values.values()]
             if own.errors:
                 records = fitted.coefficients(options.alpha).to_dict("records")
-            self.records.append(dict(zip(own.columns, records, strict=True)))
+            self.records.append(
+                dict([*zip(own.columns, records, strict=True)][fitted.solution.spec.reported])
+            )
         self.places = {group: shared_places(each) for group, each in members.items()}
+        self.scales: dict[Hashable, int] = {}
         self.printed: list[dict[Hashable, int]] = [
             {} for _ in fits
         ]  # the places of each row so far
@@ -81,10 +86,15 @@ class _Contents:
     def row(self, label: Cell, entry: Entry | None) -> tuple[Cell, list[Measures]]:
         if entry is None:
             return label, [{} for _ in self.fits]
-        sizes = defaultdict(list)
-        for group, records in zip(self.groups, self.records, strict=True):
-            sizes[group] += sizes_of(records.get(entry.key, {}).get(k, 0.0) for k in _SCALED[:2])
-        scale = self._scale(entry, [each for each in sizes.values() if each])
+        sizes = self._sizes([entry.key])
+        if entry.block not in self.scales:  # the levels of a category share theirs
+            keys = (
+                [e.key for _, e in self.outline.rows if e and e.block == entry.block]
+                if entry.column.contrasts
+                else [entry.key]
+            )
+            self.scales[entry.block] = self._scale(keys, entry.column.degree)
+        scale = self.scales[entry.block]
         written: list[Measures] = [{} for _ in self.fits]
         for k, group in enumerate(self.groups):
             if entry.key in self.records[k]:
@@ -95,20 +105,29 @@ class _Contents:
             label, scale, bool(entry.column.degree) and not entry.column.contrasts
         ), written
 
-    def _scale(self, entry: Entry, sizes: Sequence[Sequence[float]]) -> int:
-        """Return the power of ten for a row's label, or 0. `sizes` are its numbers by response."""
+    def _sizes(self, keys: Sequence[Hashable]) -> dict[Hashable, list[float]]:
+        """Return the sizes of some rows' estimates and errors, for each group of fits."""
+        sizes = defaultdict(list)
+        for group, records in zip(self.groups, self.records, strict=True):
+            found = (records[key] for key in keys if key in records)
+            sizes[group] += sizes_of(each.get(name, 0.0) for each in found for name in _SCALED[:2])
+        return sizes
+
+    def _scale(self, keys: Sequence[Hashable], degree: int) -> int:
+        """Return the power of ten for the labels of some rows, or 0."""
+        sizes = [each for each in self._sizes(keys).values() if each]
         if not (sizes and self.options.scale):
             return 0
         decimals, top = self.options.precision.decimals, magnitude(max(map(max, sizes)))
-        places = max(each.get(entry.key, -top) for each in self.places.values())
-        if top >= cells.PLAIN.stop:
+        places = max(own[key] for own in self.places.values() for key in keys if key in own)
+        if top >= _LONGEST_WHOLE:
             return top if places < 0 else 0
         if decimals is None:
-            is_long = entry.column.degree and (top < -3 or (top < -2 and places > 5))
-            is_tiny = top < cells.PLAIN.start
-            return top + (places + top < _USUAL_DECIMALS) if is_long or is_tiny else 0
+            scale = _USUAL_DECIMALS - places  # so that it has the decimals of most rows
+            is_long = degree and scale < -1 - (degree == 1) and (top <= scale or top < -2)
+            return max(scale, top) if is_long or top < cells.PLAIN.start else 0
         # No row may be all zeros.
-        small = -2 if entry.column.degree else -max(decimals, 2)
+        small = -2 if degree else -max(decimals, 2)
         lost = [max(each) for each in sizes if magnitude(min(each)) < -decimals]
         top = magnitude(min(lost, default=1.0))
         return top + (decimals >= _USUAL_DECIMALS) if top < small else 0
@@ -149,6 +168,12 @@ class _Contents:
             title: [not keys.isdisjoint(own.columns) for own in self.estimates]
             for title, keys in self.outline.effects.items()
         }
+        for k, spec in enumerate(fitted.solution.spec for fitted in self.fits):
+            for column in spec.absorbed:
+                title = effects_title(
+                    NameCells(spec, options.names).part(Variable(column.name)).pretty
+                )
+                flags.setdefault(title, [False] * len(self.fits))[k] = True
         given = {words(title): values for title, values in options.rows.items()}
         added = [added_row(*row, options.precision) for row in (flags | given).items()]
         found = statistics_rows(self.fits, options.statistics, options.precision, options.titles)
@@ -237,12 +262,6 @@ def side_by_side(
     header = (HEADINGS["term"], *map(words, fits))
     notes = (*_method_notes(contents, list(fits)), *contents.notes())
     return Grid(header, body, (turning, *contents.footers()), notes=notes, spans=tuple(tiers))
-
-
-def statistics_grid(fitted: Fitted, keys: Sequence[str]) -> Grid:
-    """Lay a fit's statistics along one row."""
-    rows = statistics_rows([fitted], keys, DEFAULT, {})
-    return Grid(tuple(row[0] for row in rows), (tuple(row[1] for row in rows),), stubs=0)
 
 
 def _scaled(label: Cell, scale: int, divisible: bool) -> Cell:

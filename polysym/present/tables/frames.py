@@ -17,7 +17,7 @@ from polysym.present.tables.cells import MOST_DIGITS, exponent_for, places_for, 
 from polysym.present.tables.grid import BLANK, Cell, Grid, words
 
 _P_VALUES = ("p_value", "lack_of_fit_p", "f_pvalue")
-_SHARES = ("rsquared", "rsquared_adj", "r2")
+_SHARES = ("rsquared", "rsquared_adj", "rsquared_within", "r2")
 _COUNTS = ("df", "df_resid", "df_denom", "df_model", "nobs", "clusters", "degree", "rank")
 _CRITERIA = ("aic", "bic", "llf")  # read by their differences, so they always keep a decimal
 _RATIOS = ("t", "F", "fvalue", "vif")
@@ -60,7 +60,7 @@ def frame_grid(frame: pd.DataFrame, precision: Precision = DEFAULT, by_term: boo
         if name in joint:
             columns.append(joint[name])
         elif pd.api.types.is_datetime64_any_dtype(values):
-            columns.append(_labels(pd.Index(values)))
+            columns.append(_labels(_to_the_error(pd.DatetimeIndex(values), frame.get("std_error"))))
         else:
             columns.append(column_cells(name, values.tolist(), precision, by_term))
     header = tuple(map(_title, [*(index.names[level] for level in levels), *frame.columns]))
@@ -165,6 +165,15 @@ def _is_counter(level: pd.Index, frame: pd.DataFrame) -> bool:
     return "in_range" in frame and ("kind" in frame or level.min() == 0)
 
 
+def _to_the_error(dates: pd.DatetimeIndex, errors: Any) -> pd.DatetimeIndex:
+    """Round estimated dates to the day, minute or second, if their errors are larger than that."""
+    if isinstance(errors, pd.Series) and pd.api.types.is_timedelta64_dtype(errors):
+        for unit in ("D", "min", "s"):
+            if errors.min() >= pd.Timedelta(1, unit):
+                return dates.tz_localize(None).round(unit)
+    return dates
+
+
 def _labels(index: pd.Index) -> list[Cell]:
     if isinstance(index, pd.DatetimeIndex) and index.dropna().is_normalized:
         return [_label(value) for value in index.date]
@@ -191,8 +200,9 @@ def _label(value: Any) -> Cell:
     if isinstance(value, datetime.datetime):
         return words(value.isoformat(" ", "milliseconds" if value.microsecond else "seconds"))
     if isinstance(value, pd.Timedelta):
-        days = value / pd.Timedelta(days=1)
-        return words(f"{cells.amount(days, 3).text} days" if abs(days) >= 2 else str(value))
+        longer = (u for u in ("days", "hours", "minutes") if abs(value) >= pd.Timedelta(2, u))
+        unit = next(longer, "seconds")
+        return words(f"{cells.amount(value / pd.Timedelta(1, unit), 4).text} {unit}")
     return words(str(value))
 
 

@@ -1,7 +1,7 @@
 """A table whose cells are already written out, ready for any format."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Literal
@@ -32,6 +32,11 @@ class Cell:
         return replace(
             self, text=text, pretty=pretty, math=self.math and before + self.math + after
         )
+
+    @property
+    def is_figure(self) -> bool:
+        """Whether it is a typeset number, lined up or centred."""
+        return self.value is not None and bool(self.math)
 
     def centred(self) -> "Cell":
         return replace(self, is_number=False)
@@ -64,7 +69,7 @@ class Grid:
         return [row[j] for row in self.rows if row[0].role != "heading"]
 
     def is_numeric(self, j: int) -> bool:
-        return any(cell.is_number or cell.limits for cell in self.column(j))
+        return any(cell.is_figure or cell.limits for cell in self.column(j))
 
     def only(self, columns: Sequence[int]) -> "Grid":
         """Keep some columns, and the rows in which they hold something."""
@@ -102,8 +107,15 @@ class Grid:
                 for k, (side, marks) in enumerate({"lower": ("[", ","), "upper": ("", "]")}.items())
             ]
 
+        return self._with_rows(split)
+
+    def centred(self) -> "Grid":
+        """Centre the numbers, which is narrower where some are large and others small."""
+        return self._with_rows(lambda row: [tuple(map(Cell.centred, row))])
+
+    def _with_rows(self, change: Callable[[Row], list[Row]]) -> "Grid":
         body, *footers = (
-            tuple(part for row in rows for part in split(row))
+            tuple(part for row in rows for part in change(row))
             for rows in (self.body, *self.footers)
         )
         return replace(self, body=body, footers=tuple(footers))
@@ -115,7 +127,7 @@ class Grid:
         titles = (
             ": ".join(c.pretty for c in cells if c.pretty) for cells in zip(*tiers, strict=True)
         )
-        footers = (tuple(named), *self.footers)
+        footers = (*self.footers[:-1], tuple(named), *self.footers[-1:])
         return replace(self, header=tuple(map(words, titles)), footers=footers, spans=())
 
 

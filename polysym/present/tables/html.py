@@ -76,7 +76,9 @@ def _halves(cells: list[Cell]) -> tuple[float, float]:
     """Return how many digits' widths a column's numbers need before their points, and after."""
     halves = [at_point(cell.pretty) for cell in cells if cell.is_number] or [("", "")]
     before = max(_digits(head) + 1.4 * len(_sign(head)) for head, _ in halves)
-    return before, max(len(tail) - 0.4 * ("." in tail) for _, tail in halves)
+    return before, max(
+        len(tail) - 0.4 * ("." in tail) - 0.1 * tail.count("*") for _, tail in halves
+    )
 
 
 def _pointed(cell: Cell, before: float, after: float) -> str:

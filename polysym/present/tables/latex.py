@@ -80,7 +80,7 @@ def _text(cell: Cell, width: float, side: str, anchor: str = "t") -> str:
     """Write a cell, wrapped if it is wider than its room."""
     text = f"${cell.math}$" if cell.math else latex_text(cell.pretty, "unicode")
     is_level = cell.role == "level"
-    if not cell.is_number and cell_width(cell) > width:
+    if not cell.is_figure and cell_width(cell) > width:
         width -= INDENT * is_level
         text = prose(cell.pretty, width - 1)
         text = rf"\parbox[{anchor}]{{{width / 10:.2f}em}}{{{side}\strut {text}\strut}}"
@@ -94,7 +94,9 @@ def _tabular(grid: Grid, panel: Panel, notes: str, share: float) -> list[str]:
     for (covering, after), width in zip(sides, widths, strict=True):
         # Centre the numbers under a heading that is wider than they are.
         covering["0"] += int((width - after - math_width("".join(covering.elements()))) / 10)
-    kinds = ["r" if numeric[j] and not sides[j][1] else "l" for j in columns]
+    # Whole numbers go right, and numbers with points are pushed into line from the left.
+    lined = [any(cell.is_number for cell in panel.grid.column(j)) for j in columns]
+    kinds = ["l" if sides[j][1] or not numeric[j] else "r" if lined[j] else "c" for j in columns]
 
     def across(span: range, kind: str, text: str) -> str:
         edge, end = "@{}" * (span.start == 0), "@{}" * (span.stop == len(widths))

@@ -134,17 +134,19 @@ def followed_by(cell: Cell, text: str) -> Cell:
 
 def _entries(fits: Sequence[tuple[Spec, Iterable[Hashable]]], names: Names | None) -> list[Entry]:
     found: dict[Hashable, Entry] = {}
+    shown: set[Hashable] = set()
     for spec, keys in fits:
         cells, own = NameCells(spec, names), []
         for key, column in zip(keys, spec.columns, strict=True):
             own.append(entry := found.setdefault(key, Entry(key, column, cells)))
             entry.wider_names.update(map(spelling, variables_in(spec, column)))
+        shown.update(entry.key for entry in own[spec.reported])
         terms = {spelling(column.term) for column in spec.columns if column.contrasts}
         for name, places in spellings(spec).items():
             for j in places:
                 is_wider = len(places) > 1 or name in terms
                 (own[j].wider_names if is_wider else own[j].own_names).add(name)
-    return list(found.values())
+    return [entry for key, entry in found.items() if key in shown]
 
 
 def variables_in(spec: Spec, column: Column) -> tuple[str, ...]:
@@ -164,6 +166,10 @@ def _check(entries: Sequence[Entry], choices: RowChoices) -> None:
                     f"{option} has {name!r}, which is no variable or term of these fits. "
                     + (f"Did you mean {near!r}?" if near else f"Use {listing(known, 'or', 12)}.")
                 )
+            if option == "fold" and not any(
+                e.column.contrasts and e.answers_to(name) for e in entries
+            ):
+                raise OptionError(f"fold has {name!r}, which is no category. Hide it with drop=.")
 
 
 def _in_order(entries: Sequence[Entry]) -> list[Entry]:

@@ -1,7 +1,8 @@
 """Fitting a grid to a page. Widths are in points at 10 pt, in Computer Modern.
 
-A wide table takes smaller type, narrower gutters and wrapped headings, then stacks its intervals,
-and only then continues in panels of columns. A long one takes smaller type if that saves a page.
+A wide table takes smaller type, narrower gutters and wrapped headings, then stacks its intervals
+and centres its numbers, and only then continues in panels of columns. A long one takes smaller
+type if that saves a page.
 """
 
 import re
@@ -28,9 +29,10 @@ class Size(NamedTuple):
 _NORMAL = Size("", 10, 1.0, 12, 12)
 _SMALL = Size(r"\small", 9, 0.93, 11, 8)
 _FOOTNOTE = Size(r"\footnotesize", 8, 0.87, 9.5, 5)
-_SCRIPT = Size(r"\scriptsize", 7, 0.83, 8, 3)
+_SCRIPT = Size(r"\scriptsize", 7, 0.81, 8, 3)
 # In order of preference, with the width below which a row's name is not wrapped.
-_SETTINGS = [(_NORMAL, 145), (_SMALL, 145), (_FOOTNOTE, 110), (_FOOTNOTE, 75), (_SCRIPT, 58)]
+_SETTINGS = [(_NORMAL, 145), (_SMALL, 145), (_FOOTNOTE, 110), (_FOOTNOTE, 75)]
+_LAST_RESORT = (_SCRIPT, 52)
 _WORDS_SHARE = 0.42  # of the page, past which a column of words wraps
 _RULE, _PADDING = 6.0, 2.0  # heights: a rule with its space; the space after a standard error
 _LONGEST_TITLE = 90.0
@@ -67,8 +69,10 @@ class Panel:
 def panels(grid: Grid, width: float, height: float = 0.0) -> list[Panel]:
     """Split the columns into the fewest runs that fit, each with the names of the rows."""
     tries = [(grid, *setting) for setting in _SETTINGS]
-    if any(cell.limits for row in grid.rows for cell in row):
-        tries[-1:] = [(grid.stacked(), *setting) for setting in _SETTINGS[1:]]
+    narrow = grid.stacked()
+    if narrow != grid:
+        tries += [(narrow, *setting) for setting in _SETTINGS[1:]]
+    tries += [(narrow.centred(), *setting) for setting in (*_SETTINGS[2:], _LAST_RESORT)]
     found: list[list[Panel]] = []
     for each, size, least in tries:
         found.append(split := _split(each, width, size, least))
@@ -154,7 +158,7 @@ def lines(text: str, width: float) -> int:
 
 
 def _cell_lines(cell: Cell, width: float) -> int:
-    if cell.is_number or cell_width(cell) <= width:
+    if cell.is_figure or cell_width(cell) <= width:
         return 1
     return lines(cell.pretty, width - INDENT * (cell.role == "level"))
 
@@ -187,4 +191,5 @@ def _column_width(grid: Grid, j: int, widest: float, tight: bool) -> float:
         others = max((cell_width(c) for c in cells if c.math and not c.is_number), default=0.0)
     else:
         heading = max(map(cell_width, [title, *spanning]))
-    return max(numbers, min(others, 1.3 * widest), min(heading, _LONGEST_TITLE))
+    figures = max((cell_width(cell) for cell in cells if cell.is_figure), default=0.0)
+    return max(numbers, figures, min(others, 1.3 * widest), min(heading, _LONGEST_TITLE))

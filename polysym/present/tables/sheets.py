@@ -85,6 +85,7 @@ def write_xlsx(grid: Grid, path: Path) -> None:
         prose(" ".join(grid.notes))
     for j, width in enumerate(widths):
         sheet.column_dimensions[get_column_letter(j + 1)].width = width
+    sheet.sheet_properties.pageSetUpPr.fitToPage, sheet.page_setup.fitToHeight = True, 0
     book.save(path)
 
 

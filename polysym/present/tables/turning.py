@@ -32,9 +32,13 @@ def turning_rows(
     notes = ["Turning points lie within the data and have delta-method errors."]
     for name in variables:
         specs = {k: fitted.solution.spec for k, fitted in enumerate(fits)}
-        specs = {k: s for k, s in specs.items() if name in (c.name for c in s.predictors)}
+        specs = {
+            k: s
+            for k, s in specs.items()
+            if name in (c.name for c in s.predictors if c.levels is None)
+        }
         if not specs:
-            raise OptionError(f"turning_points has {name!r}, which is no predictor of these fits.")
+            raise OptionError(f"turning_points has {name!r}, which is no numeric predictor here.")
         first = next(iter(specs.values()))
         shown, unit = NameCells(first, names).part(Variable(name)), unit_suffix(first, name, names)
         found = {k: _points(fits[k], name, alpha) for k in specs}

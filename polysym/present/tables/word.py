@@ -11,18 +11,14 @@ from polysym.present.tables.panels import Panel
 
 _MARGIN = 2.0  # on each side of a cell's text
 _GUTTER = 22.0  # the most that is added to a column, where there is room
+_OVERHANG = 20.0
 _PAGE_ROWS = 48
+_RAISED = '<w:vertAlign w:val="superscript"/>'
+_UNDERLINE = '<w:pBdr><w:bottom w:val="single" w:sz="4" w:space="2"/></w:pBdr>'
+# A long name runs on beside the error beneath it.
+_MERGED, _CONTINUED = '<w:vMerge w:val="restart"/>', "<w:vMerge/>"
 # Times' advances, in ems.
-_ADVANCES = {
-    "(": 0.333,
-    ")": 0.333,
-    "[": 0.333,
-    "]": 0.333,
-    "−": 0.564,
-    "<": 0.564,
-    ",": 0.25,
-    ".": 0.25,
-}
+_ADVANCES = {**dict.fromkeys("()[]*", 0.333), "−": 0.564, "<": 0.564, ",": 0.25, ".": 0.25}
 
 
 def table_xml(panel: Panel, width: float) -> str:
@@ -35,21 +31,35 @@ def table_xml(panel: Panel, width: float) -> str:
     numeric = [grid.is_numeric(j) for j in columns]
     points = [_point(grid.column(j), widths[j] - 2 * _MARGIN, size) for j in columns]
 
-    def cell_xml(cell: Cell, span: range, rules: dict[str, int], keep: bool, gap: float) -> str:
-        j, indent = span.start, size * (cell.role == "level")
-        side = "center" if numeric[j] and j >= grid.stubs and not cell.is_number else "left"
+    def cell_xml(
+        cell: Cell, span: range, rules: dict[str, int], keep: bool, merge: str = "", line: str = ""
+    ) -> str:
+        j, left, right = span.start, size * (cell.role == "level"), 0.0
+        side = "center" if line or (numeric[j] and j >= grid.stubs) else "left"
+        if cell.is_figure or cell.limits:  # it may overhang in a wider font, but never wraps
+            left = right = -_OVERHANG
+            side = "center"
         if cell.is_number:
-            indent = points[j] - size * _ems(at_point(cell.pretty)[0])
+            side, left = "left", points[j] - size * _ems(at_point(cell.pretty)[0])
         borders = "".join(f'<w:{edge} w:val="single" w:sz="{n}"/>' for edge, n in rules.items())
         italic = "<w:i/>" * (len(cell.math) == 1 and cell.math.isalpha())
-        font = f'<w:rPr>{italic}<w:sz w:val="{2 * size:.0f}"/></w:rPr>'
+        font = f'{italic}<w:sz w:val="{2 * size:.0f}"/>'
+        plain = cell.pretty.rstrip("*") if cell.is_figure else cell.pretty
+        texts = {font: plain, font + _RAISED: cell.pretty[len(plain) :]}
+        written = "".join(
+            f'<w:r><w:rPr>{style}</w:rPr><w:t xml:space="preserve">{escape(text)}</w:t></w:r>'
+            for style, text in texts.items()
+            if text
+        )
+        above, below = 40 * (merge != _CONTINUED), 40 * ("bottom" in rules)
         return (
             f'<w:tc><w:tcPr><w:tcW w:w="{20 * sum(widths[k] for k in span):.0f}" w:type="dxa"/>'
-            f'<w:gridSpan w:val="{len(span)}"/><w:tcBorders>{borders}</w:tcBorders></w:tcPr>'
-            f'<w:p><w:pPr><w:pStyle w:val="Compact"/>{"<w:keepNext/>" * keep}'
-            f'<w:spacing w:before="{20 * gap:.0f}" w:after="{40 * ("bottom" in rules)}"/>'
-            f'<w:ind w:left="{20 * indent:.0f}"/><w:jc w:val="{side}"/>{font}</w:pPr>'
-            f'<w:r>{font}<w:t xml:space="preserve">{escape(cell.pretty)}</w:t></w:r></w:p></w:tc>'
+            f'<w:gridSpan w:val="{len(span)}"/>{merge * (j == 0)}'
+            f"<w:tcBorders>{borders}</w:tcBorders></w:tcPr>"
+            f'<w:p><w:pPr><w:pStyle w:val="Compact"/>{"<w:keepNext/>" * keep}{line}'
+            f'<w:spacing w:before="{above}" w:after="{below}"/>'
+            f'<w:ind w:left="{20 * left:.0f}" w:right="{20 * right:.0f}"/><w:jc w:val="{side}"/>'
+            f"<w:rPr>{font}</w:rPr></w:pPr>{written}</w:p></w:tc>"
         )
 
     def singly(row: Row) -> list[tuple[Cell, range]]:
@@ -60,8 +70,9 @@ def table_xml(panel: Panel, width: float) -> str:
     lines = []
     for tier in (*grid.spans, grid.header):
         top, is_last = {} if lines else {"top": 8}, tier is grid.header
+        rules = top | ({"bottom": 4} if is_last else {})
         cells = (
-            cell_xml(cell, span, top | ({"bottom": 4} if is_last or cell.text else {}), True, 2)
+            cell_xml(cell, span, rules, True, line=_UNDERLINE * (bool(cell.text) and not is_last))
             for cell, span in (singly(tier) if is_last else runs(tier))
         )
         lines.append(f"<w:tr><w:trPr><w:cantSplit/><w:tblHeader/></w:trPr>{''.join(cells)}</w:tr>")
@@ -70,8 +81,9 @@ def table_xml(panel: Panel, width: float) -> str:
         for row, following in zip(rows, (*rows[1:], None), strict=True):
             rule = {} if following else {"bottom": 8 if rows is sections[-1] else 4}
             keep = is_short or place > 0 or not following or stay_together(row, following)
-            gap = 0 if row[0].role == "beneath" else 2
-            cells = (cell_xml(cell, span, rule, keep, gap) for cell, span in singly(row))
+            merge = _MERGED if following and following[0].role == "beneath" else ""
+            merge = _CONTINUED if row[0].role == "beneath" else merge
+            cells = (cell_xml(cell, span, rule, keep, merge) for cell, span in singly(row))
             lines.append(f"<w:tr><w:trPr><w:cantSplit/></w:trPr>{''.join(cells)}</w:tr>")
     margins = "".join(f'<w:{e} w:w="{20 * _MARGIN:.0f}" w:type="dxa"/>' for e in ("left", "right"))
     ruler = "".join(f'<w:gridCol w:w="{20 * each:.0f}"/>' for each in widths)
