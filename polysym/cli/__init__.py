@@ -143,6 +143,14 @@ def main() -> None:
 )
 @click.option("--weights", metavar="EXPR", help="Inverse variances: a column, or such as 1/x**2.")
 @click.option(
+    "--family",
+    type=click.Choice(
+        ["binomial", "poisson", "gamma", "quasibinomial", "quasipoisson"], case_sensitive=False
+    ),
+    metavar="NAME",
+    help="binomial (a logit), poisson or gamma (a log link), quasibinomial or quasipoisson.",
+)
+@click.option(
     "--cov",
     type=click.Choice(["HC0", "HC1", "HC2", "HC3"], case_sensitive=False),
     metavar="HC0..HC3",

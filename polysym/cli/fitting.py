@@ -30,6 +30,7 @@ def run(
     formula: str,
     degree: Any,
     weights: str | None,
+    family: str | None,
     cov: str | None,
     cluster: tuple[str, ...],
     hac: Any,
@@ -41,7 +42,7 @@ def run(
     save: str | None,
 ) -> None:
     options: dict[str, Any] = {"weights": weights, "cov": _covariance(cov, cluster, hac)}
-    options["method"] = method and _METHODS[method]
+    options |= {"family": family, "method": method and _METHODS[method]}
     if plot:
         _check_suffix("--plot", plot, (".png", ".pdf", ".svg", ".jpg"))
     if report:

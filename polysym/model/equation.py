@@ -1,6 +1,7 @@
 """Equations as users hold them."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from fractions import Fraction
 from functools import cached_property
 from typing import Any
@@ -15,6 +16,7 @@ from polysym.errors import ModelError, PrecisionWarning, warn
 from polysym.formula.spec import Spec
 from polysym.present.equation.absorbed import effect_terms, spelled_out
 from polysym.present.equation.choice import Chooser
+from polysym.present.equation.expression import linked
 from polysym.present.equation.folding import folded
 from polysym.present.equation.forms import arrange, standard
 from polysym.present.equation.notation import Names
@@ -90,7 +92,9 @@ class Printable:
         spec = self._printed.spec
         return spec, arrange(spec, self._printed.terms, "horner", {})[0].right
 
-    def _scale(self, back_transform: str) -> Scale:
+    def _scale(self, back_transform: str | None) -> Scale | None:
+        if back_transform is None:
+            return None
         raise ModelError(
             "back_transform= undoes the transform of a fit's response, and this polynomial does "
             "not give the response. Leave it out."
@@ -109,11 +113,11 @@ class Printable:
 
         `name` is the function's name. For Excel, `cells` maps each column to its cell. For SQL,
         `dialect` is "sqlite" (the default), "duckdb", "postgresql", "mysql" or "mariadb".
-        `back_transform` is as in `Fit.predict`.
+        `back_transform` is as in `Fit.predict`, and like it the code undoes any link.
         """
         from polysym.present.code.export import export
 
-        scale = None if back_transform is None else self._scale(back_transform)
+        scale = self._scale(back_transform)
         spec, right = self._for_code()
         return export(spec, self._printed.terms, right, language, name, cells, dialect, scale)
 
@@ -177,13 +181,16 @@ class Equation(Printable):
         printed = compose(polynomial, digits, form, names, centre=centre)
         self._printed = folded(printed) if fold else printed
 
-    def _scale(self, back_transform: str) -> Scale:
+    def _scale(self, back_transform: str | None) -> Scale | None:
+        if back_transform is None:
+            return self._polynomial.link
         return (self._polynomial.scale or super()._scale)(back_transform)
 
     def _sympy_(self) -> sympy.Eq:
         """For `sympy.sympify`: the printed form at full precision, in the columns' own names."""
         spec, lines = self._printed.spec, self._printed.lines
-        return sympy.Eq(to_sympy(spec.response), right_side(spec, lines), evaluate=False)
+        left = to_sympy(linked(spec.link and replace(spec.link, of_event=False), spec.response))
+        return sympy.Eq(left, right_side(spec, lines), evaluate=False)
 
     @property
     def leading_coefficient(self) -> float:

@@ -73,6 +73,7 @@ def select_degree(
     seed: int = 0,
     *,
     weights: Any = None,
+    family: Any = None,
     cov: str | Covariance | None = None,
     method: Any = None,
     env: Mapping[str, Any] | None = None,
@@ -81,7 +82,7 @@ def select_degree(
 
     Parameters
     ----------
-    formula, data, weights, cov, method, env
+    formula, data, weights, family, cov, method, env
         As for `ps.fit`. The formula's bare numeric variables are raised to each degree.
         Under `ps.Cluster` folds keep clusters whole; under `ps.HAC` they are blocks of time.
     degrees
@@ -103,7 +104,7 @@ def select_degree(
     """
     refuse_arrays("ps.select_degree", formula, data)
     cov = checked_covariance(cov)
-    method = checked_method(method, cov)
-    needs = {"clusters": cov.clusters, "full_rank": method.needs_full_rank}
+    method = checked_method(method, cov, family)
+    needs = {"clusters": cov.clusters, "full_rank": method.needs_full_rank, "reads": method.reads}
     prepared = partial(prepare, formula, opened(data), weights=weights, env=env, **needs)
     return Selection(select(prepared, Request(degrees, by, folds, test, seed, cov, method)))

@@ -65,7 +65,7 @@ class InlineLanguage(Language, CodePrinter):
 class Excel(InlineLanguage):
     longest, head = 8192, "="
     templates: ClassVar = {
-        "power": "POWER({0}, {1})",
+        **{"power": "POWER({0}, {1})", "ndtr": "NORMSDIST({0})"},
         **{"log": "LN({0})", "log10": "LOG10({0})", "log2": "(LN({0})/LN(2.0))"},
         **{"sqrt": "SQRT({0})", "cbrt": "(SIGN({0})*POWER(ABS({0}), 1.0/3.0))"},
         # Excel lacks these two, and 1 + x would lose a small x.

@@ -95,7 +95,10 @@ class Program(Language):
             )
         columns = self.spec.predictors
         gives = self.string(self.spec.response_label)
-        if self.scale:
+        if self.spec.link:
+            gives = f"the {'probability' if self.spec.link.of_event else 'mean'} of "
+            gives += self.string(printer(self.spec, "text").response())
+        elif self.scale:
             quantity = printer(self.spec, "text").write(as_written(self.scale.quantity))
             gives = f"{self.string(quantity)}, from the fit of {gives}"
         comments = [f"Gives {gives}."] if self.spec.formula else []
@@ -127,14 +130,19 @@ class Program(Language):
             self.closing,
         ]
         head = self.head + self.label_reader * any(map(is_labelled, columns))
+        if "scipy.special.ndtr(" in result + "".join(self._steps):
+            head = head.replace("import numpy\n", "import numpy\nimport scipy.special\n")
         return head + "\n".join(lines).rstrip() + "\n"
 
 
 class Python(Program, NumPyPrinter):
-    reserved = " ".join([*keyword.kwlist, "numpy abs float object str getattr hasattr isinstance"])
+    reserved = " ".join(
+        [*keyword.kwlist, "numpy scipy abs float object str getattr hasattr isinstance"]
+    )
     templates: ClassVar = {
         **{name: f"numpy.{name}({{0}})" for name in (*_PRECISE, "cbrt", "sign")},
         **{name: f"numpy.{name}({{0}}, {{1}})" for name in ("minimum", "maximum", "mod")},
+        "ndtr": "scipy.special.ndtr({0})",
         "if": "numpy.where({0}, {1}, {2})[()]",
         "indicator": "(1.0*({0}))",
         "member": "numpy.isin({0}, numpy.array([{1}], dtype=object))",
@@ -164,6 +172,7 @@ class R(Program, RCodePrinter):
     templates: ClassVar = {
         **{name: f"{name}({{0}})" for name in (*_PRECISE, "sign")},
         **{"minimum": "pmin({0}, {1})", "maximum": "pmax({0}, {1})", "mod": "({0} %% {1})"},
+        "ndtr": "pnorm({0})",
         "cbrt": "(sign({0})*abs({0})^(1/3))",
         "if": "ifelse(({0}) | logical(length({1} + {2})), {1}, {2})",  # as long as any operand
         "indicator": "as.numeric({0})",
@@ -188,12 +197,13 @@ class R(Program, RCodePrinter):
 class C(Program, C99CodePrinter):
     reserved = (
         "asm bool true false typeof linux unix isnan isfinite math_errhandling NAN NULL INFINITY "
-        "strcmp pow fmod fmin fmax fabs floor ceil sqrt cbrt exp expm1 log log2 log10 log1p "
+        "strcmp pow fmod fmin fmax fabs floor ceil sqrt cbrt erfc exp expm1 log log2 log10 log1p "
         "sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh"
     )
     templates: ClassVar = {
         **{name: f"{name}({{0}})" for name in (*_PRECISE, "cbrt")},
         **{"minimum": "fmin({0}, {1})", "maximum": "fmax({0}, {1})"},
+        "ndtr": "(erfc(-{0}/sqrt(2.0))/2.0)",
         "mod": "fmod(fmod({0}, {1}) + {1}, {1})",
         "sign": "(1.0*({0} > 0) - ({0} < 0))",
         "if": "({0} ? {1} : {2})",

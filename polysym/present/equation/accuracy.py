@@ -100,7 +100,7 @@ def candidate_centres(polynomial: FittedPolynomial, terms: Terms) -> list[dict[i
     middles, means = {}, {}
     for index in atoms_of(terms):
         atom, (low, high) = polynomial.spec.atoms[index], polynomial.survey.atom_ranges[index]
-        if isinstance(atom, Spline) or (low, high) == (0, 1):
+        if isinstance(atom, Spline) or (low, high) == (0, 1) or index == polynomial.spec.offset:
             continue
         middle = low / 2 + high / 2
         mean = (

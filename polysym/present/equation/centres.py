@@ -50,7 +50,7 @@ def written_centres(source: Spec, spec: Spec) -> WrittenCentres | None:
     """Find the centres in a formula, for its own `spec` or for that of one of its curves."""
     if all(len(column.polynomial) < 2 for column in source.columns):
         return None
-    places = {atom: place for place, atom in enumerate(spec.atoms)}
+    places = {atom: place for place, atom in enumerate(spec.atoms[: spec.offset])}
     moved = {old: places[atom] for old, atom in enumerate(source.atoms) if atom in places}
     by_term: dict[Monomial, Centres] = {}
     usual: dict[int, Any] = {}
@@ -82,7 +82,8 @@ def given_centres(spec: Spec, centre: Any) -> dict[int, float]:
     """Read `centre=`: a value for the only variable, or such as {"t": 20, "log(p)": 0}."""
     writer = printer(spec, "text")
     labels = [
-        a.name if isinstance(a, Variable) else writer.write(as_written(a)) for a in spec.atoms
+        a.name if isinstance(a, Variable) else writer.write(as_written(a))
+        for a in spec.atoms[: spec.offset]
     ]
     if not labels:
         raise OptionError("The equation has no variable to centre. Leave centre= out.")

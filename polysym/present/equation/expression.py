@@ -16,7 +16,8 @@ from sympy.printing.precedence import PRECEDENCE
 
 from polysym.algebra.expression import Call, Expression, Number, Spline, Text, UserCall, Variable
 from polysym.algebra.sparse import Indicators
-from polysym.formula.spec import Factor
+from polysym.formula.evaluate import is_logical
+from polysym.formula.spec import Factor, Link
 from polysym.present.names import GREEK
 
 LONGEST_SUM = 500  # terms
@@ -149,6 +150,22 @@ def operand(expr: Expr, of: str | None) -> Operand:
     return Operand(expr, Integer(PRECEDENCE[of] if of else 0))
 
 
+def linked(link: Link | None, response: Expression) -> Expression:
+    """Return an equation's left side: the response, or a link of its mean or its probability."""
+    if link is None:
+        return response
+    mean: Expression = UserCall("E", (response,))
+    if link.of_event:
+        event = response if is_logical(response) else Call("equal", (response, Number(1.0)))
+        mean = UserCall("P", (event,))
+    if link.power is not None:
+        known = {0.5: Call("sqrt", (mean,)), -1: Call("divide", (Number(1.0), mean))}
+        return known.get(link.power, Call("power", (mean, Number(link.power))))
+    rest = Call("subtract", (Number(1.0), mean))
+    plain = {"identity": mean, "log": Call("log", (mean,)), "logc": Call("log", (rest,))}
+    return plain.get(link.name, UserCall(link.name, (mean,)))
+
+
 @lru_cache(maxsize=4096)
 def as_written(expression: Expression) -> Expr:
     """Translate part of a formula, unsimplified. Functions keep NumPy's names.
@@ -170,6 +187,8 @@ def as_written(expression: Expression) -> Expr:
     match expression:
         case Spline(column=column):
             function = sympy.Function(f"{name}_{column}", spline=(name, column))
+        case UserCall("P") if isinstance(first, Iverson):  # a probability is of the relation itself
+            return sympy.Function(name, from_env=True)(*first.args, evaluate=False)
         case UserCall():
             function = sympy.Function(name, from_env=True)
         case Call("add" | "subtract"):

@@ -118,7 +118,7 @@ def with_errors(polynomial: FittedPolynomial) -> tuple[Line, ...]:
         term(value, *column_factors(polynomial.spec, column), std_error=error)
         for column, value, error in ordered
     )
-    return (Line(total(terms)),)
+    return (Line(total([*terms, *_offset(polynomial.spec)])),)
 
 
 def with_betas(polynomial: FittedPolynomial, names: Names) -> tuple[Line, ...]:
@@ -139,7 +139,11 @@ def with_betas(polynomial: FittedPolynomial, names: Names) -> tuple[Line, ...]:
         for i, factors in enumerate(products, first)
         if polynomial.estimates[i - first] or polynomial.std_errors is not None or not factors
     )
-    return (Line(total(terms)),)
+    return (Line(total([*terms, *_offset(spec)])),)
+
+
+def _offset(spec: Spec) -> list[Expr]:
+    return [] if spec.offset is None else [term(1, as_written(spec.atoms[spec.offset]))]
 
 
 def _factors(spec: Spec, key: Key, centres: Centres | WrittenCentres) -> list[Expr]:

@@ -22,7 +22,7 @@ def as_text(printed: Printed, style: Style = "text") -> str:
     printer, rows = printed.printer(style), []
     comment, before, between = ("#", "  # ", " and ") if style == "text" else ("", "   for ", ", ")
     for line in printed.lines:
-        row = f"{printer.response()} = " if printed.spec.response_label else ""
+        row = f"{printer.left()} = " if printed.spec.response_label else ""
         beneath = ""
         for piece in printer.pieces(line.right):
             row += piece.join
@@ -52,7 +52,7 @@ def as_latex(
     if width is not None and (not isinstance(width, Real) or not width >= 50):
         raise OptionError(f"width={width!r} must be at least 50 points, or None for no breaks.")
     printer = printed.printer("latex", dialect)
-    left = printer.response() if printed.spec.response_label else ""
+    left = printer.left() if printed.spec.response_label else ""
     equals = " = " if left else ""
     sides = [printer.pieces(line.right) + _label(printer, line) for line in printed.lines]
     whole = [left + equals + _joined(side) for side in sides]
@@ -78,7 +78,7 @@ def as_latex(
 def latex_terms(printed: Printed) -> list[list[str]]:
     """Return each line in the pieces between which it may break, for a page that wraps them."""
     printer, lines = printed.printer("latex", "unicode"), []
-    left = f"{printer.response()} = " if printed.spec.response_label else ""
+    left = f"{printer.left()} = " if printed.spec.response_label else ""
     for line in printed.lines:
         first, *rest = map(_joined, _terms(printer.pieces(line.right) + _label(printer, line)))
         lines.append([left + first, *rest])

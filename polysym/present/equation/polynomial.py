@@ -11,12 +11,16 @@ import numpy as np
 
 from polysym.algebra.sparse import Terms, without_zeros
 from polysym.analysis.fitted import Fitted
+from polysym.analysis.link import link_scale
 from polysym.analysis.scale import Scale
 from polysym.basis.layout import in_products
 from polysym.basis.working import Basis
 from polysym.design.rows import Block, Survey
 from polysym.formula.spec import Contrast, Spec
 from polysym.solve.absorption import Absorbed
+
+# One 0/1 row says little, but the printed equation should still give odds or rates to 0.1%.
+_FINEST_LINK = 0.1
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,7 @@ class FittedPolynomial:
     group_ranges: tuple[int, list[dict[int, tuple[float, float]]]] | None = None
     scale: Callable[[str], Scale] | None = None  # `Fitted.scale`, if this gives the response
     source: Spec | None = None  # for a curve, the formula that it came from
+    link: Scale | None = None  # to the mean, if this gives a link of it
     absorbed: Absorbed | None = None  # they are in neither `estimates` nor `predict`
 
     def plain_terms(self) -> Terms:
@@ -41,6 +46,8 @@ class FittedPolynomial:
         for column, estimate in zip(self.spec.columns, self.estimates, strict=True):
             for (indicators, monomial), value in in_products(column, self._baseline).items():
                 terms[monomial, indicators] += estimate * value
+        if self.spec.offset is not None:
+            terms[((self.spec.offset, 1),), ()] = Fraction(1)
         return without_zeros(terms)
 
     def at_average_effect(self) -> "FittedPolynomial":
@@ -60,17 +67,21 @@ def fitted_polynomial(fitted: Fitted) -> FittedPolynomial:
     if solution.inference:
         shown = solution.spec.reported
         errors = (*[math.nan] * shown.start, *fitted.tests.sd[shown].tolist())
+    sigma, link = math.sqrt(solution.scale / typical_weight), solution.spec.link
+    if link and link.name not in ("identity", "power"):
+        sigma = min(sigma, _FINEST_LINK)
     return FittedPolynomial(
         spec=solution.spec,
         survey=solution.survey,
         estimates=solution.estimates,
         std_errors=errors,
-        sigma=math.sqrt(solution.scale / typical_weight),
+        sigma=sigma,
         sample=replace(fitted.design.sample, absorbed=()) if fitted.design else None,
         predict=solution.fitted,
         saved=fitted.digest.equation if fitted.digest else {},
         group_ranges=_group_ranges(solution.basis),
         scale=fitted.scale,
+        link=link_scale(solution),
         absorbed=solution.absorbed,
     )
 

@@ -174,7 +174,7 @@ def _fault(chooser: Chooser, form: str, choice: Choice, digits: int | None) -> s
 
 
 def _distance(chooser: Chooser, error: float) -> str:
-    sigma = chooser.polynomial.sigma
+    sigma = math.nan if chooser.polynomial.spec.link else chooser.polynomial.sigma
     scale = f"; the residual SD is {format_number(sigma, 3)}" if math.isfinite(sigma) else ""
     return f"off the fit by an error of up to {format_number(error, 3)}{scale}"
 

@@ -17,7 +17,7 @@ from sympy.printing.precedence import PRECEDENCE
 from sympy.printing.printer import Printer
 from sympy.printing.str import StrPrinter
 
-from polysym.algebra.expression import Variable
+from polysym.algebra.expression import Expression, Variable, variables
 from polysym.formula.evaluate import LOGICAL
 from polysym.formula.spec import Spec
 from polysym.present.equation import expression
@@ -150,10 +150,17 @@ class EquationPrinter(OrderedPrinter):
         return self.write(sympy.Symbol(name))
 
     def response(self) -> str:
-        renamed = self.spec.response_label in self.names
-        return self.write(
-            as_written(Variable(self.spec.response_label) if renamed else self.spec.response)
-        )
+        return self.write(as_written(self._response))
+
+    def left(self) -> str:
+        """Write the left side of the equation, which shows any link."""
+        return self.write(as_written(expression.linked(self.spec.link, self._response)))
+
+    @property
+    def _response(self) -> Expression:
+        label, response = self.spec.response_label, self.spec.response
+        renamed = label in self.names and label not in variables(response)
+        return Variable(label) if renamed else response
 
     def condition(self, factor: int, level: int) -> str:
         """Write `g = b`, without brackets."""
