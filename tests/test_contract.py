@@ -366,6 +366,46 @@ def roots(c):
     close(c.limited(c.curve.solve(c.at(2), nearest=True, mean=True)).iloc[0], 2)
 
 
+@covers("Fit.curve")
+def curve_averaged_over_the_rows(c):
+    for weighted in {False, "weights" in c.options}:
+        curve = c.fit.curve("x", observed=True, weighted=weighted)
+        weights = c.weights if weighted else None
+
+        @np.vectorize
+        def mean(x, weights=weights):
+            return np.average(c.fit.predict(USED.assign(x=x), "allow"), weights=weights)
+
+        close(c.limited(curve.value(XS)), mean(XS))
+        close(c.limited(curve.slope(3)), (mean(3 + 1e-4) - mean(3 - 1e-4)) / 2e-4, 1e-6)
+        peak = c.limited(curve.turning_points().query("in_range")).item()
+        close(mean(peak + 1e-3), mean(peak - 1e-3))
+
+
+@covers("Curve.turning_point_contrast Curve.turning_point_slope")
+def moving_peak(c):
+    two = c.fit.curve("x", by={"z": [2, 3]})
+    gap = np.diff(two.turning_points().estimate)
+    close(c.limited(two.turning_point_contrast()), gap)
+    close(c.limited(c.curve.turning_point_slope("z")), gap)
+
+
+@covers("Curve.turning_point_test", needs="errors")
+def equal_peaks(c):
+    test = c.fit.curve("x", by={"z": [2, 3]}).turning_point_test()
+    ratio = c.fit.estimate("b[x:z] / b[x**2]").iloc[0]
+    close([test.F, test.p_value], [(ratio.estimate / ratio.std_error) ** 2, ratio.p_value])
+
+
+@covers("Surface.congruence")
+def lines_of_agreement(c):
+    (down, middle, up), (left, _, right) = (
+        c.kind.link(c.at(np.array([2, 3, 4]), np.array(z))) for z in ([2, 3, 4], [4, 3, 2])
+    )
+    expected = [up - down, up + down - 2 * middle, right - left, right + left - 2 * middle]
+    close(2 * c.limited(c.surface.congruence(3))[:4], expected)
+
+
 @covers("Curve.shape_test", needs="errors")
 def shape(c):
     assert c.curve.shape_test().shape == "inverted-U"

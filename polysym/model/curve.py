@@ -3,22 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from polysym.analysis.curve import linear, points, readings, tables
+from polysym.analysis.curve import linear, moderation, points, readings, tables
 from polysym.analysis.curve.bands import no_scatter
 from polysym.analysis.curve.fitted import FittedCurve
-from polysym.analysis.curve.groups import checked_order, curve_set
+from polysym.analysis.curve.groups import checked_order, checked_weighting, curve_set
 from polysym.analysis.curve.shape import shape
 from polysym.analysis.fitted import Fitted
 from polysym.analysis.prediction import warn_of_scatter
 from polysym.analysis.reference_grid import shown_values
 from polysym.design.replay import from_numbers
-from polysym.errors import ExtrapolationWarning, OptionError, warn
+from polysym.errors import ExtrapolationWarning, ModelError, OptionError, warn
 from polysym.model.curve_results import ByGroup, CurveEquation, ShapeTest
 from polysym.present import curve_text
 
@@ -46,9 +47,11 @@ class Curve:
         variable: str | None = None,
         at: Mapping[str, Any] | None = None,
         by: Any = None,
+        observed: bool = False,
+        weighted: bool = False,
     ) -> None:
         self._fitted = fitted
-        self._curves = curve_set(fitted.support, variable, at, by)
+        self._curves = curve_set(fitted.support, variable, at, by, observed, weighted, fitted.rows)
 
     @property
     def variable(self) -> str:
@@ -136,14 +139,18 @@ class Curve:
         order = checked_order(order, 1)
         return tables.pointwise(self._curves, xs, order, alpha, simultaneous)
 
-    def average_slope(self, alpha: float = 0.05, *, observed: bool = False) -> pd.DataFrame:
+    def average_slope(
+        self, alpha: float = 0.05, *, observed: bool = False, weighted: bool | None = None
+    ) -> pd.DataFrame:
         """Return the slope averaged over the fitted x's in its range; with `by`, each group's own.
 
-        With `observed`, predictors not named in `at` keep each row's own values, which gives the
-        average marginal effect.
+        With `observed`, here or in `fit.curve`, predictors not named in `at` keep each row's own
+        values, which gives the average marginal effect. `weighted` is by default the curve's.
         """
-        rows = self._fitted.rows("The average slope")
-        return tables.average_slope(self._curves, rows, alpha, observed)
+        curves, rows = self._curves, self._fitted.rows("The average slope")
+        if weighted is not None:
+            curves = replace(curves, weighted=checked_weighting(self._fitted.solution, weighted))
+        return tables.average_slope(curves, rows, alpha, observed or bool(curves.first.averaged))
 
     def difference(self, a: Any, b: Any, alpha: float = 0.05, *, order: int = 0) -> pd.DataFrame:
         """Return the curve at `b` minus the curve at `a`; with `order=1`, the change in slope."""
@@ -170,6 +177,25 @@ class Curve:
         quadratic). They are infinite where the data cannot set them.
         """
         return tables.roots(self._curves, lambda s: points.turning_points(s, alpha))
+
+    def turning_point_contrast(
+        self, reference: Any = None, alpha: float = 0.05, *, within: Any = None
+    ) -> pd.DataFrame:
+        """Return each group's turning point minus the `reference` group's, by the delta method.
+
+        Of several turning points, it takes the one inside the data, or `within=(low, high)`.
+        """
+        return moderation.contrast(self._curves, reference, within, alpha)
+
+    def turning_point_test(self, *, within: Any = None) -> pd.Series:
+        """Test that all the groups turn at one place. Returns `F, df, df_denom, p_value`."""
+        return moderation.joint_test(self._curves, within)
+
+    def turning_point_slope(
+        self, moderator: str, alpha: float = 0.05, *, within: Any = None
+    ) -> pd.DataFrame:
+        """Return how far the turning point moves per unit of `moderator`, where that is held."""
+        return moderation.slope(self._curves, moderator, within, alpha)
 
     def inflection_points(self, alpha: float = 0.05) -> pd.DataFrame:
         """Return every x where the curvature changes sign, in the columns of `turning_points`."""
@@ -225,7 +251,8 @@ class Curve:
 
         def test(curve: FittedCurve) -> ShapeTest:
             low, high = self._curves.interval("within", within, curve.covered or curve.data_range)
-            found = ShapeTest.of(curve, shape(curve, low, high, alpha), alpha)
+            averages = curve_text.averaging(self._curves)
+            found = ShapeTest.of(curve, shape(curve, low, high, alpha), alpha, averages)
             first, last = curve.snapped(np.array([low, high]))
             if not curve.covered or first < curve.covered[0] or last > curve.covered[1]:
                 warn(curve_text.shape_beyond(curve), ExtrapolationWarning)
@@ -262,10 +289,14 @@ class Curve:
         )
 
     def __repr__(self) -> str:
-        equations = self._each(lambda s: CurveEquation(self._fitted, s, quiet=True))
+        try:
+            title = str(self._each(lambda s: CurveEquation(self._fitted, s, quiet=True)))
+        except ModelError:  # an average over the rows may have no formula
+            title = f"{self._fitted.solution.spec.response_label} along {self.variable}"
         held = f"\nat {curve_text.settings(self.at)}" if self.at else ""
         rest = curve_text.making_up(list(self._curves.first.following))
-        return f"{equations}{held}" + (f"\nwith {rest}" if rest else "")
+        said = filter(None, [rest, curve_text.averaging(self._curves)])
+        return title + held + "".join(f"\nwith {each}" for each in said)
 
     def _each(self, answer: Callable[[FittedCurve], Any]) -> Any:
         if not self._curves.by:

@@ -9,7 +9,6 @@ import pandas as pd
 from polysym.analysis.curve.fitted import FittedCurve
 from polysym.analysis.curve.shape import Shape
 from polysym.analysis.fitted import Fitted
-from polysym.analysis.reference_grid import shown_values
 from polysym.design.replay import from_numbers
 from polysym.errors import ModelError
 from polysym.model.equation import Equation
@@ -43,12 +42,12 @@ class ShapeTest:
     sentence: str
 
     @classmethod
-    def of(cls, curve: FittedCurve, found: Shape, alpha: float) -> "ShapeTest":
+    def of(cls, curve: FittedCurve, found: Shape, alpha: float, averages: str) -> "ShapeTest":
         cuts = from_numbers(curve.column, found.cuts)
         trends = [TRENDS[sign] for sign in found.signs]
         stretches = pd.DataFrame({"start": cuts[:-1], "end": cuts[1:], "trend": trends})
-        held = shown_values(curve.solution, curve.held)
-        return cls(found.name, found.p_value, stretches, shape_sentence(curve, found, alpha, held))
+        sentence = shape_sentence(curve, found, alpha, averages)
+        return cls(found.name, found.p_value, stretches, sentence)
 
     def __repr__(self) -> str:
         return self.sentence

@@ -183,16 +183,24 @@ class Fit(Results):
         return Diagnostics(self._fitted)
 
     def curve(
-        self, variable: str | None = None, at: Mapping[str, Any] | None = None, *, by: Any = None
+        self,
+        variable: str | None = None,
+        at: Mapping[str, Any] | None = None,
+        *,
+        by: Any = None,
+        observed: bool = False,
+        weighted: bool = False,
     ) -> Curve:
         """Return the model as a function of one variable, to ask for slopes, peaks and inverses.
 
         The others are held `at` the given values, or else at their means and reference levels.
-        `by` names a category, to get a curve for each of its levels.
+        `by` names a category, to get a curve for each of its levels. With `observed`, each fitted
+        row keeps its own values of the rest, and the curve is their average. `weighted` says
+        whether that average, or those means, use the fit's weights.
         """
         from polysym.model.curve import Curve
 
-        return Curve(self._fitted, variable, at, by)
+        return Curve(self._fitted, variable, at, by, observed, weighted)
 
     def surface(
         self,

@@ -11,6 +11,7 @@ from polysym.analysis.fitted import Fitted
 from polysym.analysis.reference_grid import shown_values
 from polysym.analysis.surface import stationary, tables
 from polysym.analysis.surface.anova import surface_anova
+from polysym.analysis.surface.congruence import congruence_table
 from polysym.analysis.surface.fitted import fitted_surface
 from polysym.errors import check_alpha
 
@@ -108,6 +109,13 @@ class Surface:
     def coefficients(self, alpha: float = 0.05) -> pd.DataFrame:
         """Return a first- or second-order surface's coefficients in coded units, with tests."""
         return tables.coded_coefficients(self._surface, alpha)
+
+    def congruence(self, centre: Any = None, alpha: float = 0.05) -> pd.DataFrame:
+        """Return a1 to a5: slopes and curvatures where two variables agree and where they disagree.
+
+        They are in natural units, at `centre`: the common scale's midpoint, or 0 for centred data.
+        """
+        return congruence_table(self._surface, centre, alpha)
 
     def to_coded(self, settings: Any) -> pd.DataFrame:
         """Turn a dict, row or table of natural settings into coded ones."""

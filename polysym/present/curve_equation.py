@@ -34,17 +34,19 @@ def curve_polynomial(whole: FittedPolynomial, curve: FittedCurve) -> FittedPolyn
         return whole
     spec = replace(whole.spec, atoms=curve.solution.spec.atoms)
     inputs = curve.inputs(np.array([curve.low]))
-    values = [Fraction(evaluate(atom, inputs, spec)[0]) for atom in spec.atoms]
     codes = [codes_or_nan(spec, i, inputs, 1)[0] for i in range(len(spec.factors))]
     atoms, factors = sorted(curve.atoms), curve.factors
+    plain = whole.plain_terms()
+    moving, rests = zip(*(curve.split(key[::-1]) for key in plain or [CONSTANT]), strict=True)
+    distinct = list(dict.fromkeys(rests))
+    amounts = dict(zip(distinct, curve.held_values(distinct), strict=True))
     terms: Terms = defaultdict(Fraction)
-    for (monomial, indicators), value in whole.plain_terms().items():
-        if all(codes[f] == level for f, level in indicators if f not in factors):
-            key = (
-                tuple((atoms.index(a), power) for a, power in monomial if a in atoms),
-                tuple((factors.index(f), level) for f, level in indicators if f in factors),
-            )
-            terms[key] += value * math.prod(values[a] ** p for a, p in monomial if a not in atoms)
+    for (indicators, monomial), rest, value in zip(moving, rests, plain.values(), strict=False):
+        key = (
+            tuple((atoms.index(a), power) for a, power in monomial),
+            tuple((factors.index(f), level) for f, level in indicators),
+        )
+        terms[key] += value * amounts[rest]
 
     def held(part: Expression) -> Number | None:
         moves = curve.variable in variables(part)

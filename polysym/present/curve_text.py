@@ -10,9 +10,11 @@ import pandas as pd
 
 from polysym.analysis.curve.fitted import FittedCurve
 from polysym.analysis.curve.grid import search_grid
+from polysym.analysis.curve.groups import CurveSet
 from polysym.analysis.curve.points import extremes, turning_points
 from polysym.analysis.curve.shape import Shape
 from polysym.analysis.extrapolation.messages import FAR_OFF
+from polysym.analysis.reference_grid import group_values, predictor, shown_values
 from polysym.design.replay import from_numbers
 from polysym.errors import listing
 from polysym.present.equation.printers import printer
@@ -52,6 +54,18 @@ def making_up(names: list[str]) -> str:
     return one_line(f"{in_words(names)} making up the rest") if names else ""
 
 
+def averaging(curves: CurveSet, names: bool = True) -> str:
+    """Say what was averaged over the fitted rows and, in a weighted fit, how; else nothing."""
+    first, solution = curves.first, curves.first.solution
+    how = ("weighted" if curves.weighted else "unweighted") * bool(solution.spec.weights_label)
+    if first.averaged:
+        others = in_words(list(first.averaged)) if names else "others"
+        return one_line(f"{others} averaged over the fitted rows") + f", {how}" * bool(how)
+    usual = (predictor(solution.spec, name) for name in curves.held.keys() - curves.given)
+    at_means = any(group_values(solution, column) is None for column in usual)
+    return f"{how} means" if how and at_means else ""
+
+
 def shape_beyond(curve: FittedCurve) -> str:
     if curve.covered is None:
         cause = "At the held values the whole curve is outside the data. Give others in at=."
@@ -61,10 +75,11 @@ def shape_beyond(curve: FittedCurve) -> str:
     return f"{cause} {FAR_OFF}"
 
 
-def shape_sentence(curve: FittedCurve, shape: Shape, alpha: float, held: Mapping[str, Any]) -> str:
+def shape_sentence(curve: FittedCurve, shape: Shape, alpha: float, averages: str) -> str:
+    held = shown_values(curve.solution, curve.fixed)
     y, x = printer(curve.solution.spec, "unicode").response(), one_line(curve.variable)
     ends = [place(curve, cut) for cut in shape.cuts]
-    where = [f"at {settings(held)}" * bool(held), making_up(list(curve.following))]
+    where = [f"at {settings(held)}" * bool(held), making_up(list(curve.following)), averages]
     scope = f"Over {x} from {ends[0]} to {ends[-1]}"
     scope += f" ({', '.join(filter(None, where))})" if any(where) else ""
     name = _ARTICLES.get(shape.name, shape.name)

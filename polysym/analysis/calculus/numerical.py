@@ -26,7 +26,7 @@ Numerical = Callable[[UserCall, int, Inputs], np.ndarray]  # a derivative of tha
 _RADII = 4.0 ** -np.arange(1, 18)
 
 
-def _interpolate(values: Callable[[np.ndarray], np.ndarray], degree: int) -> tuple[Any, Any]:
+def interpolate(values: Callable[[np.ndarray], np.ndarray], degree: int) -> tuple[Any, Any]:
     """Return Chebyshev coefficients on [-1, 1], by the last axis, and the size of the last ones.
 
     Those that are only rounding are zero, since a derivative would magnify them.
@@ -52,7 +52,7 @@ def near_points(
         }
         return evaluate(call, lines, spec).reshape(-1, *steps.shape)
 
-    series, errors = _interpolate(values, 16)
+    series, errors = interpolate(values, 16)
     best = np.nan_to_num(errors / _RADII**order, nan=np.inf).argmin(axis=1)
     derivatives = chebyshev.chebder(series[range(len(best)), best].T, order)
     return chebyshev.chebval(0.0, derivatives) / _RADII[best] ** order
@@ -92,7 +92,7 @@ class OverRange:
         wider = ends + np.ptp(ends) * np.array([-0.5, 0.5])
         for domain, degree in product((wider, ends), (32, 128, 512, 2048)):
             with suppress(FormulaError):  # it may refuse to go beyond the data
-                series, _ = _interpolate(partial(values, domain), degree)
+                series, _ = interpolate(partial(values, domain), degree)
                 # A margin in which the function explodes would swamp the data's own range.
                 limit = 1e3 * np.abs(values(ends, np.linspace(-1, 1, 33))).max()
                 if np.abs(series).max() <= limit and not series[-degree // 4 :].any():

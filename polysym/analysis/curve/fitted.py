@@ -7,8 +7,9 @@ the terms, and its standard error is the norm of the same combination of `loadin
 """
 
 import math
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
+from fractions import Fraction
 from functools import cached_property, wraps
 from typing import Any, TypeVar
 
@@ -28,11 +29,19 @@ from polysym.algebra.wide import Wide, rounded
 from polysym.analysis.calculus.numerical import OverRange
 from polysym.analysis.calculus.taylor import codes_or_nan, product_series
 from polysym.analysis.extrapolation.support import Support
-from polysym.analysis.reference_grid import Settings, constants, fitted_range, grid_block, predictor
+from polysym.analysis.reference_grid import (
+    Held,
+    Settings,
+    constants,
+    fitted_range,
+    grid_block,
+    predictor,
+)
 from polysym.basis.ladder import Ladder
 from polysym.basis.layout import Product, Recipe
 from polysym.design.rows import Block
 from polysym.errors import DataError
+from polysym.formula.evaluate import evaluate
 
 EPS = float(np.finfo(float).eps)
 TINY = 1e-150  # the squares of smaller numbers underflow
@@ -43,6 +52,9 @@ T = TypeVar("T")
 
 class FittedCurve:
     """The curve. `x` is always an array of encoded values, and `order` that of a derivative."""
+
+    averaged: tuple[str, ...] = ()  # the predictors that keep each fitted row's own value
+    reach = math.inf  # how far beyond the data to search, as a multiple of their range
 
     def __init__(self, support: Support, variable: str, settings: Settings) -> None:
         self.support, self._settings, held = support, settings, constants(settings)
@@ -67,18 +79,49 @@ class FittedCurve:
         # The place of each product's moving part among those that differ, and of its held part.
         moving: dict[Product, int] = {}
         rests: dict[Product, int] = {}
-        parts = list(map(self._split, basis.layout.products))
+        parts = list(map(self.split, basis.layout.products))
         term = [moving.setdefault(own, len(moving)) for own, _ in parts]
         rest = [rests.setdefault(other, len(rests)) for _, other in parts]
         self.products, self._recipe = list(moving), Recipe(list(moving))
-        row = {name: np.array([value]) for name, value in held.items()}
         folding = np.zeros((len(moving), len(term)))
         self._folding: Any = Wide(folding) if basis.precise else folding
-        self._folding[term, range(len(term))] = self._series(Recipe(list(rests)), row, 0)[0][
-            rest, 0
-        ]
+        self._folding[term, range(len(term))] = self._held_parts(Recipe(list(rests)))[rest]
         amounts = solution.product_coefficients
         self.coefficients = self._folding @ (amounts if basis.precise else amounts.high)
+
+    def _held_parts(self, recipe: Recipe) -> Any:
+        """Evaluate the products of the working basis that do not move."""
+        row = {name: np.array([value]) for name, value in self.held.items()}
+        return self._series(recipe, row, 0)[0][:, 0]
+
+    def held_values(self, parts: Sequence[Product]) -> list[Fraction]:
+        """Evaluate products of plain powers that do not move, exactly."""
+        spec, inputs = self.solution.spec, self.inputs(np.array([self.low]))
+        values = [Fraction(evaluate(atom, inputs, spec)[0]) for atom in spec.atoms]
+        codes = [codes_or_nan(spec, i, inputs, 1)[0] for i in range(len(spec.factors))]
+        return [
+            Fraction(all(codes[factor] == level for factor, level in flags))
+            * math.prod(values[atom] ** power for atom, power in monomial)
+            for flags, monomial in parts
+        ]
+
+    @property
+    def fixed(self) -> Held:
+        """The held values that are the same for every row."""
+        return {name: value for name, value in self.held.items() if name not in self.averaged}
+
+    @cached_property
+    def moderators(self) -> set[str]:
+        """The other predictors that share a term with x, and so alter the curve's shape."""
+        spec, read = self.solution.spec, list(self.expressions)
+        for moving, (flags, monomial) in map(self.split, self.solution.basis.layout.products):
+            if any(moving):
+                read += [spec.factors[factor].expression for factor, _ in flags]
+                read += [spec.atoms[atom] for atom, _ in monomial]
+        names = {name for expression in set(read) for name in variables(expression)}
+        for mixture in self.support.mixtures if self.following else ():
+            names.update(mixture.components)
+        return names - {self.variable}
 
     @cached_property
     def expressions(self) -> list[Expression]:
@@ -145,7 +188,7 @@ class FittedCurve:
         support, name = self.support, self.variable
         if any(name in mixture.components for mixture in support.mixtures) and not self.following:
             return None
-        parts = map(self._split, self.solution.basis.layout.products)
+        parts = map(self.split, self.solution.basis.layout.products)
         partners = [rest for moving, rest in parts if any(moving)]
         by_numbers = bool(self.following) or any(monomial for _, monomial in partners)
         by_numbers |= any(variables(e) != (name,) for e in self.expressions)
@@ -262,7 +305,7 @@ class FittedCurve:
     def _moves(self, expression: Expression) -> bool:
         return self.variable in variables(expression)
 
-    def _split(self, item: Product) -> tuple[Product, Product]:
+    def split(self, item: Product) -> tuple[Product, Product]:
         """Return a product's moving part and the rest."""
         flags, monomial = item
         moving, rest = (

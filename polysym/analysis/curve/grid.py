@@ -61,8 +61,9 @@ def search_grid(curve: FittedCurve) -> SearchGrid:
         _reach(curve, low, grid[grid < low][::-1]),
         _reach(curve, high, grid[grid > high]),
     )
-    inside = grid[(low <= grid) & (grid <= high)]
-    return SearchGrid(np.unique(np.concatenate([below, inside, above])), (bottom, top))
+    grid = np.unique(np.concatenate([below, grid[(low <= grid) & (grid <= high)], above]))
+    near = np.abs(grid - grid.clip(low, high)) <= curve.reach * span
+    return SearchGrid(grid[near], (bottom, top))
 
 
 def _ingredients(curve: FittedCurve, x: np.ndarray) -> np.ndarray:

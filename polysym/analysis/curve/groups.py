@@ -1,7 +1,7 @@
 """The curves that one call of `fit.curve` asks for, and the user's terms for their x."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from itertools import product
 from numbers import Integral
@@ -11,7 +11,9 @@ import numpy as np
 import pandas as pd
 
 from polysym.analysis.curve.fitted import FittedCurve
+from polysym.analysis.curve.interpolated import averaged_curve
 from polysym.analysis.curve.linear import Columns
+from polysym.analysis.curve.observed import Averaging, check_mixtures
 from polysym.analysis.curve.readings import numbers
 from polysym.analysis.extrapolation.support import Support
 from polysym.analysis.reference_grid import (
@@ -29,6 +31,7 @@ from polysym.analysis.reference_grid import (
 )
 from polysym.design.encoding import level_codes
 from polysym.design.replay import from_numbers
+from polysym.design.rows import Rows
 from polysym.errors import LimitError, ModelError, OptionError, listing
 from polysym.formula.spec import Clock, Input
 from polysym.inference.solution import Solution
@@ -44,6 +47,7 @@ class CurveSet:
     by: tuple[str, ...]
     given: frozenset[str]  # the predictors that the user set
     subset: tuple[str, ...]  # the categories that say which rows belong to a curve
+    weighted: bool = False  # whether its averages over the rows use the fit's weights
 
     @property
     def first(self) -> FittedCurve:
@@ -56,7 +60,7 @@ class CurveSet:
     @property
     def held(self) -> Held:
         """The values that all the curves share."""
-        shared = self.first.held.items()
+        shared = self.first.fixed.items()
         for curve in self.by_group.values():
             shared = shared & curve.held.items()  # type: ignore[assignment]
         return {n: v for n, v in self.first.held.items() if (n, v) in shared and n not in self.by}
@@ -75,6 +79,12 @@ class CurveSet:
             s for s in self.by_group.values() if all(s.held[n] == usual[n] for n in self.by)
         )
         return next(at_usual, self.first)
+
+    def baseline(self, reference: Any) -> FittedCurve:
+        """Return the curve that the others are compared with."""
+        if len(self.by_group) < 2:
+            raise OptionError('A contrast needs two groups. Make them with fit.curve(..., by="g").')
+        return self.reference if reference is None else self.of_group(reference)
 
     def of_group(self, group: Any) -> FittedCurve:
         if not self.by:
@@ -110,22 +120,42 @@ class CurveSet:
                 return low, high
         raise OptionError(f"{name}= takes a pair (low, high) with low below high: got {ends!r}.")
 
+    @property
+    def length(self) -> Input:
+        """What a difference between two x's is."""
+        clock = self.column.clock
+        return Input(self.column.name, clock=clock and Clock("duration", clock.unit))
+
     def decoded(self, found: Columns) -> Columns:
         """Give roots and their limits as dates, if x is one, and their errors as durations."""
-        clock = self.column.clock
-        if clock is None:
+        if self.column.clock is None:
             return found
-        length = Input(self.column.name, clock=Clock("duration", clock.unit))
-        kinds = dict.fromkeys(("estimate", "lower", "upper"), self.column) | {"std_error": length}
+        kinds = dict.fromkeys(("estimate", "lower", "upper"), self.column)
+        kinds["std_error"] = self.length
         return {n: from_numbers(kinds[n], v) if n in kinds else v for n, v in found.items()}
 
-    def stacked(self, parts: Mapping[Any, pd.DataFrame]) -> pd.DataFrame:
-        if not self.by:
-            return parts[None]
-        return pd.concat(list(parts.values()), keys=list(parts), names=list(self.by))
+    def stacked(self, parts: Mapping[Any, pd.DataFrame], average: bool = False) -> pd.DataFrame:
+        """Join the groups' tables. An `average` of a weighted fit says if it used the weights."""
+        table = next(iter(parts.values()))
+        if self.by:
+            table = pd.concat(list(parts.values()), keys=list(parts), names=list(self.by))
+        if (average or self.first.averaged) and self.first.solution.spec.weights_label:
+            table["weighted"] = self.weighted
+        return table
 
 
-def curve_set(support: Support, variable: str | None, at: Any, by: Any) -> CurveSet:
+def curve_set(
+    support: Support,
+    variable: str | None,
+    at: Any,
+    by: Any,
+    observed: bool = False,
+    weighted: bool = False,
+    rows: Callable[[str], Rows] | None = None,
+) -> CurveSet:
+    """`rows` gives the fitted rows, for a curve that is `observed` or `weighted`."""
+    weighted = checked_weighting(support.solution, weighted)
+    check_switch("observed", observed)
     solution, spec = support.solution, support.solution.spec
     choices = by_values(solution, by)
     given = given_names(at).union(choices)
@@ -139,15 +169,32 @@ def curve_set(support: Support, variable: str | None, at: Any, by: Any) -> Curve
             f"by= makes {count:,} curves, and the limit is {MOST_CURVES:,}. "
             "Choose some levels, as in by={'g': ['a', 'b']}."
         )
-    common, curves = held_values(solution, [variable], at), {}
+    others = [column.name for column in spec.predictors if column.name not in (variable, *given)]
+    averaged = tuple(others) if observed else ()
+    centres = solution
+    if rows and others and (observed or weighted):
+        averaging = Averaging(rows(f"{'observed' if observed else 'weighted'}=True"), weighted)
+        if not observed:
+            means = dict(solution.survey.means)
+            means |= averaging.means([name for name in others if name in means])
+            centres = replace(solution, survey=replace(solution.survey, means=means))
+    if averaged:
+        check_mixtures(support, averaged)
+    common, curves = held_values(centres, [variable], at), {}
     for values in product(*choices.values()):
         chosen = held_values(solution, [variable], dict(zip(choices, values, strict=True)))
         held = balanced(support, common | {n: chosen[n] for n in choices}, [variable], given)
-        if unknown := empty_cell_error(solution, held, [variable]):
+        if averaged:
+            unknown = averaging.empty_cell_error(solution, variable, held, averaged)
+        else:
+            unknown = empty_cell_error(solution, held, [variable])
+        if unknown:
             continue
         _check_defined(solution, variable, held)
         group = None if not values else values[0] if len(values) == 1 else values
-        curves[group] = FittedCurve(support, variable, held)
+        curves[group] = curve = FittedCurve(support, variable, held)
+        if averaged:
+            curves[group] = averaged_curve(curve, averaged, averaging)
     if unknown and not curves:
         raise unknown
     subset = tuple(
@@ -156,7 +203,22 @@ def curve_set(support: Support, variable: str | None, at: Any, by: Any) -> Curve
         if (levels := group_values(solution, predictor(spec, name)))
         and {curve.held[name] for curve in curves.values()} <= set(levels.values())
     )
-    return CurveSet(curves, tuple(choices), given, subset)
+    return CurveSet(curves, tuple(choices), given, subset, weighted)
+
+
+def checked_weighting(solution: Solution, weighted: Any) -> bool:
+    check_switch("weighted", weighted)
+    if weighted and not solution.spec.weights_label:
+        raise OptionError(
+            "weighted=True averages with the fit's weights, and this fit has none. "
+            "Give weights= to ps.fit, or leave it out."
+        )
+    return bool(weighted)
+
+
+def check_switch(name: str, value: Any) -> None:
+    if not isinstance(value, bool | np.bool_):
+        raise OptionError(f"{name}= takes True or False: got {value!r}.")
 
 
 def checked_order(order: Any, least: int) -> int:

@@ -12,7 +12,8 @@ from polysym.analysis.calculus.numerical import OverRange
 from polysym.analysis.calculus.taylor import product_series
 from polysym.analysis.curve.fitted import FittedCurve
 from polysym.analysis.curve.grid import MOST_POINTS, over
-from polysym.design.rows import Block, Rows
+from polysym.analysis.curve.observed import Averaging, replaced, row_weights
+from polysym.design.rows import Block
 from polysym.errors import ModelError
 from polysym.inference.solution import Solution
 from polysym.solve.reduction import sweep
@@ -110,7 +111,7 @@ def _cell_areas(curve: FittedCurve, a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 def average_slope(
     curve: FittedCurve,
-    rows: Rows,
+    averaging: Averaging,
     group: Mapping[str, float],
     fixed: Mapping[str, float],
     ends: tuple[float, float],
@@ -118,8 +119,8 @@ def average_slope(
     """Average the slope over the rows in `group` within `ends`, with `fixed` inputs replaced."""
     solution = curve.solution
     numerical = OverRange(solution.spec, curve.variable, fixed, curve.low, curve.high)
-    summarise = partial(_slope_sums, solution, numerical, group, ends)
-    sums = sweep(rows, len(solution.basis.layout.products), summarise)
+    summarise = partial(_slope_sums, solution, numerical, group, ends, averaging.weighted)
+    sums = sweep(averaging.rows, len(solution.basis.layout.products), summarise)
     count = rounded(sums)[0]
     if not np.isfinite(rounded(sums)).all():
         raise ModelError(
@@ -137,9 +138,10 @@ def _slope_sums(
     numerical: OverRange,
     group: Mapping[str, float],
     ends: tuple[float, float],
+    weighted: bool,
     block: Block,
 ) -> Wide:
-    """Return the number of rows, then the sum of each product's slope."""
+    """Return the rows' total weight, then the sum of each product's slope."""
     layout, variable, fixed = solution.basis.layout, numerical.variable, numerical.held
     sums = Wide(np.zeros(1 + len(layout.products)))
     x = block.inputs[variable]
@@ -148,9 +150,9 @@ def _slope_sums(
     for name, value in group.items():
         block = block.take(np.flatnonzero(block.inputs[name] == value))
     if block.size:
-        inputs = {**block.inputs, **{name: np.full(block.size, v) for name, v in fixed.items()}}
+        inputs, weights = replaced(block.inputs, fixed), row_weights(block, weighted)
         _, slopes = product_series(solution, layout.recipe, inputs, {variable: 1.0}, 1, numerical)
         with np.errstate(all="ignore"):
-            sums[1:] = slopes @ np.ones(block.size)
-        sums[0] = float(block.size)
+            sums[1:] = slopes @ weights
+        sums[0] = weights.sum()
     return sums

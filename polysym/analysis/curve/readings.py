@@ -84,6 +84,11 @@ def numbers(column: Input, values: Any) -> np.ndarray:
 def scatter(curve: FittedCurve, readings: Readings, replicates: Any, weights: Any) -> Scatter:
     """Return the variance of each reading, which may depend on the unknown x through its weight."""
     solution, spec = curve.solution, curve.solution.spec
+    if curve.averaged:
+        raise ModelError(
+            f"One reading has its own {listing(curve.averaged)}, which this curve averages over. "
+            "Give them in at=, or pass mean=True to ask where the average takes that value."
+        )
     counts = _for_each("replicates", replicates, readings)
     if (counts % 1).any():
         raise OptionError(

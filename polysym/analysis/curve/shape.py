@@ -134,7 +134,7 @@ def _turns_once_at_most(curve: FittedCurve, x: np.ndarray) -> bool:
     So it is for a quadratic in x or log(x), and for x with 1/x: there are two terms, and the
     vector of their slopes swings one way, through less than half a turn.
     """
-    if len(curve.products) != 3:
+    if len(curve.products) != 3 or curve.reach < np.inf:  # its terms are then not the products
         return False
     slopes = rounded(curve.terms(x, 1))[:, 1:]
     if not (slopes.any(axis=0).all() and slopes.any(axis=1).all()):

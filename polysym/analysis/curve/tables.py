@@ -10,6 +10,7 @@ from polysym.analysis.curve import linear
 from polysym.analysis.curve.fitted import FittedCurve
 from polysym.analysis.curve.groups import CurveSet
 from polysym.analysis.curve.linear import Columns, Estimates
+from polysym.analysis.curve.observed import Averaging
 from polysym.analysis.curve.readings import numbers
 from polysym.analysis.curve.shape import dimensions
 from polysym.analysis.prediction import estimate_columns
@@ -64,9 +65,7 @@ def between(
 
 
 def contrast(curves: CurveSet, xs: Any, reference: Any, order: int, alpha: float) -> pd.DataFrame:
-    if len(curves.by_group) < 2:
-        raise OptionError('A contrast needs two groups. Make them with fit.curve(..., by="g").')
-    base = curves.reference if reference is None else curves.of_group(reference)
+    base = curves.baseline(reference)
     x = _places(curves, xs)
     zero = linear.combined(base, base.terms(x, order))
     parts = {
@@ -82,14 +81,16 @@ def contrast(curves: CurveSet, xs: Any, reference: Any, order: int, alpha: float
 
 
 def average_slope(curves: CurveSet, rows: Rows, alpha: float, observed: bool) -> pd.DataFrame:
-    parts = {}
+    parts, averaging = {}, Averaging(rows, curves.weighted)
     for group, curve in curves.by_group.items():
         fixed = {n: v for n, v in curve.held.items() if n in curves.given or not observed}
         members = {name: curve.held[name] for name in curves.subset}
         ends = (curve.low, curve.high) if observed else curve.data_range
-        found = _columns(curves, linear.average_slope(curve, rows, members, fixed, ends), alpha)
+        found = _columns(
+            curves, linear.average_slope(curve, averaging, members, fixed, ends), alpha
+        )
         parts[group] = pd.DataFrame(found, index=[curve.variable])
-    return curves.stacked(parts)
+    return curves.stacked(parts, average=True)
 
 
 def roots(curves: CurveSet, find: Callable[[FittedCurve], Columns]) -> pd.DataFrame:

@@ -1,0 +1,206 @@
+"""An averaged curve that no means can stand in for: under a link, or with a term like log(x + z).
+
+Its value at one x costs a pass over the rows, and a search takes thousands. So it is computed at
+Chebyshev points, in cells that are cut smaller until the interpolant is exact to rounding, and
+every answer comes from that. Its terms are the value itself and the value's loadings.
+"""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from fractions import Fraction
+from functools import cached_property, partial
+from itertools import count
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.polynomial import chebyshev
+
+from polysym.algebra.expression import Call, Expression, Spline, Variable, variables
+from polysym.analysis.calculus.numerical import interpolate
+from polysym.analysis.curve.fitted import TINY, FittedCurve
+from polysym.analysis.curve.grid import over, search_grid
+from polysym.analysis.curve.observed import Averaging, Inputs, ObservedCurve, replaced
+from polysym.analysis.curve.roots import jumps, refine
+from polysym.basis.layout import Product, Recipe
+from polysym.design.replay import assemble
+from polysym.errors import DataError, FormulaError, ModelError
+from polysym.formula.evaluate import evaluate
+from polysym.inference.solution import Solution
+
+_CORNERS = ("absolute", "maximum", "minimum")
+_DEGREE = 48
+_MOST_UNSETTLED = 27  # cells at once
+_CUTS_OUTSIDE = 4  # how often a cell beyond the data is cut in three
+_SPECK = 1e-11  # a cell of this relative width has one value
+
+
+class _Cell(NamedTuple):
+    low: float
+    high: float
+    series: np.ndarray  # a column for each term
+
+
+def averaged_curve(
+    usual: FittedCurve, averaged: tuple[str, ...], averaging: Averaging
+) -> ObservedCurve:
+    spec, split = usual.solution.spec, usual.solution.basis.layout.split
+    # Groups that lie far apart each have their own rungs in x, and so share no terms.
+    apart = split and not split.atoms.isdisjoint(usual.atoms)
+    read = [spec.factors[split.factor].expression] if split and apart else []
+    own = _reads([*usual.expressions, *read], averaged)
+    return (InterpolatedCurve if own else ObservedCurve)(usual, averaged, averaging)
+
+
+def _reads(expressions: Sequence[Expression], names: Sequence[str]) -> bool:
+    return any(name in names for expression in expressions for name in variables(expression))
+
+
+class InterpolatedCurve(ObservedCurve):
+    degree = None
+    reach = 0.5
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        root = self.solution.covariance_root
+        self._root, size = np.nan_to_num(root), root.shape[1]
+        self.coefficients = np.eye(1, 1 + size)[0]
+        self.loadings = np.eye(1 + size, size, -1) + 0 * root.sum()
+        self._cells: dict[int, list[_Cell]] = {}
+
+    def _held_parts(self, recipe: Recipe) -> Any:
+        return FittedCurve._held_parts(self, recipe)  # nothing is folded, so spare the pass
+
+    def held_values(self, parts: Sequence[Product]) -> list[Fraction]:
+        if _reads(self.expressions, self.averaged):
+            raise ModelError(
+                "Averaged over the rows, this curve has no formula, since each row bends it in "
+                "its own way. Use value() and slope(), or leave out observed= for an equation."
+            )
+        return super().held_values(parts)
+
+    def terms(self, x: np.ndarray, order: int = 0) -> np.ndarray:
+        found = np.full((len(x), len(self.coefficients)), np.nan)
+        for (low, high, series), rows in self._located(x):
+            half = (high - low) / 2 + TINY
+            series = chebyshev.chebder(series, order, 1 / half)
+            found[rows] = chebyshev.chebvander((x[rows] - low) / half - 1, len(series) - 1) @ series
+        return found
+
+    def noise(self, x: np.ndarray, order: int = 0) -> np.ndarray:
+        found = np.full(len(x), np.nan)
+        for (low, high, series), rows in self._located(x):
+            # A derivative magnifies the error by the square of the degree, at most.
+            growth = (
+                2
+                * max(np.count_nonzero(series[:, 0]), 2) ** 2
+                / max(high - low, _SPECK * self.span)
+            )
+            found[rows] = 2e-13 * np.abs(series[:, 0]).max() * growth**order + TINY
+        return found
+
+    def _located(self, x: np.ndarray) -> list[tuple[_Cell, np.ndarray]]:
+        """Pair cells with the x's in them. Zone 0 is the data; those beyond it double in width."""
+        known = np.flatnonzero(np.isfinite(x))
+        beyond = x[known] - x[known].clip(self.low, self.high)
+        widths = np.abs(beyond) / (self.reach * self.span * (1 + 1e-9))
+        zones = np.sign(beyond) * np.ceil(np.log2(1 + widths)).clip(1)
+        pairs = []
+        for zone in np.unique(zones).astype(int).tolist():
+            if zone not in self._cells:
+                self._cells[zone] = self._settled(zone)
+            cells, rows = self._cells[zone], known[zones == zone]
+            places = np.searchsorted([cell.low for cell in cells[1:]], x[rows], "right")
+            pairs += [(cells[k], rows[places == k]) for k in np.unique(places).tolist()]
+        return pairs
+
+    def _settled(self, zone: int) -> list[_Cell]:
+        """Cover a zone with cells. Beyond the data, one that does not soon settle is NaN."""
+        ends = np.array([self.low, np.nextafter(self.high, np.inf)])
+        edges = search_grid(self.usual).edges
+        if zone:
+            steps = self.reach * self.span * (2.0 ** (abs(zone) - np.arange(2)) - 1)
+            ends = np.sort(ends[int(zone > 0)] + np.sign(zone) * steps)
+        cuts = np.union1d(ends, np.clip([*self._breaks, *edges], *ends))
+        a, b, cells = cuts[:-1], cuts[1:], []
+        for depth in count(1):
+            series, _ = interpolate(partial(self._at_nodes, a, b), _DEGREE)
+            rough = series[:, 0, -_DEGREE // 4 :].any(axis=1)
+            hopeless = (zone == 0) | (b <= edges[0]) | (edges[1] <= a)
+            again = rough & ~(np.isnan(series[:, 0, 0]) & hopeless)
+            if zone and (depth == _CUTS_OUTSIDE or again.sum() > _MOST_UNSETTLED // 3):
+                series[rough], again[:] = np.nan, False
+            cells += map(_Cell, a[~again], b[~again], series[~again].transpose(0, 2, 1))
+            if not again.any():
+                break
+            if again.sum() > _MOST_UNSETTLED:
+                raise ModelError(
+                    f"Averaged over the rows, the curve has too many corners or jumps along "
+                    f"{self.variable!r} to follow. Give the other predictors of its terms in at=."
+                )
+            cuts = np.linspace(a[again], b[again], 4)
+            a, b = cuts[:-1].ravel(), cuts[1:].ravel()
+        if not zone and any(np.isnan(cell.series).any() for cell in cells):
+            raise ModelError(
+                f"For some rows the model is undefined at a fitted value of {self.variable!r}, so "
+                "it has no average there. Give the other predictors of its terms in at=."
+            )
+        return sorted(cells, key=lambda cell: cell.low)
+
+    def _at_nodes(self, a: np.ndarray, b: np.ndarray, nodes: np.ndarray) -> np.ndarray:
+        """Return the terms by cell, term and node."""
+        specks = b - a <= _SPECK * np.maximum(np.abs(b), self.span)
+        half = np.where(specks, 0, b - a)[:, None] / 2
+        x = a[:, None] + half * (1 + nodes)
+        sums = self._sums(partial(_mean_sums, self.solution, self.variable, x.ravel()))
+        with np.errstate(all="ignore"):
+            terms = np.column_stack([sums[:, 1], sums[:, 2:] @ self._root]) / sums[:, :1]
+            terms = np.where(np.isfinite(terms), terms, np.nan).reshape(*x.shape, -1)
+            # Far from zero, as in calendar years, rounding has moved each x off its node.
+            slips = np.where(half, (x - a[:, None]) / half - 1, nodes)
+            fitted = np.linalg.solve(chebyshev.chebvander(slips, _DEGREE), np.nan_to_num(terms))
+        return (chebyshev.chebvander(nodes, _DEGREE) @ fitted + 0 * terms).transpose(0, 2, 1)
+
+    @cached_property
+    def _breaks(self) -> list[float]:
+        """Where every row's curve is known to change its form: at knots, jumps and corners."""
+        held, x = self.usual, Variable(self.variable)
+        splines = [p for p in self.parts if isinstance(p, Spline) and p.arguments == (x,)]
+        found = [knot for spline in splines for knot in spline.knots]
+        for before, after in jumps(held).T.tolist():
+            places = (round(before / 2 + after / 2, digits) for digits in range(-15, 30))
+            place = next((each for each in places if before <= each <= after), after)
+            left, at, right = held.values(np.array([before, place, after]))
+            found.append(place if abs(at - right) < abs(at - left) else np.nextafter(place, np.inf))
+        for part in self.parts:
+            if isinstance(part, Call) and part.function in _CORNERS:
+                found += [] if _reads([part], self.averaged) else _corners(held, part)
+        return found
+
+
+def _corners(curve: FittedCurve, call: Call) -> list[float]:
+    """Find where the arguments of a maximum or minimum cross, or that of abs crosses zero."""
+    gap = Call("subtract", call.arguments) if len(call.arguments) > 1 else call.arguments[0]
+
+    def values(x: np.ndarray, _: Any = None) -> np.ndarray:
+        return evaluate(gap, curve.inputs(x), curve.solution.spec)
+
+    x = over(curve, curve.low, curve.high)
+    y = values(x)
+    left = np.flatnonzero(np.abs(np.diff(np.sign(y))) > 0)
+    return refine(values, x[left], x[left + 1], y[left], y[left + 1]).tolist()
+
+
+def _mean_sums(
+    solution: Solution, variable: str, x: np.ndarray, inputs: Inputs, weights: np.ndarray
+) -> np.ndarray:
+    """Sum, at each x, the weights, the fitted means, and their slopes in the coefficients."""
+    sums = np.full((len(x), 2 + solution.basis.size), np.nan)
+    sums[:, 0] = weights.sum()
+    for place, value in enumerate(x.tolist()):
+        # Beyond the data, x may make a level that was never fitted, or a user's function refuse.
+        with suppress(DataError, FormulaError):
+            block = assemble(solution.spec, replaced(inputs, {variable: value}))
+            means, rates = solution.fitted(block), 1.0
+            sums[place, 1] = means @ weights
+            sums[place, 2:] = solution.basis.evaluate(block) @ (rates * weights)
+    return sums

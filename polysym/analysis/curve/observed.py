@@ -1,0 +1,166 @@
+"""The curve averaged over the fitted rows, each keeping its own values of the other predictors.
+
+The model is linear in the held part of each product, so one pass for the means of those parts
+gives the same kind of curve as holding them still does.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from polysym.algebra.wide import Wide
+from polysym.analysis.calculus.taylor import codes_or_nan, product_series
+from polysym.analysis.curve.fitted import FittedCurve
+from polysym.analysis.extrapolation.support import Region, Support
+from polysym.analysis.reference_grid import Held, Settings, constants
+from polysym.basis.layout import Product, Recipe
+from polysym.design.replay import assemble, empty_cells
+from polysym.design.rows import Block, Rows
+from polysym.errors import ModelError, OptionError, listing
+from polysym.formula.evaluate import evaluate
+from polysym.formula.spec import Spec
+from polysym.inference.solution import Solution
+from polysym.solve.reduction import sweep
+
+Inputs = Mapping[str, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Averaging:
+    rows: Rows
+    weighted: bool
+
+    def sums(self, width: int, fixed: Held, add_up: Callable[[Inputs, np.ndarray], Any]) -> Any:
+        """Total `add_up(inputs, weights)` over the pieces, with the `fixed` inputs replaced."""
+        return sweep(self.rows, width, partial(_piece_sums, fixed, self.weighted, add_up))
+
+    def means(self, names: Sequence[str]) -> dict[str, float]:
+        total, *sums = self.sums(len(names) + 1, {}, partial(_input_sums, names)).fractions()
+        return {name: float(each / total) for name, each in zip(names, sums, strict=True)}
+
+    def empty_cell_error(
+        self, solution: Solution, variable: str, held: Settings, averaged: Sequence[str]
+    ) -> OptionError | None:
+        """Explain why the model is unknown for some row at the values that are set, if it is."""
+        spec, ends = solution.spec, solution.survey.ranges[variable]
+        fixed = {name: value for name, value in constants(held).items() if name not in averaged}
+        find = partial(_empty_cells, spec, variable, *ends)
+        for cause in self.sums(len(spec.atoms), fixed, find) if spec.empty_cells else ():
+            return OptionError(f"{cause}, and some rows have no curve. Give more levels in at=.")
+        return None
+
+
+def check_mixtures(support: Support, averaged: Sequence[str]) -> None:
+    for mixture in support.mixtures:
+        rest = [name for name in mixture.components if name in averaged]
+        if 0 < len(rest) < len(mixture.components):
+            raise ModelError(
+                f"The components {listing(mixture.components)} have a fixed total, so "
+                f"{listing(rest)} cannot keep each row's values while another is set. Leave out "
+                "observed=, and they make up the rest."
+            )
+
+
+def row_weights(piece: Block, weighted: bool) -> np.ndarray:
+    return piece.weights if weighted and piece.weights is not None else np.ones(piece.size)
+
+
+def replaced(inputs: Inputs, fixed: Mapping[str, float]) -> dict[str, np.ndarray]:
+    return {
+        name: np.full(len(values), fixed[name], np.result_type(values, np.intp))
+        if name in fixed
+        else values
+        for name, values in inputs.items()
+    }
+
+
+def _piece_sums(fixed: Held, weighted: bool, add_up: Any, piece: Block) -> Any:
+    with np.errstate(all="ignore"):
+        return add_up(replaced(piece.inputs, fixed), row_weights(piece, weighted))
+
+
+def _input_sums(names: Sequence[str], inputs: Inputs, weights: np.ndarray) -> Wide:
+    return Wide(np.array([np.ones(len(weights)), *(inputs[name] for name in names)])) @ weights
+
+
+class ObservedCurve(FittedCurve):
+    """`held` is that of the `usual` curve, which holds every predictor. It guides the searches."""
+
+    def __init__(self, usual: FittedCurve, averaged: tuple[str, ...], averaging: Averaging) -> None:
+        self.usual, self.averaged, self.averaging = usual, averaged, averaging
+        super().__init__(usual.support, usual.variable, usual.held)
+
+    def _held_parts(self, recipe: Recipe) -> Any:
+        sums = self._sums(partial(_product_sums, self.solution, recipe))
+        return sums * (1 / (sums.high if isinstance(sums, Wide) else sums)[0])
+
+    def held_values(self, parts: Sequence[Product]) -> list[Fraction]:
+        # Plain powers of calendar years cancel, so their means need more digits than a double's.
+        add_up = partial(_power_sums, self.solution.spec, [((), ()), *parts])
+        total, *sums = self._sums(add_up).fractions()
+        return [each / total for each in sums]
+
+    def _sums(self, add_up: Callable[[Inputs, np.ndarray], Any]) -> Any:
+        return self.averaging.sums(len(self.solution.basis.layout.products), self.fixed, add_up)
+
+    @cached_property
+    def _ranges(self) -> np.ndarray:
+        """For x, then each fixed number: the range that some row's group has, and that all have."""
+        solution = self.solution
+        names = [self.variable, *(name for name in self.fixed if name in solution.survey.ranges)]
+        support = Support(solution, Region(self.support.groups))  # which holds no rows
+        least = partial(_least_ends, support, names, self.fixed)
+        return sweep(self.averaging.rows, len(names), least, np.minimum) * [1, -1, -1, 1]
+
+    @cached_property
+    def data_range(self) -> tuple[float, float]:
+        low, high, _, _ = self._ranges[0].tolist()
+        return low, high
+
+    @cached_property
+    def covered(self) -> tuple[float, float] | None:
+        """An average rests on every group, so it is inside the data only where they all are."""
+        (low, high), *others = self._ranges[:, 2:].tolist()
+        numbers = [v for name, v in self.fixed.items() if name in self.solution.survey.ranges]
+        inside = all(a <= v <= b for v, (a, b) in zip(numbers, others, strict=True))
+        return (low, high) if inside and low < high else None
+
+    def outside(self, x: np.ndarray) -> np.ndarray:
+        low, high = self.covered or (np.inf, -np.inf)
+        return (x < low) | (x > high)
+
+
+def _product_sums(solution: Solution, recipe: Recipe, inputs: Inputs, weights: np.ndarray) -> Any:
+    return product_series(solution, recipe, inputs, {}, 0, None)[0] @ weights  # type: ignore[arg-type]
+
+
+def _power_sums(spec: Spec, parts: Sequence[Product], inputs: Inputs, weights: np.ndarray) -> Wide:
+    atoms = {a: evaluate(spec.atoms[a], inputs, spec) for _, own in parts for a, _ in own}
+    factors = {factor for flags, _ in parts for factor, _ in flags}
+    codes = {f: codes_or_nan(spec, f, inputs, len(weights)) for f in factors}
+    sums = Wide(np.zeros(len(parts)))
+    for place, (flags, monomial) in enumerate(parts):
+        rows = np.all([weights > 0, *(codes[f] == level for f, level in flags)], axis=0)
+        values = Wide(weights[rows])
+        for atom in (atom for atom, power in monomial for _ in range(power)):
+            values = values * atoms[atom][rows]
+        if rows.any():
+            sums[place : place + 1] = values[None] @ np.ones(rows.sum())
+    return sums
+
+
+def _least_ends(support: Support, names: Sequence[str], fixed: Held, piece: Block) -> np.ndarray:
+    block = assemble(support.solution.spec, replaced(piece.inputs, fixed)) if fixed else piece
+    ends = (support.ranges(name, block) for name in names)
+    return np.array([[low.min(), -high.max(), -low.max(), high.min()] for low, high in ends])
+
+
+def _empty_cells(
+    spec: Spec, variable: str, low: float, high: float, inputs: Inputs, _: np.ndarray
+) -> list[str]:
+    blocks = (assemble(spec, replaced(inputs, {variable: x})) for x in (low, high))
+    return [cause for block in blocks for cause, _ in empty_cells(spec, block.codes)][:1]
