@@ -23,6 +23,7 @@ unpleasant odour. The data are from John (1971).
 """
 
 folder = Path(sys.argv[1] if len(sys.argv) > 1 else ".")
+folder.mkdir(parents=True, exist_ok=True)
 fit = ps.fit("odour ~ T + R + H", RUNS, degree=2)
 for suffix in (".pdf", ".html", ".docx"):
     ps.report(

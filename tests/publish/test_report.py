@@ -81,7 +81,7 @@ def test_hostile_text_in_word_and_markdown(hostile, hostile_texts, sized, tmp_pa
         text = pandoc(
             "", tmp_path / name, "--from", reader, "--to=plain", "--quiet", "--columns=999"
         )
-        assert all(f"[g = {level}]" in text for level in hostile_texts)
+        assert all(level in text for level in hostile_texts)
     runs = re.findall("<m:t>(.*?)</m:t>", word_document(tmp_path / "r.docx"))
     assert set(hostile_texts[:3]) <= {html.unescape(run).replace("\xa0", " ") for run in runs}
     sized(100).report(tmp_path / "long.docx")

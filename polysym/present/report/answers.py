@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from polysym.algebra.expression import variables
+from polysym.algebra.expression import Call, Variable, variables
 from polysym.analysis.curve import linear
 from polysym.analysis.curve.fitted import FittedCurve
 from polysym.analysis.curve.groups import curve_set
@@ -136,6 +136,8 @@ def _curve(say: Wording, curve: FittedCurve) -> str:
     overall = f"As {x} goes {span}, {y} {_moves(say, whole)}"
     if curve.degree == 1:
         return f"{overall}, along a straight line{_slope(say, curve, low, high)}."
+    if _is_line_in_log(curve) and not _is_unclear(say, whole):
+        return f"{overall}: {say.change(*_difference(say, curve, low, 2 * low))} for each doubling."
     steps = [(a, b) for a, b in zip(*jumps(curve), strict=True) if low < b and a < high]
     if steps:
         told = [
@@ -150,7 +152,7 @@ def _curve(say: Wording, curve: FittedCurve) -> str:
     inside = (low < points["estimate"]) & (points["estimate"] < high)
     turns = np.flatnonzero(inside & np.isin(points["kind"], ("maximum", "minimum")))
     if not len(turns):
-        return f"{overall}{_bend(curve, low, high)}."
+        return f"{overall}{_bend(curve, low, high)}{' on the log scale' * say.in_percent}."
     heights = points["fitted"][turns]
     named = turns if len(turns) <= 2 else np.sort(turns[[heights.argmax(), heights.argmin()]])
     told = [
@@ -174,6 +176,11 @@ def _curve(say: Wording, curve: FittedCurve) -> str:
         f"point, {y} {_moves(say, _difference(say, curve, low, turn))}; from there to {last}, it "
         f"{_moves(say, _difference(say, curve, turn, high))}."
     )
+
+
+def _is_line_in_log(curve: FittedCurve) -> bool:
+    logs = ([Call(name, (Variable(curve.variable),))] for name in ("log", "log2", "log10"))
+    return len(curve.products) == 2 and curve.expressions in logs
 
 
 def _difference(say: Wording, curve: FittedCurve, a: float, b: float) -> Effect:
@@ -244,7 +251,7 @@ def _groups(say: Wording, column: Input) -> list[str]:
         return [
             scoped(
                 f"Among the {len(levels)} levels of {name}, the fitted {y} is lowest for "
-                f"{labels[least]} and highest for {labels[most]}, where it is {gap} higher."
+                f"{labels[least]} and highest for {labels[most]}, by {gap}."
             )
         ]
     told = []

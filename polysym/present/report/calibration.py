@@ -54,7 +54,10 @@ def _calibration(say: Wording) -> Calibration | None:
         return None
 
     x, y, unit = say.name(column.name), say.response, say.unit(column)
-    first, last = figures([low, high], min(high - low, abs(low) if say.in_percent else np.inf) / 10)
+    first, last = (
+        figures([end], min(high - low, end if say.in_percent else np.inf) / 10)[0]
+        for end in (low, high)
+    )
     said = (
         f"Read backwards as a calibration, the curve covers {x} {say.span(column, *ends)}, for "
         f"readings of {y} from {first} to {last}{say.response_unit}."

@@ -120,11 +120,11 @@ def _equations(latex: str) -> list[Node]:
     for char in _SCRIPTS:
         latex = latex.replace(math_text(char)[len(r"\mathrm{") : -1], rf"\text{{{char}}}")
     rows = [row for row in latex.splitlines() if not row.endswith("{aligned}")]
-    rows = [re.sub(r"(?<!\\)&(\\quad)?| \\\\$", "", row).strip() for row in rows]
+    rows = [re.sub(r"(?<!\\)&(\\quad)?|\\\\$", "", row).strip() for row in rows]
     if len(rows) > 1 and rows[0].endswith("="):
         rows[:2] = [" ".join(rows[:2])]
     displays = ([{"t": "DisplayMath"}, _NAME.sub(_as_text, row)] for row in rows)
-    return [_node("Para", [_node("Math", display) for display in displays])]
+    return [_styled("Equation", _node("Para", [_node("Math", display)])) for display in displays]
 
 
 def _styled(style: str, paragraph: Node) -> Node:

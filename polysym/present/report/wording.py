@@ -34,6 +34,7 @@ _METHODS = {
     "degree": "cross-validation",
 }
 _MOST_NAMED = 5
+_LARGEST_PERCENT = 200  # past which a rise is told as a factor
 
 
 class Wording:
@@ -93,6 +94,8 @@ class Wording:
     def change(self, estimate: float, lower: float, upper: float, signed: bool = False) -> str:
         """Write a change in the response: unless `signed`, its size, for "falls by"."""
         values, suffix = np.array([estimate, lower, upper]), self.response_unit
+        if self.in_percent and not signed and self.heights(estimate) > _LARGEST_PERCENT / 100 + 1:
+            return f"a factor of {self.estimate(*self.heights(values))}"
         if self.in_percent:
             values, suffix = 100 * (self.heights(values) - 1), "%"
         if estimate < 0 and not signed:
