@@ -10,7 +10,7 @@ import matplotlib as mpl
 from matplotlib.figure import Figure
 
 from polysym.present.document.elements import Element, Picture
-from polysym.present.plots.sheet import grid_shape
+from polysym.present.plots.sheet import blank, grid_shape
 
 _PAGE_INCHES = 6.25
 _SCALE = 0.8  # at which a figure is printed, so that its text is a little smaller than the page's
@@ -31,10 +31,9 @@ def planned(name: str, caption: str, count: int, draw: Callable[[Figure], Any]) 
     """Put off the drawing of `count` panels, on a figure of the page's proportions."""
 
     def make() -> Figure:
-        rows, columns = grid_shape(count)
-        size = (6.0, 3.7) if count == 1 else (max(7.8, 2.4 * columns), 0.6 + 2.2 * rows)
-        figure = Figure(figsize=size, layout="constrained")
-        draw(figure)
+        panel = (6.2, 3.7) if grid_shape(count)[1] < 3 else (5.1, 3.5)  # which a grid scales up
+        with mpl.rc_context({"figure.figsize": panel}):
+            draw(figure := blank())
         return figure
 
     return Plot(name, caption, make)
