@@ -6,7 +6,7 @@ import sys
 import unicodedata
 import warnings
 from collections.abc import Callable, Collection, Sequence
-from numbers import Real
+from numbers import Integral, Real
 from types import FrameType, ModuleType
 from typing import Any, NamedTuple
 
@@ -149,6 +149,18 @@ def check_choice(name: str, value: object, choices: Sequence[str]) -> None:
     """Refuse an option that is not one of `choices`."""
     if not isinstance(value, str) or value not in choices:
         raise OptionError(f"{name}={value!r} is not known. Use {listing(choices, 'or', 20)}.")
+
+
+def is_whole(value: Any, least: float = 0) -> bool:
+    """Whether an option is an integer, and not too small. True and False do not count."""
+    return isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= least
+
+
+def checked_whole(name: str, value: Any, least: int = 0, example: str = "") -> int:
+    if not is_whole(value, least):
+        such = example and f", such as {name}={example}"
+        raise OptionError(f"{name}={value!r} must be a whole number, {least} or more{such}.")
+    return int(value)
 
 
 def check_alpha(alpha: object) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import is_dataclass, replace
 from functools import partial
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -12,7 +12,16 @@ import pandas as pd
 from polysym.algebra.expression import variables
 from polysym.algebra.terms import monomials
 from polysym.api import fit
-from polysym.errors import DataError, Hint, OptionError, listing, require, reworded, warn
+from polysym.errors import (
+    DataError,
+    Hint,
+    OptionError,
+    checked_whole,
+    listing,
+    require,
+    reworded,
+    warn,
+)
 from polysym.estimators.penalties import Ridge
 from polysym.formula.source import quote
 from polysym.io.opening import open_table
@@ -88,9 +97,7 @@ class PolynomialRegressor(RegressorMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the polynomial. If the data cannot tell its terms apart, warn and fit anyway."""
-        degree = self.degree
-        if not isinstance(degree, Integral) or isinstance(degree, bool) or degree < 0:
-            raise OptionError(f"degree={degree!r} must be a whole number, 0 or more.")
+        degree = checked_whole("degree", self.degree)
         if not isinstance(self.interaction_only, bool | np.bool_):
             raise OptionError(f"interaction_only={self.interaction_only!r} must be True or False.")
         columns, categories = self._columns(X, reset=True)

@@ -8,11 +8,10 @@ from collections.abc import Iterable
 from decimal import Decimal
 from functools import lru_cache
 from itertools import compress
-from numbers import Integral
 from typing import TYPE_CHECKING
 
 from polysym.algebra.monomial import Monomial
-from polysym.errors import LimitError, OptionError, listing
+from polysym.errors import LimitError, OptionError, checked_whole, listing
 
 if TYPE_CHECKING:
     import sympy
@@ -31,7 +30,7 @@ def count_terms(n_variables: int, degree: int, interaction_only: bool = False) -
     >>> count_terms(3, 2, interaction_only=True)
     6
     """
-    n, degree = _whole("n_variables", n_variables), _whole("degree", degree)
+    n, degree = checked_whole("n_variables", n_variables), checked_whole("degree", degree)
     pool, picks = (n, min(degree, n // 2)) if interaction_only else (n + degree, min(n, degree))
     # (pool / picks) ** picks is a lower bound on the count.
     if picks > MOST_COUNT_BITS or (
@@ -114,9 +113,3 @@ def terms(
 
 def _top_degree(n_variables: int, degree: int, interaction_only: bool) -> int:
     return min(degree, n_variables) if interaction_only or not n_variables else degree
-
-
-def _whole(name: str, value: int) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or value < 0:
-        raise OptionError(f"{name}={value!r} must be a whole number, 0 or more.")
-    return int(value)

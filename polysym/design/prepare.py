@@ -13,7 +13,6 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import accumulate, count
-from numbers import Integral
 from typing import Any
 
 from polysym.algebra.expression import Expression, Number, Variable, variables
@@ -37,7 +36,16 @@ from polysym.design.passes.transforms import (
 )
 from polysym.design.positions import positions_of
 from polysym.design.rows import Design, Rows, Survey
-from polysym.errors import DataError, FormulaError, OptionError, PolysymError, advice, hint, listing
+from polysym.errors import (
+    DataError,
+    FormulaError,
+    OptionError,
+    PolysymError,
+    advice,
+    checked_whole,
+    hint,
+    listing,
+)
 from polysym.formula import limits, requirements
 from polysym.formula.coding import CodedColumns, code_columns, crossed_factors
 from polysym.formula.evaluate import is_logical
@@ -134,12 +142,9 @@ def _event(response: Expression, data: Any) -> str | None:
 
 
 def checked_degree(degree: Any) -> int | None:
-    if degree is None:
-        return None
-    if isinstance(degree, bool) or not isinstance(degree, Integral) or degree < 0:
-        raise OptionError(f"degree={degree!r} must be a whole number, 0 or more.")
-    limits.check_degree(int(degree), "The model")
-    return int(degree)
+    if degree is not None:
+        limits.check_degree(degree := checked_whole("degree", degree), "The model")
+    return degree
 
 
 def bind(

@@ -87,6 +87,13 @@ class GradientDescent(LeastSquares):
     textbook: bool = False
     history: History | None = field(default=None, compare=False)
 
+    title = "GradientDescent"
+    refusal = (
+        "its descent stopped short of the least-squares coefficients. Lower tolerance= or "
+        "raise iterations=, or fit without method=."
+    )
+    selection_note = "The table is of least squares, which gradient descent approaches."
+
     def __post_init__(self) -> None:
         if self.learning_rate is not None:
             self._check("learning_rate", Real, 0, cure="Leave it out for a safe rate.")
@@ -104,21 +111,6 @@ class GradientDescent(LeastSquares):
                 f"iterations={self.iterations:,} is past the limit of {MAX_ITERATIONS:,}. "
                 "Without textbook=True, a few hundred are enough."
             )
-
-    @property
-    def title(self) -> str:
-        return type(self).__name__
-
-    @property
-    def refusal(self) -> str:
-        return (
-            "its descent stopped short of the least-squares coefficients. Lower tolerance= or "
-            "raise iterations=, or fit without method=."
-        )
-
-    @property
-    def selection_note(self) -> str:
-        return "The table is of least squares, which gradient descent approaches."
 
     def describe(self) -> str:
         """Say in one sentence how the fit was made."""

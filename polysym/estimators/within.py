@@ -38,13 +38,11 @@ _MAX_GRAM_LOSS = 100.0  # squared, it leaves 12 digits
 class Within(LeastSquares):
     """What least squares becomes for a formula such as `y ~ x | firm + year`."""
 
-    @property
-    def refusal(self) -> str:
-        return (
-            "its absorbed effects have no columns or standard errors of their own. Use predict(), "
-            "or curve() for intervals at the average effect. An effect with at most "
-            f"{limits.LEVELS:,} levels can instead be a term, as in C(year)."
-        )
+    refusal = (
+        "its absorbed effects have no columns or standard errors of their own. Use predict(), "
+        "or curve() for intervals at the average effect. An effect with at most "
+        f"{limits.LEVELS:,} levels can instead be a term, as in C(year)."
+    )
 
     def solve(self, design: Design, cov: Covariance = CLASSICAL) -> Solution:
         if cov.needs_leverage:

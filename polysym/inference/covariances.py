@@ -2,13 +2,12 @@
 
 from dataclasses import dataclass, field, replace
 from functools import partial
-from numbers import Integral
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from polysym.design.rows import Block, Rows, Survey
-from polysym.errors import ModelError, OptionError
+from polysym.errors import ModelError, OptionError, is_whole
 from polysym.inference import scores
 from polysym.inference.scores import HC_POWERS, Scorer
 from polysym.solve.folds import FoldKind
@@ -167,8 +166,7 @@ class HAC(Covariance):
     folds = "blocks"
 
     def __post_init__(self) -> None:
-        lags = 0 if self.lags is None else self.lags
-        if isinstance(lags, bool) or not isinstance(lags, Integral) or lags < 0:
+        if self.lags is not None and not is_whole(self.lags):
             raise OptionError(f"lags={self.lags!r} must be a whole number of rows, such as lags=4.")
 
     @property

@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from polysym.analysis.fitted import Fitted
-from polysym.errors import OptionError, check_alpha, check_choice, listing
+from polysym.errors import OptionError, check_alpha, check_choice, is_whole, listing
 from polysym.present.equation.notation import Names, check_names, given_units, with_units
 from polysym.present.numbers import FULL_DIGITS, checked_digits
 from polysym.present.tables.fits import TableOptions
@@ -24,7 +24,7 @@ _LISTS = list | tuple | range | np.ndarray | pd.Index | pd.Series
 
 def checked_precision(digits: Any, decimals: Any, exact_p: Any) -> Precision:
     if decimals is not None:
-        if not (_is_whole(decimals) and 0 <= decimals <= FULL_DIGITS):
+        if not (is_whole(decimals) and decimals <= FULL_DIGITS):
             raise OptionError(f"decimals={decimals!r} must be a whole number, 0 to {FULL_DIGITS}.")
         if digits is not None:
             raise OptionError("digits= and decimals= both say how to round. Give one of them.")
@@ -84,7 +84,7 @@ def spanning(spans: Any, titles: Sequence[str]) -> list[str]:
         for member in members if isinstance(members, _LISTS) else [members]:
             if str(member) in titles:
                 places.append(titles.index(str(member)))
-            elif _is_whole(member) and 1 <= member <= len(titles):
+            elif is_whole(member, 1) and member <= len(titles):
                 places.append(member - 1)
             else:
                 known = listing(titles, most=12)
@@ -168,7 +168,3 @@ def _flag(option: str, value: Any) -> bool:
     if not isinstance(value, bool | np.bool_):
         raise OptionError(f"{option}={value!r} must be True or False.")
     return bool(value)
-
-
-def _is_whole(value: Any) -> bool:
-    return isinstance(value, Integral) and not isinstance(value, bool)

@@ -4,10 +4,9 @@ import math
 from decimal import Context, Decimal
 from fractions import Fraction
 from functools import cache, lru_cache
-from numbers import Integral
 from typing import Literal
 
-from polysym.errors import OptionError
+from polysym.errors import OptionError, is_whole
 
 # "text" is ASCII that Python reads back; "latex" is math-mode content.
 Style = Literal["text", "unicode", "latex"]
@@ -108,8 +107,7 @@ def _context(digits: int) -> Context:
 
 
 def checked_digits(digits: int | None) -> int | None:
-    whole = isinstance(digits, Integral) and not isinstance(digits, bool)
-    if digits is not None and not (whole and 1 <= digits <= FULL_DIGITS):
+    if digits is not None and not (is_whole(digits, 1) and digits <= FULL_DIGITS):
         raise OptionError(
             f"digits={digits!r} must be a whole number of significant digits from 1 to "
             f"{FULL_DIGITS}. Leave it out to get as many as are needed."

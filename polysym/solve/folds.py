@@ -8,14 +8,13 @@ import operator
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from numbers import Integral
 from typing import Any, Literal
 
 import numpy as np
 
 from polysym.basis.working import Basis
 from polysym.design.rows import Block, Design, Rows, Survey, join
-from polysym.errors import DataError, LimitError, OptionError
+from polysym.errors import DataError, LimitError, checked_whole
 from polysym.solve.reduction import gram, sweep
 
 MAX_FOLD_NUMBERS = 300_000_000
@@ -60,16 +59,13 @@ class Folds:
 
 def make_folds(survey: Survey, kind: FoldKind, count: int = 10, seed: int = 0) -> Folds:
     """Share out the rows: into fewer folds than `count` if rows or clusters are fewer."""
-    if isinstance(count, bool) or not isinstance(count, Integral) or count < 2:
-        raise OptionError(f"folds={count!r} must be a whole number, 2 or more, such as folds=10.")
-    if isinstance(seed, bool) or not isinstance(seed, Integral) or seed < 0:
-        raise OptionError(f"seed={seed!r} must be a whole number, 0 or more, such as seed=0.")
+    count, seed = checked_whole("folds", count, 2, "10"), checked_whole("seed", seed, 0, "0")
     if survey.nobs < 2:
         raise DataError("Cross-validation needs at least 2 rows, and there is 1. Add rows.")
     if kind == "clusters":
         assert survey.clusters is not None
-        return Folds(min(int(count), survey.clusters), "clusters", survey.clusters, int(seed))
-    return Folds(min(int(count), survey.nobs), kind, survey.nobs, int(seed))
+        return Folds(min(count, survey.clusters), "clusters", survey.clusters, seed)
+    return Folds(min(count, survey.nobs), kind, survey.nobs, seed)
 
 
 def scrambled(numbers: np.ndarray, seed: int) -> np.ndarray:

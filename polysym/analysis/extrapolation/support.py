@@ -60,47 +60,45 @@ class Support:
     """Ask it of a fit's `Design`, or of the `Region` that was saved from one."""
 
     def __init__(self, solution: Solution, source: Design | Region) -> None:
-        self.solution, self._source = solution, source
+        self.solution = solution
         self._numeric = [c for c in solution.spec.regressors if c.levels is None]
+        if isinstance(source, Design):
+            self._design = source
+        else:  # what was saved stands in for each pass
+            self.groups, self.mixtures, self.reach = source.groups, source.mixtures, source.reach
+            if not solution.has_row_intervals:
+                self.whitener = source.whitener
 
     @cached_property
     def groups(self) -> tuple[GroupRanges, ...]:
-        if isinstance(self._source, Region):
-            return self._source.groups
         spec = self.solution.spec
         if not (crossed := _crossings(spec)):
             return ()
-        least = sweep(self._source.rows, len(crossed), partial(_least, spec, crossed), _lesser)
+        least = sweep(self._design.rows, len(crossed), partial(_least, spec, crossed), _lesser)
         parts = zip(crossed, least, strict=True)
         return tuple(GroupRanges(*pair, ends * [[1], [-1]]) for pair, ends in parts)
 
     @cached_property
     def mixtures(self) -> tuple[Mixture, ...]:
-        if isinstance(self._source, Region):
-            return self._source.mixtures
         stepped = {name for f in self.solution.spec.factors for name in variables(f.expression)}
         names = [c.name for c in self._numeric if not c.clock and c.name not in stepped]
-        return find_mixtures(self._source, names) if len(names) > 1 else ()
+        return find_mixtures(self._design, names) if len(names) > 1 else ()
 
     @cached_property
     def whitener(self) -> np.ndarray | None:
         """Rows of the working basis times this have the root of their leverage as their norm."""
         if self.solution.has_row_intervals:
             return self.solution.require_inference("leverage").inverse
-        if isinstance(self._source, Region):
-            return self._source.whitener
-        return _whitener(self.solution, self._source)
+        return _whitener(self.solution, self._design)
 
     @cached_property
     def reach(self) -> float | None:
         """The root of the largest fitted leverage, or None if the ranges say it all."""
-        if isinstance(self._source, Region):
-            return self._source.reach
         spec, basis = self.solution.spec, self.solution.basis
         if len(spec.regressors) < 2 or not spec.atoms or self.whitener is None:
             return None
         farthest = partial(_farthest, partial(row_norms, basis, self.whitener))
-        return sweep(self._source.rows, len(basis.layout.products), farthest, max)
+        return sweep(self._design.rows, len(basis.layout.products), farthest, max)
 
     @property
     def region(self) -> Region:

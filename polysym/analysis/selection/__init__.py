@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from itertools import islice
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import pandas as pd
@@ -23,6 +23,7 @@ from polysym.errors import (
     check_choice,
     hint,
     in_python,
+    is_whole,
 )
 from polysym.estimators.estimator import Estimator
 from polysym.estimators.within import suited
@@ -117,7 +118,7 @@ def _noted(fitted: Fitted, degree: int, criterion: str) -> Fitted:
 
 def _checked_degrees(degrees: Any) -> list[int]:
     given = list(islice(degrees, 1000)) if isinstance(degrees, Iterable) else []
-    if not given or any(isinstance(d, bool) or not isinstance(d, Integral) or d < 0 for d in given):
+    if not given or not all(map(is_whole, given)):
         raise OptionError(
             f"degrees={degrees!r} must list whole numbers from 0 up, such as degrees=range(1, 7)."
         )

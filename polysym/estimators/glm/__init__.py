@@ -30,13 +30,13 @@ from polysym.solve.reduction import sweep
 class GLM(Estimator):
     family: Family
 
+    option = None
+    covariance_refusal = ""
+    selection_note = "Each error is the root of the mean deviance."
+
     @property
     def title(self) -> str:
         return self.family.distribution.title
-
-    @property
-    def option(self) -> None:
-        return None
 
     @property
     def reads(self) -> frozenset[str]:
@@ -53,16 +53,8 @@ class GLM(Estimator):
         )
 
     @property
-    def covariance_refusal(self) -> str:
-        return ""
-
-    @property
     def criteria(self) -> tuple[str, ...]:
         return ("aic", "bic", "F") if self.family.distribution.has_likelihood else ("F",)
-
-    @property
-    def selection_note(self) -> str:
-        return "Each error is the root of the mean deviance."
 
     def describe(self) -> str:
         own = self.family.distribution

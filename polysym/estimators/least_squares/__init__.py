@@ -23,23 +23,12 @@ from polysym.solve.refinement import refine
 class LeastSquares(Estimator):
     """The default method."""
 
-    @property
-    def title(self) -> str:
-        return ""  # a reader assumes it, and so is told only of other methods
-
-    @property
-    def option(self) -> None:
-        return None
-
-    @property
-    def criteria(self) -> tuple[str, ...]:
-        return "loo", "aic", "bic", "F"
+    title = ""  # a reader assumes it, and so is told only of other methods
+    option = None
+    criteria = "loo", "aic", "bic", "F"
+    covariance_refusal = ""
 
     def describe(self) -> str:
-        return ""
-
-    @property
-    def covariance_refusal(self) -> str:
         return ""
 
     def solve(self, design: Design, cov: Covariance = CLASSICAL) -> Solution:
