@@ -68,7 +68,14 @@ class Covariance:
         return "None"
 
 
-CLASSICAL = Covariance()
+class _Asymptotic(Covariance):
+    """The same assumptions, where the coefficients are not those of least squares."""
+
+    def phrase(self, df: float) -> str:
+        return "asymptotic standard errors"
+
+
+CLASSICAL, ASYMPTOTIC = Covariance(), _Asymptotic()
 
 
 @dataclass(frozen=True)

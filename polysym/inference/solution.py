@@ -12,7 +12,7 @@ from polysym.basis.working import Basis
 from polysym.design.rows import Block, Rows, Survey
 from polysym.errors import ModelError
 from polysym.formula.spec import Spec
-from polysym.inference.covariances import CLASSICAL, Covariance
+from polysym.inference.covariances import ASYMPTOTIC, CLASSICAL, Covariance
 from polysym.inference.families import Family
 from polysym.solve.absorption import Absorbed, total_effect
 from polysym.solve.ols import ReducedRows
@@ -117,7 +117,8 @@ class Solution:
 
     @property
     def cov(self) -> Covariance:
-        return self.inference.cov if self.inference else CLASSICAL
+        cov = self.inference.cov if self.inference else CLASSICAL
+        return cov if cov.robust or self.squares else ASYMPTOTIC
 
     @property
     def df_tests(self) -> float:
