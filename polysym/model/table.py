@@ -14,7 +14,6 @@ from polysym.model.arguments import several_fits
 from polysym.model.frames import spec_of
 from polysym.model.results import Results
 from polysym.model.table_options import checked_precision, spanning, table_options
-from polysym.present import remarks
 from polysym.present.equation.notation import Names, with_units
 from polysym.present.equation.output import ARTICLE_WIDTH
 from polysym.present.names import Dialect
@@ -197,9 +196,7 @@ def _of_fits(
     titles = titles or [f"({place})" for place in range(1, len(models) + 1)]
     options = table_options(models, titles, precision, labels, names, **asked)
     if len(given) == 1 and isinstance(given[0], Results) and spans is None:
-        grid = fits.one_fit(models[0], options)
-        notes = remarks.table_notes(models[0].solution, options.names)
-        return replace(grid, notes=(*notes, *grid.notes))
+        return fits.one_fit(models[0], options, stands_alone=True)
     by_title = dict(zip(titles, models, strict=True))
     return fits.side_by_side(by_title, options, spanning(spans, titles))
 

@@ -18,7 +18,7 @@ _PAGE = """<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
 <title>{title}</title>
-<body style="margin:2em;font:16px/1.3 'Times New Roman',serif">
+<body style="margin:2em;font:14px/1.3 'Times New Roman',serif">
 {table}
 </body>
 </html>"""

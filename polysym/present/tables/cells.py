@@ -110,6 +110,7 @@ def whole(value: float, grouped: bool = False) -> Cell:
 
 def shares(values: Sequence[float], places: int = 3) -> list[Cell]:
     """Write R²s, with the decimals that it takes to show how far the best falls short of 1."""
+    places = max(places, 2)
     if gaps := [1 - value for value in values if 10.0**-MOST_DIGITS < 1 - value < 0.01]:
         places = max(places, places_for(min(gaps), 2))
     return [ratio(value, places) for value in values]

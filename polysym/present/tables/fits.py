@@ -1,5 +1,6 @@
 """The coefficients and statistics of one fit, or of several side by side."""
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
@@ -127,10 +128,10 @@ class _Contents:
             is_long = degree and scale < -1 - (degree == 1) and (top <= scale or top < -2)
             return max(scale, top) if is_long or top < cells.PLAIN.start else 0
         # No row may be all zeros.
-        small = -2 if degree else -max(decimals, 2)
+        small = -1 if degree else -max(decimals, 2)
         lost = [max(each) for each in sizes if magnitude(min(each)) < -decimals]
         top = magnitude(min(lost, default=1.0))
-        return top + (decimals >= _USUAL_DECIMALS) if top < small else 0
+        return top + (decimals >= _USUAL_DECIMALS and top < -2) if top < small else 0
 
     def _measures(self, k: int, key: Hashable, scale: int, exponent: int) -> Measures:
         record, precision = self.records[k][key], self.options.precision
@@ -154,6 +155,14 @@ class _Contents:
             found["t"] = cells.ratio(record["t"])
             found["p_value"] = cells.p_value(record["p_value"], precision.exact_p)
         return found
+
+    def remarks(self, k: int, with_df: bool) -> list[str]:
+        """Return what a reader must know of a fit. Errors that it lacks matter only if shown."""
+        solution, errors = self.fits[k].solution, self.estimates[k].errors
+        said = remarks.table_notes(solution, self.options.names, with_df)
+        if any(math.isnan(errors.get(key, 0.0)) for key in self.printed[k]):
+            return said
+        return [sentence for sentence in said if not sentence.endswith("has no standard error.")]
 
     def misleads(self, k: int) -> bool:
         """Whether every coefficient is shown, and yet they are not the model."""
@@ -193,7 +202,7 @@ class _Contents:
         return said
 
 
-def one_fit(fitted: Fitted, options: TableOptions) -> Grid:
+def one_fit(fitted: Fitted, options: TableOptions, stands_alone: bool = False) -> Grid:
     """Give each term a row, with a column for its estimate and for each measure of it."""
     contents = _Contents([fitted], options)
     keys = {
@@ -205,6 +214,9 @@ def one_fit(fitted: Fitted, options: TableOptions) -> Grid:
     level = remarks.level(options.alpha)
     titles = HEADINGS | {key: words(f"{key.capitalize()} {level}") for key in ("lower", "upper")}
 
+    if math.isinf(fitted.solution.df_tests):
+        titles["t"] = words("z", "z")
+
     def written(label: Cell, found: Sequence[Measures]) -> Row:
         return (label, *(found[0].get(key, BLANK) for key in keys))
 
@@ -212,7 +224,8 @@ def one_fit(fitted: Fitted, options: TableOptions) -> Grid:
     if is_cut := options.most is not None and len(shown) > options.most:
         shown = shown[: (options.most or 0) - last - 1] + shown[-last:]
     body = [written(*contents.row(*row)) for row in shown]
-    notes = [_ROUNDED_NOTE] * contents.misleads(0)
+    notes = contents.remarks(0, with_df=True) if stands_alone else []
+    notes += [_ROUNDED_NOTE] * contents.misleads(0)
     if is_cut:
         body.insert(-last, (Cell("...", "⋮", r"\vdots"), *[BLANK] * len(keys)))
     if options.most and (count := len(contents.printed[0])) < len(contents.records[0]):
@@ -248,7 +261,9 @@ def side_by_side(
         return rows
 
     body = tuple(row for each in contents.outline.rows for row in written(*contents.row(*each)))
-    turning = tuple(row for each in contents.turning for row in written(*each))
+    turning = tuple(
+        tuple(map(Cell.centred, r)) for each in contents.turning for r in written(*each)
+    )
     responses = (
         followed_by(
             NameCells(spec, options.names).response(),
@@ -282,10 +297,10 @@ def _method_notes(contents: _Contents, titles: Sequence[str]) -> list[str]:
     tested = [solution for solution, can in zip(solutions, contents.tested, strict=True) if can]
     said = {
         title: [
-            *remarks.table_notes(solution, options.names, with_df=False),
+            *contents.remarks(k, with_df=False),
             *[_ROUNDED_NOTE] * contents.misleads(k),
         ]
-        for k, (title, solution) in enumerate(zip(titles, solutions, strict=True))
+        for k, title in enumerate(titles)
     }
     notes, kinds = [], {remarks.covariance(solution, with_df=False)[0] for solution in tested}
     if "clusters" in options.statistics:  # a row counts them
@@ -299,7 +314,7 @@ def _method_notes(contents: _Contents, titles: Sequence[str]) -> list[str]:
         notes.append(f"{remarks.level(options.alpha)} confidence intervals are in brackets.")
     is_small = any(solution.df_tests < _MANY_DF for solution in tested)
     if is_small and (options.stars or options.uncertainty in ("ci", "both")):
-        dfs = [f"{solution.df_tests:,.0f}" for solution in tested]
+        dfs = [f"{solution.df_tests:,.0f}".replace("inf", "infinite") for solution in tested]
         counts = dfs[0] if len(set(dfs)) == 1 else in_words(dfs)
         notes.append(f"The t tests have {counts} degrees of freedom.")
     return [*notes, *_attributed(said)]

@@ -77,7 +77,10 @@ def panels(grid: Grid, width: float, height: float = 0.0) -> list[Panel]:
     for each, size, least in tries:
         found.append(split := _split(each, width, size, least))
         only = split[0]
+        must_continue = not height or len(each.rows) * _FOOTNOTE.line > height
         is_short = not height or only.head + sum(map(only.height, each.rows)) <= height
+        if len(split) == 1 and must_continue and each is grid:
+            return split
         if len(split) == 1 and is_short and (size != _SCRIPT or min(map(len, found[:-1])) > 1):
             return split
     # The smallest type is worth reading only if it keeps every column in view.
@@ -134,6 +137,7 @@ def words_width(text: str) -> float:
     return math_width(math_text(text)) if text else 0.0
 
 
+@lru_cache(maxsize=4096)
 def cell_width(cell: Cell) -> float:
     if cell.math.isascii() and cell.math:
         return math_width(cell.math)
