@@ -42,7 +42,8 @@ def fit(
     degree
         Expands the bare numeric variables into all their terms up to this degree.
     weights
-        Inverse variances: a column name, an expression such as `"1/conc**2"`, or an array.
+        A column name, an expression such as `"1/conc**2"`, or an array. They are inverse
+        variances, unless `cov` is given: then any will do, such as a survey's.
     family
         `"binomial"`, `"poisson"`, `"gamma"`, `"quasibinomial"`, `"quasipoisson"` or a statsmodels
         family. A binomial's weights are its numbers of trials.

@@ -141,7 +141,11 @@ def main() -> None:
 @click.option(
     "--degree", callback=_whole_or_auto, metavar="N|auto", help="Expand the numeric variables."
 )
-@click.option("--weights", metavar="EXPR", help="Inverse variances: a column, or such as 1/x**2.")
+@click.option(
+    "--weights",
+    metavar="EXPR",
+    help="A column, or such as 1/x**2. Inverse variances, unless the errors are robust.",
+)
 @click.option(
     "--family",
     type=click.Choice(
@@ -168,6 +172,12 @@ def main() -> None:
     type=click.Choice(["ridge", "lasso", "elastic-net", "huber"]),
     help="A penalty, with its strength cross-validated, or a fit that resists outliers.",
 )
+@click.option(
+    "--estimate",
+    multiple=True,
+    metavar="[NAME=]EXPR",
+    help="Estimate an expression of the coefficients, such as b[x]/b[z]; repeatable.",
+)
 @_alpha
 @click.option(
     "--format",
@@ -188,6 +198,7 @@ def fit(table: Any, **options: Any) -> None:
       polysym fit cars.csv "dist ~ speed + speed^2"
       polysym fit wages.csv "log(wage) ~ age + sector" --degree auto --cluster firm
       polysym fit assay.xlsx "signal ~ conc" --degree 2 --weights "1/conc^2" --report assay.html
+      polysym fit wages.csv "wage ~ age + age^2" --estimate "peak = -b[age] / (2*b[age^2])"
       cat cars.csv | polysym fit - "dist ~ poly(speed, 3)" --format json
     """
     from polysym.cli.fitting import run

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from contextlib import ExitStack
 from io import BytesIO
 from pathlib import Path
@@ -35,6 +36,7 @@ def run(
     cluster: tuple[str, ...],
     hac: Any,
     method: str | None,
+    estimate: tuple[str, ...],
     alpha: float,
     style: str,
     plot: str | None,
@@ -43,6 +45,7 @@ def run(
 ) -> None:
     options: dict[str, Any] = {"weights": weights, "cov": _covariance(cov, cluster, hac)}
     options |= {"family": family, "method": method and _METHODS[method]}
+    asked = _titled(estimate)
     if plot:
         _check_suffix("--plot", plot, (".png", ".pdf", ".svg", ".jpg"))
     if report:
@@ -54,9 +57,14 @@ def run(
         fit = ps.select_degree(formula, table, **options).fit
     else:
         fit = ps.fit(formula, table, degree=degree, **options)
-    text = (
-        _as_json(fit, alpha) if style == "json" else render(fit._fitted, style, alpha, with_flags)
-    )
+    estimates = fit.estimate(asked, alpha) if asked else None
+    if style == "json":
+        text = _as_json(fit, alpha, estimates)
+    else:
+        text = render(fit._fitted, style, alpha, with_flags)
+        if estimates is not None:
+            shown = ps.table(estimates.dropna(axis=1, how="all"))
+            text += f"\n\n{shown if style == 'text' else getattr(shown, style)()}"
     with ExitStack() as drafts:  # all are put in place, or none
         if plot:
             _draw(fit, drafts.enter_context(replacing(plot)), alpha)
@@ -65,6 +73,15 @@ def run(
         if report:
             fit.report(report, alpha=alpha)
     print_bytes(BytesIO(f"{text}\n".encode()))
+
+
+def _titled(given: tuple[str, ...]) -> dict[str, str]:
+    """Part each `--estimate` from its name. An = after a [ belongs to a term."""
+    named = [re.fullmatch(r"([^=[]+)=(.*)", text, re.DOTALL) for text in given]
+    pairs = [(n[1].strip(), n[2]) if n else (t, t) for n, t in zip(named, given, strict=True)]
+    if len(dict(pairs)) < len(pairs):
+        raise OptionError("Two of --estimate have the same name. Give each its own.")
+    return dict(pairs)
 
 
 def _check_suffix(flag: str, path: str, suffixes: tuple[str, ...]) -> None:
@@ -82,7 +99,7 @@ def _covariance(cov: str | None, cluster: tuple[str, ...], hac: Any) -> str | Co
     return ps.Cluster(*cluster) if cluster else cov
 
 
-def _as_json(fit: ps.Fit, alpha: float) -> str:
+def _as_json(fit: ps.Fit, alpha: float, estimates: Any) -> str:
     solution, equation = fit._solution, fit.equation()
     table, optional = fit.params.to_frame("estimate"), dict[str, Any](statistics(solution))
     if method := solution.method.describe():
@@ -91,6 +108,9 @@ def _as_json(fit: ps.Fit, alpha: float) -> str:
         table = fit.coefficients(alpha)
         optional |= {"fvalue": fit.fvalue, "f_pvalue": fit.f_pvalue}
         optional["covariance"] = solution.cov.describe(solution.df_tests)
+    if estimates is not None:
+        found = estimates.rename_axis("name").reset_index().to_dict("records")
+        optional["estimates"] = list(map(_without_nan, found))
     terms = table.rename_axis("term").reset_index().to_dict("records")
     document = {
         "formula": fit.formula,

@@ -59,7 +59,11 @@ def weights(solution: Solution, names: Names | None = None) -> list[str]:
         return []
     if spec.weights:
         label = printer(spec, "unicode", names).write(as_written(spec.weights))
-    return [f"Weighted by {label}, as inverse variances; the residual SD is that at weight 1."]
+    if solution.family:
+        return [f"Weighted by {label}."]
+    # Robust errors hold for any weights, such as a survey's, and so claim nothing of variances.
+    role = "" if solution.cov.robust else ", as inverse variances"
+    return [f"Weighted by {label}{role}; the residual SD is that at weight 1."]
 
 
 def covariance(solution: Solution, with_df: bool = True) -> list[str]:

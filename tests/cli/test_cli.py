@@ -37,6 +37,22 @@ def test_json_holds_the_quadratic():
     assert round(found["rsquared"], 6) == 0.984531
 
 
+def test_estimates_of_expressions():
+    asked = ["--degree", "2", "--estimate", "turn = -b[x] / (2*b[x^2])", "--estimate", "2*b[x]"]
+    found = as_json(*asked)["estimates"]
+    assert {each["name"]: each["estimate"] for each in found} == {
+        "turn": 111 / 66,
+        "2*b[x]": -111 / 28,
+    }
+    for style in ("text", "markdown", "latex"):
+        printed = run("fit", "small.csv", "y ~ x", "--format", style, *asked).stdout
+        assert "1.68" in next(line for line in printed.splitlines() if "turn" in line)
+    assert as_json("--method", "ridge", "--estimate", "b[x]")["estimates"][0]["lower"] is None
+    failed = run("fit", "small.csv", "y ~ x", "--estimate", "b[z]", "--save", "m.json", status=2)
+    assert "no coefficient 'z'" in failed.stderr
+    assert not Path("m.json").exists()
+
+
 def test_undefined_numbers_are_null():
     found = as_json("--degree", "7")
     assert found["sigma"] is found["coefficients"][0]["std_error"] is None

@@ -174,3 +174,12 @@ def test_refusals(tmp_path):
         with pytest.raises((ps.ModelError, ps.OptionError), match=words):
             ask()
     assert gaps.curve("x", by="g", observed=True).groups == ["a", "b"]
+
+
+def test_weights_are_inverse_variances_only_under_classical_errors():
+    for cov in (None, "HC1", ps.Cluster("g"), ps.HAC(2)):
+        fit = ps.fit("y ~ x", DATA, weights="w", cov=cov)
+        for page in (fit.summary(), ps.table(fit)):
+            words = " ".join(str(page).split())
+            assert "Weighted by w" in words
+            assert ("as inverse variances" in words) == (cov is None)

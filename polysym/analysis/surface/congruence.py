@@ -1,4 +1,4 @@
-"""A surface along the lines where two variables agree and disagree (Edwards and Parry, 1993)."""
+"""A surface along the lines where two variables agree and disagree."""
 
 from typing import Any
 
