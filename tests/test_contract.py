@@ -40,7 +40,8 @@ class Kind:
     warns: type | None = None  # at every fit
 
 
-OLS = "errors squares likelihood least_squares"
+OLS = "errors intervals squares adjusted likelihood least_squares statsmodels"
+ABSORBED = "errors squares adjusted likelihood effects"
 PENALTY = "squares path"
 KINDS = {
     "least squares": Kind(OLS, ""),
@@ -51,6 +52,19 @@ KINDS = {
     "weighted HC3": Kind(OLS, "--cov HC3 --weights w", {"cov": "HC3", "weights": "w"}),
     "clustered": Kind(OLS, "--cluster firm", {"cov": ps.Cluster("firm")}),
     "HAC": Kind(OLS, "--hac 3", {"cov": ps.HAC(3)}),
+    "automatic HAC": Kind(OLS, "--hac auto", {"cov": ps.HAC()}),
+    "two-way": Kind(
+        OLS.replace(" statsmodels", ""),
+        "--cluster firm --cluster pair",
+        {"cov": ps.Cluster("firm", "pair")},
+    ),
+    "absorbed": Kind(ABSORBED, "", formula="y ~ {} | day"),
+    "two absorbed, weighted and clustered": Kind(
+        ABSORBED,
+        "--cluster firm --weights w",
+        {"cov": ps.Cluster("firm"), "weights": "w"},
+        "y ~ {} | firm + day",
+    ),
     "ridge": Kind(PENALTY, "--method ridge", {"method": ps.Ridge()}),
     "lasso": Kind(PENALTY, "--method lasso", {"method": ps.Lasso()}),
     "elastic net": Kind(PENALTY, "--method elastic-net", {"method": ps.ElasticNet()}),
@@ -58,9 +72,11 @@ KINDS = {
     "unfinished descent": Kind(
         "squares loss", None, {"method": ps.GradientDescent(0.5, 6)}, warns=ps.ConvergenceWarning
     ),
-    "Huber": Kind("errors", "--method huber", {"method": ps.Robust("huber")}),
+    "Huber": Kind("errors intervals", "--method huber", {"method": ps.Robust("huber")}),
     "weighted Huber": Kind(
-        "errors", "--method huber --weights w", {"method": ps.Robust("huber"), "weights": "w"}
+        "errors intervals",
+        "--method huber --weights w",
+        {"method": ps.Robust("huber"), "weights": "w"},
     ),
 }
 
@@ -71,6 +87,7 @@ def experiment():
     runs = list(product(np.arange(1.0, 7), np.arange(1.0, 5), "ab")) * 3
     data = pd.DataFrame(runs, columns=["x", "z", "g"]).sample(frac=1, random_state=1)
     data = data.assign(w=1 + data.x / 4, firm=np.arange(len(data)) % 24).reset_index(drop=True)
+    data["day"], data["pair"] = data.index // 9, data.index // 2
     mean = 20 - (data.x - 4) ** 2 - 2 * (data.z - 2) ** 2 + 0.3 * data.x * data.z + (data.g == "b")
     data["y"] = (mean + random.normal(0, 0.5, len(data))).mask(data.index == 5)
     return data
@@ -79,6 +96,7 @@ def experiment():
 DATA = experiment()
 USED = DATA.dropna()
 NEW = pd.DataFrame({"x": [1.5, 3.25, 5.0], "z": [2.0, 3.5, 1.5], "g": [*"aba"], "w": 2.0})
+NEW = NEW.assign(firm=[0, 7, 3], day=[2, 2, 5])
 TERMS, LINE = "poly(x, z, degree=2) + g", "x + z + g"
 AT, XS = {"z": 2.5, "g": "a"}, np.array([2.0, 3.0, 5.5])
 CALLS = {}
@@ -105,6 +123,7 @@ class Case:
     def __init__(self, kind):
         self.kind, self.options = kind, kind.options
         self.formula = kind.formula.format(TERMS)
+        self.absorbed = re.findall(r"\w+", kind.formula.partition("|")[2])
         self.fit = self.refit()
         self.curve, self.surface = self.fit.curve("x", AT), self.fit.surface(at={"g": "a"})
         self.y = USED[kind.formula.split()[0]]
@@ -115,7 +134,23 @@ class Case:
 
     def at(self, x, z=AT["z"], g="a"):
         rows = pd.DataFrame({"x": np.atleast_1d(x), "z": z, "g": g})
-        return self.fit.predict(rows, "allow").to_numpy()
+        return self.at_average(rows.assign(firm=0, day=0))
+
+    def at_average(self, rows):
+        return self.fit.predict(rows, "allow").to_numpy() - self.effects(rows)
+
+    def effects(self, rows):
+        """Return the sum of each row's absorbed effects."""
+        return sum(rows[name].map(self.fit.effects()[name]).to_numpy() for name in self.absorbed)
+
+    def swept(self, rows):
+        """Return the weighted design, less any absorbed effects but for their means."""
+        columns, root = self.design(rows), np.sqrt(np.c_[self.weights])
+        if not self.absorbed:
+            return columns * root
+        levels = pd.get_dummies(rows[self.absorbed].astype(str)).to_numpy() * root
+        within = columns * root - levels @ np.linalg.lstsq(levels, columns * root, rcond=None)[0]
+        return np.c_[root, within + root * np.average(columns, 0, self.weights)]
 
     def slope(self, x, z=AT["z"], along=(1, 0), h=1e-4):
         dx, dz = h * np.array(along)
@@ -161,7 +196,8 @@ def command(*arguments):
 @covers("Fit.predict Fit.params Fit.formula Fit.degree Fit.method Fit.nobs")
 def coefficients_give_the_predictions(c):
     fit = c.fit
-    close(c.design(NEW) @ fit.params, c.kind.link(fit.predict(NEW)))
+    constant = fit.effects()["Intercept"].item() if c.absorbed else 0
+    close(c.design(NEW) @ fit.params + constant, c.kind.link(c.at_average(NEW)))
     assert (fit.formula, fit.degree, fit.nobs) == (c.formula, 2, len(USED))
     assert type(fit.method) is type(c.options.get("method"))
     assert np.corrcoef(fit.predict(), c.y)[0, 1] > 0.9
@@ -179,9 +215,10 @@ def residuals(c):
 
 @covers("Fit.df_model Fit.df_resid Fit.scale Fit.sigma")
 def scatter(c):
-    assert 0 < c.fit.df_model == c.fit.nobs - c.fit.df_resid - 1
+    spent = 1 + sum(USED[name].nunique() - 1 for name in c.absorbed)
+    assert 0 < c.fit.df_model == c.fit.nobs - c.fit.df_resid - spent
     close(c.fit.sigma**2, c.fit.scale)
-    assert c.fit.scale == pytest.approx(np.mean(c.weights * c.fit.resid**2), rel=0.3)
+    assert c.fit.scale == pytest.approx(c.weights @ c.fit.resid**2 / c.fit.df_resid, rel=0.3)
 
 
 @covers("Fit.ssr Fit.rsquared", needs="squares")
@@ -191,9 +228,17 @@ def sums_of_squares(c):
     close(c.fit.rsquared, 1 - c.fit.ssr / total)
 
 
-@covers("Fit.rsquared_adj", needs="least_squares")
+@covers("Fit.rsquared_adj", needs="adjusted")
 def adjusted_r_squared(c):
     close(c.fit.rsquared_adj, 1 - (1 - c.fit.rsquared) * (c.fit.nobs - 1) / c.fit.df_resid)
+
+
+@covers("Fit.effects Fit.rsquared_within", needs="effects")
+def absorbed_effects(c):
+    c.fit.effects()
+    alone = ps.fit(f"y ~ C({') + C('.join(c.absorbed)})", DATA, weights=c.options.get("weights"))
+    close(c.fit.rsquared_within, 1 - c.fit.ssr / alone.ssr)
+    close(np.average(c.effects(USED), weights=c.weights), 0)
 
 
 @covers("Fit.llf Fit.aic Fit.bic", needs="likelihood")
@@ -202,7 +247,7 @@ def likelihood(c):
     close([fit.aic, fit.bic], np.array([2, np.log(fit.nobs)]) * size - 2 * fit.llf)
 
 
-@covers("Fit.to_statsmodels", needs="least_squares")
+@covers("Fit.to_statsmodels", needs="statsmodels")
 def statsmodels_results(c):
     results = c.fit.to_statsmodels()
     close(results.fittedvalues, c.fit.predict())
@@ -219,7 +264,7 @@ def coefficient_table(c):
     close(fit.tvalues, fit.params / fit.bse)
 
 
-@covers("Fit.intervals", needs="errors")
+@covers("Fit.intervals", needs="intervals")
 def intervals(c):
     table, rows = c.fit.intervals(NEW), c.design(NEW)
     close(c.limited(table, "ci_lower", "ci_upper", "fit"), c.fit.predict(NEW))
@@ -270,7 +315,7 @@ def lack_of_fit(c):
 @covers("Fit.conditioning")
 def conditioning(c):
     found = c.fit.conditioning()
-    close(found.raw, np.linalg.cond(c.design(USED) * np.sqrt(np.c_[c.weights])))
+    close(found.raw, np.linalg.cond(c.swept(USED)))
     assert found.verdict[:20] in str(found)
 
 
@@ -284,7 +329,10 @@ def diagnostics(c):
 @covers("Fit.equation Fit.expr Equation.expr Equation.terms Equation.degree Equation.constant")
 def symbolic_equation(c):
     equation = c.fit.equation()
-    values = dict(zip(sorted(map(str, c.fit.expr.free_symbols)), [0, XS, 2.5], strict=True))
+    effects = {f"alpha_{name}": 0 for name in c.absorbed}
+    symbols = set(map(str, c.fit.expr.free_symbols))
+    assert effects.keys() <= symbols
+    values = effects | dict(zip(sorted(symbols - effects.keys()), [0, XS, 2.5], strict=True))
     for side in (c.fit.expr, equation.expr, sum(equation.terms), sympy.sympify(equation).rhs):
         close(evaluated(side, **values), c.kind.link(c.at(XS)))
     close(equation.constant, c.kind.link(c.at(0, 0)))
@@ -309,7 +357,8 @@ def centred_equation_with_units(c):
     equation = c.fit.equation(17, centre={"x": 3}, units={"x": "m"}, fold=True)
     assert "(x - 3)**2" in str(equation)
     assert equation.pretty().endswith("where x is in m")
-    close(eval(str(equation).split(" = ")[1], AT | {"x": XS}), c.kind.link(c.at(XS)))
+    values = AT | {"x": XS} | {f"alpha_{name}": 0 for name in c.absorbed}
+    close(eval(str(equation).split(" = ")[1], values), c.kind.link(c.at(XS)))
 
 
 @covers("Equation.code")
@@ -317,7 +366,7 @@ def exported_code(c):
     """The other languages are run in test_code.py, and are written from the same terms."""
     equation, names = c.fit.equation(), {}
     exec(equation.code("python"), names)
-    found = [names["predict"](x=row.x, z=row.z, g=row.g) for row in NEW.itertuples()]
+    found = [names["predict"](**row) for row in NEW[[*"xzg", *c.absorbed]].to_dict("records")]
     close(found, c.fit.predict(NEW))
     for language in ("r", "c", "js", "sql", "excel"):
         numbers = np.array(re.findall(r"\d\.\d+(?:[eE][-+]?\d+)?", equation.code(language)), float)
@@ -374,7 +423,7 @@ def curve_averaged_over_the_rows(c):
 
         @np.vectorize
         def mean(x, weights=weights):
-            return np.average(c.fit.predict(USED.assign(x=x), "allow"), weights=weights)
+            return np.average(c.at_average(USED.assign(x=x)), weights=weights)
 
         close(c.limited(curve.value(XS)), mean(XS))
         close(c.limited(curve.slope(3)), (mean(3 + 1e-4) - mean(3 - 1e-4)) / 2e-4, 1e-6)
@@ -522,7 +571,7 @@ def same_model(c, other):
     assert repr(other.method) == repr(c.fit.method) or other.method.alpha == pytest.approx(
         c.fit.method.alpha
     )
-    if "errors" in c.kind.has:
+    if "intervals" in c.kind.has:
         close(other.intervals(NEW).astype(float), c.fit.intervals(NEW).astype(float))
 
 
@@ -546,6 +595,8 @@ def streamed(c):
 @covers("PolynomialRegressor")
 def scikit_learn(c):
     """It takes a method and weights, and the other options leave the curve alone."""
+    if c.absorbed:
+        pytest.skip("the estimator takes no formula, so it cannot be asked to absorb effects")
     model = PolynomialRegressor(method=c.options.get("method"))
     model.fit(USED[["x", "z", "g"]], c.y, USED.w if "weights" in c.options else None)
     close(model.predict(NEW[["x", "z", "g"]]), c.fit.predict(NEW), 1e-6)
@@ -566,7 +617,10 @@ def command_line(c):
             assert all((name in found) == (word in c.kind.has) for name in names.split())
         assert ("method" in found) == ("method" in c.options)
     rows = pd.read_csv(io.StringIO(command("predict", "model.json", "new.csv")))
-    close(c.limited(rows, "ci_lower", "ci_upper", "fit"), c.fit.predict(NEW))
+    close(rows.fit, c.fit.predict(NEW))
+    assert ("ci_lower" in rows) == ("intervals" in c.kind.has)
+    if "ci_lower" in rows:
+        c.limited(rows, "ci_lower", "ci_upper", "fit")
 
 
 case_of = cache(Case)

@@ -55,6 +55,12 @@ def encode(spec: Spec, data: Any, *, response: bool = False, weights: bool = Fal
     """
     inputs, weight = needed(spec, response, weights), spec.weights if weights else None
     table = new_table(data, read := columns_read(spec, response, weights))
+    if lacking := [column.name for column in spec.absorbed if column.name not in table.header]:
+        raise DataError(
+            f"Each row is predicted with its own absorbed effects, and the table has no column "
+            f"{listing(lacking, 'or')}. Add it, or use curve() for the average effect."
+            + table.missing_hint(lacking)
+        )
     given, index = table.columns([column.name for column in read])
     effects = {Labels(c.name): _known_levels(c, given[c.name], index) for c in spec.absorbed}
     given |= {name: as_written(given[name]) for name in spec.stepped & given.keys()}

@@ -24,7 +24,7 @@ class CoefficientNames:
     def __init__(self, spec: Spec) -> None:
         self.spec, self._atoms, self._spellings = spec, Atoms(), spellings(spec)
         self._atoms.numbers.update({atom: i for i, atom in enumerate(spec.atoms)})
-        self.exact = {label: j for j, label in enumerate(spec.labels)}
+        self.exact = {label: j for j, label in list(enumerate(spec.labels))[spec.reported]}
 
     def find(self, name: str) -> int:
         """Return the coefficient's position."""
@@ -39,9 +39,9 @@ class CoefficientNames:
         found = found or self._by_meaning.get(self._meaning(name), [])
         if len(found) == 1:
             return found[0]
-        labels = self.spec.labels
+        labels = list(self.exact)
         if found:
-            choices = listing([labels[j] for j in found], "or", 12)
+            choices = listing([self.spec.labels[j] for j in found], "or", 12)
             raise OptionError(f"{name!r} has {len(found)} coefficients. Name one: {choices}.")
         near = nearest(name, labels)
         raise OptionError(
@@ -54,7 +54,7 @@ class CoefficientNames:
     def _by_meaning(self) -> dict[Any, list[int]]:
         """A column answers to its label as written, and with the constants of the fit put in."""
         found: dict[Any, list[int]] = {}
-        for j, column in enumerate(self.spec.columns):
+        for j, column in list(enumerate(self.spec.columns))[self.spec.reported]:
             meanings = {self._meaning(column.label), self._meaning(column.term)} - {None}
             if column.degree and not column.contrasts:
                 meanings.add((frozenset(column.polynomial), frozenset()))

@@ -158,7 +158,7 @@ class _Reader:
                 "A | stands between a model and the effects to absorb, as in y ~ x | firm."
             )
         names: list[str] = []
-        waiting = [_parsed(source, "~".rjust(bar + 1) + source.code[bar + 1 :]).args[-1]]
+        waiting = [_parsed(source, "~".ljust(bar + 1) + source.code[bar + 1 :]).args[-1]]
         while waiting:
             node = waiting.pop()
             if node.type == "+":

@@ -125,7 +125,7 @@ class Spec:
     @property
     def reported(self) -> slice:
         """The columns whose coefficients are shown. Absorbed effects take over the intercept."""
-        return slice(int(bool(self.absorbed)), None)
+        return slice(int(bool(self.absorbed and self.columns[1:])), None)
 
     @property
     def title(self) -> str:

@@ -54,7 +54,10 @@ def with_covariance(
         raise DataError(
             "Robust errors are undefined here: the model fits each cluster's own mean, so no "
             "variation between clusters is left to measure. Cluster by a finer column, so that "
-            + advice("each group has several clusters, or use {}.", hint("cov", "HC3"))
+            + advice(
+                "each group has several clusters, or use {}.",
+                hint("cov", "HC1" if absorbed else "HC3"),
+            )
         )
     # With such effects, no cluster has a residual along the constant, which is the first column.
     constant = np.eye(size, int(bool(absorbed and absorbed.nested_df)))

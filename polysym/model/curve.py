@@ -22,6 +22,7 @@ from polysym.design.replay import from_numbers
 from polysym.errors import ExtrapolationWarning, ModelError, OptionError, warn
 from polysym.model.curve_results import ByGroup, CurveEquation, ShapeTest
 from polysym.present import curve_text
+from polysym.present.equation.absorbed import at_average
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -296,6 +297,8 @@ class Curve:
         held = f"\nat {curve_text.settings(self.at)}" if self.at else ""
         rest = curve_text.making_up(list(self._curves.first.following))
         said = filter(None, [rest, curve_text.averaging(self._curves)])
+        if average := at_average(self._fitted.solution.spec):
+            held += f"\n{average}"
         return title + held + "".join(f"\nwith {each}" for each in said)
 
     def _each(self, answer: Callable[[FittedCurve], Any]) -> Any:

@@ -14,6 +14,7 @@ from polysym.errors import ModelError
 from polysym.model.equation import Equation
 from polysym.present import curve_equation
 from polysym.present.curve_text import TRENDS, shape_sentence
+from polysym.present.equation.absorbed import at_average
 from polysym.present.equation.notation import check_names, known_units, with_units
 from polysym.present.equation.polynomial import fitted_polynomial
 from polysym.present.equation.printed import Printed, compose
@@ -83,7 +84,7 @@ class CurveEquation(Equation):
         self._variable, self._names = curve.variable, names
         if isinstance(names, Mapping):  # names that suit the fit suit its curves
             whole = fitted.solution.spec
-            gone = {whole.response_label, *(column.name for column in whole.inputs)}
+            gone = {whole.response_label, *(c.name for c in (*whole.inputs, *whole.absorbed))}
             gone -= {
                 polynomial.spec.response_label,
                 *(column.name for column in polynomial.spec.inputs),
@@ -92,6 +93,8 @@ class CurveEquation(Equation):
         printed = compose(polynomial, digits, form, names, centre=centre, quiet=quiet)
         check_names(fitted.solution.spec, with_units(None, units))
         names = with_units(self._names, units) or {}
+        if order <= 0 and (average := at_average(fitted.solution.spec, names)):
+            printed = replace(printed, notes=(*printed.notes, f"The curve stands {average}."))
         self._printed = replace(printed, names=names, units=known_units(base.spec, names))
 
     def _typeset(self, latex: bool) -> Printed:

@@ -63,7 +63,7 @@ class Fit(Results):
     @property
     def method(self) -> Any:
         """The fit's `method=` with what it learned, such as `alpha`; None for least squares."""
-        return None if self._solution.method == LeastSquares() else self._solution.method
+        return None if isinstance(self._solution.method, LeastSquares) else self._solution.method
 
     def equation(
         self,

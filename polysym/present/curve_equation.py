@@ -30,6 +30,7 @@ from polysym.present.numbers import superscript
 
 def curve_polynomial(whole: FittedPolynomial, curve: FittedCurve) -> FittedPolynomial:
     """Put the held values into the fit's equation, exactly."""
+    whole = whole.at_average_effect()
     if not (curve.held or curve.following):
         return whole
     spec = replace(whole.spec, atoms=curve.solution.spec.atoms)

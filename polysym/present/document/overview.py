@@ -42,6 +42,7 @@ def overview(fitted: Fitted, alpha: float = 0.05, most: int | None = None) -> li
         formula = f"{formula[: _LONGEST_FORMULA - 60]} ... {formula[-40:]}"
     said = [
         remarks.rows(solution),
+        *remarks.absorbed(solution.spec),
         *remarks.method(solution),
         *remarks.weights(solution),
         *remarks.covariance(solution),

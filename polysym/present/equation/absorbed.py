@@ -40,8 +40,8 @@ def effects_note(spec: Spec, names: Names | None) -> list[str]:
         return []
     return [
         f"The absorbed effects of {effect_names(spec, names)} are written α, with one value for "
-        "each level. They average 0 over the fitted rows, so the constant holds their mean."
-        + in_python(" effects() has every level.")
+        f"each level. Their {'weighted ' * bool(spec.weights_label)}mean over the fitted rows is "
+        "0, so the constant holds the average effect." + in_python(" effects() has every level.")
     ]
 
 
@@ -54,18 +54,13 @@ def at_average(spec: Spec, names: Names | None = None) -> str:
     """Say where a curve or a surface stands among absorbed effects; nothing if there are none."""
     if not spec.absorbed:
         return ""
-    return f"at the average effect{'s' * (len(spec.absorbed) > 1)} of {effect_names(spec, names)}"
+    average = "weighted average" if spec.weights_label else "average"
+    return f"at the {average} effect of {effect_names(spec, names)}"
 
 
 def spelled_out(spec: Spec, right: Expr, absorbed: Absorbed) -> tuple[Spec, Expr]:
     """Return a model and its right side with the effects as ordinary categories."""
-    count = sum(map(len, absorbed.values))
-    if count > limits.LEVELS or absorbed.marks:
-        cause = (
-            f"has {count:,} absorbed effects, and code can list {limits.LEVELS:,}"
-            if count > limits.LEVELS
-            else "determines its absorbed effects only for some combinations of levels"
-        )
+    if cause := _not_exportable(spec, absorbed):
         raise ModelError(
             f"The model {cause}. Predict with a saved model, or export curve().equation(), "
             "which stands at the average effect."
@@ -80,3 +75,15 @@ def spelled_out(spec: Spec, right: Expr, absorbed: Absorbed) -> tuple[Spec, Expr
     inputs = (*spec.inputs, *(column for column in spec.absorbed if column.name not in used))
     spec = replace(spec, inputs=inputs, factors=(*spec.factors, *factors), absorbed=())
     return spec, total([*Add.make_args(right), *terms])
+
+
+def _not_exportable(spec: Spec, absorbed: Absorbed) -> str:
+    if (count := sum(map(len, absorbed.values))) > limits.LEVELS:
+        return f"has {count:,} absorbed effects, and code can list {limits.LEVELS:,}"
+    if absorbed.marks:
+        return "determines its absorbed effects only for some combinations of levels"
+    numeric = {column.name for column in spec.inputs if column.levels is None}
+    for column in spec.absorbed:
+        if column.name in numeric and str in map(type, column.levels or ()):
+            return f"reads {column.name!r} both as a number and as a label, which code cannot"
+    return ""
