@@ -20,8 +20,8 @@ from polysym.design.encoding import describe_clock
 from polysym.design.passes.checks import check_comparisons, check_units
 from polysym.design.passes.derive import CHECKED_WEIGHTS, Encoder, derive, keys_of, layout_for
 from polysym.design.passes.partitions import (
-    CLUSTERS,
     absorbed_columns,
+    cluster_keys,
     open_formula,
     read_partition,
     split_table,
@@ -222,8 +222,8 @@ def _design(
     for key, factor in zip(keys.factors, layout.factors, strict=True):
         if key not in categories:
             categories[key] = _computed_levels(factor, levels_of(summaries[key]), summaries)
-    categories |= {key: _clusters(summaries[key]) for key in CLUSTERS if key in summaries}
-    absorbed = absorbed_columns(plan)
+    absorbed, clusters = absorbed_columns(plan), cluster_keys(plan)
+    categories |= {key: _clusters(summaries[key]) for key in clusters}
     categories |= {key: levels_of(summaries[key]) for key in absorbed}
     codes = {key: dict(zip(own, count())) for key, own in categories.items()}
 
@@ -271,11 +271,12 @@ def _design(
         tuple([numbers[key][:2] for key in keys.atoms]),
         numbers[keys.response][:2] if response else (0.0, 0.0),
         profile.log_weight_sum,
-        len(codes[CLUSTERS[0]]) if plan.clusters else None,
+        len(codes[clusters[0]]) if clusters else None,
         tuple([c.name for c in pairs if numbers[c.name][0] < numbers[c.name][1]]),
         found.singletons,
     )
-    encoder = Encoder(list(plan.roles), keys, codes, [0, *accumulate(found.sizes)], list(absorbed))
+    starts = [0, *accumulate(found.sizes)]
+    encoder = Encoder(list(plan.roles), keys, codes, starts, clusters, list(absorbed))
     blocks, positions = parts.map(encoder.encode), positions_of(parts)
     rows = Rows(blocks, None if isinstance(blocks, InMemory) else (nobs, len(profile.sample)))
     if isinstance(blocks, InMemory) and len(profile.positions) == nobs:

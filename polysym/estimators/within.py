@@ -43,6 +43,10 @@ class Within(LeastSquares):
         "or curve() for intervals at the average effect. An effect with at most "
         f"{limits.LEVELS:,} levels can instead be a term, as in C(year)."
     )
+    criteria = ("aic", "bic", "F")
+
+    def __repr__(self) -> str:
+        return "absorbed effects"
 
     def solve(self, design: Design, cov: Covariance = CLASSICAL) -> Solution:
         if cov.needs_leverage:
@@ -207,16 +211,17 @@ def _refuse_absorbed(design: Design, raw: Factored, factor: np.ndarray) -> None:
 def _held_out_loss(solution: Solution, training: Design, rows: Rows) -> tuple[float, float, float]:
     """Return the loss on rows that were not fitted, their weight and their number.
 
-    An effect whose levels are all new, as a firm's is when whole firms are held out, is fitted to
-    these rows, which then count for as many fewer. Other rows with an unknown effect are left out.
+    An effect that is new in most of them, as a firm's is when whole firms are held out, is fitted
+    to them, and they count for as many fewer. Other rows with an unknown effect are left out.
     """
     assert solution.absorbed is not None
     block, sizes = _whole(rows), [len(values) for values in solution.absorbed.values]
     known = zip(_whole(training.rows).absorbed, sizes, block.absorbed, strict=True)
     seen = [np.bincount(fitted, minlength=size)[codes] > 0 for fitted, size, codes in known]
-    new = [k for k, own in enumerate(seen) if not own.any()]
+    new = [k for k, own in enumerate(seen) if own.mean() < 0.5]
+    others = [own for k, own in enumerate(seen) if k not in new]
     usable = np.ones(block.size, bool) if new else solution.absorbed.determined(block)
-    block = block.take(np.flatnonzero(np.all([usable, *filter(np.any, seen)], axis=0)))
+    block = block.take(np.flatnonzero(np.all([usable, *others], axis=0)))
     if not block.size:
         return 0.0, 0.0, 0.0
     residuals = solution.residuals(replace(block, absorbed=()))

@@ -45,6 +45,11 @@ class Covariance:
         """The columns or arrays of labels that it reads."""
         return ()
 
+    @property
+    def cluster_counts(self) -> str:
+        """Those of two ways of clustering, in words."""
+        return ""
+
     def sums(self, rows: Rows, scorer: Scorer, size: int, width: int, survey: Survey) -> Sums:
         """Go over the rows. Small samples are corrected for `size` coefficients."""
         raise NotImplementedError
@@ -121,10 +126,18 @@ class Cluster(Covariance):
     def __post_init__(self) -> None:
         if self.by is None:
             raise OptionError('Say what to cluster by, as in ps.Cluster("id").')
+        match self.by, self.second:
+            case [str(by), str(second)], None:  # two names: as labels, they could fit no model
+                object.__setattr__(self, "by", by)
+                object.__setattr__(self, "second", second)
 
     @property
     def clusters(self) -> tuple[Any, ...]:
         return (self.by,) if self.second is None else (self.by, self.second)
+
+    @property
+    def cluster_counts(self) -> str:
+        return " and ".join(f"{count:,}" for count in self.counts)
 
     @property
     def names(self) -> list[str]:
@@ -153,7 +166,7 @@ class Cluster(Covariance):
         return {"cov_type": "cluster", "cov_kwds": {"groups": block.clusters}}
 
     def phrase(self, df: float) -> str:
-        counts = " and ".join(f"{count:,.0f}" for count in self.counts or [df + 1])
+        counts = self.cluster_counts or f"{df + 1:,.0f}"
         return f"standard errors clustered by {' and '.join(self.names)} ({counts} clusters)"
 
     def __repr__(self) -> str:

@@ -35,6 +35,8 @@ found <- list(
   petersen = answers(y ~ x + I(x^2), petersen, list(`firm year` = ~firm + year)),
   pooled = answers(log(violent) ~ log(income) + I(log(income)^2), guns,
                    list(`state year` = ~state + year), weights = ~population),
+  poisson = as.vector(se(fepois(round(lifeExp) ~ log(gdpPercap), gapminder, ~country + year,
+                                glm.tol = 1e-12))),
   gapminder = answers(life, gapminder, by_country),
   weighted = answers(life, gapminder, by_country, weights = ~pop),
   unbalanced = answers(log(emp) ~ wage + I(wage^2) + log(capital) | firm + year, firms,

@@ -202,13 +202,14 @@ def test_an_absorbed_term_is_refused_by_name(terms, named):
         ({"method": ps.Ridge()}, r"Ridge\(\)"),
         ({"method": ps.Robust("huber")}, "Robust"),
         ({"method": ps.GradientDescent()}, "GradientDescent"),
+        ({"family": "poisson"}, "family='poisson'"),
         ({"cov": "HC3"}, "'HC3'"),
     ],
 )
 def test_what_cannot_be_combined_is_refused_by_name(options, named):
     for call in (ps.fit, ps.select_degree):
         with pytest.raises(ps.ModelError, match=named):
-            call("y ~ x | firm", DATA, **options)
+            call("shift ~ x | firm", DATA, **options)
 
 
 @pytest.mark.parametrize(
@@ -240,6 +241,8 @@ def test_the_rest_of_the_formula_language():
         ps.fit("y ~ x | w", DATA)
     with pytest.raises(ps.LimitError, match=r"Absorb it, as in y ~ x \| firm"):
         ps.fit("y ~ x + firm", panel(size=4000, firms=2000))
+    with pytest.raises(ps.OptionError, match="not for absorbed effects"):
+        ps.select_degree("y ~ x | firm", DATA, by="loo")
     with pytest.raises(ps.ModelError, match="absorb different effects"):
         ps.anova(ps.fit("y ~ x | firm", DATA), ps.fit(FORMULA, DATA))
 

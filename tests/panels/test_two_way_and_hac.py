@@ -33,6 +33,13 @@ def test_two_way_errors_equal_fixest(case, source, formula, weights):
         assert_allclose(fit.pvalues, right["p"], rtol=1e-6)
 
 
+def test_a_family_takes_two_ways_too():
+    counts, cov = GAPMINDER.round({"lifeExp": 0}), ps.Cluster(["country", "year"])
+    fit = ps.fit("lifeExp ~ log(gdpPercap)", counts, family="poisson", cov=cov)
+    assert_allclose(fit.bse, FIXEST["poisson"], rtol=1e-7)
+    assert "142 and 12" in str(ps.table(fit, fit))
+
+
 def test_dummies_for_the_clusters_leave_the_slopes_their_errors():
     formula = "lifeExp ~ poly(log(gdpPercap), 2) + country + C(year)"
     fit = ps.fit(formula, GAPMINDER, cov=ps.Cluster("country", "year"))

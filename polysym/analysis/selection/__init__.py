@@ -24,6 +24,7 @@ from polysym.errors import (
     hint,
     in_python,
     is_whole,
+    listing,
 )
 from polysym.estimators.estimator import Estimator
 from polysym.estimators.within import suited
@@ -63,10 +64,10 @@ class Selected:
 
 def select(prepared: Preparer, request: Request) -> Selected:
     asked, cov, method = _checked_degrees(request.degrees), request.cov, request.method
-    _check_criterion(request)
     whole, degrees = _highest_possible(prepared, asked)
     _refuse_written_powers(whole.spec)
     method = suited(method, whole)
+    _check_criterion(request, method)
     folds = make_folds(whole.survey, cov.folds, request.folds, request.seed)
     design, test = split(whole, request.test, folds)
     folds = make_folds(design.survey, cov.folds, request.folds, request.seed)
@@ -126,14 +127,14 @@ def _checked_degrees(degrees: Any) -> list[int]:
     return sorted(set(map(int, given)))
 
 
-def _check_criterion(request: Request) -> None:
+def _check_criterion(request: Request, method: Estimator) -> None:
     check_choice("by", request.by, tuple(choice.CRITERIA))
     if request.by == "test" and request.test is None:
         raise OptionError('by="test" needs test rows. Pass test= a table or a fraction, like 0.25.')
-    if request.by not in ("cv", "cv_min", "test", *request.method.criteria):
+    if request.by not in ("cv", "cv_min", "test", *method.criteria):
         raise OptionError(
-            f"by={request.by!r} holds for least squares, and not for method={request.method!r}. "
-            'Use by="cv" or by="test", or leave out method=.'
+            f"by={request.by!r} holds for least squares, and not for {method!r}. "
+            f"Use by={listing(['cv', 'test', *method.criteria], 'or', 8)}."
         )
 
 

@@ -15,10 +15,10 @@ import pandas as pd
 from polysym.algebra.expression import Expression, Variable
 from polysym.design.encoding import encode_column
 from polysym.design.passes.checks import EncodedRows, check_weights
-from polysym.design.passes.partitions import CLUSTERS, WEIGHTS, Partition, absorbed_columns
+from polysym.design.passes.partitions import WEIGHTS, Partition, absorbed_columns
 from polysym.design.passes.singletons import singletons
 from polysym.design.passes.transforms import TransformState
-from polysym.design.rows import Block
+from polysym.design.rows import CLUSTER_WAYS, Block
 from polysym.errors import DataError
 from polysym.formula.evaluate import Scope
 from polysym.formula.layout import TermLayout
@@ -140,7 +140,8 @@ class Encoder(NamedTuple):
     keys: ColumnKeys
     codes: Mapping[Any, Mapping[Level, int]]  # of each category's levels
     starts: Sequence[int]  # of each partition, and then the count of rows
-    absorbed: Sequence[Any] = ()
+    clusters: Sequence[Any]
+    absorbed: Sequence[Any]
 
     def encode(self, part: Partition) -> tuple[Block, pd.Index] | None:
         start, size = self.starts[part.number], len(part.index)
@@ -165,7 +166,7 @@ class Encoder(NamedTuple):
             tuple([values[key] for key in self.keys.factors]),
             values.get(self.keys.response),
             values.get(CHECKED_WEIGHTS),
-            {key.name: values[key] for key in CLUSTERS if key in values},
+            {way: values[key] for way, key in zip(CLUSTER_WAYS, self.clusters, strict=False)},
             start,
             tuple([values[key] for key in self.absorbed]),
         )

@@ -99,8 +99,17 @@ def absorbed_columns(plan: Plan) -> dict[Labels, str]:
     return {Labels(f"labels of {name!r}"): name for name in plan.formula.absorbed}
 
 
+def cluster_keys(plan: Plan) -> list[Labels]:
+    """Return the key of each way of clustering. A column that is also absorbed is coded once."""
+    absorbed = {name: key for key, name in absorbed_columns(plan).items()}
+    return [
+        absorbed.get(name or "", key) for key, name in zip(CLUSTERS, plan.clusters, strict=False)
+    ]
+
+
 def label_columns(plan: Plan) -> dict[Labels, str]:
-    clusters = {key: name for key, name in zip(CLUSTERS, plan.clusters, strict=False) if name}
+    ways = zip(cluster_keys(plan), plan.clusters, strict=True)
+    clusters = {key: name for key, name in ways if name}
     return clusters | absorbed_columns(plan)
 
 
@@ -127,9 +136,6 @@ def read_partition(plan: Plan, settled: Mapping[str, Convention], chunk: Chunk) 
         if columns[WEIGHTS].kind in TEMPORAL:
             raise DataError("The weights are dates or durations. Give numbers.")
     sources: dict[Labels, Any] = {key: key for key in CLUSTERS if key in given}
-    read: dict[Any, TypedColumn] = {}
     for key, source in (sources | label_columns(plan)).items():
-        if source not in read:
-            read[source] = read_column(key.name, given[source], "category", index)
-        columns[key] = read[source]
+        columns[key] = read_column(key.name, given[source], "category", index)
     return Partition(columns, index, len(index), number=number).complete()

@@ -57,7 +57,7 @@ def added_row(title: Cell, values: Sequence[Any], precision: Precision) -> Row:
 
 def _statistics(fitted: Fitted, wanted: Sequence[str]) -> dict[str, float]:
     solution = fitted.solution
-    clusters = solution.survey.clusters or math.nan
+    clusters = solution.cov.cluster_counts or solution.survey.clusters or math.nan
     values: dict[str, Any] = {"clusters": clusters} | statistics(solution)
     if not remarks.is_testable(solution):
         return {key: value for key, value in values.items() if key not in ("llf", "aic", "bic")}
