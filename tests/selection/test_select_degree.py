@@ -338,7 +338,7 @@ def test_methods(d):
         ({"test": 20}, "fraction"),
         ({"test": 0.999}, "leaves 0 of the 90 rows"),
         ({"test": {"x": [1.0], "y": [np.nan]}}, "no complete row"),
-        ({"method": ps.Ridge(1.0), "by": "aic"}, "not for method=Ridge"),
+        ({"method": ps.Ridge(1.0), "by": "aic"}, "not for Ridge"),
         (
             {"method": ps.Ridge(1.0), "cov": "HC3"},
             "Only least squares has sandwich standard errors",
