@@ -14,10 +14,10 @@ from polysym.analysis.curve.groups import curve_set
 from polysym.analysis.curve.points import is_flat, turning_points
 from polysym.analysis.curve.roots import jumps
 from polysym.analysis.curve.shape import shape
-from polysym.analysis.curve.tables import band
 from polysym.analysis.level_effects import level_effects
+from polysym.analysis.link import direction
 from polysym.analysis.prediction import estimate_columns
-from polysym.analysis.reference_grid import group_values, held_values
+from polysym.analysis.reference_grid import grid_block, group_values, held_values
 from polysym.errors import PolysymError
 from polysym.formula.spec import Input, Spec
 from polysym.inference.statistics import statistics
@@ -51,11 +51,8 @@ def answers(say: Wording, columns: Sequence[Input]) -> list[str]:
         said += found
         untold += not found
     if not spec.predictors:
-        mean = say.fitted.coefficients(say.alpha) if say.tested else {}
-        limits = [mean[key].iloc[0] for key in ("lower", "upper") if key in mean]
-        said.append(
-            f"The fitted level of {say.response} is {say.height(*say.fitted.estimates, *limits)}."
-        )
+        level = say.estimate(*say.fitted_at(grid_block(say.solution, {}, {})), say.response_unit)
+        said.append(f"The fitted level of {say.outcome} is {level}.")
     if untold and said:
         said.append(f"The model has {untold:,} other variable{'s' * (untold > 1)}: see the tables.")
     return said
@@ -65,7 +62,7 @@ def quality(say: Wording) -> str:
     found, name = statistics(say.solution), say.name(say.spec.response_label)
     count = f"{say.solution.survey.nobs:,} observations"
     said = f"The model was fitted to {count}."
-    if 0 <= (share := found.get("rsquared", math.nan)) < 1 - 1e-12 and say.spec.predictors:
+    if 0 <= (share := found.get("rsquared", math.nan)) < 1 - 1e-12 and say.spec.regressors:
         decimals = max(1, math.ceil(-math.log10(100 * (1 - share))) + 1)
         about = "" if say.solution.has_constant else " about zero"
         said = (
@@ -131,11 +128,12 @@ def _curve(say: Wording, curve: FittedCurve) -> str:
     column, (low, high) = curve.column, curve.covered or curve.data_range
     x, y, span = say.name(column.name), say.response, say.span(column, low, high)
     if is_flat(curve) or not low < high:
-        return f"The fitted {y} does not change with {x}."
+        return f"The model gives no change in {y} with {x}."
     whole = _difference(say, curve, low, high)
     overall = f"As {x} goes {span}, {y} {_moves(say, whole)}"
     if curve.degree == 1:
-        return f"{overall}, along a straight line{_slope(say, curve, low, high)}."
+        line = "" if _is_unclear(say, whole) else _slope(say, curve, low, high)
+        return f"{overall}{line}."
     if _is_line_in_log(curve) and not _is_unclear(say, whole):
         return f"{overall}: {say.change(*_difference(say, curve, low, 2 * low))} for each doubling."
     steps = [(a, b) for a, b in zip(*jumps(curve), strict=True) if low < b and a < high]
@@ -153,23 +151,24 @@ def _curve(say: Wording, curve: FittedCurve) -> str:
     turns = np.flatnonzero(inside & np.isin(points["kind"], ("maximum", "minimum")))
     if not len(turns):
         return f"{overall}{_bend(curve, low, high)}{' on the log scale' * say.in_percent}."
-    heights = points["fitted"][turns]
+    heights = curve.values(points["estimate"][turns])
+    # The kinds are those of the mean, which an inverse link turns over.
+    peaks = (points["kind"] == "maximum") == (direction(say.solution) > 0)
+    kinds = np.where(peaks, "maximum", "minimum")
     named = turns if len(turns) <= 2 else np.sort(turns[[heights.argmax(), heights.argmin()]])
-    told = [
-        f"a {points['kind'][i]} where {x} is {say.place(column, *record(points, i))}" for i in named
-    ]
+    told = [f"a {kinds[i]} where {x} is {say.place(column, *record(points, i))}" for i in named]
     if name == "inconclusive" or len(turns) > 1:
         shown = {"U-shaped": 1, "inverted-U": 1, "wavy": 2, "untested": len(turns)}.get(name, 0)
         doubt = f" The data do not establish that {'every turn is real' if shown else 'it turns'}."
         has = "has" if len(turns) <= 2 else f"turns {len(turns)} times, the extremes being"
         return f"{overall}. The fitted curve {has} {in_words(told)}." + doubt * (shown < len(named))
     turn = float(points["estimate"][turns[0]])
-    peak = points["kind"][turns[0]] == "maximum"
-    first, last = (say.place(column, end) for end in (low, high))
+    peak = peaks[turns[0]]
+    first, last = (end + say.unit(column) for end in say.ends(column, low, high))
     height = ""
     if len(say.spec.predictors) == 1:
-        there = band(curve, np.array([turn]), 0, say.alpha, joint=False)
-        height = f" Its fitted value there is {say.height(*record(there))}."
+        there = say.fitted_at(grid_block(say.solution, {}, {column.name: np.array([turn])}))
+        height = f" There {say.outcome} is fitted as {say.estimate(*there, say.response_unit)}."
     return (
         f"The {'' if say.tested else 'fitted '}curve of {y} against {x} is "
         f"{'an inverted U' if peak else 'U-shaped'}, with {told[0]}.{height} From {first} to that "
@@ -203,15 +202,13 @@ def _slope(say: Wording, curve: FittedCurve, low: float, high: float) -> str:
     column, length = curve.column, high - low
     step = 1.0 if 1 <= length < 1000 else 10.0 ** (math.floor(math.log10(length)) - (length > 1))
     effect = _difference(say, curve, low, low + step)
-    if _is_unclear(say, effect):
-        return ""
-    scale = " on the log scale" * say.in_percent
+    line = ", along a straight line" + " on the log scale" * say.in_percent
     if column.clock and column.clock.unit == "days" and length > 2 * _YEAR:
-        return f"{scale}: {say.change(*_difference(say, curve, low, low + _YEAR))} a year"
+        return f"{line}: {say.change(*_difference(say, curve, low, low + _YEAR))} a year"
     unit = f" {column.clock.unit}" if column.clock else say.unit(column) or " units"
     plain = column.clock or unit == " units"
     each = unit.removesuffix("s") if step == 1 and plain else f" {_round(step)}{unit}"
-    return f"{scale}: {say.change(*effect)} for each{each}"
+    return f"{line}: {say.change(*effect)} for each{each}"
 
 
 def _round(step: float) -> str:
@@ -250,7 +247,7 @@ def _groups(say: Wording, column: Input) -> list[str]:
         gap = say.change(found["estimate"][most] - found["estimate"][least], math.nan, math.nan)
         return [
             scoped(
-                f"Among the {len(levels)} levels of {name}, the fitted {y} is lowest for "
+                f"Among the {len(levels)} levels of {name}, {y} is estimated to be lowest for "
                 f"{labels[least]} and highest for {labels[most]}, by {gap}."
             )
         ]

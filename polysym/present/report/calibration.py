@@ -65,7 +65,7 @@ def _calibration(say: Wording) -> Calibration | None:
     if single and np.isfinite(margins).all():
         least, most = (figures([m], m)[0] for m in (margins.min(), margins.max()))
         within = f"±{most}{unit}" + f", and at best ±{least}" * (least != most)
-        said += f" One reading gives {x} to within {within} ({say.level} limits)."
+        said += f" A single reading among those tabled below gives {x} to within {within} ({say.level} limits)."
     rows = []
     for i, reading in enumerate(read.given[which]):
         values = [found[key][i] for key in ("estimate", "lower", "upper")]
@@ -92,7 +92,7 @@ def _calibration(say: Wording) -> Calibration | None:
 
 
 def _round_values(low: float, high: float, geometric: bool) -> np.ndarray:
-    locator = MaxNLocator(8, steps=[1, 2, 5, 10])
+    locator = MaxNLocator(12, steps=[1, 2, 5, 10])
     if geometric and high > 20 * low:
         locator = LogLocator(subs=(1, 3) if high < 1e4 * low else (1,), numticks=12)  # type: ignore[assignment]
     values = np.asarray(locator.tick_values(low, high))

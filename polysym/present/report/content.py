@@ -16,6 +16,7 @@ from polysym.analysis.diagnostics.influence import influence
 from polysym.analysis.findings import findings
 from polysym.analysis.fitted import Fitted
 from polysym.analysis.planned import planned_factors
+from polysym.analysis.reference_grid import group_values
 from polysym.errors import AssumptionWarning, ExtrapolationWarning, ModelError
 from polysym.formula.spec import Spec
 from polysym.inference.anova import anova
@@ -36,9 +37,10 @@ from polysym.present.equation.absorbed import at_average
 from polysym.present.equation.displayed import displayed
 from polysym.present.equation.notation import Names
 from polysym.present.equation.printers import printer
+from polysym.present.levels import MOST_LEVELS
 from polysym.present.names import in_words
 from polysym.present.plots.diagnostics import plot_diagnostics
-from polysym.present.plots.fit import panel_count, plot_fit
+from polysym.present.plots.fit import MOST_PANELS, plot_fit
 from polysym.present.plots.observed import plot_observed
 from polysym.present.plots.surface import plot_surface
 from polysym.present.report.answers import answers, quality
@@ -51,6 +53,7 @@ from polysym.present.tables.terms import model_grid
 
 Part = Element | Plot
 
+_MOST_COLOURS = 4
 _MOST_NAMED = 4  # variables in a title
 _MOST_TERMS_LISTED = 30  # past which ANOVA goes by degree and variable alone
 _BY_POSITION = "Rows are numbered by their position in the data; the first is row 0."
@@ -70,7 +73,7 @@ def content_of(
 
 def default_title(spec: Spec, names: Names | None) -> str:
     writer = printer(spec, "unicode", names)
-    used = [writer.shown(column.name) for column in spec.predictors]
+    used = [writer.shown(column.name) for column in spec.regressors]
     if len(used) > _MOST_NAMED:
         used = [f"{len(used)} variables"]
     return f"Regression of {writer.response()} on {in_words(used) or 'a constant'}"
@@ -79,7 +82,7 @@ def default_title(spec: Spec, names: Names | None) -> str:
 def _sections(say: Wording, row_labels: bool, whole: bool) -> dict[str, list[Part]]:
     fitted, experiment, backwards = say.fitted, Experiment.of(say), calibration(say)
     cautions, lack = [str(finding) for finding in findings(fitted)], _lack_of_fit(say)
-    others = [c for c in say.spec.predictors if not experiment or c.name in experiment.surface.held]
+    others = [c for c in say.spec.regressors if not experiment or c.name in experiment.surface.held]
     said = [*(experiment.answers() if experiment else []), *answers(say, others)]
     said += [backwards.sentence] if backwards else []
     if average := at_average(say.spec, say.names):
@@ -94,7 +97,10 @@ def _sections(say: Wording, row_labels: bool, whole: bool) -> dict[str, list[Par
         caption = f"Coefficients{' in the variables’ own units' * bool(coded)}."
         estimates.append(replace(natural, caption=caption))
     return {
-        "Summary": [Highlights(tuple(said)), _contours(experiment) if experiment else _curves(say)],
+        "Summary": [
+            Highlights(tuple(said)),
+            _contours(experiment) if experiment else _curves(say, bool(backwards)),
+        ],
         "Cautions": [Bullets(tuple(cautions)), *[Paragraph(_BY_POSITION)] * numbered]
         * bool(cautions),
         "Optimum": [experiment.optimum()] if experiment else [],
@@ -153,21 +159,36 @@ def _lack_of_fit(say: Wording) -> list[str]:
     ]
 
 
-def _curves(say: Wording) -> Plot:
-    count, caption = panel_count(say.fitted), "The fitted model"
-    if count > 1:
+def _curves(say: Wording, strip: bool = False) -> Plot:
+    """Give colours only to a few groups, and no panel to a category of many levels."""
+    sizes = {c.name: len(group_values(say.solution, c) or ()) for c in say.spec.regressors}
+    shown = sorted((name for name in sizes if sizes[name] <= MOST_LEVELS), key=sizes.__getitem__)
+    by = next((name for name in shown[1:] if 1 < sizes[name] <= _MOST_COLOURS), False)
+    x = [name for name in shown or sizes if name != by][:MOST_PANELS]
+    count, caption = len(x) or 1, "The fitted model"
+    others = len(say.spec.predictors) > 1 + bool(by)
+    if others:
         caption += " along each variable with the others held fixed"
     if average := at_average(say.spec, say.names):
         caption += f", {average}"
     if say.fitted.design:
         caption += (
-            ", over the partial residuals" if count > 1 or say.spec.absorbed else ", over the data"
+            ", over the partial residuals" if others or say.spec.absorbed else ", over the data"
         )
     if say.tested:
         caption += f", with pointwise {say.level} confidence limits"
+    caption += ", and the residuals beneath" * strip
     band = "confidence" if say.tested else None
     draw = partial(
-        plot_fit, say.fitted, band=band, alpha=say.alpha, equation=False, names=say.names
+        plot_fit,
+        say.fitted,
+        x=x or None,
+        by=by,
+        band=band,
+        residuals=strip,
+        alpha=say.alpha,
+        equation=False,
+        names=say.names,
     )
     return planned("fit", f"{caption}.", count, draw)
 
@@ -252,10 +273,10 @@ def _methods(say: Wording) -> list[Part]:
     if say.fitted.design and not say.fitted.rows_in_memory():
         said.append("The data were too large to hold, so the residuals were checked on a sample.")
     said += [*remarks.response(spec, say.names), *remarks.uncentred(solution)]
-    if say.in_percent:
+    if say.in_percent and not spec.link:
         said.append("The summary gives effects as percentages of the geometric mean.")
     # The model's notes list the terms in the formula's own language; its units are said above.
     omitted = (re.match("Left out, (as [^:]*):", note) for note in spec.notes)
     said += [f"Some terms are left out, {found[1]}." for found in omitted if found]
     said.append(f"The model was computed with polysym {polysym.__version__}.")
-    return [Paragraph(" ".join(map(say.plain, said))), Code("Formula:", spec.title)]
+    return [Code("Formula:", spec.title), Paragraph(" ".join(map(say.plain, said)))]

@@ -66,10 +66,10 @@ class Experiment:
         found = {}
         for goal in [self.kind] if self.kind in _GOALS else _GOALS:
             row = tables.optimum(self.say.fitted, self.surface, goal, None, "data", self.say.alpha)
-            height = (row["fit"], row["ci_lower"], row["ci_upper"])
             settings = tables.read_points(
                 self.surface, row.iloc[: len(self.surface.names)].set_axis(self.surface.names), ""
             )[0]
+            height = self.say.fitted_at(self.surface.block(settings[None]))
             found[goal] = _Best(settings, height, bool(row["on_boundary"]))
         return found
 
@@ -85,9 +85,10 @@ class Experiment:
             held = (
                 f", where {say.settings(surface.held, 'is')}" if 0 < len(surface.held) <= 3 else ""
             )
+            height = say.estimate(*best.height, say.response_unit)
             said.append(
-                f"Within the region tested, {say.response} is {_GOALS[goal]} with {where}. The "
-                f"model predicts {say.height(*best.height)} there{held}."
+                f"Within the region tested, {say.outcome} is {_GOALS[goal]} with {where}. The "
+                f"model predicts {height} there{held}."
             )
         return [*said, self._shape(), *self._effects()]
 
@@ -165,18 +166,19 @@ class Experiment:
                 (words(label_with_unit(say.spec, column.name, say.names)), *map(numeral, texts))
             )
         titles = [f"For {_GOALS[goal]}" if len(self.best) > 1 else "Optimum" for goal in self.best]
-        heights = [say.heights(best.height) for best in self.best.values()]
+        heights = [best.height for best in self.best.values()]
         shown = [
             list(map(numeral, figures(h, margin(*h) if say.tested else math.nan))) for h in heights
         ]
         unit = f" ({say.response_unit.strip()})" * bool(say.response_unit)
-        start = (words(f"Predicted {say.response}{unit}"), BLANK, BLANK)
+        outcome = say.outcome.removeprefix("the ")
+        start = (words(f"Predicted {outcome}{unit}"), BLANK, BLANK)
         predicted = (*start, *(shown[0] if limited else [cells[0] for cells in shown]))
         titles += [f"Lower {say.level}", f"Upper {say.level}"] * limited
         header = tuple(map(words, ["Factor", "Lowest tested", "Highest tested", *titles]))
         body = [(*row, *[BLANK] * (len(header) - len(row))) for row in body]
         goals = " and ".join(_GOALS[goal] for goal in self.best)
-        caption = f"The settings that give the {goals} {say.response}."
+        caption = f"The settings that give the {goals} {outcome}."
         return Grid(header, tuple(body), ((predicted,),), caption=caption)
 
     def coded_coefficients(self) -> Grid | None:
@@ -199,7 +201,7 @@ class Experiment:
             if surface.held
             else []
         )
-        response = NameCells(say.spec, say.names).response().pretty
+        response = say.writer.left()
         caption = f"Coefficients for {response} in coded units, in which effects can be compared."
         return replace(published(frame_grid(frame), titles), caption=caption, notes=tuple(notes))
 

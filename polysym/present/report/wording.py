@@ -11,10 +11,14 @@ import numpy as np
 import pandas as pd
 
 from polysym.algebra.expression import Call, Expression
+from polysym.analysis.extrapolation.messages import range_text
 from polysym.analysis.fitted import Fitted
+from polysym.analysis.link import link_scale
+from polysym.analysis.prediction import estimate_columns, row_norms
 from polysym.analysis.reference_grid import Held, shown_values
 from polysym.analysis.response_scale import log_rate
 from polysym.design.replay import from_numbers
+from polysym.design.rows import Block
 from polysym.errors import Hint, reworded
 from polysym.formula.spec import Input
 from polysym.present import remarks
@@ -22,7 +26,7 @@ from polysym.present.equation.expression import as_written
 from polysym.present.equation.notation import Names
 from polysym.present.equation.printers import printer
 from polysym.present.names import in_words
-from polysym.present.numbers import format_number
+from polysym.present.numbers import FULL_DIGITS, format_number
 from polysym.present.tables.cells import p_value
 from polysym.present.tables.grid import Cell, words
 from polysym.present.units import unit
@@ -38,7 +42,7 @@ _LARGEST_PERCENT = 200  # past which a rise is told as a factor
 
 
 class Wording:
-    """Effects on a logarithm, such as log(y), are told as percentages of y."""
+    """Effects on a logarithm, such as log(y) or log odds, are told as percentages."""
 
     def __init__(self, fitted: Fitted, names: Names | None, alpha: float) -> None:
         self.fitted, self.names, self.alpha = fitted, names, alpha
@@ -53,18 +57,35 @@ class Wording:
             case Call("log1p") | Call(_, (Call("add" | "subtract"),)):
                 return None
             case Call(_, (inner,)) if self.spec.response_label not in (self.names or {}):
-                return inner if log_rate(self.spec) else None
+                return inner if log_rate(self.spec) and not self.spec.link else None
         return None
+
+    @cached_property
+    def _rate(self) -> float | None:
+        """What turns an effect into the natural logarithm of a ratio, if anything does."""
+        if link := self.spec.link:
+            return 1.0 if link.name in ("log", "logit") else None
+        return log_rate(self.spec) if self._logged else None
 
     @property
     def in_percent(self) -> bool:
-        return self._logged is not None
+        return self._rate is not None
+
+    @property
+    def outcome(self) -> str:
+        """What fitted values are told of."""
+        name, link = self.writer.response(), self.spec.link
+        if link:
+            return f"the {'probability of' if link.of_event else 'expected'} {name.strip('[]')}"
+        return self.writer.write(as_written(self._logged)) if self._logged else name
 
     @property
     def response(self) -> str:
-        return (
-            self.writer.write(as_written(self._logged)) if self._logged else self.writer.response()
-        )
+        """What effects are told of: the outcome, its odds, or else the equation's left side."""
+        if not (link := self.spec.link) or link.name in ("log", "identity"):
+            return self.outcome
+        name = self.writer.response().strip("[]")
+        return f"the odds of {name}" if link.name == "logit" else self.writer.left()
 
     @property
     def response_unit(self) -> str:
@@ -83,21 +104,32 @@ class Wording:
         return _spaced(unit(self.spec, column.name, self.names))
 
     def heights(self, values: Any) -> np.ndarray:
-        """Put fitted values on the scale of `response`."""
-        with np.errstate(over="ignore"):
-            rate = log_rate(self.spec) or 1.0
-            return np.exp(rate * np.asarray(values)) if self.in_percent else np.asarray(values)
+        """Put values of the polynomial on the scale of the `outcome`."""
+        values = np.asarray(values, dtype=float)
+        if scale := link_scale(self.solution):
+            return scale.undo(values)
+        return self._ratios(values) if self.in_percent else values
 
-    def height(self, estimate: float, lower: float = math.nan, upper: float = math.nan) -> str:
-        return self.estimate(*self.heights([estimate, lower, upper]), self.response_unit)
+    def _ratios(self, effects: Any) -> np.ndarray:
+        with np.errstate(over="ignore"):
+            return np.exp((self._rate or 1.0) * np.asarray(effects))
+
+    def fitted_at(self, block: Block) -> tuple[float, float, float]:
+        """Return the `outcome` for one row, and its limits."""
+        solution = self.solution
+        errors = row_norms(solution.basis, solution.covariance_root, block)
+        found = estimate_columns(solution, solution.fitted(block), errors, self.alpha, test=False)
+        estimate, *limits = self.heights(record(found)).tolist()
+        return estimate, min(limits), max(limits)
 
     def change(self, estimate: float, lower: float, upper: float, signed: bool = False) -> str:
         """Write a change in the response: unless `signed`, its size, for "falls by"."""
-        values, suffix = np.array([estimate, lower, upper]), self.response_unit
-        if self.in_percent and not signed and self.heights(estimate) > _LARGEST_PERCENT / 100 + 1:
-            return f"a factor of {self.estimate(*self.heights(values))}"
+        values = np.array([estimate, lower, upper])
+        suffix = self.response_unit if self.response == self.outcome else ""
+        if self.in_percent and not signed and self._ratios(estimate) > _LARGEST_PERCENT / 100 + 1:
+            return f"a factor of {self.estimate(*self._ratios(values))}"
         if self.in_percent:
-            values, suffix = 100 * (self.heights(values) - 1), "%"
+            values, suffix = 100 * (self._ratios(values) - 1), "%"
         if estimate < 0 and not signed:
             values = -values[[0, 2, 1]]
         return self.estimate(*values, suffix)
@@ -129,12 +161,15 @@ class Wording:
             return figures(xs, min(step, high - low))
         return [_trimmed(text) for text in figures(xs, (high - low) / 20)]
 
+    def ends(self, column: Input, low: float, high: float) -> list[str]:
+        """Write the ends of a range as the equation's note does: rounded inwards."""
+        if column.clock and column.clock.kind != "duration":
+            return self.places(column, [low, high])
+        inward = range_text(Input(column.name), (low, high)).split(" to ")
+        return [format_number(float(end), FULL_DIGITS, "unicode") for end in inward]
+
     def span(self, column: Input, low: float, high: float) -> str:
-        digits = 4 + int(math.log10(max(abs(high) / ((high - low) or 1), 1)))
-        ends = [format_number(end, min(digits, 15), "unicode") for end in (low, high)]
-        if (column.clock and column.clock.kind != "duration") or 1e4 <= abs(high) < 1e9:
-            ends = self.places(column, [low, high])
-        return f"from {ends[0]} to {ends[1]}{self.unit(column)}"
+        return "from {} to {}{}".format(*self.ends(column, low, high), self.unit(column))
 
     def settings(self, held: Held, link: str = "at") -> str:
         """Write held values, as in "dose at 5 mg and sex at F"."""
@@ -157,7 +192,7 @@ class Wording:
             (True, True): f"{first} to {last}",
             (True, False): f"from {first}, with no upper limit",
             (False, True): f"up to {last}, with no lower limit",
-            (False, False): "unbounded",
+            (False, False): "without limits",
         }
         return f" ({self.level} interval {limits[math.isfinite(lower), math.isfinite(upper)]})"
 
