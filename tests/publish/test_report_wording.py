@@ -184,3 +184,13 @@ def test_an_experiment_agrees_with_rsm(read):
 def test_observed_data_are_not_taken_for_an_experiment(mtcars, read):
     for formula in ("mpg ~ wt + hp", "mpg ~ cyl + gear", "mpg ~ am + vs"):
         assert "Optimum" not in read(ps.fit(formula, mtcars))
+
+
+def test_effects_under_a_link_are_ratios(mtcars, read):
+    counts = ps.fit("carb ~ wt + offset(log(cyl))", mtcars, family="poisson")
+    shown = numbers("the expected carb shows no clear change, with an estimate of #%", read(counts))
+    assert_rounded(shown, [100 * np.expm1(counts.params["wt"] * np.ptp(mtcars.wt))])
+    text = read(ps.fit("vs ~ am", mtcars, family="binomial"))
+    odds = mtcars.groupby("am").vs.agg(lambda vs: vs.sum() / (1 - vs).sum())
+    shown = numbers("the odds of vs is not clearly different for 1, at #%", text)
+    assert_rounded(shown, [100 * (odds[1] / odds[0] - 1)])
