@@ -65,7 +65,8 @@ def _calibration(say: Wording) -> Calibration | None:
     if single and np.isfinite(margins).all():
         least, most = (figures([m], m)[0] for m in (margins.min(), margins.max()))
         within = f"±{most}{unit}" + f", and at best ±{least}" * (least != most)
-        said += f" A single reading among those tabled below gives {x} to within {within} ({say.level} limits)."
+        said += f" Over the table below, one reading gives {x} to within {within}"
+        said += f" ({say.level} limits)."
     rows = []
     for i, reading in enumerate(read.given[which]):
         values = [found[key][i] for key in ("estimate", "lower", "upper")]

@@ -199,7 +199,7 @@ def _contours(experiment: Experiment) -> Plot:
     if count == 2 and surface.sums:  # two components of a mixture make a curve
         return _curves(say)
     draw = partial(plot_surface, say.fitted, surface, lambda: level, names=say.names)
-    caption = f"Contours of the fitted {say.name(say.spec.response_label)}, faded beyond the runs."
+    caption = f"Contours of the fitted {say.name(say.spec.response_label)}."
     return planned("contours", caption, count * (count - 1) // 2, draw)
 
 

@@ -48,7 +48,7 @@
         <w:right w:val="single" w:sz="4" w:space="6" w:color="EEF3F9"/>
       </w:pBdr>
       <w:shd w:val="clear" w:color="auto" w:fill="EEF3F9"/>
-      <w:spacing w:before="60" w:after="60"/><w:ind w:left="130" w:right="130"/>
+      <w:spacing w:before="100" w:after="100"/><w:ind w:left="130" w:right="130"/>
     </w:pPr>
   </w:style>
   <w:style w:type="paragraph" w:customStyle="1" w:styleId="Equation">
