@@ -127,6 +127,14 @@ class Family:
             else:
                 roots = 1 / np.abs(link.deriv(mean) * spread)
             residuals = (block.response - mean) / spread
+        if self.is_binomial and (
+            mean.min(initial=0.5) == _EPS or mean.max(initial=0.5) == 1 - _EPS
+        ):
+            # Far out on a steep curve, even a weight of eps would be too much for a row that fits.
+            damping = np.where(
+                (np.abs(block.response - mean) <= _EPS) & (mean * (1 - mean) <= _EPS), _EPS, 1.0
+            )
+            roots, residuals = roots * damping, residuals * damping
         return roots, residuals if self.link.rises else -residuals
 
     def deviance_residuals(self, linear: np.ndarray, block: Block) -> np.ndarray:

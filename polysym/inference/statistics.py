@@ -16,10 +16,12 @@ def statistics(solution: Solution) -> dict[str, float]:
     nobs, df, constant = solution.survey.nobs, solution.df_resid, solution.has_constant
     df_model = nobs - df - constant - (solution.absorbed.df if solution.absorbed else 0)
     found = {"nobs": nobs, "df_model": df_model}
-    if solution.deviance is None:
+    if solution.deviance is not None:
+        found["deviance"] = solution.deviance
+    if solution.family is None:
         found["sigma"] = math.sqrt(solution.scale)
-    else:
-        found |= {"deviance": solution.deviance, "dispersion": solution.scale}
+    elif not solution.family.distribution.known_dispersion:
+        found["dispersion"] = solution.scale
     if squares := solution.squares:
         unexplained = squares.ssr / squares.tss if squares.tss else math.nan
         found |= {"ssr": squares.ssr, "rsquared": 1 - unexplained}

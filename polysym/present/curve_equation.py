@@ -104,7 +104,7 @@ def antiderivative_polynomial(
 def left_side(spec: Spec, variable: str, order: int, names: Names | None, latex: bool) -> str:
     """Typeset dy/dx, or for order -1 the integral, as a display name."""
     writer = printer(spec, "latex" if latex else "unicode", names)
-    y, x = writer.response(), writer.write(operand(sympy.Symbol(variable), "Pow"))
+    y, x = writer.left(), writer.write(operand(sympy.Symbol(variable), "Pow"))
     if order < 0:
         return rf"$\int {y}\,d{x}$" if latex else f"∫ {y} d{x}"
     times = "" if order == 1 else f"^{{{order}}}" if latex else superscript(order)
@@ -115,10 +115,11 @@ def left_side(spec: Spec, variable: str, order: int, names: Names | None, latex:
 def _relabelled(spec: Spec, curve: FittedCurve, order: int, atoms: tuple[Expression, ...]) -> Spec:
     y = spec.response.name if isinstance(spec.response, Variable) else ""
     y, x = (n if n.isidentifier() else plain for n, plain in ((y, "f"), (curve.variable, "x")))
+    y = f"{spec.link.name}_{y}" if spec.link else y
     power = order if order > 1 else ""
     label = f"integral_{y}" if order < 0 else f"d{power}{y}_d{x}{power}"
     label += "_" * (label == curve.variable)
-    return replace(spec, atoms=atoms, response=Variable(label), response_label=label)
+    return replace(spec, atoms=atoms, response=Variable(label), response_label=label, link=None)
 
 
 def _sampled(
@@ -141,6 +142,7 @@ def _sampled(
     kept = {curve.variable, *variables(spec.response)}
     inputs = tuple(column for column in spec.inputs if column.name in kept)
     spec = replace(spec, columns=tuple(columns), inputs=inputs, weights=None, weights_label=None)
+    spec = replace(spec, offset=None)  # which is among the terms now
     spacings = (np.linspace, np.geomspace) if curve.local_range[0] > 0 else (np.linspace,)
     x = np.concatenate([spaced(*curve.local_range, 129) for spaced in spacings])
     sample = assemble(spec, {curve.variable: x})
@@ -160,6 +162,7 @@ def _sampled(
         sample,
         predict,
         scale=scale,
+        link=model.link if spec.link else None,
         source=model.source or model.spec,
     )
 

@@ -1,5 +1,7 @@
 """What a reader must be told of a fit, in sentences that summaries, tables and reports share."""
 
+import math
+
 from polysym.analysis.findings import no_scatter
 from polysym.analysis.response_scale import log_rate
 from polysym.formula.spec import Spec
@@ -12,7 +14,8 @@ from polysym.present.names import in_words
 
 def is_testable(solution: Solution) -> bool:
     """Whether the fit has standard errors and tests that mean something."""
-    return solution.inference is not None and solution.df_resid > 0 and not solution.is_perfect
+    free = solution.df_resid > 0 or solution.df_tests == math.inf
+    return solution.inference is not None and free and not solution.is_perfect
 
 
 def level(alpha: float) -> str:
@@ -59,11 +62,20 @@ def weights(solution: Solution, names: Names | None = None) -> list[str]:
         return []
     if spec.weights:
         label = printer(spec, "unicode", names).write(as_written(spec.weights))
+    if solution.family and solution.family.is_binomial and spec.link and not spec.link.of_event:
+        return [f"The numbers of trials are {label}."]
     if solution.family:
         return [f"Weighted by {label}."]
     # Robust errors hold for any weights, such as a survey's, and so claim nothing of variances.
     role = "" if solution.cov.robust else ", as inverse variances"
     return [f"Weighted by {label}{role}; the residual SD is that at weight 1."]
+
+
+def offset(spec: Spec, names: Names | None = None) -> list[str]:
+    if spec.offset is None:
+        return []
+    added = printer(spec, "unicode", names).write(as_written(spec.atoms[spec.offset]))
+    return [f"The offset is {added}."]
 
 
 def covariance(solution: Solution, with_df: bool = True) -> list[str]:
@@ -100,6 +112,7 @@ def table_notes(solution: Solution, names: Names | None = None, with_df: bool = 
     return [
         *method(solution),
         *weights(solution, names),
+        *offset(solution.spec, names),
         *covariance(solution, with_df),
         *([rows(solution)] if dropped(solution) else []),
         *response(solution.spec, names),

@@ -58,7 +58,7 @@ cases <- list(
   describe("carData", "Mroz", binomial(), "lfp", grown("wc + k5", "inc"), "inc", cluster = "age"),
   describe("MASS", "menarche", binomial(), "I(Menarche / Total)", grown("1", "Age"), "Age", "Total"),
   seizures(poisson()), seizures(quasipoisson()),
-  describe("carData", "Ornstein", poisson(), "interlocks", grown("nation", "log(assets)"), "log(assets)", cluster = "sector"),
+  describe("carData", "Ornstein", poisson(), "interlocks", grown("nation", "sqrt(assets)"), "sqrt(assets)", cluster = "sector"),
   describe("MASS", "epil", poisson("sqrt"), "y", grown("base", "age"), "age", "period"),
   ozone(Gamma("log")), ozone(Gamma("inverse")), ozone(inverse.gaussian("log")), ozone(gaussian("log")))
 

@@ -97,8 +97,8 @@ def test_predictions(case):
 
 def test_turning_point(case):
     name, (estimate, error) = case.r["x"], case.r["peak"]
-    if name == "log(assets)":
-        name, estimate, error = "assets", np.exp(estimate), np.exp(estimate) * error
+    if name == "sqrt(assets)":
+        name, estimate, error = "assets", estimate**2, 2 * estimate * error
     found = case.fit.curve(name).turning_points()
     close(found[["estimate", "std_error"]], [[estimate, error]])
 

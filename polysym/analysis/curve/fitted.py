@@ -27,7 +27,7 @@ from polysym.algebra.expression import (
 )
 from polysym.algebra.wide import Wide, rounded
 from polysym.analysis.calculus.numerical import OverRange
-from polysym.analysis.calculus.taylor import codes_or_nan, product_series
+from polysym.analysis.calculus.taylor import codes_or_nan, product_series, with_offset
 from polysym.analysis.extrapolation.support import Support
 from polysym.analysis.reference_grid import (
     Held,
@@ -60,7 +60,7 @@ class FittedCurve:
         self.support, self._settings, held = support, settings, constants(settings)
         # The components of a mixture that make up the rest, each as an expression in x.
         self.following = {n: e for n, e in settings.items() if isinstance(e, Expression)}
-        solution = support.solution
+        solution, products, amounts = with_offset(support.solution)
         if self.following:  # written into the model, their slopes follow by the chain rule
             swap: Any = {Variable(name): line for name, line in self.following.items()}.get
             atoms = tuple(substituted(atom, swap) for atom in solution.spec.atoms)
@@ -79,14 +79,13 @@ class FittedCurve:
         # The place of each product's moving part among those that differ, and of its held part.
         moving: dict[Product, int] = {}
         rests: dict[Product, int] = {}
-        parts = list(map(self.split, basis.layout.products))
+        parts = list(map(self.split, products))
         term = [moving.setdefault(own, len(moving)) for own, _ in parts]
         rest = [rests.setdefault(other, len(rests)) for _, other in parts]
         self.products, self._recipe = list(moving), Recipe(list(moving))
         folding = np.zeros((len(moving), len(term)))
         self._folding: Any = Wide(folding) if basis.precise else folding
         self._folding[term, range(len(term))] = self._held_parts(Recipe(list(rests)))[rest]
-        amounts = solution.product_coefficients
         self.coefficients = self._folding @ (amounts if basis.precise else amounts.high)
 
     def _held_parts(self, recipe: Recipe) -> Any:
@@ -300,7 +299,8 @@ class FittedCurve:
             return np.concatenate([compute(self.terms(part, order)) for part in chunks], axis=-1)
 
     def _folded(self, working: np.ndarray) -> Any:
-        return self.solution.basis.mixed(self._folding) @ working
+        basis = self.solution.basis  # an offset comes last, and has no error
+        return basis.mixed(self._folding[:, : len(basis.layout.products)]) @ working
 
     def _moves(self, expression: Expression) -> bool:
         return self.variable in variables(expression)

@@ -239,6 +239,7 @@ def _variable(solution: Solution, variable: str | None, given: frozenset[str]) -
     numeric = [column.name for column in spec.predictors if level_values(spec, column) is None]
     if variable is None:
         free = [name for name in numeric if name not in given]
+        free = [column.name for column in spec.regressors if column.name in free] or free
         free = [name for name in free if name not in solution.survey.indicators] or free
         if len(free) == 1:
             return free[0]

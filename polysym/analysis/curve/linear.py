@@ -9,10 +9,12 @@ import numpy as np
 
 from polysym.algebra.wide import Wide, rounded
 from polysym.analysis.calculus.numerical import OverRange
-from polysym.analysis.calculus.taylor import product_series
+from polysym.analysis.calculus.taylor import product_series, with_offset
 from polysym.analysis.curve.fitted import FittedCurve
 from polysym.analysis.curve.grid import MOST_POINTS, over
 from polysym.analysis.curve.observed import Averaging, replaced, row_weights
+from polysym.analysis.link import link_scale
+from polysym.basis.layout import Recipe
 from polysym.design.rows import Block
 from polysym.errors import ModelError
 from polysym.inference.solution import Solution
@@ -121,16 +123,16 @@ def average_slope(
     numerical = OverRange(solution.spec, curve.variable, fixed, curve.low, curve.high)
     summarise = partial(_slope_sums, solution, numerical, group, ends, averaging.weighted)
     sums = sweep(averaging.rows, len(solution.basis.layout.products), summarise)
-    count = rounded(sums)[0]
+    count, slopes = rounded(sums)[:2]
     if not np.isfinite(rounded(sums)).all():
         raise ModelError(
             f"The slope is infinite at some fitted value of {curve.variable!r}, so it has no "
             "average. Use difference() between two values instead."
         )
     with np.errstate(all="ignore"):
-        mean = sums[None, 1:] * (1 / count)
+        mean = sums[None, 2:] * (1 / count)
         spread = rounded(solution.basis.mixed(mean)) @ solution.covariance_root
-        return Estimates(rounded(mean @ solution.product_coefficients), spread)
+        return Estimates(np.array([slopes / count]), spread)
 
 
 def _slope_sums(
@@ -141,9 +143,9 @@ def _slope_sums(
     weighted: bool,
     block: Block,
 ) -> Wide:
-    """Return the rows' total weight, then the sum of each product's slope."""
+    """Return the rows' weight, the sum of their slopes, and its rate for each product's amount."""
     layout, variable, fixed = solution.basis.layout, numerical.variable, numerical.held
-    sums = Wide(np.zeros(1 + len(layout.products)))
+    sums = Wide(np.zeros(2 + len(layout.products)))
     x = block.inputs[variable]
     if x.min() < ends[0] or x.max() > ends[1]:
         block = block.take(np.flatnonzero((ends[0] <= x) & (x <= ends[1])))
@@ -151,8 +153,18 @@ def _slope_sums(
         block = block.take(np.flatnonzero(block.inputs[name] == value))
     if block.size:
         inputs, weights = replaced(block.inputs, fixed), row_weights(block, weighted)
-        _, slopes = product_series(solution, layout.recipe, inputs, {variable: 1.0}, 1, numerical)
+        whole, products, amounts = with_offset(solution)
+        values, slopes = product_series(
+            whole, Recipe(products), inputs, {variable: 1.0}, 1, numerical
+        )
         with np.errstate(all="ignore"):
-            sums[1:] = slopes @ weights
+            if scale := link_scale(solution):
+                own = amounts if solution.precise else amounts.high
+                linear, steepness = rounded(own @ values), rounded(own @ slopes)
+                total = slopes @ (weights * scale.slope(linear))
+                rates = total + values @ (weights * scale.slope(linear, 2) * steepness)
+            else:
+                rates = total = slopes @ weights
+            sums[1:2], sums[2:] = total[None] @ amounts, rates[: len(layout.products)]
         sums[0] = weights.sum()
     return sums

@@ -31,7 +31,7 @@ class _MeanCurve(FittedCurve):
         self.found = {(search_grid.__name__, ()): search_grid(linked)}
         unit = np.eye(1 + rounded(linked.loadings).shape[1])
         self.degree, self.coefficients = None, unit[0]
-        self.loadings = self._narrow = unit[:, 1:]
+        self.loadings = self._fewest = unit[:, 1:]
         self.products = linked.products * 2  # so that no search takes it for a line
 
     def terms(self, x: np.ndarray, order: int = 0) -> np.ndarray:

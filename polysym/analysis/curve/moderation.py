@@ -13,13 +13,14 @@ import pandas as pd
 
 from polysym.algebra.wide import rounded
 from polysym.analysis.calculus.numerical import near_points
-from polysym.analysis.calculus.taylor import product_series
+from polysym.analysis.calculus.taylor import product_series, with_offset
 from polysym.analysis.curve.fitted import FittedCurve
 from polysym.analysis.curve.groups import CurveSet
 from polysym.analysis.curve.linear import Columns, Estimates, combined
 from polysym.analysis.curve.points import turning_points
 from polysym.analysis.prediction import estimate_columns
 from polysym.analysis.reference_grid import group_values, predictor
+from polysym.basis.layout import Recipe
 from polysym.design.replay import from_numbers
 from polysym.errors import AssumptionWarning, ModelError, OptionError, check_alpha, listing, warn
 from polysym.inference.linear import variance_ratio
@@ -100,7 +101,7 @@ def slope(curves: CurveSet, moderator: str, within: Any, alpha: float) -> pd.Dat
 
 def _rate(curve: FittedCurve, moderator: str, place: Estimates) -> Estimates:
     """Estimate -f_xz / f_xx at a turning point, which itself moves with the coefficients."""
-    solution = curve.solution
+    solution, products, amounts = with_offset(curve.solution)
     h, k = curve.span, np.ptp(solution.survey.ranges[moderator])
     # Taylor series along x, along z and along both diagonals hold the mixed derivatives.
     lines = {curve.variable: h * np.array([1, 0, 1, 1]), moderator: k * np.array([0, 1, 1, -1])}
@@ -108,15 +109,17 @@ def _rate(curve: FittedCurve, moderator: str, place: Estimates) -> Estimates:
         curve.inputs(place.values.repeat(4)),
         partial(near_points, solution.spec, lines),
     )
-    series = product_series(solution, solution.basis.layout.recipe, inputs, lines, 3, numerical)
-    second, third = (rounded(solution.basis.mixed(table.T)) for table in series[2:])
+    series = product_series(solution, Recipe(products), inputs, lines, 3, numerical)
+    basis = solution.basis
+    second, third = (  # a row for each line: the estimate, and then its working columns
+        np.c_[rounded(amounts @ table), rounded(basis.mixed(table[: len(basis.layout.products)].T))]
+        for table in series[2:]
+    )
     xx, xz = 2 * second[0] / h**2, (second[2] - second[3]) / (2 * h * k)
     xxx, xxz = 6 * third[0] / h**3, (third[2] - third[3] - 2 * third[1]) / (h * h * k)
-    coefficients = solution.coefficients.high
-    bend = xx @ coefficients
-    rate = -(xz @ coefficients) / bend
-    direct = (xz + rate * xx) @ solution.covariance_root
-    through_place = (xxz + rate * xxx) @ coefficients * place.loadings
+    bend, rate = xx[0], -xz[0] / xx[0]
+    direct = (xz + rate * xx)[1:] @ solution.covariance_root
+    through_place = (xxz + rate * xxx)[0] * place.loadings
     return Estimates(np.array([rate]), -(direct + through_place) / bend)
 
 

@@ -17,7 +17,8 @@ from polysym.analysis.scale import Scale, at
 from polysym.design.replay import to_numbers
 from polysym.errors import DataError, ModelError, OptionError, listing
 from polysym.formula.evaluate import evaluate
-from polysym.formula.spec import Input
+from polysym.formula.spec import Input, Spec
+from polysym.inference.families import Family
 from polysym.inference.solution import Solution
 
 
@@ -34,6 +35,8 @@ class Readings:
 
 def read(solution: Solution, y: Any, original_scale: bool) -> Readings:
     """With `original_scale`, `y` holds values of what is inside a response such as `log(y)`."""
+    if solution.family:
+        return _means(solution.family, solution.spec, y)
     spec, names = solution.spec, variables(solution.spec.response)
     plain = isinstance(spec.response, Variable)
     direct, single = original_scale or plain, len(names) == 1
@@ -57,6 +60,20 @@ def read(solution: Solution, y: Any, original_scale: bool) -> Readings:
         with suppress(ModelError):
             inputs = {source.name: response_scale(solution).undo(given)}
     return Readings(index, column, given, levels, inputs, not direct, isinstance(y, pd.Series))
+
+
+def _means(family: Family, spec: Spec, y: Any) -> Readings:
+    given = numbers(column := Input(spec.response_label), y)
+    low, high = sorted(family.ends)
+    if (bad := given[(given <= low) | (given >= high)]).size:
+        span = f"between {low:g} and {high:g}" if high < np.inf else f"above {low:g}"
+        raise DataError(
+            f"The fitted mean of {spec.response_label!r} lies {span}, so it never reaches "
+            f"{listing(bad.tolist(), 'or')}. Give a value {span}."
+        )
+    labelled = isinstance(y, pd.Series)
+    index = y.index if labelled else pd.RangeIndex(len(given))
+    return Readings(index, column, given, family.linear(given), {}, False, labelled)
 
 
 def _scale(solution: Solution) -> Scale | None:

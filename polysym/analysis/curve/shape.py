@@ -13,6 +13,7 @@ from polysym.analysis.curve.grid import over
 from polysym.analysis.curve.linear import combined
 from polysym.analysis.curve.points import is_flat
 from polysym.analysis.curve.roots import jumps, refine, search_points
+from polysym.analysis.link import direction, link_scale
 from polysym.analysis.prediction import critical_value
 from polysym.errors import ModelError
 from polysym.formula.evaluate import evaluate
@@ -53,7 +54,8 @@ def shape(curve: FittedCurve, low: float, high: float, alpha: float) -> Shape:
     whole = band.table(x)
     table = whole[:, ~_pauses(band, whole[0])]
     cuts, signs = _stretches(band, table)
-    cuts = np.concatenate([[low], cuts, [high]])
+    cuts, sign = np.concatenate([[low], cuts, [high]]), direction(curve.solution)
+    signs = signs * sign
     if not _turns_once_at_most(curve, table[0]):
         return Shape(_name(signs), cuts, signs)
     # The slope has one zero at most, so its signs at the ends settle the shape. Both must be
@@ -63,10 +65,12 @@ def shape(curve: FittedCurve, low: float, high: float, alpha: float) -> Shape:
     with np.errstate(divide="ignore", invalid="ignore"):
         t = np.where(slopes, np.abs(slopes) / np.sqrt(variances), 0.0)
     p_value = float(stats.t.sf(t.min(), df))
-    name = SHAPES.get(tuple(np.sign(slopes).astype(int))) if p_value < alpha else None
+    name = SHAPES.get(tuple(sign * np.sign(slopes).astype(int))) if p_value < alpha else None
     ends, slopes, _ = whole[:, [0, -1]]
     slopes[np.abs(slopes) <= curve.noise(ends, 1)] = 0.0
     slopes[(ends != (first, last)) & (slopes != 0)] *= np.inf  # as for sqrt(x) at 0
+    if scale := link_scale(curve.solution):
+        slopes = slopes * scale.slope(curve.values(ends))
     return Shape(name or "inconclusive", cuts, signs, slopes, p_value)
 
 

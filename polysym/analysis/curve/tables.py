@@ -10,13 +10,17 @@ from polysym.analysis.curve import linear
 from polysym.analysis.curve.fitted import FittedCurve
 from polysym.analysis.curve.groups import CurveSet
 from polysym.analysis.curve.linear import Columns, Estimates
+from polysym.analysis.curve.mean import of_mean
 from polysym.analysis.curve.observed import Averaging
 from polysym.analysis.curve.readings import numbers
 from polysym.analysis.curve.shape import dimensions
+from polysym.analysis.link import on_response
 from polysym.analysis.prediction import estimate_columns
 from polysym.design.replay import from_numbers
 from polysym.design.rows import Rows
-from polysym.errors import DataError, OptionError, listing
+from polysym.errors import DataError, ModelError, OptionError, listing
+
+_RATIOS = ("logit", "log", "cloglog")  # of odds, of means, and of hazards
 
 
 def pointwise(
@@ -25,11 +29,13 @@ def pointwise(
     x, parts = _places(curves, xs), {}
     for group, curve in curves.by_group.items():
         found = band(curve, x, order, alpha, simultaneous)
+        found = found if order else on_response(curve.solution, found)
         parts[group] = _frame([curve], found, {curves.column.name: x})
     return curves.stacked(parts)
 
 
 def band(curve: FittedCurve, x: np.ndarray, order: int, alpha: float, joint: bool) -> Columns:
+    curve = of_mean(curve) if order else curve  # a value's limits are better mapped from the link's
     moments = curve.moments(x, order)
     values, variances = np.where(order and np.isinf(moments[0]), np.nan, moments)  # sqrt(x) at 0
     size = dimensions(curve, order) if joint else 1
@@ -56,7 +62,9 @@ def between(
     a, b = np.broadcast_arrays(a, b)
     parts = {}
     for group, s in curves.by_group.items():
-        part = _frame([s], _columns(curves, estimate(s, a, b), alpha), {"start": a, "end": b})
+        part = _frame(
+            [s], _columns(curves, estimate(of_mean(s), a, b), alpha), {"start": a, "end": b}
+        )
         if estimate is linear.integral:  # an area rests on every point, and may cross a hole
             along = np.linspace(a, b, 65)[1:-1]
             part["extrapolated"] |= np.any([s.outside(x) for x in along], axis=0)
@@ -64,14 +72,39 @@ def between(
     return curves.stacked(parts)
 
 
+def ratio(curves: CurveSet, xs: Any, reference: Any, alpha: float) -> pd.DataFrame:
+    """Return the exponential of a difference on the link's scale."""
+    link = curves.first.solution.spec.link
+    if link is None or link.name not in _RATIOS:
+        raise ModelError(
+            "Ratios need a fit with family= and a logit, log or complementary log-log link. "
+            "Use difference() for this one."
+        )
+    curves.one("reference", reference)
+    x, start = _places(curves, xs), _places(curves, reference)
+    parts = {}
+    for group, curve in curves.by_group.items():
+        found = _columns(curves, linear.difference(curve, np.resize(start, len(x)), x, 0), alpha)
+        with np.errstate(over="ignore"):
+            found |= {name: np.exp(found[name]) for name in ("estimate", "lower", "upper")}
+        found["std_error"] = found["std_error"] * found["estimate"]
+        parts[group] = _frame([curve], found, {curves.column.name: x})
+        parts[group]["extrapolated"] |= curve.outside(start)[0]
+    return curves.stacked(parts)
+
+
 def contrast(curves: CurveSet, xs: Any, reference: Any, order: int, alpha: float) -> pd.DataFrame:
     base = curves.baseline(reference)
     x = _places(curves, xs)
-    zero = linear.combined(base, base.terms(x, order))
+
+    def at_x(curve: FittedCurve) -> Estimates:
+        return linear.combined(of_mean(curve), of_mean(curve).terms(x, order))
+
+    zero = at_x(base)
     parts = {
         group: _frame(
             [curve, base],
-            _columns(curves, linear.combined(curve, curve.terms(x, order)) - zero, alpha),
+            _columns(curves, at_x(curve) - zero, alpha),
             {curves.column.name: x},
         )
         for group, curve in curves.by_group.items()

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from polysym.analysis.fitted import Fitted
+from polysym.analysis.link import as_means, direction, on_response
 from polysym.analysis.prediction import critical_value, estimate_columns, row_norms
 from polysym.analysis.surface import search, stationary
 from polysym.analysis.surface.fitted import FittedSurface
@@ -25,6 +26,10 @@ from polysym.formula.spec import Input
 from polysym.inference import linear
 
 _GOALS = {"maximum": 1.0, "minimum": -1.0}
+
+
+def _sign(surface: FittedSurface, goal: str) -> float:
+    return _GOALS[goal] * direction(surface.solution)
 
 
 def in_range(surface: FittedSurface, points: np.ndarray) -> np.ndarray:
@@ -70,7 +75,7 @@ def point_table(surface: FittedSurface, point: np.ndarray, alpha: float) -> pd.D
         "in_range": in_range(surface, point),
         "coded": (surface.middle - surface.centre + surface.half * point) / surface.step,
         "kind": stationary.kind(surface, point),
-        "fit": surface.heights(point)[0],
+        "fit": as_means(surface.solution, surface.heights(point))[0],
         "extrapolated": outside(surface, surface.natural(point))[0],
     }
     return pd.DataFrame(table, index=pd.Index(surface.names, name="variable"))
@@ -136,7 +141,7 @@ def optimum(
     check_choice("region", region, ("data", "box"))
     box = search.read_bounds(surface, bounds, region == "data")
     rows = fitted.design.rows if fitted.design else None
-    point, binding = search.best_in_box(surface, _GOALS[goal], box, region == "data", rows)
+    point, binding = search.best_in_box(surface, _sign(surface, goal), box, region == "data", rows)
     table = settings_table(surface, point[None], alpha, {"on_boundary": [binding]})
     if table["extrapolated"].item():
         warn(
@@ -154,7 +159,7 @@ def path_table(surface: FittedSurface, distances: Any, goal: str, alpha: float) 
     numbers = lengths.dtype.kind in "iuf" and lengths.ndim == 1 and len(lengths)
     if not (numbers and np.isfinite(lengths).all() and (lengths >= 0).all()):
         raise OptionError("distances= takes lengths of 0 or more in coded units, such as [1, 2].")
-    path = search.steepest_path(surface, _GOALS[goal], lengths.astype(float))
+    path = search.steepest_path(surface, _sign(surface, goal), lengths.astype(float))
     return settings_table(surface, path, alpha, {}).set_axis(pd.Index(lengths, name="distance"))
 
 
@@ -166,7 +171,7 @@ def settings_table(
     fit, errors = solution.fitted(block), row_norms(solution.basis, solution.covariance_root, block)
     margin = critical_value(alpha, solution.df_tests) * errors
     answers = {"fit": fit, "std_error": errors, "ci_lower": fit - margin, "ci_upper": fit + margin}
-    answers["extrapolated"] = outside(surface, natural)
+    answers = on_response(solution, answers) | {"extrapolated": outside(surface, natural)}
     answers |= extra
     settings = map(from_numbers, surface.columns, natural.T)
     return pd.DataFrame(dict(zip(_headings(surface, answers), settings, strict=True)) | answers)

@@ -54,7 +54,7 @@ def terms(display: Display, style: Style) -> list[str]:
     found = writer.terms(printed.lines[0].right)
     if display.omitted:
         found.insert(-1, {"text": " + ...", "unicode": " + ⋯", "latex": r" + \cdots"}[style])
-    return [f"{writer.response()} = {found[0]}", *found[1:]]
+    return [f"{writer.left()} = {found[0]}", *found[1:]]
 
 
 def _text(element: Element) -> str:

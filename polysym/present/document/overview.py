@@ -45,6 +45,7 @@ def overview(fitted: Fitted, alpha: float = 0.05, most: int | None = None) -> li
         *remarks.absorbed(solution.spec),
         *remarks.method(solution),
         *remarks.weights(solution),
+        *remarks.offset(solution.spec),
         *remarks.covariance(solution),
         *remarks.response(solution.spec),
         *remarks.uncentred(solution),
@@ -85,10 +86,14 @@ def fit_statistics(fitted: Fitted) -> Grid:
     solution, rows = fitted.solution, statistics_rows([fitted], _STATISTICS, DEFAULT, {})
     grid = Grid(tuple(row[0] for row in rows), (tuple(row[1] for row in rows),), stubs=0)
     renamed = {"Observations": words("Rows"), "p of F": words("p", "p")}
+    renamed["p of χ²"] = renamed["p of F"]
     if remarks.is_testable(solution) and (df_model := statistics(solution)["df_model"]):
         title = f"F({df_model}, {solution.df_tests:.0f})"
         renamed["F"] = words(title, title)
-        if "F" not in [cell.text for cell in grid.header]:
+        renamed["Wald χ²"] = words(
+            f"Wald χ²({df_model})", rf"\text{{Wald }} \chi^{{2}}({df_model})"
+        )
+        if {"F", "Wald χ²"}.isdisjoint(cell.text for cell in grid.header):
             why = "its covariance is singular, as with fewer clusters than coefficients"
             grid = replace(grid, notes=(f"The model has no overall F-test: {why}.",))
     return replace(grid, header=tuple(renamed.get(cell.text, cell) for cell in grid.header))

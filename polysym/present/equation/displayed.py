@@ -31,7 +31,7 @@ def _range_notes(fitted: Fitted, printed: Printed) -> list[str]:
     levels = {name for factor in spec.factors for name in variables(factor.expression)}
     in_atoms = {name for atom in spec.atoms for name in variables(atom)}
     columns = {
-        c.name: c for c in spec.predictors if c.levels is None and c.name not in levels - in_atoms
+        c.name: c for c in spec.regressors if c.levels is None and c.name not in levels - in_atoms
     }
     if not columns:
         return []

@@ -21,14 +21,18 @@ STATISTICS = {
     "rsquared_adj": HEADINGS["rsquared_adj"],
     "rsquared_within": HEADINGS["rsquared_within"],
     "sigma": words("Residual SD"),
+    "deviance": words("Deviance"),
+    "dispersion": words("Dispersion"),
     "df_resid": HEADINGS["df_resid"],
     "fvalue": HEADINGS["F"],
     "f_pvalue": Cell("p of F", "p of F", r"p \text{ of } F"),
+    "chi2": words("Wald χ²", r"\text{Wald } \chi^{2}"),
+    "chi2_pvalue": words("p of χ²", r"p \text{ of } \chi^{2}"),
     "llf": words("Log-likelihood"),
     "aic": HEADINGS["aic"],
     "bic": HEADINGS["bic"],
 }
-_ON_REQUEST = ("df_resid", "fvalue", "f_pvalue", "llf")
+_ON_REQUEST = ("df_resid", "fvalue", "f_pvalue", "chi2", "chi2_pvalue", "llf")
 USUAL_STATISTICS = tuple(key for key in STATISTICS if key not in _ON_REQUEST)
 
 
@@ -61,7 +65,9 @@ def _statistics(fitted: Fitted, wanted: Sequence[str]) -> dict[str, float]:
     values: dict[str, Any] = {"clusters": clusters} | statistics(solution)
     if not remarks.is_testable(solution):
         return {key: value for key, value in values.items() if key not in ("llf", "aic", "bic")}
-    if {"fvalue", "f_pvalue"} & set(wanted):
+    if {"fvalue", "f_pvalue", "chi2", "chi2_pvalue"} & set(wanted):
         test = overall_test(solution)
+        if test.df_denom == math.inf:
+            return values | {"chi2": test.F * test.df, "chi2_pvalue": test.p_value}
         values |= {"fvalue": test.F, "f_pvalue": test.p_value}
     return values
