@@ -2,7 +2,8 @@
 
 Its value at one x costs a pass over the rows, and a search takes thousands. So it is computed at
 Chebyshev points, in cells that are cut smaller until the interpolant is exact to rounding, and
-every answer comes from that. Its terms are the value itself and the value's loadings.
+every answer comes from that. Its terms are the value itself and the value's loadings. Under a link
+the value is the link of the average mean, so that limits are mapped back as any curve's are.
 """
 
 from collections.abc import Sequence
@@ -17,10 +18,11 @@ from numpy.polynomial import chebyshev
 
 from polysym.algebra.expression import Call, Expression, Spline, Variable, variables
 from polysym.analysis.calculus.numerical import interpolate
-from polysym.analysis.curve.fitted import TINY, FittedCurve
+from polysym.analysis.curve.fitted import EPS, TINY, FittedCurve
 from polysym.analysis.curve.grid import over, search_grid
 from polysym.analysis.curve.observed import Averaging, Inputs, ObservedCurve, replaced
 from polysym.analysis.curve.roots import jumps, refine
+from polysym.analysis.link import as_means, link_scale
 from polysym.basis.layout import Product, Recipe
 from polysym.design.replay import assemble
 from polysym.errors import DataError, FormulaError, ModelError
@@ -38,6 +40,7 @@ class _Cell(NamedTuple):
     low: float
     high: float
     series: np.ndarray  # a column for each term
+    error: float  # of the value
 
 
 def averaged_curve(
@@ -47,7 +50,7 @@ def averaged_curve(
     # Groups that lie far apart each have their own rungs in x, and so share no terms.
     apart = split and not split.atoms.isdisjoint(usual.atoms)
     read = [spec.factors[split.factor].expression] if split and apart else []
-    own = _reads([*usual.expressions, *read], averaged)
+    own = link_scale(usual.solution) or _reads([*usual.expressions, *read], averaged)
     return (InterpolatedCurve if own else ObservedCurve)(usual, averaged, averaging)
 
 
@@ -71,7 +74,7 @@ class InterpolatedCurve(ObservedCurve):
         return FittedCurve._held_parts(self, recipe)  # nothing is folded, so spare the pass
 
     def held_values(self, parts: Sequence[Product]) -> list[Fraction]:
-        if _reads(self.expressions, self.averaged):
+        if link_scale(self.solution) or _reads(self.expressions, self.averaged):
             raise ModelError(
                 "Averaged over the rows, this curve has no formula, since each row bends it in "
                 "its own way. Use value() and slope(), or leave out observed= for an equation."
@@ -80,7 +83,7 @@ class InterpolatedCurve(ObservedCurve):
 
     def terms(self, x: np.ndarray, order: int = 0) -> np.ndarray:
         found = np.full((len(x), len(self.coefficients)), np.nan)
-        for (low, high, series), rows in self._located(x):
+        for (low, high, series, _), rows in self._located(x):
             half = (high - low) / 2 + TINY
             series = chebyshev.chebder(series, order, 1 / half)
             found[rows] = chebyshev.chebvander((x[rows] - low) / half - 1, len(series) - 1) @ series
@@ -88,14 +91,14 @@ class InterpolatedCurve(ObservedCurve):
 
     def noise(self, x: np.ndarray, order: int = 0) -> np.ndarray:
         found = np.full(len(x), np.nan)
-        for (low, high, series), rows in self._located(x):
+        for (low, high, series, error), rows in self._located(x):
             # A derivative magnifies the error by the square of the degree, at most.
             growth = (
                 2
                 * max(np.count_nonzero(series[:, 0]), 2) ** 2
                 / max(high - low, _SPECK * self.span)
             )
-            found[rows] = 2e-13 * np.abs(series[:, 0]).max() * growth**order + TINY
+            found[rows] = error * growth**order + TINY
         return found
 
     def _located(self, x: np.ndarray) -> list[tuple[_Cell, np.ndarray]]:
@@ -123,13 +126,18 @@ class InterpolatedCurve(ObservedCurve):
         cuts = np.union1d(ends, np.clip([*self._breaks, *edges], *ends))
         a, b, cells = cuts[:-1], cuts[1:], []
         for depth in count(1):
-            series, _ = interpolate(partial(self._at_nodes, a, b), _DEGREE)
-            rough = series[:, 0, -_DEGREE // 4 :].any(axis=1)
+            terms, floors = self._at_nodes(a, b)
+            series, _ = interpolate(lambda _, terms=terms: terms, _DEGREE)
+            tails = np.abs(series[:, 0, -_DEGREE // 4 :]).max(axis=1)
+            errors = 2e-13 * np.abs(series[:, 0]).max(axis=1) + tails + floors.max(axis=1)
+            rough = ~(tails <= 100 * floors.min(axis=1))
             hopeless = (zone == 0) | (b <= edges[0]) | (edges[1] <= a)
             again = rough & ~(np.isnan(series[:, 0, 0]) & hopeless)
             if zone and (depth == _CUTS_OUTSIDE or again.sum() > _MOST_UNSETTLED // 3):
                 series[rough], again[:] = np.nan, False
-            cells += map(_Cell, a[~again], b[~again], series[~again].transpose(0, 2, 1))
+            cells += map(
+                _Cell, a[~again], b[~again], series[~again].transpose(0, 2, 1), errors[~again]
+            )
             if not again.any():
                 break
             if again.sum() > _MOST_UNSETTLED:
@@ -146,19 +154,22 @@ class InterpolatedCurve(ObservedCurve):
             )
         return sorted(cells, key=lambda cell: cell.low)
 
-    def _at_nodes(self, a: np.ndarray, b: np.ndarray, nodes: np.ndarray) -> np.ndarray:
-        """Return the terms by cell, term and node."""
+    def _at_nodes(self, a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the terms by cell, term and node, and what a link adds to the value's rounding."""
+        nodes = chebyshev.chebpts1(_DEGREE + 1)[::-1]
         specks = b - a <= _SPECK * np.maximum(np.abs(b), self.span)
         half = np.where(specks, 0, b - a)[:, None] / 2
         x = a[:, None] + half * (1 + nodes)
         sums = self._sums(partial(_mean_sums, self.solution, self.variable, x.ravel()))
         with np.errstate(all="ignore"):
             terms = np.column_stack([sums[:, 1], sums[:, 2:] @ self._root]) / sums[:, :1]
+            floors = _to_link(self.solution, terms).reshape(x.shape)
             terms = np.where(np.isfinite(terms), terms, np.nan).reshape(*x.shape, -1)
             # Far from zero, as in calendar years, rounding has moved each x off its node.
             slips = np.where(half, (x - a[:, None]) / half - 1, nodes)
             fitted = np.linalg.solve(chebyshev.chebvander(slips, _DEGREE), np.nan_to_num(terms))
-        return (chebyshev.chebvander(nodes, _DEGREE) @ fitted + 0 * terms).transpose(0, 2, 1)
+        terms = chebyshev.chebvander(nodes, _DEGREE) @ fitted + 0 * terms
+        return terms.transpose(0, 2, 1), floors
 
     @cached_property
     def _breaks(self) -> list[float]:
@@ -190,17 +201,29 @@ def _corners(curve: FittedCurve, call: Call) -> list[float]:
     return refine(values, x[left], x[left + 1], y[left], y[left + 1]).tolist()
 
 
+def _to_link(solution: Solution, terms: np.ndarray) -> np.ndarray:
+    """Put means and their loadings on the link's scale, in place. Return the rounding there."""
+    family, scale, means = solution.family, link_scale(solution), terms[:, 0].copy()
+    if family is None or scale is None:
+        return np.zeros(len(means))
+    terms[:, 0] = family.linear(means)
+    slopes = scale.slope(terms[:, 0])
+    terms[:, 1:] /= slopes[:, None]
+    return EPS * np.abs((1 if family.is_binomial and family.link.name != "log" else means) / slopes)
+
+
 def _mean_sums(
     solution: Solution, variable: str, x: np.ndarray, inputs: Inputs, weights: np.ndarray
 ) -> np.ndarray:
     """Sum, at each x, the weights, the fitted means, and their slopes in the coefficients."""
     sums = np.full((len(x), 2 + solution.basis.size), np.nan)
-    sums[:, 0] = weights.sum()
+    sums[:, 0], scale = weights.sum(), link_scale(solution)
     for place, value in enumerate(x.tolist()):
         # Beyond the data, x may make a level that was never fitted, or a user's function refuse.
         with suppress(DataError, FormulaError):
             block = assemble(solution.spec, replaced(inputs, {variable: value}))
-            means, rates = solution.fitted(block), 1.0
-            sums[place, 1] = means @ weights
-            sums[place, 2:] = solution.basis.evaluate(block) @ (rates * weights)
+            values = solution.fitted(block)
+            rates = weights * scale.slope(values) if scale else weights
+            sums[place, 1] = as_means(solution, values) @ weights
+            sums[place, 2:] = solution.basis.evaluate(block) @ rates
     return sums

@@ -17,6 +17,7 @@ from polysym.analysis.calculus.taylor import product_series, with_offset
 from polysym.analysis.curve.fitted import FittedCurve
 from polysym.analysis.curve.groups import CurveSet
 from polysym.analysis.curve.linear import Columns, Estimates, combined
+from polysym.analysis.curve.observed import outline
 from polysym.analysis.curve.points import turning_points
 from polysym.analysis.prediction import estimate_columns
 from polysym.analysis.reference_grid import group_values, predictor
@@ -163,6 +164,7 @@ def _turn(curves: CurveSet, group: Any, within: Any, alpha: float) -> _Turn:
             "delta method takes it as well located, so these limits and tests are too sure.",
             AssumptionWarning,
         )
+    curve = outline(curve)
     loadings = -combined(curve, curve.terms(x, 1)).loadings / curve.values(x, 2)
     loadings *= 1.0 if np.isfinite(point["std_error"]) else np.nan  # a corner has none
     return _Turn(Estimates(x, loadings), point["kind"], bool(point["in_range"]))

@@ -7,7 +7,7 @@ gives the same kind of curve as holding them still does.
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from polysym.analysis.calculus.taylor import codes_or_nan, product_series
 from polysym.analysis.curve.fitted import FittedCurve
 from polysym.analysis.extrapolation.support import Region, Support
 from polysym.analysis.reference_grid import Held, Settings, constants
+from polysym.analysis.scale import Range
 from polysym.basis.layout import Product, Recipe
 from polysym.design.replay import assemble, empty_cells
 from polysym.design.rows import Block, Rows
@@ -93,6 +94,7 @@ class ObservedCurve(FittedCurve):
     def __init__(self, usual: FittedCurve, averaged: tuple[str, ...], averaging: Averaging) -> None:
         self.usual, self.averaged, self.averaging = usual, averaged, averaging
         super().__init__(usual.support, usual.variable, usual.held)
+        self.data_range, self.covered = self._ranges()
 
     def _held_parts(self, recipe: Recipe) -> Any:
         sums = self._sums(partial(_product_sums, self.solution, recipe))
@@ -107,31 +109,37 @@ class ObservedCurve(FittedCurve):
     def _sums(self, add_up: Callable[[Inputs, np.ndarray], Any]) -> Any:
         return self.averaging.sums(len(self.solution.basis.layout.products), self.fixed, add_up)
 
-    @cached_property
-    def _ranges(self) -> np.ndarray:
-        """For x, then each fixed number: the range that some row's group has, and that all have."""
-        solution = self.solution
-        names = [self.variable, *(name for name in self.fixed if name in solution.survey.ranges)]
-        support = Support(solution, Region(self.support.groups))  # which holds no rows
-        least = partial(_least_ends, support, names, self.fixed)
-        return sweep(self.averaging.rows, len(names), least, np.minimum) * [1, -1, -1, 1]
+    def _ranges(self) -> tuple[Range, Range | None]:
+        """Return the range of x that some row's group has, and the stretch that they all have.
 
-    @cached_property
-    def data_range(self) -> tuple[float, float]:
-        low, high, _, _ = self._ranges[0].tolist()
-        return low, high
-
-    @cached_property
-    def covered(self) -> tuple[float, float] | None:
-        """An average rests on every group, so it is inside the data only where they all are."""
-        (low, high), *others = self._ranges[:, 2:].tolist()
-        numbers = [v for name, v in self.fixed.items() if name in self.solution.survey.ranges]
-        inside = all(a <= v <= b for v, (a, b) in zip(numbers, others, strict=True))
-        return (low, high) if inside and low < high else None
+        An average rests on every group, so only that stretch is inside the data.
+        """
+        solution, fixed = self.solution, self.fixed
+        numbers = {name: value for name, value in fixed.items() if name in solution.survey.ranges}
+        names = [self.variable, *numbers]
+        ends = np.tile([solution.survey.ranges[name] for name in names], 2)
+        if groups := self.support.groups:
+            support = Support(solution, Region(groups))  # which holds no rows
+            least = partial(_least_ends, support, names, fixed)
+            ends = sweep(self.averaging.rows, len(names), least, np.minimum) * [1, -1, -1, 1]
+        (first, last, low, high), *others = ends.tolist()
+        pairs = zip(numbers.values(), others, strict=True)
+        inside = low < high and all(a <= value <= b for value, (_, _, a, b) in pairs)
+        return (first, last), (low, high) if inside else None
 
     def outside(self, x: np.ndarray) -> np.ndarray:
         low, high = self.covered or (np.inf, -np.inf)
         return (x < low) | (x > high)
+
+
+def outline(curve: FittedCurve) -> FittedCurve:
+    """Return the simplest curve that rises and falls where this one does.
+
+    If no averaged predictor alters the shape, every row's curve turns in the same places.
+    """
+    if isinstance(curve, ObservedCurve) and curve.moderators.isdisjoint(curve.averaged):
+        return curve.usual
+    return curve
 
 
 def _product_sums(solution: Solution, recipe: Recipe, inputs: Inputs, weights: np.ndarray) -> Any:

@@ -7,6 +7,7 @@ from polysym.analysis.curve.fitted import FittedCurve
 from polysym.analysis.curve.grid import over
 from polysym.analysis.curve.linear import Columns
 from polysym.analysis.curve.mean import of_mean
+from polysym.analysis.curve.observed import outline
 from polysym.analysis.curve.roots import Roots, crossings, jumps, search_points, zeros
 from polysym.analysis.link import as_means, direction
 from polysym.analysis.prediction import critical_value, spread_over
@@ -14,7 +15,7 @@ from polysym.errors import ModelError
 
 
 def turning_points(curve: FittedCurve, alpha: float) -> Columns:
-    roots = _unbroken(curve, zeros(curve, 1))
+    roots = _unbroken(outline(curve), zeros(outline(curve), 1))
     kinds = np.where(roots.before * direction(curve.solution) > 0, "maximum", "minimum")
     kinds = np.where(roots.before == roots.after, "stationary inflection", kinds)
     found = _described(curve, 1, roots, kinds, alpha)
@@ -40,7 +41,8 @@ def _unbroken(curve: FittedCurve, roots: Roots) -> Roots:
 def _described(
     curve: FittedCurve, order: int, roots: Roots, kinds: np.ndarray, alpha: float
 ) -> Columns:
-    band = Band(curve, order, critical_value(alpha, curve.solution.df_tests))
+    critical = critical_value(alpha, curve.solution.df_tests)
+    band = Band(outline(curve) if order == 1 else curve, order, critical)
     x, (low, high) = curve.snapped(roots.x), curve.covered or (np.inf, -np.inf)
     found = {"in_range": (low <= x) & (x <= high), "kind": kinds, "fitted": curve.values(roots.x)}
     return _located(band, roots, np.zeros(1)) | found

@@ -11,9 +11,11 @@ from polysym.analysis.curve.bands import Band
 from polysym.analysis.curve.fitted import FittedCurve
 from polysym.analysis.curve.grid import over
 from polysym.analysis.curve.linear import combined
+from polysym.analysis.curve.mean import of_mean
+from polysym.analysis.curve.observed import outline
 from polysym.analysis.curve.points import is_flat
 from polysym.analysis.curve.roots import jumps, refine, search_points
-from polysym.analysis.link import direction, link_scale
+from polysym.analysis.link import direction
 from polysym.analysis.prediction import critical_value
 from polysym.errors import ModelError
 from polysym.formula.evaluate import evaluate
@@ -38,6 +40,7 @@ class Shape:
 
 def shape(curve: FittedCurve, low: float, high: float, alpha: float) -> Shape:
     df = curve.solution.require_inference("shape test").df
+    mean, curve = of_mean(curve), outline(curve)
     if not np.isfinite(curve.values(np.array([low, high]))).all():
         raise ModelError("The curve is undefined at an end of within=. Keep it nearer the data.")
     if not np.isfinite(curve.moments(np.array([low]))[1, 0]):
@@ -67,10 +70,8 @@ def shape(curve: FittedCurve, low: float, high: float, alpha: float) -> Shape:
     p_value = float(stats.t.sf(t.min(), df))
     name = SHAPES.get(tuple(sign * np.sign(slopes).astype(int))) if p_value < alpha else None
     ends, slopes, _ = whole[:, [0, -1]]
-    slopes[np.abs(slopes) <= curve.noise(ends, 1)] = 0.0
+    slopes = np.where(np.abs(slopes) <= curve.noise(ends, 1), 0.0, mean.values(ends, 1))
     slopes[(ends != (first, last)) & (slopes != 0)] *= np.inf  # as for sqrt(x) at 0
-    if scale := link_scale(curve.solution):
-        slopes = slopes * scale.slope(curve.values(ends))
     return Shape(name or "inconclusive", cuts, signs, slopes, p_value)
 
 
