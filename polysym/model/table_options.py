@@ -130,7 +130,9 @@ def _stars(stars: Any) -> tuple[float, ...]:
     if isinstance(stars, bool | np.bool_):
         return _STARS if stars else ()
     levels = list(stars) if isinstance(stars, _LISTS) else [stars]
-    if len(levels) > _MOST_STARS or not all(isinstance(p, Real) and 0 < p < 1 for p in levels):
+    if len(levels) > _MOST_STARS or not all(
+        isinstance(p, Real) and 0 < float(p) < 1 for p in levels
+    ):
         raise OptionError(
             f"stars={stars!r} must be True, False or up to {_MOST_STARS} levels between 0 and 1, "
             "as in stars=[0.1, 0.05, 0.01]."

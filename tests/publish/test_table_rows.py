@@ -1,10 +1,12 @@
 """Which rows a regression table has, and what they are called."""
 
 import re
+import subprocess
 
 import numpy as np
 import pandas as pd
 import pytest
+from programs import program
 from table_cells import is_rounded, numbers, rows, said, scale_of, stubs
 
 import polysym as ps
@@ -188,3 +190,11 @@ def test_absorbed_effects_share_a_row_with_folded_dummies(people):
     assert found["Intercept"][2] == found["Within R²"][0] == ""
     assert is_rounded(numbers(found["Within R²"][2])[0], fits[2].rsquared_within)
     assert names(fits[2]) == ["age", "Year effects", "Region effects"]
+
+
+def test_a_continued_table_keeps_its_columns(fits, pdflatex, tmp_path):
+    pdflatex(ps.table(fits, fold=False).latex())
+    command = [program("pdftotext"), "-bbox", tmp_path / "out.pdf", "-"]
+    places = re.findall(r'xMin="([\d.]+)"[^>]*>\(2\)<', subprocess.check_output(command).decode())
+    assert len(places) > 1
+    assert np.ptp(np.array(places, float)) < 1  # point

@@ -108,7 +108,7 @@ class _Contents:
 
     def _sizes(self, keys: Sequence[Hashable]) -> dict[Hashable, list[float]]:
         """Return the sizes of some rows' estimates and errors, for each group of fits."""
-        sizes = defaultdict(list)
+        sizes: dict[Hashable, list[float]] = defaultdict(list)
         for group, records in zip(self.groups, self.records, strict=True):
             found = (records[key] for key in keys if key in records)
             sizes[group] += sizes_of(each.get(name, 0.0) for each in found for name in _SCALED[:2])

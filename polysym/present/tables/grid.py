@@ -93,11 +93,11 @@ class Grid:
             self, header=header, body=body, footers=tuple(footers), spans=cut(self.spans)
         )
 
-    def stacked(self) -> "Grid":
-        """Give each limit of an interval a row of its own."""
+    def stacked(self, longest: int = 0) -> "Grid":
+        """Give each limit of an interval a row of its own, if it has over `longest` characters."""
 
         def split(row: Row) -> list[Row]:
-            if not any(cell.limits for cell in row):
+            if not any(cell.limits and len(cell.pretty) > longest for cell in row):
                 return [row]
             return [
                 (

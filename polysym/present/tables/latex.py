@@ -52,7 +52,7 @@ def as_latex(
         table = "\n".join(lines)
         # A full page that stayed in its place would leave the rest of the one before it empty.
         floats = floating or len(parts) > len(split)
-        floated = f"\\begin{{table}}[htbp]\n{table}\n\\end{{table}}"
+        floated = f"\\begin{{table}}[!htbp]\n{table}\n\\end{{table}}"
         written.append(floated if floats else in_place("table", table))
         if floats and place % 12 == 11:
             written.append(r"\clearpage")  # LaTeX holds only so many floats
@@ -132,6 +132,9 @@ def _tabular(grid: Grid, panel: Panel, notes: str, share: float) -> list[str]:
         rules = (rf"\cmidrule({trim}){{{js.start + 1}-{js.stop}}}" for js, trim in trims.items())
         lines += [" & ".join(texts) + r" \\", "".join(rules)]
     lines.append(written(grid.header, anchor="b"))
+    if grid != panel.grid:  # a row of no height gives every page the same columns
+        struts = " & ".join(rf"\hspace*{{{width / 10:.2f}em}}" for width in widths)
+        lines.append(rf"{struts} \\[-\normalbaselineskip]")
     for rows in grid.sections:
         lines += [r"\midrule", *map(written, rows, (*rows[1:], None))]
     lines.append(r"\bottomrule")

@@ -181,9 +181,10 @@ def _in_order(entries: Sequence[Entry]) -> list[Entry]:
         atoms = frozenset(spec.atoms[a] for monomial, _ in column.polynomial for a, _ in monomial)
         factors = frozenset(spec.factors[c.factor].expression for c in column.contrasts)
         kind = (bool(factors), len(factors) + len(used))
+        families: list[Hashable] = [(factors, used), atoms]
         return (
             *kind,
-            *(seen.setdefault(k, len(seen)) for k in [(factors, used), atoms]),
+            *(seen.setdefault(k, len(seen)) for k in families),
             column.degree,
         )
 

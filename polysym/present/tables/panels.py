@@ -29,10 +29,13 @@ class Size(NamedTuple):
 _NORMAL = Size("", 10, 1.0, 12, 12)
 _SMALL = Size(r"\small", 9, 0.93, 11, 8)
 _FOOTNOTE = Size(r"\footnotesize", 8, 0.87, 9.5, 5)
-_SCRIPT = Size(r"\scriptsize", 7, 0.81, 8, 3)
+_LAST_RESORTS = [
+    Size(r"\scriptsize", 7, 0.83, 8, 3),
+    Size(r"\fontsize{6}{7}\selectfont", 6, 0.78, 7, 3),
+]
 # In order of preference, with the width below which a row's name is not wrapped.
 _SETTINGS = [(_NORMAL, 145), (_SMALL, 145), (_FOOTNOTE, 110), (_FOOTNOTE, 75)]
-_LAST_RESORT = (_SCRIPT, 52)
+_LONGEST_WORD = 59.0  # "Observations"
 _WORDS_SHARE = 0.42  # of the page, past which a column of words wraps
 _RULE, _PADDING = 6.0, 2.0  # heights: a rule with its space; the space after a standard error
 _LONGEST_TITLE = 90.0
@@ -66,25 +69,25 @@ class Panel:
         return self.size.line * sum(tiers) + self.height(self.grid.header) + _RULE * rules
 
 
-def panels(grid: Grid, width: float, height: float = 0.0) -> list[Panel]:
+def panels(grid: Grid, width: float, height: float) -> list[Panel]:
     """Split the columns into the fewest runs that fit, each with the names of the rows."""
+    figures = (len(cell.pretty) for row in grid.rows for cell in row if cell.is_figure)
+    narrow = grid.stacked(max(figures, default=0) + 2)
     tries = [(grid, *setting) for setting in _SETTINGS]
-    narrow = grid.stacked()
     if narrow != grid:
         tries += [(narrow, *setting) for setting in _SETTINGS[1:]]
-    tries += [(narrow.centred(), *setting) for setting in (*_SETTINGS[2:], _LAST_RESORT)]
-    found: list[list[Panel]] = []
+    tries += [(narrow.centred(), *setting) for setting in _SETTINGS[2:]]
+    found = []
     for each, size, least in tries:
         found.append(split := _split(each, width, size, least))
-        only = split[0]
-        must_continue = not height or len(each.rows) * _FOOTNOTE.line > height
-        is_short = not height or only.head + sum(map(only.height, each.rows)) <= height
-        if len(split) == 1 and must_continue and each is grid:
+        must_continue = len(each.rows) * _FOOTNOTE.line > height
+        is_short = split[0].head + sum(map(split[0].height, each.rows)) <= height
+        if len(split) == 1 and (must_continue or is_short):
             return split
-        if len(split) == 1 and is_short and (size != _SCRIPT or min(map(len, found[:-1])) > 1):
-            return split
+    best = min(found, key=len)
     # The smallest type is worth reading only if it keeps every column in view.
-    return min(found if len(found[-1]) == 1 else found[:-1], key=len)
+    tiny = (_split(narrow.centred(), width, size, _LONGEST_WORD) for size in _LAST_RESORTS)
+    return best if len(best) == 1 else next((split for split in tiny if len(split) == 1), best)
 
 
 def _split(grid: Grid, width: float, size: Size, least: float) -> list[Panel]:
@@ -177,8 +180,7 @@ def sides(cells: Sequence[Cell]) -> tuple[Counter[str], float]:
     """Return what covers every number up to its point, and the widest of what follows one."""
     numbers = [cell for cell in cells if cell.is_number]
     after = max((math_width(at_point(cell.math)[1]) for cell in numbers), default=0.0)
-    covering = reduce(or_, map(marks, numbers), Counter())
-    return covering, after
+    return reduce(or_, map(marks, numbers), Counter()), after
 
 
 def _column_width(grid: Grid, j: int, widest: float, tight: bool) -> float:

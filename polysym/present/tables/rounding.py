@@ -8,7 +8,7 @@ import math
 from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 
-from polysym.algebra.sparse import recentre
+from polysym.algebra.sparse import Terms, recentre
 from polysym.analysis.fitted import Fitted
 from polysym.formula.spec import Column
 from polysym.present import remarks
@@ -55,7 +55,7 @@ class Estimates:
 
     def shift(self, places: Mapping[Hashable, int]) -> float:
         """Bound the change in any fitted value. Of a term's levels, one at most applies to it."""
-        moves = defaultdict(list)
+        moves: dict[Hashable, list[float]] = defaultdict(list)
         for key, value in self.values.items():
             column, error = self.columns[key], round(value, places.get(key, 0)) - value
             exclusive = column.contrasts and all(map(is_indicator, column.contrasts))
@@ -91,11 +91,11 @@ def _range(column: Column, ranges: Sequence[tuple[float, float]]) -> tuple[float
         low, high = (math.prod(_power(ranges[a][k], p) for a, p in monomial) for k in (0, 1))
         return float(factor) * low, float(factor) * high
     atoms = {atom for monomial, _ in column.polynomial for atom, _ in monomial}
-    terms = {(monomial, ()): value for monomial, value in column.polynomial}
+    terms: Terms = {(monomial, ()): value for monomial, value in column.polynomial}
     # About the middle of the data, as (x - 2000)² is far smaller than its three terms.
     middles = {a: ranges[a][0] / 2 + ranges[a][1] / 2 if others else 0.0 for a in atoms}
     reach = {a: max(abs(end - middles[a]) for end in ranges[a]) for a in atoms}
-    size = sum(
+    size: float = sum(
         abs(float(value)) * math.prod(_power(reach[a], p) for a, p in monomial)
         for (monomial, _), value in (recentre(terms, middles) if others else terms).items()
     )

@@ -22,7 +22,7 @@ _ADVANCES = {**dict.fromkeys("()[]*", 0.333), "−": 0.564, "<": 0.564, ",": 0.2
 
 
 def table_xml(panel: Panel, width: float) -> str:
-    grid, size = panel.grid, max(panel.size.points, 7.5)
+    grid, size = panel.grid, panel.size.points
     needed = [each * panel.size.scale for each in panel.widths]
     spare = (width - sum(needed)) / len(needed)
     # A table that is nearly as wide as the text looks best at just that width.
@@ -36,7 +36,7 @@ def table_xml(panel: Panel, width: float) -> str:
     ) -> str:
         j, left, right = span.start, size * (cell.role == "level"), 0.0
         side = "center" if line or (numeric[j] and j >= grid.stubs) else "left"
-        if cell.is_figure or cell.limits:  # it may overhang in a wider font, but never wraps
+        if cell.is_figure:  # it may overhang in a wider font, but never wraps
             left = right = -_OVERHANG
             side = "center"
         if cell.is_number:
@@ -67,7 +67,7 @@ def table_xml(panel: Panel, width: float) -> str:
             return [(row[0], columns)]
         return [(cell, range(j, j + 1)) for j, cell in enumerate(row)]
 
-    lines = []
+    lines: list[str] = []
     for tier in (*grid.spans, grid.header):
         top, is_last = {} if lines else {"top": 8}, tier is grid.header
         rules = top | ({"bottom": 4} if is_last else {})
