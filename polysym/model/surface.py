@@ -14,6 +14,7 @@ from polysym.analysis.surface.anova import surface_anova
 from polysym.analysis.surface.congruence import congruence_table
 from polysym.analysis.surface.fitted import fitted_surface
 from polysym.errors import check_alpha
+from polysym.model.frames import with_spec
 
 
 class Surface:
@@ -108,7 +109,9 @@ class Surface:
 
     def coefficients(self, alpha: float = 0.05) -> pd.DataFrame:
         """Return a first- or second-order surface's coefficients in coded units, with tests."""
-        return tables.coded_coefficients(self._surface, alpha)
+        return with_spec(
+            tables.coded_coefficients(self._surface, alpha), self._fitted.solution.spec
+        )
 
     def congruence(self, centre: Any = None, alpha: float = 0.05) -> pd.DataFrame:
         """Return a1 to a5: slopes and curvatures where two variables agree and where they disagree.

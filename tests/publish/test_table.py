@@ -171,3 +171,8 @@ def test_criteria_keep_their_decimal(digits):
         text = str(ps.table(shown, digits=digits))
         assert f"{chosen.fit.aic:.1f}" in text
         assert f"{chosen.fit.bic:.1f}" in text
+
+
+def test_coded_coefficients_are_typeset(mtcars):
+    coded = ps.fit("mpg ~ wt + hp", mtcars, degree=2).surface().coefficients()
+    assert {"wt²", "wt·hp"} < {row[0] for row in rows(ps.table(coded))}
