@@ -65,7 +65,7 @@ class CoefficientNames:
     def _meaning(self, name: str) -> Any:
         """Return a term's polynomial and its levels, or None if it cannot be read."""
         with suppress(FormulaError, LimitError):
-            numbers, levels = [], set()
+            numbers, levels = [], set[Any]()
             factors = list(_FACTOR.finditer(name))
             for code, level in (factor.groups() for factor in factors):
                 source = FormulaSource(code, mentions(code)[0])

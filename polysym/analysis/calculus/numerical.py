@@ -7,7 +7,6 @@ needs only the neighbourhood of a point, and so copes with a corner elsewhere.
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import partial
 from itertools import product
 from typing import Any
 
@@ -26,12 +25,17 @@ Numerical = Callable[[UserCall, int, Inputs], np.ndarray]  # a derivative of tha
 _RADII = 4.0 ** -np.arange(1, 18)
 
 
-def interpolate(values: Callable[[np.ndarray], np.ndarray], degree: int) -> tuple[Any, Any]:
-    """Return Chebyshev coefficients on [-1, 1], by the last axis, and the size of the last ones.
+def chebyshev_nodes(degree: int) -> np.ndarray:
+    return chebyshev.chebpts1(degree + 1)[::-1]
+
+
+def chebyshev_series(values: np.ndarray) -> tuple[Any, Any]:
+    """Return the coefficients, and the size of the last ones, from values at `chebyshev_nodes`.
 
     Those that are only rounding are zero, since a derivative would magnify them.
     """
-    series = fft.dct(values(chebyshev.chebpts1(degree + 1)[::-1])) / (degree + 1)
+    degree = values.shape[-1] - 1
+    series = fft.dct(values) / (degree + 1)
     series[..., 0] /= 2
     sizes = np.abs(series)
     noise = 2e-15 * degree * sizes.max(axis=-1, keepdims=True)
@@ -52,7 +56,7 @@ def near_points(
         }
         return evaluate(call, lines, spec).reshape(-1, *steps.shape)
 
-    series, errors = interpolate(values, 16)
+    series, errors = chebyshev_series(values(chebyshev_nodes(16)))
     best = np.nan_to_num(errors / _RADII**order, nan=np.inf).argmin(axis=1)
     derivatives = chebyshev.chebder(series[range(len(best)), best].T, order)
     return chebyshev.chebval(0.0, derivatives) / _RADII[best] ** order
@@ -92,7 +96,7 @@ class OverRange:
         wider = ends + np.ptp(ends) * np.array([-0.5, 0.5])
         for domain, degree in product((wider, ends), (32, 128, 512, 2048)):
             with suppress(FormulaError):  # it may refuse to go beyond the data
-                series, _ = interpolate(partial(values, domain), degree)
+                series, _ = chebyshev_series(values(domain, chebyshev_nodes(degree)))
                 # A margin in which the function explodes would swamp the data's own range.
                 limit = 1e3 * np.abs(values(ends, np.linspace(-1, 1, 33))).max()
                 if np.abs(series).max() <= limit and not series[-degree // 4 :].any():

@@ -15,9 +15,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.polynomial import chebyshev
+from scipy import stats
 
 from polysym.algebra.expression import Call, Expression, Spline, Variable, variables
-from polysym.analysis.calculus.numerical import interpolate
+from polysym.analysis.calculus.numerical import chebyshev_nodes, chebyshev_series
 from polysym.analysis.curve.fitted import EPS, TINY, FittedCurve
 from polysym.analysis.curve.grid import over, search_grid
 from polysym.analysis.curve.observed import Averaging, Inputs, ObservedCurve, replaced
@@ -30,6 +31,9 @@ from polysym.formula.evaluate import evaluate
 from polysym.inference.solution import Solution
 
 _CORNERS = ("absolute", "maximum", "minimum")
+_DISTRIBUTIONS = {"logit": stats.logistic, "probit": stats.norm, "cauchit": stats.cauchy}
+_DISTRIBUTIONS |= {"cloglog": stats.gumbel_l, "loglog": stats.gumbel_r}
+_LEAST = 1e-280  # of a probability
 _DEGREE = 48
 _MOST_UNSETTLED = 27  # cells at once
 _CUTS_OUTSIDE = 4  # how often a cell beyond the data is cut in three
@@ -82,7 +86,7 @@ class InterpolatedCurve(ObservedCurve):
         return super().held_values(parts)
 
     def terms(self, x: np.ndarray, order: int = 0) -> np.ndarray:
-        found = np.full((len(x), len(self.coefficients)), np.nan)
+        found = np.full((len(x), len(self.loadings)), np.nan)
         for (low, high, series, _), rows in self._located(x):
             half = (high - low) / 2 + TINY
             series = chebyshev.chebder(series, order, 1 / half)
@@ -95,7 +99,7 @@ class InterpolatedCurve(ObservedCurve):
             # A derivative magnifies the error by the square of the degree, at most.
             growth = (
                 2
-                * max(np.count_nonzero(series[:, 0]), 2) ** 2
+                * max(int(np.count_nonzero(series[:, 0])), 2) ** 2
                 / max(high - low, _SPECK * self.span)
             )
             found[rows] = error * growth**order + TINY
@@ -124,10 +128,10 @@ class InterpolatedCurve(ObservedCurve):
             steps = self.reach * self.span * (2.0 ** (abs(zone) - np.arange(2)) - 1)
             ends = np.sort(ends[int(zone > 0)] + np.sign(zone) * steps)
         cuts = np.union1d(ends, np.clip([*self._breaks, *edges], *ends))
-        a, b, cells = cuts[:-1], cuts[1:], []
+        a, b, cells = cuts[:-1], cuts[1:], list[_Cell]()
         for depth in count(1):
             terms, floors = self._at_nodes(a, b)
-            series, _ = interpolate(lambda _, terms=terms: terms, _DEGREE)
+            series, _ = chebyshev_series(terms)
             tails = np.abs(series[:, 0, -_DEGREE // 4 :]).max(axis=1)
             errors = 2e-13 * np.abs(series[:, 0]).max(axis=1) + tails + floors.max(axis=1)
             rough = ~(tails <= 100 * floors.min(axis=1))
@@ -156,20 +160,21 @@ class InterpolatedCurve(ObservedCurve):
 
     def _at_nodes(self, a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the terms by cell, term and node, and what a link adds to the value's rounding."""
-        nodes = chebyshev.chebpts1(_DEGREE + 1)[::-1]
+        nodes = chebyshev_nodes(_DEGREE)
         specks = b - a <= _SPECK * np.maximum(np.abs(b), self.span)
         half = np.where(specks, 0, b - a)[:, None] / 2
         x = a[:, None] + half * (1 + nodes)
         sums = self._sums(partial(_mean_sums, self.solution, self.variable, x.ravel()))
         with np.errstate(all="ignore"):
-            terms = np.column_stack([sums[:, 1], sums[:, 2:] @ self._root]) / sums[:, :1]
-            floors = _to_link(self.solution, terms).reshape(x.shape)
+            means = sums[:, 1:] / sums[:, :1]
+            values, floors, slopes = _on_link(self.solution, means[:, 0], means[:, 1])
+            terms = np.column_stack([values, means[:, 2:] @ self._root / slopes[:, None]])
             terms = np.where(np.isfinite(terms), terms, np.nan).reshape(*x.shape, -1)
             # Far from zero, as in calendar years, rounding has moved each x off its node.
             slips = np.where(half, (x - a[:, None]) / half - 1, nodes)
             fitted = np.linalg.solve(chebyshev.chebvander(slips, _DEGREE), np.nan_to_num(terms))
         terms = chebyshev.chebvander(nodes, _DEGREE) @ fitted + 0 * terms
-        return terms.transpose(0, 2, 1), floors
+        return terms.transpose(0, 2, 1), floors.reshape(x.shape)
 
     @cached_property
     def _breaks(self) -> list[float]:
@@ -201,29 +206,39 @@ def _corners(curve: FittedCurve, call: Call) -> list[float]:
     return refine(values, x[left], x[left + 1], y[left], y[left + 1]).tolist()
 
 
-def _to_link(solution: Solution, terms: np.ndarray) -> np.ndarray:
-    """Put means and their loadings on the link's scale, in place. Return the rounding there."""
-    family, scale, means = solution.family, link_scale(solution), terms[:, 0].copy()
-    if family is None or scale is None:
-        return np.zeros(len(means))
-    terms[:, 0] = family.linear(means)
-    slopes = scale.slope(terms[:, 0])
-    terms[:, 1:] /= slopes[:, None]
-    return EPS * np.abs((1 if family.is_binomial and family.link.name != "log" else means) / slopes)
+def _tails(solution: Solution) -> Any:
+    """Return the distribution whose quantiles the link is, if any.
+
+    statsmodels' links lose a probability within 2e-16 of 0 or 1, and its limits with it.
+    """
+    return solution.spec.link and _DISTRIBUTIONS.get(solution.spec.link.name)
+
+
+def _on_link(solution: Solution, means: np.ndarray, rests: np.ndarray) -> tuple[Any, Any, Any]:
+    """Return the link of some means, its rounding, and the slope of its inverse there."""
+    if not (solution.family and (scale := link_scale(solution))):
+        return means, 0 * means, np.ones(len(means))
+    values, sizes = solution.family.linear(means), np.abs(means)
+    if tails := _tails(solution):
+        sizes = np.minimum(means, rests).clip(_LEAST)
+        values = np.where(means < rests, tails.ppf(sizes), tails.isf(sizes))
+    slopes = scale.slope(values)
+    return values, (EPS * sizes + _LEAST) / np.abs(slopes), slopes
 
 
 def _mean_sums(
     solution: Solution, variable: str, x: np.ndarray, inputs: Inputs, weights: np.ndarray
 ) -> np.ndarray:
-    """Sum, at each x, the weights, the fitted means, and their slopes in the coefficients."""
-    sums = np.full((len(x), 2 + solution.basis.size), np.nan)
-    sums[:, 0], scale = weights.sum(), link_scale(solution)
+    """Sum, at each x, the weights, the means, 1 less the means, and their rates by coefficient."""
+    sums = np.full((len(x), 3 + solution.basis.size), np.nan)
+    sums[:, 0], scale, tails = weights.sum(), link_scale(solution), _tails(solution)
     for place, value in enumerate(x.tolist()):
         # Beyond the data, x may make a level that was never fitted, or a user's function refuse.
         with suppress(DataError, FormulaError):
             block = assemble(solution.spec, replaced(inputs, {variable: value}))
             values = solution.fitted(block)
             rates = weights * scale.slope(values) if scale else weights
-            sums[place, 1] = as_means(solution, values) @ weights
-            sums[place, 2:] = solution.basis.evaluate(block) @ rates
+            means = tails.cdf(values) if tails else as_means(solution, values)
+            sums[place, 1:3] = means @ weights, tails.sf(values) @ weights if tails else 0.0
+            sums[place, 3:] = solution.basis.evaluate(block) @ rates
     return sums

@@ -121,7 +121,8 @@ class ObservedCurve(FittedCurve):
         if groups := self.support.groups:
             support = Support(solution, Region(groups))  # which holds no rows
             least = partial(_least_ends, support, names, fixed)
-            ends = sweep(self.averaging.rows, len(names), least, np.minimum) * [1, -1, -1, 1]
+            lesser: Any = np.minimum
+            ends = sweep(self.averaging.rows, len(names), least, lesser) * np.array([1, -1, -1, 1])
         (first, last, low, high), *others = ends.tolist()
         pairs = zip(numbers.values(), others, strict=True)
         inside = low < high and all(a <= value <= b for value, (_, _, a, b) in pairs)
