@@ -18,9 +18,11 @@ from .errors import PolysymError as PolysymError
 from .errors import PolysymWarning as PolysymWarning
 from .errors import PrecisionWarning as PrecisionWarning
 from .estimators.descent import GradientDescent as GradientDescent
+from .estimators.minimax import Minimax as Minimax
 from .estimators.penalties import ElasticNet as ElasticNet
 from .estimators.penalties import Lasso as Lasso
 from .estimators.penalties import Ridge as Ridge
+from .estimators.quantile import Quantile as Quantile
 from .estimators.robust import Robust as Robust
 from .inference.covariances import HAC as HAC
 from .inference.covariances import Cluster as Cluster

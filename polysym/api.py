@@ -51,8 +51,8 @@ def fit(
         Robust errors: `"HC0"` to `"HC3"`, `ps.Cluster("id")`, `ps.Cluster("id", "year")` or
         `ps.HAC()`.
     method
-        `ps.Robust`, `ps.Ridge`, `ps.Lasso`, `ps.ElasticNet` or `ps.GradientDescent`; by default
-        least squares.
+        `ps.Robust`, `ps.Quantile`, `ps.Minimax`, `ps.Ridge`, `ps.Lasso`, `ps.ElasticNet` or
+        `ps.GradientDescent`; by default least squares.
     env
         Constants and row-wise functions that the formula may use.
 

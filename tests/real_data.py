@@ -9,6 +9,7 @@ PACKAGES = {
     **dict.fromkeys(["cars", "mtcars", "DNase", "stackloss"], "datasets"),
     **dict.fromkeys(["phones", "whiteside"], "MASS"),
     **dict.fromkeys(["Salaries", "SLID", "Davis", "Mroz", "Ornstein"], "carData"),
+    "starsCYG": "robustbase",
 }
 
 

@@ -73,6 +73,15 @@ KINDS = {
         "squares loss", None, {"method": ps.GradientDescent(0.5, 6)}, warns=ps.ConvergenceWarning
     ),
     "Huber": Kind("errors intervals", "--method huber", {"method": ps.Robust("huber")}),
+    "MM": Kind("errors scatter trust", "--method mm", {"method": ps.Robust()}),
+    "weighted MM": Kind(
+        "errors scatter trust", "--method mm --weights w", {"method": ps.Robust(), "weights": "w"}
+    ),
+    "quantile": Kind("errors", "--quantile 0.7", {"method": ps.Quantile(0.7)}),
+    "weighted median": Kind(
+        "errors", "--quantile 0.5 --weights w", {"method": ps.Quantile(), "weights": "w"}
+    ),
+    "minimax": Kind("", "--method minimax", {"method": ps.Minimax()}),
     "weighted Huber": Kind(
         "errors intervals",
         "--method huber --weights w",

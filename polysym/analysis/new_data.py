@@ -134,10 +134,11 @@ def intervals(
         raise solution.lacking("intervals")
     if back_transform is not None:
         fitted.scale(back_transform)  # refuses before any row is read
-    if solution.family and weights is not None:
+    predicts = solution.has_normal_scatter
+    if weights is not None and not predicts:
         raise solution.lacking("prediction intervals, which new rows' weights are for")
     spec = solution.spec
-    rows = encode(spec, new) if solution.family else _weighted_rows(spec, new, weights)
+    rows = _weighted_rows(spec, new, weights) if predicts else encode(spec, new)
     row_weights = 1.0 if rows.block.weights is None else rows.block.weights
     columns = interval_columns(solution, rows.block, row_weights, alpha, simultaneous)
     table = {

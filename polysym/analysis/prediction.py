@@ -84,7 +84,7 @@ def interval_columns(
     confidence = errors * critical_value(alpha, df, solution.basis.size if simultaneous else 1)
     columns = {"fit": fit, "std_error": errors}
     columns |= {"ci_lower": fit - confidence, "ci_upper": fit + confidence}
-    if solution.family:  # a new row is a 0 or 1, or a count, and no normal limits describe it
+    if not solution.has_normal_scatter:
         return columns
     prediction = np.sqrt(errors * errors + solution.scale / weights)
     prediction *= critical_value(alpha / max(block.size, 1) if simultaneous else alpha, df)
@@ -109,6 +109,7 @@ class Errors:
     absolute: float = 0.0
     mean: float = 0.0  # of the response
     spread: float = 0.0  # the response's sum of squares about its mean
+    largest: float = 0.0  # error, in size
 
     def __add__(self, other: "Errors") -> "Errors":
         count, gap = self.count + other.count, other.mean - self.mean
@@ -119,29 +120,31 @@ class Errors:
             self.absolute + other.absolute,
             self.mean + gap * share,
             self.spread + other.spread + gap * gap * self.count * share,
+            max(self.largest, other.largest),
         )
 
     def scores(self) -> pd.Series:
         mse = self.squared / self.count
         r2 = 1 - self.squared / self.spread if self.spread else np.nan
-        values = [mse**0.5, mse, self.absolute / self.count, r2]
-        return pd.Series(values, index=["rmse", "mse", "mae", "r2"])
+        values = [mse**0.5, mse, self.absolute / self.count, r2, self.largest]
+        return pd.Series(values, index=["rmse", "mse", "mae", "r2", "max_error"])
 
 
 def block_errors(solution: Solution, block: Block) -> Errors:
     if not block.size:
         return Errors()
     assert block.response is not None
-    residuals = solution.residuals(block)
+    residuals = np.abs(solution.residuals(block))
     shifted = block.response - block.response[0]  # so that a constant has exactly no spread
     mean = float(shifted.mean())
     shifted -= mean
     return Errors(
         block.size,
         float(residuals @ residuals),
-        float(np.abs(residuals).sum()),
+        float(residuals.sum()),
         float(block.response[0]) + mean,
         float(shifted @ shifted),
+        float(residuals.max()),
     )
 
 

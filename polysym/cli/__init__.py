@@ -169,8 +169,14 @@ def main() -> None:
 @click.option("--hac", callback=_whole_or_auto, metavar="LAGS|auto", help="Newey-West errors.")
 @click.option(
     "--method",
-    type=click.Choice(["ridge", "lasso", "elastic-net", "huber"]),
-    help="A penalty, with its strength cross-validated, or a fit that resists outliers.",
+    type=click.Choice(["ridge", "lasso", "elastic-net", "mm", "huber", "minimax"]),
+    help="A cross-validated penalty, a fit that resists outliers, or the least largest error.",
+)
+@click.option(
+    "--quantile",
+    type=click.FloatRange(0, 1, min_open=True, max_open=True),
+    metavar="Q",
+    help="Fit this quantile of the response, such as 0.5 or 0.9.",
 )
 @click.option(
     "--estimate",

@@ -22,7 +22,9 @@ _METHODS = {
     "ridge": ps.Ridge(),
     "lasso": ps.Lasso(),
     "elastic-net": ps.ElasticNet(),
+    "mm": ps.Robust(),
     "huber": ps.Robust("huber"),
+    "minimax": ps.Minimax(),
 }
 
 
@@ -36,6 +38,7 @@ def run(
     cluster: tuple[str, ...],
     hac: Any,
     method: str | None,
+    quantile: float | None,
     estimate: tuple[str, ...],
     alpha: float,
     style: str,
@@ -44,7 +47,7 @@ def run(
     save: str | None,
 ) -> None:
     options: dict[str, Any] = {"weights": weights, "cov": _covariance(cov, cluster, hac)}
-    options |= {"family": family, "method": method and _METHODS[method]}
+    options |= {"family": family, "method": _method(method, quantile)}
     asked = _titled(estimate)
     if plot:
         _check_suffix("--plot", plot, (".png", ".pdf", ".svg", ".jpg"))
@@ -87,6 +90,12 @@ def _titled(given: tuple[str, ...]) -> dict[str, str]:
 def _check_suffix(flag: str, path: str, suffixes: tuple[str, ...]) -> None:
     if Path(path).suffix.lower() not in suffixes:
         raise OptionError(f"{flag} takes a name ending in {listing(suffixes, 'or')}, not {path!r}.")
+
+
+def _method(name: str | None, quantile: float | None) -> Any:
+    if name and quantile:
+        raise OptionError("--method and --quantile are alternatives. Give just one of them.")
+    return ps.Quantile(quantile) if quantile else name and _METHODS[name]
 
 
 def _covariance(cov: str | None, cluster: tuple[str, ...], hac: Any) -> str | Covariance | None:

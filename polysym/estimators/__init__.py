@@ -22,7 +22,7 @@ def checked_method(method: object, cov: Covariance, family: object = None) -> Es
     if not isinstance(method, Estimator):
         raise OptionError(
             f"method={method!r} is not known. Use one such as ps.Ridge() or "
-            'ps.Robust("huber"), with the brackets, or leave it out for least squares.'
+            "ps.Robust(), with the brackets, or leave it out for least squares."
         )
     if cov.robust and method.covariance_refusal:
         raise OptionError(method.covariance_refusal)

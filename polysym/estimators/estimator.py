@@ -73,6 +73,16 @@ class Estimator:
         return True
 
     @property
+    def is_central(self) -> bool:
+        """Whether rows scatter about the curve as about their mean, and so can be predicted."""
+        return True
+
+    @property
+    def resists_leverage(self) -> bool:
+        """Whether outliers that are remote in the predictors leave the curve where it is."""
+        return False
+
+    @property
     def criteria(self) -> tuple[str, ...]:
         """How its degree can be chosen, besides by held-out rows."""
         return ()
@@ -98,6 +108,14 @@ class Estimator:
     def refitted(self, solution: Solution, rows: Rows, span: np.ndarray) -> Solution:
         """Fit within the span of some working coefficients. Only a fit with a deviance must."""
         raise NotImplementedError
+
+    def robustness_weights(self, solution: Solution, block: Block) -> np.ndarray | None:
+        """Return how far each row was trusted, from 0 to 1; None if all were trusted alike."""
+        return None
+
+    def working_weights(self, solution: Solution, block: Block) -> np.ndarray | None:
+        """Return the weights under which the triangle of its `Inference` was found."""
+        return block.weights
 
     def errors(self, solution: Solution, largest: Solution, block: Block) -> np.ndarray:
         """Return the root of each row's loss. Degrees are compared on the `largest` one's terms."""

@@ -84,7 +84,7 @@ def typical(values: np.ndarray, floor: float = 0.0) -> float:
 def moved(solution: Solution, step: np.ndarray, spread: float) -> Solution:
     """Add a step to the working coefficients. `spread` is the size of a typical residual."""
     # Where the scatter nears the rounding of the fit, doubles cannot find the residuals.
-    precise = solution.precise or solution.is_rounding(1e-10 * spread**2 * solution.df_resid)
+    precise = solution.precise or solution.is_rounding(1e-18 * spread**2 * solution.df_resid)
     return replace(solution, coefficients=solution.coefficients + step, precise=bool(precise))
 
 

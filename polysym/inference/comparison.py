@@ -76,24 +76,23 @@ def _check_same_problem(first: Member, second: Member) -> None:
 
 def _projections(before: Member, after: Member) -> tuple[np.ndarray, np.ndarray]:
     """Return the smaller model's axes, and what the larger fits beyond it, on the larger's axes."""
-    small, large = replace(before[0], family=None), after[0]
+    small, large = before[0], after[0]
     width = len(small.basis.layout.products) + len(large.basis.layout.products)
 
     def columns() -> Iterator[tuple[np.ndarray, np.ndarray]]:
         for inner, outer in zip(pieces(before[1], width), pieces(after[1], width), strict=True):
-            # Spans are compared under one set of weights, and a family's differ from fit to fit.
-            inner = replace(inner, weights=large.with_working_weights(outer).weights)
-            (own, missed), (wider, left) = (
-                small.orthonormal_rows(inner),
-                large.orthonormal_rows(outer),
-            )
+            # Spans are compared under one set of weights, and working ones differ from fit to fit.
+            outer = large.with_working_weights(outer)
+            own = small.orthonormal_columns(replace(inner, weights=outer.weights))
             # From the residuals, so that the rounding of a strong fit cannot leak into the test.
-            yield np.vstack([own, missed - left]), wider
+            gained = small.residuals(inner) - large.residuals(outer)
+            gained *= 1.0 if outer.weights is None else np.sqrt(outer.weights)
+            yield np.vstack([own, gained]), large.orthonormal_columns(outer)
 
     shadow: Any = sum(inner @ outer.T for inner, outer in columns())
     left_out: Any = sum(((inner - shadow @ outer) ** 2).sum(axis=1) for inner, outer in columns())
     within = _NESTED_WITHIN if large.implicit_constant is None else CONSTANT_WITHIN
-    if np.sqrt(np.max(left_out[:-1])) > within:
+    if np.sqrt(np.max(left_out[:-1] / (left_out + (shadow**2).sum(axis=1))[:-1])) > within:
         extra = [label for label in small.spec.labels if label not in large.spec.labels]
         cure = f"Add {listing(extra)} to the second" if extra else "Fit both to the same table"
         raise ModelError(

@@ -28,7 +28,17 @@ class Method(Protocol):
     @property
     def refusal(self) -> str: ...
 
+    @property
+    def is_central(self) -> bool: ...
+
+    @property
+    def resists_leverage(self) -> bool: ...
+
     def describe(self) -> str: ...
+
+    def robustness_weights(self, solution: "Solution", block: Block) -> np.ndarray | None: ...
+
+    def working_weights(self, solution: "Solution", block: Block) -> np.ndarray | None: ...
 
     def refitted(self, solution: "Solution", rows: Rows, span: np.ndarray) -> "Solution": ...
 
@@ -118,7 +128,7 @@ class Solution:
     @property
     def cov(self) -> Covariance:
         cov = self.inference.cov if self.inference else CLASSICAL
-        return cov if cov.robust or self.squares else ASYMPTOTIC
+        return ASYMPTOTIC if cov == CLASSICAL and not self.squares else cov
 
     @property
     def df_tests(self) -> float:
@@ -139,6 +149,11 @@ class Solution:
     def has_row_intervals(self) -> bool:
         """Whether all that a new row's prediction is made of has a covariance."""
         return self.inference is not None and not self.absorbed
+
+    @property
+    def has_normal_scatter(self) -> bool:
+        """Whether a row is the fit plus a normal error, and not a count, or off to one side."""
+        return not self.family and self.method.is_central
 
     @property
     def is_perfect(self) -> bool:
@@ -200,7 +215,7 @@ class Solution:
     def with_working_weights(self, block: Block) -> Block:
         """Return the rows with the weights under which the fit is one of least squares."""
         if self.family is None:
-            return block
+            return replace(block, weights=self.method.working_weights(self, block))
         return replace(block, weights=self.family.weighed(self.fitted(block), block)[0] ** 2)
 
     def weighted_residuals(self, block: Block) -> np.ndarray:
@@ -214,14 +229,19 @@ class Solution:
         self, piece: Block, axes: np.ndarray | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return the orthonormal columns, or `axes` among them, and the residuals, weighted."""
+        columns = self.orthonormal_columns(self.with_working_weights(piece), axes)
+        return columns, self.weighted_residuals(piece)
+
+    def orthonormal_columns(self, piece: Block, axes: np.ndarray | None = None) -> np.ndarray:
+        """They are orthonormal if the piece has the working weights."""
         inverse = self.require_inference("leverage").inverse.T
         columns = self.basis.evaluate(piece)
         if self.absorbed:
             columns[1:] -= total_effect(self.absorbed.of_columns, piece.absorbed)
         columns = (inverse if axes is None else axes @ inverse) @ columns
-        if (weights := self.with_working_weights(piece).weights) is not None:
-            columns *= np.sqrt(weights)
-        return columns, self.weighted_residuals(piece)
+        if piece.weights is not None:
+            columns *= np.sqrt(piece.weights)
+        return columns
 
     @cached_property
     def product_coefficients(self) -> Wide:

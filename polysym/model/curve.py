@@ -229,6 +229,10 @@ class Curve:
         if mean and (weights is not None or not np.array_equal(replicates, 1)):
             raise OptionError("mean=True takes y as exact: leave out replicates= and weights=.")
         solution = self._fitted.solution
+        if not solution.method.is_central:  # so the question is where the curve itself reaches y
+            if weights is not None or not np.array_equal(replicates, 1):
+                raise solution.lacking("scatter of a reading, for replicates= or weights=")
+            mean = True
         read = readings.read(solution, y, original_scale)
         parts = {}
         for group, curve in self._curves.by_group.items():

@@ -119,7 +119,7 @@ class Fit(Results):
         return new_rows.intervals(self._fitted, new, alpha, weights, simultaneous, back_transform)
 
     def score(self, new: Any = None, extrapolate: str = "warn") -> pd.Series:
-        """Return the unweighted `rmse, mse, mae, r2` on `new`, or on the fitted rows.
+        """Return the unweighted `rmse, mse, mae, r2, max_error` on `new`, or on the fitted rows.
 
         `extrapolate` is as in `predict`.
         """

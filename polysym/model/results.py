@@ -9,7 +9,7 @@ import pandas as pd
 
 from polysym.analysis.effects import absorbed_effects
 from polysym.analysis.fitted import Fitted
-from polysym.errors import ModelError
+from polysym.errors import ModelError, ModelError
 from polysym.inference.linear import FTest, coefficient_covariance
 from polysym.inference.solution import Solution
 from polysym.inference.statistics import overall_test, statistics
@@ -168,6 +168,16 @@ class Results:
         """Response minus fitted value, unweighted."""
         block, index = self._fitted.all_rows("resid")
         return pd.Series(self._solution.residuals(block), index=index.view())
+
+    @property
+    def robustness_weights(self) -> pd.Series:
+        """How far a robust fit trusted each row, from 0 to 1. They multiply any `weights`."""
+        block, index = self._fitted.all_rows("robustness_weights")
+        if (weights := self._solution.method.robustness_weights(self._solution, block)) is None:
+            raise ModelError(
+                "This fit has no robustness weights: it sets no row aside. Use method=ps.Robust()."
+            )
+        return pd.Series(weights, index=index.view())
 
     @property
     def _solution(self) -> Solution:

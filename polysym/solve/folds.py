@@ -78,18 +78,23 @@ def scrambled(numbers: np.ndarray, seed: int) -> np.ndarray:
 
 
 def without_fold(design: Design, folds: Folds, fold: int) -> tuple[Design, Rows]:
-    """Return the design of the other folds' rows, and the fold's own rows.
-
-    A fold with one far x holds nearly all that the rows say of the highest powers. What the other
-    rows say is then below the rounding of the whole fit's sums, but plain in a basis of their own.
-    """
+    """Return the design of the other folds' rows, and the fold's own rows."""
     rest, own = (design.rows.map(partial(_side, folds, fold, held)) for held in (False, True))
-    parts = rest.reduce(partial(_thinned, design.survey.nobs // _SAMPLE + 1), operator.add)
+    return on_rows(design, rest), own
+
+
+def on_rows(design: Design, rows: Rows) -> Design:
+    """Return the design of some of the rows.
+
+    One far x holds nearly all that the rows say of the highest powers. What the other rows say is
+    then below the rounding of the whole fit's sums, but plain in a basis of their own.
+    """
+    parts = rows.reduce(partial(_thinned, design.survey.nobs // _SAMPLE + 1), operator.add)
     sample = join([block for _, block in parts])
     assert sample.response is not None
     ends = float(sample.response.min()), float(sample.response.max())
     survey = replace(design.survey, nobs=sum(size for size, _ in parts), response_range=ends)
-    return Design(design.spec, survey, rest, sample), own
+    return Design(design.spec, survey, rows, sample)
 
 
 def _side(folds: Folds, fold: int, held_out: bool, block: Block) -> Block:

@@ -23,6 +23,8 @@ def _from_1(record: Record) -> Record:
             return record | {"indicators": [], "singletons": 0}
         case "Spec":
             return record | {"absorbed": [], "link": None, "offset": None}
+        case "Errors":
+            return record | {"largest": "nan"}
         case "Clock":
             return record | {"shifting": False}
         case "Cluster":

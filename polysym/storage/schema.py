@@ -11,7 +11,7 @@ from polysym.analysis.fitted import Digest
 from polysym.analysis.prediction import Errors
 from polysym.basis.ladder import GroupLadders, Ladder
 from polysym.design.rows import Survey
-from polysym.estimators import descent, glm, penalties, robust
+from polysym.estimators import descent, glm, minimax, penalties, quantile, robust
 from polysym.estimators.least_squares import LeastSquares
 from polysym.estimators.within import Within
 from polysym.formula import spec
@@ -61,7 +61,7 @@ RECORDS: dict[str, tuple[type, str]] = {
     "Region": (Region, "groups mixtures reach whitener"),
     "GroupRanges": (GroupRanges, "variable factors ends"),
     "Mixture": (Mixture, "components total low high"),
-    "Errors": (Errors, "count squared absolute mean spread"),
+    "Errors": (Errors, "count squared absolute mean spread largest"),
     # The solution
     "Ladder": (Ladder, "nodes scale"),
     "GroupLadders": (GroupLadders, "factor each"),
@@ -73,12 +73,15 @@ RECORDS: dict[str, tuple[type, str]] = {
     "HC": (HC, "kind"),
     "Cluster": (Cluster, "by second counts"),
     "HAC": (HAC, "lags chosen"),
+    "LocalDensity": (quantile.LocalDensity, ""),
     # The kinds of fit
     "LeastSquares": (LeastSquares, ""),
     "Within": (Within, ""),
     "GLM": (glm.GLM, "family"),
     "Family": (Family, "name link parameter"),
-    "Robust": (robust.Robust, "kind"),
+    "Robust": (robust.Robust, "kind seed"),
+    "Quantile": (quantile.Quantile, "q"),
+    "Minimax": (minimax.Minimax, "max_error"),
     "Ridge": (penalties.Ridge, "alpha alphas folds seed search"),
     "Lasso": (penalties.Lasso, "alpha alphas folds seed search"),
     "ElasticNet": (penalties.ElasticNet, "alpha alphas folds seed search l1_ratio"),

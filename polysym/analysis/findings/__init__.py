@@ -48,11 +48,12 @@ def findings(fitted: Fitted) -> list[Finding]:
     found += _out_of_order(solution, block, whole=index is not None)
     examined = _examined(block.size, solution.basis.size)
     codes = missing_codes(solution, block, whole=index is not None)
-    if solution.family:  # the other checks take the residuals to be normal
-        return codes + overdispersion(solution, block) + found
+    if not solution.has_normal_scatter:  # which the other checks assume
+        return codes + (overdispersion(solution, block) if solution.family else []) + found
     unusual = unusual_rows(solution, block, index, examined)
     binary = is_binary(solution, block)
-    if not binary and (masked := masked_outliers(solution, block.take(examined))):
+    may_mask = not binary and not solution.method.resists_leverage
+    if may_mask and (masked := masked_outliers(solution, block.take(examined))):
         names = index if len(examined) == block.size else None
         unusual = with_masked(solution, unusual, masked, examined, names)
     usual = block.take(examined[~np.isin(examined, unusual.set_aside)])

@@ -10,11 +10,12 @@ from polysym.analysis.diagnostics.influence import influence
 from polysym.analysis.findings.finding import LEVEL, Finding
 from polysym.analysis.findings.masked import MaskedOutliers
 from polysym.design.rows import Block
-from polysym.errors import listing
+from polysym.errors import advice, hint, listing
 from polysym.inference.solution import Solution
 
 _LARGEST = 100  # residuals that are looked at besides the examined rows
-_WITHOUT = ", and see whether your conclusions hold without them"  # which a robust fit has done
+_WITHOUT = ", and see whether your conclusions hold without them"
+_ROBUST = hint("method", "mm", "method=ps.Robust()")
 _GROSS = 8.0  # standard deviations, which no ordinary misfit explains
 _DOMINANT = 4.0  # a Cook's distance that moves the fit far out of its confidence region
 
@@ -63,7 +64,7 @@ def unusual_rows(
             "influence",
             f"{named(steering, 'pull')} the fit away from the other rows "
             f"(Cook's distance {_rounded(cooks[steering].max())}).",
-            "Check the values, and see whether your conclusions hold without them.",
+            "Check the values" + _without(solution),
             min(float(np.where(remote, of_remote, of_any)[steering].min()), 1.0),
         )
         gross = distance[steering].max() > _GROSS or cooks[steering].max() > _DOMINANT
@@ -74,7 +75,7 @@ def unusual_rows(
             "outliers",
             f"{named(outlying, 'lie')} far from the fit ({'up to ' * int(outlying.sum() > 1)}"
             f"{_rounded(farthest)} standard deviations).",
-            "Check for recording errors" + _WITHOUT * solution.is_least_squares + ".",
+            "Check for recording errors" + (_without(solution) if solution.is_least_squares else "."),
             float(of_any[outlying].min()),
         )
         found.append((finding, farthest > _GROSS))
@@ -105,18 +106,26 @@ def with_masked(
     if np.isin(positions, unusual.set_aside).all():
         return unusual
     bend = " They are remote in the predictors, so the curve may also bend before it reaches them."
-    drags = bool(solution.is_least_squares or masked.remote)  # a robust fit resists only the near
+    drags = bool(solution.is_least_squares or masked.remote)  # Huber's resists only the near
     finding = Finding(
         "outliers",
         f"{_named(positions, index, 'lie')} far from the fit of the other rows (up to "
         f"{_rounded(farthest)} standard deviations)"
         + (", and together they drag the fit towards them." if drags else "."),
-        f"Check for recording errors or a change of units or conditions{_WITHOUT * drags}."
+        "Check for recording errors or a change of units or conditions"
+        + (_without(solution) if drags else ".")
         + bend * masked.remote,
         masked.p_value,
     )
     found = [finding, *(other for other in unusual.gross if other.kind == "leverage")]
     return UnusualRows(found, found, positions)
+
+
+def _without(solution: Solution) -> str:
+    """End a cure, and point to the robust fit if these rows and terms allow one."""
+    if solution.absorbed or solution.df_resid <= solution.basis.size:
+        return _WITHOUT + "."
+    return advice("{}, or with {}.", _WITHOUT, _ROBUST)
 
 
 def _named(positions: np.ndarray, index: pd.Index | None, verb: str) -> str:

@@ -129,7 +129,7 @@ def doubts(
     spread = (largest.squares.tss / largest.weight_sum) ** 0.5 if largest.squares else np.inf
     if len(lack) == len(table) and passing.empty:
         yield f"No degree is adequate: each lacks fit against the replicates. {_CURE}"
-    elif sample and not largest.family and (name := _pattern_along(largest, sample)):
+    elif sample and largest.has_normal_scatter and (name := _pattern_along(largest, sample)):
         yield (
             f"No degree is adequate: even at degree {table.index[-1]} the residuals follow a "
             f"pattern along {name!r}. Try a spline, or cov=ps.HAC for a series in time."

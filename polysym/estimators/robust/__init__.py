@@ -59,6 +59,10 @@ class Robust(Estimator):
         )
 
     @property
+    def resists_leverage(self) -> bool:
+        return self.kind == "mm"
+
+    @property
     def criteria(self) -> tuple[str, ...]:
         return ("F",)
 
@@ -77,11 +81,17 @@ class Robust(Estimator):
             return residuals
         return spread * np.sqrt(2 * _KINDS[self.kind].loss(residuals / spread))
 
-    def row_weights(self, solution: Solution, block: Block) -> np.ndarray:
+    def robustness_weights(self, solution: Solution, block: Block) -> np.ndarray:
         residuals = solution.weighted_residuals(block)
         if not solution.scale:
             return 1.0 * solution.is_rounding(1e-4 * residuals**2)
         return _KINDS[self.kind].weights(residuals / np.sqrt(solution.scale))
+
+    def working_weights(self, solution: Solution, block: Block) -> np.ndarray | None:
+        if not self.resists_leverage:
+            return block.weights
+        given = 1.0 if block.weights is None else block.weights
+        return given * self.robustness_weights(solution, block)
 
     def solve(self, design: Design, cov: Covariance = CLASSICAL) -> Solution:
         size, nobs = len(design.spec.columns), design.survey.nobs

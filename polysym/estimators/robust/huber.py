@@ -50,7 +50,7 @@ def solve(design: Design, seed: int) -> Solution:
             return settled(solution, 0.0, None)
         step, _ = reweighting.step(solution, design.rows, spread, weights)
         solution = moved(solution, reduced.inverse @ step, spread)
-        if reweighting.is_last(start, step, reweighting.TOLERANCE * spread):
+        if reweighting.is_last(solution, step, reweighting.TOLERANCE * spread):
             break
     else:
         reweighting.warn_unfinished(step, spread)

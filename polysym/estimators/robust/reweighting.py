@@ -42,7 +42,8 @@ def _sums(solution: Solution, spread: float, weigh: Weigher, piece: Block) -> np
 
 
 def is_last(solution: Solution, step: np.ndarray, tolerance: float) -> bool:
-    return bool(np.linalg.norm(step) <= tolerance or solution.is_rounding(1e6 * step @ step))
+    rounding = solution.is_rounding((1e6 if solution.precise else 1) * step @ step)
+    return bool(np.linalg.norm(step) <= tolerance or rounding)
 
 
 def warn_unfinished(step: np.ndarray, spread: float) -> None:
