@@ -59,7 +59,7 @@ def fitted(name):
 
 
 def answers(fit):
-    found = {"params": fit.params, "predictions": fit.predict(table()), "score": fit.score()}
+    found = {"params": fit.params, "predictions": fit.predict(table()), "score": fit.score()[:4]}
     if fit.method is None:
         found |= {"bse": fit.bse, "pvalues": fit.pvalues, "F": fit.anova("term")["F"]}
     return {name: values.tolist() for name, values in found.items()}

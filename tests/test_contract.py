@@ -42,6 +42,8 @@ class Kind:
 
 OLS = "errors intervals squares adjusted likelihood least_squares statsmodels"
 ABSORBED = "errors squares adjusted likelihood effects"
+ROBUST = "errors intervals robust"
+QUANTILE = "errors intervals off_centre"
 PENALTY = "squares path"
 KINDS = {
     "least squares": Kind(OLS, ""),
@@ -72,18 +74,16 @@ KINDS = {
     "unfinished descent": Kind(
         "squares loss", None, {"method": ps.GradientDescent(0.5, 6)}, warns=ps.ConvergenceWarning
     ),
-    "Huber": Kind("errors intervals", "--method huber", {"method": ps.Robust("huber")}),
-    "MM": Kind("errors scatter trust", "--method mm", {"method": ps.Robust()}),
-    "weighted MM": Kind(
-        "errors scatter trust", "--method mm --weights w", {"method": ps.Robust(), "weights": "w"}
-    ),
-    "quantile": Kind("errors", "--quantile 0.7", {"method": ps.Quantile(0.7)}),
+    "Huber": Kind(ROBUST, "--method huber", {"method": ps.Robust("huber")}),
+    "MM": Kind(ROBUST, "--method mm", {"method": ps.Robust()}),
+    "weighted MM": Kind(ROBUST, "--method mm --weights w", {"method": ps.Robust(), "weights": "w"}),
+    "quantile": Kind(QUANTILE, "--quantile 0.7", {"method": ps.Quantile(0.7)}),
     "weighted median": Kind(
-        "errors", "--quantile 0.5 --weights w", {"method": ps.Quantile(), "weights": "w"}
+        QUANTILE, "--quantile 0.5 --weights w", {"method": ps.Quantile(), "weights": "w"}
     ),
     "minimax": Kind("", "--method minimax", {"method": ps.Minimax()}),
     "weighted Huber": Kind(
-        "errors intervals",
+        ROBUST,
         "--method huber --weights w",
         {"method": ps.Robust("huber"), "weights": "w"},
     ),
@@ -220,6 +220,14 @@ def residuals(c):
     mse = np.mean(errors**2)
     for score in (c.fit.score(), c.fit.score(DATA)):
         close(score[["rmse", "mae", "r2"]], [mse**0.5, errors.abs().mean(), 1 - mse / np.var(c.y)])
+        close(score.max_error, errors.abs().max())
+
+
+@covers("Fit.robustness_weights", needs="robust")
+def robustness_weights(c):
+    trust = c.fit.robustness_weights
+    assert 0 <= trust.min() < 0.9 < trust.max() <= 1
+    close(ps.fit(c.formula, USED, weights=trust * c.weights).params, c.fit.params)
 
 
 @covers("Fit.df_model Fit.df_resid Fit.scale Fit.sigma")
@@ -227,6 +235,11 @@ def scatter(c):
     spent = 1 + sum(USED[name].nunique() - 1 for name in c.absorbed)
     assert 0 < c.fit.df_model == c.fit.nobs - c.fit.df_resid - spent
     close(c.fit.sigma**2, c.fit.scale)
+    if "off_centre" in c.kind.has:
+        residuals = c.fit.resid * np.sqrt(c.weights)
+        deviations = abs(residuals - residuals.median())
+        close(c.fit.sigma, deviations[deviations > 1e-12].median() / 0.6745)
+        return
     assert c.fit.scale == pytest.approx(c.weights @ c.fit.resid**2 / c.fit.df_resid, rel=0.3)
 
 
@@ -278,7 +291,11 @@ def intervals(c):
     table, rows = c.fit.intervals(NEW), c.design(NEW)
     close(c.limited(table, "ci_lower", "ci_upper", "fit"), c.fit.predict(NEW))
     close(table.std_error**2, np.diag(rows @ c.fit.cov_params().to_numpy() @ rows.T))
-    assert (table.pi_upper > table.ci_upper).all()
+    assert (
+        "pi_upper" not in table
+        if "off_centre" in c.kind.has
+        else (table.pi_upper > table.ci_upper).all()
+    )
 
 
 @covers("Fit.test Fit.fvalue Fit.f_pvalue", needs="errors")
@@ -324,7 +341,8 @@ def lack_of_fit(c):
 @covers("Fit.conditioning")
 def conditioning(c):
     found = c.fit.conditioning()
-    close(found.raw, np.linalg.cond(c.swept(USED)))
+    trust = c.fit.robustness_weights if c.fit.method == ps.Robust() else [1]
+    close(found.raw, np.linalg.cond(c.swept(USED) * np.sqrt(np.c_[trust])))
     assert found.verdict[:20] in str(found)
 
 

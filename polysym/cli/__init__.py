@@ -142,6 +142,9 @@ def main() -> None:
     "--degree", callback=_whole_or_auto, metavar="N|auto", help="Expand the numeric variables."
 )
 @click.option(
+    "--tolerance", type=float, metavar="E", help="With --degree auto: the largest error allowed."
+)
+@click.option(
     "--weights",
     metavar="EXPR",
     help="A column, or such as 1/x**2. Inverse variances, unless the errors are robust.",

@@ -32,6 +32,7 @@ def run(
     table: Any,
     formula: str,
     degree: Any,
+    tolerance: float | None,
     weights: str | None,
     family: str | None,
     cov: str | None,
@@ -57,7 +58,9 @@ def run(
         _check_suffix("--report", report, SUFFIXES)
         program_for(report)  # before a long fit
     if degree == "auto":
-        fit = ps.select_degree(formula, table, **options).fit
+        fit = ps.select_degree(formula, table, tolerance=tolerance, **options).fit
+    elif tolerance is not None:
+        raise OptionError("--tolerance chooses the degree, so give it with --degree auto.")
     else:
         fit = ps.fit(formula, table, degree=degree, **options)
     estimates = fit.estimate(asked, alpha) if asked else None

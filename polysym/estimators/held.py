@@ -19,6 +19,7 @@ from polysym.solve.reduction import by_row, weighted_columns
 
 NORMAL_MAD = 0.6745  # the median size of a standard normal error, to the digits that R uses
 _ROUNDING = 2.0**-48  # of a residual, as a share of the response
+_INFEASIBLE = 2  # a status of linprog
 _WILD = 1e6  # residual SDs
 
 
@@ -99,9 +100,12 @@ def simplex(
     """Minimise subject to `rows @ x == totals`. Unless `sure` of a solution, None means none."""
     from scipy.optimize import linprog
 
-    exact = {f"{side}_feasibility_tolerance": 1e-10 for side in ("primal", "dual")}
-    options = exact | {"presolve": False}
-    found = linprog(costs, None, None, rows, totals, bounds, "highs-ds", options=options)
+    for tolerance in (1e-10, 1e-7):  # the least that HiGHS takes, then its default
+        options = {f"{side}_feasibility_tolerance": tolerance for side in ("primal", "dual")}
+        options["presolve"] = False
+        found = linprog(costs, None, None, rows, totals, bounds, "highs-ds", options=options)
+        if found.success or (found.status == _INFEASIBLE and not sure):
+            break
     if sure and not found.success:
         raise DataError(
             f"The linear programme of this fit was not solved. {found.message} Lower the degree, "

@@ -71,7 +71,12 @@ def _strict(columns: np.ndarray, y: np.ndarray) -> np.ndarray:
         own = free @ columns
         movable = np.linalg.norm(own, axis=0) > least
         if not movable.all():
-            own, columns, y, least = own[:, movable], columns[:, movable], y[movable], least[movable]
+            own, columns, y, least = (
+                own[:, movable],
+                columns[:, movable],
+                y[movable],
+                least[movable],
+            )
         found, binding = _least_largest(own, y)
         step, y = step + found @ free, y - found @ own
         if not len(binding):

@@ -9,7 +9,7 @@ import pandas as pd
 
 from polysym.analysis.effects import absorbed_effects
 from polysym.analysis.fitted import Fitted
-from polysym.errors import ModelError, ModelError
+from polysym.errors import ModelError
 from polysym.inference.linear import FTest, coefficient_covariance
 from polysym.inference.solution import Solution
 from polysym.inference.statistics import overall_test, statistics

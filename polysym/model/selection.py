@@ -72,6 +72,7 @@ def select_degree(
     test: Any = None,
     seed: int = 0,
     *,
+    tolerance: float | None = None,
     weights: Any = None,
     family: Any = None,
     cov: str | Covariance | None = None,
@@ -95,6 +96,8 @@ def select_degree(
         The number of folds, and the seed that deals out the rows.
     test
         Rows to score each degree on: a table, or the fraction of `data` to set aside.
+    tolerance
+        In place of `by`, take the lowest degree whose `max_error` on the rows is no more than this.
 
     >>> import polysym as ps
     >>> data = {"x": range(1, 13), "y": [26, 16, 11, 4, 2, 0, 2, 5, 9, 18, 25, 37]}
@@ -107,4 +110,5 @@ def select_degree(
     method = checked_method(method, cov, family)
     needs = {"clusters": cov.clusters, "full_rank": method.needs_full_rank, "reads": method.reads}
     prepared = partial(prepare, formula, opened(data), weights=weights, env=env, **needs)
-    return Selection(select(prepared, Request(degrees, by, folds, test, seed, cov, method)))
+    request = Request(degrees, by, folds, test, seed, cov, method, tolerance)
+    return Selection(select(prepared, request))

@@ -92,7 +92,7 @@ def diagnostics_elements(
 def selection_elements(selected: Selected) -> list[Element]:
     """Split the table in two, errors first, so that each half fits a terminal."""
     table = selected.table.dropna(axis="columns", how="all")
-    errors = [name for name in table if str(name).endswith(("rmse", "_se"))]
+    errors = [name for name in table if str(name).endswith(("rmse", "_se", "max_error"))]
     stubs = [words(f"{degree}{' *' * (degree == selected.degree)}") for degree in table.index]
     grids = []
     for half in (table[errors], table.drop(columns=errors)):

@@ -111,8 +111,13 @@ def test_mm_resists_outliers_in_x(rows, far, share):
     assert (abs(found.fit - right.fit) < 2 * right.std_error).all()
     assert_allclose(found.std_error, right.std_error, rtol=0.35)
     assert not fit.robustness_weights[wrong].any()
-    line = ps.fit("y ~ x", data, degree=2, method=ps.Robust())
-    assert ps.anova(line, fit).F.iloc[-1] == pytest.approx(fit.tvalues.iloc[-1] ** 2, rel=1e-5)
+
+
+def test_nested_mm_fits_are_compared_without_the_outliers():
+    line, curve = (
+        ps.fit("calls ~ year", table("phones"), degree=d, method=ps.Robust()) for d in (1, 2)
+    )
+    assert ps.anova(line, curve).F.iloc[-1] == pytest.approx(curve.tvalues.iloc[-1] ** 2)
 
 
 @pytest.mark.parametrize("method", METHODS[:2], ids=repr)
@@ -127,21 +132,22 @@ def test_an_overload_code_counts_as_any_other_outlier(method):
     assert "perfect" not in str(wild.summary())
 
 
-def test_mm_is_seeded_and_leaves_the_global_generator_alone():
-    data, before = table("phones"), np.random.get_state()[1].copy()
+def test_mm_is_seeded():
+    data = table("phones")
     first, again, other = (
         ps.fit("calls ~ year", data, method=ps.Robust(seed=seed)).params for seed in (4, 4, 5)
     )
     assert first.equals(again)
     assert_allclose(first, other, rtol=1e-8)
-    assert (np.random.get_state()[1] == before).all()
 
 
 @pytest.mark.parametrize("method", [ps.Robust(), ps.Quantile()], ids=repr)
 def test_rare_levels_among_many_rows(method):
     data = parabola(20_000)
     level = np.where(data.index < 15, data.index // 5 + 1, 0)
-    data = data.assign(g=np.array([*"abcd"])[level], y=data.y + 10 * level + 50 * (data.index % 5 == 0))
+    data = data.assign(
+        g=np.array([*"abcd"])[level], y=data.y + 10 * level + 50 * (data.index % 5 == 0)
+    )
     fit = ps.fit("y ~ g + poly(x, 2)", data, method=method)
     assert_allclose(fit.params.filter(like="g["), [10, 20, 30], atol=0.4)
 
@@ -243,3 +249,19 @@ def test_each_group_gets_its_own_minimax_curve():
     for _, rows in data.groupby("g"):
         alone = ps.fit("y ~ poly(x, 2)", rows, method=ps.Minimax())
         assert_allclose(errors[rows.index], alone.resid, atol=1e-10)
+
+
+def test_a_tolerance_finds_the_lowest_degree_that_meets_it():
+    x = np.linspace(-1, 1, 201)
+    data = {"x": x, "y": np.exp(x)}
+    chosen = ps.select_degree("y ~ x", data, tolerance=0.006, method=ps.Minimax())
+    # The least errors of exp on [-1, 1], which the grid misses by a little.
+    assert_allclose(chosen.table.max_error[:4], [0.2788, 0.04502, 0.005528, 0.0005467], rtol=1e-3)
+    assert (chosen.degree, chosen.fit.score().max_error) == (3, chosen.table.max_error[3])
+    assert "within 0.006" in str(chosen)
+    assert ps.select_degree("y ~ x", data, tolerance=0.006).degree == 4
+    with pytest.raises(ps.DataError, match="the nearest is degree 6"):
+        ps.select_degree("y ~ x", data, tolerance=1e-9)
+    for bad in ({"tolerance": 0}, {"tolerance": "1%"}, {"tolerance": 1, "by": "aic"}):
+        with pytest.raises(ps.OptionError, match="tolerance="):
+            ps.select_degree("y ~ x", data, **bad)

@@ -75,7 +75,8 @@ def unusual_rows(
             "outliers",
             f"{named(outlying, 'lie')} far from the fit ({'up to ' * int(outlying.sum() > 1)}"
             f"{_rounded(farthest)} standard deviations).",
-            "Check for recording errors" + (_without(solution) if solution.is_least_squares else "."),
+            "Check for recording errors"
+            + (_without(solution) if solution.is_least_squares else "."),
             float(of_any[outlying].min()),
         )
         found.append((finding, farthest > _GROSS))

@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from polysym.analysis.fitted import Fitted
-from polysym.analysis.selection import choice
+from polysym.analysis.selection import choice, tolerance
 from polysym.analysis.selection.candidates import TOO_MANY_TERMS, fit_candidates
 from polysym.analysis.selection.holdout import split
 from polysym.analysis.selection.table import degree_table, replicates
@@ -36,6 +36,7 @@ from polysym.solve.folds import make_folds
 
 # `design.prepare.prepare`, with everything bound but `degree` and `check_estimable`.
 Preparer = Callable[..., Design]
+_CHOSEN = "Degree {} was chosen: {}."
 _SELECT = hint("degree", "auto", "select_degree")
 _DEGREES = in_python(", and give the degrees to try in degrees=")
 _WRITE_BARE = advice('Write the variable alone, as in "y ~ x"{}.', _DEGREES)
@@ -50,6 +51,7 @@ class Request:
     seed: int
     cov: Covariance
     method: Estimator
+    tolerance: float | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,6 +90,11 @@ def select(prepared: Preparer, request: Request) -> Selected:
         )
     pure, copied = replicates(design, candidates.largest)
     table = degree_table(design, candidates, cov, pure, test is not None)
+    if request.tolerance is not None:
+        degree, why, fitted = tolerance.choose(table, fit_at, request.tolerance)
+        fitted, reason = _noted(fitted, degree, "a tolerance"), _CHOSEN.format(degree, why)
+        said = [*choice.limitations(table, candidates, "tolerance", folds), tolerance.NOTE]
+        return Selected(table, degree, "tolerance", reason, tuple(said), fitted)
     degree, why = choice.choose(table, candidates, request.by, folds)
     # The lack-of-fit test needs real replicates, with independent errors.
     trusted = pure[1] >= DECISIVE_DF and folds.kind == "random" and not copied
@@ -103,7 +110,7 @@ def select(prepared: Preparer, request: Request) -> Selected:
             f"{whole.survey.nobs:,}."
         )
     notes += filter(None, [method.selection_note])
-    fitted, reason = fit_at(degree), f"Degree {degree} was chosen: {why}."
+    fitted, reason = fit_at(degree), _CHOSEN.format(degree, why)
     name = choice.criterion_name(request.by, folds)
     return Selected(table, degree, request.by, reason, tuple(notes), _noted(fitted, degree, name))
 
@@ -129,6 +136,8 @@ def _checked_degrees(degrees: Any) -> list[int]:
 
 def _check_criterion(request: Request, method: Estimator) -> None:
     check_choice("by", request.by, tuple(choice.CRITERIA))
+    if request.tolerance is not None:
+        tolerance.check(request.tolerance, request.by)
     if request.by == "test" and request.test is None:
         raise OptionError('by="test" needs test rows. Pass test= a table or a fraction, like 0.25.')
     if request.by not in ("cv", "cv_min", "test", *method.criteria):

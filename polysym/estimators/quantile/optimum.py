@@ -10,7 +10,7 @@ import numpy as np
 from polysym.estimators.held import simplex, typical
 
 _FEW = 600  # rows that are solved outright
-_FAR = 1e8  # typical residuals; the solver takes a much larger cost for infinite
+_FAR = 1e6  # typical residuals; the solver takes a much larger cost for infinite
 
 
 def optimum(

@@ -4,13 +4,15 @@ An S-estimate finds the bulk of the rows and their scale. A wider bisquare, at t
 takes back the rows that agree with the bulk.
 """
 
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from polysym.design.rows import Block, Design
-from polysym.estimators.held import Held, moved, settled
+from polysym.errors import DataError
+from polysym.estimators.held import Held, moved, settled, typical
 from polysym.estimators.least_squares import least_squares
 from polysym.estimators.robust import reweighting, s_estimate
 from polysym.inference.solution import Inference, Solution
@@ -19,6 +21,7 @@ from polysym.solve.ols import ReducedRows
 
 _TUNING = 4.685061  # 95% as efficient as least squares where the errors are normal
 _S_TOLERANCE = 1e-5  # in SDs of a row; at its minimum the scale errs by the square of this
+_REMOTE = 30  # typical distances from the median
 TITLE, LOSS = "MM", "the bisquare loss"
 DESCRIPTION = (
     "Robust MM-estimator (Tukey's bisquare, 95% efficiency, 50% breakdown point); the residual SD "
@@ -36,7 +39,7 @@ def solve(design: Design, seed: int) -> Solution:
     held = Held.of(design, "An MM fit")
     start, block, size = held.start, held.block, held.start.basis.size
     floor = held.rounding or 1.0
-    solution, scale = _searched(held, floor, seed)
+    solution, scale = _searched(design, held, floor, seed)
     # Remote rows shape the working basis, and would leave the others too few digits in it.
     kept = design.rows.map(partial(_of_bulk, solution, scale))
     bulk = least_squares(on_rows(design, kept))
@@ -68,13 +71,27 @@ def solve(design: Design, seed: int) -> Solution:
     return settled(solution, scale**2, Inference(reduced, variance, start.df_resid))
 
 
-def _searched(held: Held, floor: float, seed: int) -> tuple[Solution, float]:
+def _searched(design: Design, held: Held, floor: float, seed: int) -> tuple[Solution, float]:
+    """Search all the rows, in a basis that is made for those which are not remote."""
+    leverage = np.square(held.columns()).sum(axis=0)
+    middles = [float(np.median(atom)) for atom in design.sample.atoms]
+    reaches = [_REMOTE * typical(a - m) for a, m in zip(design.sample.atoms, middles, strict=True)]
+    central = partial(_central, middles, reaches)
+    if 0 < central(design.sample).size < design.sample.size:
+        with suppress(DataError):  # the model may need the remote rows
+            held = Held(least_squares(on_rows(design, design.rows.map(central))), held.block)
     solution, columns = held.nearest(), held.columns(orthonormal=False)
     residuals = solution.weighted_residuals(held.block)
-    leverage = np.square(held.inverse.T @ columns).sum(axis=0)
     step = s_estimate.search(columns, residuals, leverage, floor, seed)
     solution = moved(solution, step, np.inf)
     return solution, s_estimate.m_scale(solution.weighted_residuals(held.block), len(step), floor)
+
+
+def _central(middles: list[float], reaches: list[float], block: Block) -> Block:
+    near = np.ones(block.size, bool)
+    for atom, middle, reach in zip(block.atoms, middles, reaches, strict=True):
+        near &= np.abs(atom - middle) <= reach
+    return block.take(np.flatnonzero(near))
 
 
 def _of_bulk(solution: Solution, scale: float, block: Block) -> Block:

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from polysym.estimators.held import NORMAL_MAD, median
+from polysym.estimators.held import NORMAL_MAD, median, typical
 from polysym.estimators.quantile.optimum import optimum
 
 TUNING = 1.54764  # half the rows may be outliers, and the scale is the SD of normal errors
@@ -57,13 +57,12 @@ def search(
     chance = np.maximum(max(_SAMPLE, 20 * size) / count, 10 * leverage)
     rows = np.flatnonzero(random.random(count) < chance)
     columns, residuals = columns[:, rows], residuals[rows]
-    # With many terms, few sets are free of outliers, and the median fit is the better start.
-    orthonormal, triangle = np.linalg.qr(columns.T)
-    middle = np.linalg.solve(triangle, optimum(orthonormal.T, residuals, 0.5, floor))
-    units = np.array([median(own[own != 0]) for own in columns])  # which remote rows cannot set
+    units = np.array([typical(own) or 1.0 for own in columns])  # which remote rows cannot set
     columns = columns / units[:, None]
     trials = int(np.clip(_TRIALS * (25 / size) ** 3, 10, _TRIALS))
-    steps = np.vstack([middle * units, _exact_fits(columns, residuals, trials, random)])
+    steps = np.vstack(
+        [_median_fit(columns, residuals, floor), _exact_fits(columns, residuals, trials, random)]
+    )
     for _ in range(2):
         batches = np.array_split(steps, len(steps) // _BATCH + 1)
         steps = np.vstack([_improved(columns, residuals, own, floor) for own in batches])
@@ -73,6 +72,15 @@ def search(
     finalists = steps[np.argsort(scales)[:_FINALISTS]]
     ends = [_followed(columns, residuals, own, floor) for own in finalists]
     return min(ends, key=lambda end: end[0])[1] / units
+
+
+def _median_fit(columns: np.ndarray, residuals: np.ndarray, floor: float) -> np.ndarray:
+    """With many terms, few sets are free of outliers, and this is the better start."""
+    lengths = np.linalg.norm(columns, axis=0)
+    lengths = np.maximum(lengths, typical(lengths))  # so that a remote row pulls as any other
+    orthonormal, triangle = np.linalg.qr((columns / lengths).T)
+    step = optimum(orthonormal.T, residuals / lengths, 0.5, floor / typical(lengths))
+    return np.linalg.lstsq(triangle, step, rcond=None)[0]
 
 
 def _exact_fits(

@@ -209,6 +209,8 @@ def for_a_reader(message: object, name: Callable[[str], str] = str) -> str:
                 return in_words([*map(name, columns[:_MOST_NAMED]), *more])
             case "cov", kind:
                 return f"robust {f'({kind}) ' if kind else ''}standard errors"
+            case "method", "mm":
+                return "robust regression"
             case "method", kind:
                 return f"{kind} regression" if kind else "another method"
         return _METHODS.get(hint.option, hint.option.replace("_", " "))

@@ -31,6 +31,7 @@ HEADINGS = {
             "sum_sq": "Sum of squares",
             "mean_sq": "Mean square",
             "train_rmse": "Training RMSE",
+            "max_error": "Largest error",
             "test_rmse": "Test RMSE",
             "cv_rmse": "CV RMSE",
             "cv_se": "CV s.e.",
