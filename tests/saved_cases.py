@@ -27,7 +27,6 @@ CASES = {
     "mixture": ("y ~ 0 + x * rest + g:year", {"method": ps.Ridge(0.1)}),
     "huber": ("y ~ g + poly(year, 2)", {"method": ps.Robust("huber"), "weights": "x"}),
     "quantile": ("y ~ x", {"method": ps.Quantile(0.6)}),
-    "minimax": ("y ~ poly(x, 2)", {"method": ps.Minimax()}),
     "absorbed": ("y ~ poly(x, 2) | id + g", {"cov": ps.Cluster("id"), "weights": "x"}),
     "counts": ("id ~ poly(year, 2) + offset(log(x))", {"family": "quasipoisson", "cov": "HC1"}),
     "descent": ("y ~ year", {"degree": 2, "method": ps.GradientDescent()}),

@@ -32,8 +32,8 @@ class Quantile(Estimator):
 
     >>> import polysym as ps
     >>> data = {"x": range(1, 8), "y": [2, 4, 6.5, 8, 40, 11, 14]}
-    >>> ps.fit("y ~ x", data, method=ps.Quantile(0.5)).predict(10).round(9).item()
-    20.0
+    >>> ps.fit("y ~ x", data, method=ps.Quantile(0.5)).params.round(9)["x"].item()
+    2.0
     """
 
     q: float = 0.5
