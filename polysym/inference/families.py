@@ -114,8 +114,10 @@ class Family:
         return np.maximum(self.mean(linear), _LEAST_MEAN if 0 in self.ends else -np.inf)
 
     def weighed(self, linear: np.ndarray, block: Block) -> tuple[np.ndarray, np.ndarray]:
+        return self.weighed_at(self.inner_mean(linear), block)
+
+    def weighed_at(self, mean: np.ndarray, block: Block) -> tuple[np.ndarray, np.ndarray]:
         """Return the roots of the working weights, and Pearson's residuals on the link's scale."""
-        link, mean = self.theirs.link, self.inner_mean(linear)
         with np.errstate(all="ignore"):
             spread = np.sqrt(self.theirs.variance(mean))
             if block.weights is not None:
@@ -125,7 +127,7 @@ class Family:
             elif self.link.name == "log":  # statsmodels' derivative takes a mean of 1e-17 for 2e-16
                 roots = mean / spread
             else:
-                roots = 1 / np.abs(link.deriv(mean) * spread)
+                roots = 1 / np.abs(self.theirs.link.deriv(mean) * spread)
             residuals = (block.response - mean) / spread
         if self.is_binomial and (
             mean.min(initial=0.5) == _EPS or mean.max(initial=0.5) == 1 - _EPS

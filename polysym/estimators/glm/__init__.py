@@ -72,9 +72,16 @@ class GLM(Estimator):
         """Without `cov`, the fit is one of several that are being compared."""
         family, spec, survey = self.family, design.spec, design.survey
         _check_range(family, spec, survey)
-        solution, fractional = self._solution(spec, survey, design.rows, maximise(family, design))
-        if fractional and cov is not None and not cov.robust and spec.weights_label is None:
+        found, own = maximise(family, design), family.distribution
+        solution = self._solution(
+            Problem(family, spec, survey, design.rows), found, found.basis.size
+        )
+        fractional, weighted = own.known_dispersion and found.sums.totals[2], spec.weights_label
+        if fractional and not weighted and cov is not None and not cov.robust:
             raise _not_counts(family, spec)
+        if own.has_likelihood and (not fractional or (weighted and family.is_binomial)):
+            llf = self._llf(solution, design.rows)
+            solution = replace(solution, inference=replace(solution.require_inference(""), llf=llf))
         if not solution.basis.layout.has_constant:
             weigh = solution.with_working_weights
             weighed = replace(design, rows=design.rows.map(weigh), sample=weigh(design.sample))
@@ -82,80 +89,51 @@ class GLM(Estimator):
         return solution if cov is None else with_covariance(solution, design.rows, cov)
 
     def refitted(self, solution: Solution, rows: Rows, span: np.ndarray) -> Solution:
-        spec, survey = solution.spec, solution.survey
-        found = maximise_within(Problem(self.family, spec, survey, rows), solution.basis, span)
-        return self._solution(spec, survey, rows, found, span.shape[1])[0]
+        problem = Problem(self.family, solution.spec, solution.survey, rows)
+        return self._solution(
+            problem, maximise_within(problem, solution.basis, span), span.shape[1]
+        )
 
-    def _solution(
-        self, spec: Spec, survey: Survey, rows: Rows, found: Maximum, size: int | None = None
-    ) -> tuple[Solution, bool]:
-        """Also say whether a family of counts was given fractions."""
-        own, basis = self.family.distribution, found.basis
-        df, coefficients = (
-            survey.nobs - (basis.size if size is None else size),
-            Wide(found.coefficients),
+    def _solution(self, problem: Problem, found: Maximum, size: int) -> Solution:
+        own, basis, coefficients = self.family.distribution, found.basis, Wide(found.coefficients)
+        (deviance, weight_sum, fractions), df = (
+            found.sums.totals.tolist(),
+            problem.survey.nobs - size,
         )
-        scale = 1.0 if own.known_dispersion else found.pearson / df if df else np.nan
-        inference = Inference(
-            ReducedRows(found.triangle), scale, math.inf if own.known_dispersion else df
-        )
-        solution = Solution(
-            spec,
-            survey,
+        scale = 1.0 if own.known_dispersion else found.sums.pearson / df if df else np.nan
+        link = replace(self.family.link, of_event=self.family.is_binomial and not fractions)
+        return Solution(
+            replace(problem.spec, link=link),
+            problem.survey,
             basis,
             coefficients,
             basis.on_columns(coefficients),
             basis.precise,
-            weight_sum=float(found.triangle[0, 0] ** 2),
+            weight_sum,
             df_resid=df,
             scale=scale,
             squares=None,
-            inference=inference,
+            inference=Inference(
+                ReducedRows(found.triangle), scale, math.inf if own.known_dispersion else df
+            ),
             method=self,
             family=self.family,
-        )
-        total = partial(sweep, rows, len(basis.layout.products))
-        deviance, fractions = total(partial(_deviance, solution)).tolist()
-        if not basis.layout.has_constant:
-            solution = replace(solution, weight_sum=total(partial(_working_weight, solution)))
-        binary = self.family.is_binomial and not fractions
-        llf = None
-        if own.has_likelihood and binary:
-            llf = -deviance / 2
-        elif own.has_likelihood and not (
-            fractions
-            and own.known_dispersion
-            and not (self.family.is_binomial and spec.weights_label)
-        ):
-            # As in R, an unknown dispersion is taken from the deviance here.
-            dispersion = 1.0 if own.known_dispersion else deviance / survey.nobs
-            llf = total(partial(_likelihood, solution, dispersion)) if dispersion else math.inf
-        solution = replace(
-            solution,
-            spec=replace(spec, link=replace(self.family.link, of_event=binary)),
-            inference=replace(inference, llf=llf),
             deviance=deviance,
         )
-        return solution, bool(fractions) and own.known_dispersion
+
+    def _llf(self, solution: Solution, rows: Rows) -> float:
+        deviance, link = solution.deviance or 0.0, solution.spec.link
+        if link and link.of_event:  # a perfect fit would have a likelihood of 1
+            return -deviance / 2
+        # As in R, an unknown dispersion is taken from the deviance here.
+        known = self.family.distribution.known_dispersion
+        if not (dispersion := 1.0 if known else deviance / solution.survey.nobs):
+            return math.inf
+        summarise = partial(_likelihood, self.family, solution, dispersion)
+        return sweep(rows, len(solution.basis.layout.products), summarise)
 
 
-def _deviance(solution: Solution, piece: Block) -> np.ndarray:
-    """Return the deviance, and the number of responses that are not whole."""
-    family, y = solution.family, piece.response
-    assert family is not None
-    assert y is not None
-    weights = 1.0 if piece.weights is None else piece.weights
-    deviance = family.theirs.deviance(y, family.inner_mean(solution.fitted(piece)), weights)
-    return np.array([max(deviance, 0.0), np.count_nonzero(y != np.rint(y))])
-
-
-def _working_weight(solution: Solution, piece: Block) -> float:
-    return solution.with_working_weights(piece).total_weight
-
-
-def _likelihood(solution: Solution, dispersion: float, piece: Block) -> float:
-    family = solution.family
-    assert family is not None
+def _likelihood(family: Family, solution: Solution, dispersion: float, piece: Block) -> float:
     theirs, weights = copy(family.theirs), 1.0 if piece.weights is None else piece.weights
     if family.is_binomial:
         theirs.n, weights = weights, 1.0  # statsmodels keeps the trials on the family

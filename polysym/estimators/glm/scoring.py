@@ -4,6 +4,7 @@ statsmodels' own `GLM.fit` needs the whole design in memory, and loses its digit
 """
 
 import math
+import operator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -13,7 +14,7 @@ from scipy import linalg
 from scipy.linalg import lapack
 
 from polysym.basis.working import Basis
-from polysym.design.rows import Block, Design, Rows, Survey
+from polysym.design.rows import Block, Design, Rows, Survey, join
 from polysym.errors import DataError
 from polysym.estimators.estimator import NoEstimate
 from polysym.estimators.glm.separation import refuse_separation
@@ -26,10 +27,39 @@ from polysym.threads import borrowed_threads
 
 # On a step, as a share of the working response. The last step is taken too, so the coefficients
 # are far closer than this; it is the standard errors that are right to about as many digits.
-_TOLERANCE, _LARGE_TOLERANCE, _START_TOLERANCE = 1e-11, 1e-9, 1e-3
+_TOLERANCE, _LARGE_TOLERANCE, _START_TOLERANCE = 1e-11, 2e-8, 3e-2
 _MAX_STEPS = 300
 _MAX_LOSS = 300.0  # the growth of rounding errors, past which the columns are mixed again
 _ROWS_PER_TERM = 30  # in a sample that is to give the start
+_THINNED_ROWS = 80_000
+
+
+@dataclass(frozen=True)
+class Sums:
+    """What a pass finds. Only one that may be the last takes the `totals`."""
+
+    products: np.ndarray  # the information, bordered by the score and Pearson's statistic
+    totals: np.ndarray  # the deviance, the working weight, and how many responses are not whole
+
+    def __add__(self, other: "Sums") -> "Sums":
+        return Sums(self.products + other.products, self.totals + other.totals)
+
+    @property
+    def information(self) -> np.ndarray:
+        return self.products[:-1, :-1]
+
+    @property
+    def score(self) -> np.ndarray:
+        return self.products[-1, :-1]
+
+    @property
+    def pearson(self) -> float:
+        return float(self.products[-1, -1])
+
+    @property
+    def possible(self) -> bool:
+        """Whether every row had a mean within the family's range."""
+        return bool(np.isfinite(self.products).all())
 
 
 @dataclass(frozen=True)
@@ -37,7 +67,7 @@ class Maximum:
     basis: Basis
     coefficients: np.ndarray
     triangle: np.ndarray  # R, where R'R is the information at a dispersion of 1
-    pearson: float  # the sum of the squares of Pearson's residuals
+    sums: Sums
 
 
 @dataclass(frozen=True)
@@ -49,32 +79,45 @@ class Problem:
 
 
 def maximise(family: Family, design: Design) -> Maximum:
-    """Fit a large table's sample first, which saves most of the passes over its rows."""
-    problem, sample = Problem(family, design.spec, design.survey, design.rows), design.sample
-    if sample.size == design.survey.nobs:
-        return _from_scratch(problem, design, _TOLERANCE)
-    if sample.size >= _ROWS_PER_TERM * len(design.spec.columns):
-        with suppress(DataError):  # the sample may lack a rare level, or its few events
+    """Fit ever larger samples of a large table first, which saves most passes over its rows."""
+    nobs, samples, start = design.survey.nobs, [design.sample], None
+    if design.sample.size == nobs:
+        return _from(None, family, design, _TOLERANCE)
+    if nobs > 3 * _THINNED_ROWS:
+        thinned = design.rows.reduce(partial(_thinned, nobs // _THINNED_ROWS), operator.add)
+        samples.append(join([*thinned, design.sample]))
+    for sample in samples:
+        if sample.size >= _ROWS_PER_TERM * len(design.spec.columns):
             few = replace(design, rows=Rows(InMemory((sample, None))))
-            with borrowed_threads():  # BLAS's, once woken, would spin during the passes
-                start = _from_scratch(replace(problem, rows=few.rows), few, _START_TOLERANCE)
-            return _climb(problem, start.basis, start.coefficients, _LARGE_TOLERANCE)
-    return _from_scratch(problem, design, _LARGE_TOLERANCE)
+            # A sample may lack a rare level or its events. BLAS's threads, once woken, would spin.
+            with suppress(DataError), borrowed_threads():
+                start = _from(start, family, few, _START_TOLERANCE)
+    if start:
+        with suppress(DataError):  # which may be the start's fault
+            return _from(start, family, design, _LARGE_TOLERANCE)
+    return _from(None, family, design, _LARGE_TOLERANCE)
+
+
+def _thinned(step: int, block: Block) -> list[Block]:
+    return [replace(block, inputs={}).take(np.arange(0, block.size, step))]
 
 
 def maximise_within(problem: Problem, basis: Basis, span: np.ndarray) -> Maximum:
     """Fit the smaller model whose working coefficients are combinations of `span`'s columns."""
     rows = problem.rows.map(partial(_first_guess, problem.family, problem.spec, problem.survey))
-    sums = sweep(rows, len(basis.layout.products), partial(gram, basis, 0.0))
+    sums = Sums(sweep(rows, len(basis.layout.products), partial(gram, basis, 0.0)), np.empty(0))
     return _climb(problem, basis, _step(sums, span), _LARGE_TOLERANCE, span)
 
 
-def _from_scratch(problem: Problem, design: Design, tolerance: float) -> Maximum:
-    """The first step is least squares, which also settles the basis and its rank."""
-    guess = partial(_first_guess, problem.family, problem.spec, problem.survey)
+def _from(start: Maximum | None, family: Family, design: Design, tolerance: float) -> Maximum:
+    """With no start, the first step is least squares, which also settles the basis and its rank."""
+    problem = Problem(family, design.spec, design.survey, design.rows)
+    if start:
+        return _climb(problem, start.basis, start.coefficients, tolerance)
+    guess = partial(_first_guess, family, design.spec, design.survey)
     found = factorise(replace(design, rows=design.rows.map(guess), sample=guess(design.sample)))
-    start = found.start.high + found.inverse @ (found.last_column[:-1] @ found.inverse)
-    return _climb(problem, found.basis, start, tolerance)
+    first = found.start.high + found.inverse @ (found.last_column[:-1] @ found.inverse)
+    return _climb(problem, found.basis, first, tolerance)
 
 
 def _starting_mean(family: Family, survey: Survey, y: np.ndarray) -> np.ndarray:
@@ -88,27 +131,31 @@ def _starting_mean(family: Family, survey: Survey, y: np.ndarray) -> np.ndarray:
 def _first_guess(family: Family, spec: Spec, survey: Survey, block: Block) -> Block:
     """Return the rows with the working response and weights of means close to their own values."""
     assert block.response is not None
-    linear = family.linear(_starting_mean(family, survey, block.response))
-    roots, residuals = family.weighed(linear, block)
-    working = linear + residuals / roots - block.offset(spec)
+    mean = _starting_mean(family, survey, block.response)
+    roots, residuals = family.weighed_at(mean, block)
+    working = family.linear(mean) + residuals / roots - block.offset(spec)
     return replace(block, response=working, weights=roots * roots)
 
 
 def _sums(
-    family: Family, spec: Spec, basis: Basis, coefficients: np.ndarray, piece: Block
-) -> np.ndarray:
-    """Return the information, bordered by the score and Pearson's statistic."""
+    family: Family, spec: Spec, basis: Basis, coefficients: np.ndarray, last: bool, piece: Block
+) -> Sums:
     columns = np.empty((basis.size + 1, piece.size))
     linear = np.dot(coefficients, basis.evaluate(piece, out=columns[:-1]))
     if spec.offset is not None:
         linear += piece.offset(spec)
-    roots, columns[-1] = family.weighed(linear, piece)
+    mean = family.inner_mean(linear)
+    roots, columns[-1] = family.weighed_at(mean, piece)
     columns[:-1] *= roots
-    return inner_products(columns)
+    totals = []
+    if last and (y := piece.response) is not None:
+        deviance = family.theirs.deviance(y, mean, 1.0 if piece.weights is None else piece.weights)
+        totals = [max(deviance, 0.0), np.dot(roots, roots), np.count_nonzero(y != np.rint(y))]
+    return Sums(inner_products(columns), np.array(totals))
 
 
-def _measured(problem: Problem, basis: Basis, coefficients: np.ndarray) -> np.ndarray:
-    summarise = partial(_sums, problem.family, problem.spec, basis, coefficients)
+def _measured(problem: Problem, basis: Basis, coefficients: np.ndarray, last: bool = False) -> Sums:
+    summarise = partial(_sums, problem.family, problem.spec, basis, coefficients, last)
     with np.errstate(all="ignore"):
         return sweep(problem.rows, len(basis.layout.products), summarise)
 
@@ -117,13 +164,12 @@ def _factor(information: np.ndarray) -> np.ndarray:
     return cholesky(information, np.sqrt(information.diagonal()))[0]
 
 
-def _step(sums: np.ndarray, span: np.ndarray | None) -> np.ndarray:
+def _step(sums: Sums, span: np.ndarray | None) -> np.ndarray:
     if span is None:
-        return linalg.cho_solve((_factor(sums[:-1, :-1]), False), sums[-1, :-1])
+        return lapack.dpotrs(_factor(sums.information), sums.score)[0]
     if not span.size:
         return np.zeros(len(span))
-    triangle = _factor(span.T @ sums[:-1, :-1] @ span)
-    return span @ linalg.cho_solve((triangle, False), sums[-1, :-1] @ span)
+    return span @ lapack.dpotrs(_factor(span.T @ sums.information @ span), sums.score @ span)[0]
 
 
 def _climb(
@@ -134,37 +180,39 @@ def _climb(
     span: np.ndarray | None = None,
 ) -> Maximum:
     coefficients, sums = _possible_start(problem, basis, start)
-    first = _factor(sums[:-1, :-1])
+    first, rough = _factor(sums.information), tolerance == _START_TOLERANCE
     for _ in range(_MAX_STEPS):
-        triangle = _factor(sums[:-1, :-1])
+        triangle = _factor(sums.information)
         inverse = lapack.dtrtri(triangle)[0]
-        loss = np.linalg.norm(np.sqrt(sums.diagonal()[:-1, None]) * inverse, axis=0).max()
+        loss = np.linalg.norm(np.sqrt(sums.information.diagonal()) * inverse.T, axis=1).max()
         if loss > _MAX_LOSS and span is None:  # the weight has gone to a part of the range
             precise = basis.precise or basis.mixing is not None or loss > 10 * _MAX_LOSS
             basis, change = mixed(basis, inverse, precise), inverse / inverse.diagonal()
             coefficients, first = linalg.solve_triangular(change, coefficients), first @ change
-            sums = _measured(problem, basis, coefficients)
-            if not np.isfinite(sums).all():
+            if not (sums := _measured(problem, basis, coefficients)).possible:
                 break
             continue
-        step = _step(sums, span)
-        gain, drift = float(step @ sums[-1, :-1]), np.linalg.norm(first @ step)
-        size = math.hypot(np.linalg.norm(triangle @ coefficients), math.sqrt(sums[-1, -1]))
+        step, effects = _step(sums, span), triangle @ coefficients
+        gain, drift = float(step @ sums.score), np.linalg.norm(first @ step)
+        # The first effect is the constant's, which counts only as far as it limits the precision.
+        size = math.hypot(1e-3 * effects[0], *effects[1:], math.sqrt(sums.pearson))
         # Rows that are predicted perfectly lose their weight, so only the first weights show that
         # the coefficients are running away.
-        settled = drift <= 1e-3 * math.hypot(np.linalg.norm(first @ coefficients), size)
-        if gain <= (tolerance * size) ** 2 and settled:
-            return Maximum(basis, coefficients + step, triangle, float(sums[-1, -1]))
+        reach = math.hypot(np.linalg.norm(first @ coefficients), size)
+        settled = drift <= max(tolerance, 1e-3) * reach
+        if gain <= (tolerance * size) ** 2 and settled and (rough or sums.totals.size):
+            return Maximum(basis, coefficients + step, triangle, sums)
         if drift**2 > 1e3 * gain and span is None:
             for direction in (step, coefficients):
                 refuse_separation(
                     problem.family, problem.spec, problem.rows, basis, direction, first
                 )
-        length = 1.0
+        # Each step's size is about the square of the one before.
+        length, last = 1.0, gain <= tolerance * size**2 and not rough
         while length > 1e-8:
-            ahead = _measured(problem, basis, coefficients + length * step)
-            slope = step @ ahead[-1, :-1] if np.isfinite(ahead).all() else -np.inf
-            if slope >= -gain / 2:
+            ahead = _measured(problem, basis, coefficients + length * step, last)
+            slope = step @ ahead.score if ahead.possible else -np.inf
+            if slope >= -max(gain, (tolerance * size) ** 2) / 2:
                 break
             length *= np.clip(gain / (gain - slope), 0.25, 0.9)  # it overshot the maximum
         else:
@@ -173,9 +221,7 @@ def _climb(
     raise _unconverged(problem.family)
 
 
-def _possible_start(
-    problem: Problem, basis: Basis, start: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+def _possible_start(problem: Problem, basis: Basis, start: np.ndarray) -> tuple[np.ndarray, Sums]:
     """Draw the start towards a constant until it gives every row a mean within the range."""
     family, flat = problem.family, np.zeros(basis.size)
     if basis.layout.has_constant:
@@ -183,7 +229,7 @@ def _possible_start(
         flat[0] = family.linear(ends.mean())
     for share in (1, 0.5, 0.1, 0):
         coefficients = flat + share * (start - flat)
-        if np.isfinite(sums := _measured(problem, basis, coefficients)).all():
+        if (sums := _measured(problem, basis, coefficients)).possible:
             return coefficients, sums
     raise _unconverged(family)
 
