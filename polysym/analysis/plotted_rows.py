@@ -1,6 +1,6 @@
 """The rows that a plot shows: which belong to each curve, and their means by bin."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from polysym.algebra.expression import variables
 from polysym.analysis.fitted import Fitted
+from polysym.analysis.link import link_scale
 from polysym.analysis.reference_grid import (
     Settings,
     constants,
@@ -33,6 +34,7 @@ class Points:
     residuals: np.ndarray
     weights: np.ndarray | None
     sampled: bool = False
+    linear: np.ndarray | None = None  # the fitted values on the scale of a link, if there is one
 
     @property
     def caption(self) -> str:
@@ -45,7 +47,10 @@ class Points:
     def take(self, rows: np.ndarray | slice) -> "Points":
         inputs = {name: values[rows] for name, values in self.inputs.items()}
         weights = None if self.weights is None else self.weights[rows]
-        return Points(inputs, self.response[rows], self.residuals[rows], weights, self.sampled)
+        linear = None if self.linear is None else self.linear[rows]
+        return Points(
+            inputs, self.response[rows], self.residuals[rows], weights, self.sampled, linear
+        )
 
     def notable(self, count: int) -> np.ndarray:
         """Return about `count` rows, evenly spread, and those with the largest residuals."""
@@ -72,7 +77,8 @@ def fitted_points(fitted: Fitted) -> Points | None:
 def block_points(solution: Solution, block: Block) -> Points:
     assert block.response is not None
     inputs = {column.name: block.inputs[column.name] for column in solution.spec.predictors}
-    return Points(inputs, block.response, solution.residuals(block), block.weights)
+    linear = link_scale(solution) and solution.fitted(block)
+    return Points(inputs, block.response, solution.residuals(block), block.weights, False, linear)
 
 
 def _largest(residuals: np.ndarray) -> np.ndarray:
@@ -87,21 +93,27 @@ def _worst(points: Points) -> Points:
 def _joined(left: Points, right: Points) -> Points:
     inputs = {name: np.append(values, right.inputs[name]) for name, values in left.inputs.items()}
     response = np.append(left.response, right.response)
-    return Points(inputs, response, np.append(left.residuals, right.residuals), None, True)
+    linear = None if left.linear is None else np.append(left.linear, right.linear)  # type: ignore[arg-type]
+    return Points(inputs, response, np.append(left.residuals, right.residuals), None, True, linear)
 
 
 class Dots(NamedTuple):
-    """Rows, or the means of bins, beside one curve. Heights are on the fitted scale."""
+    """Rows, or the means of bins, beside one curve. Heights are of the formula's left side."""
 
     x: np.ndarray
     heights: np.ndarray
     residuals: np.ndarray
     weights: np.ndarray | None = None
+    shares: np.ndarray | float = 1.0  # how much each height counts, beside its weight
 
 
 @dataclass(frozen=True)
 class Cloud:
-    """The rows that belong to one curve. If `adjusted`, each is the curve plus its residual."""
+    """The rows that belong to one curve. If `adjusted`, each is the curve plus its residual.
+
+    Under a link, a residual is first rescaled from the row's own mean to the curve's, and counts
+    for less the more it is stretched. A bin of counts then shows observed over expected.
+    """
 
     solution: Solution
     variable: str | None  # None stands for the order of the rows
@@ -109,17 +121,21 @@ class Cloud:
     within: Bounds
     adjusted: bool
     nearest: tuple[str, ...] = ()  # numbers by whose nearest value the curves share the rows
+    curve: Callable[[np.ndarray], np.ndarray] | None = None  # if it is not the fit at `settings`
 
     def of(self, points: Points) -> Dots:
-        rows = points.within(self.within)
-        heights, residuals = points.response[rows], points.residuals[rows]
-        x = points.inputs[self.variable][rows] if self.variable else np.arange(len(heights))
-        if self.adjusted and self.variable and len(x):
-            block = grid_block(self.solution, self.settings, {self.variable: x})
-            heights = (
-                where_known(self.solution.spec, block, self.solution.fitted(block)) + residuals
-            )
-        return Dots(x, heights, residuals, None if points.weights is None else points.weights[rows])
+        own, solution = points.take(points.within(self.within)), self.solution
+        x = own.inputs[self.variable] if self.variable else np.arange(len(own.response))
+        if not (self.adjusted and self.variable and len(x)):
+            return Dots(x, own.response, own.residuals, own.weights)
+        block = grid_block(solution, self.settings, {self.variable: x})
+        values = self.curve(x) if self.curve else solution.fitted(block)
+        values, link = where_known(solution.spec, block, values), link_scale(solution)
+        if link is None or own.linear is None:
+            return Dots(x, values + own.residuals, own.residuals, own.weights)
+        shares = (link.slope(own.linear) / link.slope(values)).clip(1e-100)
+        heights = link.undo(values) + own.residuals / shares
+        return Dots(x, heights, own.residuals, own.weights, shares)
 
 
 def is_grouping(solution: Solution, name: str, values: Iterable[Any]) -> bool:
@@ -208,10 +224,12 @@ def bin_means(
         sums = sweep(rows, width, piece, lambda left, right: list(map(np.add, left, right)))
     else:
         sums = list(map(_bin_sums, dots, edges))
-    return [Dots(*(own[1:, own[0] > 0] / own[0, own[0] > 0])) for own in sums]
+    filled = (own[:, own[0] > 0] for own in sums)
+    return [Dots(x / n, y / shares, residual / n) for n, x, residual, shares, y in filled]
 
 
 def _bin_sums(dots: Dots, edges: np.ndarray) -> np.ndarray:
     bins = np.searchsorted(edges, dots.x)
     weights = np.ones(len(bins)) if dots.weights is None else dots.weights
-    return np.array([np.bincount(bins, weights * v, len(edges) + 1) for v in (1, *dots[:3])])
+    parts = (1, dots.x, dots.residuals, dots.shares, dots.shares * dots.heights)
+    return np.array([np.bincount(bins, weights * part, len(edges) + 1) for part in parts])

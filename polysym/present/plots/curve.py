@@ -1,5 +1,6 @@
 """A curve or its slope, with its band and its turning points."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -13,7 +14,6 @@ from polysym.analysis.curve.tables import band
 from polysym.analysis.fitted import Fitted
 from polysym.analysis.plotted_rows import clouds
 from polysym.errors import OptionError
-from polysym.formula.spec import Input
 from polysym.present.equation.notation import Names, check_names, unit
 from polysym.present.plots import canvas, labels, ticks
 from polysym.present.plots.legend import Entries
@@ -61,14 +61,17 @@ def plot_curve(
         Rows(fitted, not order and points, bins),
     )
     if order:
-        response.column, response.text = Input(""), _slope_label(curves, names)
+        per = (
+            column.clock.unit.removesuffix("s") if column.clock else unit(spec, column.name, names)
+        )
+        response.for_slope(per and label(per))
 
     def traced(curve: FittedCurve, x: np.ndarray) -> Trace:
         found = band(curve, x, order, alpha, simultaneous)
         limits = {"ci": response.limits("ci", found["lower"], found["upper"])}
         banded = np.isfinite(found["std_error"]).any()
         return Trace(
-            x, response.means(found["estimate"]), curve.outside(x), limits if banded else {}
+            x, response.curve(found["estimate"]), curve.outside(x), limits if banded else {}
         )
 
     traces = [
@@ -89,7 +92,14 @@ def plot_curve(
     set_up(axes.xaxis, [spec], column, span, names)
     response.label(axes.yaxis, beside_log=axes.get_xscale() == "log" and sheet.whole)
     layers = [
-        Layer(cloud, axes, place, canvas.colour(i), canvas.marker(i), traces[i].jumps)
+        Layer(
+            replace(cloud, curve=each[i].values),
+            axes,
+            place,
+            canvas.colour(i),
+            canvas.marker(i),
+            traces[i].jumps,
+        )
         for i, cloud in enumerate(found)
     ]
     heights, turns = [rows.draw(layers, response)], False
@@ -120,12 +130,6 @@ def plot_curve(
     groups: Entries = [(rows.group_key(i), labels.group_label(v)) for i, v in enumerate(values)]
     title = ", ".join(labels.name_label(spec, name, names, 40) for name in curves.by)
     return sheet.finish(entries, groups, title or None)
-
-
-def _slope_label(curves: CurveSet, names: Names | None) -> str:
-    spec, column = curves.first.solution.spec, curves.column
-    per = column.clock.unit.removesuffix("s") if column.clock else unit(spec, column.name, names)
-    return f"Slope of {labels.response_label(spec, names)}" + (f" per {label(per)}" if per else "")
 
 
 def _draw_turns(

@@ -62,7 +62,7 @@ def _terms(printed: Printed) -> list[list[str]]:
     gap = "   " if plain else r"\quad "
     for line in printed.lines:
         first, *rest = writer.terms(line.right)
-        parts = [f"{writer.response()} = {first}", *rest]
+        parts = [f"{writer.left()} = {first}", *rest]
         parts += [f"{gap}({writer.condition(*level)})" for level in line.group]
         lines.append([f" {label(part, 999)}" if plain else f"{MATH}{part}$" for part in parts])
     return lines

@@ -39,7 +39,6 @@ from polysym.present.plots.legend import Entries
 from polysym.present.plots.response import ResponseAxis
 from polysym.present.plots.rows import Layer, Rows
 from polysym.present.plots.sheet import Sheet
-from polysym.present.plots.text import label
 from polysym.present.plots.trace import (
     BANDS,
     Span,
@@ -165,7 +164,7 @@ def _layout(
 ) -> tuple[list[Input], dict[str, list[Any]]]:
     """Choose the panels' variables, and the values that get the colours."""
     spec, pinned = solution.spec, given_names(at)
-    levels = {column: group_values(solution, column) for column in spec.predictors}
+    levels = {column: group_values(solution, column) for column in spec.regressors}
     choices = by_values(solution, None if by is False else by)
     if not pinned.isdisjoint(choices):
         raise OptionError("A predictor is in both at= and by=. Keep it in one of them.")
@@ -177,7 +176,7 @@ def _layout(
     else:
         columns = [predictor(spec, name) for name in (x if np.ndim(x) else [x])]
         spare = [c for c in levels if c not in columns and c.name not in pinned]
-    if (not columns and spec.predictors) or any(column.name in choices for column in columns):
+    if (not columns and spec.regressors) or any(column.name in choices for column in columns):
         raise OptionError("x= must name a variable to draw along, other than those in by=.")
     if by is None and (few := [c for c in spare if 0 < len(levels[c] or ()) <= MOST_GROUPS]):
         first = min(few, key=lambda column: column.name in solution.survey.indicators)
@@ -192,6 +191,8 @@ def _bands(solution: Solution, band: str | None) -> tuple[str, ...]:
     check_choice("band", band, tuple(BANDS))
     if band != "confidence":
         solution.require_inference("prediction bands")
+        if solution.spec.link:
+            raise solution.lacking("prediction bands")
         warn_of_scatter(solution, "prediction bands")
     return BANDS[band] if solution.inference and solution.df_resid > 0 else ()
 
@@ -205,8 +206,8 @@ def _draw(
     for ax, strip, column in zip(sheet.axes, strips, columns, strict=True):
         if levels := group_values(solution, column):
             ax.set_xlabel(labels.name_label(solution.spec, column.name, names))
-            texts = [label(labels.value_text(level), 24) for level in levels]
-            sheet.parts.append(ticks.Levels((strip or ax).xaxis, texts))
+            texts = [labels.value_text(level) for level in levels]
+            sheet.parts.append(ticks.Levels((strip or ax).xaxis, texts, sheet.shape[0]))
             drawn = _draw_levels(ax, strip, scene, column, np.array(list(levels.values())))
             if not beyond and any((c.outside & ~np.isnan(c.fit)).any() for _, c in drawn):
                 beyond = [(canvas.key(canvas.ink(), "s", fillstyle="none"), "Extrapolated")]

@@ -70,7 +70,7 @@ def held_label(
     for name, value in shown_values(solution, constants(held)).items():
         low, high = solution.survey.ranges.get(name, (0, 0))
         # A mean year of 2005.8 is not 2006.
-        digits = 2 + math.ceil(math.log10(1 + max(-low, high) / (high - low or math.inf)))
+        digits = 3 + math.ceil(math.log10(1 + max(-low, high) / (high - low or math.inf)))
         shown = value_text(value, max(digits, 4))
         parts.append(f"{writer.name(name)} = {shown} {unit(spec, name, names) or ''}".rstrip())
     if effects := [writer.name(column.name) for column in spec.absorbed]:

@@ -157,7 +157,7 @@ def _trace(
 def _shared_columns(fits: Sequence[Fitted], x: str | None) -> list[Input | None]:
     """Return each fit's own record of the x variable; None for a fit that does not use it."""
     numeric = [
-        {c.name: c for c in spec.predictors if not level_values(spec, c)}
+        {c.name: c for c in spec.regressors if not level_values(spec, c)}
         for spec in (fit.solution.spec for fit in fits)
     ]
     known = list(dict.fromkeys(name for own in numeric for name in own))

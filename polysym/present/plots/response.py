@@ -7,6 +7,7 @@ from matplotlib.axis import Axis
 
 from polysym.algebra.expression import Variable
 from polysym.analysis.fitted import Fitted
+from polysym.analysis.link import link_scale
 from polysym.analysis.response_scale import Scale, log_rate
 from polysym.formula.spec import Input
 from polysym.present.equation.notation import Names
@@ -14,11 +15,11 @@ from polysym.present.plots import labels, ticks
 
 
 class ResponseAxis:
-    """Shows the formula's left side, or with `back_transform` the quantity inside it."""
+    """Shows the mean of the formula's left side, or with `back_transform` the quantity inside it."""
 
     def __init__(self, fitted: Fitted, names: Names | None, back_transform: str | None) -> None:
         spec = fitted.solution.spec
-        self._curve: Scale | None = None
+        self._curve = link_scale(fitted.solution)
         self._rows: Scale | None = None
         self.line, self.fitted_scale = "Fit", ""  # for the legend
         self._positive = False
@@ -31,7 +32,15 @@ class ResponseAxis:
             spec = replace(spec, response=self._rows.quantity, response_label="\0")
         plain = Input(spec.response_label)
         self.column = next((c for c in spec.inputs if Variable(c.name) == spec.response), plain)
-        self.text = labels.response_label(spec, names)
+        event = "Probability of " * bool(spec.link and spec.link.of_event)
+        self.text = event + labels.response_label(spec, names)
+
+    def for_slope(self, per: str | None) -> None:
+        """Show slopes, which come on the response's scale and are never dates."""
+        self._curve, self.column = None, Input("")
+        self.text = f"Slope of {self.text.replace('Probability', 'probability', 1)}" + (
+            f" per {per}" if per else ""
+        )
 
     def label(self, axis: Axis, before: str = "", beside_log: bool = False) -> None:
         """Name the axis. Beside a logarithmic x, that of a power law is logarithmic too."""
@@ -40,11 +49,16 @@ class ResponseAxis:
         ticks.label_axis(axis, self.column, before + self.text)
 
     def curve(self, values: np.ndarray) -> np.ndarray:
+        """Place values of the polynomial."""
         return self._placed(self._curve.undo(values) if self._curve else values)
 
     def means(self, values: np.ndarray) -> np.ndarray:
         """Place averages of the formula's left side, so that they compare with the curve."""
         return self._placed(self._curve.undo(values) if self._rows and self._curve else values)
+
+    def falls(self, values: np.ndarray) -> bool:
+        """Say whether the quantity falls as its transform rises, at these values of that."""
+        return bool(self._rows and (self._rows.slope(values) < 0).all())
 
     def rows(self, values: np.ndarray) -> np.ndarray:
         return self._placed(self._rows.undo(values) if self._rows else values)

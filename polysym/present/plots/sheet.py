@@ -96,7 +96,9 @@ class Sheet:
         self._captions: dict[Axes, list[Line]] = {}
         given = [] if isinstance(ax, FigureBase) else _given(ax, count)
         self.figure: Any = given[0].figure if given else ax
-        self.layout = None if given else _take_over(ax, figure_size(count, columns), strips)
+        size = np.multiply(figure_size(count, columns), (1, 1.2 if strips else 1))
+        size *= 1.25 if projection and count > 1 else 1
+        self.layout = None if given else _take_over(ax, size)
         engine = self.figure.figure.get_layout_engine()
         self.whole = not given and isinstance(engine, ConstrainedLayoutEngine)
         self._manual = engine is None
@@ -183,7 +185,10 @@ class Sheet:
         every = self.axes + self.strips
         for ax in every + self.others:
             for axis in (ax.xaxis, ax.yaxis, *([ax.zaxis] if ax.name == "3d" else [])):  # type: ignore[attr-defined]
-                self.parts += [ticks.Numbers(axis), Wrapped(axis.label, partial(_along, axis))]
+                self.parts += [
+                    ticks.Numbers(axis),
+                    Wrapped(axis.label, partial(_along, axis), most=1 if ax.name == "3d" else 3),
+                ]
         above = list[Text]()
         if heading and self.whole and len(self.axes) > 1:
             own = [words(line) for line in self.figure.get_suptitle().splitlines()]
@@ -200,6 +205,8 @@ class Sheet:
             self.layout.parts += self.parts
             if self.layout.elastic:
                 extra = below + sum(map(_height, above or list(captions.values())[:1]))
+                depths = [part.depth for part in self.parts if isinstance(part, ticks.Levels)]
+                extra += max(depths, default=0) * self.shape[0]
                 self.figure.set_figheight(self.figure.get_figheight() + max(extra / 72 - 0.8, 0))
                 self.layout.elastic = False
                 if key:  # if the figure is made smaller, the legend keeps to its share
@@ -242,13 +249,16 @@ class Sheet:
         boxes = [ax.get_position() for ax in every]
         whole, up = Bbox.union(boxes), extent(self.figure)[1]
         # The figure's own margins already hold one row of text above, and the axis beneath.
-        labels = max(ax.xaxis.get_tightbbox().height for ax in every if ax not in self.others)  # type: ignore[union-attr]
+        labels = max(ax.xaxis.get_tightbbox().height for ax in (self.strips or self.axes))  # type: ignore[union-attr]
         beneath = labels * 72 / self.figure.dpi + below + 3 * _GAP - min(whole.y0, 0.11) * up
         bottom = whole.y0 + max(beneath, 0) / up
         top = max(whole.y1 - max(above - 14, 0) / up, bottom + whole.height / 4)
+        name = self.ax.yaxis.get_tightbbox() or self.ax.bbox
+        left = whole.x0 + max(_GAP - name.x0, 0) / self.figure.bbox.width
         for ax, box in zip(every, boxes, strict=True):
+            x0, x1 = np.interp(box.intervalx, whole.intervalx, (left, whole.x1))
             y0, y1 = np.interp(box.intervaly, whole.intervaly, (bottom, top))
-            ax.set_position((box.x0, y0, box.width, y1 - y0))
+            ax.set_position((x0, y0, x1 - x0, y1 - y0))
             ax.set_in_layout(True)  # so that a later tight_layout() still moves them
         for part in self.parts:
             if not isinstance(part, Key):  # its room is what has just been made
@@ -279,7 +289,7 @@ def _place(ax: Axes) -> Any:
     return place
 
 
-def _take_over(figure: Any, size: tuple[float, float], strips: bool) -> Layout | None:
+def _take_over(figure: Any, size: Any) -> Layout | None:
     """Give an empty figure our layout, unless the user chose another kind."""
     engine = figure.get_layout_engine()
     if not isinstance(figure, Figure) or figure.axes or figure.subfigs:
@@ -289,7 +299,7 @@ def _take_over(figure: Any, size: tuple[float, float], strips: bool) -> Layout |
     if not isinstance(engine, Layout):
         return None
     if engine.elastic:
-        figure.set_size_inches(size[0], size[1] * (1.2 if strips else 1))
+        figure.set_size_inches(size)
     return engine
 
 
@@ -314,10 +324,10 @@ def _across(place: Any) -> float:
 def _along(axis: Any) -> float:
     """Return the room for an axis's label, which a common factor such as ×10⁸ may share."""
     if axis.axes.name == "3d":
-        return 0.6 * min(extent(axis.axes))
+        return 0.55 * min(extent(axis.axes))
     offset = axis.offsetText.get_text() * isinstance(axis, XAxis)
     taken = 2 * (width(offset) + 0.5) * points(axis.offsetText.get_fontsize()) if offset else 0
-    return max(ticks.length(axis) - taken, 20)
+    return max(ticks.length(axis) - taken, 5 * points("medium"))
 
 
 def _room(place: Any, whole: bool, share: float) -> tuple[float, float]:

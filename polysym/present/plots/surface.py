@@ -14,6 +14,7 @@ from matplotlib.ticker import MaxNLocator
 
 from polysym.algebra.expression import Expression
 from polysym.analysis.fitted import Fitted
+from polysym.analysis.link import as_means
 from polysym.analysis.plotted_rows import Points, fitted_points, own_group
 from polysym.analysis.reference_grid import Settings, balanced, grid_block
 from polysym.analysis.surface import stationary
@@ -26,12 +27,14 @@ from polysym.present.plots import canvas, labels, ticks
 from polysym.present.plots.legend import Entries
 from polysym.present.plots.response import ResponseAxis
 from polysym.present.plots.sheet import Sheet
+from polysym.present.plots.text import extent
 from polysym.present.plots.trace import is_logged, set_up
 
 MOST_VARIABLES = 6
 _MARGIN = 1.06  # range units, so that no run sits on the frame
 _FADE = 0.75
 _CORNERS = (-60, -130, 50, 140)  # azimuths, matplotlib's default first
+_FLIPPED = {"maximum": "minimum", "minimum": "maximum"}  # where 1/T is highest, T is lowest
 _MARKERS = {"maximum": "*", "minimum": "v", "saddle": "X", "ridge": "D"}
 
 
@@ -50,7 +53,7 @@ class _Slice:
 class _View:
     surface: FittedSurface
     points: Points | None
-    level: list[np.ndarray]  # the stationary points to mark
+    marks: list[tuple[np.ndarray, str]]  # points to mark, and their kinds
     coded: bool
     response: ResponseAxis
 
@@ -61,13 +64,6 @@ class _View:
         if self.coded:
             return (natural - surface.centre[i]) / surface.step[i]
         return ticks.positions(surface.columns[i], natural)
-
-    def shape(self, point: np.ndarray) -> str:
-        """Name a stationary point. That of 1/T at its highest is that of T at its lowest."""
-        kind, height = stationary.kind(self.surface, point), self.surface.heights(point)
-        near = self.response.means(height + np.abs(height) * [0, 1e-9])
-        flipped = {"maximum": "minimum", "minimum": "maximum"} if near[1] < near[0] else {}
-        return flipped.get(kind, kind)
 
     def runs(self, i: int) -> np.ndarray:
         assert self.points is not None
@@ -85,9 +81,13 @@ def plot_surface(
     coded: bool = False,
     names: Names | None = None,
     points: bool = True,
+    best: tuple[np.ndarray, str] | None = None,
     back_transform: str | None = None,
 ) -> Any:
-    """Draw each pair of variables, slicing through the stationary point or else the centre."""
+    """Draw each pair of variables, slicing through the stationary point or else the centre.
+
+    `best` is a point in range units, and its kind, to take the place of the stationary points.
+    """
     spec, count, solid = surface.solution.spec, len(surface.columns), kind == "3d"
     check_choice("kind", kind, ("contour", "3d"))
     check_names(spec, names)
@@ -100,10 +100,14 @@ def plot_surface(
     inside = [point for point in level() if in_range(surface, point).all()]
     if len(inside) > (12 if count - len(surface.sums) == 2 else 1):
         inside = []
-    through = inside[0] if inside else surface.blended(surface.scaled(surface.centre)[None])[0]
+    marks = [best] if best else [(point, stationary.kind(surface, point)) for point in inside]
+    through = marks[0][0] if marks else surface.blended(surface.scaled(surface.centre)[None])[0]
     rows = fitted_points(fitted) if points else None
     rows = rows and rows.take(rows.within(own_group(surface.solution, surface.held, surface.names)))
-    view = _View(surface, rows, inside, coded, ResponseAxis(fitted, names, back_transform))
+    response = ResponseAxis(fitted, names, back_transform)
+    if response.falls(surface.heights(through)):
+        marks = [(point, _FLIPPED.get(shape, shape)) for point, shape in marks]
+    view = _View(surface, rows, marks, coded, response)
     pairs = [list(pair) for pair in combinations(range(count), 2)]
     # The only two components of a mixture make a line, not a surface.
     pairs = [p for p in pairs if p not in (np.flatnonzero(m).tolist() for m, _ in surface.sums)]
@@ -125,10 +129,9 @@ def plot_surface(
             else:
                 set_up(axis, [spec], column, surface.solution.survey.ranges[column.name], names)
         colours = (_draw_solid if solid else _draw_contours)(panel, view, part, levels)
-        if solid:
-            view.response.label(panel.zaxis)  # type: ignore[attr-defined]
         if part.settings or spec.absorbed:
-            vague = f"others at the {'stationary point' if inside else 'centre'}, or as held"
+            place = "optimum" if best else "stationary point" if marks else "centre"
+            vague = f"others at the {place}, or as held"
             sheet.caption(
                 panel, labels.held_label(surface.solution, part.settings, names, vague, 60)
             )
@@ -138,7 +141,7 @@ def plot_surface(
         view.response.label(bar.ax.yaxis)
         sheet.others.append(bar.ax)
     entries: Entries = [(canvas.key(**_dot()), rows.caption)] if rows else []
-    for shape in dict.fromkeys(map(view.shape, inside)):
+    for shape in dict.fromkeys(shape for _, shape in marks):
         entries.append((canvas.key(**_mark(shape)), shape.capitalize()))
     if any(part.support.min() < 0.5 for part in slices):
         faded = {"facecolor": colours.to_rgba(levels.mean()), "alpha": 1 - _FADE}
@@ -219,10 +222,10 @@ def _draw_runs(ax: Axes, view: _View, pair: list[int], heights: np.ndarray | Non
 
 
 def _draw_level(ax: Axes, view: _View, pair: list[int]) -> None:
-    for point in view.level:
+    for point, shape in view.marks:
         place = [view.place(i, point[[i]]) for i in pair]
-        place += [view.response.means(view.surface.heights(point))] if ax.name == "3d" else []
-        ax.plot(*place, linestyle="", zorder=5, **_mark(view.shape(point)))
+        place += [view.response.curve(view.surface.heights(point))] if ax.name == "3d" else []
+        ax.plot(*place, linestyle="", zorder=5, clip_on=False, in_layout=False, **_mark(shape))
 
 
 def _draw_contours(ax: Axes, view: _View, part: _Slice, levels: np.ndarray) -> ScalarMappable:
@@ -258,12 +261,14 @@ def _draw_solid(ax: Any, view: _View, part: _Slice, levels: np.ndarray) -> Scala
     faces = colours.to_rgba(heights)
     faces[..., 3] = 0.85 - 0.8 * _FADE * (1 - part.support)
     _face(ax, part)
+    view.response.label(ax.zaxis)
     ax.computed_zorder = False
     ax.plot_surface(x, y, heights, facecolors=faces, shade=False, linewidth=0, zorder=1)
     if view.points is not None:
         runs = [view.runs(i) for i in part.pair]
         below = surface.solution.fitted(_block(surface, part.settings, part.pair, runs))
-        below, above = view.response.curve(below), view.response.rows(below + view.points.residuals)
+        above = view.response.rows(as_means(surface.solution, below) + view.points.residuals)
+        below = view.response.curve(below)
         _draw_runs(ax, view, part.pair, above)
         if len(below) <= 300:
             ends = list(map(view.place, part.pair, runs))
@@ -276,8 +281,10 @@ def _draw_solid(ax: Any, view: _View, part: _Slice, levels: np.ndarray) -> Scala
     _draw_level(ax, view, part.pair)
     for axis in (ax.xaxis, ax.yaxis, ax.zaxis):
         axis.set_pane_color(to_rgba(canvas.ink(), 0.05))
-        if isinstance(axis.get_major_locator(), MaxNLocator):
-            axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-    ax.tick_params(labelsize="small")
-    ax.set_box_aspect(None, zoom=0.85)  # or the label of the height is cut off
+        ticks.shorten(axis)
+    ax.set_box_aspect(None, zoom=0.9)
+    # The layout does not measure 3D labels, so blank axes that reach past these keep their room.
+    pad = max(ax.xaxis.labelpad, ax.yaxis.labelpad, ax.zaxis.labelpad)
+    reach = min((pad + 10) / min(extent(ax)), 0.3)
+    ax.inset_axes((-reach, -reach / 3, 1 + 2 * reach, 1)).set_axis_off()
     return colours

@@ -14,7 +14,7 @@ from matplotlib.axis import Axis, XAxis
 from polysym.design.replay import from_numbers
 from polysym.formula.spec import Input
 from polysym.present.numbers import superscript
-from polysym.present.plots.text import Paragraph, extent, points, width, words
+from polysym.present.plots.text import Paragraph, extent, label, points, words
 
 _PER_DAY = {"days": 1, "hours": 24, "minutes": 1440, "seconds": 86400}
 _STEPS = [1, 2, 5, 10]  # steps of 2.5 would give years such as 1937.5
@@ -128,7 +128,11 @@ class _DecadeLabels(ticker.Formatter):
 
 
 class NumberLabels(ticker.ScalarFormatter):
-    """Writes a common factor as ×10⁸, where matplotlib has 1e8."""
+    """Writes a common factor as ×10⁸, where matplotlib has 1e8, and adds a shift only if it must."""
+
+    def set_locs(self, locs: Any) -> None:
+        self.set_useOffset(bool(len(locs) and np.ptp(locs) < 1e-6 * np.abs(locs).max()))
+        super().set_locs(locs)
 
     def get_offset(self) -> str:
         def power(found: re.Match[str]) -> str:
@@ -161,34 +165,61 @@ class Numbers:
 class Levels:
     """Names the places 0, 1, 2... along x: upright if they fit, else slanted, else only some."""
 
-    def __init__(self, axis: Axis, texts: Sequence[str]) -> None:
-        self.axis, self.texts, self.shown = axis, texts, list[str]()
-        self.few = [Paragraph([words(text)]) for text in texts] if len(texts) <= 30 else None
+    def __init__(self, axis: Axis, levels: Sequence[str], rows: int) -> None:
+        self.axis, self.levels, self.rows = axis, levels, rows  # of panels, which share the height
+        self.few = [Paragraph([words(label(text, 40))]) for text in levels if len(levels) <= 30]
+        self.size, self.depth = _size(axis), 0.0
+        self.shown: Any = None
         self.locator: Any = None
-        self.longest = max(texts, key=len)
 
     def refit(self) -> bool:
         if self.shown and self.axis.get_major_locator() is not self.locator:  # the user's own
             return False
-        size = _size(self.axis)
-        room = length(self.axis) / np.ptp(self.axis.get_view_interval()) / size
-        rows = [paragraph.rows(room - 0.5) for paragraph in self.few or ()]
+        size, count = self.size, len(self.levels)
+        room = length(self.axis) / np.ptp(self.axis.get_view_interval())
+        rows = [paragraph.rows(room / size - 0.5) for paragraph in self.few]
         if rows and all(own is not None and len(own) <= 3 for own in rows):
-            step, shown, slant = 1, ["\n".join(own or ()) for own in rows], 0
+            step, texts, slant = 1, ["\n".join(own or ()) for own in rows], 0
         else:
-            slant = _SLANT * (len(self.longest) > 4)
-            needed = 1.2 / math.sin(math.radians(slant)) if slant else width(self.longest) + 0.8
-            step = math.ceil(needed / room)
-            shown = list(self.texts[::step])
-            # Slanted names reach to the left of the first place; upright ones need no margin.
-            slant = 90 if slant and width(self.longest) * size > length(self.axis) / 2 else slant
-        if changed := [*shown, str(slant)] != self.shown:
-            self.shown = [*shown, str(slant)]
-            style: Any = {
-                "ha": "right" if slant else "center",
-                "va": "center" if slant == 90 else "top",
-            }
-            places = range(0, len(self.texts), step)
-            self.axis.set_ticks(places, shown, rotation=slant, rotation_mode="anchor", **style)
+            size, longest = 0.85 * size, max(map(len, self.levels))
+            # Slanted names reach to the left of the first place; vertical ones need no margin.
+            slant = 0 if longest <= 4 else _SLANT if count <= 12 and longest <= 18 else 90
+            sine = math.sin(math.radians(slant))
+            step = math.ceil(size * (1.25 / sine if slant else 0.65 * longest + 0.8) / room)
+            deepest = 0.22 * extent(self.axis.figure)[1] / self.rows / (sine or 1)
+            texts = [label(text, max(int(deepest / size / 0.6), 8)) for text in self.levels[::step]]
+            self.depth = 0.6 * size * sine * max(map(len, texts))
+        if changed := (texts, slant, size) != self.shown:
+            self.shown = texts, slant, size
+            style: Any = {"rotation": slant, "rotation_mode": "anchor", "fontsize": size}
+            style |= {"ha": "right" if slant else "center", "va": "center" if slant else "top"}
+            self.axis.set_ticks(range(0, count, step), texts, **style)
             self.locator = self.axis.get_major_locator()
         return changed
+
+
+def shorten(axis: Any) -> None:
+    """Fit a 3D axis, whose labels matplotlib places without measuring them.
+
+    It gets a few ticks away from the corners, and their common factor joins its name.
+    """
+    Numbers(axis).refit()
+    low, high = sorted(axis.get_view_interval())
+    dated = isinstance(axis.get_major_locator(), _Dates)
+    found = (
+        dates.AutoDateLocator.__call__(axis.get_major_locator())
+        if dated
+        else ticker.MaxNLocator(6, steps=_STEPS).tick_values(low, high)
+    )
+    places = np.array([place for place in found if 0.07 < (place - low) / (high - low) < 0.93])
+    formatter = axis.get_major_formatter()
+    texts = formatter.format_ticks(places) if len(places) else []
+    longest, name = max(map(len, texts), default=0), axis.get_label_text()
+    step = math.ceil(len(places) / (5 if axis.axis_name == "z" or longest < 4 else 3)) or 1
+    name = name if "$" in name.replace(r"\$", "") else label(name.replace(r"\$", "$"), 26)
+    name += f" ({common})" if (common := formatter.get_offset()) else ""
+    axis.set_ticks(places[::step], texts[::step], fontsize="small")
+    reach = 0.6 * longest * points("small") * (1 if axis.axis_name == "z" else 0.7)
+    axis.set_tick_params(pad=reach / 2 - 3)
+    axis.set_label_text(name, fontsize="small")
+    axis.labelpad = reach - 2
