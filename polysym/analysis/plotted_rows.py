@@ -77,7 +77,7 @@ def fitted_points(fitted: Fitted) -> Points | None:
 def block_points(solution: Solution, block: Block) -> Points:
     assert block.response is not None
     inputs = {column.name: block.inputs[column.name] for column in solution.spec.predictors}
-    linear = link_scale(solution) and solution.fitted(block)
+    linear = solution.fitted(block) if link_scale(solution) else None
     return Points(inputs, block.response, solution.residuals(block), block.weights, False, linear)
 
 
@@ -169,6 +169,7 @@ def clouds(
     settings: Sequence[Settings],
     by: Sequence[str],
     span: tuple[float, float] | None = None,
+    averaged: Collection[str] = (),
 ) -> list[Cloud]:
     """Share the rows among curves that differ in `by`: by level, or else by the nearest value."""
     values = {name: np.unique([constants(held)[name] for held in settings]) for name in by}
@@ -176,6 +177,7 @@ def clouds(
     numeric, found = not group_values(solution, predictor(solution.spec, variable)), []
     for held in settings:
         within = own_group(solution, held, [variable] if numeric else [])
+        within = {name: ends for name, ends in within.items() if name not in averaged}
         for name in by:
             within[name] = (value := constants(held)[name], value)
             if name in nearest:

@@ -7,10 +7,10 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
+from drawn import faults, keys
 from matplotlib.figure import Figure
 
 import polysym as ps
-from drawn import faults, keys
 from polysym.present.plots.sheet import blank
 
 pytestmark = pytest.mark.filterwarnings(
@@ -18,9 +18,22 @@ pytestmark = pytest.mark.filterwarnings(
 )
 
 SEEDS = range(int(os.environ.get("POLYSYM_FIGURES", 28)))
-WORDS = (
-    "mean annual Household WAGE dissolved oxygen concentration per $ at 25°C of the Wald".split()
-)
+WORDS = [
+    "mean",
+    "annual",
+    "Household",
+    "WAGE",
+    "dissolved",
+    "oxygen",
+    "concentration",
+    "per",
+    "$",
+    "at",
+    "25°C",
+    "of",
+    "the",
+    "Wald",
+]
 
 
 def _name(rng, ending):

@@ -14,6 +14,7 @@ from polysym.analysis.curve.tables import band
 from polysym.analysis.fitted import Fitted
 from polysym.analysis.plotted_rows import clouds
 from polysym.errors import OptionError
+from polysym.present import curve_text
 from polysym.present.equation.notation import Names, check_names, unit
 from polysym.present.plots import canvas, labels, ticks
 from polysym.present.plots.legend import Entries
@@ -85,7 +86,7 @@ def plot_curve(
         for c in each
     ]
     settings = [{**curve.held, **curve.following} for curve in each]
-    found = clouds(fitted.solution, column.name, settings, curves.by, span)
+    found = clouds(fitted.solution, column.name, settings, curves.by, span, each[0].averaged)
 
     sheet = Sheet(ax)
     axes, place = sheet.ax, partial(ticks.positions, column)
@@ -126,6 +127,7 @@ def plot_curve(
     entries += (mark_beyond(axes, column, span, data) if span != data else []) or dotted_key(traces)
     if (others := {**curves.held, **curves.first.following}) or spec.absorbed:
         sheet.caption(axes, labels.held_label(fitted.solution, others, names, "others held fixed"))
+    sheet.caption(axes, label(curve_text.averaging(curves, names=False)))
     values = [group if len(curves.by) > 1 else [group] for group in curves.by_group if curves.by]
     groups: Entries = [(rows.group_key(i), labels.group_label(v)) for i, v in enumerate(values)]
     title = ", ".join(labels.name_label(spec, name, names, 40) for name in curves.by)

@@ -90,11 +90,6 @@ class _Scene:
         return trace(self.fitted.support, self.response, held, name, x, self.bands, self.alpha)
 
 
-def panel_count(fitted: Fitted) -> int:
-    """Return how many panels `plot_fit` draws by default."""
-    return len(_layout(fitted.solution, None, None, None)[0][:MOST_PANELS]) or 1
-
-
 def plot_fit(
     fitted: Fitted,
     ax: Any = None,
@@ -264,7 +259,7 @@ def _draw_levels(
                 edge = colour if outside else canvas.ink()
                 style = {"markerfacecolor": face, "markeredgecolor": edge, "markersize": size}
                 ax.plot(places[chosen], means.fit[chosen], marker, zorder=5, **style)
-        place = partial(np.interp, xp=codes[order], fp=places[order])
+        place: Any = partial(np.interp, xp=codes[order], fp=places[order])
         drawn.append((Layer(cloud, ax, place, colour, marker, codes, strip, 0.3 * room), means))
     ax.set_xlim(-0.5, len(codes) - 0.5)
     return drawn

@@ -6,15 +6,17 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from polysym.analysis.fitted import Fitted
-from polysym.analysis.plotted_rows import block_points, fitted_points
+from polysym.analysis.plotted_rows import Dots, bin_edges, bin_means, block_points, fitted_points
 from polysym.analysis.prediction import Errors, block_errors
 from polysym.design.replay import encode
 from polysym.design.rows import Block
 from polysym.errors import DataError
 from polysym.inference.solution import Solution
+from polysym.inference.statistics import statistics
 from polysym.present.equation.notation import Names, check_names
 from polysym.present.plots import canvas, labels
 from polysym.present.plots.response import ResponseAxis
+from polysym.present.plots.rows import is_unreadable, mean_key, mean_style
 from polysym.present.plots.sheet import Sheet
 
 
@@ -46,10 +48,18 @@ def plot_observed(
     if outside.any():
         canvas.scatter(ax, x[outside], y[outside], canvas.colour(1), marker="^")
         entries.append((canvas.key(canvas.colour(1), "^"), "Extrapolated"))
+    if is_unreadable(points) and not points.sampled:
+        predicted = points.response - points.residuals
+        dots = Dots(predicted, points.response, points.residuals)
+        means = bin_means(fitted, [], [bin_edges(predicted, None)], [dots])[0]
+        ax.scatter(
+            response.means(means.x), response.means(means.heights), **mean_style(canvas.colour())
+        )
+        entries.append((mean_key(canvas.colour()), "Binned means" + response.fitted_scale))
     ends = [np.nanmin([x, y]), np.nanmax([x, y])]
     ax.plot(ends, ends, color=canvas.ink(), alpha=0.6, linewidth=1, zorder=3)
     weighted = solution.spec.weights_label is not None
-    scores = scores_text(errors) + " (unweighted)" * weighted
+    scores = scores_text(errors, "rsquared" in statistics(solution)) + " (unweighted)" * weighted
     sheet.caption(ax, scores + (response.fitted_scale and f", on the scale{response.fitted_scale}"))
     return sheet.finish(entries)
 
@@ -61,8 +71,8 @@ def scored_rows(solution: Solution, data: Any, argument: str) -> Block:
     return block
 
 
-def scores_text(errors: Errors) -> str:
+def scores_text(errors: Errors, with_r2: bool) -> str:
     scores = errors.scores()
     rmse = f"RMSE = {labels.error_text(scores['rmse'])}"
-    known = np.isfinite(scores["r2"])
+    known = with_r2 and np.isfinite(scores["r2"])
     return f"$R^2$ = {labels.score_text(scores['r2'])}, {rmse}" if known else rmse

@@ -65,8 +65,8 @@ def plot_overlay(
     first = fits[0].solution
     check_names(first.spec, names)
     if any(fit.solution.spec.response != first.spec.response for fit in fits):
-        responses = list(dict.fromkeys(fit.solution.spec.response_label for fit in fits))
-        raise OptionError(f"These fits model {listing(responses)}. Overlay fits of one response.")
+        modelled = list(dict.fromkeys(fit.solution.spec.response_label for fit in fits))
+        raise OptionError(f"These fits model {listing(modelled)}. Overlay fits of one response.")
     if titles is not None and (isinstance(titles, str) or len(titles) != len(fits)):
         raise OptionError(f"labels= needs a list with one label for each of the {len(fits)} fits.")
     columns = _shared_columns(fits, x)

@@ -15,7 +15,7 @@ from polysym.present.plots import labels, ticks
 
 
 class ResponseAxis:
-    """Shows the mean of the formula's left side, or with `back_transform` the quantity inside it."""
+    """Shows the formula's left side, or with `back_transform` the quantity inside it."""
 
     def __init__(self, fitted: Fitted, names: Names | None, back_transform: str | None) -> None:
         spec = fitted.solution.spec
@@ -32,21 +32,20 @@ class ResponseAxis:
             spec = replace(spec, response=self._rows.quantity, response_label="\0")
         plain = Input(spec.response_label)
         self.column = next((c for c in spec.inputs if Variable(c.name) == spec.response), plain)
-        event = "Probability of " * bool(spec.link and spec.link.of_event)
-        self.text = event + labels.response_label(spec, names)
+        self._event = bool(spec.link and spec.link.of_event)
+        self.text = "probability of " * self._event + labels.response_label(spec, names)
 
     def for_slope(self, per: str | None) -> None:
         """Show slopes, which come on the response's scale and are never dates."""
         self._curve, self.column = None, Input("")
-        self.text = f"Slope of {self.text.replace('Probability', 'probability', 1)}" + (
-            f" per {per}" if per else ""
-        )
+        self.text = f"Slope of {self.text}" + (f" per {per}" if per else "")
 
     def label(self, axis: Axis, before: str = "", beside_log: bool = False) -> None:
         """Name the axis. Beside a logarithmic x, that of a power law is logarithmic too."""
         if beside_log and self._positive:
             axis.axes.set_yscale("log")
-        ticks.label_axis(axis, self.column, before + self.text)
+        text = before + self.text
+        ticks.label_axis(axis, self.column, text[0].upper() + text[1:] if self._event else text)
 
     def curve(self, values: np.ndarray) -> np.ndarray:
         """Place values of the polynomial."""

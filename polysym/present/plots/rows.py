@@ -55,7 +55,7 @@ class Rows:
         self.fitted, self.bins = fitted, bins
         self.points: Points | None = fitted_points(fitted) if points or asked else None
         self.single = self.points is not None and bool(points) and points != "binned"
-        self.binned = asked or (self.points is not None and _is_unreadable(self.points))
+        self.binned = asked or (self.points is not None and is_unreadable(self.points))
 
     def draw(self, layers: Sequence[Layer], response: ResponseAxis) -> np.ndarray:
         """Draw the layers, and return the heights that the axes must show."""
@@ -70,7 +70,7 @@ class Rows:
             x, y = layer.place(dots.x), response.rows(dots.heights)
             if layer.jitter:
                 x = x + np.random.default_rng(0).uniform(-layer.jitter, layer.jitter, len(x))
-            style = {"weights": dots.weights, "marker": layer.marker, "crowd": crowd}
+            style: Any = {"weights": dots.weights, "marker": layer.marker, "crowd": crowd}
             for ax, values in _targets(layer, y, dots):
                 canvas.scatter(ax, x, values, layer.colour, faint=self.binned, **style)
             heights.append(y)
@@ -82,7 +82,9 @@ class Rows:
             for layer, dots in zip(layers, means, strict=True):
                 heights.append(y := response.means(dots.heights))
                 for ax, values in _targets(layer, y, dots):
-                    ax.scatter(layer.place(dots.x), values, **_mean(layer.colour, layer.marker))
+                    ax.scatter(
+                        layer.place(dots.x), values, **mean_style(layer.colour, layer.marker)
+                    )
         return np.concatenate(heights)
 
     def extent(self, name: str, group: Bounds) -> tuple[float, float] | None:
@@ -115,13 +117,13 @@ class Rows:
             text += ", sized by weight" * sized
             entries += [(handle, text)] * (text != "Data" or not grouped)
         if self.binned:
-            handle = canvas.key(colour, markeredgecolor=canvas.ink(), markeredgewidth=0.6)
+            handle = mean_key(colour)
             text = "Binned partial residuals" if noun.startswith("Partial") else "Binned means"
             entries.append((handle, text + response.fitted_scale))
         return entries
 
 
-def _is_unreadable(points: Points) -> bool:
+def is_unreadable(points: Points) -> bool:
     """Say whether the rows are too many, or of two heights, to show a shape by themselves."""
     y = points.response
     if points.sampled or len(y) > canvas.MOST_POINTS:
@@ -133,6 +135,10 @@ def _targets(layer: Layer, heights: np.ndarray, dots: Dots) -> list[tuple[Axes, 
     return [(layer.ax, heights), *([(layer.strip, dots.residuals)] if layer.strip else [])]
 
 
-def _mean(colour: Any, marker: str) -> dict[str, Any]:
+def mean_style(colour: Any, marker: str = "o") -> dict[str, Any]:
     edge = {"edgecolors": canvas.ink(), "linewidths": 0.6}
     return {"s": 0.7 * canvas.marker_area(), "color": colour, "marker": marker, "zorder": 4, **edge}
+
+
+def mean_key(colour: Any) -> Any:
+    return canvas.key(colour, markersize=5, markeredgecolor=canvas.ink(), markeredgewidth=0.6)

@@ -324,7 +324,7 @@ def _across(place: Any) -> float:
 def _along(axis: Any) -> float:
     """Return the room for an axis's label, which a common factor such as ×10⁸ may share."""
     if axis.axes.name == "3d":
-        return 0.55 * min(extent(axis.axes))
+        return 0.7 * min(extent(axis.axes))
     offset = axis.offsetText.get_text() * isinstance(axis, XAxis)
     taken = 2 * (width(offset) + 0.5) * points(axis.offsetText.get_fontsize()) if offset else 0
     return max(ticks.length(axis) - taken, 5 * points("medium"))
@@ -350,7 +350,7 @@ class _Above:
         self.ax, self.text = ax, text
         self.earlier = [c for c in ax.child_axes if isinstance(c.get_axes_locator(), _Above)]
 
-    def __call__(self, margin: Axes, renderer: Any) -> Any:
+    def __call__(self, margin: Any, renderer: Any) -> Any:
         ax, pixels = self.ax, self.ax.figure.dpi / 72
         base = max(other.bbox.y1 for other in (ax, *self.earlier)) + _GAP * pixels
         ax.yaxis.get_tightbbox(renderer)  # brings the common factor up to date
@@ -367,7 +367,7 @@ class _Beneath:
     def __init__(self, ax: Axes) -> None:
         self.ax = ax
 
-    def __call__(self, margin: Axes, renderer: Any) -> Any:
+    def __call__(self, margin: Any, renderer: Any) -> Any:
         ax = self.ax
         boxes = [ax.bbox, ax.xaxis.get_tightbbox(renderer), ax.yaxis.get_tightbbox(renderer)]
         base = min(box.y0 for box in boxes if box) - _GAP * ax.figure.dpi / 72

@@ -144,7 +144,7 @@ def plot_surface(
     for shape in dict.fromkeys(shape for _, shape in marks):
         entries.append((canvas.key(**_mark(shape)), shape.capitalize()))
     if any(part.support.min() < 0.5 for part in slices):
-        faded = {"facecolor": colours.to_rgba(levels.mean()), "alpha": 1 - _FADE}
+        faded: Any = {"facecolor": colours.to_rgba(levels.mean()), "alpha": 1 - _FADE}
         entries.append((Patch(**faded), "Faded: extrapolated"))
     return sheet.finish(entries)
 
@@ -285,6 +285,6 @@ def _draw_solid(ax: Any, view: _View, part: _Slice, levels: np.ndarray) -> Scala
     ax.set_box_aspect(None, zoom=0.9)
     # The layout does not measure 3D labels, so blank axes that reach past these keep their room.
     pad = max(ax.xaxis.labelpad, ax.yaxis.labelpad, ax.zaxis.labelpad)
-    reach = min((pad + 10) / min(extent(ax)), 0.3)
+    reach = min((1.6 * pad + 22) / min(extent(ax)), 0.35)
     ax.inset_axes((-reach, -reach / 3, 1 + 2 * reach, 1)).set_axis_off()
     return colours

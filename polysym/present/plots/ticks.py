@@ -112,7 +112,7 @@ class _Decades(ticker.LogLocator):
             return _spaced(self.axis, super().__call__())
         if high < 6 * low:
             even = (ticker.MaxNLocator(n, steps=_STEPS).tick_values(low, high) for n in (7, 4, 2))
-            return _spaced(self.axis, *(ticks[ticks > 0] for ticks in even))
+            return _spaced(self.axis, *([t for t in ticks if t > 0] for ticks in even))
         powers = 10.0 ** np.arange(math.floor(math.log10(low)), math.log10(high) + 1)
         return _spaced(self.axis, *(np.outer(powers, s).ravel() for s in ([1, 2, 5], [1, 3], [1])))
 
@@ -128,10 +128,12 @@ class _DecadeLabels(ticker.Formatter):
 
 
 class NumberLabels(ticker.ScalarFormatter):
-    """Writes a common factor as ×10⁸, where matplotlib has 1e8, and adds a shift only if it must."""
+    """Writes a common factor as ×10⁸, where matplotlib has 1e8, and a shift only if it must."""
+
+    finest = 1e-6  # range of the ticks, against their size, that is written in full
 
     def set_locs(self, locs: Any) -> None:
-        self.set_useOffset(bool(len(locs) and np.ptp(locs) < 1e-6 * np.abs(locs).max()))
+        self.set_useOffset(bool(len(locs) and np.ptp(locs) < self.finest * np.abs(locs).max()))
         super().set_locs(locs)
 
     def get_offset(self) -> str:
@@ -212,14 +214,20 @@ def shorten(axis: Any) -> None:
         else ticker.MaxNLocator(6, steps=_STEPS).tick_values(low, high)
     )
     places = np.array([place for place in found if 0.07 < (place - low) / (high - low) < 0.93])
-    formatter = axis.get_major_formatter()
+    if isinstance(formatter := axis.get_major_formatter(), NumberLabels):
+        formatter.finest = 1e-3
+        formatter.set_powerlimits((-3, 5))
     texts = formatter.format_ticks(places) if len(places) else []
     longest, name = max(map(len, texts), default=0), axis.get_label_text()
     step = math.ceil(len(places) / (5 if axis.axis_name == "z" or longest < 4 else 3)) or 1
-    name = name if "$" in name.replace(r"\$", "") else label(name.replace(r"\$", "$"), 26)
+    name = (
+        name
+        if "$" in name.replace(r"\$", "")
+        else label(name.replace(r"\$", "$"), 30 - len(formatter.get_offset()))
+    )
     name += f" ({common})" if (common := formatter.get_offset()) else ""
     axis.set_ticks(places[::step], texts[::step], fontsize="small")
     reach = 0.6 * longest * points("small") * (1 if axis.axis_name == "z" else 0.7)
-    axis.set_tick_params(pad=reach / 2 - 3)
+    axis.set_tick_params(pad=reach / 2.5 - 3)
     axis.set_label_text(name, fontsize="small")
-    axis.labelpad = reach - 2
+    axis.labelpad = reach * (0.7 if axis.axis_name == "z" else 1) - 3

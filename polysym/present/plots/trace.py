@@ -27,7 +27,7 @@ from polysym.present.plots.response import ResponseAxis
 Span = tuple[float, float]
 
 BANDS = {"confidence": ("ci",), "prediction": ("pi",), "both": ("pi", "ci")}
-_OPACITY = {"ci": 0.25, "pi": 0.11}
+_OPACITY = {"ci": 0.21, "pi": 0.1}
 _STEPS = 300
 
 
