@@ -5,17 +5,14 @@ left has the slopes and the residuals of the model with a column for every level
 Lovell), and its constant is the average effect. statsmodels fits the factor of those columns.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
-from scipy.linalg import lapack
 
 from polysym.algebra.wide import Wide
-from polysym.basis.working import Basis
 from polysym.design.rows import Block, Design, Rows
-from polysym.errors import DataError, ModelError, hint, listing
+from polysym.errors import DataError, ModelError
 from polysym.estimators.estimator import Estimator, Validation
 from polysym.estimators.least_squares import LeastSquares, with_squares
 from polysym.formula import limits
@@ -24,14 +21,11 @@ from polysym.inference.sandwich import with_covariance
 from polysym.inference.solution import Inference, Solution
 from polysym.inference.statistics import statistics
 from polysym.solve.absorption import Absorbed, Absorber, is_nested, total_effect
-from polysym.solve.factor import Factored, factorise, response_centre
 from polysym.solve.folds import Folds, HeldOut, without_fold
 from polysym.solve.ols import ReducedRows
-from polysym.solve.rank import involved_columns
-from polysym.solve.reduction import inner_products, pieces, sweep, weighted_columns
+from polysym.solve.within import within_factor
 
-_VANISHED = 1e-7  # of a column's norm: less than this is left of one that the effects absorb
-_MAX_GRAM_LOSS = 100.0  # squared, it leaves 12 digits
+_VAST = 1e9  # times the response's range: such effects leave predictions about 7 digits
 
 
 @dataclass(frozen=True, repr=False)
@@ -89,38 +83,42 @@ def suited(method: Estimator, design: Design) -> Estimator:
 
 
 def _within(design: Design) -> Solution:
-    block, raw = _whole(design.rows), factorise(design)
-    basis, offset = raw.basis, response_centre(design)
-    sizes = [len(column.levels or ()) for column in design.spec.absorbed]
+    block, sizes = _whole(design.rows), [len(c.levels or ()) for c in design.spec.absorbed]
     absorber = Absorber(block.absorbed, sizes, block.weights)
-    sums, squares = _level_sums(basis, offset, block, sizes)
     counts = [np.count_nonzero(totals) - 1 for totals in absorber.totals]
-    df_resid, weight_sum = block.size - basis.size - sum(counts), float(absorber.totals[0].sum())
+    df_resid = block.size - len(design.spec.columns) - sum(counts)
     if df_resid < 1:
         raise DataError(
             f"With its absorbed effects the model has {block.size - df_resid:,} coefficients, but "
             f"there are only {block.size:,} rows. Use fewer terms or effects, or add rows."
         )
-    effects, marks = absorber.solve(sums, np.sqrt(squares))
-    for own, totals in zip(effects, absorber.totals, strict=True):
-        own -= (own @ totals / weight_sum)[:, None]
-
-    factor = _factor(design, basis, partial(_swept_columns, basis, offset, effects))
-    _refuse_absorbed(design, raw, factor)
+    found = within_factor(design, block, absorber)
+    basis, factor = found.basis, found.factor
     reduced = ReducedRows(factor[:-1, :-1], factor[:, -1])
     fitted = reduced.ols.params / reduced.norms
-    coefficients = Wide(fitted) + np.eye(1, basis.size)[0] * offset
+    coefficients = Wide(fitted) + np.eye(1, basis.size)[0] * found.swept.offset
+    swept, amounts = found.swept.less(fitted), basis.on_products(coefficients).high
+    values = tuple(
+        own[-1] - sum(amounts[i] * effects[k] for i, effects in found.skipped.items())
+        for k, own in enumerate(swept.effects)
+    )
+    if found.skipped and max(map(np.ptp, values)) > _VAST * np.ptp(design.survey.response_range):
+        raise DataError(
+            "The effects absorb a lower term that the model lacks, and so far from zero they would "
+            "have to cancel more digits than predictions can spare. Measure from a value among the "
+            "data, as in d:poly(year - 2000, 4), which fits the same values."
+        )
     nested = [
         any(is_nested(codes, size, clusters) for clusters in block.clusterings)
         for codes, size in zip(block.absorbed, sizes, strict=True)
     ]
     absorbed = Absorbed(
-        tuple(own[-1] - fitted[1:] @ own[:-1] for own in effects),
+        values,
         float(factor[1:, -1] @ factor[1:, -1]),
         int(sum(counts)),
         int(np.dot(counts, nested)),
-        marks,
-        tuple(own[:-1] for own in effects),
+        found.marks,
+        swept,
     )
     solution = Solution(
         design.spec,
@@ -129,7 +127,7 @@ def _within(design: Design) -> Solution:
         coefficients,
         basis.on_columns(coefficients),
         basis.precise,
-        weight_sum,
+        float(absorber.totals[0].sum()),
         df_resid=int(df_resid),
         scale=np.nan,
         squares=None,
@@ -137,75 +135,12 @@ def _within(design: Design) -> Solution:
         method=Within(),
         absorbed=absorbed,
     )
-    ssr, tss = float(factor[-1, -1] ** 2), float(squares[-1] - sums[0][-1].sum() ** 2 / weight_sum)
-    return with_squares(solution, ssr, max(tss - ssr, 0.0))
+    ssr = float(factor[-1, -1] ** 2)
+    return with_squares(solution, ssr, max(found.tss - ssr, 0.0))
 
 
 def _whole(rows: Rows) -> Block:
     return rows.gather("A fit with absorbed effects")[0]
-
-
-def _level_sums(
-    basis: Basis, offset: float, block: Block, sizes: Sequence[int]
-) -> tuple[list[np.ndarray], np.ndarray]:
-    """Sum the columns after the constant, then the response, by level. Also sum their squares."""
-    sums, squares = [np.zeros((basis.size, size)) for size in sizes], np.zeros(basis.size)
-    for piece in pieces(block, len(basis.layout.products)):
-        columns = weighted_columns(basis, offset, replace(piece, weights=None))[1:]
-        weighted = columns if piece.weights is None else columns * piece.weights
-        for k, column in enumerate(weighted):
-            squares[k] += np.dot(column, columns[k])
-            for own, codes in zip(sums, piece.absorbed, strict=True):
-                np.add.at(own[k], codes, column)
-    return sums, squares
-
-
-def _swept_columns(
-    basis: Basis, offset: float, effects: Sequence[np.ndarray], piece: Block
-) -> np.ndarray:
-    columns = weighted_columns(basis, offset, replace(piece, weights=None))
-    columns[1:] -= total_effect(effects, piece.absorbed)
-    return columns if piece.weights is None else columns * np.sqrt(piece.weights)
-
-
-def _factor(design: Design, basis: Basis, columns: Callable[[Block], np.ndarray]) -> np.ndarray:
-    """Return the triangular factor: from the Gram matrix or, if that loses digits, by rotations."""
-    width = len(basis.layout.products)
-    sums = sweep(design.rows, width, lambda piece: inner_products(columns(piece)))
-    factor, failed = lapack.dpotrf(sums)
-    if not failed:
-        losses = np.sqrt(sums.diagonal())[:, None] * lapack.dtrtri(factor)[0]
-        if np.linalg.norm(losses, axis=0).max() <= _MAX_GRAM_LOSS:
-            return factor
-    return sweep(design.rows, width, lambda piece: _rotated(columns(piece).T), _rotated)
-
-
-def _rotated(*rows: np.ndarray) -> np.ndarray:
-    factor = np.linalg.qr(np.vstack(rows), mode="r")
-    return factor * np.where(factor.diagonal() < 0, -1, 1)[:, None]
-
-
-def _refuse_absorbed(design: Design, raw: Factored, factor: np.ndarray) -> None:
-    norms = np.linalg.norm(raw.triangle, axis=0)
-    vanished = factor.diagonal()[:-1] < _VANISHED * norms
-    if not vanished.any():
-        return
-    first, amounts = int(vanished.argmax()), np.zeros(raw.basis.size)
-    amounts[:first] = np.linalg.solve(factor[:first, :first], -factor[:first, first])
-    amounts[first] = 1.0
-    amounts[np.abs(amounts) * norms < _VANISHED * norms[first]] = 0.0
-    amounts = amounts if raw.basis.mixing is None else raw.basis.mixing.high @ amounts
-    involved = involved_columns(raw.basis, raw.product_norms, amounts)
-    *others, last = sorted((design.spec.columns[j] for j in involved if j), key=lambda c: c.degree)
-    effects = listing([column.name for column in design.spec.absorbed])
-    given = f" and by {listing([column.label for column in others], most=8)}" if others else ""
-    remove = hint("term", last.term, f"Remove {last.term!r} from the formula")
-    raise DataError(
-        f"{last.label!r} is absorbed: on the fitted rows it is determined by the effects of "
-        f"{effects}{given}, so its coefficient cannot be estimated. "
-        + remove
-        + ", or absorb fewer effects."
-    )
 
 
 def _held_out_loss(solution: Solution, training: Design, rows: Rows) -> tuple[float, float, float]:

@@ -14,7 +14,7 @@ from polysym.errors import ModelError
 from polysym.formula.spec import Spec
 from polysym.inference.covariances import ASYMPTOTIC, CLASSICAL, Covariance
 from polysym.inference.families import Family
-from polysym.solve.absorption import Absorbed, total_effect
+from polysym.solve.absorption import Absorbed
 from polysym.solve.ols import ReducedRows
 from polysym.solve.reduction import by_row, fitted_values, residual_values
 
@@ -229,16 +229,17 @@ class Solution:
         self, piece: Block, axes: np.ndarray | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return the orthonormal columns, or `axes` among them, and the residuals, weighted."""
+        if self.absorbed and self.absorbed.swept:
+            swept = self.absorbed.swept(piece)
+            return self._whitening(axes) @ swept[:-1], swept[-1]
         columns = self.orthonormal_columns(self.with_working_weights(piece), axes)
         return columns, self.weighted_residuals(piece)
 
     def orthonormal_columns(self, piece: Block, axes: np.ndarray | None = None) -> np.ndarray:
         """They are orthonormal if the piece has the working weights."""
-        inverse = self.require_inference("leverage").inverse.T
-        columns = self.basis.evaluate(piece)
-        if self.absorbed:
-            columns[1:] -= total_effect(self.absorbed.of_columns, piece.absorbed)
-        columns = (inverse if axes is None else axes @ inverse) @ columns
+        if self.absorbed and self.absorbed.swept:
+            return self._whitening(axes) @ self.absorbed.swept(piece)[:-1]
+        columns = self._whitening(axes) @ self.basis.evaluate(piece)
         if piece.weights is not None:
             columns *= np.sqrt(piece.weights)
         return columns
@@ -246,6 +247,10 @@ class Solution:
     @cached_property
     def product_coefficients(self) -> Wide:
         return self.basis.on_products(self.coefficients)
+
+    def _whitening(self, axes: np.ndarray | None) -> np.ndarray:
+        inverse = self.require_inference("leverage").inverse.T
+        return inverse if axes is None else axes @ inverse
 
     def _by_row(self, compute: Any, block: Block) -> np.ndarray:
         if not block.size:

@@ -33,9 +33,9 @@ class Absorbed:
     nested_df: int  # those of them that lie within clusters
     # Where the rows leave some sums of effects open: effects that add up to 0 on every fitted row.
     marks: tuple[np.ndarray, ...] = ()
-    # Those of each working column after the constant. They serve only the fitted rows, and would
-    # show each level's means, so they are not saved.
-    of_columns: tuple[np.ndarray, ...] = ()
+    # Gives fitted rows' working columns and residuals, weighted, with the effects taken off. It
+    # holds each level's means, so it is not saved.
+    swept: Callable[[Block], np.ndarray] | None = None
 
     def determined(self, block: Block) -> np.ndarray:
         """Flag the rows for whose levels the fitted rows settle the sum of the effects."""

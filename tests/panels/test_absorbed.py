@@ -166,6 +166,24 @@ def test_a_long_thin_chain_of_levels():
     close(fit.resid, full.resid, 1e-7)
 
 
+@pytest.mark.parametrize("cov", [None, ps.Cluster("firm")])
+@pytest.mark.parametrize("terms", ["d:poly({}, 3) | firm + year", "g:poly({}, 3) + x | firm"])
+def test_a_groups_trend_in_calendar_years_needs_no_absorbed_lower_term(terms, cov):
+    """The effects hold the groups' levels, so the origin changes only the lower coefficients."""
+    data = DATA.assign(d=DATA.sector % 2, g=DATA.sector.astype(str), t=DATA.year - 2004)
+    years, centred = (
+        ps.fit(f"y ~ {terms.format(name)}", data, weights="w", cov=cov) for name in ("year", "t")
+    )
+    close(years.coefficients().iloc[-1], centred.coefficients().iloc[-1])
+    close(
+        [years.ssr, years.rsquared, years.fvalue], [centred.ssr, centred.rsquared, centred.fvalue]
+    )
+    close(years.resid, centred.resid, 1e-6)  # the effects are 1e8 times the response
+    close(years.predict(data), centred.fittedvalues, 1e-6)
+    with pytest.raises(ps.DataError, match="Measure from a value among the data"):
+        ps.fit(f"y ~ {terms.format('year').replace('3', '6')}", data, cov=cov)
+
+
 @pytest.mark.parametrize("size", [1e3, 1e9])
 def test_large_effects_cost_only_the_digits_that_the_data_lose(size):
     data = DATA.assign(y=DATA.y.round(3) + size * (DATA.sector + DATA.year % 3))
@@ -187,6 +205,8 @@ def test_an_exact_polynomial_is_seen_to_be_one():
         ("poly(year, 3) + x", "'year' is absorbed"),
         ("x + sector", "'sector' is absorbed"),
         ("x * C(sector)", r"'C\(sector\)\[T.1\]' is absorbed.* Remove 'C\(sector\)'"),
+        ("g:year", "is absorbed.* numeric column of 0 and 1"),
+        ("x + I(year**2)", r"'I\(year \*\* 2\)' is absorbed"),
         ("poly(age, 2)", "'age' is absorbed"),
         ("x + I(x + sector)", r"is absorbed: .* 'firm' and 'year' and by 'x'"),
     ],
