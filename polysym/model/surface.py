@@ -11,7 +11,7 @@ from polysym.analysis.fitted import Fitted
 from polysym.analysis.reference_grid import shown_values
 from polysym.analysis.surface import stationary, tables
 from polysym.analysis.surface.anova import surface_anova
-from polysym.analysis.surface.congruence import congruence_table
+from polysym.analysis.surface.congruence import congruence_table, crossing
 from polysym.analysis.surface.fitted import fitted_surface
 from polysym.errors import check_alpha
 from polysym.model.frames import with_spec
@@ -138,9 +138,12 @@ class Surface:
         units: Mapping[str, str] | None = None,
         points: bool = True,
         back_transform: str | None = None,
+        congruence: bool = False,
+        centre: Any = None,
     ) -> Any:
         """Draw each pair of variables as a `"contour"` map or in `"3d"`, faded away from the data.
 
+        `congruence` adds the lines of agreement and disagreement, which cross at `centre`.
         Returns the axes, or an array of them for more than two variables.
         """
         from polysym.present.equation.notation import with_units
@@ -148,6 +151,8 @@ class Surface:
 
         options: dict[str, Any] = {"kind": kind, "coded": coded, "names": with_units(names, units)}
         options |= {"points": points, "back_transform": back_transform}
+        if congruence or centre is not None:
+            options["crossing"] = crossing(self._surface, centre)
         return plot_surface(self._fitted, self._surface, lambda: self._level, ax, **options)
 
     @cached_property

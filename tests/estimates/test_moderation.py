@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 import real_data
 from exact import ExactFit, digits, powers, rationals, root
+from matplotlib.figure import Figure
 
 import polysym as ps
 
@@ -136,6 +137,18 @@ def test_a1_to_a5(davis, as_in_r):
     for data, centre in ((davis, 65), (centred, None)):
         surface = ps.fit("height ~ weight + repwt", data, degree=2).surface()
         as_in_r(surface.congruence(centre), "a1", "a2", "a3", "a4", "a5")
+
+
+@pytest.mark.parametrize("kind", ["contour", "3d"])
+def test_the_lines_on_the_plot(davis, kind):
+    fit = ps.fit("height ~ weight + repwt", davis, degree=2)
+    ax = fit.surface().plot(Figure(), kind=kind, congruence=True, centre=65)
+    for line, sign in zip(ax.lines[-2:], (1, -1), strict=True):
+        x, y, *height = line.get_data_3d() if kind == "3d" else line.get_data()
+        np.testing.assert_allclose(y - 65, sign * (x - 65), atol=1e-12)
+        assert davis.repwt.min() - 1e-9 < y.min() < 65 < y.max() < davis.repwt.max() + 1e-9
+        for z in height:
+            np.testing.assert_allclose(z, fit.predict({"weight": x, "repwt": y}, "allow"))
 
 
 def test_surfaces_without_lines_of_agreement(davis):

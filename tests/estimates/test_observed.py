@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from exact import ExactFit, digits, rationals, root
+from matplotlib.figure import Figure
 from scipy import integrate
 
 import polysym as ps
@@ -94,6 +95,19 @@ def test_the_order_of_levels_does_not_matter():
     pd.testing.assert_frame_equal(first.turning_points(), second.turning_points(), rtol=1e-9)
     assert str(first.equation()) == str(second.equation())
     assert "averaged over the fitted rows), y is an inverted U" in first.shape_test().sentence
+
+
+def test_the_plot_shows_the_average_among_all_the_rows():
+    fit = ps.fit("log(y + 50) ~ poly(x, 2) * g + z", DATA, weights="w")
+    curve = fit.curve("x", observed=True, weighted=True)
+    ax = curve.plot(Figure().subplots())
+    x, y = max((line.get_xydata() for line in ax.lines), key=len)[40]
+    assert y == pytest.approx(mean_prediction(fit, DATA, DATA.w, x=x))
+    points = ax.collections[0].get_offsets()
+    expected = curve.value(DATA.x).estimate.to_numpy() + fit.resid
+    np.testing.assert_allclose(np.sort(points[:, 1]), np.sort(expected))
+    with pytest.raises(ps.OptionError, match="no mean of the response"):
+        curve.plot(Figure().subplots(), back_transform="mean")
 
 
 def test_equation_and_value_in_calendar_years():

@@ -57,6 +57,11 @@ def plot_curve(
             "A slope is drawn on the fitted scale, with no rows. "
             "With slope=True, leave out bins=, points= and back_transform=."
         )
+    if back_transform == "mean" and each[0].averaged:
+        raise OptionError(
+            "This curve is averaged on the fitted scale, and undoing that gives no mean of the "
+            'response. Use back_transform="median", or leave out observed=.'
+        )
     response, rows = (
         ResponseAxis(fitted, names, back_transform),
         Rows(fitted, not order and points, bins),

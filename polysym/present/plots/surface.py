@@ -83,10 +83,12 @@ def plot_surface(
     points: bool = True,
     best: tuple[np.ndarray, str] | None = None,
     back_transform: str | None = None,
+    crossing: float | None = None,
 ) -> Any:
     """Draw each pair of variables, slicing through the stationary point or else the centre.
 
     `best` is a point in range units, and its kind, to take the place of the stationary points.
+    Lines of agreement and disagreement are drawn through a `crossing`.
     """
     spec, count, solid = surface.solution.spec, len(surface.columns), kind == "3d"
     check_choice("kind", kind, ("contour", "3d"))
@@ -143,6 +145,8 @@ def plot_surface(
     entries: Entries = [(canvas.key(**_dot()), rows.caption)] if rows else []
     for shape in dict.fromkeys(shape for _, shape in marks):
         entries.append((canvas.key(**_mark(shape)), shape.capitalize()))
+    if crossing is not None:
+        entries += _draw_congruence(axes[0], view, crossing)
     if any(part.support.min() < 0.5 for part in slices):
         faded: Any = {"facecolor": colours.to_rgba(levels.mean()), "alpha": 1 - _FADE}
         entries.append((Patch(**faded), "Faded: extrapolated"))
@@ -226,6 +230,21 @@ def _draw_level(ax: Axes, view: _View, pair: list[int]) -> None:
         place = [view.place(i, point[[i]]) for i in pair]
         place += [view.response.curve(view.surface.heights(point))] if ax.name == "3d" else []
         ax.plot(*place, linestyle="", zorder=5, clip_on=False, in_layout=False, **_mark(shape))
+
+
+def _draw_congruence(ax: Axes, view: _View, crossing: float) -> Entries:
+    """Draw each line as far as both variables' ranges go; in 3D, on the surface."""
+    surface, entries = view.surface, []
+    for name, sign, dashes in (("agreement", 1, "-"), ("disagreement", -1, "--")):
+        steps = np.sort((surface.ranges - crossing) * [1, sign], axis=0)
+        if (first := steps[0].max()) < (last := steps[1].min()):
+            points = surface.scaled(crossing + np.outer(np.linspace(first, last, 65), [1, sign]))
+            place = [view.place(i, points[:, i]) for i in range(2)]
+            place += [view.response.curve(surface.heights(points))] if ax.name == "3d" else []
+            style: Any = {"color": canvas.ink(), "path_effects": canvas.outline()}
+            ax.plot(*place, linestyle=dashes, zorder=4, **style)
+            entries.append((canvas.key(marker="", linestyle=dashes, **style), f"Line of {name}"))
+    return entries
 
 
 def _draw_contours(ax: Axes, view: _View, part: _Slice, levels: np.ndarray) -> ScalarMappable:
