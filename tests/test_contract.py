@@ -22,7 +22,7 @@ import pytest
 import sympy
 from click.testing import CliRunner
 from matplotlib.figure import Figure
-from scipy import integrate, stats
+from scipy import integrate, special, stats
 
 import polysym as ps
 from polysym.cli import main
@@ -45,6 +45,7 @@ ABSORBED = "errors squares adjusted likelihood effects"
 ROBUST = "errors intervals robust"
 QUANTILE = "errors intervals off_centre"
 PENALTY = "squares path"
+FAMILY = "errors intervals deviance"
 KINDS = {
     "least squares": Kind(OLS, ""),
     "weighted": Kind(OLS, "--weights w", {"weights": "w"}),
@@ -66,6 +67,33 @@ KINDS = {
         "--cluster firm --weights w",
         {"cov": ps.Cluster("firm"), "weights": "w"},
         "y ~ {} | firm + day",
+    ),
+    "logit": Kind(
+        f"{FAMILY} likelihood statsmodels",
+        "--family binomial --weights trials",
+        {"family": "binomial", "weights": "trials"},
+        "share ~ {}",
+        special.logit,
+    ),
+    "clustered Poisson": Kind(
+        f"{FAMILY} likelihood",
+        "--family poisson --cluster firm",
+        {"family": "poisson", "cov": ps.Cluster("firm")},
+        "events ~ {}",
+        np.log,
+    ),
+    "weighted quasi-Poisson": Kind(
+        f"{FAMILY} statsmodels",
+        "--family quasipoisson --weights w",
+        {"family": "quasipoisson", "weights": "w"},
+        "events ~ {}",
+        np.log,
+    ),
+    "gamma, HC3": Kind(
+        f"{FAMILY} likelihood",
+        "--family gamma --cov HC3",
+        {"family": "gamma", "cov": "HC3"},
+        link=np.log,
     ),
     "ridge": Kind(PENALTY, "--method ridge", {"method": ps.Ridge()}),
     "lasso": Kind(PENALTY, "--method lasso", {"method": ps.Lasso()}),
@@ -99,7 +127,10 @@ def experiment():
     data["day"], data["pair"] = data.index // 9, data.index // 2
     mean = 20 - (data.x - 4) ** 2 - 2 * (data.z - 2) ** 2 + 0.3 * data.x * data.z + (data.g == "b")
     data["y"] = (mean + random.normal(0, 0.5, len(data))).mask(data.index == 5)
-    return data
+    data["trials"] = 300 + 100 * (data.index % 3)
+    data["share"] = random.binomial(data.trials, special.expit((mean - 18) / 5)) / data.trials
+    data["events"] = random.poisson(np.exp(2 + mean / 5))
+    return data.assign(share=data.share + 0 * data.y, events=data.events + 0 * data.y)
 
 
 DATA = experiment()
@@ -136,7 +167,22 @@ class Case:
         self.fit = self.refit()
         self.curve, self.surface = self.fit.curve("x", AT), self.fit.surface(at={"g": "a"})
         self.y = USED[kind.formula.split()[0]]
-        self.weights = USED.w if "weights" in self.options else np.ones(len(USED))
+        self.weights = (
+            USED[self.options["weights"]] if "weights" in self.options else np.ones(len(USED))
+        )
+        self.family = "family" in self.options
+
+    def on_link(self, x, z=AT["z"]):
+        return self.kind.link(self.at(x, z))
+
+    def steepness(self, means, h=1e-6):
+        """Return the slope of the link, or 1."""
+        ends = (self.kind.link(means * (1 + step)) for step in (h, -h))
+        return np.subtract(*ends) / (2 * h * means) if self.family else 1.0
+
+    def drop(self, terms):
+        """Return the deviance that these terms leave, beyond what all of them do."""
+        return self.refit(terms).deviance - self.fit.deviance
 
     def refit(self, terms=TERMS, data=DATA):
         return ps.fit(self.kind.formula.format(terms), data, **self.options)
@@ -155,6 +201,12 @@ class Case:
     def swept(self, rows):
         """Return the weighted design, less any absorbed effects but for their means."""
         columns, root = self.design(rows), np.sqrt(np.c_[self.weights])
+        if self.family:
+            means = self.fit.predict(rows).to_numpy()
+            variance = {"binomial": means * (1 - means), "gamma": means**2}.get(
+                self.options["family"], means
+            )
+            root = root / np.c_[self.steepness(means) * variance**0.5]
         if not self.absorbed:
             return columns * root
         levels = pd.get_dummies(rows[self.absorbed].astype(str)).to_numpy() * root
@@ -230,10 +282,28 @@ def robustness_weights(c):
     close(ps.fit(c.formula, USED, weights=trust * c.weights).params, c.fit.params)
 
 
-@covers("Fit.df_model Fit.df_resid Fit.scale Fit.sigma")
-def scatter(c):
+@covers("Fit.df_model Fit.df_resid")
+def degrees_of_freedom(c):
     spent = 1 + sum(USED[name].nunique() - 1 for name in c.absorbed)
     assert 0 < c.fit.df_model == c.fit.nobs - c.fit.df_resid - spent
+
+
+@covers("Fit.deviance", needs="deviance")
+def deviance(c):
+    assert c.fit.deviance == pytest.approx(c.fit.scale * c.fit.df_resid, rel=0.3)
+
+
+@covers("Curve.ratio", needs="deviance")
+def ratios(c):
+    close(c.limited(c.curve.ratio(XS, 1)), np.exp(c.on_link(XS) - c.on_link(1)))
+
+
+@covers("Fit.scale Fit.sigma")
+def scatter(c):
+    if c.family:  # whose scale is its dispersion
+        with pytest.raises(ps.ModelError, match="no residual SD"):
+            _ = c.fit.sigma
+        return
     close(c.fit.sigma**2, c.fit.scale)
     if "off_centre" in c.kind.has:
         residuals = c.fit.resid * np.sqrt(c.weights)
@@ -273,7 +343,8 @@ def likelihood(c):
 def statsmodels_results(c):
     results = c.fit.to_statsmodels()
     close(results.fittedvalues, c.fit.predict())
-    close(results.llf, c.fit.llf)
+    if "likelihood" in c.kind.has:
+        close(results.llf, c.fit.llf)
     close(results.get_prediction().se_mean, c.fit.intervals(USED).std_error)
 
 
@@ -290,10 +361,11 @@ def coefficient_table(c):
 def intervals(c):
     table, rows = c.fit.intervals(NEW), c.design(NEW)
     close(c.limited(table, "ci_lower", "ci_upper", "fit"), c.fit.predict(NEW))
-    close(table.std_error**2, np.diag(rows @ c.fit.cov_params().to_numpy() @ rows.T))
+    errors = table.std_error * c.steepness(table.fit)
+    close(errors**2, np.diag(rows @ c.fit.cov_params().to_numpy() @ rows.T))
     assert (
         "pi_upper" not in table
-        if "off_centre" in c.kind.has
+        if "off_centre" in c.kind.has or c.family
         else (table.pi_upper > table.ci_upper).all()
     )
 
@@ -304,7 +376,9 @@ def wald_tests(c):
     close([test.F, test.p_value], [c.fit.tvalues["x:z"] ** 2, c.fit.pvalues["x:z"]])
     covariance = c.fit.cov_params().loc[slopes.index, slopes.index]
     close(c.fit.fvalue, slopes @ np.linalg.solve(covariance, slopes) / len(slopes))
-    close(np.log(c.fit.f_pvalue), stats.f.logsf(c.fit.fvalue, len(slopes), test.df_denom))
+    df, known = len(slopes), test.df_denom == np.inf
+    reference = stats.chi2(df, scale=1 / df) if known else stats.f(df, test.df_denom)
+    np.testing.assert_allclose(c.fit.f_pvalue, reference.sf(c.fit.fvalue), rtol=1e-8)
 
 
 @covers("Fit.estimate")
@@ -319,6 +393,11 @@ def expressions_of_the_coefficients(c):
 
 @covers("Fit.anova", needs="errors")
 def anova(c):
+    if c.family and "cov" not in c.options:
+        close(c.fit.anova().deviance[2], c.drop(LINE))
+        close(c.fit.anova("term").deviance["g"], c.drop("poly(x, z, degree=2)"))
+        close(c.fit.anova("variable").deviance["x"], c.drop("poly(z, 2) + g"))
+        return
     close(c.fit.anova().F[2], c.fit.test("x**2 = 0, z**2 = 0, x:z = 0").F)
     close(c.fit.anova("term").F["g"], c.fit.test("g").F)
     close(c.fit.anova("variable").F["x"], c.fit.test("x = 0, x**2 = 0, x:z = 0").F)
@@ -327,7 +406,8 @@ def anova(c):
 
 @covers("ps.anova", needs="errors")
 def nested_fits(c):
-    close(ps.anova(c.fit, c.refit(LINE)).F.iloc[-1], c.fit.anova().F[2])
+    statistic = "F" if "F" in c.fit.anova() else "chi2"
+    close(ps.anova(c.fit, c.refit(LINE))[statistic].iloc[-1], c.fit.anova()[statistic][2])
 
 
 @covers("Fit.lack_of_fit", needs="least_squares")
@@ -419,8 +499,8 @@ def average_slope(c):
 def curve_equations(c):
     close(evaluated(c.curve.expr, x=XS), c.kind.link(c.at(XS)))
     close(typed_in(c.curve.equation(), XS), c.kind.link(c.at(XS)), 2e-3)
-    close(evaluated(c.curve.derivative().expr, x=XS), c.slope(XS), 1e-6)
-    close(evaluated(c.curve.antiderivative(2).expr, x=5), c.curve.integral(2, 5).estimate)
+    close(evaluated(c.curve.derivative().expr, x=XS), c.slope(XS) * c.steepness(c.at(XS)), 1e-6)
+    close(evaluated(c.curve.antiderivative(2).expr, x=5), integrate.fixed_quad(c.on_link, 2, 5)[0])
     assert str(c.curve.equation()) in repr(c.curve)
 
 
@@ -511,7 +591,7 @@ def peak_of_surface(c):
 
 @covers("Surface.canonical Surface.steepest_path")
 def axes_of_surface(c):
-    trace = (c.at(6) + c.at(1) + c.at(3.5, 4) + c.at(3.5, 1)) / 2 - 2 * c.at(3.5)
+    trace = c.on_link([6, 1, 3.5, 3.5], [2.5, 2.5, 4, 1]).sum() / 2 - 2 * c.on_link(3.5)
     close(c.limited(c.surface.canonical()).sum(), trace)
     path = c.surface.steepest_path([0, 0.5])
     close(path.fit, c.at(path.x.to_numpy(), path.z.to_numpy()))
@@ -519,11 +599,16 @@ def axes_of_surface(c):
 
 @covers("Surface.coefficients")
 def coded_coefficients(c):
-    close(c.limited(c.surface.coefficients())["x"], 2.5 * c.slope(3.5), 1e-6)
+    close(
+        c.limited(c.surface.coefficients())["x"], 2.5 * c.slope(3.5) * c.steepness(c.at(3.5)), 1e-6
+    )
 
 
 @covers("Surface.anova", needs="errors")
 def surface_anova(c):
+    if c.family and "cov" not in c.options:
+        close(c.surface.anova().deviance["Pure quadratic"], c.drop("x * z + g"))
+        return
     assert np.isclose(c.surface.anova().F, c.fit.test("x**2 = 0, z**2 = 0").F).any()
 
 
@@ -624,6 +709,8 @@ def scikit_learn(c):
     """It takes a method and weights, and the other options leave the curve alone."""
     if c.absorbed:
         pytest.skip("the estimator takes no formula, so it cannot be asked to absorb effects")
+    if c.family:
+        pytest.skip("the estimator takes no family")
     model = PolynomialRegressor(method=c.options.get("method"))
     model.fit(USED[["x", "z", "g"]], c.y, USED.w if "weights" in c.options else None)
     close(model.predict(NEW[["x", "z", "g"]]), c.fit.predict(NEW), 1e-6)
@@ -642,7 +729,7 @@ def command_line(c):
         keys = {"errors": "covariance fvalue", "squares": "ssr rsquared", "likelihood": "aic"}
         for word, names in keys.items():
             assert all((name in found) == (word in c.kind.has) for name in names.split())
-        assert ("method" in found) == ("method" in c.options)
+        assert ("method" in found) == ("method" in c.options or c.family)
     rows = pd.read_csv(io.StringIO(command("predict", "model.json", "new.csv")))
     close(rows.fit, c.fit.predict(NEW))
     assert ("ci_lower" in rows) == ("intervals" in c.kind.has)

@@ -88,6 +88,7 @@ class GradientDescent(LeastSquares):
     history: History | None = field(default=None, compare=False)
 
     title = "GradientDescent"
+    from_method = True
     refusal = (
         "its descent stopped short of the least-squares coefficients. Lower tolerance= or "
         "raise iterations=, or fit without method=."

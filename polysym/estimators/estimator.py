@@ -44,6 +44,8 @@ class Estimator:
     A kind of fit must have `solve` and `describe`. The rest has defaults.
     """
 
+    from_method = True  # whether it is `method=` that asks for it
+
     @property
     def title(self) -> str:
         """The method's name, for a legend."""
@@ -56,11 +58,6 @@ class Estimator:
             "its coefficients are not those of least squares. Judge it on held-out rows with "
             "score(), or fit without method=."
         )
-
-    @property
-    def option(self) -> "Estimator | None":
-        """What `method=` was given to get this kind of fit."""
-        return self
 
     @property
     def reads(self) -> frozenset[str]:

@@ -26,6 +26,12 @@ class Distribution(NamedTuple):
     has_likelihood: bool = True
     parameter: str | None = None  # statsmodels' keyword for it
 
+    @property
+    def adjective(self) -> str:
+        """The title as it stands inside a sentence."""
+        named = self.title in ("Poisson", "Gaussian", "Tweedie")
+        return self.title if named else self.title[0].lower() + self.title[1:]
+
 
 _BINOMIAL = Distribution("Binomial", "Binomial", "logit", highest=1.0, known_dispersion=True)
 _POISSON = Distribution("Poisson", "Poisson", "log", known_dispersion=True)

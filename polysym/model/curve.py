@@ -160,6 +160,10 @@ class Curve:
             self._curves, a, b, alpha, lambda s, a, b: linear.difference(s, a, b, order)
         )
 
+    def ratio(self, xs: Any, reference: Any, alpha: float = 0.05) -> pd.DataFrame:
+        """Return each x's odds over those at the `reference` x, or under a log link its rate."""
+        return tables.ratio(self._curves, xs, reference, alpha)
+
     def contrast(
         self, xs: Any, reference: Any = None, alpha: float = 0.05, *, order: int = 0
     ) -> pd.DataFrame:
@@ -219,6 +223,7 @@ class Curve:
         the unknown x, unless `weights` are given. `mean=True` takes `y` as exact, and inverts the
         confidence band. `nearest=True` keeps those inside the data, or else the nearest one.
         `original_scale=True` takes readings of y for a response such as `log(y)`.
+        With a family, `y` is always a mean, such as the probability 0.5 of an ED50.
         A reading with no solution gets a row of NaN and a warning.
 
         >>> import polysym as ps
@@ -226,9 +231,10 @@ class Curve:
         >>> ps.fit("y ~ x + x**2", data).curve().solve(10)["estimate"].round(5).tolist()
         [-1.61345, 4.97709]
         """
-        if mean and (weights is not None or not np.array_equal(replicates, 1)):
-            raise OptionError("mean=True takes y as exact: leave out replicates= and weights=.")
         solution = self._fitted.solution
+        why, mean = "mean=True" if mean else "A fit with a family", mean or bool(solution.family)
+        if mean and (weights is not None or not np.array_equal(replicates, 1)):
+            raise OptionError(f"{why} takes y as exact: leave out replicates= and weights=.")
         if not solution.method.is_central:  # so the question is where the curve itself reaches y
             if weights is not None or not np.array_equal(replicates, 1):
                 raise solution.lacking("scatter of a reading, for replicates= or weights=")

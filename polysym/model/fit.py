@@ -18,7 +18,6 @@ from polysym.analysis import interop
 from polysym.analysis import new_data as new_rows
 from polysym.analysis.prediction import warn_of_scatter
 from polysym.errors import check_choice
-from polysym.estimators.least_squares import LeastSquares
 from polysym.inference import anova, hypotheses, lack_of_fit
 from polysym.model.frames import with_spec
 from polysym.model.results import Results
@@ -62,8 +61,8 @@ class Fit(Results):
 
     @property
     def method(self) -> Any:
-        """The fit's `method=` with what it learned, such as `alpha`; None for least squares."""
-        return None if isinstance(self._solution.method, LeastSquares) else self._solution.method
+        """The fit's `method=` with what it learned, such as `alpha`; None if it had none."""
+        return self._fitted.estimator if self._fitted.estimator.from_method else None
 
     def equation(
         self,
@@ -98,7 +97,9 @@ class Fit(Results):
         """
         if new is None:
             check_choice("extrapolate", extrapolate, new_rows.POLICIES)
-            return new_rows.on_own_scale(self._fitted, self.fittedvalues, back_transform)
+            block, index = self._fitted.all_rows("fittedvalues")
+            values = pd.Series(self._solution.fitted(block), index.view())
+            return new_rows.on_own_scale(self._fitted, values, back_transform)
         return new_rows.predict(self._fitted, new, extrapolate, back_transform)
 
     def intervals(
@@ -114,7 +115,7 @@ class Fit(Results):
 
         `weights` are the new rows'; by default the fit's weight expression is evaluated on them.
         With `simultaneous`, the confidence limits hold for the whole curve at once and the
-        prediction limits for all the rows of `new`.
+        prediction limits for all the rows of `new`. A fit with a family has no prediction limits.
         """
         return new_rows.intervals(self._fitted, new, alpha, weights, simultaneous, back_transform)
 

@@ -13,7 +13,7 @@ from polysym.analysis.collinearity import describe_collinear, variable_inflation
 from polysym.analysis.findings.dispersion import overdispersion
 from polysym.analysis.findings.finding import Finding
 from polysym.analysis.findings.masked import masked_outliers
-from polysym.analysis.findings.patterns import pattern_findings
+from polysym.analysis.findings.patterns import missed_curve, pattern_findings
 from polysym.analysis.findings.unusual import unusual_rows, with_masked
 from polysym.analysis.findings.values import (
     impossible_probabilities,
@@ -48,8 +48,11 @@ def findings(fitted: Fitted) -> list[Finding]:
     found += _out_of_order(solution, block, whole=index is not None)
     examined = _examined(block.size, solution.basis.size)
     codes = missing_codes(solution, block, whole=index is not None)
+    if solution.family:
+        missed = missed_curve(solution, block.take(examined))
+        return codes + missed + overdispersion(solution, block) + found
     if not solution.has_normal_scatter:  # which the other checks assume
-        return codes + (overdispersion(solution, block) if solution.family else []) + found
+        return codes + found
     unusual = unusual_rows(solution, block, index, examined)
     binary = is_binary(solution, block)
     may_mask = not binary and not solution.method.resists_leverage

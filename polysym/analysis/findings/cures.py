@@ -65,7 +65,7 @@ def for_tails(solution: Solution, to_the_right: bool) -> str:
 
 
 def _is_plain(spec: Spec) -> bool:
-    return isinstance(spec.response, Variable)
+    return isinstance(spec.response, Variable) and not spec.link
 
 
 def _can_take_log(solution: Solution) -> bool:

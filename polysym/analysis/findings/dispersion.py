@@ -36,8 +36,8 @@ def overdispersion(solution: Solution, block: Block) -> list[Finding]:
         return []
     quasi = hint("family", "quasibinomial" if family.is_binomial else "quasipoisson")
     message = (
-        f"The counts are overdispersed: their variance is {ratio:,.1f} times what the "
-        f"{family.name} family allows, so the standard errors are too small."
+        f"The counts are overdispersed: their variance is {ratio:,.1f} times what the model "
+        "allows, so the standard errors are too small."
     )
     cure = advice("Look for a missing term. Failing that, use {} or {}.", quasi, hint("cov", "HC1"))
     return [Finding("overdispersion", message, cure, p_value)]

@@ -89,6 +89,21 @@ def pattern_findings(solution: Solution, block: Block) -> list[Finding]:
     return [finding for finding in found if finding]
 
 
+def missed_curve(solution: Solution, block: Block) -> list[Finding]:
+    """Seek further terms by a score test, which assumes nothing of a family's variance."""
+    if solution.basis.size > _MOST_COLUMNS:
+        return []
+    residuals, weighed = solution.weighted_residuals(block), solution.with_working_weights(block)
+    model = spanning_axes(weighted_units(weighed, solution.basis.evaluate(block)), 1e-10)
+    residuals = residuals - model @ (residuals @ model)
+    linear = solution.fitted(block) - block.offset(solution.spec)
+    addition = _best_addition(solution, weighed, linear, model, residuals)
+    groups = _independent_groups(block, solution.cov, serial=False, uneven=True)
+    if addition and groups is not None and _robustly_significant(addition, residuals, groups):
+        return [_missed(solution.spec, addition)]
+    return []
+
+
 def neighbour_correlation(
     residuals: np.ndarray, level: float = LEVEL
 ) -> tuple[float, float] | None:
@@ -123,7 +138,7 @@ def further_terms(
     for i in plain:
         chebyshev = np.polynomial.chebyshev.chebvander(scaled[i], heights[i] + 2)
         yield variables(spec.atoms[i]), chebyshev.T[-2:]
-    if len(spec.predictors) > 1:
+    if len(spec.regressors) > 1:
         yield None, _on_unit_range(fitted)[None] ** 2
         pairs = [scaled[i] * scaled[j] for i in plain[:6] for j in plain[:6] if i < j]
         for codes, factor in zip(block.codes[:2], spec.factors, strict=False):

@@ -30,7 +30,7 @@ from polysym.solve.reduction import sweep
 class GLM(Estimator):
     family: Family
 
-    option = None
+    from_method = False
     covariance_refusal = ""
     selection_note = "Each error is the root of the mean deviance."
 
@@ -48,8 +48,8 @@ class GLM(Estimator):
         if not self.family.distribution.has_likelihood:
             lacks = "sums of squares, normal residuals or likelihood"
         return (
-            f"the {self.family.name} family has no {lacks}. Judge it by its deviance, with "
-            "anova(), or on held-out rows with score()."
+            f"the {self.family.distribution.adjective} family has no {lacks}. Judge it by its "
+            "deviance, with anova(), or on held-out rows with score()."
         )
 
     @property
@@ -159,7 +159,7 @@ def _check_range(family: Family, spec: Spec, survey: Survey) -> None:
         bound = "cannot be negative" if own.reaches_lowest else "must be above 0"
         other = advice(", or use {}", hint("family", "quasipoisson")) if low == 0 else ""
         raise DataError(
-            f"In the {family.name} family the response {bound}, but {label!r} reaches {low:g}. "
+            f"In the {own.adjective} family the response {bound}, but {label!r} reaches {low:g}. "
             + advice("Correct or leave out such rows{}.", other)
         )
     if low == high and low in family.ends:
@@ -176,7 +176,7 @@ def _not_counts(family: Family, spec: Spec) -> DataError:
         cure = "For a rate, fit the count with offset(log(exposure))"
     quasi = hint("family", "quasibinomial" if family.is_binomial else "quasipoisson")
     return DataError(
-        f"{spec.response_label!r} has values that are not whole, so the {family.name} family's "
+        f"{spec.response_label!r} has values that are not whole, so the family's "
         + advice("standard errors would be wrong. {}. Otherwise use {}, ", cure, quasi)
         + advice("or robust errors with {}.", hint("cov", "HC1"))
     )

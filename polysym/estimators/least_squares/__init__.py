@@ -24,7 +24,7 @@ class LeastSquares(Estimator):
     """The default method."""
 
     title = ""  # a reader assumes it, and so is told only of other methods
-    option = None
+    from_method = False
     criteria = "loo", "aic", "bic", "F"
     covariance_refusal = ""
 

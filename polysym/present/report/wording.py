@@ -21,6 +21,7 @@ from polysym.design.replay import from_numbers
 from polysym.design.rows import Block
 from polysym.errors import Hint, reworded
 from polysym.formula.spec import Input
+from polysym.inference.families import DISTRIBUTIONS
 from polysym.present import remarks
 from polysym.present.equation.expression import as_written
 from polysym.present.equation.notation import Names
@@ -209,6 +210,8 @@ def for_a_reader(message: object, name: Callable[[str], str] = str) -> str:
                 return in_words([*map(name, columns[:_MOST_NAMED]), *more])
             case "cov", kind:
                 return f"robust {f'({kind}) ' if kind else ''}standard errors"
+            case "family", kind:
+                return f"the {DISTRIBUTIONS[kind].adjective} family" if kind else "a family"
             case "method", "mm":
                 return "robust regression"
             case "method", kind:

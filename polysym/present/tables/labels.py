@@ -8,6 +8,7 @@ from polysym.present.tables.grid import Cell, Grid, words
 R2 = Cell("R²", "R²", "R^{2}")
 HEADINGS = {
     **{name: Cell(name, name, name) for name in "tF"},
+    "chi2": Cell("χ²", "χ²", r"\chi^{2}"),
     "p_value": Cell("p", "p", "p"),
     **dict.fromkeys(["rsquared", "r2"], R2),
     "rsquared_within": Cell("Within R²", "Within R²", r"\text{Within } R^{2}"),
@@ -27,6 +28,8 @@ HEADINGS = {
         for name, heading in {
             "std_error": "Std. error",
             "df_resid": "Residual df",
+            "deviance": "Deviance",
+            "resid_deviance": "Residual deviance",
             "df_denom": "Error df",
             "sum_sq": "Sum of squares",
             "mean_sq": "Mean square",
