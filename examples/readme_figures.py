@@ -1,10 +1,12 @@
-"""Draw the README's pictures: the Nile's annual flow (Cobb 1978; public domain) as a cubic.
+"""Make the README's pictures: the top of the Nile's report, and the gallery's table.
 
-python examples/readme_figures.py docs/images --typeset
+The Nile data are from Cobb (1978), and in the public domain. Needs pdflatex, pdftoppm and pandoc.
+
+python examples/readme_figures.py docs/images
 """
 
-import argparse
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -13,48 +15,25 @@ from PIL import Image, ImageOps
 
 import polysym as ps
 
-PAGE = r"""\documentclass{article}
-\usepackage{amsmath, booktabs}
-\pagestyle{empty}
-\begin{document}
-\[ %s \]
-%s
-\end{document}
-"""
+THROUGH_THE_FIGURE = 0.552  # of the report's first page
 
 
-def typeset(fit, path):
-    """Set the fit's equation and table with pdflatex, and crop the page to them."""
-    # Left to float, the table would rise above the equation.
-    page = PAGE % (fit.equation().latex(), r"\suppressfloats[t]" + ps.table(fit).latex())
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "page.tex").write_text(page, encoding="utf-8")
-        for command in (
-            ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "page.tex"],
-            ["pdftoppm", "-png", "-r", "170", "-singlefile", "page.pdf", "page"],
-        ):
-            subprocess.run(command, cwd=folder, check=True, stdout=subprocess.DEVNULL)
-        with Image.open(Path(folder, "page.png")) as image:
-            grey = image.convert("L")
-    ink = grey.crop(ImageOps.invert(grey).getbbox())
+def picture(pdf, path, share=1.0):
+    """Save the ink on the top `share` of a PDF's first page."""
+    subprocess.run(["pdftoppm", "-png", "-r", "150", "-singlefile", pdf, pdf], check=True)
+    with Image.open(f"{pdf}.png") as page:
+        top = page.convert("RGB").crop((0, 0, page.width, round(share * page.height)))
+    ink = top.crop(ImageOps.invert(top).getbbox())
     ImageOps.expand(ink, border=24, fill="white").save(path, optimize=True)
+    print("Wrote", path)
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", nargs="?", type=Path, default=Path())
-    parser.add_argument("--typeset", action="store_true", help="needs pdflatex and pdftoppm")
-    options = parser.parse_args()
-    options.folder.mkdir(parents=True, exist_ok=True)
-
+folder = Path(sys.argv[1] if len(sys.argv) > 1 else ".")
+folder.mkdir(parents=True, exist_ok=True)
+with tempfile.TemporaryDirectory() as scratch:
     nile = sm.datasets.nile.load_pandas().data
-    fit = ps.fit("volume ~ year + I(year**2) + I(year**3)", nile)
-    fit.plot().figure.savefig(options.folder / "nile.png", dpi=130)
-    print("Wrote", options.folder / "nile.png")
-    if options.typeset:
-        typeset(fit, options.folder / "typeset.png")
-        print("Wrote", options.folder / "typeset.png")
-
-
-if __name__ == "__main__":
-    main()
+    ps.fit("volume ~ year + I(year**2) + I(year**3)", nile).report(Path(scratch, "nile.pdf"))
+    picture(Path(scratch, "nile.pdf"), folder / "report.png", THROUGH_THE_FIGURE)
+    script = Path(__file__).parent / "gallery" / "paper_table.py"
+    subprocess.run([sys.executable, script, scratch], check=True, stdout=subprocess.DEVNULL)
+    picture(Path(scratch, "paper_table.pdf"), folder / "table.png")
