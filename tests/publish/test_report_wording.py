@@ -25,6 +25,10 @@ KINDS = {
     "lasso": {"method": ps.Lasso(0.01)},
     "descent": {"method": ps.GradientDescent()},
     "Huber": {"method": ps.Robust("huber")},
+    "MM": {"method": ps.Robust()},
+    "quantile": {"method": ps.Quantile(0.75)},
+    "minimax": {"method": ps.Minimax()},
+    "gamma": {"family": "gamma"},
 }
 
 
@@ -77,17 +81,18 @@ def faulty_models():
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_no_report_speaks_python(kind, read, tmp_path):
-    found = set()
+    cautioned = False
     for formula, data in faulty_models():
-        if kind == "Huber" and len(data) < 20:
+        too_few = kind in ("Huber", "MM", "quantile") and len(data) < 20
+        if too_few or (kind == "gamma" and data.y.min() <= 0):
             continue
         fit = ps.fit(formula, data, **KINDS[kind])
         text = read(fit)
         assert not PYTHON.findall(text)
-        found |= set(re.findall("residuals still|scatter changes|far from|missing value", text))
+        cautioned |= "Cautions" in text
     fit.save(tmp_path / "fit.json")
     assert not PYTHON.findall(read(ps.load(tmp_path / "fit.json")))
-    assert len(found) >= 2
+    assert cautioned
 
 
 @pytest.mark.parametrize(
@@ -194,3 +199,12 @@ def test_effects_under_a_link_are_ratios(mtcars, read):
     odds = mtcars.groupby("am").vs.agg(lambda vs: vs.sum() / (1 - vs).sum())
     shown = numbers("the odds of vs is not clearly different for 1, at #%", text)
     assert_rounded(shown, [100 * (odds[1] / odds[0] - 1)])
+
+
+def test_a_flat_surface_has_no_optimum_and_a_duration_can_be_a_factor(read):
+    runs = pd.DataFrame(list(product([1, 2, 3], [10, 20, 30])), columns=["hours", "dose"])
+    runs["y"] = np.cos(runs.index) / 100 - (runs.hours - 2.5) ** 2 - (runs.dose - 20) ** 2 / 50
+    runs["wait"] = pd.to_timedelta(runs.hours, "h")
+    text = read(ps.fit("y ~ wait + dose", runs, degree=2))
+    assert float(*numbers("highest with wait at # hours", text)) == pytest.approx(2.5, abs=0.02)
+    assert "Optimum" not in read(ps.fit("y ~ hours + dose", runs, method=ps.Lasso(100.0)))

@@ -18,7 +18,7 @@ from polysym.analysis.level_effects import level_effects
 from polysym.analysis.link import direction
 from polysym.analysis.prediction import estimate_columns
 from polysym.analysis.reference_grid import grid_block, group_values, held_values
-from polysym.errors import PolysymError
+from polysym.errors import ModelError, PolysymError
 from polysym.formula.spec import Input, Spec
 from polysym.inference.statistics import statistics
 from polysym.present.levels import MOST_LEVELS
@@ -143,9 +143,10 @@ def _curve(say: Wording, curve: FittedCurve) -> str:
             for a, b in steps[:_MOST_JUMPS]
         ]
         return f"The curve of {y} against {x} jumps: {'; '.join(told)}. {overall}."
-    name = "untested"
-    with suppress(PolysymError):
-        name = shape(curve, low, high, say.alpha).name if say.tested else name
+    try:
+        name = shape(curve, low, high, say.alpha).name if say.tested else "untested"
+    except ModelError:  # it has a pole, so its slope does not settle its shape
+        return f"{overall}."
     points = turning_points(curve, say.alpha)
     inside = (low < points["estimate"]) & (points["estimate"] < high)
     turns = np.flatnonzero(inside & np.isin(points["kind"], ("maximum", "minimum")))
@@ -178,8 +179,8 @@ def _curve(say: Wording, curve: FittedCurve) -> str:
 
 
 def _is_line_in_log(curve: FittedCurve) -> bool:
-    logs = ([Call(name, (Variable(curve.variable),))] for name in ("log", "log2", "log10"))
-    return len(curve.products) == 2 and curve.expressions in logs
+    logs = {Call(name, (Variable(curve.variable),)) for name in ("log", "log2", "log10")}
+    return len(curve.products) == 2 and logs.issuperset(curve.expressions)
 
 
 def _difference(say: Wording, curve: FittedCurve, a: float, b: float) -> Effect:
@@ -253,11 +254,11 @@ def _groups(say: Wording, column: Input) -> list[str]:
         ]
     told = []
     for i in others:
-        effect = record(found, i)
+        effect = record(found, int(i))
         side = "higher" if effect[0] > 0 else "lower"
         told.append(
             f"not clearly different for {labels[i]}, at {say.change(*effect, signed=True)}"
             if _is_unclear(say, effect)
             else f"{side} for {labels[i]} by {say.change(*effect)}"
         )
-    return [scoped(f"Compared with {name} {labels[base]}, {y} is {'; '.join(told)}.")]
+    return [scoped(f"Compared with level {labels[base]} of {name}, {y} is {'; '.join(told)}.")]

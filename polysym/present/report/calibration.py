@@ -39,7 +39,7 @@ def _calibration(say: Wording) -> Calibration | None:
     column, ends = curve.column, np.array(curve.data_range)
     if column.clock or is_time(column, ends) or not say.solution.cov.independent:
         return None
-    if shape(curve, *ends, say.alpha).name not in ("increasing", "decreasing"):
+    if shape(curve, *curve.data_range, say.alpha).name not in ("increasing", "decreasing"):
         return None
     low, high = np.sort(say.heights(curve.values(ends)))
     read = readings.read(say.solution, _round_values(low, high, say.in_percent), say.in_percent)

@@ -88,7 +88,9 @@ def _sections(say: Wording, row_labels: bool, whole: bool) -> dict[str, list[Par
     if average := at_average(say.spec, say.names):
         said.append(f"Fitted values are given {average}.")
     replicated = _is_planned(say)  # elsewhere, replicates are a matter of chance
-    said.append(" ".join([quality(say), *lack * replicated, _checked(say, len(cautions))]))
+    # A quantile's curve, or a penalised one, must not pass for that of least squares.
+    how = filter(None, [say.solution.method.describe()])
+    said.append(" ".join([*how, quality(say), *lack * replicated, _checked(say, len(cautions))]))
     numbered = not row_labels and any(caution.startswith("Row") for caution in cautions)
     coded = experiment and experiment.coded_coefficients()
     estimates = [coded] if coded else []
@@ -199,6 +201,9 @@ def _contours(experiment: Experiment) -> Plot:
     if count == 2 and surface.sums:  # two components of a mixture make a curve
         return _curves(say)
     draw = partial(plot_surface, say.fitted, surface, lambda: level, names=say.names)
+    if surface is experiment.surface:  # slice through the optimum, be it at the edge
+        goal, best = next(iter(experiment.best.items()))
+        draw = partial(draw, best=(surface.scaled(best.settings), goal))
     caption = f"Contours of the fitted {say.name(say.spec.response_label)}."
     return planned("contours", caption, count * (count - 1) // 2, draw)
 
@@ -236,12 +241,13 @@ def _diagnostics(say: Wording, row_labels: bool, brief: bool) -> list[Part]:
         if _is_planned(say):  # whose rows may be in standard order, not in time
             tests = tests.drop("durbin_watson")
         *tested, top = residual_elements(tests, measures.frame(index))
+        assert isinstance(top, Grid)
         note = () if row_labels else (_BY_POSITION,)
         parts += [planned("residuals", " ".join([caption, *note * brief]), 4, draw), *tested]
         parts += [] if brief else [replace(top, notes=note)]
     if fitted.design and not (rows and (brief or len(say.spec.predictors) < 2)):
-        draw = partial(plot_observed, fitted, names=say.names)
-        parts.append(planned("observed", "Observed against predicted values.", 1, draw))
+        against = partial(plot_observed, fitted, names=say.names)
+        parts.append(planned("observed", "Observed against predicted values.", 1, against))
     return parts
 
 

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from polysym.analysis.planned import planned_factors, usual_coding
+from polysym.analysis.reference_grid import predictor
 from polysym.analysis.surface import stationary, tables
 from polysym.analysis.surface.anova import surface_anova
 from polysym.analysis.surface.fitted import MOST_VARIABLES, FittedSurface, fitted_surface
@@ -43,6 +44,8 @@ class Experiment:
                 surface, tables.choose(surface, self.level, None), say.alpha
             )
 
+        self.best = self._extremes()
+
     @classmethod
     def of(cls, say: Wording) -> "Experiment | None":
         rows = say.fitted.rows_in_memory()
@@ -50,19 +53,22 @@ class Experiment:
         if not rows or not 1 < len(factors) <= MOST_VARIABLES:
             return None
         mixed = bool(say.fitted.support.mixtures)
-        coding = None if mixed else usual_coding(rows[0], factors)
-        try:
-            return cls(say, fitted_surface(say.fitted.support, factors, None, coding))
-        except PolysymError:
-            return None
+        coding = {
+            name: (tables.shown(predictor(say.spec, name), centre), step)
+            for name, (centre, step) in usual_coding(rows[0], factors).items()
+        }
+        with suppress(PolysymError):  # such as a factor that an offset reads
+            surface = fitted_surface(say.fitted.support, factors, None, None if mixed else coding)
+            if np.ptp(surface.heights(surface.scattered(32))) > surface.rounding:
+                return cls(say, surface)
+        return None
 
     @cached_property
     def kind(self) -> str | None:
         return None if self.point is None else str(self.point["kind"].iloc[0])
 
-    @cached_property
-    def best(self) -> dict[str, _Best]:
-        """The one extreme that the surface bends towards, or else both."""
+    def _extremes(self) -> dict[str, _Best]:
+        """Find the one that the surface bends towards, or else both."""
         found = {}
         for goal in [self.kind] if self.kind in _GOALS else _GOALS:
             row = tables.optimum(self.say.fitted, self.surface, goal, None, "data", self.say.alpha)
@@ -106,8 +112,8 @@ class Experiment:
             }[str(self.kind)]
         if not self.is_interior:
             return (
-                f"That is at the edge of the region: the surface’s own {self.kind} lies beyond it, "
-                "where only further runs could confirm it."
+                f"That is at the edge of what the runs support. The surface’s own {self.kind} lies "
+                "beyond, where only further runs could confirm it."
             )
         axes = stationary.principal_axes(
             self.surface, self.surface.scaled(self.best[str(self.kind)].settings)
@@ -161,7 +167,7 @@ class Experiment:
             if limited and self.point is not None and not column.clock:
                 values += self.point.iloc[i][["lower", "upper"]].tolist()
                 step = np.fmin(margin(*values), surface.half[i])
-            texts = [*say.places(column, surface.ranges[:, i]), *say.places(column, values, step)]
+            texts = [*say.ends(column, *surface.ranges[:, i]), *say.places(column, values, step)]
             body.append(
                 (words(label_with_unit(say.spec, column.name, say.names)), *map(numeral, texts))
             )
