@@ -311,3 +311,11 @@ def test_a_level_ridge_is_no_asymptote():
     found = ps.fit("y ~ I(np.exp(-(a - b)**2))", runs()).surface().stationary_points()
     assert set(found.kind) == {"ridge"}
     assert_allclose(found.a, found.b, atol=1e-8)
+
+
+@pytest.mark.parametrize(("first", "second"), [(4, 2), (4, 4), (6, 2)])
+def test_a_flat_point_is_listed_once(first, second):
+    runs = pd.DataFrame(list(product(range(9), range(5))), columns=["a", "b"])
+    runs["y"] = (runs.a - 3) ** first + (runs.b - 2) ** second + np.cos(runs.index) / 3
+    fit = ps.fit(f"y ~ I((a - 3)**{first}) + I((b - 2)**{second})", runs)
+    assert_allclose(fit.surface().stationary_points()[["a", "b"]], [[3, 2]], atol=1e-3)

@@ -54,12 +54,23 @@ def kind(surface: FittedSurface, point: np.ndarray) -> str:
 def stationary_points(surface: FittedSurface) -> list[np.ndarray]:
     """Return the level points, nearest the middle first: a quadratic's own, or those found."""
     starts = [surface.origin, *([] if surface.quadratic else _starts(surface))]
-    found: list[np.ndarray] = []
+    groups: list[list[np.ndarray]] = []
     for start in starts:
-        point = newton_point(surface, start)
-        if point is not None and all(np.abs(point - other).max() > 1e-5 for other in found):
-            found.append(point)
+        if (point := newton_point(surface, start)) is None:
+            continue
+        if same := [group for group in groups if _is_one_point(surface, point, group[0])]:
+            same[0].append(point)
+        else:
+            groups.append([point])
+    found = (np.min(group, axis=0) / 2 + np.max(group, axis=0) / 2 for group in groups)
     return sorted(found, key=lambda point: float(point @ point))
+
+
+def _is_one_point(surface: FittedSurface, a: np.ndarray, b: np.ndarray) -> bool:
+    """Newton's method stops short, on every side, of a point as flat as that of x⁴."""
+    if not 1e-5 < (gap := np.abs(a - b).max()) < 0.1:
+        return bool(gap <= 1e-5)
+    return bool(np.ptp(surface.heights(np.linspace(a, b, 5))) <= surface.rounding)
 
 
 def _starts(surface: FittedSurface) -> list[np.ndarray]:
