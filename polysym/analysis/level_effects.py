@@ -4,6 +4,7 @@ import numpy as np
 
 from polysym.analysis.prediction import estimate_columns
 from polysym.analysis.reference_grid import Held, grid_block, where_known
+from polysym.inference.linear import unmeasured
 from polysym.inference.solution import Solution
 
 
@@ -14,7 +15,8 @@ def level_effects(
     block = grid_block(solution, held, {name: codes})
     values = where_known(solution.spec, block, solution.fitted(block))
     rows = solution.basis.evaluate(block).T
-    errors = np.linalg.norm((rows - rows[reference]) @ solution.covariance_root, axis=1)
-    if solution.inference and solution.inference.nested is not None:
-        errors[:] = np.nan  # a robust covariance cannot measure an effect within one cluster
+    contrasts = rows - rows[reference]
+    errors = np.linalg.norm(contrasts @ solution.covariance_root, axis=1)
+    if solution.inference:
+        errors[unmeasured(solution.inference, contrasts)] = np.nan
     return estimate_columns(solution, values - values[reference], errors, alpha, test=False)
