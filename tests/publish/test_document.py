@@ -134,3 +134,12 @@ def test_generated_reports_have_no_overfull_box(tmp_path, pdflatex):
     assert text.count("Summary") == 16
     assert "Optimum" in text
     assert not re.search(r"× ?10[01]\b", text)
+
+
+def test_a_table_that_fits_a_page_of_the_report_is_not_split(tmp_path):
+    data = pd.DataFrame(np.random.default_rng(0).normal(size=(99, 23))).add_prefix("x")
+    fit = ps.fit("x0 ~ .", data)
+    table = ps.table(fit, fit, caption="Long.")
+    ps.report(tmp_path / "r.pdf", "Before.", table)
+    assert "continued" in table.latex()
+    assert "continued" not in pdf_text(tmp_path / "r.pdf")

@@ -174,3 +174,10 @@ def test_points_have_no_stray_index(mtcars):
     assert rows(ps.table(curve[0].solve([15, 18])))[0][0] == "Estimate"
     readings = pd.Series([15.0, 18.0], [101, 102])
     assert rows(ps.table(curve[0].solve(readings)))[1][0] == "101"
+
+
+def test_a_line_is_not_padded_to_the_decimals_of_a_quartic_in_years(nile):
+    line, quartic = (ps.fit("volume ~ year", nile, degree=degree) for degree in (1, 4))
+    alone, beside = (rows(ps.table(line, other, scale=False)) for other in (line, quartic))
+    assert alone[3][0] == beside[3][0] == "year"
+    assert alone[3][1] == beside[3][1]

@@ -18,7 +18,7 @@ from polysym.present.equation import output
 from polysym.present.names import one_line
 from polysym.present.numbers import Style
 from polysym.present.tables.html import as_html, html_text
-from polysym.present.tables.latex import as_latex, in_dialect, in_place, prose
+from polysym.present.tables.latex import ARTICLE_HEIGHT, as_latex, in_dialect, in_place, prose
 from polysym.present.tables.text import LINE, as_markdown, as_text, markdown_text, wrapped
 
 _MARKDOWN_WIDTH = 420  # points
@@ -38,9 +38,11 @@ def markdown(elements: Sequence[Element]) -> str:
     return "\n\n".join(map(_markdown, elements))
 
 
-def latex(elements: Sequence[Element], width: float = output.ARTICLE_WIDTH) -> str:
+def latex(
+    elements: Sequence[Element], width: float = output.ARTICLE_WIDTH, height: float = ARTICLE_HEIGHT
+) -> str:
     """Write a document's body, for pdflatex with amsmath, booktabs and, for pictures, graphicx."""
-    return in_dialect("\n\n".join(_latex(element, width) for element in elements), "portable")
+    return in_dialect("\n\n".join(_latex(each, width, height) for each in elements), "portable")
 
 
 def html(elements: Sequence[Element], heading: str = "h2") -> str:
@@ -98,7 +100,7 @@ def _markdown(element: Element) -> str:
     return as_markdown(element)
 
 
-def _latex(element: Element, width: float) -> str:
+def _latex(element: Element, width: float, height: float) -> str:
     match element:
         case Heading(title, level):
             return rf"\{'sub' * (level - 1)}section*{{{prose(title)}}}"
@@ -124,7 +126,7 @@ def _latex(element: Element, width: float) -> str:
             size = rf"width={share}\linewidth,height=0.8\textheight,keepaspectratio"
             picture = rf"\centering\includegraphics[{size}]{{{source}}}"
             return in_place("figure", picture + f"\n\\caption{{{prose(caption)}}}" * bool(caption))
-    return as_latex(element, width, "unicode", floating=False)
+    return as_latex(element, width, "unicode", height=height, floating=False)
 
 
 def _html(element: Element, heading: str) -> str:

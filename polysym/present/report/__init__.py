@@ -24,7 +24,7 @@ from polysym.present.tables.latex import in_dialect, prose
 from polysym.present.tables.text import markdown_text
 
 SUFFIXES = (".pdf", ".html", ".docx", ".tex", ".md")
-_TEXT_WIDTH = 450  # points, as report.tex sets it
+_TEXT_AREA = 450, 650  # points, of those that report.tex sets
 _PROGRAMS = {".docx": word.find_pandoc, ".pdf": pdf.find_pdflatex}
 
 
@@ -71,7 +71,7 @@ def _page(suffix: str, title: str, elements: list[Element]) -> str:
     template = Template(files(__name__).joinpath(f"report{suffix}").read_text("utf-8"))
     if suffix == ".tex":
         heading = in_dialect(rf"\reporttitle{{{prose(title)}}}", "portable") * bool(title)
-        return template.substitute(heading=heading, body=formats.latex(elements, _TEXT_WIDTH))
+        return template.substitute(heading=heading, body=formats.latex(elements, *_TEXT_AREA))
     return template.substitute(
         title=html_text(title or "Report"),
         heading=f"<h1>{html_text(title)}</h1>" * bool(title),

@@ -75,7 +75,8 @@ class _Contents:
             self.records.append(
                 dict([*zip(own.columns, records, strict=True)][fitted.solution.spec.reported])
             )
-        self.places = {group: shared_places(each) for group, each in members.items()}
+        places = {group: iter(shared_places(each)) for group, each in members.items()}
+        self.places = [next(places[group]) for group in self.groups]
         self.scales: dict[Hashable, int] = {}
         self.printed: list[dict[Hashable, int]] = [
             {} for _ in fits
@@ -100,7 +101,7 @@ class _Contents:
         for k, group in enumerate(self.groups):
             if entry.key in self.records[k]:
                 exponent = exponent_for(sizes[group], scale)
-                is_whole = exponent > 0 and self.places[group].get(entry.key, 0) >= 0
+                is_whole = exponent > 0 and self.places[k].get(entry.key, 0) >= 0
                 written[k] = self._measures(k, entry.key, scale, 0 if is_whole else exponent)
         return _scaled(
             label, scale, bool(entry.column.degree) and not entry.column.contrasts
@@ -120,7 +121,7 @@ class _Contents:
         if not (sizes and self.options.scale):
             return 0
         decimals, top = self.options.precision.decimals, magnitude(max(map(max, sizes)))
-        places = max(own[key] for own in self.places.values() for key in keys if key in own)
+        places = max(own[key] for own in self.places for key in keys if key in own)
         if top >= _LONGEST_WHOLE:
             return top if places < 0 else 0
         if decimals is None:
@@ -135,7 +136,7 @@ class _Contents:
 
     def _measures(self, k: int, key: Hashable, scale: int, exponent: int) -> Measures:
         record, precision = self.records[k][key], self.options.precision
-        places = self.places[self.groups[k]].get(key, 0)
+        places = self.places[k].get(key, 0)
         if precision.decimals is not None:
             places = precision.decimals - scale - exponent
         found = {}

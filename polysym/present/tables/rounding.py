@@ -18,6 +18,7 @@ from polysym.present.tables.outline import identity, is_indicator
 _SHARE_OF_SIGMA = 0.01
 _EXACT = 1e-10  # of the response, for a fit with no scatter
 _STEP = 10 ** (-1 / 3)
+_MOST_PADDING = 2  # decimals
 
 
 class Estimates:
@@ -68,19 +69,35 @@ class Estimates:
         return self.shift(longest) <= self.tolerance
 
 
-def shared_places(fits: Sequence[Estimates]) -> dict[Hashable, int]:
-    """Return the fewest decimals, the same along each row, that give every fit that any could."""
-    able = [fit for fit in fits if fit.is_reproducible()]
+def shared_places(fits: Sequence[Estimates]) -> list[dict[Hashable, int]]:
+    """Return the fewest decimals that give each fit, if any could. Along a row they are the same,
+    except that no fit is padded out to one that needs far more, such as a quartic in years."""
     # An exact fit's coefficients are often round, so its search starts from few decimals.
-    share = 1 / _EXACT if fits[0].is_exact else 1.0
+    start = 1 / _EXACT if fits[0].is_exact else 1.0
+    shares = [start if fit.is_reproducible() else math.inf for fit in fits]
     while True:
-        places: dict[Hashable, int] = {}
-        for fit in fits:
-            for key, own in fit.places(share * fit.tolerance if fit in able else math.inf).items():
-                places[key] = max(own, places.get(key, own))
-        if share < 1e-6 or all(fit.shift(places) <= fit.tolerance for fit in able):
+        needed = [f.places(share * f.tolerance) for f, share in zip(fits, shares, strict=True)]
+        places = [{key: _padded(own[key], key, needed) for key in own} for own in needed]
+        short = [
+            k
+            for k, fit in enumerate(fits)
+            if 1e-6 <= shares[k] < math.inf and fit.shift(places[k]) > fit.tolerance
+        ]
+        if not short:
             return places
-        share *= _STEP
+        for k in short:
+            shares[k] *= _STEP
+
+
+def _padded(own: int, key: Hashable, needed: Sequence[Mapping[Hashable, int]]) -> int:
+    """Return the most decimals among the fits that need about as many as this one."""
+    row = sorted(each[key] for each in needed if key in each)
+    top = row[-1]
+    for places in reversed(row):
+        top = places if top - places > _MOST_PADDING else top
+        if places == own:
+            break
+    return top
 
 
 def _range(column: Column, ranges: Sequence[tuple[float, float]]) -> tuple[float, float]:
