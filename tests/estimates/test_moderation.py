@@ -44,6 +44,14 @@ def test_groups_that_only_shift_the_curve_add_no_degrees_of_freedom(slid):
     assert both.turning_point_contrast().loc["English", "Male"].estimate.item() == 0
 
 
+def test_too_few_clusters_give_no_joint_test(slid):
+    fit = ps.fit("log(wages) ~ poly(age, 2) * language", slid, cov=ps.Cluster("sex"))
+    with pytest.warns(ps.AssumptionWarning, match="do not bound"):
+        test = fit.curve(by="language").turning_point_test()
+    assert np.isnan(test.F)
+    assert test.df == 2
+
+
 def test_logarithms_of_both_variables(slid):
     fit = ps.fit("wages ~ poly(log(age), 2) * log(education + 1)", slid)
     z = "log(education + 1)"

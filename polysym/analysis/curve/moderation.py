@@ -64,7 +64,7 @@ def joint_test(curves: CurveSet, within: Any) -> pd.Series:
     axes, errors, _ = np.linalg.svd(loadings, full_matrices=False)
     free = errors > _ROUNDING * max(turn.place.std_errors[0] for turn in turns.values())
     scores = values @ axes[:, free] / errors[free]
-    if solution.cov.robust and df <= len(scores) < len(values):  # too few clusters
+    if (solution.survey.clusters or np.inf) - 1 <= len(scores) < len(values):  # too few clusters
         scores = np.full(len(values), np.nan)
     return pd.Series(asdict(variance_ratio(float(scores @ scores), len(scores), 1.0, df)))
 

@@ -20,7 +20,7 @@ HEADINGS = {
             *("term", "degree", "variable", "model", "estimate", "lower", "upper", "fit", "kind"),
             *("test", "fitted", "start", "end", "statistic", "row", "in_range", "extrapolated"),
             *("leverage", "studentized", "pure_error", "reading", "trend", "coded", "source"),
-            "eigenvalue",
+            *("eigenvalue", "weighted", "meaning"),
         )
     },
     **{
