@@ -265,3 +265,17 @@ def test_a_tolerance_finds_the_lowest_degree_that_meets_it():
     for bad in ({"tolerance": 0}, {"tolerance": "1%"}, {"tolerance": 1, "by": "aic"}):
         with pytest.raises(ps.OptionError, match="tolerance="):
             ps.select_degree("y ~ x", data, **bad)
+
+
+@pytest.mark.parametrize("q", [0.05, 0.5, 0.9])
+def test_a_quantile_of_skewed_rows_meets_the_conditions_of_an_optimum(q):
+    random = np.random.default_rng(1)
+    x = random.lognormal(0, 1, 20_000)
+    data = {"x": x, "y": x * random.standard_t(2, len(x))}
+    errors = ps.fit("y ~ x", data, degree=3, method=ps.Quantile(q)).resid.to_numpy()
+    on, off = np.split(np.argsort(abs(errors)), [4])
+    assert_allclose(errors[on], 0, atol=1e-11)
+    # The four rows on the curve must be able to balance the pull of the rest.
+    pull = (q - (errors[off] < 0)) @ np.vander(x[off], 4)
+    shares = np.linalg.solve(np.vander(x[on], 4).T, -pull)
+    assert ((q - 1 <= shares) & (shares <= q)).all()

@@ -8,6 +8,7 @@ that are near it (Portnoy and Koenker, 1997). Any row on the wrong side then joi
 import numpy as np
 
 from polysym.estimators.held import simplex, typical
+from polysym.estimators.quantile.approach import by_interior_point, by_newton
 
 _FEW = 600  # rows that are solved outright
 _FAR = 1e6  # typical residuals; the solver takes a much larger cost for infinite
@@ -25,31 +26,49 @@ def optimum(
     columns, targets = columns * count**0.5, (residuals / unit).clip(-_FAR, _FAR)
     # Of several curves that are equally good, this takes the lowest, whatever the rows' order.
     q -= 1e-7 * q / count
-    band = max(_FEW, 20 * size)
-    return _refined(columns, targets, q, band, band if near else 0) * unit * count**0.5
+    return _optimum(columns, targets, q, max(_FEW, 20 * size), near) * unit * count**0.5
 
 
-def _refined(columns: np.ndarray, y: np.ndarray, q: float, few: int, band: int) -> np.ndarray:
-    size, count = columns.shape
-    lengths, guess = np.sqrt(np.einsum("ij,ij->j", columns, columns)) + 1e-300, np.zeros(size)
-    if not band and count > 2 * few:
-        band = int(min(max(size**0.5 * count ** (2 / 3), few), count / 2))
-        rows = np.random.default_rng(0).choice(count, band, replace=False)
-        guess = _refined(columns[:, rows], y[rows], q, few, 0)
-    left, band, free = y - guess @ columns, band or count, np.zeros(count, bool)
-    distances, above = np.abs(left) / lengths, left > 0
-    while True:
-        last = min(band, count) - 1
-        free |= distances <= np.partition(distances, last)[last]
-        # The dual: a row's share is 1 above the curve and 0 below it, and they balance.
-        balance = columns @ ((1 - q) - (above & ~free))
+def _optimum(columns: np.ndarray, y: np.ndarray, q: float, few: int, near: bool) -> np.ndarray:
+    guess, found = np.zeros(len(columns)), None
+    if len(y) <= 2 * few:
+        found = _exact(columns, y, q, len(y))
+    elif near:
+        found = _exact(columns, y, q, few)
+    else:
+        rows = np.random.default_rng(0).choice(len(y), few, replace=False)
+        guess = by_newton(columns, y, q, _optimum(columns[:, rows], y[rows], q, few, False))
+        found = _exact(columns, y - guess @ columns, q, few)
+    if found is None:  # many ties, or a scatter that is far from even
+        guess, shares = by_interior_point(columns, y, q)
+        while (found := _exact(columns, y - guess @ columns, q, few, shares)) is None:
+            few *= 2
+    return guess + found
+
+
+def _exact(
+    columns: np.ndarray, left: np.ndarray, q: float, band: int, tied: np.ndarray | None = None
+) -> np.ndarray | None:
+    """Solve for the `band` rows that are nearest to changing sides; None if they are too few.
+
+    In the dual, a row's share is 1 above the curve and 0 below it, and the shares balance. On the
+    curve it may be anything between, as `tied` gives it.
+    """
+    count, shares = len(left), 1.0 * (left > 0)
+    distances = np.abs(left) / (np.sqrt(np.einsum("ij,ij->j", columns, columns)) + 1e-300)
+    if tied is not None:
+        on = np.flatnonzero(np.abs(left) < 1e-8)
+        shares[on], distances[on] = tied[on], -np.random.default_rng(0).random(len(on))
+    free = np.zeros(count, bool)
+    free[np.argpartition(distances, min(band, count) - 1)[:band]] = True
+    while free.sum() <= 3 * band:
+        balance = columns @ (1 - q - np.where(free, 0.0, shares))
         found = simplex(-left[free], columns[:, free], balance, (0, 1), sure=bool(free.all()))
-        if found is not None:
-            after = left + found.eqlin.marginals @ columns
-            wrong = ~free & (np.where(above, -after, after) > 1e-10)
-            if not wrong.any():
-                return guess - found.eqlin.marginals
-            if wrong.sum() < band:
-                free |= wrong
-                continue
-        band *= 2
+        if found is None:
+            break
+        after = left + found.eqlin.marginals @ columns
+        wrong = ~free & (after * ((after > 0) - shares) > 1e-10)
+        if not wrong.any():
+            return -found.eqlin.marginals
+        free |= wrong
+    return None

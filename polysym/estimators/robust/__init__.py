@@ -36,7 +36,7 @@ class Robust(Estimator):
     >>> data = {"x": range(1, 9), "y": [2.1, 3.9, 6.2, 7.8, 40, 12.1, 13.8, 16.2]}
     >>> fit = ps.fit("y ~ x", data, method=ps.Robust())
     >>> fit.robustness_weights.round(1).tolist()
-    [1.0, 1.0, 1.0, 0.9, 0.0, 1.0, 0.9, 1.0]
+    [1.0, 1.0, 1.0, 1.0, 0.0, 1.0, 1.0, 1.0]
     """
 
     kind: str = "mm"

@@ -49,6 +49,7 @@ def solve(design: Design, seed: int) -> Solution:
         if start.is_rounding(spread**2 * df):
             return settled(solution, 0.0, None)
         step, _ = reweighting.step(solution, design.rows, spread, weights)
+        step *= reweighting.stretch(_norm(), residuals, spread)
         solution = moved(solution, reduced.inverse @ step, spread)
         if reweighting.is_last(solution, step, reweighting.TOLERANCE * spread):
             break

@@ -50,13 +50,16 @@ def solve(design: Design, seed: int) -> Solution:
     solution, reduced = held.without_wild(solution, scale), bulk.require_inference("").reduced
 
     for _ in range(reweighting.MAX_STEPS):
-        scale = s_estimate.m_scale(solution.weighted_residuals(block), size, floor, scale)
+        residuals = solution.weighted_residuals(block)
+        scale = s_estimate.m_scale(residuals, size, floor, scale)
         step, _ = reweighting.step(solution, design.rows, scale, s_estimate.weights)
+        step *= reweighting.stretch(s_estimate.bisquare(s_estimate.TUNING), residuals, scale)
         solution = moved(solution, reduced.inverse @ step, scale)
         if reweighting.is_last(solution, step, _S_TOLERANCE * scale * block.size**0.5):
             break
     for _ in range(reweighting.MAX_STEPS):
         step, gram = reweighting.step(solution, design.rows, scale, weights)
+        step *= reweighting.stretch(s_estimate.bisquare(_TUNING), residuals, scale)
         solution = moved(solution, reduced.inverse @ step, scale)
         if reweighting.is_last(solution, step, reweighting.TOLERANCE * scale):
             break

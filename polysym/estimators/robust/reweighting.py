@@ -14,6 +14,7 @@ from polysym.solve.reduction import gram, sweep
 
 TOLERANCE = 1e-9  # on a step, in standard errors
 MAX_STEPS = 2000
+_LONGEST = 1.6
 
 Weigher = Callable[[np.ndarray], np.ndarray]  # from residuals in SDs to weights
 
@@ -39,6 +40,13 @@ def step(
 
 def _sums(solution: Solution, spread: float, weigh: Weigher, piece: Block) -> np.ndarray:
     return gram(solution.basis, 0.0, reweighted(solution, spread, weigh, piece))
+
+
+def stretch(norm: Any, residuals: np.ndarray, spread: float) -> float:
+    """Return by how much Newton's step is the longer. Any factor below 2 still lowers the loss."""
+    sample = (residuals[:: len(residuals) // 10_000 + 1] / spread).clip(-1e9, 1e9)
+    weight, slope = norm.weights(sample).mean(), norm.psi_deriv(sample).mean()
+    return float(weight / max(slope, weight / _LONGEST))
 
 
 def is_last(solution: Solution, step: np.ndarray, tolerance: float) -> bool:
