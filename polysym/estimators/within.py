@@ -37,7 +37,7 @@ class Within(LeastSquares):
         "or curve() for intervals at the average effect. An effect with at most "
         f"{limits.LEVELS:,} levels can instead be a term, as in C(year)."
     )
-    criteria = ("aic", "bic", "F")
+    criteria = ("aic", "bic", "F")  # type: ignore[assignment]
 
     def __repr__(self) -> str:
         return "absorbed effects"
@@ -168,7 +168,7 @@ def _held_out_loss(solution: Solution, training: Design, rows: Rows) -> tuple[fl
         sums = [np.bincount(c, weighted, size)[None] for c, size in zip(codes, sizes, strict=True)]
         effects, _ = absorber.solve(sums, np.sqrt([weighted @ residuals]))
         residuals -= total_effect(effects, codes)[0]
-        count -= max(map(np.count_nonzero, absorber.totals))
+        count -= int(max(map(np.count_nonzero, absorber.totals)))
     return float(weights @ residuals**2), float(weights.mean() * count), count
 
 

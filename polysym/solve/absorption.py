@@ -79,8 +79,7 @@ class Absorber:
             self.tables[i, j], self.tables[j, i] = table, table.T
         self.totals = [np.bincount(codes[0], weights, sizes[0])] if not self.rest else []
         for k in range(len(self.totals), len(sizes)):
-            other = int(k == 0)
-            self.totals.append(self.tables[k, other] @ np.ones(sizes[other]))
+            self.totals.append(self.tables[k, int(k == 0)].sum(axis=1))
         self.edges = np.cumsum([sizes[k] for k in self.rest])[:-1]
         self.shares = [np.divide(1, t, out=np.zeros(len(t)), where=t > 0) for t in self.totals]
 

@@ -20,6 +20,7 @@ from polysym.solve.absorption import Absorber, total_effect
 from polysym.solve.factor import Factored, factorise, response_centre
 from polysym.solve.rank import involved_columns
 from polysym.solve.reduction import inner_products, pieces, sweep, weighted_columns
+from polysym.threads import borrowed_threads
 
 _VANISHED = 1e-7  # of a column's norm: less than this is left of one that the effects absorb
 _MAX_GRAM_LOSS = 100.0  # squared, it leaves 12 digits
@@ -43,7 +44,10 @@ class Swept:
 
     def less(self, fitted: np.ndarray) -> "Swept":
         """Put the residuals of these coefficients in the response's place."""
-        effects = [np.vstack([own[:-1], own[-1] - fitted[1:] @ own[:-1]]) for own in self.effects]
+        effects = [
+            np.vstack([own[:-1], own[-1] - np.einsum("i,ij", fitted[1:], own[:-1])])
+            for own in self.effects
+        ]
         return replace(self, effects=effects, guess=fitted)
 
 
@@ -111,6 +115,7 @@ def _spread(found: _ByEffects, piece: Block) -> np.ndarray:
     return np.square(columns[1:] - np.outer(found.means, columns[0])).sum(axis=1)
 
 
+@borrowed_threads()  # its many short products would spend longer waking BLAS's threads
 def _fitted_by_effects(basis: Basis, offset: float, block: Block, absorber: Absorber) -> _ByEffects:
     sums = [np.zeros((basis.size, len(totals))) for totals in absorber.totals]
     squares, weight = np.zeros(basis.size), absorber.totals[0].sum()
@@ -142,7 +147,7 @@ def _factor(design: Design, swept: Swept) -> np.ndarray:
 
 
 def _rotated(*rows: np.ndarray) -> np.ndarray:
-    factor = np.linalg.qr(np.vstack(rows), mode="r")
+    factor = np.asarray(np.linalg.qr(np.vstack(rows), mode="r"))
     return factor * np.where(factor.diagonal() < 0, -1, 1)[:, None]
 
 

@@ -127,7 +127,7 @@ def read_partition(plan: Plan, settled: Mapping[str, Convention], chunk: Chunk) 
     """Copy a chunk's complete rows. Text is read as was `settled`, or as its own values show."""
     number, given, index = chunk
     given = given | {name: as_written(given[name]) for name in plan.stepped}
-    columns = {
+    columns: dict[Any, TypedColumn] = {
         name: read_column(name, given[name], role, index, settled.get(name))
         for name, role in plan.roles.items()
     }

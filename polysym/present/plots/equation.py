@@ -28,7 +28,10 @@ def equation_lines(fitted: Fitted, names: Names | None, room: float) -> list[Lin
     lines: list[Line] = [*_terms(printed)] if printed else []
     rows = Paragraph(lines).rows(room / (_SHRINK * points("medium")))
     lines, notes = lines if rows and len(rows) <= _MOST_ROWS else [], []
-    if np.isfinite(rsquared := statistics(fitted.solution).get("rsquared", np.nan)):
+    found = statistics(fitted.solution)
+    if np.isfinite(within := found.get("rsquared_within", np.nan)):  # no effect is in the picture
+        notes.append(f"within $R^2$ = {score_text(within)}")
+    elif np.isfinite(rsquared := found.get("rsquared", np.nan)):
         kind = "" if fitted.solution.has_constant else " (uncentred)"
         notes.append(f"$R^2$ = {score_text(rsquared)}{kind}")
     clocks = [column for column in spec.inputs if column.clock and lines]

@@ -74,7 +74,9 @@ def held_label(
         shown = value_text(value, max(digits, 4))
         parts.append(f"{writer.name(name)} = {shown} {unit(spec, name, names) or ''}".rstrip())
     if effects := [writer.name(column.name) for column in spec.absorbed]:
-        parts.append(f"the average effect of {in_words(effects)}")
+        average = f"the {'weighted ' * bool(spec.weights_label)}average effect"
+        otherwise = f"{otherwise}, at {average}" if parts else f"at {average}"
+        parts.append(f"{average} of {in_words(effects)}")
     text = "at " + ", ".join(parts)
     if rest := making_up([writer.name(name) for name in held if name not in constants(held)]):
         text = f"{text}, {rest}" if parts else rest
