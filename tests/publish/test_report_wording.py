@@ -152,7 +152,7 @@ def test_effects_agree_with_the_coefficients(mtcars, read):
         "#% (90% interval #% to #%) for each 1 klb": rows.loc["wt"],
     }.items():
         assert_rounded(numbers(phrase, text), -100 * np.expm1(effect.to_numpy()[[0, 2, 1]]))
-    shown = numbers("not clearly different for 6, at #% (90% interval #% to #%)", text)
+    shown = numbers("not clearly different for level 6, at #% (90% interval #% to #%)", text)
     assert_rounded(shown, 100 * np.expm1(rows.loc["C(cyl)[T.6]"]))
 
 
@@ -197,7 +197,7 @@ def test_effects_under_a_link_are_ratios(mtcars, read):
     assert_rounded(shown, [100 * np.expm1(counts.params["wt"] * np.ptp(mtcars.wt))])
     text = read(ps.fit("vs ~ am", mtcars, family="binomial"))
     odds = mtcars.groupby("am").vs.agg(lambda vs: vs.sum() / (1 - vs).sum())
-    shown = numbers("the odds of vs is not clearly different for 1, at #%", text)
+    shown = numbers("the odds of vs is not clearly different for level 1, at #%", text)
     assert_rounded(shown, [100 * (odds[1] / odds[0] - 1)])
 
 
@@ -208,3 +208,38 @@ def test_a_flat_surface_has_no_optimum_and_a_duration_can_be_a_factor(read):
     text = read(ps.fit("y ~ wait + dose", runs, degree=2))
     assert float(*numbers("highest with wait at # hours", text)) == pytest.approx(2.5, abs=0.02)
     assert "Optimum" not in read(ps.fit("y ~ hours + dose", runs, method=ps.Lasso(100.0)))
+
+
+def test_a_level_keeps_its_interval_beside_effects_that_have_none(mtcars, read):
+    fit = ps.fit("mpg ~ C(am) + C(carb)", mtcars, cov=ps.Cluster("carb"))
+    shown = numbers("higher for level 1 by # (95% interval # to #)", read(fit))
+    assert_rounded(shown, fit.coefficients().loc["C(am)[T.1]", ["estimate", "lower", "upper"]])
+    assert "cannot be tested" in read(ps.fit("mpg ~ wt + C(cyl)", mtcars, cov=ps.Cluster("cyl")))
+
+
+@pytest.mark.parametrize(
+    ("side", "truth", "said"),
+    [
+        ("x", "2 * x", r"rises by [\d.]+ percentage points \(.* is [\d.]+ percentage points"),
+        ("I((x - 4)**4)", "(x - 4)**4", r"minimum where x is 4\. "),
+        ("I((x - 4)**2)", "(x - 4)**2", r"minimum where x is 4\. "),
+        ("abs(x - 4)", "abs(x - 4)", r"minimum where x is 4\. "),
+        ("poly(x, 3)", "x * (x - 4) * (x - 8)", "Summary The fitted curve .* no clear net change"),
+        ("x + I(x > 4)", "x", "lets the curve jump: as x passes 4, y shows no clear change"),
+    ],
+)
+def test_the_summary_suits_the_shape(side, truth, said, read):
+    data = pd.DataFrame({"x": np.linspace(0, 8, 41)})
+    data["y"] = data.eval(truth) + np.cos(np.arange(41) ** 2) / 5
+    assert re.search(said, read(ps.fit(f"y ~ {side}", data), units={"y": "%"}))
+
+
+def test_an_exact_fit_reports_no_rounding_noise(read):
+    x = np.linspace(0, 8, 41)
+    assert "fitted as 0.0." in read(ps.fit("y ~ poly(x, 2)", {"x": x, "y": (x - 4) ** 2}))
+
+
+def test_the_table_reads_as_the_equation(read):
+    data = table("DNase")
+    shown = numbers("conc² # ", read(ps.fit("density ~ conc", data, degree=2)))
+    assert_rounded(shown, np.polyfit(data.conc, data.density, 2)[:1])

@@ -194,7 +194,7 @@ def _robustly_significant(addition: _AddedTerms, residuals: np.ndarray, groups: 
 
 def _missed(spec: Spec, addition: _AddedTerms) -> Finding:
     if addition.subject is None:
-        said = "The residuals still follow a pattern: the variables' effects do not simply add up."
+        said = "The residuals still follow a pattern in the variables taken together."
         return Finding("shape", said, cures.for_interaction(spec), addition.p_value)
     said = advice(
         "The residuals still curve with {}, so the fit misses part of the shape.",

@@ -26,7 +26,7 @@ from polysym.present.names import in_words
 from polysym.present.report.wording import Wording, figures, record
 
 _MOST_ANSWERS = 6
-_MOST_GROUPS = 3  # that each get a sentence for a curve that differs among them
+_MOST_GROUPS = 4  # that each get a sentence for a curve that differs among them
 _MOST_COMPARED = 5  # levels, past which only the highest and lowest are named
 _MOST_JUMPS = 3
 _MOST_HELD = 3
@@ -72,7 +72,7 @@ def quality(say: Wording) -> str:
     if (within := found.get("rsquared_within", math.nan)) >= 0:
         said += f" Its terms account for {100 * within:.1f}% of what the absorbed effects leave."
     if say.tested and not say.spec.weights_label and (sigma := found.get("sigma")):
-        unit = "" if say.in_percent else say.response_unit
+        unit = _scale(say) or say.change_unit
         said += f" The residual standard deviation is {figures([sigma], sigma / 10)[0]}{unit}."
     return said
 
@@ -130,7 +130,8 @@ def _curve(say: Wording, curve: FittedCurve) -> str:
     if is_flat(curve) or not low < high:
         return f"The model gives no change in {y} with {x}."
     whole = _difference(say, curve, low, high)
-    overall = f"As {x} goes {span}, {y} {_moves(say, whole)}"
+    change = "change" if curve.degree == 1 else "net change"
+    overall = f"As {x} goes {span}, {y} {_moves(say, whole, change)}"
     if curve.degree == 1:
         line = "" if _is_unclear(say, whole) else _slope(say, curve, low, high)
         return f"{overall}{line}."
@@ -139,10 +140,11 @@ def _curve(say: Wording, curve: FittedCurve) -> str:
     steps = [(a, b) for a, b in zip(*jumps(curve), strict=True) if low < b and a < high]
     if steps:
         told = [
-            f"at {say.place(column, b)}, {y} {_moves(say, _difference(say, curve, a, b))}"
+            f"as {x} passes {say.place(column, b)}, {y} "
+            + _moves(say, _difference(say, curve, a, b))
             for a, b in steps[:_MOST_JUMPS]
         ]
-        return f"The curve of {y} against {x} jumps: {'; '.join(told)}. {overall}."
+        return f"The model lets the curve jump: {'; '.join(told)}. {overall}."
     try:
         name = shape(curve, low, high, say.alpha).name if say.tested else "untested"
     except ModelError:  # it has a pole, so its slope does not settle its shape
@@ -151,18 +153,28 @@ def _curve(say: Wording, curve: FittedCurve) -> str:
     inside = (low < points["estimate"]) & (points["estimate"] < high)
     turns = np.flatnonzero(inside & np.isin(points["kind"], ("maximum", "minimum")))
     if not len(turns):
-        return f"{overall}{_bend(curve, low, high)}{' on the log scale' * say.in_percent}."
+        if bend := _bend(curve, low, high):
+            return f"{overall}, along a fitted curve that {bend}{_scale(say)}."
+        return f"{overall}, and the fitted curve does not turn."
     heights = curve.values(points["estimate"][turns])
     # The kinds are those of the mean, which an inverse link turns over.
     peaks = (points["kind"] == "maximum") == (direction(say.solution) > 0)
     kinds = np.where(peaks, "maximum", "minimum")
     named = turns if len(turns) <= 2 else np.sort(turns[[heights.argmax(), heights.argmin()]])
-    told = [f"a {kinds[i]} where {x} is {say.place(column, *record(points, i))}" for i in named]
+    # The place of a corner, or of the turn of (x - 4)², comes from the formula and has no limits.
+    is_free = np.isfinite(errors := points["std_error"]) & (errors > 1e-9 * curve.span)
+    told = [
+        f"a {kinds[i]} where {x} is {say.place(column, *record(points, i)[: 1 + 2 * is_free[i]])}"
+        for i in named
+    ]
     if name == "inconclusive" or len(turns) > 1:
         shown = {"U-shaped": 1, "inverted-U": 1, "wavy": 2, "untested": len(turns)}.get(name, 0)
         doubt = f" The data do not establish that {'every turn is real' if shown else 'it turns'}."
         has = "has" if len(turns) <= 2 else f"turns {len(turns)} times, the extremes being"
-        return f"{overall}. The fitted curve {has} {in_words(told)}." + doubt * (shown < len(named))
+        doubt *= shown < len(named)
+        if shown:
+            return f"The fitted curve of {y} against {x} {has} {in_words(told)}.{doubt} {overall}."
+        return f"{overall}. The fitted curve {has} {in_words(told)}.{doubt}"
     turn = float(points["estimate"][turns[0]])
     peak = peaks[turns[0]]
     first, last = (end + say.unit(column) for end in say.ends(column, low, high))
@@ -173,8 +185,8 @@ def _curve(say: Wording, curve: FittedCurve) -> str:
     return (
         f"The {'' if say.tested else 'fitted '}curve of {y} against {x} is "
         f"{'an inverted U' if peak else 'U-shaped'}, with {told[0]}.{height} From {first} to that "
-        f"point, {y} {_moves(say, _difference(say, curve, low, turn))}; from there to {last}, it "
-        f"{_moves(say, _difference(say, curve, turn, high))}."
+        f"point, {y} {_goes(say, _difference(say, curve, low, turn))}; from there to {last}, it "
+        f"{_goes(say, _difference(say, curve, turn, high))}."
     )
 
 
@@ -192,10 +204,18 @@ def _is_unclear(say: Wording, effect: Effect) -> bool:
     return say.tested and effect[1] <= 0 <= effect[2]
 
 
-def _moves(say: Wording, effect: Effect) -> str:
+def _moves(say: Wording, effect: Effect, change: str = "change") -> str:
     if _is_unclear(say, effect):
-        return f"shows no clear change, with an estimate of {say.change(*effect, signed=True)}"
+        return f"shows no clear {change}, with an estimate of {say.change(*effect, signed=True)}"
+    return _goes(say, effect)
+
+
+def _goes(say: Wording, effect: Effect) -> str:
     return f"{'rises' if effect[0] > 0 else 'falls'} by {say.change(*effect)}"
+
+
+def _scale(say: Wording) -> str:
+    return " on the log scale" * say.in_percent
 
 
 def _slope(say: Wording, curve: FittedCurve, low: float, high: float) -> str:
@@ -203,7 +223,7 @@ def _slope(say: Wording, curve: FittedCurve, low: float, high: float) -> str:
     column, length = curve.column, high - low
     step = 1.0 if 1 <= length < 1000 else 10.0 ** (math.floor(math.log10(length)) - (length > 1))
     effect = _difference(say, curve, low, low + step)
-    line = ", along a straight line" + " on the log scale" * say.in_percent
+    line = f", along a straight line{_scale(say)}"
     if column.clock and column.clock.unit == "days" and length > 2 * _YEAR:
         return f"{line}: {say.change(*_difference(say, curve, low, low + _YEAR))} a year"
     unit = f" {column.clock.unit}" if column.clock else say.unit(column) or " units"
@@ -221,21 +241,18 @@ def _bend(curve: FittedCurve, low: float, high: float) -> str:
     with np.errstate(all="ignore"):
         slopes = np.abs(curve.values(np.linspace(low, high, 34)[1:-1], 1))
     if (np.diff(slopes) < 0).all():
-        return ", along a fitted curve that " + (
-            "flattens" if slopes[-1] < 0.8 * slopes[0] else "flattens slightly"
-        )
+        return "flattens" if slopes[-1] < 0.8 * slopes[0] else "flattens slightly"
     if (np.diff(slopes) > 0).all():
-        return ", along a fitted curve that " + (
-            "steepens" if slopes[0] < 0.8 * slopes[-1] else "steepens slightly"
-        )
-    return ", and the fitted curve does not turn"
+        return "steepens" if slopes[0] < 0.8 * slopes[-1] else "steepens slightly"
+    return ""
 
 
 def _groups(say: Wording, column: Input) -> list[str]:
     levels, name, y = _levels(say, column), say.name(column.name), say.response
     if len(levels) > MOST_LEVELS:
         return [f"The model allows for differences among the {len(levels):,} levels of {name}."]
-    codes, labels = np.array(list(levels.values())), list(map(str, levels))
+    codes = np.array(list(levels.values()))
+    labels = [text if text[:1].isalpha() else f"level {text}" for text in map(str, levels)]
     held = held_values(say.solution, [], None)
     base = int(np.argmax(codes == held[column.name]))
     found = level_effects(say.solution, column.name, codes, base, held, say.alpha)
@@ -260,5 +277,7 @@ def _groups(say: Wording, column: Input) -> list[str]:
             f"not clearly different for {labels[i]}, at {say.change(*effect, signed=True)}"
             if _is_unclear(say, effect)
             else f"{side} for {labels[i]} by {say.change(*effect)}"
+            + " (an estimate that cannot be tested)" * (say.tested and math.isnan(effect[1]))
         )
-    return [scoped(f"Compared with level {labels[base]} of {name}, {y} is {'; '.join(told)}.")]
+    reference = f"level {list(levels)[base]} of {name}"
+    return [scoped(f"Compared with {reference}, {y} is {'; '.join(told)}.")]

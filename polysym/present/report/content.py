@@ -95,7 +95,9 @@ def _sections(say: Wording, row_labels: bool, whole: bool) -> dict[str, list[Par
     coded = experiment and experiment.coded_coefficients()
     estimates = [coded] if coded else []
     if others or not coded:  # a coded table has no row for a block or a category
-        natural = overview.coefficients(fitted, say.alpha, say.names)
+        natural = overview.coefficients(
+            fitted, say.alpha, say.names, scale=False
+        )  # as the equation
         caption = f"Coefficients{' in the variables’ own units' * bool(coded)}."
         estimates.append(replace(natural, caption=caption))
     return {
@@ -213,7 +215,8 @@ def _anova(say: Wording, experiment: Experiment | None) -> list[Part]:
     if not say.tested:
         return []
     captions = {}
-    if len(spec.predictors) > 1:
+    # Without a mixture's component, the model would only force its pure blend to zero.
+    if len(spec.predictors) > 1 and not say.fitted.support.mixtures:
         captions["variable"] = "Each variable, tested with all the terms that involve it."
     if not experiment and (max(column.degree for column in spec.columns) > 1 or not captions):
         captions["degree"] = "Each degree, tested after the lower ones."

@@ -93,6 +93,11 @@ class Wording:
         name = getattr(self._logged or self.spec.response, "name", self.spec.response_label)
         return _spaced(unit(self.spec, name, self.names))
 
+    @property
+    def change_unit(self) -> str:
+        """A fall "by 3%" would be read as a share of the level."""
+        return " percentage points" if self.response_unit == "%" else self.response_unit
+
     def name(self, column: str) -> str:
         if column == self.spec.response_label:
             return self.writer.response()
@@ -119,14 +124,16 @@ class Wording:
         """Return the `outcome` for one row, and its limits."""
         solution = self.solution
         errors = row_norms(solution.basis, solution.covariance_root, block)
-        found = estimate_columns(solution, solution.fitted(block), errors, self.alpha, test=False)
+        values, size = solution.fitted(block), np.ptp(solution.survey.response_range)
+        values = np.where(solution.is_perfect & (np.abs(values) < 1e-12 * size), 0.0, values)
+        found = estimate_columns(solution, values, errors, self.alpha, test=False)
         estimate, *limits = self.heights(record(found)).tolist()
         return estimate, min(limits), max(limits)
 
     def change(self, estimate: float, lower: float, upper: float, signed: bool = False) -> str:
         """Write a change in the response: unless `signed`, its size, for "falls by"."""
         values = np.array([estimate, lower, upper])
-        suffix = self.response_unit if self.response == self.outcome else ""
+        suffix = self.change_unit if self.response == self.outcome else ""
         if self.in_percent and not signed and self._ratios(estimate) > _LARGEST_PERCENT / 100 + 1:
             return f"a factor of {self.estimate(*self._ratios(values))}"
         if self.in_percent:
