@@ -26,6 +26,7 @@ CASES = {
     "lasso": ("y ~ x + year", {"degree": 2, "method": ps.Lasso(alphas=[1, 0.1, 0.01])}),
     "mixture": ("y ~ 0 + x * rest + g:year", {"method": ps.Ridge(0.1)}),
     "huber": ("y ~ g + poly(year, 2)", {"method": ps.Robust("huber"), "weights": "x"}),
+    "minimax": ("y ~ poly(x, 2)", {"method": ps.Minimax()}),
     "quantile": ("y ~ x", {"method": ps.Quantile(0.6)}),
     "absorbed": ("y ~ poly(x, 2) | id + g", {"cov": ps.Cluster("id"), "weights": "x"}),
     "counts": ("id ~ poly(year, 2) + offset(log(x))", {"family": "quasipoisson", "cov": "HC1"}),

@@ -31,7 +31,7 @@ def test_a_loaded_fit_gives_the_same_answers(name, path):
         warnings.simplefilter("ignore", ps.PolysymWarning)
         assert loaded.equation().latex() == fit.equation().latex()
         assert loaded.expr == fit.expr
-        if name not in ("lasso", "mixture"):
+        if name not in ("lasso", "mixture", "minimax"):
             new = table().assign(x=lambda rows: rows.x[::-1].to_numpy())
             if "|" not in fit.formula:
                 pd.testing.assert_frame_equal(loaded.intervals(new), fit.intervals(new))
