@@ -96,7 +96,7 @@ class Sheet:
         self._captions: dict[Axes, list[Line]] = {}
         given = [] if isinstance(ax, FigureBase) else _given(ax, count)
         self.figure: Any = given[0].figure if given else ax
-        size = np.multiply(figure_size(count, columns), (1, 1.2 if strips else 1))
+        size = np.multiply(figure_size(count, columns), (1, 1.3 if strips else 1))
         size *= 1.25 if projection and count > 1 else 1
         self.layout = None if given else _take_over(ax, size)
         engine = self.figure.figure.get_layout_engine()
@@ -207,7 +207,7 @@ class Sheet:
                 extra = below + sum(map(_height, above or list(captions.values())[:1]))
                 depths = [part.depth for part in self.parts if isinstance(part, ticks.Levels)]
                 extra += max(depths, default=0) * self.shape[0]
-                self.figure.set_figheight(self.figure.get_figheight() + max(extra / 72 - 0.8, 0))
+                self.figure.set_figheight(self.figure.get_figheight() + max(extra / 72 - 0.7, 0))
                 self.layout.elastic = False
                 if key:  # if the figure is made smaller, the legend keeps to its share
                     share = max(key.height / extent(self.figure)[1] + 0.01, _LEGEND)
@@ -250,19 +250,21 @@ class Sheet:
         whole, up = Bbox.union(boxes), extent(self.figure)[1]
         # The figure's own margins already hold one row of text above, and the axis beneath.
         labels = max(ax.xaxis.get_tightbbox().height for ax in (self.strips or self.axes))  # type: ignore[union-attr]
-        beneath = labels * 72 / self.figure.dpi + below + 3 * _GAP - min(whole.y0, 0.11) * up
+        beneath = labels * 72 / self.figure.dpi + 1.1 * below + 5 * _GAP - min(whole.y0, 0.11) * up
         bottom = whole.y0 + max(beneath, 0) / up
         top = max(whole.y1 - max(above - 14, 0) / up, bottom + whole.height / 4)
-        name = self.ax.yaxis.get_tightbbox() or self.ax.bbox
-        left = whole.x0 + max(_GAP - name.x0, 0) / self.figure.bbox.width
-        for ax, box in zip(every, boxes, strict=True):
-            x0, x1 = np.interp(box.intervalx, whole.intervalx, (left, whole.x1))
-            y0, y1 = np.interp(box.intervaly, whole.intervaly, (bottom, top))
-            ax.set_position((x0, y0, x1 - x0, y1 - y0))
-            ax.set_in_layout(True)  # so that a later tight_layout() still moves them
-        for part in self.parts:
-            if not isinstance(part, Key):  # its room is what has just been made
-                part.refit()
+        left = whole.x0
+        for _ in range(2):  # in lower axes, the vertical label may wrap and need more room
+            name = self.ax.yaxis.get_tightbbox() or self.ax.bbox
+            left += max(_GAP - name.x0, 0) / self.figure.bbox.width
+            for ax, box in zip(every, boxes, strict=True):
+                x0, x1 = np.interp(box.intervalx, whole.intervalx, (left, whole.x1))
+                y0, y1 = np.interp(box.intervaly, whole.intervaly, (bottom, top))
+                ax.set_position((x0, y0, x1 - x0, y1 - y0))
+                ax.set_in_layout(True)  # so that a later tight_layout() still moves them
+            for part in self.parts:
+                if not isinstance(part, Key):  # its room is what has just been made
+                    part.refit()
 
 
 def _given(ax: Any, count: int) -> list[Axes]:
