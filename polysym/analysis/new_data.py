@@ -161,7 +161,8 @@ def _own_intervals(
         "fit": on_own_scale(fitted, pd.Series(values, index), back_transform).to_numpy(),
         "std_error": table["std_error"] * np.abs(scale.slope(values)),
     }
-    for kind, each in (("ci", scale), ("pi", fitted.scale("median"))):
+    predicted = {"pi": fitted.scale("median")} if "pi_lower" in table else {}
+    for kind, each in {"ci": scale, **predicted}.items():
         names = f"{kind}_lower", f"{kind}_upper"
         for name, limit in zip(names, each.limits(*map(table.__getitem__, names)), strict=True):
             own[name] = np.where(each.outside(values), np.nan, limit)

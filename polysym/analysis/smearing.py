@@ -46,6 +46,11 @@ def mean_scale(solution: Solution, smeared: Smearing) -> Scale:
     scale = response_scale(solution)
     if _degree(scale.inverse) == 1:
         return scale
+    if not solution.method.is_central:
+        raise ModelError(
+            "This fit does not follow the response's mean. To give its curve on the original "
+            + advice("scale, use {}.", hint("back_transform", "median"))
+        )
     if solution.spec.weights_label:
         raise ModelError(
             "The mean on the original scale assumes that every row has the same scatter, and "

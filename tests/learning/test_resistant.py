@@ -209,6 +209,15 @@ def test_a_quantile_gives_only_the_intervals_that_it_can():
         ps.fit("foodexp ~ income", engel, method=ps.Quantile(0.99)).coefficients()
 
 
+def test_a_quantile_of_a_logarithm_is_the_logarithm_of_the_quantile():
+    fit = ps.fit("log(foodexp) ~ income", table("engel"), method=ps.Quantile(0.8))
+    limits = ["fit", "ci_lower", "ci_upper"]
+    found = fit.intervals([900], back_transform="median")
+    assert_allclose(found[limits], np.exp(fit.intervals([900])[limits]))
+    with pytest.raises(ps.ModelError, match="does not follow"):
+        fit.predict([900], back_transform="mean")
+
+
 @pytest.mark.parametrize("q", [0, 1, 90, -0.1, np.nan, "0.5", [0.1, 0.9], True])
 def test_q_is_one_share(q):
     with pytest.raises(ps.OptionError, match="between 0 and 1"):

@@ -145,6 +145,8 @@ def _is_planned(say: Wording) -> bool:
 def _checked(say: Wording, count: int) -> str:
     if count:
         return f"The checks raise {'one caution' if count == 1 else f'{count} cautions'}, below."
+    if not say.solution.method.is_central:
+        return "The checks of the data raise no caution."
     if say.fitted.design:
         return "The checks of the data and the residuals raise no caution."
     return "The residuals could not be checked, because a saved model holds none."
