@@ -91,7 +91,8 @@ class Wording:
     @property
     def response_unit(self) -> str:
         name = getattr(self._logged or self.spec.response, "name", self.spec.response_label)
-        return _spaced(unit(self.spec, name, self.names))
+        clock = next((column.clock for column in self.spec.inputs if column.name == name), None)
+        return _spaced(clock.unit if clock else unit(self.spec, name, self.names))
 
     @property
     def change_unit(self) -> str:
@@ -140,7 +141,7 @@ class Wording:
             values, suffix = 100 * (self._ratios(values) - 1), "%"
         if estimate < 0 and not signed:
             values = -values[[0, 2, 1]]
-        return self.estimate(*values, suffix)
+        return self.estimate(values[0], values[1], values[2], suffix)
 
     def estimate(self, estimate: float, lower: float, upper: float, suffix: str = "") -> str:
         if not self.tested:
@@ -194,7 +195,7 @@ class Wording:
         return for_a_reader(message, self.name)
 
     def _interval(self, lower: float, upper: float, first: str, last: str) -> str:
-        if math.isnan(lower) or math.isnan(upper):
+        if not lower < upper:  # there are none, or the formula fixes the value, as at a corner
             return ""
         limits = {
             (True, True): f"{first} to {last}",
@@ -289,6 +290,8 @@ def numeral(text: str) -> Cell:
     """Make a table's cell of a number that `figures` wrote, or of a date."""
     if not (found := re.fullmatch(r"(−?[\d,.]+)(?:×10(.+))?", text)):
         return words(text)
-    power = found[2] and rf" \times 10^{{{unicodedata.normalize('NFKC', found[2])}}}"
-    latex = (found[1].replace(",", "{,}") + (power or "")).replace("−", "-")
-    return Cell(text, text, latex, is_number=True)
+    digits, power = (
+        unicodedata.normalize("NFKC", t or "").replace("−", "-") for t in found.groups()
+    )
+    latex = digits.replace(",", "{,}") + rf" \times 10^{{{power}}}" * bool(power)
+    return Cell(text, text, latex, True, float(f"{digits.replace(',', '')}e{power or 0}"))
