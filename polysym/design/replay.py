@@ -16,7 +16,7 @@ from polysym.design.encoding import to_numbers as to_numbers
 from polysym.design.passes.checks import EncodedRows
 from polysym.design.passes.partitions import Labels, Partition
 from polysym.design.rows import Block
-from polysym.errors import DataError, ExtrapolationWarning, listing
+from polysym.errors import DataError, ExtrapolationWarning, in_python, listing
 from polysym.formula.polynomial import Polynomial
 from polysym.formula.spec import Factor, Input, Spec
 from polysym.io.columns import TypedColumn, as_written
@@ -104,7 +104,9 @@ def _known_levels(column: Input, values: Values, index: pd.Index) -> TypedColumn
         warn_user(
             f"{column.name!r} has no fitted effect for {listing(strangers)}, so there is no "
             f"prediction for {rows_named(index, unseen)}. Such a level is new, or its rows were "
-            "dropped. Refit with rows of it, or use curve() for the average effect.",
+            "dropped. Refit with rows of it"
+            + in_python(", or use curve() for the average effect")
+            + ".",
             ExtrapolationWarning,
         )
     return TypedColumn("category", codes, codes < 0 if (codes < 0).any() else None)

@@ -12,7 +12,7 @@ import numpy as np
 
 from polysym.algebra.wide import Wide
 from polysym.design.rows import Block, Design, Rows
-from polysym.errors import DataError, ModelError
+from polysym.errors import DataError, ModelError, advice, hint
 from polysym.estimators.estimator import Estimator, Validation
 from polysym.estimators.least_squares import LeastSquares, with_squares
 from polysym.formula import limits
@@ -44,9 +44,11 @@ class Within(LeastSquares):
 
     def solve(self, design: Design, cov: Covariance = CLASSICAL) -> Solution:
         if cov.needs_leverage:
+            name = design.spec.absorbed[0].name
+            clustered = hint("cluster", name, f"cov=ps.Cluster({name!r})")
             raise ModelError(
-                f"cov={cov!r} needs each row's leverage, which absorbed effects do not give. "
-                f'Use cov="HC1", or cluster by {design.spec.absorbed[0].name!r}.'
+                f"{cov!r} errors need each row's leverage, which absorbed effects do not give. "
+                + advice("Use {}, or {}.", hint("cov", "HC1"), clustered)
             )
         return with_covariance(_within(design), design.rows, cov)
 

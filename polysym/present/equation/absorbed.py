@@ -6,7 +6,7 @@ from fractions import Fraction
 from sympy import Add, Expr
 
 from polysym.algebra.expression import Variable
-from polysym.errors import ModelError, in_python
+from polysym.errors import ModelError
 from polysym.formula import limits
 from polysym.formula.spec import Factor, Spec
 from polysym.present.equation.expression import (
@@ -41,7 +41,7 @@ def effects_note(spec: Spec, names: Names | None) -> list[str]:
     return [
         f"The absorbed effects of {effect_names(spec, names)} are written α, with one value for "
         f"each level. Their {'weighted ' * bool(spec.weights_label)}mean over the fitted rows is "
-        "0, so the constant holds the average effect." + in_python(" effects() has every level.")
+        "0, so the constant holds the average effect."
     ]
 
 
