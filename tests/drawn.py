@@ -61,7 +61,8 @@ def faults(figure):
         if any(outline.intersects_bbox(ax.bbox.padded(-1)) for ax in others):
             found.append(f"over the data: {text.get_text()!r}")
     for (a, first), (b, second) in combinations(texts, 2):
-        if first.intersects_path(second):
+        # Older matplotlib takes distant edges on one line to cross.
+        if first.get_extents().overlaps(second.get_extents()) and first.intersects_path(second):
             found.append(f"overprinted: {a.get_text()!r} and {b.get_text()!r}")
     for legend in figure.findobj(Legend):
         box = legend.get_window_extent()
