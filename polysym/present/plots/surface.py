@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import RendererAgg
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize, to_rgba
 from matplotlib.patches import Patch
@@ -306,4 +307,6 @@ def _draw_solid(ax: Any, view: _View, part: _Slice, levels: np.ndarray) -> Scala
     pad = max(ax.xaxis.labelpad, ax.yaxis.labelpad, ax.zaxis.labelpad)
     reach = min((1.6 * pad + 22) / min(extent(ax)), 0.35)
     ax.inset_axes((-reach, -reach / 3, 1 + 2 * reach, 1)).set_axis_off()
+    # Until they are first drawn, older matplotlib has 3D ticks far off, and gives up the layout.
+    ax.draw(RendererAgg(1, 1, ax.figure.dpi))
     return colours
