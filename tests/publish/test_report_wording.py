@@ -243,3 +243,34 @@ def test_the_table_reads_as_the_equation(read):
     data = table("DNase")
     shown = numbers("conc² # ", read(ps.fit("density ~ conc", data, degree=2)))
     assert_rounded(shown, np.polyfit(data.conc, data.density, 2)[:1])
+
+
+def test_a_full_factorial_has_its_coded_coefficients(read):
+    coded = pd.DataFrame(list(product([-1, 1], repeat=4)) * 2, columns=[*"abcd"])
+    coded["y"] = coded.eval("9 + a + 2 * a * b * d") + np.cos(np.arange(32) ** 2)
+    natural = coded.assign(a=165 + 15 * coded.a, b=2 + coded.b, d=0.5 + coded.d / 10)
+    fit = ps.fit("y ~ a * b * c * d", natural)
+    table = fit.surface().coefficients()
+    assert len(table) == 16
+    for term in table.index[1:]:  # Yates's contrasts
+        effect = (coded.y * coded[term.split(":")].prod(axis=1)).mean()
+        assert table.estimate[term] == pytest.approx(effect)
+        assert table.std_error[term] == pytest.approx(fit.sigma / 32**0.5)
+    text = read(fit)
+    assert "largest first: the interaction of a with b and d" in text
+    assert_rounded(numbers(" a × b × d # ", text), [table.estimate["a:b:d"]])
+    assert "saddle" not in text
+
+
+@pytest.mark.parametrize(
+    ("formula", "weights"),
+    [("y ~ x", "1/x**2"), ("sqrt(y) ~ sqrt(x)", None), ("log(y) ~ log(x)", None)],
+)
+def test_readings_are_the_instruments_and_cover_every_decade(formula, weights, read):
+    x = np.repeat([0.5, 1, 2, 5, 10, 20, 50, 100], 2)
+    y = 1500 * x * (1 + np.cos(np.arange(16) ** 2) / 500)
+    text = read(ps.fit(formula, {"x": x, "y": y}, weights=weights), units={"y": "counts"})
+    assert "Reading of y (counts)" in text
+    for reading, shown in {1e3: "1000", 1e4: "10,000", 1e5: "100,000"}.items():
+        found = float(*numbers(f" {shown} # ", text))
+        assert found == pytest.approx(reading / 1500, rel=0.01)

@@ -1,12 +1,13 @@
 """A surface's answers as tables in the user's units."""
 
 from collections.abc import Mapping, Sequence
-from itertools import combinations
+from itertools import combinations, product
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from polysym.algebra.expression import variables
 from polysym.analysis.fitted import Fitted
 from polysym.analysis.link import as_means, direction, on_response
 from polysym.analysis.prediction import critical_value, estimate_columns, row_norms
@@ -106,10 +107,10 @@ def canonical_table(surface: FittedSurface, point: np.ndarray, alpha: float) -> 
 
 def coded_coefficients(surface: FittedSurface, alpha: float) -> pd.DataFrame:
     check_alpha(alpha)
-    if not surface.quadratic:
+    if (higher := _higher_interactions(surface)) is None:
         raise ModelError(
-            "Coded coefficients describe a first- or second-order surface, and this one is "
-            "neither. Use fit.coefficients()."
+            "Coded coefficients describe a first- or second-order surface, or a factorial "
+            "model such as a * b * c, and this one is neither. Use fit.coefficients()."
         )
     if surface.sums:
         raise ModelError(
@@ -123,11 +124,30 @@ def coded_coefficients(surface: FittedSurface, alpha: float) -> pd.DataFrame:
     terms = [("Intercept", local.value), *zip(names, local.gradient * unit[:, None], strict=True)]
     terms += [(f"{names[i]}:{names[j]}", bend[i, j]) for i, j in combinations(range(len(names)), 2)]
     terms += [(f"I({name} ** 2)", bend[i, i] / 2) for i, name in enumerate(names)]
+    for members in higher:  # the contrast of a two-level factorial about the centre
+        signs = np.array([*product(*((-1, 1) if name in members else (0,) for name in names))])
+        corners = surface.block(surface.centre + signs * surface.step)
+        contrast = signs.prod(axis=1, where=signs != 0) / len(signs)
+        terms.append((":".join(members), surface.solution.basis.evaluate(corners) @ contrast))
     labels, rows = zip(*(term for term in terms if term[1].any()), strict=True)
     matrix = np.array(rows)
     errors, df = surface.std_errors(matrix), surface.solution.df_tests
     tests = linear.t_tests(matrix @ surface.coefficients, errors, df)
     return linear.coefficient_table(tests, pd.Index(labels), alpha)
+
+
+def _higher_interactions(surface: FittedSurface) -> list[list[str]] | None:
+    """Name the products of three or more variables; None unless all else is second-order."""
+    if surface.degree is None:
+        return None
+    atoms, found = surface.solution.spec.atoms, set[tuple[int, ...]]()
+    for _, monomial in surface.solution.basis.layout.products:
+        own = [a for a, power in monomial if a in surface.moving for _ in range(power)]
+        found.add(tuple(sorted(surface.names.index(variables(atoms[a])[0]) for a in own)))
+    higher = sorted((each for each in found if len(each) > 2), key=lambda each: (len(each), each))
+    if any(len(set(each)) < len(each) for each in higher):
+        return None
+    return [[surface.names[i] for i in each] for each in higher]
 
 
 def optimum(

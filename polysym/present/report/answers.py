@@ -153,6 +153,8 @@ def _curve(say: Wording, curve: FittedCurve) -> str:
     inside = (low < points["estimate"]) & (points["estimate"] < high)
     turns = np.flatnonzero(inside & np.isin(points["kind"], ("maximum", "minimum")))
     if not len(turns):
+        if _is_unclear(say, whole):
+            return f"{overall}."
         if bend := _bend(curve, low, high):
             return f"{overall}, along a fitted curve that {bend}{_scale(say)}."
         return f"{overall}, and the fitted curve does not turn."

@@ -1,18 +1,21 @@
 """A curve read backwards, where a reading of the response pins down its one predictor."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 from matplotlib.ticker import LogLocator, MaxNLocator
 
+from polysym.algebra.expression import variables
 from polysym.analysis.curve import readings
 from polysym.analysis.curve.bands import no_scatter
 from polysym.analysis.curve.groups import curve_set
 from polysym.analysis.curve.points import inverse
 from polysym.analysis.curve.shape import shape
 from polysym.analysis.planned import is_time
-from polysym.errors import OptionError, PolysymError
-from polysym.present.numbers import format_number
+from polysym.analysis.response_scale import response_scale
+from polysym.errors import ModelError, OptionError, PolysymError
+from polysym.formula.spec import Input
 from polysym.present.report.wording import Wording, figures, numeral
 from polysym.present.tables.grid import Grid, words
 
@@ -41,8 +44,12 @@ def _calibration(say: Wording) -> Calibration | None:
         return None
     if shape(curve, *curve.data_range, say.alpha).name not in ("increasing", "decreasing"):
         return None
-    low, high = np.sort(say.heights(curve.values(ends)))
-    read = readings.read(say.solution, _round_values(low, high, say.in_percent), say.in_percent)
+    y, y_unit, heights, undone = _as_read(say, curve.values(ends))
+    low, high = np.sort(heights)
+    # Standards that span decades are weighted or transformed, and need readings in each decade.
+    spans = bool(undone or say.spec.weights_label) and 0 < 20 * ends[0] < ends[1]
+    geometric = (say.in_percent or spans) and 0 < 20 * low < high
+    read = readings.read(say.solution, _round_values(low, high, geometric), undone)
     try:
         scatter, single = readings.scatter(curve, read, 1, None), not say.solution.cov.robust
     except OptionError:  # the weight of a new reading is unknown
@@ -53,14 +60,14 @@ def _calibration(say: Wording) -> Calibration | None:
     if not len(margins) or not np.median(margins) < _WIDEST * np.ptp(ends) or (share or 0) > 0.05:
         return None
 
-    x, y, unit = say.name(column.name), say.response, say.unit(column)
+    x, unit = say.name(column.name), say.unit(column)
     first, last = (
-        figures([end], min(high - low, end if say.in_percent else np.inf) / 10)[0]
+        figures([end], min(high - low, end if say.in_percent or geometric else np.inf) / 10)[0]
         for end in (low, high)
     )
     said = (
         f"Read backwards as a calibration, the curve covers {x} {say.span(column, *ends)}, for "
-        f"readings of {y} from {first} to {last}{say.response_unit}."
+        f"readings of {y} from {first} to {last}{y_unit}."
     )
     if single and np.isfinite(margins).all():
         least, most = (figures([m], m)[0] for m in (margins.min(), margins.max()))
@@ -71,11 +78,10 @@ def _calibration(say: Wording) -> Calibration | None:
     for i, reading in enumerate(read.given[which]):
         values = [found[key][i] for key in ("estimate", "lower", "upper")]
         step = margins[i] if margins.max() > 10 * margins.min() else margins.min()
-        shown = format_number(reading, 10, "unicode") if say.in_percent else None
-        shown = shown or figures([reading], 10 * _spacing(read.given))[0]
+        shown = figures([reading], 10 * (1.001 * reading if geometric else _spacing(read.given)))[0]
         rows.append(tuple(map(numeral, [shown, *say.places(column, values, step)])))
     titles = [f"Reading of {y}", f"Estimated {x}", f"Lower {say.level}", f"Upper {say.level}"]
-    for place, suffix in enumerate([say.response_unit, unit]):
+    for place, suffix in enumerate([y_unit, unit]):
         titles[place] += f" ({suffix.strip()})" * bool(suffix)
     note = (
         "The limits allow for the uncertainty of the curve and the scatter of one new reading."
@@ -92,9 +98,21 @@ def _calibration(say: Wording) -> Calibration | None:
     return Calibration(said, grid)
 
 
+def _as_read(say: Wording, values: np.ndarray) -> tuple[str, str, np.ndarray, bool]:
+    """Return the name, unit and values of what the instrument gives, not of its square root,
+    and whether a transform was undone for that."""
+    names = variables(say.spec.response)
+    if not say.in_percent and len(names) == 1:
+        with suppress(ModelError):
+            heights = response_scale(say.solution).undo(np.linspace(values[0], values[1], 9))
+            if abs(np.sign(np.diff(heights)).sum()) == 8:  # no pole lies between
+                return say.name(names[0]), say.unit(Input(names[0])), heights[[0, -1]], True
+    return say.response, say.response_unit, say.heights(values), say.in_percent
+
+
 def _round_values(low: float, high: float, geometric: bool) -> np.ndarray:
     locator = MaxNLocator(12, steps=[1, 2, 5, 10])
-    if geometric and high > 20 * low:
+    if geometric:
         locator = LogLocator(subs=(1, 3) if high < 1e4 * low else (1,), numticks=12)  # type: ignore[assignment]
     values = np.asarray(locator.tick_values(low, high))
     return values[(low <= values) & (values <= high)]

@@ -99,7 +99,7 @@ class Experiment:
         return [*said, self._shape(), *self._effects()]
 
     def _shape(self) -> str:
-        if self.point is None:
+        if self.point is None or (self.kind == "saddle" and not self.surface.quadratic):
             edge = all(best.on_edge for best in self.best.values())
             return "The surface has no single peak or trough" + (
                 ": its extremes lie at the edge of the region tested." if edge else "."
@@ -134,30 +134,27 @@ class Experiment:
         if clear.empty:
             return [f"No effect is significant at the {level}, so these settings are uncertain."]
         order = clear["estimate"].abs().sort_values(ascending=False, kind="stable").index
-        told = [self._terms[label][1] for label in order[:_MOST_TOLD]]
+        told = [self._term(label)[1] for label in order[:_MOST_TOLD]]
         told += [f"{len(order) - _MOST_TOLD} more"] * (len(order) > _MOST_TOLD)
         return [f"Significant at the {level}, largest first: {in_words(told)}."]
 
     @cached_property
     def _coded(self) -> pd.DataFrame | None:
-        with suppress(ModelError):  # a mixture, or a surface past the second order
+        with suppress(ModelError):  # a mixture, or a cubic
             return tables.coded_coefficients(self.surface, self.say.alpha)
         return None
 
-    @cached_property
-    def _terms(self) -> dict[str, tuple[str, str]]:
-        """Each coded coefficient's name in a table and in a sentence."""
+    def _term(self, label: str) -> tuple[str, str]:
+        """Return a coded coefficient's name in a table and in a sentence."""
         shown = {name: self.say.name(name) for name in self.surface.names}
-        terms = {"Intercept": ("Intercept", "the intercept")}
-        for a, first in shown.items():
-            terms[a] = (first, f"the linear effect of {first}")
-            terms[f"I({a} ** 2)"] = (f"{first}²", f"the curvature in {first}")
-            for b, second in shown.items():
-                terms[f"{a}:{b}"] = (
-                    f"{first} × {second}",
-                    f"the interaction of {first} with {second}",
-                )
-        return terms
+        for name, text in shown.items():
+            if label == name:
+                return text, f"the linear effect of {text}"
+            if label == f"I({name} ** 2)":
+                return f"{text}²", f"the curvature in {text}"
+        # A name may itself hold a colon.
+        members = [text for name, text in shown.items() if f":{name}:" in f":{label}:"] or [label]
+        return " × ".join(members), f"the interaction of {members[0]} with {in_words(members[1:])}"
 
     def optimum(self) -> Grid:
         say, surface, body = self.say, self.surface, list[Row]()
@@ -192,7 +189,7 @@ class Experiment:
             return None
         say, surface = self.say, self.surface
         frame = self._coded if say.tested else self._coded[["estimate"]]
-        frame = frame.set_axis(pd.Index([self._terms[k][0] for k in frame.index], name="term"))
+        frame = frame.set_axis(pd.Index([self._term(k)[0] for k in frame.index], name="term"))
         titles = {key: f"{key.capitalize()} {say.level}" for key in ("lower", "upper")}
         codings = [
             f"{say.name(column.name)} {say.place(column, centre - step)} and "
