@@ -239,6 +239,10 @@ def evaluated(expression, **values):
     return sympy.lambdify([*map(sympy.Symbol, values)], expression)(*values.values())
 
 
+def drops(table):
+    return table["chi2" if "chi2" in table else "deviance"]
+
+
 def typed_in(equation, x):
     return eval(str(equation).split(" = ")[1].replace("\n", " "), {"x": x})
 
@@ -394,9 +398,9 @@ def expressions_of_the_coefficients(c):
 @covers("Fit.anova", needs="errors")
 def anova(c):
     if c.family and "cov" not in c.options:
-        close(c.fit.anova().deviance[2], c.drop(LINE))
-        close(c.fit.anova("term").deviance["g"], c.drop("poly(x, z, degree=2)"))
-        close(c.fit.anova("variable").deviance["x"], c.drop("poly(z, 2) + g"))
+        close(c.fit.anova().pipe(drops)[2], c.drop(LINE))
+        close(c.fit.anova("term").pipe(drops)["g"], c.drop("poly(x, z, degree=2)"))
+        close(c.fit.anova("variable").pipe(drops)["x"], c.drop("poly(z, 2) + g"))
         return
     close(c.fit.anova().F[2], c.fit.test("x**2 = 0, z**2 = 0, x:z = 0").F)
     close(c.fit.anova("term").F["g"], c.fit.test("g").F)
@@ -607,7 +611,7 @@ def coded_coefficients(c):
 @covers("Surface.anova", needs="errors")
 def surface_anova(c):
     if c.family and "cov" not in c.options:
-        close(c.surface.anova().deviance["Pure quadratic"], c.drop("x * z + g"))
+        close(c.surface.anova().pipe(drops)["Pure quadratic"], c.drop("x * z + g"))
         return
     assert np.isclose(c.surface.anova().F, c.fit.test("x**2 = 0, z**2 = 0").F).any()
 

@@ -85,6 +85,11 @@ class Link:
     of_event: bool = False  # whether the mean is the probability of a response of 1
 
     @property
+    def is_unitless(self) -> bool:
+        """Whether a change of 1 on its scale is large, whatever the response's units."""
+        return self.name not in ("identity", "power")
+
+    @property
     def rises(self) -> bool:
         return self.name != "logc" and (self.power or 1) > 0
 

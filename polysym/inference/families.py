@@ -145,6 +145,12 @@ class Family:
             roots, residuals = roots * damping, residuals * damping
         return roots, residuals if self.link.rises else -residuals
 
+    def observed_ratio(self, mean: np.ndarray, response: np.ndarray) -> np.ndarray:
+        """Return each row's observed information as a multiple of its expected information."""
+        link, variance = self.theirs.link, self.theirs.variance
+        bend = -1 / mean if self.link.name == "log" else link.deriv2(mean) / link.deriv(mean)
+        return 1 + (response - mean) * (variance.deriv(mean) / variance(mean) + bend)
+
     def deviance_residuals(self, linear: np.ndarray, block: Block) -> np.ndarray:
         weights = 1.0 if block.weights is None else block.weights
         with np.errstate(all="ignore"):

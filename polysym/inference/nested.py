@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from polysym.design.rows import Rows
-from polysym.errors import DataError
+from polysym.errors import DataError, ModelError
 from polysym.inference.covariances import Covariance
 from polysym.inference.linear import FTest, f_test, variance_ratio
 from polysym.inference.sandwich import with_covariance
@@ -84,7 +84,13 @@ def _by_deviance(
 def within(solution: Solution, rows: Rows, span: np.ndarray) -> Solution:
     """Return the best fit whose working coefficients are combinations of `span`'s columns."""
     whole = span.shape[1] == solution.basis.size
-    return solution if whole else solution.method.refitted(solution, rows, span)
+    try:
+        return solution if whole else solution.method.refitted(solution, rows, span)
+    except DataError as error:
+        raise ModelError(
+            "One of the smaller models that these tests compare did not converge. For Wald's "
+            "tests, which need no other fit, use test()."
+        ) from error
 
 
 def deviance_test(largest: Solution, smaller: Solution, larger: Solution) -> tuple[FTest, float]:
@@ -99,6 +105,6 @@ def in_own_terms(solution: Solution, table: pd.DataFrame) -> pd.DataFrame:
         table = table.rename(columns={"rss": "resid_deviance", "sum_sq": "deviance"})
     if solution.df_tests == np.inf:
         table = table.assign(F=table["F"] * table["df"]).rename(columns={"F": "chi2"})
-        table = table.drop(columns="df_denom", errors="ignore")
+        table = table.drop(columns=["df_denom", "deviance"], errors="ignore")  # which is chi2
     summed = [] if solution.squares else table.columns.intersection(["rss", "sum_sq", "mean_sq"])
     return table.drop(columns=summed) if len(summed) else table

@@ -16,6 +16,7 @@ import sympy
 from astropy import units
 from databases import ENGINES
 from programs import program
+from statsmodels.genmod import families
 
 import polysym as ps
 from polysym.algebra.expression import UNARY
@@ -232,6 +233,26 @@ def test_code_on_the_scale_of_the_response(mixed, agree):
             values = fit.predict(new, "allow", back_transform=kind)
             made.append((OnItsOwnScale(fit.equation(), kind), new, values))
     assert made[0][2].isna().sum() == made[2][2].isna().sum() == 2
+    agree(made)
+
+
+@pytest.mark.parametrize("language", LANGUAGES)
+def test_code_undoes_a_link(mixed, agree, language):
+    data = mixed.assign(hit=np.arange(len(mixed)) * 7 % 10 < mixed.x.rank(pct=True) * 10)
+    new, made = pd.DataFrame({"x": [2.0, 8.0, np.nan], "g": list("aba")}), []
+    for formula, family in (
+        ("y ~ poly(x, 2) + g + offset(log(x + 1) - 2)", "gamma"),
+        ("y ~ x + g", families.Gamma()),
+        ("hit ~ x + g", "binomial"),
+        ("hit ~ x + g", families.Binomial(families.links.CLogLog())),
+        ("hit ~ x + g", families.Binomial(families.links.Cauchy())),
+        ("hit ~ x + g", families.Binomial(families.links.Probit())),
+    ):
+        fit = ps.fit(formula, data, family=family)
+        made.append((fit.equation(), new, fit.predict(new, "allow")))
+    if language not in ("python", "r", "c", "excel"):
+        with pytest.raises(ps.ModelError, match="normal distribution function"):
+            agree([made.pop()])
     agree(made)
 
 

@@ -79,12 +79,13 @@ def test_standard_errors_and_wald_tests(case):
 
 def test_analysis_of_deviance(case):
     table, r = ps.anova(case.fits), case.r
-    close(table["deviance"][1:], r["anova"]["deviance"])
+    drops = "chi2" if case.known else "deviance"
+    close(table[drops][1:], r["anova"]["deviance"])
     close(table["p_value"][1:], r["anova"]["p_value"], rtol=1e-6)
     assert ("chi2" in table) == case.known == ("F" not in table)
     drop, *_, p_value = r["square"].values()
     for last in (case.fit.anova().loc[2], case.fit.anova("term").loc[f"I({r['x']} ** 2)"]):
-        close(last[["deviance", "p_value"]], [drop, p_value])
+        close(last[[drops, "p_value"]], [drop, p_value])
 
 
 def test_predictions(case):

@@ -67,7 +67,7 @@ def test_grouped_rows_give_the_fit_of_single_trials():
     for formula, weights in (("cbind(yes, n - yes)", None), ("share", "n"), ("share", cells.n)):
         fit = logit(f"{formula} ~ poly(x, 2)", cells, weights=weights)
         close(fit.coefficients(), single.coefficients())
-        close(fit.anova().deviance, single.anova().deviance)
+        close(fit.anova().chi2, single.anova().chi2)
         assert fit.nobs == 12
 
 

@@ -29,6 +29,8 @@ from polysym.threads import borrowed_threads
 # are far closer than this; it is the standard errors that are right to about as many digits.
 _TOLERANCE, _LARGE_TOLERANCE, _START_TOLERANCE = 1e-11, 2e-8, 3e-2
 _MAX_STEPS = 300
+_SCORING_STEPS = 8  # after which Newton's take over, at more cost for each
+_LONGEST_STEP = 4.0  # in a logarithm of the mean or odds, as a weighted root mean square
 _MAX_LOSS = 300.0  # the growth of rounding errors, past which the columns are mixed again
 _ROWS_PER_TERM = 30  # in a sample that is to give the start
 _THINNED_ROWS = 80_000
@@ -36,13 +38,18 @@ _THINNED_ROWS = 80_000
 
 @dataclass(frozen=True)
 class Sums:
-    """What a pass finds. Only one that may be the last takes the `totals`."""
+    """What a pass finds. What it was not asked for is empty."""
 
     products: np.ndarray  # the information, bordered by the score and Pearson's statistic
     totals: np.ndarray  # the deviance, the working weight, and how many responses are not whole
+    observed: np.ndarray  # the observed information
 
     def __add__(self, other: "Sums") -> "Sums":
-        return Sums(self.products + other.products, self.totals + other.totals)
+        return Sums(
+            self.products + other.products,
+            self.totals + other.totals,
+            self.observed + other.observed,
+        )
 
     @property
     def information(self) -> np.ndarray:
@@ -105,7 +112,9 @@ def _thinned(step: int, block: Block) -> list[Block]:
 def maximise_within(problem: Problem, basis: Basis, span: np.ndarray) -> Maximum:
     """Fit the smaller model whose working coefficients are combinations of `span`'s columns."""
     rows = problem.rows.map(partial(_first_guess, problem.family, problem.spec, problem.survey))
-    sums = Sums(sweep(rows, len(basis.layout.products), partial(gram, basis, 0.0)), np.empty(0))
+    sums = Sums(
+        sweep(rows, len(basis.layout.products), partial(gram, basis, 0.0)), *np.empty((2, 0))
+    )
     return _climb(problem, basis, _step(sums, span), _LARGE_TOLERANCE, span)
 
 
@@ -113,7 +122,7 @@ def _from(start: Maximum | None, family: Family, design: Design, tolerance: floa
     """With no start, the first step is least squares, which also settles the basis and its rank."""
     problem = Problem(family, design.spec, design.survey, design.rows)
     if start:
-        return _climb(problem, start.basis, start.coefficients, tolerance)
+        return _climb(problem, start.basis, start.coefficients, tolerance, near=True)
     guess = partial(_first_guess, family, design.spec, design.survey)
     found = factorise(replace(design, rows=design.rows.map(guess), sample=guess(design.sample)))
     first = found.start.high + found.inverse @ (found.last_column[:-1] @ found.inverse)
@@ -138,7 +147,13 @@ def _first_guess(family: Family, spec: Spec, survey: Survey, block: Block) -> Bl
 
 
 def _sums(
-    family: Family, spec: Spec, basis: Basis, coefficients: np.ndarray, last: bool, piece: Block
+    family: Family,
+    spec: Spec,
+    basis: Basis,
+    coefficients: np.ndarray,
+    totals: bool,
+    slow: bool,
+    piece: Block,
 ) -> Sums:
     columns = np.empty((basis.size + 1, piece.size))
     linear = np.dot(coefficients, basis.evaluate(piece, out=columns[:-1]))
@@ -147,15 +162,24 @@ def _sums(
     mean = family.inner_mean(linear)
     roots, columns[-1] = family.weighed_at(mean, piece)
     columns[:-1] *= roots
-    totals = []
-    if last and (y := piece.response) is not None:
+    y, found, observed = piece.response, [], np.empty(0)
+    assert y is not None
+    if slow:
+        observed = (columns[:-1] * family.observed_ratio(mean, y)) @ columns[:-1].T
+    if totals:
         deviance = family.theirs.deviance(y, mean, 1.0 if piece.weights is None else piece.weights)
-        totals = [max(deviance, 0.0), np.dot(roots, roots), np.count_nonzero(y != np.rint(y))]
-    return Sums(inner_products(columns), np.array(totals))
+        found = [max(deviance, 0.0), np.dot(roots, roots), np.count_nonzero(y != np.rint(y))]
+    return Sums(inner_products(columns), np.array(found), observed)
 
 
-def _measured(problem: Problem, basis: Basis, coefficients: np.ndarray, last: bool = False) -> Sums:
-    summarise = partial(_sums, problem.family, problem.spec, basis, coefficients, last)
+def _measured(
+    problem: Problem,
+    basis: Basis,
+    coefficients: np.ndarray,
+    totals: bool = False,
+    slow: bool = False,
+) -> Sums:
+    summarise = partial(_sums, problem.family, problem.spec, basis, coefficients, totals, slow)
     with np.errstate(all="ignore"):
         return sweep(problem.rows, len(basis.layout.products), summarise)
 
@@ -165,11 +189,16 @@ def _factor(information: np.ndarray) -> np.ndarray:
 
 
 def _step(sums: Sums, span: np.ndarray | None) -> np.ndarray:
-    if span is None:
-        return lapack.dpotrs(_factor(sums.information), sums.score)[0]
-    if not span.size:
+    """Take Newton's step if the observed information is at hand and positive, or else Fisher's."""
+    if span is not None and not span.size:
         return np.zeros(len(span))
-    return span @ lapack.dpotrs(_factor(span.T @ sums.information @ span), sums.score @ span)[0]
+    span = np.eye(len(sums.score)) if span is None else span
+    failed = True
+    if sums.observed.size and np.isfinite(sums.observed).all():
+        triangle, failed = lapack.dpotrf(span.T @ sums.observed @ span)
+    if failed:
+        triangle = _factor(span.T @ sums.information @ span)
+    return span @ lapack.dpotrs(triangle, sums.score @ span)[0]
 
 
 def _climb(
@@ -178,10 +207,12 @@ def _climb(
     start: np.ndarray,
     tolerance: float,
     span: np.ndarray | None = None,
+    near: bool = False,
 ) -> Maximum:
-    coefficients, sums = _possible_start(problem, basis, start)
+    """Step to the maximum. Unless the start is `near` it, each step is checked by the deviance."""
+    coefficients, sums = _possible_start(problem, basis, start, not near)
     first, rough = _factor(sums.information), tolerance == _START_TOLERANCE
-    for _ in range(_MAX_STEPS):
+    for count in range(_MAX_STEPS // 10 if near else _MAX_STEPS):
         triangle = _factor(sums.information)
         inverse = lapack.dtrtri(triangle)[0]
         loss = np.linalg.norm(np.sqrt(sums.information.diagonal()) * inverse.T, axis=1).max()
@@ -189,7 +220,7 @@ def _climb(
             precise = basis.precise or basis.mixing is not None or loss > 10 * _MAX_LOSS
             basis, change = mixed(basis, inverse, precise), inverse / inverse.diagonal()
             coefficients, first = linalg.solve_triangular(change, coefficients), first @ change
-            if not (sums := _measured(problem, basis, coefficients)).possible:
+            if not (sums := _measured(problem, basis, coefficients, not near)).possible:
                 break
             continue
         step, effects = _step(sums, span), triangle @ coefficients
@@ -208,10 +239,17 @@ def _climb(
                     problem.family, problem.spec, problem.rows, basis, direction, first
                 )
         # Each step's size is about the square of the one before.
-        length, last = 1.0, gain <= tolerance * size**2 and not rough
-        while length > 1e-8:
-            ahead = _measured(problem, basis, coefficients + length * step, last)
-            slope = step @ ahead.score if ahead.possible else -np.inf
+        length, last = 1.0, not near or (gain <= tolerance * size**2 and not rough)
+        if not near and problem.family.link.is_unitless and gain:
+            length = min(_LONGEST_STEP * sums.totals[1] ** 0.5 / np.linalg.norm(triangle @ step), 1)
+        for _ in range(20):
+            ahead = _measured(
+                problem, basis, coefficients + length * step, last, count >= _SCORING_STEPS
+            )
+            sound = ahead.possible and (
+                near or ahead.totals[0] <= 1.001 * sums.totals[0] + 1e-9 * size**2
+            )
+            slope = step @ ahead.score if sound else -np.inf
             if slope >= -max(gain, (tolerance * size) ** 2) / 2:
                 break
             length *= np.clip(gain / (gain - slope), 0.25, 0.9)  # it overshot the maximum
@@ -221,7 +259,9 @@ def _climb(
     raise _unconverged(problem.family)
 
 
-def _possible_start(problem: Problem, basis: Basis, start: np.ndarray) -> tuple[np.ndarray, Sums]:
+def _possible_start(
+    problem: Problem, basis: Basis, start: np.ndarray, totals: bool
+) -> tuple[np.ndarray, Sums]:
     """Draw the start towards a constant until it gives every row a mean within the range."""
     family, flat = problem.family, np.zeros(basis.size)
     if basis.layout.has_constant:
@@ -229,7 +269,7 @@ def _possible_start(problem: Problem, basis: Basis, start: np.ndarray) -> tuple[
         flat[0] = family.linear(ends.mean())
     for share in (1, 0.5, 0.1, 0):
         coefficients = flat + share * (start - flat)
-        if (sums := _measured(problem, basis, coefficients)).possible:
+        if (sums := _measured(problem, basis, coefficients, totals)).possible:
             return coefficients, sums
     raise _unconverged(family)
 

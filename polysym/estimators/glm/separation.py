@@ -18,7 +18,7 @@ from polysym.formula.spec import Spec
 from polysym.inference.families import Family
 from polysym.solve.reduction import sweep
 
-_STILL = 1e-9  # on the link's scale, where a runaway step moves the nearest rows by about 1
+_STILL = 1e-12  # on the link's scale, where a runaway step moves the nearest rows by about 1
 
 
 def refuse_separation(
@@ -73,7 +73,7 @@ def _farthest(moves: partial[np.ndarray], piece: Block) -> np.ndarray:
 
 def _counts(moves: partial[np.ndarray], sizes: list[int], piece: Block) -> np.ndarray:
     """Count the rows, and beneath them those that move: in all, then at each factor's levels."""
-    moved = moves(piece) > 100 * _STILL
+    moved = moves(piece) > 1e-7
     groups = zip((np.zeros(piece.size, int), *piece.codes), (1, *sizes), strict=True)
     return np.hstack(
         [[np.bincount(c, minlength=n), np.bincount(c[moved], minlength=n)] for c, n in groups]

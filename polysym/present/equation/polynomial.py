@@ -68,7 +68,7 @@ def fitted_polynomial(fitted: Fitted) -> FittedPolynomial:
         shown = solution.spec.reported
         errors = (*[math.nan] * shown.start, *fitted.tests.sd[shown].tolist())
     sigma, link = math.sqrt(solution.scale / typical_weight), solution.spec.link
-    if link and link.name not in ("identity", "power"):
+    if link and link.is_unitless:
         sigma = min(sigma, _FINEST_LINK)
     return FittedPolynomial(
         spec=solution.spec,

@@ -3,6 +3,7 @@
 A section appears if the solution has what it shows. Nothing here asks what kind of fit it holds.
 """
 
+import math
 import re
 import warnings
 from contextlib import suppress
@@ -115,7 +116,7 @@ def _sections(say: Wording, row_labels: bool, whole: bool) -> dict[str, list[Par
             *estimates,
             replace(overview.fit_statistics(fitted), caption="Fit statistics."),
         ],
-        "Analysis of variance": [
+        f"Analysis of {'variance' if say.solution.deviance is None else 'deviance'}": [
             *_anova(say, experiment),
             *map(Paragraph, lack * (not replicated)),
         ],
@@ -230,7 +231,10 @@ def _anova(say: Wording, experiment: Experiment | None) -> list[Part]:
         with suppress(ModelError):  # a robust test of each degree needs the rows
             table = anova(solution, by, partial(say.fitted.rows, "ANOVA"))
             grids += [model_grid(table, caption, spec, say.names)] if len(table) else []
-    notes = ("F is a Wald statistic that uses the robust covariance.",) * solution.cov.robust
+    statistic = "χ²" if solution.df_tests == math.inf else "F"
+    notes = (
+        f"{statistic} is a Wald statistic that uses the robust covariance.",
+    ) * solution.cov.robust
     return [replace(grid, notes=(*grid.notes, *notes)) for grid in grids]
 
 
@@ -278,9 +282,12 @@ def _methods(say: Wording) -> list[Part]:
         said.append(f"That leaves out {dropped}.")
     said += remarks.absorbed(spec, say.names)
     said += [*remarks.method(solution), *remarks.weights(solution, say.names)]
+    said += remarks.offset(spec, say.names)
     if say.tested:
         said.append(f"Inference uses {solution.cov.describe(solution.df_tests)}.")
-        said.append(f"The t tests are two-sided, and intervals have level {say.level}.")
+        said.append(
+            f"The tests of coefficients are two-sided, and intervals have level {say.level}."
+        )
     if say.fitted.design and not say.fitted.rows_in_memory():
         said.append("The data were too large to hold, so the residuals were checked on a sample.")
     said += [*remarks.response(spec, say.names), *remarks.uncentred(solution)]
