@@ -136,15 +136,17 @@ def in_unmixed(basis: Basis) -> list[Vector]:
     if basis.restriction is None:
         return basis.columns_in_products
     # The restriction is in echelon form: each vector has an entry that no later one has.
+    # The constant goes last, since a panel's other vectors are centred by multiples of it.
+    vectors = sorted(enumerate(basis.restriction), key=lambda item: item[1].keys() == {0})
     pivots: list[int] = []
     later: set[int] = set()
-    for vector in reversed(basis.restriction):
+    for _, vector in reversed(vectors):
         pivots.insert(0, min(vector.keys() - later))
         later.update(vector)
     columns = []
     for column in basis.columns_in_products:
         left, amounts = dict(column), dict[int, Fraction]()
-        for k, (pivot, vector) in enumerate(zip(pivots, basis.restriction, strict=True)):
+        for pivot, (k, vector) in zip(pivots, vectors, strict=True):
             if pivot in left:
                 amounts[k] = left[pivot] / vector[pivot]
                 add_multiple(left, -amounts[k], vector)

@@ -31,6 +31,8 @@ def predictor(spec: Spec, name: object) -> Input:
     known = {column.name: column for column in spec.predictors}
     if not isinstance(name, str) or name not in known:
         choices = f"Use {listing(list(known), 'or', 20)}." if known else "It has none."
+        if name in [column.name for column in spec.absorbed]:
+            choices += " Its effects are absorbed: predict() and effects() give each level's."
         raise OptionError(f"{name!r} is not a predictor of this model. {choices}")
     return known[name]
 

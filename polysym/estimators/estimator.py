@@ -45,6 +45,7 @@ class Estimator:
     """
 
     from_method = True  # whether it is `method=` that asks for it
+    scores_each_row = True  # whether a held-out row has a loss apart from the rest of its fold
 
     @property
     def title(self) -> str:
@@ -124,26 +125,33 @@ class Estimator:
         """Fit and judge the last of some nested designs, and any others that come at no cost."""
         design = designs[-1]
         solution = self.solve(design)
-        rmse = partial(self._rmse, solution, largest or solution)
-        held_out = self.held_out(design, solution, folds, largest or solution)
-        tested = rmse(test) if test else np.nan
-        found = Validation(statistics(solution), rmse(design.rows), held_out, None, tested)
+        largest = largest or solution
+        held_out = self.held_out(design, solution, folds, largest)
+        fitted = _rmse(self.total_loss(solution, largest, design.rows))
+        tested = _rmse(self.held_out_loss(solution, largest, design, test)) if test else np.nan
+        found = Validation(statistics(solution), fitted, held_out, None, tested)
         return solution, {len(designs) - 1: found}
 
     def held_out(
         self, design: Design, solution: Solution, folds: Folds, largest: Solution
     ) -> HeldOut:
         """Fit without each fold in turn, and add up the loss on it."""
-        sums, losses = np.zeros((3, folds.count)), Losses(design, folds, 1)
+        sums, losses = np.zeros((3, folds.count)), Losses(design, folds, 1, self.scores_each_row)
         for fold in range(folds.count):
             training, rows = without_fold(design, folds, fold)
             try:
                 refit = self.solve(training)
             except DataError:
                 return HeldOut(np.full(1, np.nan), np.ones(1), np.nan, np.inf)
-            sums[:, fold] = self.total_loss(refit, largest, rows)
+            sums[:, fold] = self.held_out_loss(refit, largest, training, rows)
             losses.score(fold, 0, partial(self.errors, refit, largest))
         return HeldOut(sums[0], sums[1], float(losses.relative_errors(sums[:1], sums[2])[0]))
+
+    def held_out_loss(
+        self, solution: Solution, largest: Solution, training: Design, rows: Rows
+    ) -> np.ndarray:
+        """Return `total_loss` for rows that were not among the `training` ones."""
+        return self.total_loss(solution, largest, rows)
 
     def total_loss(self, solution: Solution, largest: Solution, rows: Rows) -> np.ndarray:
         """Return the loss on some rows, their weight and their number."""
@@ -180,14 +188,14 @@ class Estimator:
             raise OptionError(f"{name}={value!r} must be {what} {span}. {cure}".strip())
         object.__setattr__(self, name, int(value) if kind is Integral else float(value))
 
-    def _rmse(self, solution: Solution, largest: Solution, rows: Rows) -> float:
-        loss, weight, _ = self.total_loss(solution, largest, rows)
-        return float(np.sqrt(loss / weight))
-
     def _loss(self, solution: Solution, largest: Solution, piece: Block) -> np.ndarray:
         with np.errstate(over="ignore"):
             loss = np.square(self.errors(solution, largest, piece)).sum()
         return np.array([loss, piece.total_weight, piece.size])
+
+
+def _rmse(sums: np.ndarray) -> float:
+    return float(np.sqrt(sums[0] / sums[1])) if sums[1] else np.nan
 
 
 def is_within(value: Any, kind: type, low: float, high: float = math.inf) -> bool:

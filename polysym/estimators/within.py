@@ -5,7 +5,6 @@ left has the slopes and the residuals of the model with a column for every level
 Lovell), and its constant is the average effect. statsmodels fits the factor of those columns.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,15 +12,13 @@ import numpy as np
 from polysym.algebra.wide import Wide
 from polysym.design.rows import Block, Design, Rows
 from polysym.errors import DataError, ModelError, advice, hint
-from polysym.estimators.estimator import Estimator, Validation
+from polysym.estimators.estimator import Estimator
 from polysym.estimators.least_squares import LeastSquares, with_squares
 from polysym.formula import limits
 from polysym.inference.covariances import CLASSICAL, Covariance
 from polysym.inference.sandwich import with_covariance
 from polysym.inference.solution import Inference, Solution
-from polysym.inference.statistics import statistics
 from polysym.solve.absorption import Absorbed, Absorber, is_nested, total_effect
-from polysym.solve.folds import Folds, HeldOut, without_fold
 from polysym.solve.ols import ReducedRows
 from polysym.solve.within import within_factor
 
@@ -38,6 +35,8 @@ class Within(LeastSquares):
         f"{limits.LEVELS:,} levels can instead be a term, as in C(year)."
     )
     criteria = ("aic", "bic", "F")  # type: ignore[assignment]
+    scores_each_row = False
+    validate = Estimator.validate  # each fold has its own effects, so no sums can be shared
 
     def __repr__(self) -> str:
         return "absorbed effects"
@@ -52,23 +51,10 @@ class Within(LeastSquares):
             )
         return with_covariance(_within(design), design.rows, cov)
 
-    def validate(
-        self, designs: Sequence[Design], folds: Folds, test: Rows | None, largest: Solution | None
-    ) -> tuple[Solution, dict[int, Validation]]:
-        design = designs[-1]
-        solution, sums = _within(design), np.zeros((3, folds.count))
-        try:
-            for fold in range(folds.count):
-                training, rows = without_fold(design, folds, fold)
-                sums[:, fold] = _held_out_loss(_within(training), training, rows)
-            held_out = HeldOut(sums[0], sums[1], _relative_error(sums[0], sums[2]))
-        except DataError:
-            held_out = HeldOut(np.full(1, np.nan), np.ones(1), np.nan, np.inf)
-        loss, weight, _ = _held_out_loss(solution, design, test) if test else (0, 0, 0)
-        found = statistics(solution)
-        fitted, tested = found["ssr"] / solution.weight_sum, loss / weight if weight else np.nan
-        validation = Validation(found, fitted**0.5, held_out, None, tested**0.5)
-        return solution, {len(designs) - 1: validation}
+    def held_out_loss(
+        self, solution: Solution, largest: Solution, training: Design, rows: Rows
+    ) -> np.ndarray:
+        return _held_out_loss(solution, training, rows)
 
 
 def suited(method: Estimator, design: Design) -> Estimator:
@@ -145,7 +131,7 @@ def _whole(rows: Rows) -> Block:
     return rows.gather("A fit with absorbed effects")[0]
 
 
-def _held_out_loss(solution: Solution, training: Design, rows: Rows) -> tuple[float, float, float]:
+def _held_out_loss(solution: Solution, training: Design, rows: Rows) -> np.ndarray:
     """Return the loss on rows that were not fitted, their weight and their number.
 
     An effect that is new in most of them, as a firm's is when whole firms are held out, is fitted
@@ -160,7 +146,7 @@ def _held_out_loss(solution: Solution, training: Design, rows: Rows) -> tuple[fl
     usable = np.ones(block.size, bool) if new else solution.absorbed.determined(block)
     block = block.take(np.flatnonzero(np.all([usable, *others], axis=0)))
     if not block.size:
-        return 0.0, 0.0, 0.0
+        return np.zeros(3)
     residuals = solution.residuals(replace(block, absorbed=()))
     residuals -= total_effect(solution.absorbed.values, block.absorbed)
     weights, count = np.ones(block.size) if block.weights is None else block.weights, block.size
@@ -171,12 +157,4 @@ def _held_out_loss(solution: Solution, training: Design, rows: Rows) -> tuple[fl
         effects, _ = absorber.solve(sums, np.sqrt([weighted @ residuals]))
         residuals -= total_effect(effects, codes)[0]
         count -= int(max(map(np.count_nonzero, absorber.totals)))
-    return float(weights @ residuals**2), float(weights.mean() * count), count
-
-
-def _relative_error(losses: np.ndarray, counts: np.ndarray) -> float:
-    """Return the standard error of the folds' total loss, as a share of it."""
-    if not (losses.sum() and counts.sum()):
-        return 0.0
-    gaps = losses / losses.sum() - counts / counts.sum()
-    return float(np.sqrt(gaps @ gaps * len(gaps) / (len(gaps) - 1)))
+    return np.array([weights @ residuals**2, weights.mean() * count, count])

@@ -175,9 +175,9 @@ class Losses:
     cluster or a block, as the folds were dealt. In a large table it is a whole fold.
     """
 
-    def __init__(self, design: Design, folds: Folds, models: int) -> None:
+    def __init__(self, design: Design, folds: Folds, models: int, by_row: bool = True) -> None:
         self.folds, self.rows = folds, None
-        if folds.kind != "blocks" and design.survey.nobs <= _MOST_SCORED_ROWS:
+        if by_row and folds.kind != "blocks" and design.survey.nobs <= _MOST_SCORED_ROWS:
             self.rows = join(design.rows.reduce(_listed, operator.add))
             self.labels = folds.of(replace(self.rows, start=0))
             self.by_row = np.zeros((models, self.rows.size))

@@ -85,6 +85,12 @@ def weighted_columns(
     return columns
 
 
+def triangle_of(*rows: np.ndarray) -> np.ndarray:
+    """Return the triangular factor of some stacked rows, which may be factors, by rotations."""
+    factor = np.asarray(np.linalg.qr(np.vstack(rows), mode="r"))
+    return factor * np.where(factor.diagonal() < 0, -1, 1)[:, None]
+
+
 def inner_products(columns: np.ndarray) -> np.ndarray:
     """Return `columns @ columns.T`."""
     count, length = columns.shape

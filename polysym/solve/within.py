@@ -19,7 +19,7 @@ from polysym.errors import DataError, hint, listing
 from polysym.solve.absorption import Absorber, total_effect
 from polysym.solve.factor import Factored, factorise, response_centre
 from polysym.solve.rank import involved_columns
-from polysym.solve.reduction import inner_products, pieces, sweep, weighted_columns
+from polysym.solve.reduction import inner_products, pieces, sweep, triangle_of, weighted_columns
 from polysym.threads import borrowed_threads
 
 _VANISHED = 1e-7  # of a column's norm: less than this is left of one that the effects absorb
@@ -143,12 +143,7 @@ def _factor(design: Design, swept: Swept) -> np.ndarray:
         losses = np.sqrt(sums.diagonal())[:, None] * lapack.dtrtri(factor)[0]
         if np.linalg.norm(losses, axis=0).max() <= _MAX_GRAM_LOSS:
             return factor
-    return sweep(design.rows, width, lambda piece: _rotated(swept(piece).T), _rotated)
-
-
-def _rotated(*rows: np.ndarray) -> np.ndarray:
-    factor = np.asarray(np.linalg.qr(np.vstack(rows), mode="r"))
-    return factor * np.where(factor.diagonal() < 0, -1, 1)[:, None]
+    return sweep(design.rows, width, lambda piece: triangle_of(swept(piece).T), triangle_of)
 
 
 def _absorbed_error(

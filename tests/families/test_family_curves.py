@@ -177,6 +177,9 @@ def test_what_a_mean_cannot_answer_is_refused():
     ):
         with pytest.raises(ps.PolysymError, match=message):
             call()
+    logged = ps.fit("log(y + 2) ~ x", DATA, family="gamma").curve()
+    with pytest.raises(ps.ModelError, match="Leave out original_scale="):
+        logged.solve(2.5, original_scale=True)
     with pytest.warns(ps.PolysymWarning, match=r"no solution for 0.01.* runs from 0\.\d+ to 0\.9"):
         fit.curve().solve(0.01)
 

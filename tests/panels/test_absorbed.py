@@ -309,3 +309,17 @@ def test_memory_is_linear_in_rows_and_levels():
 
     small = min(peak(2000), peak(2000))  # the first also imports
     assert peak(16_000) < 9 * small
+
+
+@pytest.mark.parametrize("terms", ["poly(x, 2):C(sector)", "poly(x, 2) + x:sector"])
+def test_conditioning_where_a_moderators_own_term_is_absorbed(terms):
+    fit = ps.fit(f"y ~ {terms} | firm", DATA)
+    columns = pd.DataFrame(ps.design_matrix(f"y ~ {terms}", DATA))[fit.params.index]
+    within = columns - columns.groupby(DATA.firm).transform("mean")
+    design = np.column_stack([np.ones(len(DATA)), within + columns.mean()])
+    close(fit.conditioning().raw, np.linalg.cond(design))
+
+
+def test_an_absorbed_column_in_a_curve_points_to_its_effects():
+    with pytest.raises(ps.OptionError, match=r"absorbed: predict\(\) and effects"):
+        ps.fit(FORMULA, DATA).curve("x", by="year")

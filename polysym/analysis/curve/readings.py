@@ -36,6 +36,8 @@ class Readings:
 def read(solution: Solution, y: Any, original_scale: bool) -> Readings:
     """With `original_scale`, `y` holds values of what is inside a response such as `log(y)`."""
     if solution.family:
+        if original_scale and not isinstance(solution.spec.response, Variable):
+            response_scale(solution, "original_scale")  # refuses: a mean cannot be undone
         return _means(solution.family, solution.spec, y)
     spec, names = solution.spec, variables(solution.spec.response)
     plain = isinstance(spec.response, Variable)

@@ -19,7 +19,7 @@ from polysym.basis.layout import lay_out
 from polysym.basis.working import Basis, product_basis
 from polysym.design.rows import Block, Design
 from polysym.solve.factor import gram_matrix, response_centre
-from polysym.solve.reduction import sweep, weighted_columns
+from polysym.solve.reduction import sweep, triangle_of, weighted_columns
 
 # Each is what a column leaves, as a share of its length, once the earlier ones are taken off.
 _SAFE_IN_GRAM = 1e-3  # squared, it leaves ten digits
@@ -115,7 +115,7 @@ def reduce_rows(design: Design, terms: Terms, sums: np.ndarray) -> Reduced:
         inverse, _ = linalg.lapack.dtrtri(reduced.root[:, present] / np.sqrt(squares[present]))
         if np.linalg.norm(inverse, axis=0).max() * _SAFE_IN_GRAM <= 1:
             return reduced
-    triangle = sweep(design.rows, len(sums), partial(_piece_triangle, terms), _triangle)
+    triangle = sweep(design.rows, len(sums), partial(_piece_triangle, terms), triangle_of)
     if len(triangle) == 1:
         return Reduced(triangle[:, :-1], triangle[:, -1], 0.0, _NOISE_IN_ROWS)
     unit = triangle[1:, :-1] / np.sqrt(np.where(squares[:-1] > 0, squares[:-1], 1.0))
@@ -128,7 +128,7 @@ def reduce_rows(design: Design, terms: Terms, sums: np.ndarray) -> Reduced:
     rows = np.zeros((rank + 1, len(sums)))
     rows[0] = triangle[0]
     if rank:
-        rows[1:, 1:] = _triangle(others[:rank, 1:])
+        rows[1:, 1:] = triangle_of(others[:rank, 1:])
     return Reduced(rows[:, :-1], rows[:, -1], rest, _NOISE_IN_ROWS)
 
 
@@ -169,9 +169,5 @@ def standardise(terms: Terms, reduced: Reduced) -> Standardised:
     )
 
 
-def _triangle(*rows: np.ndarray) -> np.ndarray:
-    return np.asarray(np.linalg.qr(np.vstack(rows), mode="r"))
-
-
 def _piece_triangle(terms: Terms, piece: Block) -> np.ndarray:
-    return _triangle(weighted_columns(terms.basis, terms.offset, piece).T)
+    return triangle_of(weighted_columns(terms.basis, terms.offset, piece).T)
