@@ -23,6 +23,7 @@ from polysym.solve.reduction import sweep
 
 Bounds = dict[str, tuple[float, float]]  # of some inputs, ends included
 
+SET_ASIDE = 0.25  # a robust fit's weight, below which a row is marked
 _OUTLIERS = 200
 _BINS = 25
 
@@ -35,6 +36,7 @@ class Points:
     weights: np.ndarray | None
     sampled: bool = False
     linear: np.ndarray | None = None  # the fitted values on the scale of a link, if there is one
+    aside: np.ndarray | None = None  # flags the rows that a robust fit set aside
 
     @property
     def caption(self) -> str:
@@ -46,10 +48,11 @@ class Points:
 
     def take(self, rows: np.ndarray | slice) -> "Points":
         inputs = {name: values[rows] for name, values in self.inputs.items()}
-        weights = None if self.weights is None else self.weights[rows]
-        linear = None if self.linear is None else self.linear[rows]
+        weights, linear, aside = (
+            None if own is None else own[rows] for own in (self.weights, self.linear, self.aside)
+        )
         return Points(
-            inputs, self.response[rows], self.residuals[rows], weights, self.sampled, linear
+            inputs, self.response[rows], self.residuals[rows], weights, self.sampled, linear, aside
         )
 
     def notable(self, count: int) -> np.ndarray:
@@ -78,7 +81,11 @@ def block_points(solution: Solution, block: Block) -> Points:
     assert block.response is not None
     inputs = {column.name: block.inputs[column.name] for column in solution.spec.predictors}
     linear = solution.fitted(block) if link_scale(solution) else None
-    return Points(inputs, block.response, solution.residuals(block), block.weights, False, linear)
+    trust = solution.method.robustness_weights(solution, block)
+    aside = None if trust is None else trust < SET_ASIDE
+    return Points(
+        inputs, block.response, solution.residuals(block), block.weights, False, linear, aside
+    )
 
 
 def _largest(residuals: np.ndarray) -> np.ndarray:
@@ -93,8 +100,10 @@ def _worst(points: Points) -> Points:
 def _joined(left: Points, right: Points) -> Points:
     inputs = {name: np.append(values, right.inputs[name]) for name, values in left.inputs.items()}
     response = np.append(left.response, right.response)
-    linear = None if left.linear is None else np.append(left.linear, right.linear)  # type: ignore[arg-type]
-    return Points(inputs, response, np.append(left.residuals, right.residuals), None, True, linear)
+    pairs: Any = (left.linear, right.linear), (left.aside, right.aside)
+    linear, aside = (None if first is None else np.append(first, then) for first, then in pairs)
+    residuals = np.append(left.residuals, right.residuals)
+    return Points(inputs, response, residuals, None, True, linear, aside)
 
 
 class Dots(NamedTuple):

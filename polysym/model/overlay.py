@@ -29,8 +29,9 @@ def plot(
     """Draw several fits over their training points and any `test` rows, with their scores.
 
     Pass the fits as `a, b`, in a list, or in a dict by title; `labels` also gives titles.
-    `score` is `"r2"`, `"rmse"`, `"mse"` or `"mae"`. With several variables, `x` names the one to
-    draw along; the others are held `at` given values, or at their means and reference levels.
+    `score` is `"r2"`, `"rmse"`, `"mse"`, `"mae"` or `"max_error"`.
+    With several variables, `x` names the one to draw along; the others are held `at` given values,
+    or at their means and reference levels.
 
     >>> import polysym as ps
     >>> from matplotlib.figure import Figure

@@ -7,6 +7,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
+from matplotlib.legend import Legend
 from numpy.testing import assert_allclose
 from real_data import table
 from scipy.optimize import linprog
@@ -27,6 +29,10 @@ def plain(label):
 
 def check_loss(residuals, q):
     return np.sum(residuals * (q - (residuals < 0)))
+
+
+def legend(ax):
+    return [entry.get_text() for box in ax.figure.findobj(Legend) for entry in box.get_texts()]
 
 
 def parabola(rows, seed=0):
@@ -288,3 +294,26 @@ def test_a_quantile_of_skewed_rows_meets_the_conditions_of_an_optimum(q):
     pull = (q - (errors[off] < 0)) @ np.vander(x[off], 4)
     shares = np.linalg.solve(np.vander(x[on], 4).T, -pull)
     assert ((q - 1 <= shares) & (shares <= q)).all()
+
+
+@pytest.mark.parametrize("kind", ["mm", "huber"])
+def test_plots_mark_the_rows_that_were_set_aside(kind):
+    data = parabola(40).assign(g=[*"ab"] * 20, y=lambda d: d.y + 5 * d.index.isin([7, 20]))
+    fit, plain_fit = (
+        ps.fit("y ~ g * poly(x, 2)", data, method=method) for method in (ps.Robust(kind), None)
+    )
+    for ax in (fit.plot(Figure().subplots()), ps.plot(plain_fit, fit, ax=Figure().subplots())):
+        crosses = [own.get_offsets() for own in ax.collections if own.get_zorder() == 3]
+        assert sorted(np.vstack(crosses)[:, 0]) == sorted(data.x[[7, 20]])
+        assert "Set aside (weight < 0.25)" in legend(ax)
+    assert "Set aside" not in "".join(legend(plain_fit.plot(Figure().subplots())))
+
+
+def test_quantiles_plot_together():
+    fits = [ps.fit("y ~ poly(x, 2)", parabola(200), method=ps.Quantile(q)) for q in (0.1, 0.5, 0.9)]
+    ax = ps.plot(*fits, ax=Figure().subplots())
+    assert {"Quantile 0.1", "Median", "Quantile 0.9"} <= set(legend(ax))
+    for fit, line in zip(fits, (own for own in ax.lines if len(own.get_xdata()) > 9), strict=True):
+        assert_allclose(line.get_ydata(), fit.predict(line.get_xdata(), "allow"))
+    with pytest.raises(ps.ModelError, match="no prediction bands"):
+        fits[0].plot(Figure(), band="prediction")

@@ -43,8 +43,9 @@ def solve(design: Design, seed: int) -> Solution:
     # Remote rows shape the working basis, and would leave the others too few digits in it.
     kept = design.rows.map(partial(_of_bulk, solution, scale))
     bulk = least_squares(on_rows(design, kept))
-    whole = {"df_resid": start.df_resid, "weight_sum": start.weight_sum}
-    solution = replace(bulk, survey=start.survey, **whole)
+    solution = replace(
+        bulk, survey=start.survey, df_resid=start.df_resid, weight_sum=start.weight_sum
+    )
     if scale <= floor or bulk.is_perfect:
         return held.without_wild(replace(solution, scale=0.0, squares=None, inference=None), 0.0)
     solution, reduced = held.without_wild(solution, scale), bulk.require_inference("").reduced

@@ -186,7 +186,7 @@ def _bands(solution: Solution, band: str | None) -> tuple[str, ...]:
     check_choice("band", band, tuple(BANDS))
     if band != "confidence":
         solution.require_inference("prediction bands")
-        if solution.spec.link:
+        if not solution.has_normal_scatter:
             raise solution.lacking("prediction bands")
         warn_of_scatter(solution, "prediction bands")
     return BANDS[band] if solution.inference and solution.df_resid > 0 else ()

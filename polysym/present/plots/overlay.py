@@ -44,7 +44,7 @@ from polysym.present.plots.trace import (
     trace,
 )
 
-_SCORES = {"r2": "$R^2$", "rmse": "RMSE", "mse": "MSE", "mae": "MAE"}
+_SCORES = {"r2": "$R^2$", "rmse": "RMSE", "mse": "MSE", "mae": "MAE", "max_error": "Largest error"}
 
 
 def plot_overlay(
@@ -114,12 +114,17 @@ def plot_overlay(
         heights.append(y := leader.rows(tested.response))
         canvas.scatter(ax, ticks.positions(column, tested.inputs[x]), y, canvas.ink(), marker="^")
         entries.append((canvas.key(canvas.ink(), "^", markersize=5), "Test"))
+    # R² measures a fit to the mean, and would make any other look like a failure.
+    methods = [fit.solution.method for fit in fits]
+    scored = [score != "r2" or (m.is_central and not m.resists_leverage) for m in methods]
     for index, title in enumerate(titles or _titles(fits)):
         fit, style, block = fits[index], canvas.line_style(index), tests[index]
         draw_trace(ax, column, curves[index], style)
         errors = [fit.errors] + ([] if block is None else [block_errors(fit.solution, block)])
         text = " / ".join(_score(each, score) for each in errors)
-        groups.append((canvas.key(marker="", **style), f"{label(title, 36)}: {text}"))
+        groups.append(
+            (canvas.key(marker="", **style), label(title, 36) + f": {text}" * scored[index])
+        )
     shown = np.concatenate([[], *heights])
     sheet.frame(shown if len(shown) else np.concatenate([curve.inside() for curve in curves]))
     entries += ([] if xlim is None else mark_beyond(ax, column, span, data)) or dotted_key(curves)
@@ -127,7 +132,7 @@ def plot_overlay(
         where = "as given" if at else "at their means or reference levels"
         sheet.caption(ax, f"other variables {where}")
     title = _SCORES[score] + leader.fitted_scale + ("" if test is None else ", training / test")
-    return sheet.finish(entries, groups, title)
+    return sheet.finish(entries, groups, title * any(scored))
 
 
 def _trace(
@@ -178,12 +183,14 @@ def _moved(source: Input, target: Input, numbers: Any) -> np.ndarray:
 
 
 def _with_own_rows(fits: Sequence[Fitted], columns: Sequence[Input | None]) -> list[int]:
-    """Return the places of the fits whose rows are drawn: the first of any that share them."""
+    """Return the places of the fits whose rows are drawn: one of any that share them."""
     first: dict[Any, int] = {}
     for place, (fit, column) in enumerate(zip(fits, columns, strict=True)):
         if column is not None and fit.design is not None:
             survey = fit.solution.survey
-            first.setdefault((survey.nobs, survey.response_range, survey.means[column.name]), place)
+            key = survey.nobs, survey.response_range, survey.means[column.name]
+            trust = fit.solution.method.robustness_weights(fit.solution, fit.design.sample)
+            first[key] = first.get(key, place) if trust is None else place  # to mark outliers
     return list(first.values())
 
 
@@ -198,6 +205,8 @@ def _titles(fits: Sequence[Fitted]) -> list[str]:
         for s in solutions
     ]
     formulas = [s.spec.formula.partition("~")[2].strip() for s in solutions]
+    if len(set(formulas)) == len(set(degrees)) == 1 and len(set(methods) - {""}) == len(fits):
+        return [method[2].upper() + method[3:] for method in methods]
     for heads in (degrees, formulas):
         titles = [head + method for head, method in zip(heads, methods, strict=True)]
         if len(set(titles)) == len(fits):

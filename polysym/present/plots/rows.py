@@ -11,6 +11,7 @@ from matplotlib.axes import Axes
 
 from polysym.analysis.fitted import Fitted
 from polysym.analysis.plotted_rows import (
+    SET_ASIDE,
     Bounds,
     Cloud,
     Dots,
@@ -71,8 +72,14 @@ class Rows:
             if layer.jitter:
                 x = x + np.random.default_rng(0).uniform(-layer.jitter, layer.jitter, len(x))
             style: Any = {"weights": dots.weights, "marker": layer.marker, "crowd": crowd}
+            if (aside := self.points.aside) is not None:
+                aside = aside[self.points.within(layer.cloud.within)]
             for ax, values in _targets(layer, y, dots):
                 canvas.scatter(ax, x, values, layer.colour, faint=self.binned, **style)
+                if aside is not None and aside.any():
+                    cross: Any = {"marker": "x", "linewidths": 0.9, "zorder": 3}
+                    cross |= {"s": canvas.marker_area()} if crowd <= canvas.CROWD else {}
+                    canvas.scatter(ax, x[aside], values[aside], canvas.ink(), **cross)
             heights.append(y)
         if self.binned:
             parts = zip(layers, found, strict=True)
@@ -116,6 +123,9 @@ class Rows:
             handle = canvas.key(colour, alpha=0.5, markersize=4, markeredgewidth=0)
             text += ", sized by weight" * sized
             entries += [(handle, text)] * (text != "Data" or not grouped)
+            if points.aside is not None and points.aside.any():
+                cross = canvas.key(canvas.ink(), "x", markersize=5)
+                entries.append((cross, f"Set aside (weight < {SET_ASIDE})"))
         if self.binned:
             handle = mean_key(colour)
             text = "Binned partial residuals" if noun.startswith("Partial") else "Binned means"
