@@ -108,7 +108,7 @@ class Surface:
         return surface_anova(self._fitted, self._surface)
 
     def coefficients(self, alpha: float = 0.05) -> pd.DataFrame:
-        """Return a first- or second-order surface's coefficients in coded units, with tests."""
+        """Return a quadratic or factorial model's coefficients in coded units, with tests."""
         return with_spec(
             tables.coded_coefficients(self._surface, alpha), self._fitted.solution.spec
         )

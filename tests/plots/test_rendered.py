@@ -198,3 +198,16 @@ def test_a_figure_can_be_pickled_and_lose_its_legend(wages):
     ax.get_legend().remove()
     ax.figure.set_size_inches(3.5, 3)
     assert (faults(ax.figure), ax.get_legend()) == ([], None)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_row_names_cover_no_point(seed):
+    x = np.repeat([0.0, 1, 2, 3, 4], 3)
+    fit = ps.fit("y ~ x", {"x": x, "y": x + np.random.default_rng(seed).normal(size=15)})
+    axes = fit.diagnostics().plot(Figure(figsize=(6.4, 5))).ravel()
+    axes[0].figure.draw_without_rendering()
+    for ax in axes:
+        marks = ax.transData.transform(ax.collections[0].get_offsets())
+        names = [text for text in ax.texts if text.get_text().isdigit() and text.get_visible()]
+        assert len(names) == 3
+        assert not any(name.get_window_extent().count_contains(marks) for name in names)

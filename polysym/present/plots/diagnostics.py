@@ -1,5 +1,6 @@
 """The four usual residual plots."""
 
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -75,35 +76,37 @@ def _points(
     ax.margins(0.07)
     style: Any = {"textcoords": "offset points", "va": "center", "fontsize": "x-small"}
     notes = [ax.annotate(label(index[i], 20), (x[i], y[i]), (0, 0), **style) for i in named]
-    sheet.parts.append(_RowNames(ax, notes))
+    sheet.parts.append(_RowNames(ax, notes, np.column_stack([x, y])))
 
 
 class _RowNames:
-    """Puts each name beside its point, inside the axes and clear of the others, or hides it."""
+    """Puts each name beside its point where it covers the fewest others. With no room that is
+    inside the axes and clear of the other names, hides it."""
 
-    def __init__(self, ax: Axes, notes: list[Any]) -> None:
-        self.ax, self.notes = ax, notes
+    def __init__(self, ax: Axes, notes: list[Any], marks: np.ndarray) -> None:
+        self.ax, self.notes, self.marks = ax, notes, marks
 
     def refit(self) -> bool:
         ax, scale, taken = self.ax, 72 / self.ax.figure.dpi, list[Bbox]()
         ax.get_xlim(), ax.get_ylim()
         frame = Bbox(ax.bbox.get_points() * scale)
+        marks = ax.transData.transform(self.marks) * scale
         for note in self.notes:
             size, (x, y) = points(note.get_fontsize()), ax.transData.transform(note.xy) * scale
             across, inwards = size * width(note.get_text()), -1 if x > frame.intervalx.mean() else 1
             note.set(visible=False, in_layout=False)
-            for side, rise in ((inwards, 0), (-inwards, 0), (inwards, -1.3), (inwards, 1.3)):
+            spots = {}
+            for rise, side in product((0, -1.1, 1.1), (inwards, -inwards)):
                 left = x + 4 * side - across * (side < 0)
                 box = Bbox.from_bounds(left, y + (rise - 0.6) * size, across, 1.2 * size)
-                if (
-                    frame.contains(*box.min)
-                    and frame.contains(*box.max)
-                    and not box.count_overlaps(taken)
-                ):
-                    align = "right" if side < 0 else "left"
-                    note.set(visible=True, position=(4 * side, rise * size), ha=align)
-                    taken.append(box)
-                    break
+                inside = frame.contains(*box.min) and frame.contains(*box.max)
+                if inside and not box.count_overlaps(taken):
+                    spots[side, rise] = box.padded(2)
+            if spots:
+                side, rise = min(spots, key=lambda spot: spots[spot].count_contains(marks))
+                align = "right" if side < 0 else "left"
+                note.set(visible=True, position=(4 * side, rise * size), ha=align)
+                taken.append(spots[side, rise])
         return False  # they take no room from the axes
 
 
