@@ -5,16 +5,20 @@ left has the slopes and the residuals of the model with a column for every level
 Lovell), and its constant is the average effect. statsmodels fits the factor of those columns.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from polysym.algebra.expression import variables
 from polysym.algebra.wide import Wide
+from polysym.basis.working import Basis
 from polysym.design.rows import Block, Design, Rows
 from polysym.errors import DataError, ModelError, advice, hint
 from polysym.estimators.estimator import Estimator
 from polysym.estimators.least_squares import LeastSquares, with_squares
 from polysym.formula import limits
+from polysym.formula.spec import Spec
 from polysym.inference.covariances import CLASSICAL, Covariance
 from polysym.inference.sandwich import with_covariance
 from polysym.inference.solution import Inference, Solution
@@ -109,7 +113,7 @@ def _within(design: Design) -> Solution:
         swept,
     )
     solution = Solution(
-        design.spec,
+        replace(design.spec, unsettled=_unsettled(design.spec, basis, found.skipped)),
         design.survey,
         basis,
         coefficients,
@@ -125,6 +129,15 @@ def _within(design: Design) -> Solution:
     )
     ssr = float(factor[-1, -1] ** 2)
     return with_squares(solution, ssr, max(found.tss - ssr, 0.0))
+
+
+def _unsettled(spec: Spec, basis: Basis, absorbed: Iterable[int]) -> tuple[str, ...]:
+    """Name the variables of the products that the effects absorb."""
+    read = []
+    for levels, monomial in (basis.layout.products[k] for k in absorbed):
+        read += [spec.factors[k].expression for k, _ in levels]
+        read += [spec.atoms[k] for k, _ in monomial]
+    return tuple(dict.fromkeys(name for expression in read for name in variables(expression)))
 
 
 def _whole(rows: Rows) -> Block:

@@ -120,6 +120,7 @@ class Spec:
     functions: Mapping[str, Callable[..., Any]] = field(default_factory=dict, compare=False)
     empty_cells: tuple[Cell, ...] = ()  # that an interaction would need, and so cannot predict
     absorbed: tuple[Input, ...] = ()  # the categories after |
+    unsettled: tuple[str, ...] = ()  # the predictors whose own lowest terms those effects absorb
     link: Link | None = None
     offset: int | None = None  # an atom that no column uses: it is added as it stands
 

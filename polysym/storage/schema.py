@@ -34,7 +34,7 @@ RECORDS: dict[str, tuple[type, str]] = {
     "Spec": (
         spec.Spec,
         "formula response response_label inputs atoms factors columns weights weights_label "
-        "notes empty_cells absorbed link offset",
+        "notes empty_cells absorbed unsettled link offset",
     ),
     "Input": (spec.Input, "name levels clock unit"),
     "Link": (spec.Link, "name power of_event"),

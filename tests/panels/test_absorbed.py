@@ -323,3 +323,25 @@ def test_conditioning_where_a_moderators_own_term_is_absorbed(terms):
 def test_an_absorbed_column_in_a_curve_points_to_its_effects():
     with pytest.raises(ps.OptionError, match=r"absorbed: predict\(\) and effects"):
         ps.fit(FORMULA, DATA).curve("x", by="year")
+
+
+@pytest.mark.parametrize(
+    ("terms", "by"), [("poly(x, 2):C(sector)", "sector"), ("x + x:sector", {"sector": [0, 3]})]
+)
+def test_a_gap_that_the_effects_absorb_is_never_stated(terms, by, tmp_path):
+    """Adding a constant to a sector moves the true gap, and no coefficient."""
+    fit = ps.fit(f"y ~ {terms} + g | firm", DATA)
+    fit.save(tmp_path / "fit.json")
+    for model in (fit, ps.load(tmp_path / "fit.json")):
+        curve = model.curve("x", by=by)
+        with pytest.raises(ps.ModelError, match="constant gap between the groups of 'sector'"):
+            curve.contrast([1.0])
+        assert "heights are not comparable across sector" in repr(curve)
+    dummies = ps.fit(f"y ~ {terms} + g + C(firm)", DATA).curve("x", by=by)
+    close(curve.contrast([1.0], order=1).estimate, dummies.contrast([1.0], order=1).estimate)
+    close(fit.curve("x", by="g").contrast([1.0]).estimate, fit.params["g[T.b]"])
+    fit.report(tmp_path / "fit.md")
+    text = (tmp_path / "fit.md").read_text(encoding="utf-8")
+    assert "do not settle how y differs with sector" in text
+    assert "of sector, y is" not in text
+    assert "As sector goes" not in text

@@ -94,7 +94,13 @@ def ratio(curves: CurveSet, xs: Any, reference: Any, alpha: float) -> pd.DataFra
 
 
 def contrast(curves: CurveSet, xs: Any, reference: Any, order: int, alpha: float) -> pd.DataFrame:
-    base = curves.baseline(reference)
+    base, unsettled = curves.baseline(reference), curves.first.solution.spec.unsettled
+    if not order and (lost := [name for name in curves.by if name in unsettled]):
+        raise ModelError(
+            f"The absorbed effects take up any constant gap between the groups of {listing(lost)}, "
+            "so their heights cannot be compared. Compare slopes with order=1, or changes with "
+            "difference()."
+        )
     x = _places(curves, xs)
 
     def at_x(curve: FittedCurve) -> Estimates:

@@ -55,7 +55,16 @@ def at_average(spec: Spec, names: Names | None = None) -> str:
     if not spec.absorbed:
         return ""
     average = "weighted average" if spec.weights_label else "average"
-    return f"at the {average} effect of {effect_names(spec, names)}"
+    said = f"at the {average} effect of {effect_names(spec, names)}"
+    return f"{said} ({caveat})" if (caveat := not_comparable(spec, names)) else said
+
+
+def not_comparable(spec: Spec, names: Names | None = None) -> str:
+    """Say along which variables the effects have absorbed a term; nothing if along none."""
+    if not spec.unsettled:
+        return ""
+    shown = printer(spec, "unicode", names).shown
+    return f"heights are not comparable across {in_words(list(map(shown, spec.unsettled)))}"
 
 
 def spelled_out(spec: Spec, right: Expr, absorbed: Absorbed) -> tuple[Spec, Expr]:

@@ -13,6 +13,7 @@ from polysym.formula.spec import Spec
 from polysym.inference.solution import Solution
 from polysym.present import remarks
 from polysym.present.curve_text import making_up
+from polysym.present.equation.absorbed import not_comparable
 from polysym.present.equation.notation import Names, unit
 from polysym.present.equation.printers import printer
 from polysym.present.names import in_words
@@ -81,7 +82,10 @@ def held_label(
     if rest := making_up([writer.name(name) for name in held if name not in constants(held)]):
         text = f"{text}, {rest}" if parts else rest
         otherwise = "the other components making up the rest"
-    return label(text if len(text) <= longest else otherwise, longest)
+    text = text if len(text) <= longest else otherwise
+    if caveat := not_comparable(spec, names):
+        return label(f"{text} ({caveat})", 2 * longest)
+    return label(text, longest)
 
 
 def percent(alpha: float) -> str:

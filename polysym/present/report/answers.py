@@ -43,7 +43,7 @@ def answers(say: Wording, columns: Sequence[Input]) -> list[str]:
         terms = sum(column.name in names for names in _columns_read(spec))
         return (count, 0) if (count := len(_levels(say, column))) else (0, -terms)
 
-    for column in sorted(columns, key=rank):
+    for column in sorted((c for c in columns if c.name not in spec.unsettled), key=rank):
         found: list[str] = []
         with suppress(PolysymError):  # such as a curve that is undefined where the rest are held
             describe = _groups if _levels(say, column) else _curves
@@ -53,6 +53,12 @@ def answers(say: Wording, columns: Sequence[Input]) -> list[str]:
     if not spec.predictors:
         level = say.estimate(*say.fitted_at(grid_block(say.solution, {}, {})), say.response_unit)
         said.append(f"The fitted level of {say.outcome} is {level}.")
+    if spec.unsettled:
+        said.append(
+            f"The data do not settle how {say.response} differs with "
+            f"{in_words(list(map(say.name, spec.unsettled)))}, since the absorbed effects take up "
+            "part of that. The tables give the terms that they leave."
+        )
     if untold and said:
         said.append(f"The model has {untold:,} other variable{'s' * (untold > 1)}: see the tables.")
     return said

@@ -171,7 +171,8 @@ def _curves(say: Wording, strip: bool = False) -> Plot:
     sizes = {c.name: len(group_values(say.solution, c) or ()) for c in say.spec.regressors}
     shown = sorted((name for name in sizes if sizes[name] <= MOST_LEVELS), key=sizes.__getitem__)
     by = next((name for name in shown[1:] if 1 < sizes[name] <= _MOST_COLOURS), False)
-    x = [name for name in shown or sizes if name != by][:MOST_PANELS]
+    x = [name for name in shown or sizes if name != by]
+    x = ([name for name in x if name not in say.spec.unsettled] or x)[:MOST_PANELS]
     count, caption = len(x) or 1, "The fitted model"
     others = len(say.spec.predictors) > 1 + bool(by)
     if others:
