@@ -274,6 +274,7 @@ def test_a_tolerance_finds_the_lowest_degree_that_meets_it():
     assert_allclose(chosen.table.max_error[:4], [0.2788, 0.04502, 0.005528, 0.0005467], rtol=1e-3)
     assert (chosen.degree, chosen.fit.score().max_error) == (3, chosen.table.max_error[3])
     assert "within 0.006" in str(chosen)
+    assert_allclose(chosen.plot(Figure().subplots()).lines[0].get_ydata(), chosen.table.max_error)
     assert ps.select_degree("y ~ x", data, tolerance=0.006).degree == 4
     with pytest.raises(ps.DataError, match="the nearest is degree 6"):
         ps.select_degree("y ~ x", data, tolerance=1e-9)

@@ -14,6 +14,7 @@ from polysym.estimators.robust import reweighting
 from polysym.inference.solution import Inference, Solution
 
 _TUNING = 1.345  # 95% as efficient as least squares where the errors are normal
+_LONG_STEPS = 20  # the scale moves with each, so on few rows they can swing for ever
 TITLE, LOSS = "Huber", "Huber's loss"
 DESCRIPTION = (
     f"Huber's robust M-estimator (tuning constant {_TUNING}); the residual SD is estimated "
@@ -41,7 +42,7 @@ def solve(design: Design, seed: int) -> Solution:
     reduced, df = start.require_inference("errors").reduced, start.df_resid
     if start.is_perfect:
         return replace(start, scale=0.0, squares=None, inference=None)
-    for _ in range(reweighting.MAX_STEPS):
+    for number in range(reweighting.MAX_STEPS):
         # A median needs every residual at once: a number for each row, and no more.
         first, *later = design.rows.reduce(partial(_residuals, solution), operator.add)
         residuals = np.concatenate([first, *later]) if later else first
@@ -49,7 +50,8 @@ def solve(design: Design, seed: int) -> Solution:
         if start.is_rounding(spread**2 * df):
             return settled(solution, 0.0, None)
         step, _ = reweighting.step(solution, design.rows, spread, weights)
-        step *= reweighting.stretch(_norm(), residuals, spread)
+        if number < _LONG_STEPS:
+            step *= reweighting.stretch(_norm(), residuals, spread)
         solution = moved(solution, reduced.inverse @ step, spread)
         if reweighting.is_last(solution, step, reweighting.TOLERANCE * spread):
             break

@@ -30,6 +30,8 @@ class ResponseAxis:
             self.line = f"Fitted {back_transform}"
             self.fitted_scale = f" of {labels.response_label(spec, names, units=False)}"
             spec = replace(spec, response=self._rows.quantity, response_label="\0")
+        if not (method := fitted.solution.method).is_central:
+            self.line = f"Fit ({method.title})"
         plain = Input(spec.response_label)
         self.column = next((c for c in spec.inputs if Variable(c.name) == spec.response), plain)
         self._event = bool(spec.link and spec.link.of_event)

@@ -24,6 +24,8 @@ def plot_selection(selected: Selected, ax: Any = None, names: Names | None = Non
         curves["loo_rmse"] = "Leave-one-out"
     if "test_rmse" in table:
         curves["test_rmse"] = "Test"
+    if "max_error" in table:  # which chose the degree
+        curves = {"max_error": "Largest error", "train_rmse": "Training RMSE"}
     entries: list[tuple[Any, str]] = []
     for place, (column, name) in enumerate(curves.items()):
         handle = ax.errorbar(
@@ -46,5 +48,6 @@ def plot_selection(selected: Selected, ax: Any = None, names: Names | None = Non
     measure = "Weighted RMSE" if spec.weights_label else "RMSE"
     measure = "Root mean deviance" if spec.link else measure
     measure = "Root mean deviance" if "deviance" in table else measure
+    measure = "Error" if "max_error" in table else measure
     ax.set(xlabel="Degree", ylabel=f"{measure} of {labels.response_label(spec, names)}")
     return sheet.finish([*entries, (line, f"Chosen: degree {selected.degree}")])
