@@ -211,3 +211,10 @@ def test_row_names_cover_no_point(seed):
         names = [text for text in ax.texts if text.get_text().isdigit() and text.get_visible()]
         assert len(names) == 3
         assert not any(name.get_window_extent().count_contains(marks) for name in names)
+
+
+def test_a_mixture_that_fills_its_triangle_has_no_key_for_fading():
+    blends = np.repeat([*np.eye(3), *(1 - np.eye(3)) / 2], 2, axis=0)
+    data = pd.DataFrame(blends, columns=[*"abc"]).assign(y=np.cos(np.arange(12)))
+    axes = ps.fit("y ~ 0 + a + b + c", data).surface().plot(blank())
+    assert "Faded: extrapolated" not in keys(np.ravel(axes)[0])

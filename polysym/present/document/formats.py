@@ -112,6 +112,7 @@ def _latex(element: Element, width: float, height: float) -> str:
             return rf"\begin{{flushleft}}{prose(lead)} \texttt{{{typed}}}\end{{flushleft}}"
         case Highlights(items) if sum(map(len, items)) < _LONGEST_BOX:  # in report.tex's tint
             said = "\\par\\medskip\n".join(map(prose, items))
+            said = re.sub(r" (=|\\textless\{\}) (?=\d)", r"~\1~", said)  # no break in p = 0.02
             box = rf"\parbox{{\dimexpr\linewidth-2\fboxsep}}{{\raggedright {said}}}"
             return rf"{{\setlength\fboxsep{{8pt}}\colorbox{{tint}}{{{box}}}}}"
         case Bullets(items):

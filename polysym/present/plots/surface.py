@@ -148,7 +148,7 @@ def plot_surface(
         entries.append((canvas.key(**_mark(shape)), shape.capitalize()))
     if crossing is not None:
         entries += _draw_congruence(axes[0], view, crossing)
-    if any(part.support.min() < 0.5 for part in slices):
+    if any((part.support < 0.5)[~np.ma.getmaskarray(part.heights)].any() for part in slices):
         faded: Any = {"facecolor": colours.to_rgba(levels.mean()), "alpha": 1 - _FADE}
         entries.append((Patch(**faded), "Faded: extrapolated"))
     return sheet.finish(entries)
