@@ -26,14 +26,11 @@ class Minimax(Estimator):
     """
 
     max_error: float | None = field(default=None, compare=False, kw_only=True)
+    is_central = False
 
     @property
     def title(self) -> str:
         return "minimax"
-
-    @property
-    def is_central(self) -> bool:
-        return False
 
     @property
     def refusal(self) -> str:

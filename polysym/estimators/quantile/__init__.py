@@ -37,6 +37,7 @@ class Quantile(Estimator):
     """
 
     q: float = 0.5
+    is_central = False
 
     def __post_init__(self) -> None:
         if not is_within(self.q, Real, 0, 1) or self.q in (0, 1):
@@ -49,10 +50,6 @@ class Quantile(Estimator):
     @property
     def title(self) -> str:
         return "median" if self.q == 0.5 else f"quantile {self.q:.10g}"
-
-    @property
-    def is_central(self) -> bool:
-        return False
 
     @property
     def refusal(self) -> str:

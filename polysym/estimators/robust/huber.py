@@ -14,7 +14,7 @@ from polysym.estimators.robust import reweighting
 from polysym.inference.solution import Inference, Solution
 
 _TUNING = 1.345  # 95% as efficient as least squares where the errors are normal
-_LONG_STEPS = 20  # the scale moves with each, so on few rows they can swing for ever
+_LONG_STEPS = 20  # they are sure to settle only at a fixed scale, and here it moves
 TITLE, LOSS = "Huber", "Huber's loss"
 DESCRIPTION = (
     f"Huber's robust M-estimator (tuning constant {_TUNING}); the residual SD is estimated "
