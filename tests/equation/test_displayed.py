@@ -34,7 +34,7 @@ def test_many_levels_fold_in_the_display_and_say_so(panel):
     fit = ps.fit("y ~ poly(x, 2) + country + g", panel)
     assert "+ alpha_country" in said(fit)
     assert "one value for each of its 12 levels and 0 where country = c00" in said(fit)
-    assert "[g = b] is 1" in said(fit)
+    assert "such as g = b, is 1" in said(fit)
     assert "country == " not in said(fit)
     assert "α_country" in fit._repr_html_()
     assert str(fit.equation()).count("country == ") == 11

@@ -51,7 +51,7 @@ def test_dropped_rows_weights_and_covariance(mtcars):
         ("log(mpg) ~ wt", "The response is a logarithm"),
         ("mpg ~ 0 + wt", "R² (uncentred)"),
         ("mpg ~ (wt + hp)**2", "holds no squares"),
-        ("mpg ~ wt + C(am)", "[am = 1] is 1 where"),
+        ("mpg ~ wt + C(am)", "such as am = 1, is 1 where"),
     ],
 )
 def test_remarks_appear_only_where_they_apply(mtcars, formula, phrase):
@@ -114,3 +114,8 @@ def test_other_formats(hostile, sized, pdflatex):
     assert "\n$$\n" in render(hostile._fitted, "markdown")
     with pytest.raises(ps.OptionError, match="markdown"):
         render(hostile._fitted, "pdf")
+
+
+def test_a_variable_that_is_0_or_1_has_no_range(mtcars):
+    text = " ".join(ps.fit("mpg ~ wt + am", mtcars).summary().split())
+    assert "range of the data: wt from 1.513 to 5.424. " in text

@@ -198,3 +198,11 @@ def test_a_continued_table_keeps_its_columns(fits, pdflatex, tmp_path):
     places = re.findall(r'xMin="([\d.]+)"[^>]*>\(2\)<', subprocess.check_output(command).decode())
     assert len(places) > 1
     assert np.ptp(np.array(places, float)) < 1  # point
+
+
+def test_a_long_note_leaves_a_narrow_table_as_it_is(pdflatex):
+    frame = pd.DataFrame({"df": [1, 2], "p_value": [0.085, 0.48]}, index=["first name", "second"])
+    table = ps.table(frame, note="A note that runs to several lines beneath the table.")
+    share = float(re.search(r"parbox\[t\]\{([\d.]+)", source := table.latex(450))[1])
+    assert share * 450 < 110  # points: the columns take about that
+    assert "beneath" in pdflatex(source)

@@ -30,9 +30,8 @@ def _range_notes(fitted: Fitted, printed: Printed) -> list[str]:
     writer = printed.printer("unicode")
     levels = {name for factor in spec.factors for name in variables(factor.expression)}
     in_atoms = {name for atom in spec.atoms for name in variables(atom)}
-    columns = {
-        c.name: c for c in spec.regressors if c.levels is None and c.name not in levels - in_atoms
-    }
+    groups_only = {*(levels - in_atoms), *fitted.solution.survey.indicators}  # nothing lies between
+    columns = {c.name: c for c in spec.regressors if c.levels is None and c.name not in groups_only}
     if not columns:
         return []
 

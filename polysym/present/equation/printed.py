@@ -209,7 +209,9 @@ def _legend(spec: Spec, terms: Terms, names: Names, indicators: bool) -> tuple[s
 def indicator_note(pretty: EquationPrinter, levels: Iterable[tuple[int, int]]) -> list[str]:
     """Explain indicators by the first of them, if there is one."""
     first = [pretty.condition(*level) for level in sorted(levels)[:1]]
-    return [f"[{condition}] is 1 where {condition}, and 0 elsewhere." for condition in first]
+    return [
+        f"A condition in brackets, such as {c}, is 1 where it holds and 0 elsewhere." for c in first
+    ]
 
 
 def clock_notes(spec: Spec, terms: Terms, names: Names) -> list[str]:

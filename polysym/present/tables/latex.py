@@ -24,7 +24,7 @@ def as_latex(
 ) -> str:
     """Write a `table` for each page of each panel. Unless `floating`, one alone stays in place."""
     said = " ".join(grid.notes)
-    caption, notes = prose(grid.caption), prose(said)
+    caption = prose(grid.caption)
     height -= 12 * panels.lines(grid.caption, width - 45) + 16
 
     def depth(share: float) -> float:
@@ -33,11 +33,11 @@ def as_latex(
     parts = []
     for panel in (split := panels.panels(grid, width, height - depth(0.7))):
         # Widths err on the wide side, and a note wider than its table would stretch it.
-        share = max(0.45, 0.94 * min(1, panel.span() * panel.size.scale / width))
+        share = max(0.2, 0.94 * min(1, panel.span() * panel.size.scale / width))
         # A box cannot break across pages, so very long notes follow the table instead.
         boxed = panel is split[-1] and depth(share) < height / 2
         parts += [(panel, page) for page in panels.pages(panel, height, depth(share) * boxed)]
-    written = []
+    written, notes = [], prose(said, min(_LONGEST_WORD, share * width))
     for place, (panel, page) in enumerate(parts):
         lines = [r"\centering"]
         if place and (caption or label):
