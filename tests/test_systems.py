@@ -46,6 +46,27 @@ def test_every_result_prints_in_cp1252(data, formula):
         assert text.encode("cp1252", "replace").decode("cp1252") == text
 
 
+@pytest.mark.parametrize(
+    ("formula", "options"),
+    [
+        ("I(z > 1.5) ~ x", {"family": "binomial"}),
+        ("I(1 * (z > 1.5)) ~ x + offset(log(far))", {"family": "poisson", "cov": "HC1"}),
+        ("y ~ x | g", {}),
+        ("y ~ x", {"method": ps.Robust()}),
+        ("y ~ x", {"method": ps.Quantile(0.7)}),
+        ("y ~ x", {"method": ps.Minimax()}),
+    ],
+)
+def test_every_kind_of_fit_prints_in_cp1252(data, formula, options):
+    fit = ps.fit(formula, data, degree=2, **options)
+    results = [fit, fit.summary(), fit.equation(), ps.table(fit), ps.table(fit, fit)]
+    results += [fit.curve(), fit.curve().derivative(), fit.surface()]
+    if "family" in options:
+        results += [ps.table(fit.anova()), ps.select_degree(formula, data, [1, 2], **options)]
+    for text in map(str, results):
+        assert text.encode("cp1252", "replace").decode("cp1252") == text
+
+
 def test_high_powers_are_spelt_alike(data):
     lines = ps.fit("y ~ x", data, degree=4).summary().splitlines()
     assert [line.split()[0] for line in lines if line[:1] == "x"] == ["x", "x^2", "x^3", "x^4"]

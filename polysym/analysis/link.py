@@ -15,7 +15,7 @@ _LIMITS = (("lower", "upper"), ("ci_lower", "ci_upper"))
 
 def link_scale(solution: Solution) -> Scale | None:
     """Return the map from the polynomial to the mean; None if they are the same."""
-    return solution.family and _scale(solution.family, solution.spec.response)
+    return _scale(solution.family, solution.spec.response) if solution.family else None
 
 
 def direction(solution: Solution) -> int:

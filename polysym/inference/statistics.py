@@ -15,7 +15,7 @@ def statistics(solution: Solution) -> dict[str, float]:
     """Return the figures that this fit has. One is NaN where these data leave it undefined."""
     nobs, df, constant = solution.survey.nobs, solution.df_resid, solution.has_constant
     df_model = nobs - df - constant - (solution.absorbed.df if solution.absorbed else 0)
-    found = {"nobs": nobs, "df_model": df_model}
+    found: dict[str, float] = {"nobs": nobs, "df_model": df_model}
     if solution.deviance is not None:
         found["deviance"] = solution.deviance
     if solution.family is None:

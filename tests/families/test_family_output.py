@@ -30,6 +30,22 @@ def test_least_squares_on_events_points_to_the_family():
     assert kinds("y ~ poly(x, 2)", family="binomial") == []
 
 
+@pytest.mark.parametrize("family", ["gamma", "poisson", "quasipoisson"])
+def test_a_slipped_decimal_point_is_a_finding(family):
+    slipped = DATA.assign(n=DATA.n * np.where(DATA.index == 5, 100, 1))
+    assert "Row 5 lies far from the fit" in str(ps.fit("n ~ x", slipped, family=family).summary())
+    assert "outliers" not in kinds("n ~ x", family=family)
+
+
+def test_odds_are_plural_and_tested_by_deviance(tmp_path):
+    data = DATA.assign(g=np.where(DATA.index % 2, "a", "b"))
+    ps.fit("y ~ poly(x, 2) + n + g", data, family="binomial").report(tmp_path / "report.md")
+    text = (tmp_path / "report.md").read_text(encoding="utf-8")
+    for words in ("odds of y fall by", "they rise by", "odds of y show no", "odds of y are "):
+        assert words in text
+    assert "## Analysis of deviance" in text
+
+
 def test_a_missed_curve_is_a_finding():
     assert kinds("y ~ x", family="binomial") == ["shape"]
 

@@ -197,7 +197,7 @@ def test_effects_under_a_link_are_ratios(mtcars, read):
     assert_rounded(shown, [100 * np.expm1(counts.params["wt"] * np.ptp(mtcars.wt))])
     text = read(ps.fit("vs ~ am", mtcars, family="binomial"))
     odds = mtcars.groupby("am").vs.agg(lambda vs: vs.sum() / (1 - vs).sum())
-    shown = numbers("the odds of vs is not clearly different for level 1, at #%", text)
+    shown = numbers("the odds of vs are not clearly different for level 1, at #%", text)
     assert_rounded(shown, [100 * (odds[1] / odds[0] - 1)])
 
 

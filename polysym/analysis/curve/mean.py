@@ -5,6 +5,7 @@ The mean is not linear in the coefficients, so each answer's standard error is b
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -47,7 +48,7 @@ class _MeanCurve(FittedCurve):
         linked, size = self.linked, max(map(abs, self.solution.survey.response_range))
         with np.errstate(all="ignore"):
             series = [linked.values(x, k) / math.factorial(k) for k in range(order + 1)]
-            slopes = np.abs(self._derivatives(series[0], order))
+            slopes = [np.abs(slope) for slope in self._derivatives(series[0], order)]
             sizes = [np.abs(values) for values in series]
             shaken = [s + linked.noise(x, k) + 1e-13 * s for k, s in enumerate(sizes)]
             whole = _composed(slopes, sizes)[-1]
@@ -61,7 +62,8 @@ class _MeanCurve(FittedCurve):
 def _composed(outer: Sequence[np.ndarray], inner: list[np.ndarray]) -> list[np.ndarray]:
     """Return the Taylor series of f(g), given f's derivatives at g, and the series of g."""
     total = [outer[0], *(np.zeros_like(outer[0]) for _ in inner[1:])]
-    power = rise = [np.zeros_like(outer[0]), *inner[1:]]
+    rise: list[Any] = [np.zeros_like(outer[0]), *inner[1:]]
+    power = rise
     for k in range(1, len(inner)):
         total = [t + outer[k] / math.factorial(k) * p for t, p in zip(total, power, strict=True)]
         power = [sum(power[i] * rise[n - i] for i in range(n + 1)) for n in range(len(inner))]

@@ -14,7 +14,7 @@ from polysym.analysis.findings.dispersion import overdispersion
 from polysym.analysis.findings.finding import Finding
 from polysym.analysis.findings.masked import masked_outliers
 from polysym.analysis.findings.patterns import missed_curve, pattern_findings
-from polysym.analysis.findings.unusual import unusual_rows, with_masked
+from polysym.analysis.findings.unusual import gross_deviances, unusual_rows, with_masked
 from polysym.analysis.findings.values import (
     impossible_probabilities,
     is_binary,
@@ -50,7 +50,8 @@ def findings(fitted: Fitted) -> list[Finding]:
     codes = missing_codes(solution, block, whole=index is not None)
     if solution.family:
         missed = missed_curve(solution, block.take(examined))
-        return codes + missed + overdispersion(solution, block) + found
+        rows = [] if missed else gross_deviances(solution, block, index)
+        return codes + missed + rows + overdispersion(solution, block) + found
     if not solution.has_normal_scatter:  # which the other checks assume
         return codes + found
     unusual = unusual_rows(solution, block, index, examined)

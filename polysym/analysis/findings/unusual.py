@@ -95,6 +95,28 @@ def unusual_rows(
     )
 
 
+def gross_deviances(solution: Solution, block: Block, index: pd.Index | None) -> list[Finding]:
+    """Judge a family's rows by deviance residuals, which are nearer normal than Pearson's.
+
+    Each is scaled by the dispersion of the other rows, so overdispersion is no outlier.
+    """
+    assert solution.family is not None
+    if block.size < 10 + solution.basis.size:
+        return []
+    squares = solution.weighted_residuals(block) ** 2
+    others = (squares.sum() - squares) / (block.size - solution.basis.size - 1)
+    least = 1.0 if solution.family.distribution.known_dispersion else 1e-12 * squares.max()
+    residuals = solution.family.deviance_residuals(solution.fitted(block), block)
+    distance = np.abs(residuals) / np.sqrt(np.maximum(others, least))
+    if not len(far := np.flatnonzero(distance > _GROSS)):
+        return []
+    message = (
+        f"{_named(far[np.argsort(-distance[far])], index, 'lie')} far from the fit (a deviance "
+        f"residual of {_rounded(distance[far].max())} standard deviations)."
+    )
+    return [Finding("outliers", message, f"Check for recording errors{_WITHOUT}.")]
+
+
 def with_masked(
     solution: Solution,
     unusual: UnusualRows,

@@ -143,12 +143,11 @@ def _likelihood(family: Family, solution: Solution, dispersion: float, piece: Bl
 
 def _check_range(family: Family, spec: Spec, survey: Survey) -> None:
     own, (low, high), label = family.distribution, survey.response_range, spec.response_label
-    if column := next(
-        (c for c in spec.inputs if c.clock and Variable(c.name) == spec.response), None
-    ):
-        raise DataError(
-            f"{column.name!r} holds {column.clock.kind}s. Give the response as numbers."
-        )
+    for column in spec.inputs:
+        if column.clock and Variable(column.name) == spec.response:
+            raise DataError(
+                f"{column.name!r} holds {column.clock.kind}s. Give the response as numbers."
+            )
     if family.is_binomial and (low < 0 or high > 1):
         raise DataError(
             f"A binomial response lies from 0 to 1, but {label!r} runs from {low:g} to {high:g}. "
@@ -170,10 +169,9 @@ def _check_range(family: Family, spec: Spec, survey: Survey) -> None:
 
 
 def _not_counts(family: Family, spec: Spec) -> DataError:
+    cure = "For a rate, fit the count with offset(log(exposure))"
     if family.is_binomial:
         cure = advice("For proportions, give the numbers of trials in {}", hint("weights"))
-    else:
-        cure = "For a rate, fit the count with offset(log(exposure))"
     quasi = hint("family", "quasibinomial" if family.is_binomial else "quasipoisson")
     return DataError(
         f"{spec.response_label!r} has values that are not whole, so the family's "

@@ -6,6 +6,7 @@ Anderson 1984). A fit that is merely steep has no such direction.
 """
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -26,7 +27,8 @@ def refuse_separation(
 ) -> None:
     """Raise if `direction` separates the rows. `first` is a factor in which all rows count."""
     width, moves = len(basis.layout.products), partial(_moves, family, basis, direction)
-    forward, backward = sweep(rows, width, partial(_farthest, moves), np.maximum)
+    greater: Any = np.maximum
+    forward, backward = sweep(rows, width, partial(_farthest, moves), greater)
     if forward < 1e-3 or backward > _STILL * min(forward, 1):
         return
     sizes = [len(factor.levels) for factor in spec.factors]

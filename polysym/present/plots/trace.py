@@ -170,8 +170,9 @@ def band_key(kind: str, colour: Any) -> Patch:
 
 
 def dotted_key(curves: Iterable[Trace]) -> Entries:
-    """Return the legend's entry for dotted stretches, if there are any."""
-    dotted = any((curve.outside & ~np.isnan(curve.fit)).any() for curve in curves)
+    """Return the legend's entry for dotted stretches, if any is long enough to be seen."""
+    lengths = ((np.diff(c.x), c.outside & ~np.isnan(c.fit)) for c in curves)
+    dotted = any(own @ (out[1:] | out[:-1]) > 0.005 * own.sum() for own, out in lengths)
     return [(canvas.key(canvas.ink(), "", linestyle=":"), "Extrapolated")] * dotted
 
 

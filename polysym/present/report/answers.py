@@ -193,8 +193,8 @@ def _curve(say: Wording, curve: FittedCurve) -> str:
     return (
         f"The {'' if say.tested else 'fitted '}curve of {y} against {x} is "
         f"{'an inverted U' if peak else 'U-shaped'}, with {told[0]}.{height} From {first} to that "
-        f"point, {y} {_goes(say, _difference(say, curve, low, turn))}; from there to {last}, it "
-        f"{_goes(say, _difference(say, curve, turn, high))}."
+        f"point, {y} {_goes(say, _difference(say, curve, low, turn))}; from there to {last}, "
+        f"{say.agreeing('it', 'they')} {_goes(say, _difference(say, curve, turn, high))}."
     )
 
 
@@ -214,12 +214,13 @@ def _is_unclear(say: Wording, effect: Effect) -> bool:
 
 def _moves(say: Wording, effect: Effect, change: str = "change") -> str:
     if _is_unclear(say, effect):
-        return f"shows no clear {change}, with an estimate of {say.change(*effect, signed=True)}"
+        verb = say.agreeing("shows", "show")
+        return f"{verb} no clear {change}, with an estimate of {say.change(*effect, signed=True)}"
     return _goes(say, effect)
 
 
 def _goes(say: Wording, effect: Effect) -> str:
-    return f"{'rises' if effect[0] > 0 else 'falls'} by {say.change(*effect)}"
+    return f"{'rise' if effect[0] > 0 else 'fall'}{say.agreeing('s', '')} by {say.change(*effect)}"
 
 
 def _scale(say: Wording) -> str:
@@ -267,13 +268,14 @@ def _groups(say: Wording, column: Input) -> list[str]:
     others = [i for i in np.flatnonzero(np.isfinite(found["estimate"])) if i != base]
     if not others or not np.isfinite(found["estimate"][base]):
         return []
+    verb = say.agreeing("is", "are")
     scoped = partial(_scoped, say, held, _partners(say.spec, column.name))
     if len(levels) > _MOST_COMPARED:
         least, most = np.nanargmin(found["estimate"]), np.nanargmax(found["estimate"])
         gap = say.change(found["estimate"][most] - found["estimate"][least], math.nan, math.nan)
         return [
             scoped(
-                f"Among the {len(levels)} levels of {name}, {y} is estimated to be lowest for "
+                f"Among the {len(levels)} levels of {name}, {y} {verb} estimated to be lowest for "
                 f"{labels[least]} and highest for {labels[most]}, by {gap}."
             )
         ]
@@ -288,4 +290,4 @@ def _groups(say: Wording, column: Input) -> list[str]:
             + " (an estimate that cannot be tested)" * (say.tested and math.isnan(effect[1]))
         )
     reference = f"level {list(levels)[base]} of {name}"
-    return [scoped(f"Compared with {reference}, {y} is {'; '.join(told)}.")]
+    return [scoped(f"Compared with {reference}, {y} {verb} {'; '.join(told)}.")]

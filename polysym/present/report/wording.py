@@ -88,6 +88,10 @@ class Wording:
         name = self.writer.response().strip("[]")
         return f"the odds of {name}" if link.name == "logit" else self.writer.left()
 
+    def agreeing(self, singular: str, plural: str) -> str:
+        """Choose the words that go with the `response`: odds are plural."""
+        return plural if self.spec.link and self.spec.link.name == "logit" else singular
+
     @property
     def response_unit(self) -> str:
         name = getattr(self._logged or self.spec.response, "name", self.spec.response_label)

@@ -21,11 +21,17 @@ _MARKUP = re.compile(
 )
 # Windows writes redirected text in cp1252, which has ² and ³, but no other power and none of these.
 _SIGNS = str.maketrans(
-    {"≤": "<=", "≥": ">=", "≠": "!=", **dict(zip("−₀₁₂₃₄₅₆₇₈₉", "-0123456789", strict=True))}
+    {
+        "≤": "<=",
+        "≥": ">=",
+        "≠": "!=",
+        "χ": "chi",
+        **dict(zip("−₀₁₂₃₄₅₆₇₈₉", "-0123456789", strict=True)),
+    }
     | {letter: word for word, letter in LETTERS.items()}
 )
 # Ours, unlike those of a level ≥65, of CO₂, or of a column named β.
-_OUR_SIGNS = re.compile(r"−| [≤≥≠] |[₀-₉]+\(|(?<= are written )[α-ω, andf]+")
+_OUR_SIGNS = re.compile(r"−| [≤≥≠] |[₀-₉]+\(|χ(?=²)|(?<= are written )[α-ω, andf]+")
 _RAISED = "⁰¹²³⁴⁵⁶⁷⁸⁹⁻"
 _LOWERED = str.maketrans(_RAISED, "0123456789-")
 
