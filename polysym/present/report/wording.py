@@ -179,7 +179,10 @@ class Wording:
         if column.clock and column.clock.kind != "duration":
             return self.places(column, [low, high])
         inward = range_text(Input(column.name), (low, high)).split(" to ")
-        return [format_number(float(end), FULL_DIGITS, "unicode") for end in inward]
+        return [
+            f"{end:,.15g}" if 1e4 <= end < 1e9 else format_number(end, FULL_DIGITS, "unicode")
+            for end in map(float, inward)
+        ]
 
     def span(self, column: Input, low: float, high: float) -> str:
         return "from {} to {}{}".format(*self.ends(column, low, high), self.unit(column))
