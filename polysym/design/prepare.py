@@ -130,8 +130,14 @@ def _event(response: Expression, data: Any) -> str | None:
     if isinstance(response, Variable):
         with suppress(PolysymError):
             plan, table = open_formula(quote(response.name), data, None, (), None)
-            alone = bind(plan, table, split_table(plan, table, None, ()), None, None, False)[0]
-            levels = alone.spec.inputs[0].levels
+            state, chunks = (
+                TransformState(plan, None, {}, {}, {}, {}, {}),
+                split_table(plan, table, None, ()),
+            )
+            summary = _survey(state, chunks, {})[2].summaries[response.name]
+            levels = list(levels_of(summary))
+            if not summary.ordered:  # as R sorts them, so that "Dead" follows "alive"
+                levels.sort(key=lambda level: str(level).casefold())
         if levels and len(levels) != 2:
             raise DataError(
                 f"A binomial response has two labels, but {response.name!r} has {listing(levels)}. "

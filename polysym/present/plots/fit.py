@@ -159,7 +159,8 @@ def _layout(
 ) -> tuple[list[Input], dict[str, list[Any]]]:
     """Choose the panels' variables, and the values that get the colours."""
     spec, pinned = solution.spec, given_names(at)
-    levels = {column: group_values(solution, column) for column in spec.regressors}
+    drawn = spec.regressors or spec.predictors  # a constant rate is drawn along its exposure
+    levels = {column: group_values(solution, column) for column in drawn}
     choices = by_values(solution, None if by is False else by)
     if not pinned.isdisjoint(choices):
         raise OptionError("A predictor is in both at= and by=. Keep it in one of them.")
@@ -171,7 +172,7 @@ def _layout(
     else:
         columns = [predictor(spec, name) for name in (x if np.ndim(x) else [x])]
         spare = [c for c in levels if c not in columns and c.name not in pinned]
-    if (not columns and spec.regressors) or any(column.name in choices for column in columns):
+    if (not columns and drawn) or any(column.name in choices for column in columns):
         raise OptionError("x= must name a variable to draw along, other than those in by=.")
     if by is None and (few := [c for c in spare if 0 < len(levels[c] or ()) <= MOST_GROUPS]):
         first = min(few, key=lambda column: column.name in solution.survey.indicators)
