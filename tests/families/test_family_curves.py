@@ -96,6 +96,14 @@ def test_the_lowest_point_and_the_bends(model):
     assert len(found) <= 4
 
 
+@pytest.mark.parametrize("rows", [12, 40, 200])
+@pytest.mark.parametrize(("link", "bend"), [(links.Logit, 0.5), (links.CLogLog, 1 - np.exp(-1))])
+def test_a_lines_inflection_has_fiellers_limits(link, bend, rows):
+    curve = ps.fit("y ~ x", DATA[:rows], family=families.Binomial(link())).curve()
+    columns = ["estimate", "std_error", "lower", "upper"]
+    close(curve.inflection_points()[columns], curve.solve(bend)[columns])
+
+
 def test_solving_inverts_the_band(model):
     level = model.at(model.mean)(4.5)
     found = model.curve.solve(level).query("estimate > 4").iloc[0]

@@ -23,11 +23,16 @@ def turning_points(curve: FittedCurve, alpha: float) -> Columns:
 
 
 def inflection_points(curve: FittedCurve, alpha: float) -> Columns:
-    curve = of_mean(curve)
+    linked, curve = curve, of_mean(curve)
     roots = _unbroken(curve, zeros(curve, 2))
     roots = roots.take(roots.before != roots.after)
     kinds = np.where(roots.before > 0, "convex to concave", "concave to convex")
-    return _described(curve, 2, roots, kinds, alpha)
+    found = _described(curve, 2, roots, kinds, alpha)
+    if linked.degree == 1 and len(roots.x) == 1:
+        # The link bends at a known value, so the limits are Fieller's for reaching that.
+        band = Band(linked, 0, critical_value(alpha, curve.solution.df_tests))
+        found |= _located(band, roots, linked.values(roots.x))
+    return found
 
 
 def _unbroken(curve: FittedCurve, roots: Roots) -> Roots:
