@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 from scipy import special
 from statsmodels.genmod import families
 from statsmodels.genmod.families import links
@@ -87,6 +88,13 @@ def test_pages_show_the_link_and_no_gaussian_figure(formula, family, left, tmp_p
         assert ("The offset is log(n)" in " ".join(page.split())) == (formula == RATE)
         gaussian = r"R²|[Rr]esidual (SD|standard)|squares|inverse variances|of variance|\binf\b"
         assert not re.search(gaussian + r"|\bt tests" * (fit.scale == 1), page)
+
+
+def test_a_constant_rate_is_drawn_along_its_exposure(tmp_path):
+    fit = ps.fit("count ~ offset(log(n))", DATA, family="poisson")
+    x, y = max((line.get_xydata() for line in fit.plot(Figure()).lines), key=len).T
+    np.testing.assert_allclose(y / x, DATA["count"].sum() / DATA.n.sum())
+    fit.report(tmp_path / "report.md")
 
 
 def test_statsmodels_gets_the_offset_and_the_trials():
