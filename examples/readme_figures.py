@@ -16,6 +16,7 @@ from PIL import Image, ImageOps
 import polysym as ps
 
 THROUGH_THE_FIGURE = 0.552  # of the report's first page
+ABOVE_THE_FOLIO = 0.9
 
 
 def picture(pdf, path, share=1.0):
@@ -36,4 +37,4 @@ with tempfile.TemporaryDirectory() as scratch:
     picture(Path(scratch, "nile.pdf"), folder / "report.png", THROUGH_THE_FIGURE)
     script = Path(__file__).parent / "gallery" / "paper_table.py"
     subprocess.run([sys.executable, script, scratch], check=True, stdout=subprocess.DEVNULL)
-    picture(Path(scratch, "paper_table.pdf"), folder / "table.png")
+    picture(Path(scratch, "paper_table.pdf"), folder / "table.png", ABOVE_THE_FOLIO)

@@ -143,3 +143,14 @@ def test_a_table_that_fits_a_page_of_the_report_is_not_split(tmp_path):
     ps.report(tmp_path / "r.pdf", "Before.", table)
     assert "continued" in table.latex()
     assert "continued" not in pdf_text(tmp_path / "r.pdf")
+
+
+def test_a_figure_leaves_no_page_short_and_the_formula_has_no_keyword(nile, tmp_path):
+    ps.fit("volume ~ year", nile, degree=3).report(tmp_path / "r.pdf")
+    text = pdf_text(tmp_path / "r.pdf")
+    assert "Formula, expanded to degree 3:" in text
+    assert "degree=" not in text
+    boxes = subprocess.check_output([program("pdftotext"), "-bbox", tmp_path / "r.pdf", "-"])
+    for page in boxes.decode().split("<page ")[1:-1]:
+        *_, last, folio = sorted(map(float, re.findall(r'yMax="([\d.]+)"', page)))
+        assert folio - last < 150  # points; the residual plots take twice that

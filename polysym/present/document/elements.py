@@ -48,6 +48,7 @@ class Picture:
     source: str  # a relative path, or a data URL
     caption: str
     share: float  # of the width of the page
+    floats: bool = False  # to the next page in LaTeX, so that this one is not left half empty
 
 
 Element = Heading | Paragraph | Code | Bullets | Display | Picture | Grid

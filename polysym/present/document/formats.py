@@ -126,7 +126,9 @@ def _latex(element: Element, width: float, height: float) -> str:
         case Picture(source, caption, share):
             size = rf"width={share}\linewidth,height=0.8\textheight,keepaspectratio"
             picture = rf"\centering\includegraphics[{size}]{{{source}}}"
-            return in_place("figure", picture + f"\n\\caption{{{prose(caption)}}}" * bool(caption))
+            picture += f"\n\\caption{{{prose(caption)}}}" * bool(caption)
+            floated = f"\\begin{{figure}}[!ht]\n{picture}\n\\end{{figure}}"
+            return floated if element.floats else in_place("figure", picture)
     return as_latex(element, width, "unicode", height=height, floating=False)
 
 

@@ -121,8 +121,8 @@ def _sections(say: Wording, row_labels: bool, whole: bool) -> dict[str, list[Par
             *map(Paragraph, lack * (not replicated)),
         ],
         "Diagnostics": _diagnostics(say, row_labels, brief=bool(experiment)),
-        # A design's factors are uncorrelated by construction.
-        "Conditioning": [] if experiment else _conditioning(say),
+        # A design's factors are uncorrelated by construction, and a calibration has only one.
+        "Conditioning": [] if experiment or backwards else _conditioning(say),
         "Methods": _methods(say),
     }
 
@@ -298,4 +298,6 @@ def _methods(say: Wording) -> list[Part]:
     omitted = (re.match("Left out, (as [^:]*):", note) for note in spec.notes)
     said += [f"Some terms are left out, {found[1]}." for found in omitted if found]
     said.append(f"The model was computed with polysym {polysym.__version__}.")
-    return [Code("Formula:", spec.title), Paragraph(" ".join(map(say.plain, said)))]
+    expanded = max(column.generated for column in spec.columns)
+    lead = f"Formula, expanded to degree {expanded}:" if expanded else "Formula:"
+    return [Code(lead, spec.formula.strip()), Paragraph(" ".join(map(say.plain, said)))]

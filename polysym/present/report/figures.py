@@ -25,6 +25,7 @@ class Plot:
     name: str
     caption: str
     make: Callable[[], Figure]
+    floats: bool = False
 
 
 def planned(name: str, caption: str, count: int, draw: Callable[[Figure], Any]) -> Plot:
@@ -36,7 +37,7 @@ def planned(name: str, caption: str, count: int, draw: Callable[[Figure], Any]) 
             draw(figure := blank())
         return figure
 
-    return Plot(name, caption, make)
+    return Plot(name, caption, make, floats=True)
 
 
 def with_pictures(
@@ -59,5 +60,5 @@ def with_pictures(
             figure.savefig(data, format=kind, dpi=_PIXELS_WIDE * share / inches, metadata=undated)
         names.append(part.name)
         name = part.name + f"-{names.count(part.name)}" * (names.count(part.name) > 1)
-        elements.append(Picture(cite(name, data.getvalue()), part.caption, share))
+        elements.append(Picture(cite(name, data.getvalue()), part.caption, share, part.floats))
     return elements
