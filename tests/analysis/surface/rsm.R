@@ -39,9 +39,9 @@ answers <- function(model) {
   )
 }
 
-chem <- coded.data(read.csv("../data/ChemReact.csv", stringsAsFactors = TRUE),
+chem <- coded.data(read.csv("../../data/ChemReact.csv", stringsAsFactors = TRUE),
                    x1 ~ (Time - 85) / 5, x2 ~ (Temp - 175) / 5)
-heli <- coded.data(transform(read.csv("../data/heli.csv"), block = factor(block)),
+heli <- coded.data(transform(read.csv("../../data/heli.csv"), block = factor(block)),
                    x1 ~ (A - 12.4) / 0.6, x2 ~ (R - 2.52) / 0.26,
                    x3 ~ (W - 1.25) / 0.25, x4 ~ (L - 2) / 0.5)
 writeLines(json(list(

@@ -25,7 +25,7 @@ def d():
 
 @pytest.fixture
 def engel():
-    return pd.read_csv(Path(__file__).parents[1] / "data" / "engel.csv")
+    return pd.read_csv(Path(__file__).parents[2] / "data" / "engel.csv")
 
 
 def test_engel_names_its_dominant_row_and_leads_with_the_scatter(engel):

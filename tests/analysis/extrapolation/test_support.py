@@ -120,7 +120,7 @@ def test_a_factor_made_from_x_leaves_no_gap():
 
 
 def test_a_format_1_file_judges_by_what_it_holds():
-    folder = Path(__file__).parents[1] / "storage" / "version1"
+    folder = Path(__file__).parents[2] / "storage" / "version1"
     twins = ps.load(folder / "collinear.json")
     assert twins.curve("x", at={"twin": 3}).value([2, 9])["extrapolated"].all()
     lasso = ps.load(folder / "lasso.json")

@@ -1,6 +1,6 @@
 # Writes reference.json. Run from this folder: Rscript reference.R
 suppressMessages({library(car); library(sandwich); library(jsonlite)})
-source("../data/tables.R")
+source("../../data/tables.R")
 delta <- function(model, text, vcov. = vcov(model)) {
   b <- setNames(coef(model), paste0("b", seq_along(coef(model)) - 1))
   dimnames(vcov.) <- list(names(b), names(b))

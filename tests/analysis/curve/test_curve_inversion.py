@@ -104,7 +104,7 @@ def test_limits_are_infinite_when_the_curvature_is_in_doubt():
 
 
 def test_one_limit_stands_where_a_higher_degree_leaves_the_other_open():
-    nile = pd.read_csv(Path(__file__).parents[1] / "data" / "nile.csv")
+    nile = pd.read_csv(Path(__file__).parents[2] / "data" / "nile.csv")
     curve = ps.fit("volume ~ year", nile, degree=5).curve()
     peak = curve.turning_points().query("in_range").iloc[0]
     assert peak["lower"] == -np.inf
@@ -167,7 +167,7 @@ def test_robust_errors_warn_only_of_new_observations(small):
 
 
 def test_short_simulation_keeps_its_error_rates():
-    script = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "coverage_curve.py"))
+    script = runpy.run_path(str(Path(__file__).parents[3] / "benchmarks" / "coverage_curve.py"))
     draws = 120
     rates = script["simulate"](draws)
     slack = 3 * np.sqrt(0.05 * 0.95 / draws)

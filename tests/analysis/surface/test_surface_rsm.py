@@ -23,7 +23,9 @@ MODELS = {
 
 def surface_of(case):
     file, formula, coding = MODELS[case]
-    return ps.fit(formula, pd.read_csv(HERE.parent / "data" / f"{file}.csv")).surface(coding=coding)
+    return ps.fit(formula, pd.read_csv(HERE.parents[1] / "data" / f"{file}.csv")).surface(
+        coding=coding
+    )
 
 
 @pytest.fixture(scope="module", params=MODELS)

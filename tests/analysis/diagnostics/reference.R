@@ -1,6 +1,6 @@
 # Writes reference.json. Run from this folder: Rscript reference.R
 suppressMessages({library(car); library(lmtest); library(jsonlite)})
-source("../data/tables.R")
+source("../../data/tables.R")
 
 describe <- function(name, formula, weights = NULL) {
   d <- table_of(name)

@@ -284,7 +284,7 @@ def test_bad_arguments(data, call, words):
 
 
 def test_an_equation_that_fits_keeps_to_one_row():
-    nile = Path(__file__).parents[1] / "data" / "nile.csv"
+    nile = Path(__file__).parents[2] / "data" / "nile.csv"
     render(ax := draw(ps.fit("volume ~ year", nile, degree=3)))
     assert "\n" not in caption(ax).split("$R^2$")[0].strip()
 
