@@ -534,7 +534,7 @@ def curve_averaged_over_the_rows(c):
 
         @np.vectorize
         def mean(x, weights=weights):
-            return np.average(c.at_average(USED.assign(x=x)), weights=weights)
+            return np.average(c.fit.predict(USED.assign(x=x), "allow"), weights=weights)
 
         close(c.limited(curve.value(XS)), mean(XS))
         close(c.limited(curve.slope(3)), (mean(3 + 1e-4) - mean(3 - 1e-4)) / 2e-4, 1e-6)

@@ -307,7 +307,9 @@ class Curve:
         held = f"\nat {curve_text.settings(self.at)}" if self.at else ""
         rest = curve_text.making_up(list(self._curves.first.following))
         said = filter(None, [rest, curve_text.averaging(self._curves)])
-        if average := at_average(self._fitted.solution.spec):
+        if average := at_average(
+            self._fitted.solution.spec, None, self._curves.first.shift is None
+        ):
             held += f"\n{average}"
         return title + held + "".join(f"\nwith {each}" for each in said)
 

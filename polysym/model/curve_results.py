@@ -70,7 +70,7 @@ class CurveEquation(Equation):
         start: float = 0.0,
         quiet: bool = False,
     ) -> None:
-        if form == "errors" and (order or curve.held or curve.following):
+        if form == "errors" and (order or curve.held or curve.following or curve.shift):
             raise ModelError(
                 'form="errors" prints the fit\'s own coefficients: use it with fit.equation(). '
                 "For a curve's standard errors, use value() or slope()."
@@ -93,7 +93,7 @@ class CurveEquation(Equation):
         printed = compose(polynomial, digits, form, names, centre=centre, quiet=quiet)
         check_names(fitted.solution.spec, with_units(None, units))
         names = with_units(self._names, units) or {}
-        if order <= 0 and (average := at_average(fitted.solution.spec, names)):
+        if order <= 0 and (average := at_average(fitted.solution.spec, names, curve.shift is None)):
             printed = replace(printed, notes=(*printed.notes, f"The curve stands {average}."))
         self._printed = replace(printed, names=names, units=known_units(base.spec, names))
 

@@ -31,7 +31,7 @@ from polysym.present.numbers import superscript
 def curve_polynomial(whole: FittedPolynomial, curve: FittedCurve) -> FittedPolynomial:
     """Put the held values into the fit's equation, exactly."""
     whole = whole.at_average_effect()
-    if not (curve.held or curve.following):
+    if not (curve.held or curve.following or curve.shift):
         return whole
     spec = replace(whole.spec, atoms=curve.solution.spec.atoms)
     inputs = curve.inputs(np.array([curve.low]))
@@ -41,7 +41,7 @@ def curve_polynomial(whole: FittedPolynomial, curve: FittedCurve) -> FittedPolyn
     moving, rests = zip(*(curve.split(key[::-1]) for key in plain or [CONSTANT]), strict=True)
     distinct = list(dict.fromkeys(rests))
     amounts = dict(zip(distinct, curve.held_values(distinct), strict=True))
-    terms: Terms = defaultdict(Fraction)
+    terms: Terms = defaultdict(Fraction, {CONSTANT: Fraction(curve.shift)} if curve.shift else {})
     for (indicators, monomial), rest, value in zip(moving, rests, plain.values(), strict=False):
         key = (
             tuple((atoms.index(a), power) for a, power in monomial),

@@ -54,6 +54,7 @@ class FittedCurve:
     """The curve. `x` is always an array of encoded values, and `order` that of a derivative."""
 
     averaged: tuple[str, ...] = ()  # the predictors that keep each fitted row's own value
+    shift: float | None = None  # from the weighted average absorbed effect to the plain one
     reach = math.inf  # how far beyond the data to search, as a multiple of their range
 
     def __init__(self, support: Support, variable: str, settings: Settings) -> None:

@@ -15,6 +15,7 @@ from polysym.analysis.curve.interpolated import averaged_curve
 from polysym.analysis.curve.linear import Columns
 from polysym.analysis.curve.observed import Averaging, check_mixtures
 from polysym.analysis.curve.readings import numbers
+from polysym.analysis.effects import plain_average
 from polysym.analysis.extrapolation.support import Support
 from polysym.analysis.reference_grid import (
     Held,
@@ -48,6 +49,7 @@ class CurveSet:
     given: frozenset[str]  # the predictors that the user set
     subset: tuple[str, ...]  # the categories that say which rows belong to a curve
     weighted: bool = False  # whether its averages over the rows use the fit's weights
+    observed: bool = False  # whether any predictor or absorbed effect is averaged over them
 
     @property
     def first(self) -> FittedCurve:
@@ -139,7 +141,7 @@ class CurveSet:
         table = next(iter(parts.values()))
         if self.by:
             table = pd.concat(list(parts.values()), keys=list(parts), names=list(self.by))
-        if (average or self.first.averaged) and self.first.solution.spec.weights_label:
+        if (average or self.observed) and self.first.solution.spec.weights_label:
             table["weighted"] = self.weighted
         return table
 
@@ -172,8 +174,12 @@ def curve_set(
     others = [column.name for column in spec.predictors if column.name not in (variable, *given)]
     averaged = tuple(others) if observed else ()
     centres = solution
-    if rows and others and (observed or weighted):
+    # The constant holds the weighted average effect, which is not the mean over the rows.
+    shifted = bool(observed and spec.absorbed and spec.weights_label and not weighted)
+    if rows and (shifted or (others and (observed or weighted))):
         averaging = Averaging(rows(f"{'observed' if observed else 'weighted'}=True"), weighted)
+        if shifted:
+            averaging = replace(averaging, effects=plain_average(solution, averaging.rows))
         if not observed:
             means = dict(solution.survey.means)
             means |= averaging.means([name for name in others if name in means])
@@ -193,7 +199,7 @@ def curve_set(
         _check_defined(solution, variable, held)
         group = None if not values else values[0] if len(values) == 1 else values
         curves[group] = curve = FittedCurve(support, variable, held)
-        if averaged:
+        if averaged or shifted:
             curves[group] = averaged_curve(curve, averaged, averaging)
     if unknown and not curves:
         raise unknown
@@ -203,7 +209,8 @@ def curve_set(
         if (levels := group_values(solution, predictor(spec, name)))
         and {curve.held[name] for curve in curves.values()} <= set(levels.values())
     )
-    return CurveSet(curves, tuple(choices), given, subset, weighted)
+    observed = bool(observed and (others or spec.absorbed))
+    return CurveSet(curves, tuple(choices), given, subset, weighted, observed)
 
 
 def checked_weighting(solution: Solution, weighted: Any) -> bool:

@@ -68,10 +68,9 @@ class InterpolatedCurve(ObservedCurve):
 
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
-        root = self.solution.covariance_root
-        self._root, size = np.nan_to_num(root), root.shape[1]
+        self._root, size = np.nan_to_num(self.root), self.root.shape[1]
         self.coefficients = np.eye(1, 1 + size)[0]
-        self.loadings = np.eye(1 + size, size, -1) + 0 * root.sum()
+        self.loadings = np.eye(1 + size, size, -1) + 0 * self.root.sum()
         self._cells: dict[int, list[_Cell]] = {}
 
     def _held_parts(self, recipe: Recipe) -> Any:
@@ -168,6 +167,7 @@ class InterpolatedCurve(ObservedCurve):
         with np.errstate(all="ignore"):
             means = sums[:, 1:] / sums[:, :1]
             values, floors, slopes = _on_link(self.solution, means[:, 0], means[:, 1])
+            values = values + (self.shift or 0.0)
             terms = np.column_stack([values, means[:, 2:] @ self._root / slopes[:, None]])
             terms = np.where(np.isfinite(terms), terms, np.nan).reshape(*x.shape, -1)
             # Far from zero, as in calendar years, rounding has moved each x off its node.

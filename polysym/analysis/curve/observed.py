@@ -7,7 +7,7 @@ gives the same kind of curve as holding them still does.
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -34,6 +34,7 @@ Inputs = Mapping[str, np.ndarray]
 class Averaging:
     rows: Rows
     weighted: bool
+    effects: tuple[float, np.ndarray] | None = None  # from `plain_average`
 
     def sums(self, width: int, fixed: Held, add_up: Callable[[Inputs, np.ndarray], Any]) -> Any:
         """Total `add_up(inputs, weights)` over the pieces, with the `fixed` inputs replaced."""
@@ -95,6 +96,13 @@ class ObservedCurve(FittedCurve):
         self.usual, self.averaged, self.averaging = usual, averaged, averaging
         super().__init__(usual.support, usual.variable, usual.held)
         self.data_range, self.covered = self._ranges()
+        self.shift, self.root = averaging.effects or (None, self.solution.covariance_root)
+        if self.shift:
+            self.coefficients += self._folded(np.eye(len(self.root), 1) * self.shift)[:, 0]
+
+    @cached_property
+    def loadings(self) -> Any:
+        return self._folded(self.root)
 
     def _held_parts(self, recipe: Recipe) -> Any:
         sums = self._sums(partial(_product_sums, self.solution, recipe))

@@ -50,11 +50,11 @@ def effect_names(spec: Spec, names: Names | None = None) -> str:
     return in_words([writer.shown(column.name) for column in spec.absorbed])
 
 
-def at_average(spec: Spec, names: Names | None = None) -> str:
+def at_average(spec: Spec, names: Names | None = None, weighted: bool = True) -> str:
     """Say where a curve or a surface stands among absorbed effects; nothing if there are none."""
     if not spec.absorbed:
         return ""
-    average = "weighted average" if spec.weights_label else "average"
+    average = "weighted average" if weighted and spec.weights_label else "average"
     said = f"at the {average} effect of {effect_names(spec, names)}"
     return f"{said} ({caveat})" if (caveat := not_comparable(spec, names)) else said
 

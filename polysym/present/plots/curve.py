@@ -131,7 +131,9 @@ def plot_curve(
         entries.append((key, "Turning point" + f", {labels.percent(alpha)} interval" * banded))
     entries += (mark_beyond(axes, column, span, data) if span != data else []) or dotted_key(traces)
     if (others := {**curves.held, **curves.first.following}) or spec.absorbed:
-        sheet.caption(axes, labels.held_label(fitted.solution, others, names, "others held fixed"))
+        brief, weighted = "others held fixed", curves.first.shift is None
+        held = labels.held_label(fitted.solution, others, names, brief, weighted=weighted)
+        sheet.caption(axes, held)
     sheet.caption(axes, label(curve_text.averaging(curves, names=False)))
     values = [group if len(curves.by) > 1 else [group] for group in curves.by_group if curves.by]
     groups: Entries = [(rows.group_key(i), labels.group_label(v)) for i, v in enumerate(values)]

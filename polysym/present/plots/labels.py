@@ -63,7 +63,12 @@ def value_text(value: Any, digits: int = 4) -> str:
 
 
 def held_label(
-    solution: Solution, held: Settings, names: Names | None, otherwise: str, longest: int = 100
+    solution: Solution,
+    held: Settings,
+    names: Names | None,
+    otherwise: str,
+    longest: int = 100,
+    weighted: bool = True,
 ) -> str:
     """Say where the other variables are held, or `otherwise` if that is too long."""
     spec, parts = solution.spec, []
@@ -75,7 +80,7 @@ def held_label(
         shown = value_text(value, max(digits, 4))
         parts.append(f"{writer.name(name)} = {shown} {unit(spec, name, names) or ''}".rstrip())
     if effects := [writer.name(column.name) for column in spec.absorbed]:
-        average = f"the {'weighted ' * bool(spec.weights_label)}average effect"
+        average = f"the {'weighted ' * bool(weighted and spec.weights_label)}average effect"
         otherwise = f"{otherwise}, at {average}" if parts else f"at {average}"
         parts.append(f"{average} of {in_words(effects)}")
     text = "at " + ", ".join(parts)
