@@ -56,7 +56,7 @@ def estimate_columns(
 
 def warn_of_scatter(solution: Solution, answer: str) -> None:
     """Warn, under `cov=`, that `answer` rests on the classical model of a new observation."""
-    if solution.cov.robust and not solution.family:
+    if solution.cov.robust and solution.has_normal_scatter:
         spread = "inversely proportional to the weights" if solution.spec.weights_label else "equal"
         warn(
             advice("With {}, {} still assume independent errors ", hint("cov"), answer)

@@ -129,6 +129,15 @@ class Spec:
         return [column.label for column in self.columns]
 
     @property
+    def link_name(self) -> str:
+        return self.link.name if self.link else "identity"
+
+    @property
+    def is_yes_or_no(self) -> bool:
+        """Whether each row is one trial, so that the mean is the probability of a yes."""
+        return bool(self.link and self.link.of_event)
+
+    @property
     def reported(self) -> slice:
         """The columns whose coefficients are shown. Absorbed effects take over the intercept."""
         return slice(int(bool(self.absorbed and self.columns[1:])), None)

@@ -167,6 +167,14 @@ class Solution:
         """The coefficients of the orthonormal basis."""
         return self.require_inference("tests").triangle @ self.coefficients.high
 
+    @property
+    def negligible_change(self) -> float:
+        """A change in the polynomial's value that is too small to tell from rounding."""
+        if self.family:
+            return 1e-10 * float(np.linalg.norm(self.effects) / self.weight_sum**0.5)
+        low, high = self.survey.response_range
+        return 1e-10 * (high - low) + 1e-14 * max(abs(low), abs(high))
+
     def is_rounding(self, sum_sq: Any) -> Any:
         """Whether a sum of squares is no more than the rounding of the response."""
         if self.family:

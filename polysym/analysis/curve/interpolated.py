@@ -31,6 +31,7 @@ from polysym.formula.evaluate import evaluate
 from polysym.inference.solution import Solution
 
 _CORNERS = ("absolute", "maximum", "minimum")
+# Those whose quantiles a link is. statsmodels' links lose a probability within 2e-16 of 0 or 1.
 _DISTRIBUTIONS = {"logit": stats.logistic, "probit": stats.norm, "cauchit": stats.cauchy}
 _DISTRIBUTIONS |= {"cloglog": stats.gumbel_l, "loglog": stats.gumbel_r}
 _LEAST = 1e-280  # of a probability
@@ -206,20 +207,12 @@ def _corners(curve: FittedCurve, call: Call) -> list[float]:
     return refine(values, x[left], x[left + 1], y[left], y[left + 1]).tolist()
 
 
-def _tails(solution: Solution) -> Any:
-    """Return the distribution whose quantiles the link is, if any.
-
-    statsmodels' links lose a probability within 2e-16 of 0 or 1, and its limits with it.
-    """
-    return solution.spec.link and _DISTRIBUTIONS.get(solution.spec.link.name)
-
-
 def _on_link(solution: Solution, means: np.ndarray, rests: np.ndarray) -> tuple[Any, Any, Any]:
     """Return the link of some means, its rounding, and the slope of its inverse there."""
     if not (solution.family and (scale := link_scale(solution))):
         return means, 0 * means, np.ones(len(means))
     values, sizes = solution.family.linear(means), np.abs(means)
-    if tails := _tails(solution):
+    if tails := _DISTRIBUTIONS.get(solution.spec.link_name):
         sizes = np.minimum(means, rests).clip(_LEAST)
         values = np.where(means < rests, tails.ppf(sizes), tails.isf(sizes))
     slopes = scale.slope(values)
@@ -231,7 +224,8 @@ def _mean_sums(
 ) -> np.ndarray:
     """Sum, at each x, the weights, the means, 1 less the means, and their rates by coefficient."""
     sums = np.full((len(x), 3 + solution.basis.size), np.nan)
-    sums[:, 0], scale, tails = weights.sum(), link_scale(solution), _tails(solution)
+    sums[:, 0], scale = weights.sum(), link_scale(solution)
+    tails = _DISTRIBUTIONS.get(solution.spec.link_name)
     for place, value in enumerate(x.tolist()):
         # Beyond the data, x may make a level that was never fitted, or a user's function refuse.
         with suppress(DataError, FormulaError):

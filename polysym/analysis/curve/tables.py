@@ -74,8 +74,7 @@ def between(
 
 def ratio(curves: CurveSet, xs: Any, reference: Any, alpha: float) -> pd.DataFrame:
     """Return the exponential of a difference on the link's scale."""
-    link = curves.first.solution.spec.link
-    if link is None or link.name not in _RATIOS:
+    if curves.first.solution.spec.link_name not in _RATIOS:
         raise ModelError(
             "Ratios need a fit with family= and a logit, log or complementary log-log link. "
             "Use difference() for this one."

@@ -13,10 +13,9 @@ _LEAST_RATIO = 1.2  # of variances: standard errors are then a tenth too small
 
 def overdispersion(solution: Solution, block: Block) -> list[Finding]:
     """Use Farrington's (1996) form of Pearson's test, which holds for small counts too."""
-    family, link = solution.family, solution.spec.link
-    if not (family and link and family.distribution.known_dispersion):
+    if not ((family := solution.family) and family.distribution.known_dispersion):
         return []
-    if link.of_event or solution.cov.robust or solution.df_resid <= 0:
+    if solution.spec.is_yes_or_no or solution.cov.robust or solution.df_resid <= 0:
         return []  # one trial cannot show it, and robust errors allow for it
     mean, variance = family.inner_mean(solution.fitted(block)), family.theirs.variance
     squares = solution.weighted_residuals(block) ** 2

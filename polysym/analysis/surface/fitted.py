@@ -145,12 +145,7 @@ class FittedSurface:
     @cached_property
     def rounding(self) -> float:
         """A slope or curvature below this is nothing but rounding error."""
-        if self.solution.family:
-            return 1e-10 * float(
-                np.linalg.norm(self.solution.effects) / self.solution.weight_sum**0.5
-            )
-        low, high = self.solution.survey.response_range
-        return 1e-10 * (high - low) + 1e-14 * max(abs(low), abs(high))
+        return self.solution.negligible_change
 
     @property
     def coefficients(self) -> np.ndarray:

@@ -43,7 +43,7 @@ def export(
                 f"The model uses {used}, which cannot be exported as code. "
                 "Fit on a column that holds its values, or predict with a saved model."
             )
-    if scale and spec.link and spec.link.name == "probit" and language in ("js", "sql"):
+    if scale and spec.link_name == "probit" and language in ("js", "sql"):
         raise ModelError(
             f"A probit needs the normal distribution function, which {language} lacks. Export it "
             "in another language, or fit a logit."

@@ -130,11 +130,9 @@ def plot_curve(
         key = canvas.key(canvas.ink(), "D", linestyle="-" if banded else "", markerfacecolor=shade)
         entries.append((key, "Turning point" + f", {labels.percent(alpha)} interval" * banded))
     entries += (mark_beyond(axes, column, span, data) if span != data else []) or dotted_key(traces)
-    if (others := {**curves.held, **curves.first.following}) or spec.absorbed:
-        brief, weighted = "others held fixed", curves.first.shift is None
-        held = labels.held_label(fitted.solution, others, names, brief, weighted=weighted)
-        sheet.caption(axes, held)
-    sheet.caption(axes, label(curve_text.averaging(curves, names=False)))
+    others, weighted = {**curves.held, **curves.first.following}, curves.first.shift is None
+    held = labels.held_label(fitted.solution, others, names, "others held fixed", weighted=weighted)
+    sheet.caption(axes, held, label(curve_text.averaging(curves, names=False)))
     values = [group if len(curves.by) > 1 else [group] for group in curves.by_group if curves.by]
     groups: Entries = [(rows.group_key(i), labels.group_label(v)) for i, v in enumerate(values)]
     title = ", ".join(labels.name_label(spec, name, names, 40) for name in curves.by)

@@ -138,10 +138,9 @@ def plot_fit(
         strip.update_datalim([(0, -end) for end in strip.dataLim.intervaly], updatex=False)
         strip.margins(y=0.12)
     for panel, column in zip(sheet.axes, columns, strict=False):
-        if (others := scene.others(column)) or spec.absorbed:
-            vague = "others as given" if at else "others at their means or reference levels"
-            longest = 100 if len(columns) == 1 else 60
-            sheet.caption(panel, labels.held_label(solution, others, names, vague, longest))
+        vague = "others as given" if at else "others at their means or reference levels"
+        others, longest = scene.others(column), 100 if len(columns) == 1 else 60
+        sheet.caption(panel, labels.held_label(solution, others, names, vague, longest))
     heading = equation_lines(fitted, names, sheet.room()) if equation else []
     if len(wanted) > len(columns):
         heading.append([f"The first {len(columns)} of {len(wanted)} variables"])

@@ -70,7 +70,7 @@ def held_label(
     longest: int = 100,
     weighted: bool = True,
 ) -> str:
-    """Say where the other variables are held, or `otherwise` if that is too long."""
+    """Say where the other variables are held, or `otherwise` if that is too long; "" if none."""
     spec, parts = solution.spec, []
     writer = printer(spec, "unicode", names)
     for name, value in shown_values(solution, constants(held)).items():
@@ -83,7 +83,7 @@ def held_label(
         average = f"the {'weighted ' * bool(weighted and spec.weights_label)}average effect"
         otherwise = f"{otherwise}, at {average}" if parts else f"at {average}"
         parts.append(f"{average} of {in_words(effects)}")
-    text = "at " + ", ".join(parts)
+    text = "at " * bool(parts) + ", ".join(parts)
     if rest := making_up([writer.name(name) for name in held if name not in constants(held)]):
         text = f"{text}, {rest}" if parts else rest
         otherwise = "the other components making up the rest"

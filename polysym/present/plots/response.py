@@ -34,7 +34,7 @@ class ResponseAxis:
             self.line = f"Fit ({method.title})"
         plain = Input(spec.response_label)
         self.column = next((c for c in spec.inputs if Variable(c.name) == spec.response), plain)
-        self._event = bool(spec.link and spec.link.of_event)
+        self._event = spec.is_yes_or_no
         self.text = "probability of " * self._event + labels.response_label(spec, names)
 
     def for_slope(self, per: str | None) -> None:

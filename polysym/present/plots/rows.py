@@ -62,8 +62,7 @@ class Rows:
         """Draw the layers, and return the heights that the axes must show."""
         if self.points is None:
             return np.empty(0)
-        link = self.fitted.solution.spec.link
-        if link and link.of_event and any(layer.cloud.adjusted for layer in layers):
+        if self.fitted.solution.spec.is_yes_or_no and any(layer.cloud.adjusted for layer in layers):
             self.single, self.binned = False, True  # a yes or a no cannot be moved; a share can
         found, heights = [layer.cloud.of(self.points) for layer in layers], [np.empty(0)]
         for layer, dots in zip(layers, found, strict=True) if self.single else ():

@@ -47,7 +47,6 @@ def plot_selection(selected: Selected, ax: Any = None, names: Names | None = Non
     ticks.whole_numbers(ax.xaxis)
     measure = "Weighted RMSE" if spec.weights_label else "RMSE"
     measure = "Root mean deviance" if spec.link else measure
-    measure = "Root mean deviance" if "deviance" in table else measure
     measure = "Error" if "max_error" in table else measure
     ax.set(xlabel="Degree", ylabel=f"{measure} of {labels.response_label(spec, names)}")
     return sheet.finish([*entries, (line, f"Chosen: degree {selected.degree}")])

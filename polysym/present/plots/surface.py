@@ -132,12 +132,9 @@ def plot_surface(
             else:
                 set_up(axis, [spec], column, surface.solution.survey.ranges[column.name], names)
         colours = (_draw_solid if solid else _draw_contours)(panel, view, part, levels)
-        if part.settings or spec.absorbed:
-            place = "optimum" if best else "stationary point" if marks else "centre"
-            vague = f"others at the {place}, or as held"
-            sheet.caption(
-                panel, labels.held_label(surface.solution, part.settings, names, vague, 60)
-            )
+        place = "optimum" if best else "stationary point" if marks else "centre"
+        vague = f"others at the {place}, or as held"
+        sheet.caption(panel, labels.held_label(surface.solution, part.settings, names, vague, 60))
     if not solid:
         bar = sheet.figure.colorbar(colours, ax=axes, use_gridspec=False, fraction=0.05, pad=0.03)
         bar.formatter = ticks.NumberLabels()

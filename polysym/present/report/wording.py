@@ -58,14 +58,14 @@ class Wording:
             case Call("log1p") | Call(_, (Call("add" | "subtract"),)):
                 return None
             case Call(_, (inner,)) if self.spec.response_label not in (self.names or {}):
-                return inner if log_rate(self.spec) and not self.spec.link else None
+                return inner if log_rate(self.spec) else None
         return None
 
     @cached_property
     def _rate(self) -> float | None:
         """What turns an effect into the natural logarithm of a ratio, if anything does."""
-        if link := self.spec.link:
-            return 1.0 if link.name in ("log", "logit") else None
+        if self.spec.link_name in ("log", "logit"):
+            return 1.0
         return log_rate(self.spec) if self._logged else None
 
     @property
@@ -83,14 +83,14 @@ class Wording:
     @property
     def response(self) -> str:
         """What effects are told of: the outcome, its odds, or else the equation's left side."""
-        if not (link := self.spec.link) or link.name in ("log", "identity"):
+        if (link := self.spec.link_name) in ("log", "identity"):
             return self.outcome
         name = self.writer.response().strip("[]")
-        return f"the odds of {name}" if link.name == "logit" else self.writer.left()
+        return f"the odds of {name}" if link == "logit" else self.writer.left()
 
     def agreeing(self, singular: str, plural: str) -> str:
         """Choose the words that go with the `response`: odds are plural."""
-        return plural if self.spec.link and self.spec.link.name == "logit" else singular
+        return plural if self.spec.link_name == "logit" else singular
 
     @property
     def response_unit(self) -> str:
