@@ -32,6 +32,9 @@ def inflection_points(curve: FittedCurve, alpha: float) -> Columns:
         # The link bends at a known value, so the limits are Fieller's for reaching that.
         band = Band(linked, 0, critical_value(alpha, curve.solution.df_tests))
         found |= _located(band, roots, linked.values(roots.x))
+    elif curve.solution.spec.link_name != "identity":
+        # Beyond the data the link's value is too loosely known for the delta method's band.
+        found |= {n: np.where(found["in_range"], found[n], np.nan) for n in ("lower", "upper")}
     return found
 
 

@@ -104,6 +104,17 @@ def test_a_lines_inflection_has_fiellers_limits(link, bend, rows):
     close(curve.inflection_points()[columns], curve.solve(bend)[columns])
 
 
+@pytest.mark.parametrize("end", [2, 4])
+def test_a_curves_inflection_has_limits_only_within_the_data(end):
+    x = np.linspace(-2, end, 20)
+    yes = np.round(1000 / (1 + np.exp(4 - 1.2 * x - 0.1 * x**2)))
+    data = {"x": x, "yes": yes, "no": 1000 - yes}
+    curve = ps.fit("cbind(yes, no) ~ poly(x, 2)", data, family="binomial").curve()
+    found = curve.inflection_points().query("estimate > 0").iloc[0]
+    assert found.estimate == pytest.approx(2.79, abs=0.05)
+    assert found.lower < 2.79 < found.upper if end == 4 else found[["lower", "upper"]].isna().all()
+
+
 def test_solving_inverts_the_band(model):
     level = model.at(model.mean)(4.5)
     found = model.curve.solve(level).query("estimate > 4").iloc[0]
