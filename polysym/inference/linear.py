@@ -79,7 +79,9 @@ def f_test(solution: Solution, rows: np.ndarray, values: np.ndarray | float = 0.
             return result(F=np.nan, p_value=np.nan)
     hypothesis = scaled, np.broadcast_to(values, len(rows))
     test = results.f_test(hypothesis, invcov=np.linalg.inv(covariance))
-    return variance_ratio(float(test.fvalue) * len(rows), len(rows), 1.0, inference.df)
+    if inference.df == np.inf:  # SciPy's F distribution has no such limit
+        return variance_ratio(float(test.fvalue) * len(rows), len(rows), 1.0, inference.df)
+    return result(F=float(test.fvalue), p_value=float(test.pvalue))
 
 
 def unmeasured(inference: Inference, rows: np.ndarray) -> np.ndarray:

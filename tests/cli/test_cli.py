@@ -149,7 +149,7 @@ def test_prediction_from_weighted_and_penalised_models(small):
         (["fit", "y ~ x", "small.csv"], "FILE comes first"),
         (["predict", "small.csv", "m.json"], "MODEL comes first"),
         # Outputs are checked before the fit, which would fail here.
-        (["fit", "small.csv", "y ~ xx", "--report", "r.pdf"], "--report takes"),
+        (["fit", "small.csv", "y ~ xx", "--report", "r.rtf"], "--report takes"),
         (["fit", "small.csv", "y ~ xx", "--report", "no/r.md"], "Cannot write"),
     ],
 )

@@ -17,7 +17,8 @@ def found(*arguments, **options):
 
 
 def has_masked(*arguments, **options):
-    return any("together" in finding.message for finding in found(*arguments, **options))
+    findings = found(*arguments, **options)
+    return any(each.kind == "outliers" and "together" in each.message for each in findings)
 
 
 @pytest.mark.parametrize("degree", [1, 2])
