@@ -37,15 +37,15 @@ _THINNED_ROWS = 80_000
 
 
 @dataclass(frozen=True)
-class Sums:
+class ScoringSums:
     """What a pass finds. What it was not asked for is empty."""
 
     products: np.ndarray  # the information, bordered by the score and Pearson's statistic
     totals: np.ndarray  # the deviance, the working weight, and how many responses are not whole
     observed: np.ndarray  # the observed information
 
-    def __add__(self, other: "Sums") -> "Sums":
-        return Sums(
+    def __add__(self, other: "ScoringSums") -> "ScoringSums":
+        return ScoringSums(
             self.products + other.products,
             self.totals + other.totals,
             self.observed + other.observed,
@@ -74,7 +74,7 @@ class Maximum:
     basis: Basis
     coefficients: np.ndarray
     triangle: np.ndarray  # R, where R'R is the information at a dispersion of 1
-    sums: Sums
+    sums: ScoringSums
 
 
 @dataclass(frozen=True)
@@ -112,7 +112,7 @@ def _thinned(step: int, block: Block) -> list[Block]:
 def maximise_within(problem: Problem, basis: Basis, span: np.ndarray) -> Maximum:
     """Fit the smaller model whose working coefficients are combinations of `span`'s columns."""
     rows = problem.rows.map(partial(_first_guess, problem.family, problem.spec, problem.survey))
-    sums = Sums(
+    sums = ScoringSums(
         sweep(rows, len(basis.layout.products), partial(gram, basis, 0.0)), *np.empty((2, 0))
     )
     return _climb(problem, basis, _step(sums, span), _LARGE_TOLERANCE, span)
@@ -154,7 +154,7 @@ def _sums(
     totals: bool,
     slow: bool,
     piece: Block,
-) -> Sums:
+) -> ScoringSums:
     columns = np.empty((basis.size + 1, piece.size))
     linear = np.dot(coefficients, basis.evaluate(piece, out=columns[:-1]))
     if spec.offset is not None:
@@ -169,7 +169,7 @@ def _sums(
     if totals:
         deviance = family.theirs.deviance(y, mean, 1.0 if piece.weights is None else piece.weights)
         found = [max(deviance, 0.0), np.dot(roots, roots), np.count_nonzero(y != np.rint(y))]
-    return Sums(inner_products(columns), np.array(found), observed)
+    return ScoringSums(inner_products(columns), np.array(found), observed)
 
 
 def _measured(
@@ -178,7 +178,7 @@ def _measured(
     coefficients: np.ndarray,
     totals: bool = False,
     slow: bool = False,
-) -> Sums:
+) -> ScoringSums:
     summarise = partial(_sums, problem.family, problem.spec, basis, coefficients, totals, slow)
     with np.errstate(all="ignore"):
         return sweep(problem.rows, len(basis.layout.products), summarise)
@@ -188,7 +188,7 @@ def _factor(information: np.ndarray) -> np.ndarray:
     return cholesky(information, np.sqrt(information.diagonal()))[0]
 
 
-def _step(sums: Sums, span: np.ndarray | None) -> np.ndarray:
+def _step(sums: ScoringSums, span: np.ndarray | None) -> np.ndarray:
     """Take Newton's step if the observed information is at hand and positive, or else Fisher's."""
     if span is not None and not span.size:
         return np.zeros(len(span))
@@ -261,7 +261,7 @@ def _climb(
 
 def _possible_start(
     problem: Problem, basis: Basis, start: np.ndarray, totals: bool
-) -> tuple[np.ndarray, Sums]:
+) -> tuple[np.ndarray, ScoringSums]:
     """Draw the start towards a constant until it gives every row a mean within the range."""
     family, flat = problem.family, np.zeros(basis.size)
     if basis.layout.has_constant:

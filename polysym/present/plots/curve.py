@@ -19,7 +19,7 @@ from polysym.present.equation.notation import Names, check_names, unit
 from polysym.present.plots import canvas, labels, ticks
 from polysym.present.plots.legend import Entries
 from polysym.present.plots.response import ResponseAxis
-from polysym.present.plots.rows import Layer, Rows
+from polysym.present.plots.rows import Layer, ShownRows
 from polysym.present.plots.sheet import Sheet
 from polysym.present.plots.text import label
 from polysym.present.plots.trace import (
@@ -64,7 +64,7 @@ def plot_curve(
         )
     response, rows = (
         ResponseAxis(fitted, names, back_transform),
-        Rows(fitted, not order and points, bins),
+        ShownRows(fitted, not order and points, bins),
     )
     if order:
         per = (

@@ -12,7 +12,7 @@ from polysym.present.equation.notation import Names
 from polysym.present.equation.polynomial import fitted_polynomial
 from polysym.present.equation.printed import Printed, compose
 from polysym.present.plots.labels import name_label, score_text
-from polysym.present.plots.text import GAP, MATH, Line, Paragraph, label, points, words
+from polysym.present.plots.text import GAP, MATH, Line, MeasuredText, label, points, words
 
 _MOST_ROWS = 4
 _MOST_TERMS = 24
@@ -26,7 +26,7 @@ def equation_lines(fitted: Fitted, names: Names | None, room: float) -> list[Lin
     """
     spec, printed = fitted.solution.spec, _printable(fitted, names)
     lines: list[Line] = [*_terms(printed)] if printed else []
-    rows = Paragraph(lines).rows(room / (_SHRINK * points("medium")))
+    rows = MeasuredText(lines).rows(room / (_SHRINK * points("medium")))
     lines, notes = lines if rows and len(rows) <= _MOST_ROWS else [], []
     found = statistics(fitted.solution)
     if np.isfinite(within := found.get("rsquared_within", np.nan)):  # no effect is in the picture

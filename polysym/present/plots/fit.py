@@ -37,7 +37,7 @@ from polysym.present.plots import canvas, labels, ticks
 from polysym.present.plots.equation import equation_lines
 from polysym.present.plots.legend import Entries
 from polysym.present.plots.response import ResponseAxis
-from polysym.present.plots.rows import Layer, Rows
+from polysym.present.plots.rows import Layer, ShownRows
 from polysym.present.plots.sheet import Sheet
 from polysym.present.plots.trace import (
     BANDS,
@@ -65,7 +65,7 @@ class _Scene:
 
     fitted: Fitted
     response: ResponseAxis
-    rows: Rows
+    rows: ShownRows
     held: Held
     pinned: frozenset[str]
     groups: list[Held]  # the values of `by` for each curve
@@ -120,7 +120,7 @@ def plot_fit(
     held = held_values(solution, [c.name for c in columns if len(columns) == 1], at)
     values = [dict(zip(choices, each, strict=True)) for each in product(*choices.values())]
     groups = [{n: v for n, v in held_values(solution, [], g).items() if n in g} for g in values]
-    response, rows = ResponseAxis(fitted, names, back_transform), Rows(fitted, points, bins)
+    response, rows = ResponseAxis(fitted, names, back_transform), ShownRows(fitted, points, bins)
     if residuals and rows.points is None:
         fitted.rows("residuals=True")
         raise OptionError("residuals=True draws the rows, so it cannot go with points=False.")

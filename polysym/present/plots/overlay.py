@@ -29,7 +29,7 @@ from polysym.present.plots import canvas, labels, ticks
 from polysym.present.plots.legend import Entries
 from polysym.present.plots.observed import scored_rows
 from polysym.present.plots.response import ResponseAxis
-from polysym.present.plots.rows import Layer, Rows
+from polysym.present.plots.rows import Layer, ShownRows
 from polysym.present.plots.sheet import Sheet
 from polysym.present.plots.text import label
 from polysym.present.plots.trace import (
@@ -81,7 +81,7 @@ def plot_overlay(
     data = (min(r[0] for r in ranges if r is not None), max(r[1] for r in ranges if r is not None))
     tests = [None if test is None else scored_rows(fit.solution, test, "test") for fit in fits]
     x, responses = column.name, [ResponseAxis(fit, names, back_transform) for fit in fits]
-    training = {i: Rows(fits[i], points, bins) for i in _with_own_rows(fits, columns)}
+    training = {i: ShownRows(fits[i], points, bins) for i in _with_own_rows(fits, columns)}
     block, leader = tests[fits.index(lead)], responses[fits.index(lead)]
     tested = block_points(lead.solution, block) if block is not None and points else None
     reach = np.concatenate([data, tested.inputs[x] if tested else []])

@@ -42,7 +42,7 @@ class Layer:
     jitter: float = 0.0
 
 
-class Rows:
+class ShownRows:
     """What `points=` and `bins=` ask for. Means are added where single rows cannot be read."""
 
     def __init__(self, fitted: Fitted, points: Any = True, bins: Any = None) -> None:

@@ -63,7 +63,7 @@ def width(text: str) -> float:
     return 1.04 * found / font.get_size_in_points() + 0.2 * text.endswith(" ")
 
 
-class Paragraph:
+class MeasuredText:
     """Lines of text, measured once so that they can be broken again and again."""
 
     def __init__(self, lines: Sequence[Line]) -> None:
@@ -104,7 +104,7 @@ class Wrapped:
         self, text: Text, room: Callable[[], float], lines: Sequence[Line] = (), most: int = 3
     ) -> None:
         lines = lines or [words(line) for line in text.get_text().split("\n")]
-        self.text, self.room, self.paragraph = text, room, Paragraph(lines)
+        self.text, self.room, self.paragraph = text, room, MeasuredText(lines)
         self.most, self.size = max(most, len(lines)), points(text.get_fontsize())
         self.shown = text.get_text(), self.size
 

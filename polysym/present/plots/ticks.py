@@ -14,7 +14,7 @@ from matplotlib.axis import Axis, XAxis
 from polysym.design.replay import from_numbers
 from polysym.formula.spec import Input
 from polysym.present.numbers import superscript
-from polysym.present.plots.text import Paragraph, extent, label, points, words
+from polysym.present.plots.text import MeasuredText, extent, label, points, words
 
 _PER_DAY = {"days": 1, "hours": 24, "minutes": 1440, "seconds": 86400}
 _STEPS = [1, 2, 5, 10]  # steps of 2.5 would give years such as 1937.5
@@ -169,7 +169,7 @@ class Levels:
 
     def __init__(self, axis: Axis, levels: Sequence[str], rows: int) -> None:
         self.axis, self.levels, self.rows = axis, levels, rows  # of panels, which share the height
-        self.few = [Paragraph([words(label(text, 40))]) for text in levels if len(levels) <= 30]
+        self.few = [MeasuredText([words(label(text, 40))]) for text in levels if len(levels) <= 30]
         self.size, self.depth = _size(axis), 0.0
         self.shown: Any = None
         self.locator: Any = None

@@ -20,7 +20,7 @@ from polysym.present.tables.frames import DEFAULT, Precision
 from polysym.present.tables.grid import BLANK, Cell, Grid, Row, words
 from polysym.present.tables.labels import HEADINGS
 from polysym.present.tables.outline import Entry, RowChoices, effects_title, followed_by, outline
-from polysym.present.tables.rounding import Estimates, shared_places
+from polysym.present.tables.rounding import TableEstimates, shared_places
 from polysym.present.tables.terms import NameCells
 from polysym.present.tables.turning import turning_rows
 from polysym.present.units import unit_suffix
@@ -58,7 +58,7 @@ class _Contents:
     def __init__(self, fits: Sequence[Fitted], options: TableOptions) -> None:
         self.fits, self.options = fits, options
         self.tested = [remarks.is_testable(fitted.solution) for fitted in fits]
-        self.estimates = [Estimates(fitted) for fitted in fits]
+        self.estimates = [TableEstimates(fitted) for fitted in fits]
         keys = [(f.solution.spec, e.columns) for f, e in zip(fits, self.estimates, strict=True)]
         self.outline = outline(keys, options.names, options.choices)
         self.records: list[dict[Hashable, dict]] = []

@@ -21,7 +21,7 @@ _STEP = 10 ** (-1 / 3)
 _MOST_PADDING = 2  # decimals
 
 
-class Estimates:
+class TableEstimates:
     """One fit's estimates, by the identity of their columns."""
 
     def __init__(self, fitted: Fitted) -> None:
@@ -69,7 +69,7 @@ class Estimates:
         return self.shift(longest) <= self.tolerance
 
 
-def shared_places(fits: Sequence[Estimates]) -> list[dict[Hashable, int]]:
+def shared_places(fits: Sequence[TableEstimates]) -> list[dict[Hashable, int]]:
     """Return the fewest decimals that give each fit, if any could. Along a row they are the same,
     except that no fit is padded out to one that needs far more, such as a quartic in years."""
     # An exact fit's coefficients are often round, so its search starts from few decimals.
