@@ -10,9 +10,10 @@ from typing import Any
 
 import polysym as ps
 from polysym.analysis.findings import findings
+from polysym.analysis.findings.values import similar_levels
 from polysym.cli.streams import print_bytes
 from polysym.cli.wording import with_flags
-from polysym.errors import OptionError, listing
+from polysym.errors import OptionError, listing, warn
 from polysym.inference.covariances import Covariance
 from polysym.inference.statistics import statistics
 from polysym.output import replacing
@@ -63,6 +64,8 @@ def run(
         raise OptionError("--tolerance chooses the degree, so give it with --degree auto.")
     else:
         fit = ps.fit(formula, table, degree=degree, **options)
+    for finding in similar_levels(fit._solution.spec):  # a script may never read the findings
+        warn(str(finding))
     estimates = fit.estimate(asked, alpha) if asked else None
     if style == "json":
         text = _as_json(fit, alpha, estimates)

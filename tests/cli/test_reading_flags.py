@@ -36,3 +36,11 @@ def test_either_cure_for_a_code_can_be_pasted():
     drop, keep = (shlex.split(cure) for cure in re.findall(r"add (.+?)\.\s", refused.output))
     for flags, nobs in [(drop, 16), (keep, 20), (["--missing", ""], 20)]:
         assert json.loads(fit(LOG, *LAYOUT, *flags).stdout)["nobs"] == nobs
+
+
+def test_a_level_typed_in_two_ways_is_a_warning(tmp_path):
+    path = tmp_path / "sites.csv"
+    path.write_text("site,y\nNorth,1\nnorth,2\nNorth,4\nSouth,3\nSouth,5\n")
+    result = CliRunner().invoke(main, ["fit", str(path), "y ~ site", "--format", "json"])
+    assert result.exit_code == 0
+    assert "Warning: 'North' and 'north' in 'site' were fitted as separate" in result.stderr
