@@ -37,7 +37,7 @@ def test_no_table_or_test_gives_one_an_error(panel, firm, tmp_path):
         assert own.cov_params().isna().equals(own.cov_params().isna() | nested | nested[:, None])
         assert np.isnan(own.test(f"{fit.params.index[2]} = 0")["F"])
         assert own.test("x**2")["F"] == pytest.approx(theirs.tvalues.iloc[-1] ** 2)
-        assert "rests on a single cluster" in " ".join(str(ps.table(own)).split())
+        assert "rests on a single cluster" in " ".join(str(ps.table(own, fold=False)).split())
         assert "nan" not in str(own.equation(form="errors"))
     assert fit.anova()["F"].isna().tolist() == [True, False, False]
     assert fit.anova("variable")["F"].isna().tolist() == [True, False, False]
