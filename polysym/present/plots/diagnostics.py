@@ -72,11 +72,11 @@ def _largest(values: np.ndarray) -> np.ndarray:
 def _points(
     sheet: Sheet, ax: Axes, x: np.ndarray, y: np.ndarray, index: pd.Index, named: np.ndarray
 ) -> None:
-    canvas.scatter(ax, x, y)
+    drawn = np.asarray(canvas.scatter(ax, x, y).get_offsets())  # large data are thinned
     ax.margins(0.07)
     style: Any = {"textcoords": "offset points", "va": "center", "fontsize": "x-small"}
     notes = [ax.annotate(label(index[i], 20), (x[i], y[i]), (0, 0), **style) for i in named]
-    sheet.parts.append(_RowNames(ax, notes, np.column_stack([x, y])))
+    sheet.parts.append(_RowNames(ax, notes, drawn))
 
 
 class _RowNames:
