@@ -1,6 +1,6 @@
 """The same fit as real statsmodels results."""
 
-from copy import deepcopy
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,56 +10,21 @@ from polysym.analysis.fitted import Fitted
 from polysym.design.rows import Block
 from polysym.errors import ModelError
 from polysym.inference.covariances import HAC, Cluster, Covariance
-from polysym.inference.families import Family
-from polysym.inference.solution import Solution
 from polysym.solve.reduction import by_row
 
 
 def to_statsmodels(fitted: Fitted) -> Any:
     """Fit statsmodels to all the rows, in the working basis scaled to unit root mean square."""
-    from statsmodels.regression.linear_model import OLS, WLS
+    return fitted.estimator.in_statsmodels(fitted.solution, partial(_table, fitted))
 
-    solution = fitted.solution
-    if not solution.family:
-        solution.require_least_squares("statsmodels results")
-    basis = solution.basis
+
+def _table(fitted: Fitted) -> tuple[Block, pd.Series, pd.DataFrame]:
+    basis, label = fitted.solution.basis, fitted.solution.spec.response_label
     block, index = fitted.all_rows("to_statsmodels()")
     columns = by_row(block, len(basis.layout.products), basis.evaluate)
     columns /= np.sqrt((columns * columns).mean(axis=1, keepdims=True))
-    names = [f"basis{k}" for k in range(basis.size)]
-    exog = pd.DataFrame(columns.T, index=index, columns=names)
-    endog = pd.Series(block.response, index=index, name=solution.spec.response_label, copy=True)
-    if solution.family:
-        return _glm(solution, solution.family, block, endog, exog)
-    constant, cov = solution.has_constant, solution.cov
-    if block.weights is None:
-        model = OLS(endog, exog, hasconst=constant)
-    else:
-        model = WLS(endog, exog, weights=block.weights.copy(), hasconst=constant)
-    if cov.robust and not solution.df_resid:
-        raise ModelError(
-            "This fit has a coefficient for each row, so it leaves no residuals for statsmodels to "
-            "build a robust covariance from. Lower the degree, add rows, or fit without cov=."
-        )
-    return model.fit(use_t=True, **cov.statsmodels_options(block))
-
-
-def _glm(solution: Solution, family: Family, block: Block, endog: Any, exog: pd.DataFrame) -> Any:
-    from statsmodels.genmod.generalized_linear_model import GLM
-
-    if solution.cov.robust:
-        raise ModelError(
-            "statsmodels builds a family's robust errors in another way, so they would not be this "
-            "fit's. Use coefficients(), or fit without cov=."
-        )
-    offset, weights = block.offset(solution.spec) + np.zeros(block.size), block.weights
-    if family.is_binomial and weights is not None:
-        endog, weights = pd.concat([endog * weights, (1 - endog) * weights], axis=1), None
-    start = np.linalg.lstsq(exog, solution.fitted(block) - offset, rcond=None)[0]
-    weights = None if weights is None else weights.copy()
-    model = GLM(endog, exog, deepcopy(family.theirs), offset, var_weights=weights)
-    known = family.distribution.known_dispersion
-    return model.fit(start, scale=None if known else "X2", use_t=not known)
+    exog = pd.DataFrame(columns.T, index=index, columns=[f"basis{k}" for k in range(basis.size)])
+    return block, pd.Series(block.response, index=index, name=label, copy=True), exog
 
 
 def covariance_of(results: Any) -> str | Covariance | None:

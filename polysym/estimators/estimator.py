@@ -1,7 +1,7 @@
 """The seam between a kind of fit and the rest of the package. See docs/method.md."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from numbers import Integral
@@ -12,6 +12,7 @@ import numpy as np
 from polysym.design.rows import Block, Design, Rows
 from polysym.errors import DataError, ModelError, OptionError, advice, hint
 from polysym.inference.covariances import CLASSICAL, Covariance
+from polysym.inference.finding import Finding
 from polysym.inference.solution import Solution
 from polysym.inference.statistics import statistics
 from polysym.solve.folds import Folds, HeldOut, Losses, without_fold
@@ -46,6 +47,7 @@ class Estimator:
 
     from_method = True  # whether it is `method=` that asks for it
     scores_each_row = True  # whether a held-out row has a loss apart from the rest of its fold
+    sandwich = "HC3"  # the `cov=` to advise for uneven scatter
 
     @property
     def title(self) -> str:
@@ -94,8 +96,40 @@ class Estimator:
         """Say in a sentence how the fit was made."""
         raise NotImplementedError
 
+    def describe_weights(self, solution: Solution, label: str) -> str:
+        """Say in a sentence what the rows' weights mean."""
+        # Robust errors hold for any weights, such as a survey's, and so claim nothing of variances.
+        role = "" if solution.cov.robust else ", as inverse variances"
+        return f"Weighted by {label}{role}; the residual SD is that at weight 1."
+
     def solve(self, design: Design, cov: Covariance = CLASSICAL) -> Solution:
         raise NotImplementedError
+
+    def findings(self, solution: Solution, block: Block | None) -> list[Finding]:
+        """Return those that only this kind of fit can have. A loaded fit has no `block`."""
+        return []
+
+    def deviations(self, solution: Solution, block: Block) -> np.ndarray | None:
+        """Return nearly normal residuals, in SDs, for a fit whose own scatter is not normal."""
+        return None
+
+    def in_statsmodels(self, solution: Solution, table: Callable[[], Any]) -> Any:
+        """Fit statsmodels to a `table()` of the rows, their response and their columns."""
+        from statsmodels.regression.linear_model import OLS, WLS
+
+        solution.require_least_squares("statsmodels results")
+        (block, endog, exog), constant, cov = table(), solution.has_constant, solution.cov
+        if block.weights is None:
+            model = OLS(endog, exog, hasconst=constant)
+        else:
+            model = WLS(endog, exog, weights=block.weights.copy(), hasconst=constant)
+        if cov.robust and not solution.df_resid:
+            raise ModelError(
+                "This fit has a coefficient for each row, so it leaves no residuals for "
+                "statsmodels to build a robust covariance from. Lower the degree, add rows, or "
+                "fit without cov=."
+            )
+        return model.fit(use_t=True, **cov.statsmodels_options(block))
 
     @property
     def covariance_refusal(self) -> str:

@@ -40,6 +40,7 @@ class Within(LeastSquares):
     )
     criteria = ("aic", "bic", "F")  # type: ignore[assignment]
     scores_each_row = False
+    sandwich = "HC1"  # HC3 needs leverage
     validate = Estimator.validate  # each fold has its own effects, so no sums can be shared
 
     def __repr__(self) -> str:
@@ -51,7 +52,7 @@ class Within(LeastSquares):
             clustered = hint("cluster", name, f"cov=ps.Cluster({name!r})")
             raise ModelError(
                 f"{cov!r} errors need each row's leverage, which absorbed effects do not give. "
-                + advice("Use {}, or {}.", hint("cov", "HC1"), clustered)
+                + advice("Use {}, or {}.", hint("cov", self.sandwich), clustered)
             )
         return with_covariance(_within(design), design.rows, cov)
 

@@ -62,12 +62,7 @@ def weights(solution: Solution, names: Names | None = None) -> list[str]:
         return []
     if spec.weights:
         label = printer(spec, "unicode", names).write(as_written(spec.weights))
-    if family := solution.family:
-        trials = family.is_binomial and not spec.is_yes_or_no
-        return [f"The numbers of trials are {label}." if trials else f"Weighted by {label}."]
-    # Robust errors hold for any weights, such as a survey's, and so claim nothing of variances.
-    role = "" if solution.cov.robust else ", as inverse variances"
-    return [f"Weighted by {label}{role}; the residual SD is that at weight 1."]
+    return [solution.method.describe_weights(solution, label)]
 
 
 def offset(spec: Spec, names: Names | None = None) -> list[str]:

@@ -10,8 +10,6 @@ from dataclasses import replace
 import numpy as np
 
 from polysym.analysis.collinearity import describe_collinear, variable_inflation
-from polysym.analysis.findings.dispersion import overdispersion
-from polysym.analysis.findings.finding import Finding
 from polysym.analysis.findings.masked import masked_outliers
 from polysym.analysis.findings.patterns import missed_curve, pattern_findings
 from polysym.analysis.findings.unusual import gross_deviances, unusual_rows, with_masked
@@ -25,6 +23,7 @@ from polysym.analysis.fitted import Fitted
 from polysym.analysis.planned import is_time
 from polysym.design.rows import Block
 from polysym.errors import advice, hint, named_columns
+from polysym.inference.finding import Finding
 from polysym.inference.solution import Solution
 
 __all__ = ["Finding", "findings", "no_scatter"]
@@ -36,27 +35,28 @@ _RUN = 50  # consecutive rows in each stretch of a sample
 
 def findings(fitted: Fitted) -> list[Finding]:
     """Return what applies, the strongest evidence first. A loaded fit has no residuals to check."""
-    solution = fitted.solution
+    solution, method = fitted.solution, fitted.estimator
     if exact := no_scatter(solution):
         return [exact]
     found = similar_levels(solution.spec) + _of_design(solution)
     if fitted.design is None:
-        return found
+        return method.findings(solution, None) + found
     # A display must not read a large file again, so it has a sample.
     block, index = fitted.rows_in_memory() or (fitted.design.sample, None)
     block = replace(block, start=0)
     found += _out_of_order(solution, block, whole=index is not None)
     examined = _examined(block.size, solution.basis.size)
     codes = missing_codes(solution, block, whole=index is not None)
-    if solution.family:
+    found = method.findings(solution, block) + found
+    if (deviations := method.deviations(solution, block)) is not None:
         missed = missed_curve(solution, block.take(examined))
-        rows = [] if missed else gross_deviances(solution, block, index)
-        return codes + missed + rows + overdispersion(solution, block) + found
+        rows = [] if missed else gross_deviances(deviations, solution.basis.size, index)
+        return codes + missed + rows + found
     if not solution.has_normal_scatter:  # which the other checks assume
         return codes + found
     unusual = unusual_rows(solution, block, index, examined)
     binary = is_binary(solution, block)
-    may_mask = not binary and not solution.method.resists_leverage
+    may_mask = not binary and not method.resists_leverage
     if may_mask and (masked := masked_outliers(solution, block.take(examined))):
         names = index if len(examined) == block.size else None
         unusual = with_masked(solution, unusual, masked, examined, names)

@@ -45,7 +45,7 @@ def for_neighbours(solution: Solution, lags: int, planned: bool) -> str:
 
 
 def for_scatter(solution: Solution) -> str:
-    robust = hint("cov", "HC1" if solution.spec.absorbed else "HC3")  # HC3 needs leverage
+    robust = hint("cov", cast(Estimator, solution.method).sandwich)
     weighted = solution.spec.weights_label
     or_log = " or a logarithm of the response" if _can_take_log(solution) else ""
     if not _takes_cov(solution):

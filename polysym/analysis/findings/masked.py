@@ -14,9 +14,9 @@ import numpy as np
 from scipy import special
 
 from polysym.analysis.diagnostics.assumptions import regression, spanning_axes
-from polysym.analysis.findings.finding import LEVEL
 from polysym.analysis.findings.patterns import further_terms, weighted_units
 from polysym.design.rows import Block
+from polysym.inference.finding import LEVEL
 from polysym.inference.solution import Solution
 
 _MOST_COLUMNS = 30  # past this, the search would keep a display waiting

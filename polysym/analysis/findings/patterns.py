@@ -15,12 +15,12 @@ from polysym.analysis.diagnostics.assumptions import (
     spanning_axes,
 )
 from polysym.analysis.findings import cures
-from polysym.analysis.findings.finding import LEVEL, Finding
 from polysym.analysis.planned import planned_factors
 from polysym.design.rows import Block
 from polysym.errors import advice, named_columns
 from polysym.formula.spec import Spec
 from polysym.inference.covariances import Covariance
+from polysym.inference.finding import LEVEL, Finding
 from polysym.inference.lack_of_fit import DECISIVE_DF, lack_of_fit_if_any
 from polysym.inference.solution import Solution
 

@@ -7,10 +7,10 @@ import pandas as pd
 from scipy import special
 
 from polysym.analysis.diagnostics.influence import influence
-from polysym.analysis.findings.finding import LEVEL, Finding
 from polysym.analysis.findings.masked import MaskedOutliers
 from polysym.design.rows import Block
 from polysym.errors import advice, hint, listing
+from polysym.inference.finding import LEVEL, Finding
 from polysym.inference.solution import Solution
 
 _LARGEST = 100  # residuals that are looked at besides the examined rows
@@ -95,19 +95,10 @@ def unusual_rows(
     )
 
 
-def gross_deviances(solution: Solution, block: Block, index: pd.Index | None) -> list[Finding]:
-    """Judge a family's rows by deviance residuals, which are nearer normal than Pearson's.
-
-    Each is scaled by the dispersion of the other rows, so overdispersion is no outlier.
-    """
-    assert solution.family is not None
-    if block.size < 10 + solution.basis.size:
+def gross_deviances(deviations: np.ndarray, size: int, index: pd.Index | None) -> list[Finding]:
+    """`size` is the number of coefficients."""
+    if len(distance := np.abs(deviations)) < 10 + size:
         return []
-    squares = solution.weighted_residuals(block) ** 2
-    others = (squares.sum() - squares) / (block.size - solution.basis.size - 1)
-    least = 1.0 if solution.family.distribution.known_dispersion else 1e-12 * squares.max()
-    residuals = solution.family.deviance_residuals(solution.fitted(block), block)
-    distance = np.abs(residuals) / np.sqrt(np.maximum(others, least))
     if not len(far := np.flatnonzero(distance > _GROSS)):
         return []
     message = (

@@ -4,10 +4,10 @@ import unicodedata
 
 import numpy as np
 
-from polysym.analysis.findings.finding import Finding
 from polysym.design.rows import Block
 from polysym.errors import advice, hint, listing, named_columns, or_in_words
 from polysym.formula.spec import Spec
+from polysym.inference.finding import Finding
 from polysym.inference.solution import Solution
 from polysym.io.missing_codes import ColumnEnds, could_be_code
 from polysym.io.options import option

@@ -4,22 +4,27 @@ statsmodels supplies the families, links, deviances and likelihoods. The reweigh
 """
 
 import math
-from copy import copy
+from collections.abc import Callable
+from copy import copy, deepcopy
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from polysym.algebra.expression import Variable
 from polysym.algebra.wide import Wide
 from polysym.design.rows import Block, Design, Rows, Survey
-from polysym.errors import DataError, advice, hint
+from polysym.errors import DataError, ModelError, advice, hint
 from polysym.estimators.estimator import Estimator
+from polysym.estimators.glm.dispersion import overdispersion
 from polysym.estimators.glm.scoring import Maximum, Problem, maximise, maximise_within
 from polysym.formula.spec import Spec
 from polysym.inference.constant import implicit_constant
 from polysym.inference.covariances import Covariance
 from polysym.inference.families import Family
+from polysym.inference.finding import Finding
 from polysym.inference.sandwich import with_covariance
 from polysym.inference.solution import Inference, Solution
 from polysym.solve.ols import ReducedRows
@@ -61,6 +66,38 @@ class GLM(Estimator):
         fixed = f" ({own.parameter} fixed at {self.family.parameter:g})" if own.parameter else ""
         how = "" if own.known_dispersion else "; the dispersion is from Pearson's residuals"
         return f"{own.title} family{fixed} with {self.family.link.title} link{how}."
+
+    def describe_weights(self, solution: Solution, label: str) -> str:
+        trials = self.family.is_binomial and not solution.spec.is_yes_or_no
+        return f"The numbers of trials are {label}." if trials else f"Weighted by {label}."
+
+    def findings(self, solution: Solution, block: Block | None) -> list[Finding]:
+        return overdispersion(self.family, solution, block) if block else []
+
+    def deviations(self, solution: Solution, block: Block) -> np.ndarray:
+        """Scale each by the dispersion of the other rows, so that overdispersion is no outlier."""
+        squares = solution.weighted_residuals(block) ** 2
+        others = (squares.sum() - squares) / max(block.size - solution.basis.size - 1, 1)
+        least = 1.0 if self.family.distribution.known_dispersion else 1e-12 * squares.max()
+        return self.errors(solution, solution, block) / np.sqrt(np.maximum(others, least))
+
+    def in_statsmodels(self, solution: Solution, table: Callable[[], Any]) -> Any:
+        from statsmodels.genmod import generalized_linear_model as theirs
+
+        block, endog, exog = table()
+        if solution.cov.robust:
+            raise ModelError(
+                "statsmodels builds a family's robust errors in another way, so they would not be "
+                "this fit's. Use coefficients(), or fit without cov=."
+            )
+        offset, weights = block.offset(solution.spec) + np.zeros(block.size), block.weights
+        if self.family.is_binomial and weights is not None:
+            endog, weights = pd.concat([endog * weights, (1 - endog) * weights], axis=1), None
+        start = np.linalg.lstsq(exog, solution.fitted(block) - offset, rcond=None)[0]
+        weights = None if weights is None else weights.copy()
+        model = theirs.GLM(endog, exog, deepcopy(self.family.theirs), offset, var_weights=weights)
+        known = self.family.distribution.known_dispersion
+        return model.fit(start, scale=None if known else "X2", use_t=not known)
 
     def __repr__(self) -> str:
         return f"family={self.family.name!r}"

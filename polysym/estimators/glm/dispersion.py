@@ -3,17 +3,18 @@
 import numpy as np
 from scipy import special
 
-from polysym.analysis.findings.finding import LEVEL, Finding
 from polysym.design.rows import Block
 from polysym.errors import advice, hint
+from polysym.inference.families import Family
+from polysym.inference.finding import LEVEL, Finding
 from polysym.inference.solution import Solution
 
 _LEAST_RATIO = 1.2  # of variances: standard errors are then a tenth too small
 
 
-def overdispersion(solution: Solution, block: Block) -> list[Finding]:
+def overdispersion(family: Family, solution: Solution, block: Block) -> list[Finding]:
     """Use Farrington's (1996) form of Pearson's test, which holds for small counts too."""
-    if not ((family := solution.family) and family.distribution.known_dispersion):
+    if not family.distribution.known_dispersion:
         return []
     if solution.spec.is_yes_or_no or solution.cov.robust or solution.df_resid <= 0:
         return []  # one trial cannot show it, and robust errors allow for it
