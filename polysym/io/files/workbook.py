@@ -11,8 +11,9 @@ from typing import IO, Any
 from xml.etree import ElementTree
 
 import pyarrow as pa
+import python_calamine as calamine
 
-from polysym.errors import DataError, LimitError, advice, listing, require
+from polysym.errors import DataError, LimitError, advice, listing
 from polysym.io.files import layout, total_rows
 from polysym.io.files.location import Location
 from polysym.io.files.source import Batch, Batches, FileSource, Parse, Row
@@ -123,7 +124,6 @@ def _span(sheet: IO[bytes]) -> int:
 
 def _choose_sheet(location: Location, sheet: str | None) -> tuple[str, list[list[Any]], Merged]:
     """Load the sheet that is named, or the only visible one that holds a table."""
-    calamine = require("python_calamine", "excel", "Reading a workbook")
     _check_span(location)
     try:
         with location.path.open("rb") as file:
