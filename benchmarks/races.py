@@ -165,13 +165,40 @@ print(results.params.tolist())
 """
 
 
-def whole_process(shape, rows, folder, style):
+PEER_PREDICTING = """
+import sys
+import pandas as pd, statsmodels.api as sm
+
+rows, fit = pd.read_csv(sys.argv[1], usecols=["x0"]), sm.load(sys.argv[2])
+rows.join(fit.get_prediction(rows).summary_frame()).to_csv(sys.argv[3], index=False)
+"""
+
+
+def output(*arguments):
+    return subprocess.check_output([sys.executable, *arguments])
+
+
+def in_file(shape, rows, folder):
     data, path = table(shape, rows), folder / f"{shape}.csv"
     if not path.exists():
         pl.from_pandas(data).write_csv(path)
+    return data, path
 
-    def output(*arguments):
-        return subprocess.check_output([sys.executable, *arguments])
+
+def predicting_process(shape, rows, folder):
+    """Each side loads a saved model, and writes the same intervals for every row of a file."""
+    data, path = in_file(shape, rows, folder)
+    ours, theirs, out = (folder / name for name in ("model.json", "model.pickle", "out.csv"))
+    ps.fit(formula(5), data).save(ours)
+    smf.ols(formula(5), data[:1000]).fit().save(theirs)
+    return Race(
+        partial(output, "-m", "polysym", "predict", ours, path, "-o", out),
+        partial(output, "-c", PEER_PREDICTING, path, theirs, out),
+    )
+
+
+def whole_process(shape, rows, folder, style):
+    data, path = in_file(shape, rows, folder)
 
     def peer():
         return json.loads(output("-c", PEER_SCRIPT, path, formula(5)))

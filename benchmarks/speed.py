@@ -28,23 +28,29 @@ def programme(folder):
     polars_ds, smf = races.against_polars_ds, races.against_smf
     process = partial(races.whole_process, folder=folder)
     return {
-        "degree 5": ("polars-ds", 2, 1e6, partial(polars_ds, variables=1, degree=5)),
-        "3 variables, degree 3": ("polars-ds", 2, 1e6, partial(polars_ds, variables=3, degree=3)),
-        "10 variables, degree 3": ("polars-ds", 2, 5e4, partial(polars_ds, variables=10, degree=3)),
+        "degree 5": ("polars-ds", 3, 1e6, partial(polars_ds, variables=1, degree=5)),
+        "3 variables, degree 3": ("polars-ds", 3, 1e6, partial(polars_ds, variables=3, degree=3)),
+        "10 variables, degree 3": ("polars-ds", 3, 5e4, partial(polars_ds, variables=10, degree=3)),
         "degree 5 by formula": ("smf.ols", 10, 1e6, partial(smf, degree=5)),
         "small cubic": ("smf.ols", 3, 100, partial(smf, degree=3)),
         "small cubic, new formula": ("smf.ols", None, 100, races.new_formula),
         "degree 4, 12 groups, HC3": ("smf.ols", 5, 4e5, races.grouped),
-        "intervals": ("summary_frame", 3, 4e5, races.intervals),
+        "intervals": ("summary_frame", 4, 4e5, races.intervals),
         "degrees 1 to 10, 10 folds": ("GridSearchCV", 30, 1e5, races.degree_choice),
-        "command line, JSON": ("read_csv, smf.ols", None, 5e6, partial(process, style="json")),
-        "command line, text": ("read_csv, smf.ols", None, 5e6, partial(process, style="text")),
+        "command line, JSON": ("read_csv, smf.ols", 2, 5e6, partial(process, style="json")),
+        "command line, predict": (
+            "pandas, statsmodels",
+            5,
+            5e6,
+            partial(races.predicting_process, folder=folder),
+        ),
+        "command line, text": ("read_csv, smf.ols", 2, 5e6, partial(process, style="text")),
     }
 
 
 def best_times(race, seconds=3):
     times, answers, started = [[], []], [None, None], time.perf_counter()
-    while len(times[0]) < 3 or time.perf_counter() - started < seconds:
+    while (spent := time.perf_counter() - started) < seconds or (len(times[0]) < 3 and spent < 30):
         for side, run in enumerate((race.ours, race.peer)):
             time.sleep(0.15)  # the other side's idle threads spin for a while
             turn = time.perf_counter()

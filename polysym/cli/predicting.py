@@ -1,6 +1,5 @@
 """`polysym predict`."""
 
-import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,6 +16,7 @@ from polysym.design.replay import columns_read
 from polysym.formula.source import mentions
 from polysym.io.files import match_header
 from polysym.output import check_space, replacing
+from polysym.threads import ahead
 
 _FORMULA_START = r"^([=+\-@\t\r])"  # a spreadsheet would run such a cell
 _NUMBER = r"^[-+][\d.,: ]*([eE][-+]?\d+|%)?$"  # but not such a one
@@ -25,14 +25,13 @@ _NUMBER = r"^[-+][\d.,: ]*([eE][-+]?\d+|%)?$"  # but not such a one
 def run(table: Any, model: str, output: str | None, **options: Any) -> None:
     fit = ps.load(model)
     # The rows go to disk first, so that an error in a late block leaves nothing half written.
+    if output is not None:
+        with replacing(output) as draft, draft.open("wb") as file:
+            return _write(fit, table, file, **options)
     with _spool() as spool:
         _write(fit, table, spool, **options)
         spool.seek(0)
-        if output is None:
-            print_bytes(spool)
-        else:
-            with replacing(output) as draft, draft.open("wb") as file:
-                shutil.copyfileobj(spool, file)
+        print_bytes(spool)
 
 
 @contextmanager
@@ -63,19 +62,27 @@ def _write(
     table.keep_text([name for name in keep if match_header(name, table.header) not in used])
     table.keep_levels({column.name: column.levels for column in columns_read(spec)})
 
+    def predicted(rows: pd.DataFrame) -> pa.Table:
+        if not fit._solution.has_row_intervals:
+            results = point_predictions(fit._fitted, rows, back_transform)
+        else:
+            results = fit.intervals(rows, alpha, weights, back_transform=back_transform)
+        cells = [_as_cells(c) for frame in (rows[shown], results) for _, c in frame.items()]
+        names = _as_cells(pd.Series(_headers(shown, list(results.columns)))).to_pylist()
+        return pa.table(cells, names=names)
+
     def write(blocks: Iterator[pd.DataFrame]) -> None:
         sink.truncate(sink.seek(0))
-        for number, rows in enumerate(blocks):
-            if not fit._solution.has_row_intervals:
-                results = point_predictions(fit._fitted, rows, back_transform)
-            else:
-                results = fit.intervals(rows, alpha, weights, back_transform=back_transform)
-            cells = [_as_cells(c) for frame in (rows[shown], results) for _, c in frame.items()]
-            names = _as_cells(pd.Series(_headers(shown, list(results.columns)))).to_pylist()
-            options = csv.WriteOptions(include_header=not number)
-            csv.write_csv(pa.table(cells, names=names), sink, options)
+        # Spelling out the numbers is most of the work, and Arrow does it on one thread.
+        sink.writelines(ahead(_as_csv, enumerate(map(predicted, blocks)), min(pa.cpu_count(), 4)))
 
     table.stream(list(dict.fromkeys(shown + weighing)) or None, write)
+
+
+def _as_csv(block: tuple[int, pa.Table]) -> pa.Buffer:
+    (number, table), text = block, pa.BufferOutputStream()
+    csv.write_csv(table, text, csv.WriteOptions(include_header=not number, batch_size=8192))
+    return text.getvalue()
 
 
 def _headers(shown: list[str], results: list[str]) -> list[str]:
