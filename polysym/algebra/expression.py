@@ -65,12 +65,13 @@ class UserCall:
 
 @dataclass(frozen=True)
 class Spline:
-    """One column of a `bs` or `cr` basis.
+    """One column of a `bs` or `cr` basis, or what `piecewise` adds at a break.
 
     `knots` includes both boundaries. `constraint` is `cr`'s centring constraint, if it has one.
+    A `piecewise` atom has one inner knot k. It is max(x - k, 0), or at degree 0 the step x >= k.
     """
 
-    function: Literal["bs", "cr"]
+    function: Literal["bs", "cr", "piecewise"]
     arguments: tuple["Expression"]
     knots: tuple[float, ...]
     column: int
@@ -80,6 +81,15 @@ class Spline:
 
 
 Expression = Variable | Number | Text | Call | UserCall | Spline
+
+
+def past_break(atom: Spline) -> Call:
+    """Write a `piecewise` atom in ordinary functions."""
+    (x,), place = atom.arguments, atom.knots[1]
+    if not atom.degree:
+        return Call("greater_equal", (x, Number(place)))
+    past = Call("subtract" if place > 0 else "add", (x, Number(abs(place)))) if place else x
+    return Call("maximum", (past, Number(0.0)))
 
 
 def walk(expression: Expression) -> Iterator[Expression]:

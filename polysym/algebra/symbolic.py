@@ -8,7 +8,16 @@ import sympy
 from sympy.core.symbol import Str
 from sympy.printing.latex import latex_escape
 
-from polysym.algebra.expression import Call, Expression, Number, Spline, Text, UserCall, Variable
+from polysym.algebra.expression import (
+    Call,
+    Expression,
+    Number,
+    Spline,
+    Text,
+    UserCall,
+    Variable,
+    past_break,
+)
 
 
 class Indicator(sympy.Function):
@@ -124,6 +133,8 @@ def to_sympy(expression: Expression) -> sympy.Expr:
             return FUNCTIONS[function](*map(to_sympy, arguments))
         case UserCall(function, arguments):
             return sympy.Function(function)(*map(to_sympy, arguments))
+        case Spline("piecewise"):
+            return to_sympy(past_break(expression))
         case Spline(function, (argument,), column=column):
             return sympy.Function(f"{function}_{column}")(to_sympy(argument))
     raise TypeError(expression)

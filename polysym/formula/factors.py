@@ -1,4 +1,4 @@
-"""The factors of a formula: expressions, and the calls `C`, `poly`, `bs` and `cr`."""
+"""The factors of a formula: expressions, and the calls `C`, `poly`, `bs`, `cr` and `piecewise`."""
 
 import ast
 from collections.abc import Callable, Mapping, Sequence
@@ -11,7 +11,7 @@ from polysym.formula import limits
 from polysym.formula.evaluate import is_logical
 from polysym.formula.interpret import WHOLE_FACTORS, Interpreter, call
 from polysym.formula.source import FormulaSource, Place
-from polysym.formula.splines import SplineRequest
+from polysym.formula.splines import BreakRequest, SplineRequest
 
 CONTRASTS = {
     "Treatment": ["reference"],
@@ -44,7 +44,7 @@ class TermPart:
     kind: Literal["bare", "number", "category", "spline", "offset"]
     base: str = ""  # its text before `**`
     coding: Coding = Coding()
-    spline: SplineRequest | None = None
+    spline: SplineRequest | BreakRequest | None = None
 
 
 @dataclass(frozen=True)
@@ -122,6 +122,8 @@ class FactorReader:
         assert isinstance(node, ast.Call)
         if function in ("poly", "polym"):
             return self._poly(node, code, reader)
+        if function == "piecewise":
+            return self._piecewise(node, code, reader)
         label = self.source.label(code)
         if function in _SPLINE_OPTIONS:
             return [Term((self.unique(_spline(node, function, label, reader)),))]
@@ -194,6 +196,42 @@ class FactorReader:
         self.idle += bases if degree == 0 else []
         made = expansion(bases, int(degree), only, lambda part, k: self.unique(raised(part, k)))
         return [term for term, _ in made]
+
+    def _piecewise(self, node: ast.Call, code: str, reader: Interpreter) -> list[Term]:
+        """Give the powers of x, and for each break the powers whose coefficients change there."""
+        bound = reader.bind(node, "piecewise", ["x"], ["degree", "breaks", "smooth"])
+        base = self._plain(bound.pop("x"), code, reader, wrap=True)
+        options = {name: reader.literal(given) for name, given in bound.items()}
+        degree, breaks = options.get("degree", 1), options.get("breaks")
+        smooth = options.get("smooth", 0 if degree else None)
+        if not _whole(degree) or not (smooth is None or (_whole(smooth) and smooth < degree)):
+            raise reader.place.error(
+                "piecewise() needs a whole degree. smooth= counts the derivatives that are "
+                "continuous at a break, so it is less than the degree; None allows jumps."
+            )
+        places = breaks if isinstance(breaks, tuple) else (breaks,) * isinstance(breaks, str)
+        if not places or not all(type(p) is str or _finite(p) for p in places):
+            raise reader.place.error(
+                "breaks= takes places, as in breaks=[3, 7] or breaks=['2020-03-01']."
+            )
+        self.bases.append(base)
+        self.idle.append(base)
+        made = expansion([base], int(degree), power=lambda part, k: self.unique(raised(part, k)))
+        terms = [term for term, _ in made]
+        for place in places:
+            text = repr(place).removesuffix(".0")
+            past = f"max({base.base} - {text}, 0)".replace("- -", "+ ")
+            for power in range(0 if smooth is None else int(smooth) + 1, int(degree) + 1):
+                label = {0: f"I({base.base} >= {text})", 1: past}.get(power)
+                request = BreakRequest(place, power)
+                label = label or f"I({past} ** {power})"
+                part = TermPart(label, base.expression, "spline", spline=request)
+                terms.append(Term((self.unique(part),), expanded=True))
+        return terms
+
+
+def _finite(value: Any) -> bool:
+    return type(value) in (int, float) and abs(value) < 1e308
 
 
 def _whole(value: Any) -> bool:

@@ -27,7 +27,7 @@ from polysym.formula.source import FormulaSource, Place
 
 AGGREGATES = ("mean", "sum", "min", "max", "var", "quantile")
 FUNCTION = Ellipsis  # stands for a function in `env`, which is looked up only when evaluated
-WHOLE_FACTORS = ("C", "factor", "as.factor", "poly", "polym", "bs", "cr")
+WHOLE_FACTORS = ("C", "factor", "as.factor", "poly", "polym", "bs", "cr", "piecewise")
 
 _OPERATORS: dict[type, str] = {
     **{ast.Add: "add", ast.Sub: "subtract", ast.Mult: "multiply", ast.Div: "divide"},
@@ -58,7 +58,7 @@ _INSTEAD = {
     "rcs": 'For rcs(x, 4), write cr(x, df=3, constraints="center"): df is one less than the knots. '
     "To put them where rms does, give knots=[...], lower_bound= and upper_bound= for df.",
     "pol": "For a polynomial, write poly(x, 2).",
-    "lsp": "For a linear spline, write bs(x, knots=[...], degree=1).",
+    "lsp": "For a linear spline, write piecewise(x, 1, breaks=[...]).",
     "cbind": "Left of ~, cbind(successes, failures) is a binomial response.",
     "relevel": 'To choose the reference level, write C(g, Treatment("b")).',
     "s": "For a spline, write bs(x, df=5).",

@@ -14,6 +14,7 @@ from polysym.formula.factors import Term, TermPart, expansion
 from polysym.formula.formula import add_term
 from polysym.formula.plan import Plan
 from polysym.formula.polynomial import Atoms, Polynomial, constant_value, multiply
+from polysym.formula.splines import BreakRequest
 
 Constants = tuple[tuple[Expression, Expression], ...]
 Splines = tuple[tuple[TermPart, tuple[Spline, ...]], ...]
@@ -121,7 +122,9 @@ class _PartSorter:
                 self.factor_labels.append(name or part.label)
             self.categories[part] = self.factors.setdefault(expression, len(self.factors))
             return
-        columns = self.splines.get(part, (expression,))
+        columns: tuple[Expression, ...] = self.splines.get(part, (expression,))
+        if isinstance(part.spline, BreakRequest) and part.spline.power > 1:
+            columns = (Call("power", (columns[0], Number(float(part.spline.power)))),)
         self.polynomials[part] = tuple(self.atoms.expand(c, part.label) for c in columns)
         if not all(self.polynomials[part]):
             raise FormulaError(f"{part.label} is zero in every row. Remove it.")

@@ -1,4 +1,4 @@
-"""patsy's `bs` and `cr` bases, as plain knots that can be saved and evaluated anywhere."""
+"""patsy's `bs` and `cr` bases and `piecewise`'s breaks, as plain knots that can be saved."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -37,6 +37,20 @@ class SplineRequest:
     def needs_quantiles(self) -> bool:
         """Whether `place_knots` needs all the values, and not just their extremes."""
         return self.knots is None and (self.df or 0) > self.width_without_knots
+
+
+@dataclass(frozen=True)
+class BreakRequest:
+    """One column of `piecewise`: a power of the distance past a break, where 0 is a step."""
+
+    place: float | str  # text is a date
+    power: int
+
+    holds_constant = centred = needs_quantiles = False
+
+
+def place_break(argument: Expression, low: float, place: float, high: float, power: int) -> Spline:
+    return Spline("piecewise", (argument,), (low, place, high), 0, min(power, 1))
 
 
 def place_knots(request: SplineRequest, argument: Expression, x: np.ndarray) -> tuple[Spline, ...]:
@@ -78,6 +92,10 @@ def basis_values(columns: tuple[Spline, ...], x: np.ndarray, order: int = 0) -> 
 
     Past the knots `bs` continues its end pieces and `cr` is straight.
     """
+    if columns[0].function == "piecewise":
+        past, lowered = np.subtract(x, columns[0].knots[1]), columns[0].degree - order
+        own = np.maximum(past, 0) if lowered > 0 else np.heaviside(past, 1) * (lowered == 0)
+        return np.array([own] * len(columns))
     curves = _b_splines(columns) if columns[0].function == "bs" else _natural_splines(columns)
     flat, values = np.ravel(x), np.zeros((len(columns), np.size(x)))
     step = _VALUES_IN_CACHE // len(columns)  # SciPy fills rows, and the fit reads columns

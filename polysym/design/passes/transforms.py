@@ -20,7 +20,7 @@ from polysym.algebra.expression import (
     Variable,
     walk,
 )
-from polysym.design.encoding import to_numbers
+from polysym.design.encoding import from_numbers, to_numbers
 from polysym.design.passes.checks import EncodedRows
 from polysym.errors import DataError, LimitError
 from polysym.formula import limits
@@ -28,7 +28,7 @@ from polysym.formula.interpret import AGGREGATES
 from polysym.formula.layout import TermLayout, freeze, lay_out
 from polysym.formula.plan import Plan
 from polysym.formula.spec import Clock, Input
-from polysym.formula.splines import centre, place_knots
+from polysym.formula.splines import BreakRequest, centre, place_break, place_knots
 
 Transforms = Sequence[Call | UserCall]
 Constants = Mapping[Expression, Expression]
@@ -114,6 +114,9 @@ def with_moments(state: TransformState, moments: MomentsByRequest) -> TransformS
             continue
         part, found = plan.parts[n], moments[requests[0]]
         assert part.spline is not None
+        if isinstance(part.spline, BreakRequest):
+            splines[n] = (_at_break(part.spline, requests[0], found, state.clocks),)
+            continue
         values = np.concatenate(found.values) if found.values else np.array([found.low, found.high])
         try:
             splines[n] = place_knots(part.spline, requests[0].expression, values)
@@ -123,6 +126,26 @@ def with_moments(state: TransformState, moments: MomentsByRequest) -> TransformS
             ) from None
     constants = _aggregates(plan.transforms, state.constants, moments)
     return with_requests(state._replace(constants=constants, splines=splines))
+
+
+def _at_break(
+    request: BreakRequest, asked: MomentRequest, found: Moments, clocks: Mapping[str, Clock]
+) -> Spline:
+    name = asked.expression.name if isinstance(asked.expression, Variable) else ""
+    column, place = Input(name, clock=clocks.get(name)), request.place
+    if isinstance(place, str) != bool(column.clock):
+        raise DataError(
+            f"The break in {asked.label} does not suit its variable. A column of dates or times "
+            "takes text, as in breaks=['2020-03-01'], and any other takes numbers."
+        )
+    at = float(to_numbers(column, place)[0])
+    if not found.low < at <= found.high or (at == found.high and request.power):
+        low, high = (from_numbers(column, float(f"{v:.8g}")) for v in (found.low, found.high))
+        raise DataError(
+            f"The break in {asked.label} is not inside the fitted rows, which run from {low} to "
+            f"{high}. Move it, or leave it out."
+        )
+    return place_break(asked.expression, found.low, at, found.high, request.power)
 
 
 def moments_of(requests: Sequence[MomentRequest], rows: EncodedRows) -> MomentsByRequest:
