@@ -1,8 +1,11 @@
 """The entry points that fit, compare and load models."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
+from functools import partial
 from os import PathLike
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -10,13 +13,16 @@ from polysym.analysis.fitted import Fitted
 from polysym.analysis.interop import covariance_of
 from polysym.design.imported import import_model
 from polysym.design.prepare import prepare
-from polysym.errors import OptionError
+from polysym.errors import OptionError, listing
 from polysym.estimators import checked_method
 from polysym.estimators.within import suited
 from polysym.inference.comparison import compare
 from polysym.inference.covariances import Covariance, checked_covariance
 from polysym.model.arguments import refuse_arrays, several_fits
 from polysym.model.fit import Fit
+
+if TYPE_CHECKING:
+    from polysym.model.fits import Fits
 
 
 def fit(
@@ -80,6 +86,71 @@ def fit(
         reads=method.reads,
     )
     return Fit(Fitted(suited(method, design).solve(design, cov), design))
+
+
+def fit_each(
+    formula: str, data: Any, by: str | Sequence[str] | None = None, **options: Any
+) -> Fits:
+    """Fit a formula to each group of rows, to each of several responses, or both.
+
+    Each fit is what `ps.fit` gives on that group alone, with its own scatter, levels and complete
+    rows. One that cannot be made is listed in `failures`, and does not stop the others.
+
+    Parameters
+    ----------
+    formula : str
+        As for `ps.fit`. Several responses are written `a + b ~ x`, or are a column that is a
+        matrix, such as a 2-D array or a DataFrame in a dict. Its predictors and weights may then be
+        matrices of the same shape. A `.` stands for neither the responses nor `by`.
+    data : table
+        As for `ps.fit`.
+    by : str or list of str, optional
+        The columns whose labels make the groups.
+    **options
+        Those of `ps.fit`. An array has a value for each row of the whole table. With
+        `degree="auto"`, `ps.select_degree` chooses each fit's degree, and takes `degrees`, `folds`,
+        `seed`, `tolerance` and, in place of its own `by`, `criterion`.
+
+    Returns
+    -------
+    Fits
+
+    Examples
+    --------
+    >>> import polysym as ps
+    >>> data = {"g": list("aaabbb"), "x": [1, 2, 3] * 2, "y": [2, 4, 7, 8, 9, 13]}
+    >>> ps.fit_each("y ~ x", data, by="g").params.round(2)
+       Intercept    x
+    g
+    a      -0.67  2.5
+    b       5.00  2.5
+    """
+    from polysym.analysis.each import fit_models
+    from polysym.design.each import models_of
+    from polysym.model.fits import Fits
+
+    refuse_arrays("ps.fit_each", formula, data)
+    options = {name: value for name, value in options.items() if value is not None}
+    auto = isinstance(options.get("degree"), str) and options["degree"] == "auto"
+    known = [*fit.__kwdefaults__, *["degrees", "criterion", "folds", "seed", "tolerance"] * auto]
+    if unknown := [name for name in options if name not in known]:
+        raise OptionError(f"ps.fit_each takes no {unknown[0]}=. Use {listing(known, 'or', 20)}.")
+    if isinstance(options.get("env"), Mapping):  # a fit may be made long after this call
+        options["env"] = dict(options["env"])
+    cov = checked_covariance(options.get("cov"))
+    checked_method(options.get("method"), cov, options.get("family"))
+    models = models_of(formula, data, by, options.get("weights"), cov.clusters, options.get("env"))
+    return Fits(fit_models(formula, models, partial(_selected if auto else _fitted, **options)))
+
+
+def _fitted(formula: str, data: Any, **options: Any) -> Fitted:
+    return fit(formula, data, **options)._fitted
+
+
+def _selected(formula: str, data: Any, degree: str, criterion: str = "cv", **rest: Any) -> Fitted:
+    from polysym.model.selection import select_degree
+
+    return select_degree(formula, data, by=criterion, **rest).fit._fitted
 
 
 def anova(*fits: Fit | Sequence[Fit] | Mapping[str, Fit]) -> pd.DataFrame:

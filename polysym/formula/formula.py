@@ -58,7 +58,7 @@ class _Sum:
 def read_formula(source: FormulaSource, env: Mapping[str, Any], taken: Iterable[str]) -> Formula:
     """Read a formula. `.` stands for the columns that are not `taken` or in the response."""
     bar = source.bars[0] if source.bars else len(source.code)
-    tree = _parsed(source, source.code[:bar])
+    tree = parsed(source, source.code[:bar])
     if equation := re.fullmatch(r"[^~=(]*(=)[^~=]*", source.code):
         raise source.place(*equation.span(1)).error("A formula has ~ where an equation has =.", "~")
     reader = _Reader(source, env, set(taken))
@@ -73,7 +73,7 @@ def read_formula(source: FormulaSource, env: Mapping[str, Any], taken: Iterable[
     return replace(formula, absorbed=absorbed, intercept=True) if absorbed else formula
 
 
-def _parsed(source: FormulaSource, code: str) -> ParseNode:
+def parsed(source: FormulaSource, code: str) -> ParseNode:
     try:
         return parse_formula(code)
     except PatsyError as error:
@@ -158,7 +158,7 @@ class _Reader:
                 "A | stands between a model and the effects to absorb, as in y ~ x | firm."
             )
         names: list[str] = []
-        waiting = [_parsed(source, "~".ljust(bar + 1) + source.code[bar + 1 :]).args[-1]]
+        waiting = [parsed(source, "~".ljust(bar + 1) + source.code[bar + 1 :]).args[-1]]
         while waiting:
             node = waiting.pop()
             if node.type == "+":
@@ -194,7 +194,7 @@ class _Reader:
         if node.type == "+" and len(node.args) == 2 and not numbers:
             raise self.source.unreadable(
                 place,
-                "A fit has one response. For several, fit each in turn. "
+                "A fit has one response. For several, fit each in turn, as ps.fit_each does. "
                 f"If you mean their sum, write I({place.text.strip()}).",
             )
         if node.args:

@@ -15,6 +15,8 @@ from polysym.io.tables import InputTable, from_narwhals, is_dask
 
 def open_table(data: Any, wanted: Iterable[str] = ()) -> InputTable:
     """Wrap a table. A file's headers take the spelling of the `wanted` names that match them."""
+    if isinstance(data, InputTable):
+        return data
     if isinstance(data, pd.DataFrame):
         labels = np.asarray(data.columns, dtype=object).tolist()
         return InputTable(tuple(map(str, labels)), lambda i: data[labels[i]], data.index)

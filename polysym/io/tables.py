@@ -57,6 +57,25 @@ class InputTable:
         """Return the unit of a column of quantities."""
         return unit_of(self._column(name)) if self.holds_units else None
 
+    def matrix(self, name: str) -> pd.DataFrame | None:
+        """Return a column that holds several numbers for each row, or None for any other."""
+        given = magnitudes(name, self._column(name))
+        if getattr(given, "dtype", None) == "O" and given.ndim == 1 and len(given):
+            given = list(given) if np.ndim(np.asarray(given)[0]) else given
+        if not (np.ndim(given[0]) if isinstance(given, list) and given else np.ndim(given) == 2):
+            return None
+        labels = given.columns if isinstance(given, pd.DataFrame) else None
+        try:
+            if labels is not None:
+                given = given.to_numpy(float, na_value=np.nan)
+            elif (mask := mask_of(given)) is not None:
+                given = _with_gaps(np.asarray(getattr(given, "unmasked", given), float), mask)
+            return pd.DataFrame(np.asarray(given, float), columns=labels, copy=False)
+        except (TypeError, ValueError):
+            raise DataError(
+                f"{name!r} must hold only numbers, as many in each row. Fill any gaps with NaN."
+            ) from None
+
     def keep_labels(self, name: str, compared: bool) -> None:
         """Say that a column holds labels, before a file makes numbers of them."""
 

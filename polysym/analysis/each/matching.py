@@ -1,0 +1,92 @@
+"""New rows, each matched to the fits of its own group."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from polysym.analysis.each import FittedEach
+from polysym.analysis.fitted import Fitted
+from polysym.design.encoding import level_codes
+from polysym.design.replay import columns_read, new_table
+from polysym.errors import ExtrapolationWarning, listing, warn
+from polysym.formula.spec import Input
+from polysym.io.columns import read_column
+from polysym.io.opening import opened
+from polysym.io.tables import InputTable, alongside, rows_named
+
+Answer = Callable[..., pd.Series | pd.DataFrame]  # of a fit, its table and arrays given beside
+
+
+def by_row(each: FittedEach, new: Any, answer: Answer, task: str, **beside: Any) -> Any:
+    """Put together each fit's `answer` for its group's rows, which has a row for each of them.
+
+    An array `beside` the table is shared out as its rows are. Each response gets its own columns.
+    """
+    first = next(each.fitted([0])).solution.spec
+    inputs = (*columns_read(first), *(Input(name, _levels(each, name)) for name in each.by))
+    table = new_table(opened(new), inputs)
+    names = [*each.by, *(column.name for column in inputs if column.name in table.header)]
+    given, index = table.columns(dict.fromkeys(names))
+    rows = rows_by_fit(each, given, index)
+    arrays = {k: alongside(k, v, table, index) for k, v in beside.items() if np.ndim(v)}
+
+    def column(name: str, own: np.ndarray) -> Any:
+        if name not in given:
+            given.update(table.columns([*given, name])[0])
+        return getattr(given[name], "iloc", given[name])[own]
+
+    def of_fit(place: int, fitted: Fitted) -> Any:
+        own = rows[place]
+        part = InputTable(table.header, lambda i: column(table.header[i], own), index[own])
+        shared = {key: np.asarray(values)[own] for key, values in arrays.items()}
+        return answer(fitted, part, **(beside | shared)).set_axis(own)
+
+    # With no row in any group, a fit's answer for no rows still gives the columns.
+    rows = rows or {0: np.empty(0, np.intp)}
+    found: dict[Any, list[Any]] = {}
+    responses = each.index.get_level_values(-1)
+    for place, part in zip(rows, each.answers(task, of_fit, list(rows)), strict=True):
+        found.setdefault(responses[place] if each.has_responses else None, []).append(part)
+    whole = {key: _in_place(pd.concat(parts), index) for key, parts in found.items()}
+    return pd.concat(whole, axis=1, names=["response"]) if each.has_responses else whole[None]
+
+
+def _in_place(found: Any, index: pd.Index) -> Any:
+    every = found.reindex(range(len(index)))
+    for name in found.select_dtypes(bool) if found.ndim == 2 else ():
+        every[name] = found[name].reindex(every.index, fill_value=False)
+    return every.set_axis(index)
+
+
+def _levels(each: FittedEach, name: str) -> tuple[Any, ...]:
+    return tuple(each.index.unique(each.by.index(name)).tolist())
+
+
+def rows_by_fit(
+    each: FittedEach, given: Mapping[str, Any], index: pd.Index
+) -> dict[int, np.ndarray]:
+    """Return the positions of each fit's rows, by its place. Warn of the rows that have no fit."""
+    if not each.by:
+        return dict.fromkeys(range(len(each.index)), np.arange(len(index)))
+    raws = [read_column(name, given[name], "category", index) for name in each.by]
+    new, fitted = pd.DataFrame(), pd.DataFrame()
+    for k, (name, raw) in enumerate(zip(each.by, raws, strict=True)):
+        fitted[k], levels = each.index.get_level_values(k).factorize()
+        new[k] = np.array([*level_codes(name, raw.labels, levels.tolist()), -1])[raw.values]
+    by_key = new.groupby(list(new) if len(raws) > 1 else 0).indices
+    keys = fitted.itertuples(index=False, name=None) if len(raws) > 1 else fitted[0]
+    rows = {place: by_key[key] for place, key in enumerate(keys) if key in by_key}
+    lost = (new != -1).all(axis=1).to_numpy(copy=True)  # a missing key is as any missing value
+    for own in rows.values():
+        lost[own] = False
+    if lost.any():
+        labels = [[raw.labels[code] for code in raw.values[lost]] for raw in raws]
+        strangers = list(dict.fromkeys(zip(*labels, strict=True) if labels[1:] else labels[0]))
+        warn(
+            f"There is no fit for {listing(strangers)} in {listing(each.by)}, so there is no "
+            f"answer for {rows_named(index, lost)}. Such a group is new, or could not be fitted.",
+            ExtrapolationWarning,
+        )
+    return rows

@@ -1,0 +1,175 @@
+"""A table cut into groups of rows, each of which `prepare` can read as if it were alone."""
+
+import math
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from polysym.design.passes.partitions import Labels, Partition
+from polysym.design.passes.summaries import combine_columns, levels_of, summarise_columns
+from polysym.errors import DataError, LimitError, listing
+from polysym.formula import limits
+from polysym.formula.spec import Level
+from polysym.io.columns import read_column
+from polysym.io.parts import Chunk, InMemory, Parts, by_key
+from polysym.io.tables import InputTable, gathered
+
+GROUP = ("group",)  # the key of each row's group number among a chunk's columns
+
+
+@dataclass(frozen=True, eq=False)
+class Groups:
+    """A private copy of the rows, each chunk's sorted by group. Keys that are missing come last."""
+
+    by: tuple[str, ...]
+    levels: tuple[tuple[Level, ...], ...]  # of each key
+    codes: tuple[np.ndarray, ...]  # by key, then group; -1 where it is missing
+    sizes: np.ndarray
+    chunks: Parts
+    width: int  # how many columns they hold
+
+    @property
+    def in_memory(self) -> bool:
+        return isinstance(self.chunks, InMemory)
+
+    @cached_property
+    def keyless(self) -> np.ndarray:
+        return np.any([np.zeros(len(self.sizes), bool), *(own < 0 for own in self.codes)], axis=0)
+
+    def each(self, numbers: Sequence[int]) -> Iterator[Parts]:
+        """Yield the chunks of some groups, given in order. A pass gathers as many as it may."""
+        lot: list[int] = []
+        total, most = 0, math.inf if self.in_memory else limits.GATHERED // self.width
+        for number in numbers:
+            total += self.sizes[number]
+            if lot and total > most:
+                yield from self._lot(lot, most)
+                lot, total = [], self.sizes[number]
+            lot.append(number)
+        yield from self._lot(lot, most) if lot else ()
+
+    def _lot(self, numbers: list[int], most: float) -> Iterator[Parts]:
+        chunks = self.chunks if self.in_memory else self.chunks.map(partial(_among, numbers))
+        if self.sizes[numbers[0]] > most:
+            yield chunks
+            return
+        chunks = chunks if self.in_memory else gathered(chunks, _unlimited).map(_sorted)
+        for number in numbers:
+            yield chunks.map(partial(between, number, number + 1))
+
+
+def group_rows(chunks: Parts, by: Sequence[str], kept: Collection[str]) -> Groups:
+    """Find the groups. The columns of keys are dropped, but for those to be `kept`."""
+    keyed = chunks.map(partial(_with_keys, by, kept))
+    found, width = keyed.reduce(_key_summaries, _joined_summaries)
+    levels = tuple(levels_of(found[Labels(name)]) for name in by)
+    shape = [len(own) + 1 for own in levels]
+    if math.prod(shape) >= 2**63:
+        raise LimitError(f"{listing(by)} have too many combinations. Join them into one column.")
+    celled = keyed.map(partial(_with_cells, levels))
+    counts = celled.reduce(_counts, partial(pd.Series.add, fill_value=0))
+    if not len(counts):
+        raise DataError("The table has no rows. Check the filter or the file that made it.")
+    cells, sizes = counts.index.to_numpy(), counts.to_numpy(np.intp)
+    numbered = celled.map(partial(_numbered, cells))
+    if not isinstance(numbered, InMemory) and sizes.sum() * width <= limits.GATHERED:
+        numbered = gathered(numbered, _unlimited).map(_sorted)
+    places = zip(np.unravel_index(cells, shape) if by else (), levels, strict=True)
+    codes = tuple(np.where(own < len(known), own, -1) for own, known in places)
+    return Groups(tuple(by), levels, codes, sizes, numbered, width)
+
+
+def between(first: int, stop: int, chunk: Chunk) -> Chunk:
+    """Return the rows of consecutive groups."""
+    return taken(chunk, slice(*chunk.columns[GROUP].searchsorted([first, stop])))
+
+
+def taken(chunk: Chunk, rows: slice | np.ndarray) -> Chunk:
+    columns = {key: getattr(own, "iloc", own)[rows] for key, own in chunk.columns.items()}
+    return Chunk(chunk.number, columns, chunk.index[rows])
+
+
+def _unlimited(rows: int, columns: int) -> None:
+    """The rows have been counted already."""
+
+
+def _with_keys(by: Sequence[str], kept: Collection[str], chunk: Chunk) -> tuple[Chunk, Partition]:
+    number, given, index = chunk
+    keys = {Labels(name): read_column(name, given[name], "category", index) for name in by}
+    rest = {key: own for key, own in given.items() if key not in by or key in kept}
+    return Chunk(number, rest, index), Partition(keys, index, len(index))
+
+
+def _key_summaries(keyed: tuple[Chunk, Partition]) -> tuple[Any, int]:
+    chunk, keys = keyed
+    known = {
+        key: raw if raw.missing is None else raw.take(np.flatnonzero(~raw.missing))
+        for key, raw in keys.columns.items()
+    }
+    return summarise_columns(replace(keys, columns=known)), len(chunk.columns) + 1
+
+
+def _joined_summaries(left: tuple[Any, int], right: tuple[Any, int]) -> tuple[Any, int]:
+    return by_key(combine_columns, left[0], right[0]), left[1]
+
+
+def _with_cells(levels: Sequence[Sequence[Level]], keyed: tuple[Chunk, Partition]) -> Chunk:
+    """Number each row's combination of keys among all that there could be."""
+    chunk, keys = keyed
+    cells: Any = np.zeros(len(chunk.index), np.int64)
+    for place, (raw, own) in enumerate(zip(keys.columns.values(), levels, strict=True)):
+        codes = dict(zip(own, range(len(own)), strict=True))
+        found = np.array([*(codes.get(label, 0) for label in raw.labels), len(own)])[raw.values]
+        cells = cells * (len(own) + 1) + found if place else found
+    return _sorted(chunk._replace(columns=chunk.columns | {GROUP: cells}))
+
+
+def _sorted(chunk: Chunk) -> Chunk:
+    """Copy the rows, sorted by group, but otherwise in their order."""
+    cells = chunk.columns[GROUP]
+    if (cells[1:] >= cells[:-1]).all():
+        copies = {k: v if k == GROUP else v.copy() for k, v in chunk.columns.items()}
+        return chunk._replace(columns=copies)
+    # NumPy sorts 16 bits at a time by counting, and so in linear time.
+    shifts = range(0, int(cells.max()).bit_length(), 16)
+    return taken(chunk, np.lexsort([(cells >> shift).astype(np.uint16) for shift in shifts]))
+
+
+def run_starts(numbers: np.ndarray) -> np.ndarray:
+    """Return where each run of equal numbers starts."""
+    return np.flatnonzero(np.concatenate([[True], numbers[1:] != numbers[:-1]])[: len(numbers)])
+
+
+def _counts(chunk: Chunk) -> pd.Series:
+    starts = run_starts(cells := chunk.columns[GROUP])
+    return pd.Series(np.diff(starts, append=len(cells)), cells[starts])
+
+
+def _numbered(every: np.ndarray, chunk: Chunk) -> Chunk:
+    if every[-1] == len(every) - 1:
+        return chunk
+    counts = _counts(chunk)
+    numbers = every.searchsorted(counts.index).repeat(counts.to_numpy())
+    return chunk._replace(columns=chunk.columns | {GROUP: numbers})
+
+
+def _among(numbers: Sequence[int], chunk: Chunk) -> Chunk:
+    return taken(chunk, np.flatnonzero(np.isin(chunk.columns[GROUP], numbers)))
+
+
+class GroupTable(InputTable):
+    """Some chunks as a table. They already hold any arrays that were given beside the whole."""
+
+    def __init__(self, header: Sequence[str], chunks: Parts, units: Mapping[str, Any]) -> None:
+        super().__init__(tuple(header), header.__getitem__)
+        self._chunks, self._units = chunks, units
+
+    def unit(self, name: str) -> str | None:
+        return self._units.get(name)
+
+    def split(self, names: Sequence[str], beside: Mapping[Any, Any]) -> Parts:
+        return self._chunks

@@ -1,0 +1,32 @@
+"""A formula with several responses, as a formula for each."""
+
+from collections.abc import Collection
+
+from polysym.formula.formula import parsed
+from polysym.formula.source import FormulaSource
+
+
+def split_responses(formula: str, header: Collection[str]) -> dict[str, str]:
+    """Return each response's formula, by the response's label.
+
+    >>> split_responses("a + log(`b c`) ~ x", ["a", "b c", "x"])
+    {'a': 'a ~ x', 'log(Q("b c"))': 'log(`b c`) ~ x'}
+    """
+    source = FormulaSource(formula, header)
+    tree = parsed(source, source.code[: source.bars[0]] if source.bars else source.code)
+    if len(tree.args) < 2 or tree.args[0].type != "+":
+        return {"": formula}
+    right = formula[source.place(tree.token.origin.start, tree.token.origin.end).start :]
+    found, waiting = {}, [tree.args[0]]
+    while waiting:
+        node = waiting.pop()
+        if node.type == "+":
+            waiting += reversed(node.args)
+            continue
+        code = source.code[node.origin.start : node.origin.end].strip()
+        place = source.place(node.origin.start, node.origin.end)
+        if node.args or node.type != "PYTHON_EXPR":
+            raise source.unreadable(place, "Responses are joined by +; arithmetic needs I(...).")
+        label = source.name(code) if code.isidentifier() else source.label(code)
+        found[label] = f"{place.text.strip()} {right}"
+    return found
