@@ -41,5 +41,7 @@ from .model.selection import select_degree as select_degree
 from .model.surface import Surface as Surface
 from .model.table import Table as Table
 from .model.table import table as table
+from .model.term_selection import TermSelection as TermSelection
+from .model.term_selection import select_terms as select_terms
 
 __version__: str

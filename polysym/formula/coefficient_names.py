@@ -28,21 +28,25 @@ class CoefficientNames:
 
     def find(self, name: str) -> int:
         """Return the coefficient's position."""
-        known = self.exact
-        if name in known or (name := name.strip()) in known:
-            return known[name]
-        if name[:1] in "'\"" and name[1:].endswith(name[:1]) and name[1:-1]:
-            return self.find(name[1:-1])
-        if name in _INTERCEPTS and "Intercept" in known:
-            return known["Intercept"]
-        found = self._spellings.get(squeezed(plain_powers(name)))
-        found = found or self._by_meaning.get(self._meaning(name), [])
-        if len(found) == 1:
-            return found[0]
-        labels = list(self.exact)
-        if found:
+        first, *others = found = self.columns(name)
+        if others:
             choices = listing([self.spec.labels[j] for j in found], "or", 12)
             raise OptionError(f"{name!r} has {len(found)} coefficients. Name one: {choices}.")
+        return first
+
+    def columns(self, name: str) -> list[int]:
+        """Return the position of a coefficient, or of all those of a term."""
+        known = self.exact
+        if name in known or (name := name.strip()) in known:
+            return [known[name]]
+        if name[:1] in "'\"" and name[1:].endswith(name[:1]) and name[1:-1]:
+            return self.columns(name[1:-1])
+        if name in _INTERCEPTS and "Intercept" in known:
+            return [known["Intercept"]]
+        found = self._spellings.get(squeezed(plain_powers(name)))
+        if found := found or self._by_meaning.get(self._meaning(name)):
+            return found
+        labels = list(self.exact)
         near = nearest(name, labels)
         raise OptionError(
             f"The model has no coefficient {name!r}. "

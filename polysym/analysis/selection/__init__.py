@@ -116,10 +116,15 @@ def select(prepared: Preparer, request: Request) -> Selected:
 
 
 def _noted(fitted: Fitted, degree: int, criterion: str) -> Fitted:
+    return picked(fitted, f"The degree, {degree}, was", criterion)
+
+
+def picked(fitted: Fitted, subject: str, criterion: str) -> Fitted:
+    """Return a fit that says, wherever it is shown or saved, that the data chose its form."""
     solution = fitted.solution
     assert fitted.design is not None
     caveat = ", which its p-values and intervals do not allow for" if solution.inference else ""
-    note = f"The degree, {degree}, was picked on these data by {criterion}{caveat}."
+    note = f"{subject} picked on these data by {criterion}{caveat}."
     spec = replace(solution.spec, notes=(*solution.spec.notes, note))
     return Fitted(replace(solution, spec=spec), replace(fitted.design, spec=spec))
 

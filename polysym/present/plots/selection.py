@@ -1,4 +1,4 @@
-"""Training and held-out error by degree."""
+"""Training and held-out error by degree, and the steps of a search among terms."""
 
 from typing import Any
 
@@ -6,10 +6,14 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from polysym.analysis.selection import Selected
+from polysym.analysis.selection.terms import NAMES, SelectedTerms
 from polysym.present.equation.notation import Names, check_names
 from polysym.present.plots import canvas, labels, ticks
 from polysym.present.plots.sheet import Sheet
+from polysym.present.plots.text import label
+from polysym.present.steps import step_names
 
+_MOST_STEPS = 20  # that have room for their names
 _WIDE_SPAN = 10  # errors that differ by more than this factor get a logarithmic axis
 _HEADROOM = 10  # a high degree's held-out error can be vast, and would flatten the rest
 
@@ -50,3 +54,38 @@ def plot_selection(selected: Selected, ax: Any = None, names: Names | None = Non
     measure = "Error" if "max_error" in table else measure
     ax.set(xlabel="Degree", ylabel=f"{measure} of {labels.response_label(spec, names)}")
     return sheet.finish([*entries, (line, f"Chosen: degree {selected.degree}")])
+
+
+def plot_steps(selected: SelectedTerms, ax: Any = None, names: Names | None = None) -> Axes:
+    """Steps run down the page, as in the table, so that their names need no turning."""
+    check_names(selected.candidates, names)
+    ax, table = (sheet := Sheet(ax)).ax, selected.table.tail(_MOST_STEPS)
+    values, steps = table[selected.column].to_numpy(), table.index.to_numpy()
+    last, tested = int(table["chosen"].argmax()), selected.column == "p_value"
+    style = canvas.line_style(0) | ({"linestyle": ""} if tested else {})
+    values = np.maximum(values, 1e-16) if tested else values
+    (taken,) = ax.plot(values[: last + 1], steps[: last + 1], marker="o", **style)
+    entries: list[tuple[Any, str]] = [(taken, "Step taken")]
+    if last + 1 < len(steps):
+        ax.plot(values[last:], steps[last:], **{"color": style["color"], "ls": ":" * (not tested)})
+        (refused,) = ax.plot(values[-1], steps[-1], "o", color=style["color"], mfc=ax.get_fc())
+        entries.append((refused, "Best step refused"))
+    guide = {"color": canvas.ink(), "linewidth": 1, "zorder": 1}
+    entries.append((ax.axhline(steps[last], linestyle="--", **guide), "Chosen"))
+    if tested:
+        entries.append((ax.axvline(selected.alpha, ls=":", **guide), f"p = {selected.alpha:g}"))
+    if tested or selected.column == "press":
+        ax.set_xscale(
+            "log"
+            if np.nanmax([0, *values]) > _WIDE_SPAN * np.nanmin([1e300, *values])
+            else "linear"
+        )
+    ax.set_yticks(steps, [label(name, 40) for name in step_names(selected, names)[steps[0] :]])
+    ax.set_ylim(steps[-1] + 0.5, steps[0] - 0.5)
+    subject = f"{NAMES.get(selected.column, 'p-value of the step')}"
+    response = labels.response_label(selected.candidates, names)
+    ax.set(
+        xlabel=f"{subject} for {response}",
+        ylabel=f"Last {len(steps)} steps" if steps[0] else "Step",
+    )
+    return sheet.finish(entries)
