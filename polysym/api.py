@@ -13,6 +13,7 @@ from polysym.analysis.fitted import Fitted
 from polysym.analysis.interop import covariance_of
 from polysym.design.imported import import_model
 from polysym.design.prepare import prepare
+from polysym.design.sigma import with_sigma
 from polysym.errors import OptionError, listing
 from polysym.estimators import checked_method
 from polysym.estimators.within import suited
@@ -31,6 +32,7 @@ def fit(
     *,
     degree: int | None = None,
     weights: Any = None,
+    sigma: Any = None,
     family: Any = None,
     cov: str | Covariance | None = None,
     method: Any = None,
@@ -50,6 +52,14 @@ def fit(
     weights
         A column name, an expression such as `"1/conc**2"`, or an array. They are inverse
         variances, unless `cov` is given: then any will do, such as a survey's.
+    sigma
+        Known standard uncertainties of the response as it is written, in place of `weights`: a
+        column name, an expression, a number or an array; or its covariance matrix, with a row and
+        a column for each row of `data`. A dict such as `{"y": "uy", "x": "ux"}`, by the formula's
+        own names, gives one predictor an uncertainty too. Standard errors then come from these
+        alone, tests are z and χ², and `chi_square` compares them with the scatter. A row whose
+        uncertainty is missing is dropped; only the predictor's may be zero. It cannot be combined
+        with `family`, `cov` or `method`.
     family
         `"binomial"`, `"poisson"`, `"gamma"`, `"quasibinomial"`, `"quasipoisson"` or a statsmodels
         family. A binomial's weights are its numbers of trials.
@@ -79,7 +89,7 @@ def fit(
         formula,
         data,
         degree=degree,
-        weights=weights,
+        weights=with_sigma(weights, sigma),
         clusters=cov.clusters,
         env=env,
         full_rank=method.needs_full_rank,

@@ -30,6 +30,9 @@ CASES = {
     "quantile": ("y ~ x", {"method": ps.Quantile(0.6)}),
     "absorbed": ("y ~ poly(x, 2) | id + g", {"cov": ps.Cluster("id"), "weights": "x"}),
     "counts": ("id ~ poly(year, 2) + offset(log(x))", {"family": "quasipoisson", "cov": "HC1"}),
+    "known": ("y ~ poly(x, 2)", {"sigma": "0.5 + x / 10"}),
+    "errors_in_x": ("y ~ poly(x, 2)", {"sigma": {"y": 0.8, "x": "x / 50"}}),
+    "correlated": ("y ~ x", {"sigma": np.eye(36) + 0.5}),
     "descent": ("y ~ year", {"degree": 2, "method": ps.GradientDescent()}),
 }
 
@@ -61,7 +64,8 @@ def fitted(name):
 def answers(fit):
     found = {"params": fit.params, "predictions": fit.predict(table()), "score": fit.score()[:4]}
     if fit.method is None:
-        found |= {"bse": fit.bse, "pvalues": fit.pvalues, "F": fit.anova("term")["F"]}
+        tests = fit.chi_square if fit._solution.spec.sigma else fit.anova("term")["F"]
+        found |= {"bse": fit.bse, "pvalues": fit.pvalues, "F": tests}
     return {name: values.tolist() for name, values in found.items()}
 
 

@@ -15,7 +15,7 @@ from functools import partial
 from itertools import accumulate, count
 from typing import Any
 
-from polysym.algebra.expression import Expression, Number, Variable, variables
+from polysym.algebra.expression import Call, Expression, Number, Variable, variables
 from polysym.design.encoding import describe_clock
 from polysym.design.passes.checks import check_comparisons, check_units
 from polysym.design.passes.derive import CHECKED_WEIGHTS, Encoder, derive, keys_of, layout_for
@@ -36,6 +36,7 @@ from polysym.design.passes.transforms import (
 )
 from polysym.design.positions import positions_of
 from polysym.design.rows import Design, Rows, Survey
+from polysym.design.sigma import Sigma
 from polysym.errors import (
     DataError,
     FormulaError,
@@ -51,7 +52,7 @@ from polysym.formula.coding import CodedColumns, code_columns, crossed_factors
 from polysym.formula.evaluate import is_logical
 from polysym.formula.plan import Plan
 from polysym.formula.source import quote
-from polysym.formula.spec import Input, Level, Spec
+from polysym.formula.spec import Input, Level, Spec, Uncertainty
 from polysym.io.columns import settle_text
 from polysym.io.opening import opened
 from polysym.io.parts import InMemory, Parts
@@ -80,18 +81,23 @@ def prepare(
     >>> prepare("y ~ x + x^2", {"x": [1, 2, 3, None], "y": [2, 3, 7, 9]}).spec.labels
     ['Intercept', 'x', 'I(x ** 2)']
     """
-    data = opened(data) if "successes" in reads else data  # which may be read again
-    plan, table = open_formula(formula, data, weights, clusters, env)
+    stated = isinstance(weights, Sigma)
+    data = opened(data) if stated or "successes" in reads else data  # which may be read again
+    plan, table = open_formula(formula, data, None if stated else weights, clusters, env)
     if plan.formula.response is None:
         raise FormulaError(
             f"The formula needs a response and a ~, as in 'y ~ {formula.strip('~ ') or 'x'}'."
         )
     _check_reads(plan, weights, reads)
     degree, response = checked_degree(degree), plan.formula.response
+    if stated:
+        weights = weights.resolved(plan, table)
+        plan, table = open_formula(formula, data, weights, clusters, env)
 
     def bound(plan: Plan, table: InputTable) -> Design:
         chunks = split_table(plan, table, weights, clusters)
-        return bind(plan, table, chunks, degree, env, check_estimable, full_rank)[0]
+        design = bind(plan, table, chunks, degree, env, check_estimable, full_rank)[0]
+        return weights.attached(design) if stated else design
 
     try:
         return bound(plan, table)
@@ -266,6 +272,9 @@ def _design(
         tuple([Input(name, categories[key]) for key, name in absorbed.items()]),
         offset=len(layout.atoms) - 1 if plan.formula.offset else None,
     )
+    if plan.stated:
+        inverse = state.weights and Call("power", (state.weights, Number(-2.0)))
+        spec = replace(spec, weights=inverse, sigma=Uncertainty(state.weights, x=state.x_sigma))
     numbers = profile.numbers
     pairs = [c for c in inputs if c.name in profile.binary and not (c.clock or c.levels)]
     survey = Survey(

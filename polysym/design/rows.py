@@ -16,6 +16,8 @@ from polysym.io.parts import Parts, either, through
 T = TypeVar("T")
 
 CLUSTER_WAYS = ("cluster labels", "second cluster labels")  # their names among a block's extras
+X_SIGMA = "uncertainties of the predictor"
+PLACE, CORRELATIONS = "rows of the covariance matrix", "correlations"  # a row's own, in sigma=
 
 
 @dataclass(frozen=True)

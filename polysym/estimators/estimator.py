@@ -11,6 +11,7 @@ import numpy as np
 
 from polysym.design.rows import Block, Design, Rows
 from polysym.errors import DataError, ModelError, OptionError, advice, hint
+from polysym.inference.chi_square import disagreement
 from polysym.inference.covariances import CLASSICAL, Covariance
 from polysym.inference.finding import Finding
 from polysym.inference.solution import Solution
@@ -47,6 +48,8 @@ class Estimator:
 
     from_method = True  # whether it is `method=` that asks for it
     scores_each_row = True  # whether a held-out row has a loss apart from the rest of its fold
+    independent_rows = True  # whether each residual can be judged by itself
+    takes_sigma = False
     sandwich = "HC3"  # the `cov=` to advise for uneven scatter
 
     @property
@@ -107,7 +110,7 @@ class Estimator:
 
     def findings(self, solution: Solution, block: Block | None) -> list[Finding]:
         """Return those that only this kind of fit can have. A loaded fit has no `block`."""
-        return []
+        return disagreement(solution)
 
     def deviations(self, solution: Solution, block: Block) -> np.ndarray | None:
         """Return nearly normal residuals, in SDs, for a fit whose own scatter is not normal."""
@@ -129,7 +132,7 @@ class Estimator:
                 "statsmodels to build a robust covariance from. Lower the degree, add rows, or "
                 "fit without cov=."
             )
-        return model.fit(use_t=True, **cov.statsmodels_options(block))
+        return model.fit(use_t=solution.df_tests < math.inf, **cov.statsmodels_options(block))
 
     @property
     def covariance_refusal(self) -> str:

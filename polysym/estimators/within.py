@@ -17,6 +17,7 @@ from polysym.design.rows import Block, Design, Rows
 from polysym.errors import DataError, ModelError, advice, hint
 from polysym.estimators.estimator import Estimator
 from polysym.estimators.least_squares import LeastSquares, with_squares
+from polysym.estimators.measured import Correlated, ErrorsInX
 from polysym.formula import limits
 from polysym.formula.spec import Spec
 from polysym.inference.covariances import CLASSICAL, Covariance
@@ -64,6 +65,19 @@ class Within(LeastSquares):
 
 def suited(method: Estimator, design: Design) -> Estimator:
     """Return the estimator that fits a design in the way that the user asked for."""
+    if (sigma := design.spec.sigma) and not method.takes_sigma:
+        raise ModelError(
+            advice("{} is for least squares, and cannot be combined with ", hint("sigma"))
+            + advice("{}. Give {} of 1/sigma² instead.", repr(method), hint("weights"))
+        )
+    if sigma and not sigma.is_plain:
+        own = Correlated() if sigma.correlated else ErrorsInX()
+        if method not in (LeastSquares(), own):
+            raise ModelError(
+                f"{method!r} cannot be combined with {own!r}. Leave it out, or give sigma= only "
+                "the response's own uncertainty in each row."
+            )
+        method = own
     if not design.spec.absorbed:
         return method
     if method != LeastSquares():

@@ -34,7 +34,9 @@ class Plan:
     text: str
     formula: Formula
     weights_text: str | None
-    weights: Expression | None
+    weights: Expression | None  # or the response's uncertainty, if `stated`
+    stated: bool
+    x_sigma: Expression | None
     parts: tuple[TermPart, ...]  # of the right-hand side, as written
     roles: Mapping[str, Role]  # of each column, in the order of `Spec.inputs`
     stepped: frozenset[str]  # the columns that are compared, rounded or made categories
@@ -55,13 +57,14 @@ def make_plan(
     weights: str | None,
     clusters: tuple[str | None, ...],
     env: Mapping[str, Any] | None,
+    stated: bool = False,
+    x_sigma: str | None = None,
 ) -> Plan:
     """Read a formula, or find it among those read before with the same constants."""
     constants: tuple[tuple[str, Any], ...] = ()
     if env is not None:
-        words = (
-            word for text in (formula, weights or "") for kind in mentions(text) for word in kind
-        )
+        texts = formula, weights or "", x_sigma or ""
+        words = (word for text in texts for kind in mentions(text) for word in kind)
         constants = tuple(
             (word, _frozen(env[word]))
             for word in words
@@ -69,7 +72,7 @@ def make_plan(
             if word in env and not (word in ARITY and env[word] is getattr(np, word))
         )
     # 1, 1.0 and True are equal as keys, but not as levels or options.
-    return _plan(formula, header, weights, clusters, constants, repr(constants))
+    return _plan(formula, header, weights, clusters, constants, repr(constants), stated, x_sigma)
 
 
 def _frozen(value: Any, depth: int = 0) -> Any:
@@ -93,11 +96,14 @@ def _plan(
     clusters: tuple[str | None, ...],
     constants: tuple[tuple[str, Any], ...],
     _types: str,
+    stated: bool,
+    x_text: str | None,
 ) -> Plan:
-    origin = text, header, weights, clusters, constants, _types
+    origin = text, header, weights, clusters, constants, _types, stated, x_text
     env, names = dict(constants), dict.fromkeys(header)
     weight = None if weights is None else _read_weights(weights, names, env)
-    taken = [weight.name if isinstance(weight, Variable) else None, *clusters]
+    x_sigma = None if x_text is None else _read_weights(x_text, names, env)
+    taken = [*(own.name for own in (weight, x_sigma) if isinstance(own, Variable)), *clusters]
     formula = read_formula(FormulaSource(text, names), env, filter(None, taken))
     parts = dict.fromkeys([*(p for term in formula.terms for p in term.parts), *formula.idle])
     uses: dict[str, set[Role]] = {}
@@ -107,17 +113,19 @@ def _plan(
     if formula.trials and not weight:
         weights, weight = formula.trials.label, formula.trials.expression
     others = [part.expression for part in (formula.offset, formula.response) if part]
-    others += [weight] if weight else []
+    others += (weighing := [own for own in (weight, x_sigma) if own])
     for expression in others:
         _note_uses(expression, "number", uses)
     expressions = [part.expression for part in parts] + others
-    transforms = _transforms(expressions[:-1] if weight else expressions)
-    weight_transforms = _transforms([weight] if weight else [])
+    transforms = _transforms(expressions[: len(expressions) - len(weighing)])
+    weight_transforms = _transforms(weighing)
     return Plan(
         text,
         formula,
         weights,
         weight,
+        stated,
+        x_sigma,
         tuple(parts),
         {name: min(found, key=get_args(Role).index) for name, found in uses.items()},
         stepped(expressions, [part.expression for part in parts if part.kind == "category"]),

@@ -104,6 +104,21 @@ class Link:
 
 
 @dataclass(frozen=True)
+class Uncertainty:
+    """The standard uncertainties that `sigma=` stated. One that came as an array is None."""
+
+    y: Expression | None
+    predictor: str | None = None  # the one that is uncertain too
+    x: Expression | None = None
+    correlated: bool = False
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether the weights say all that there is to say."""
+        return not (self.predictor or self.correlated)
+
+
+@dataclass(frozen=True)
 class Spec:
     """A model's structure. `inputs` and `atoms` are in the order that the user wrote them."""
 
@@ -123,6 +138,7 @@ class Spec:
     unsettled: tuple[str, ...] = ()  # the predictors whose own lowest terms those effects absorb
     link: Link | None = None
     offset: int | None = None  # an atom that no column uses: it is added as it stands
+    sigma: Uncertainty | None = None  # the weights are then 1 / sigma², and their scale is known
 
     @property
     def labels(self) -> list[str]:

@@ -59,6 +59,8 @@ def _check_same_problem(first: Member, second: Member) -> None:
             f"{both} were fitted to different rows ({block_a.size:,} and {block_b.size:,}; "
             f"{which}). Refit both on their common rows, data.dropna(subset={used!r})."
         )
+    if bool(a.spec.sigma) != bool(b.spec.sigma) or (a.spec.sigma and _differ(block_a, block_b)):
+        raise ModelError(f"{both} have different uncertainties. Refit both with the same sigma=.")
     for name in ("weights", "clusterings"):
         if not np.array_equal(getattr(block_a, name), getattr(block_b, name)):
             what, option = ("weights", "weights") if name == "weights" else ("clusters", "cov")
@@ -72,6 +74,11 @@ def _check_same_problem(first: Member, second: Member) -> None:
         raise ModelError(f"{both} have different offsets. Give both the same, or compare by aic.")
     if a.method != b.method and not (a.is_least_squares and b.is_least_squares):
         raise ModelError(f"{both} were fitted in different ways. Refit both with the same method=.")
+
+
+def _differ(a: Block, b: Block) -> bool:
+    pairs = [(a.extras.get(name), b.extras.get(name)) for name in {*a.extras, *b.extras}]
+    return not all(np.array_equal(*pair) for pair in [(a.weights, b.weights), *pairs])  # type: ignore[arg-type]
 
 
 def _projections(before: Member, after: Member) -> tuple[np.ndarray, np.ndarray]:
@@ -89,7 +96,9 @@ def _projections(before: Member, after: Member) -> tuple[np.ndarray, np.ndarray]
             gained *= 1.0 if outer.weights is None else np.sqrt(outer.weights)
             yield np.vstack([own, gained]), large.orthonormal_columns(outer)
 
-    shadow: Any = sum(inner @ outer.T for inner, outer in columns())
+    sums: Any = sum(np.vstack([inner, outer]) @ outer.T for inner, outer in columns())
+    # The larger's axes are orthonormal only if weights alone describe its errors.
+    shadow = np.linalg.solve(sums[-large.basis.size :], sums[: -large.basis.size].T).T
     left_out: Any = sum(((inner - shadow @ outer) ** 2).sum(axis=1) for inner, outer in columns())
     within = _NESTED_WITHIN if large.implicit_constant is None else CONSTANT_WITHIN
     if np.sqrt(np.max(left_out[:-1] / (left_out + (shadow**2).sum(axis=1))[:-1])) > within:

@@ -80,7 +80,17 @@ class _Asymptotic(Covariance):
         return "asymptotic standard errors"
 
 
-CLASSICAL, ASYMPTOTIC = Covariance(), _Asymptotic()
+class _Stated(Covariance):
+    """The errors have the sizes that `sigma=` gave."""
+
+    def statsmodels_options(self, block: Block) -> dict[str, Any]:
+        return {"cov_type": "fixed scale"}
+
+    def phrase(self, df: float) -> str:
+        return "standard errors from the stated uncertainties alone"
+
+
+CLASSICAL, ASYMPTOTIC, STATED = Covariance(), _Asymptotic(), _Stated()
 
 
 @dataclass(frozen=True)

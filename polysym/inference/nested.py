@@ -101,7 +101,10 @@ def deviance_test(largest: Solution, smaller: Solution, larger: Solution) -> tup
 
 def in_own_terms(solution: Solution, table: pd.DataFrame) -> pd.DataFrame:
     """Head a table of tests as suits the fit: sums of squares, deviances or neither; F or χ²."""
-    if solution.deviance is not None and not solution.cov.robust:
+    if solution.spec.sigma:  # its sums of squares are χ² already
+        table = table.drop(columns=["sum_sq", "mean_sq"], errors="ignore")
+        table = table.rename(columns={"rss": "chi_square"})
+    elif solution.deviance is not None and not solution.cov.robust:
         table = table.rename(columns={"rss": "resid_deviance", "sum_sq": "deviance"})
     if solution.df_tests == np.inf:
         table = table.assign(F=table["F"] * table["df"]).rename(columns={"F": "chi2"})

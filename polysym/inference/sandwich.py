@@ -11,7 +11,7 @@ import numpy as np
 from scipy import linalg
 
 from polysym.design.rows import Block, Rows
-from polysym.errors import DataError, advice, hint
+from polysym.errors import DataError, ModelError, advice, hint
 from polysym.inference.covariances import VANISHING, Covariance, Sums
 from polysym.inference.scores import Scorer
 from polysym.inference.solution import Solution
@@ -34,6 +34,11 @@ def with_covariance(
     """With `axes`, it is that of the smaller model which leaves the last effects `dropped`."""
     if not cov.robust:
         return solution
+    if solution.spec.sigma:
+        raise ModelError(
+            advice("{} states the errors, and {} estimates them ", hint("sigma"), hint("cov"))
+            + advice("from the residuals. For that, give {} of 1/sigma² instead.", hint("weights"))
+        )
     inference, width = (
         solution.require_inference("robust covariance"),
         len(solution.basis.layout.products),

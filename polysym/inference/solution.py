@@ -12,7 +12,7 @@ from polysym.basis.working import Basis
 from polysym.design.rows import Block, Rows, Survey
 from polysym.errors import ModelError
 from polysym.formula.spec import Spec
-from polysym.inference.covariances import ASYMPTOTIC, CLASSICAL, Covariance
+from polysym.inference.covariances import ASYMPTOTIC, CLASSICAL, STATED, Covariance
 from polysym.inference.families import Family
 from polysym.solve.absorption import Absorbed
 from polysym.solve.ols import ReducedRows
@@ -129,6 +129,8 @@ class Solution:
 
     @property
     def cov(self) -> Covariance:
+        if self.spec.sigma:
+            return STATED
         cov = self.inference.cov if self.inference else CLASSICAL
         return ASYMPTOTIC if cov == CLASSICAL and not self.squares else cov
 

@@ -6,6 +6,7 @@ these few figures are worked out from the true counts.
 
 import math
 
+from polysym.inference.chi_square import chi_square
 from polysym.inference.constant import centred
 from polysym.inference.linear import FTest, f_test
 from polysym.inference.solution import Solution
@@ -16,12 +17,14 @@ def statistics(solution: Solution) -> dict[str, float]:
     nobs, df, constant = solution.survey.nobs, solution.df_resid, solution.has_constant
     df_model = nobs - df - constant - (solution.absorbed.df if solution.absorbed else 0)
     found: dict[str, float] = {"nobs": nobs, "df_model": df_model}
-    if solution.deviance is not None:
-        found["deviance"] = solution.deviance
-    if solution.family is None:
+    if test := chi_square(solution):
+        found |= {"chi_square": test["statistic"], "chi_square_pvalue": test["p_value"]}
+    elif solution.family is None:
         found["sigma"] = math.sqrt(solution.scale)
     elif not solution.family.distribution.known_dispersion:
         found["dispersion"] = solution.scale
+    if solution.family:
+        found["deviance"] = solution.deviance or 0.0
     if squares := solution.squares:
         unexplained = squares.ssr / squares.tss if squares.tss else math.nan
         found |= {"ssr": squares.ssr, "rsquared": 1 - unexplained}

@@ -10,6 +10,7 @@ import pandas as pd
 from polysym.analysis.effects import absorbed_effects
 from polysym.analysis.fitted import Fitted
 from polysym.errors import ModelError
+from polysym.inference.chi_square import chi_square
 from polysym.inference.linear import FTest, coefficient_covariance
 from polysym.inference.solution import Solution
 from polysym.inference.statistics import overall_test, statistics
@@ -103,7 +104,30 @@ class Results:
     @property
     def sigma(self) -> float:
         """The residual standard deviation, at weight 1."""
+        if self._solution.spec.sigma:
+            raise ModelError("A fit with sigma= estimates no residual SD. See chi_square.")
         return self._statistic("sigma", "residual SD")
+
+    @property
+    def chi_square(self) -> pd.Series:
+        """The test of the scatter against the uncertainties that `sigma=` stated.
+
+        Returns
+        -------
+        pandas.Series
+            `statistic, df, p_value`. A small p-value means more scatter than they allow, and one
+            near 1 means less.
+
+        Examples
+        --------
+        >>> import polysym as ps
+        >>> data = {"x": range(1, 7), "y": [3.3, 5.6, 7.1, 9.3, 10.7, 12.1]}
+        >>> ps.fit("y ~ x", data, sigma=0.5).chi_square.round(3).to_dict()
+        {'statistic': 1.665, 'df': 4.0, 'p_value': 0.797}
+        """
+        if not (test := chi_square(self._solution)):
+            raise ModelError("χ² needs uncertainties of known size. Give them in sigma=.")
+        return pd.Series(test)
 
     @property
     def deviance(self) -> float:

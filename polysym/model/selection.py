@@ -10,6 +10,7 @@ import pandas as pd
 
 from polysym.analysis.selection import Request, Selected, select
 from polysym.design.prepare import prepare
+from polysym.design.sigma import with_sigma
 from polysym.estimators import checked_method
 from polysym.inference.covariances import Covariance, checked_covariance
 from polysym.io.opening import opened
@@ -74,6 +75,7 @@ def select_degree(
     *,
     tolerance: float | None = None,
     weights: Any = None,
+    sigma: Any = None,
     family: Any = None,
     cov: str | Covariance | None = None,
     method: Any = None,
@@ -83,7 +85,7 @@ def select_degree(
 
     Parameters
     ----------
-    formula, data, weights, family, cov, method, env
+    formula, data, weights, sigma, family, cov, method, env
         As for `ps.fit`. The formula's bare numeric variables are raised to each degree.
         Under `ps.Cluster` folds keep clusters whole; under `ps.HAC` they are blocks of time.
     degrees
@@ -106,7 +108,7 @@ def select_degree(
     (2, ['Intercept', 'x', 'I(x ** 2)'])
     """
     refuse_arrays("ps.select_degree", formula, data)
-    cov = checked_covariance(cov)
+    cov, weights = checked_covariance(cov), with_sigma(weights, sigma)
     method = checked_method(method, cov, family)
     needs = {"clusters": cov.clusters, "full_rank": method.needs_full_rank, "reads": method.reads}
     prepared = partial(prepare, formula, opened(data), weights=weights, env=env, **needs)

@@ -4,7 +4,7 @@ import math
 
 from polysym.analysis.findings import no_scatter
 from polysym.analysis.response_scale import log_rate
-from polysym.formula.spec import Spec
+from polysym.formula.spec import Spec, Uncertainty
 from polysym.inference.solution import Solution
 from polysym.present.equation.expression import as_written
 from polysym.present.equation.notation import Names
@@ -60,9 +60,20 @@ def weights(solution: Solution, names: Names | None = None) -> list[str]:
     spec, label = solution.spec, "the given weights"
     if spec.weights_label is None:
         return []
+    if spec.sigma:
+        return [_uncertainties(spec, spec.sigma, names)]
     if spec.weights:
         label = printer(spec, "unicode", names).write(as_written(spec.weights))
     return [solution.method.describe_weights(solution, label)]
+
+
+def _uncertainties(spec: Spec, sigma: Uncertainty, names: Names | None) -> str:
+    own = printer(spec, "unicode", names)
+    if sigma.correlated:
+        return f"The errors of {own.response()} have the given covariance matrix."
+    y, x = (own.write(as_written(size)) if size else "as given" for size in (sigma.y, sigma.x))
+    also = f", and that of {own.shown(sigma.predictor)} is {x}" if sigma.predictor else ""
+    return f"The standard uncertainty of {own.response()} is {y}{also}."
 
 
 def offset(spec: Spec, names: Names | None = None) -> list[str]:

@@ -11,7 +11,7 @@ from polysym.analysis.fitted import Digest
 from polysym.analysis.prediction import Errors
 from polysym.basis.ladder import GroupLadders, Ladder
 from polysym.design.rows import Survey
-from polysym.estimators import descent, glm, minimax, penalties, quantile, robust
+from polysym.estimators import descent, glm, measured, minimax, penalties, quantile, robust
 from polysym.estimators.least_squares import LeastSquares
 from polysym.estimators.within import Within
 from polysym.formula import spec
@@ -34,9 +34,10 @@ RECORDS: dict[str, tuple[type, str]] = {
     "Spec": (
         spec.Spec,
         "formula response response_label inputs atoms factors columns weights weights_label "
-        "notes empty_cells absorbed unsettled link offset",
+        "notes empty_cells absorbed unsettled link offset sigma",
     ),
     "Input": (spec.Input, "name levels clock unit"),
+    "Uncertainty": (spec.Uncertainty, "y predictor x correlated"),
     "Link": (spec.Link, "name power of_event"),
     "Clock": (spec.Clock, "kind unit origin zone shifting"),
     "Factor": (spec.Factor, "expression levels reference"),
@@ -77,6 +78,8 @@ RECORDS: dict[str, tuple[type, str]] = {
     # The kinds of fit
     "LeastSquares": (LeastSquares, ""),
     "Within": (Within, ""),
+    "Correlated": (measured.Correlated, ""),
+    "ErrorsInX": (measured.ErrorsInX, ""),
     "GLM": (glm.GLM, "family"),
     "Family": (Family, "name link parameter"),
     "Robust": (robust.Robust, "kind seed"),

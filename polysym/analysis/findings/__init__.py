@@ -52,7 +52,7 @@ def findings(fitted: Fitted) -> list[Finding]:
         missed = missed_curve(solution, block.take(examined))
         rows = [] if missed else gross_deviances(deviations, solution.basis.size, index)
         return codes + missed + rows + found
-    if not solution.has_normal_scatter:  # which the other checks assume
+    if not (solution.has_normal_scatter and method.independent_rows):  # as the other checks assume
         return codes + found
     unusual = unusual_rows(solution, block, index, examined)
     binary = is_binary(solution, block)

@@ -15,10 +15,11 @@ import pandas as pd
 from polysym.algebra.expression import Expression, Variable
 from polysym.design.encoding import encode_column
 from polysym.design.passes.checks import EncodedRows, check_weights
-from polysym.design.passes.partitions import WEIGHTS, Partition, absorbed_columns
+from polysym.design.passes.partitions import EXTRAS, WEIGHTS, Y_SIGMA, Partition, absorbed_columns
 from polysym.design.passes.singletons import singletons
 from polysym.design.passes.transforms import TransformState
-from polysym.design.rows import CLUSTER_WAYS, Block
+from polysym.design.rows import CLUSTER_WAYS, X_SIGMA, Block
+from polysym.design.sigma import check_sigma
 from polysym.errors import DataError
 from polysym.formula.evaluate import Scope
 from polysym.formula.layout import TermLayout
@@ -92,7 +93,15 @@ def derive(state: TransformState, part: Partition) -> Partition:
 
 def _with_weights(state: TransformState, part: Partition) -> Partition:
     columns = dict(part.columns)
-    if expression := state.weights:
+    if state.plan.stated:
+        rows = local_view(state, part)
+        for key, own in ((Y_SIGMA, state.weights), ((X_SIGMA,), state.x_sigma)):
+            if own:
+                columns[key] = TypedColumn("number", rows.finite(own, "sigma="))
+            if key in columns:
+                check_sigma(columns[key].values, part.index, may_be_zero=key != Y_SIGMA)
+        weights = columns.pop(Y_SIGMA).values ** -2.0
+    elif expression := state.weights:
         weights = local_view(state, part).weights(expression, state.plan.weights_text)
     elif WEIGHTS in columns:
         weights = check_weights(columns.pop(WEIGHTS).values, part.index)
@@ -166,7 +175,8 @@ class Encoder(NamedTuple):
             tuple([values[key] for key in self.keys.factors]),
             values.get(self.keys.response),
             values.get(CHECKED_WEIGHTS),
-            {way: values[key] for way, key in zip(CLUSTER_WAYS, self.clusters, strict=False)},
+            {way: values[key] for way, key in zip(CLUSTER_WAYS, self.clusters, strict=False)}
+            | {key[0]: values[key] for key in EXTRAS if key in values},
             start,
             tuple([values[key] for key in self.absorbed]),
         )

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from polysym.design.rows import CLUSTER_WAYS
+from polysym.design.rows import CLUSTER_WAYS, PLACE, X_SIGMA
+from polysym.design.sigma import Sigma
 from polysym.errors import DataError, FormulaError, OptionError
 from polysym.formula import limits
 from polysym.formula.plan import Plan, make_plan
@@ -34,6 +35,8 @@ class Labels(NamedTuple):
 
 # Keys for arrays that came beside the table. No header holds them, since headers are text.
 WEIGHTS: Any = ("weights",)
+Y_SIGMA: Any = ("uncertainties",)
+EXTRAS: list[Any] = [(X_SIGMA,), (PLACE,)]  # which go on into the blocks
 CLUSTERS = tuple(map(Labels, CLUSTER_WAYS))
 
 
@@ -77,13 +80,15 @@ def open_formula(
         )
     if not isinstance(env, Mapping | None):
         raise OptionError("env= takes a dict, such as env={'x0': 3, 'f': f}.")
-    weights = weights if isinstance(weights, str) else None
+    stated = isinstance(weights, Sigma)
+    given = (weights.y, weights.x) if stated else (weights, None)
+    weights, x_sigma = (own if isinstance(own, str) else None for own in given)
     named = tuple([by if isinstance(by, str) else None for by in clusters])
-    names = [*mentions(formula)[0], *filter(None, (weights, *named))]
-    names += mentions(weights)[0] if weights else ()
+    names = [*mentions(formula)[0], *filter(None, (weights, x_sigma, *named))]
+    names += [name for text in (weights, x_sigma) if text for name in mentions(text)[0]]
     table = open_table(data, (name for name in names if not env or name not in env))
     try:
-        plan = make_plan(formula, table.header, weights, named, env)
+        plan = make_plan(formula, table.header, weights, named, env, stated, x_sigma)
     except FormulaError as error:
         if hint := table.missing_hint(names):
             raise FormulaError(str(error) + hint) from None
@@ -117,7 +122,10 @@ def split_table(plan: Plan, table: InputTable, weights: Any, clusters: Sequence[
     """Return the chunks of the columns that the model reads."""
     ways = zip(CLUSTERS, clusters, strict=False)
     beside = {key: by for key, by in ways if not isinstance(by, str)}
-    if weights is not None and plan.weights is None:
+    if isinstance(weights, Sigma):
+        arrays = {Y_SIGMA: weights.y, EXTRAS[weights.predictor is None]: weights.x}
+        beside |= {key: own for key, own in arrays.items() if not isinstance(own, str | None)}
+    elif weights is not None and plan.weights is None:
         beside[WEIGHTS] = weights
     chunks = table.split(list(dict.fromkeys([*plan.roles, *label_columns(plan).values()])), beside)
     return gathered(chunks, limits.check_absorbed) if plan.formula.absorbed else chunks
@@ -131,10 +139,10 @@ def read_partition(plan: Plan, settled: Mapping[str, Convention], chunk: Chunk) 
         name: read_column(name, given[name], role, index, settled.get(name))
         for name, role in plan.roles.items()
     }
-    if WEIGHTS in given:
-        columns[WEIGHTS] = read_column("weights", given[WEIGHTS], "number", index)
-        if columns[WEIGHTS].kind in TEMPORAL:
-            raise DataError("The weights are dates or durations. Give numbers.")
+    for key in filter(given.__contains__, (WEIGHTS, Y_SIGMA, *EXTRAS)):
+        columns[key] = read_column(key[0], given[key], "number", index)
+        if columns[key].kind in TEMPORAL:
+            raise DataError(f"The {key[0]} are dates or durations. Give numbers.")
     sources: dict[Labels, Any] = {key: key for key in CLUSTERS if key in given}
     for key, source in (sources | label_columns(plan)).items():
         columns[key] = read_column(key.name, given[source], "category", index)

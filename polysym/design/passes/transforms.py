@@ -73,6 +73,10 @@ class TransformState(NamedTuple):
     def weights(self) -> Expression | None:
         return self.plan.weights and freeze(self.plan.weights, self.weight_constants)
 
+    @property
+    def x_sigma(self) -> Expression | None:
+        return self.plan.x_sigma and freeze(self.plan.x_sigma, self.weight_constants)
+
     def layout(self, categorical: frozenset[str]) -> TermLayout:
         splines = tuple([(self.plan.parts[n], own) for n, own in self.splines.items()])
         return lay_out(self.plan, self.degree, categorical, tuple(self.constants.items()), splines)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from polysym.design.rows import Design, Rows
+from polysym.design.rows import Design, Rows, Survey
 from polysym.errors import DataError
 from polysym.estimators.estimator import Estimator, Validation
 from polysym.estimators.least_squares.validation import errors_on, leads, validate_nested
@@ -16,6 +16,7 @@ from polysym.inference.sandwich import with_covariance
 from polysym.inference.solution import Inference, Solution, SumsOfSquares
 from polysym.inference.statistics import statistics
 from polysym.solve.folds import Folds, without_fold
+from polysym.solve.ols import ReducedRows
 from polysym.solve.refinement import refine
 
 
@@ -25,6 +26,7 @@ class LeastSquares(Estimator):
 
     title = ""  # a reader assumes it, and so is told only of other methods
     from_method = False
+    takes_sigma = True
     criteria = "loo", "aic", "bic", "F"
     covariance_refusal = ""
 
@@ -32,6 +34,7 @@ class LeastSquares(Estimator):
         return ""
 
     def solve(self, design: Design, cov: Covariance = CLASSICAL) -> Solution:
+        assert not design.spec.sigma or design.spec.sigma.is_plain  # or `suited` was passed over
         return with_covariance(least_squares(design), design.rows, cov)
 
     def validate(
@@ -82,7 +85,15 @@ def with_squares(solution: Solution, ssr: float, ess: float) -> Solution:
     deviance = survey.nobs * (math.log(2 * math.pi * ssr / survey.nobs) + 1) if ssr else -math.inf
     reduced = solution.require_inference("likelihood").reduced
     inference = Inference(reduced, scale, df, (survey.log_weight_sum - deviance) / 2)
+    if solution.spec.sigma:
+        scale, inference = 1.0, known_inference(reduced, survey, ssr)
     return replace(solution, scale=scale, squares=SumsOfSquares(ssr, ess), inference=inference)
+
+
+def known_inference(reduced: ReducedRows, survey: Survey, chi_square: float) -> Inference:
+    """Return that of errors whose variances are the stated ones, whatever the scatter."""
+    llf = (survey.log_weight_sum - survey.nobs * math.log(2 * math.pi) - chi_square) / 2
+    return Inference(reduced, 1.0, math.inf, llf)
 
 
 def _leading_statistics(solution: Solution, size: int) -> dict[str, float]:

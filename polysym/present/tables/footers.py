@@ -21,6 +21,8 @@ STATISTICS = {
     "rsquared_adj": HEADINGS["rsquared_adj"],
     "rsquared_within": HEADINGS["rsquared_within"],
     "sigma": words("Residual SD"),
+    "chi_square": words("Residual χ²", r"\text{Residual } \chi^{2}"),
+    "chi_square_pvalue": words("p of residual χ²", r"p \text{ of residual } \chi^{2}"),
     "deviance": words("Deviance"),
     "dispersion": words("Dispersion"),
     "df_resid": HEADINGS["df_resid"],

@@ -1,0 +1,203 @@
+"""Errors in one predictor: orthogonal distance regression, with the answers of ODRPACK.
+
+χ² is the sum of ((y - f(x + u σx)) / σy)² + u², where each row's shift u is unknown too. For given
+coefficients the shifts are found row by row, so a pass leaves only small sums. SciPy's ODRPACK is
+being removed, and needs every row in memory.
+"""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from polysym.algebra.expression import Variable, variables
+from polysym.algebra.wide import rounded
+from polysym.design.rows import X_SIGMA, Block, Design, Rows
+from polysym.errors import ModelError
+from polysym.estimators.measured.minimum import LeastChiSquare, Linearised
+from polysym.formula.evaluate import evaluate_all
+from polysym.formula.spec import Spec
+from polysym.inference.covariances import CLASSICAL, Covariance
+from polysym.inference.finding import Finding
+from polysym.inference.solution import Solution
+from polysym.solve.reduction import by_row, sweep, triangle_of
+
+_NUDGE = 1e-3  # of σx, for the slope of a function such as log(x)
+_TOLERANCE = 1e-9  # on a shift
+_MAX_STEPS = 80
+_NOTABLE = 1.15  # a true error over the standard one, at which 95% intervals cover 91%
+
+
+class _Nearest(NamedTuple):
+    """The curve at each row's most likely true x. Slopes are by σx, and heights in σy."""
+
+    shift: np.ndarray
+    gap: np.ndarray
+    slope: np.ndarray
+    bend: np.ndarray
+
+    @property
+    def chi_square(self) -> np.ndarray:
+        return self.gap**2 + self.shift**2
+
+    @property
+    def share(self) -> np.ndarray:
+        """That of the response in a row's effective variance, σy² + (f'σx)²."""
+        return 1 / (1 + self.slope**2)
+
+    @property
+    def residuals(self) -> np.ndarray:
+        """From the tangent, in effective standard uncertainties."""
+        return (self.gap + self.slope * self.shift) * np.sqrt(self.share)
+
+
+@dataclass(frozen=True, repr=False)
+class ErrorsInX(LeastChiSquare):
+    refusal = (
+        "its residuals lie partly along the predictor that sigma= makes uncertain. Judge it by "
+        "chi_square, or with anova()."
+    )
+
+    def __repr__(self) -> str:
+        return "uncertainty in a predictor"
+
+    def describe(self) -> str:
+        return "Errors-in-variables fit, by orthogonal distance regression."
+
+    def solve(self, design: Design, cov: Covariance = CLASSICAL) -> Solution:
+        name = _predictor(design.spec)
+        if name in design.spec.stepped or any(
+            c.levels for c in design.spec.inputs if c.name == name
+        ):
+            raise ModelError(
+                f"The model jumps with {name!r}, so an uncertainty in it has no slope to act "
+                "through. Use it only as a number, or take it as exact."
+            )
+        return super().solve(design, cov)
+
+    def linearised(self, solution: Solution, rows: Rows, directions: np.ndarray) -> Linearised:
+        summarise = partial(_linearised, solution, directions)
+        return sweep(rows, _width(solution), summarise, Linearised.joined)
+
+    def errors(self, solution: Solution, largest: Solution, block: Block) -> np.ndarray:
+        return by_row(block, _width(solution), lambda piece: _nearest(solution, piece).residuals)
+
+    def deviations(self, solution: Solution, block: Block) -> np.ndarray:
+        """Scale them by any excess scatter of the other rows, so that it is no outlier."""
+        errors = self.errors(solution, solution, block)
+        others = (errors @ errors - errors**2) / max(block.size - solution.basis.size - 1, 1)
+        return errors / np.sqrt(np.maximum(others, 1.0))
+
+    def findings(self, solution: Solution, block: Block | None) -> list[Finding]:
+        found = super().findings(solution, block)
+        if block is None or (excess := _excess(solution, block)) < _NOTABLE:
+            return found
+        message = (
+            f"The uncertainty in {_predictor(solution.spec)!r} is large for this curve, so its "
+            f"true error may be {excess:.1f} times the standard error, and intervals too narrow."
+        )
+        cure = "Widen them by that factor, or measure it better: more rows will not help."
+        return [*found, Finding("errors_in_x", message, cure)]
+
+
+def _width(solution: Solution) -> int:
+    return 4 * len(solution.basis.layout.products)
+
+
+def _predictor(spec: Spec) -> str:
+    assert spec.sigma is not None
+    return spec.sigma.predictor or ""
+
+
+def _shifted(spec: Spec, piece: Block, shift: np.ndarray) -> Block:
+    name = _predictor(spec)
+    inputs = {**piece.inputs, name: piece.inputs[name] + shift * piece.extras[X_SIGMA]}
+    return replace(piece, inputs=inputs, atoms=evaluate_all(spec.atoms, inputs, spec, piece.size))
+
+
+def _series(solution: Solution, piece: Block, amounts: np.ndarray) -> list[np.ndarray]:
+    """Return some combinations of the working columns over σy, with their slopes and bends."""
+    spec, basis, name = solution.spec, solution.basis, _predictor(solution.spec)
+    rates: dict[int, list[np.ndarray]] = {}
+    sides: list[Any] = []
+    for k, (atom, value) in enumerate(zip(spec.atoms, piece.atoms, strict=True)):
+        if name not in variables(atom) or isinstance(atom, Variable):
+            rates[k] = [piece.extras[X_SIGMA]] if name in variables(atom) else []
+            continue
+        # By differences, as in ODRPACK, which serves splines and the user's functions too.
+        nudges = (np.full(piece.size, nudge) for nudge in (_NUDGE, -_NUDGE))
+        sides = sides or [_shifted(spec, piece, nudge).atoms for nudge in nudges]
+        up, down = sides[0][k] - value, value - sides[1][k]
+        up, down = np.where(np.isfinite(up), up, down), np.where(np.isfinite(down), down, up)
+        rates[k] = [(up + down) / (2 * _NUDGE), (up - down) / (2 * _NUDGE**2)]
+    tables = basis.series(piece, basis.layout.recipe, basis.precise, rates, 2)
+    assert piece.weights is not None
+    root = np.sqrt(piece.weights)
+    found = [amounts.T @ rounded(basis.mixed(table.T)).T * root for table in tables]
+    return [found[0], found[1], 2 * found[2]]
+
+
+def _at(solution: Solution, piece: Block, shift: np.ndarray) -> _Nearest:
+    there = _shifted(solution.spec, piece, shift)
+    _, slope, bend = _series(solution, there, solution.coefficients.high)
+    return _Nearest(shift, solution.weighted_residuals(there), slope, bend)
+
+
+def _nearest(solution: Solution, piece: Block) -> _Nearest:
+    """Take each row down its own χ² by Newton's steps, halving any that would raise it."""
+    with np.errstate(all="ignore"):
+        found = _at(solution, piece, np.zeros(piece.size))
+        rows, lengths = np.arange(piece.size), np.ones(piece.size)
+        for _ in range(_MAX_STEPS):
+            now = _Nearest(*(values[rows] for values in found))
+            steps = lengths * (now.gap * now.slope - now.shift) / _stiffness(now, now.gap)
+            going = np.abs(steps) > _TOLERANCE
+            if not going.any():
+                break
+            rows, steps, before = rows[going], steps[going], now.chi_square[going]
+            trial = _at(solution, piece.take(rows), now.shift[going] + steps)
+            better = (trial.chi_square <= before) | (np.abs(steps) < 1e-5)  # lost in rounding
+            better &= np.isfinite(trial.slope + trial.gap)
+            for values, new in zip(found, trial, strict=True):
+                values[rows[better]] = new[better]
+            lengths = np.where(better, 1.0, lengths[going] / 2)
+            going = np.abs(steps) > 100 * _TOLERANCE
+            rows, lengths = rows[going], lengths[going]
+    return found
+
+
+def _stiffness(near: _Nearest, gap: np.ndarray) -> np.ndarray:
+    """Return half the second derivative of a row's χ² by its shift, kept above zero."""
+    return np.maximum(1 / near.share - gap * near.bend, 0.01 / near.share)
+
+
+def _linearised(solution: Solution, directions: np.ndarray, piece: Block) -> Linearised:
+    near = _nearest(solution, piece)
+    columns, slopes, _ = _series(solution, _shifted(solution.spec, piece, near.shift), directions)
+    root, residuals = np.sqrt(near.share), near.residuals
+    factor = triangle_of(np.vstack([columns * root, residuals]).T)
+    # The Hessian once the shifts are eliminated, arranged so that a tiny σy cancels nothing.
+    gap = residuals * root
+    give = 1 / _stiffness(near, gap)
+    mixed = (columns * (near.slope * gap * give)) @ slopes.T
+    hessian = (columns * ((1 - gap * near.bend) * give)) @ columns.T + mixed + mixed.T
+    hessian -= (slopes * (gap**2 * give)) @ slopes.T
+    return Linearised(float(near.chi_square.sum()), factor, hessian)
+
+
+def _excess(solution: Solution, block: Block) -> float:
+    """Return the fit's root mean square error in standard errors, in its worst direction.
+
+    The covariance is of first order in σx. At the second, a bend biases the curve, and the
+    scatter of the shifted x passes for information.
+    """
+    inverse = solution.require_inference("errors").inverse
+    sample = block.take(np.arange(0, block.size, block.size // 20_000 + 1))
+    near, times = _nearest(solution, sample), solution.survey.nobs / sample.size
+    columns, slopes, _ = _series(solution, _shifted(solution.spec, sample, near.shift), inverse)
+    bias = times * columns @ (near.share**2 * near.bend / 2)
+    noise = times * (slopes * near.share**2) @ slopes.T
+    shares, axes = np.linalg.eigh(noise)
+    scales = axes / np.maximum(1 - shares, 0.1)
+    return float(np.linalg.norm(np.column_stack([scales, scales @ (bias @ axes)]), 2))
