@@ -20,9 +20,10 @@ from polysym.analysis.prediction import (
     spread_over,
     warn_of_scatter,
 )
-from polysym.design.new_weights import new_weights
+from polysym.design.new_weights import new_sigma, new_weights
 from polysym.design.replay import NewRows, columns_read, encode, new_table
 from polysym.design.rows import Block
+from polysym.design.sigma import with_sigma
 from polysym.errors import (
     DataError,
     ExtrapolationWarning,
@@ -33,6 +34,7 @@ from polysym.errors import (
     hint,
     in_python,
 )
+from polysym.estimators.measured.orthogonal import carried_over
 from polysym.formula.spec import Spec
 from polysym.io.progress import warn_user
 from polysym.io.tables import is_dask, rows_named
@@ -128,6 +130,7 @@ def intervals(
     weights: Any,
     simultaneous: bool,
     back_transform: str | None,
+    sigma: Any = None,
 ) -> pd.DataFrame:
     solution = fitted.solution
     if not solution.has_row_intervals:
@@ -135,12 +138,16 @@ def intervals(
     if back_transform is not None:
         fitted.scale(back_transform)  # refuses before any row is read
     predicts = solution.has_normal_scatter
-    if weights is not None and not predicts:
-        raise solution.lacking("prediction intervals, which new rows' weights are for")
-    spec = solution.spec
-    rows = _weighted_rows(spec, new, weights) if predicts else encode(spec, new)
+    if with_sigma(weights, sigma) is not None and not predicts:
+        raise solution.lacking("prediction intervals, which new rows' weights or sigma are for")
+    spec, variances = solution.spec, None
+    stated = weights is None and (sigma is not None or spec.sigma)
+    rows = _weighted_rows(spec, new, weights) if predicts and not stated else encode(spec, new)
+    if stated:
+        own, *of_x = new_sigma(spec, new, sigma, rows)
+        variances = own**2 + sum(carried_over(solution, rows.block, each) ** 2 for each in of_x)
     row_weights = 1.0 if rows.block.weights is None else rows.block.weights
-    columns = interval_columns(solution, rows.block, row_weights, alpha, simultaneous)
+    columns = interval_columns(solution, rows.block, row_weights, alpha, simultaneous, variances)
     table = {
         name: spread_over(values, rows.complete)
         for name, values in on_response(solution, columns).items()

@@ -73,9 +73,11 @@ def interval_columns(
     weights: np.ndarray | float,
     alpha: float,
     simultaneous: bool = False,
+    variances: np.ndarray | None = None,
 ) -> dict[str, np.ndarray]:
     """Return `fit, std_error` and the confidence and prediction limits.
 
+    The rows' own `variances`, if they are known, take the place of their `weights`.
     Simultaneous confidence limits hold for the whole curve (Working-Hotelling), and prediction
     limits for all the rows given (Bonferroni).
     """
@@ -86,7 +88,8 @@ def interval_columns(
     columns |= {"ci_lower": fit - confidence, "ci_upper": fit + confidence}
     if not solution.has_normal_scatter:
         return columns
-    prediction = np.sqrt(errors * errors + solution.scale / weights)
+    own = solution.scale / weights if variances is None else variances
+    prediction = np.sqrt(errors * errors + own)
     prediction *= critical_value(alpha / max(block.size, 1) if simultaneous else alpha, df)
     return columns | {"pi_lower": fit - prediction, "pi_upper": fit + prediction}
 

@@ -108,16 +108,21 @@ class Fit(Results):
         alpha: float = 0.05,
         weights: Any = None,
         *,
+        sigma: Any = None,
         simultaneous: bool = False,
         back_transform: str | None = None,
     ) -> pd.DataFrame:
         """Return `fit, std_error, ci_lower, ci_upper, pi_lower, pi_upper, extrapolated` by row.
 
         `weights` are the new rows'; by default the fit's weight expression is evaluated on them.
+        `sigma` gives their own standard uncertainties instead, which are by default those of the
+        fit's `sigma`. Their errors count as independent of the fitted rows'. If the fit's predictor
+        was uncertain, a dict gives that of theirs too, and anything else takes it as exact.
         With `simultaneous`, the confidence limits hold for the whole curve at once and the
         prediction limits for all the rows of `new`. A fit with a family has no prediction limits.
         """
-        return new_rows.intervals(self._fitted, new, alpha, weights, simultaneous, back_transform)
+        options = weights, simultaneous, back_transform, sigma
+        return new_rows.intervals(self._fitted, new, alpha, *options)
 
     def score(self, new: Any = None, extrapolate: str = "warn") -> pd.Series:
         """Return the unweighted `rmse, mse, mae, r2, max_error` on `new`, or on the fitted rows.

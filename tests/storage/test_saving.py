@@ -34,7 +34,9 @@ def test_a_loaded_fit_gives_the_same_answers(name, path):
         if name not in ("lasso", "mixture", "minimax"):
             new = table().assign(x=lambda rows: rows.x[::-1].to_numpy())
             if "|" not in fit.formula:
-                pd.testing.assert_frame_equal(loaded.intervals(new), fit.intervals(new))
+                own = {"sigma": 1} if name == "correlated" else {}
+                limits = (each.intervals(new, **own) for each in (loaded, fit))
+                pd.testing.assert_frame_equal(*limits)
             assert ps.table(loaded).latex() == ps.table(fit).latex()
     assert str(loaded.summary()).split("\n\n")[:3] == str(fit.summary()).split("\n\n")[:3]
     loaded.save(again := path.with_name("again.json"))

@@ -15,11 +15,13 @@ from polysym.analysis.curve.fitted import FittedCurve
 from polysym.analysis.response_scale import response_scale
 from polysym.analysis.scale import Scale, at
 from polysym.design.replay import to_numbers
+from polysym.design.sigma import Sigma, with_sigma
 from polysym.errors import DataError, ModelError, OptionError, listing
 from polysym.formula.evaluate import evaluate
 from polysym.formula.spec import Input, Spec
 from polysym.inference.families import Family
 from polysym.inference.solution import Solution
+from polysym.io.quantities import magnitudes
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,7 @@ class Readings:
     inputs: Mapping[str, np.ndarray]  # the response's own column, if the readings give it
     transformed: bool  # whether they are values of an expression, such as log(y)
     labelled: bool  # whether the index is their own
+    stretch: Any = 1.0  # the slope of the levels against the given values
 
 
 def read(solution: Solution, y: Any, original_scale: bool) -> Readings:
@@ -47,9 +50,18 @@ def read(solution: Solution, y: Any, original_scale: bool) -> Readings:
     given = levels = numbers(column, y)
     index = y.index if isinstance(y, pd.Series) else pd.RangeIndex(len(given))
     inputs = {source.name: given} if direct and single else {}
+    stretch: Any = 1.0
     if original_scale and not plain:
         scale = _scale(solution)
-        levels = at(scale.transform, given) if scale else evaluate(spec.response, inputs, spec)
+
+        def transformed(values: np.ndarray) -> np.ndarray:
+            if scale:
+                return at(scale.transform, values)
+            return evaluate(spec.response, {source.name: values}, spec)
+
+        levels, step = transformed(given), 1e-6 * np.abs(given) + 1e-12 * (given == 0)
+        with np.errstate(invalid="ignore"):
+            stretch = (transformed(given + step) - transformed(given - step)) / (2 * step)
         bad = ~np.isfinite(levels) & ~np.isnan(given)
         low, high = sorted(scale.ends) if scale else (-np.inf, np.inf)
         if (shown := given[bad if bad.any() else (given < low) | (given > high)]).size:
@@ -61,7 +73,8 @@ def read(solution: Solution, y: Any, original_scale: bool) -> Readings:
     elif single and not plain and spec.weights:
         with suppress(ModelError):
             inputs = {source.name: response_scale(solution).undo(given)}
-    return Readings(index, column, given, levels, inputs, not direct, isinstance(y, pd.Series))
+    labelled = isinstance(y, pd.Series)
+    return Readings(index, column, given, levels, inputs, not direct, labelled, stretch)
 
 
 def _means(family: Family, spec: Spec, y: Any) -> Readings:
@@ -100,7 +113,9 @@ def numbers(column: Input, values: Any) -> np.ndarray:
     return encoded
 
 
-def scatter(curve: FittedCurve, readings: Readings, replicates: Any, weights: Any) -> Scatter:
+def scatter(
+    curve: FittedCurve, readings: Readings, replicates: Any, weights: Any, sigma: Any = None
+) -> Scatter:
     """Return the variance of each reading, which may depend on the unknown x through its weight."""
     solution, spec = curve.solution, curve.solution.spec
     if curve.averaged:
@@ -113,6 +128,10 @@ def scatter(curve: FittedCurve, readings: Readings, replicates: Any, weights: An
         raise OptionError(
             "replicates= counts the measurements behind a reading: give whole numbers."
         )
+    if isinstance(with_sigma(weights, sigma), Sigma):
+        given = _for_each("sigma", magnitudes("sigma", sigma, readings.column.unit), readings)
+        own = (given * readings.stretch) ** 2 / counts
+        return lambda x, which: own[which]
     variances = solution.scale / counts
     if weights is not None:
         variances /= _for_each("weights", weights, readings)
@@ -120,6 +139,11 @@ def scatter(curve: FittedCurve, readings: Readings, replicates: Any, weights: An
         return lambda x, which: variances[which]
     known = {curve.variable, *curve.held, *readings.inputs}
     if spec.weights is None or not known >= set(variables(spec.weights)):
+        if spec.sigma:
+            raise OptionError(
+                "An interval needs each reading's own standard uncertainty. Pass sigma= with a "
+                "number or one for each reading, or mean=True if the values are known exactly."
+            )
         raise OptionError(
             f"An interval needs each reading's weight, on the scale of the fit's "
             f"({spec.weights_label}). Pass weights= with a number or one for each reading, or "

@@ -20,6 +20,11 @@ def split(design: Design, test: Any, folds: Folds) -> tuple[Design, Rows | None]
     if test is None:
         return design, None
     if not isinstance(test, Real):
+        if (sigma := design.spec.sigma) and not (sigma.is_plain and sigma.y):
+            raise OptionError(
+                "This sigma= does not carry over to another table. Put those rows among the "
+                "others, and give test= a fraction such as 0.25."
+            )
         new = encode(design.spec, test, response=True, weights=True)
         if not new.block.size:
             raise DataError("test= has no complete row. Pass rows with no missing values.")

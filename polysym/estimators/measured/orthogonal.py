@@ -101,6 +101,12 @@ class ErrorsInX(LeastChiSquare):
         return [*found, Finding("errors_in_x", message, cure)]
 
 
+def carried_over(solution: Solution, block: Block, x_sigma: np.ndarray) -> np.ndarray:
+    """Return how far the curve moves over each row's uncertainty in x."""
+    block = replace(block, weights=np.ones(block.size), extras={X_SIGMA: x_sigma})
+    return _series(solution, block, solution.coefficients.high)[1]
+
+
 def _width(solution: Solution) -> int:
     return 4 * len(solution.basis.layout.products)
 
