@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from fractions import Fraction
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import sympy
 
@@ -12,20 +12,18 @@ from polysym.algebra.monomial import degree
 from polysym.algebra.sparse import CONSTANT, Key, standard_order
 from polysym.algebra.symbolic import to_sympy
 from polysym.analysis.scale import Scale
-from polysym.errors import ModelError, PrecisionWarning, warn
-from polysym.formula.spec import Spec
-from polysym.present.equation.absorbed import effect_terms, spelled_out
+from polysym.errors import ModelError
+from polysym.present.equation.absorbed import effect_terms
 from polysym.present.equation.choice import Chooser
 from polysym.present.equation.expression import linked
 from polysym.present.equation.folding import folded
-from polysym.present.equation.forms import arrange, standard
+from polysym.present.equation.forms import standard
 from polysym.present.equation.notation import Names
 from polysym.present.equation.output import ARTICLE_WIDTH, as_latex, as_text, length_notes
 from polysym.present.equation.polynomial import FittedPolynomial
 from polysym.present.equation.printed import Printed, clock_notes, compose
 from polysym.present.equation.symbolic import as_float, evaluator, right_side
 from polysym.present.names import Dialect, math_text
-from polysym.present.numbers import format_number
 
 _NOTEBOOK_WIDTH = 480
 
@@ -88,9 +86,9 @@ class Printable:
         """The equation as Unicode or LaTeX shows it."""
         return self._printed
 
-    def _for_code(self) -> tuple[Spec, sympy.Expr]:
-        spec = self._printed.spec
-        return spec, arrange(spec, self._printed.terms, "horner", {})[0].right
+    def _chooser(self) -> Chooser | None:
+        """What arranges a fit for its data."""
+        return None
 
     def _scale(self, back_transform: str | None) -> Scale | None:
         if back_transform is None:
@@ -108,18 +106,43 @@ class Printable:
         cells: Mapping[str, str] | None = None,
         dialect: str | None = None,
         back_transform: str | None = None,
+        dtype: Literal["float64", "float32"] = "float64",
     ) -> str:
-        """Return `python`, `r`, `c`, `js`, `sql` or `excel`, at full precision.
+        """Return source code that gives the same values, whatever digits are printed.
 
-        `name` is the function's name. For Excel, `cells` maps each column to its cell. For SQL,
-        `dialect` is "sqlite" (the default), "duckdb", "postgresql", "mysql" or "mariadb".
-        `back_transform` is as in `Fit.predict`, and like it the code undoes any link.
+        Parameters
+        ----------
+        language : {"python", "r", "c", "js", "sql", "excel"}
+        name : str
+            The function's name.
+        cells : mapping, optional
+            For Excel, each column's cell.
+        dialect : {"sqlite", "duckdb", "postgresql", "mysql", "mariadb"}, optional
+            For SQL. The default is SQLite's.
+        back_transform : {"median", "mean"}, optional
+            As in `Fit.predict`, and like it the code undoes any link.
+        dtype : {"float64", "float32"}
+            For C, "float32" gives a function that uses floats alone, and states its worst error in
+            a comment. A `PrecisionWarning` says if that passes a tenth of the residual SD, or for
+            a perfect fit 1e-4 of its range.
+
+        Returns
+        -------
+        str
+
+        Examples
+        --------
+        >>> import polysym as ps
+        >>> fit = ps.fit("y ~ x", {"x": [1, 2, 3, 4], "y": [2, 5, 5, 8]})
+        >>> print(fit.equation().code("excel"))
+        =IF(ISNUMBER(A2), (1.8*A2 + 0.5), NA())
+        >>> "float predict(float x)" in fit.equation().code("c", dtype="float32")
+        True
         """
         from polysym.present.code.export import export
 
-        scale = self._scale(back_transform)
-        spec, right = self._for_code()
-        return export(spec, self._printed.terms, right, language, name, cells, dialect, scale)
+        model, scale = (self._printed.spec, self._printed.terms), self._scale(back_transform)
+        return export(*model, language, name, cells, dialect, dtype, scale, self._chooser())
 
     def pretty(self) -> str:
         """Return Unicode text, with superscripts."""
@@ -207,17 +230,5 @@ class Equation(Printable):
         """Sentences to show with the equation: why it is centred, its symbols, its length."""
         return (*self._printed.notes, *length_notes(self._printed))
 
-    def _for_code(self) -> tuple[Spec, sympy.Expr]:
-        """Take whichever form is most accurate on the fitted rows."""
-        chooser = Chooser(self._polynomial)
-        choice = chooser.choose("code")
-        if not choice.reproduces:
-            warn(
-                f"The exported code is off the fit by an error of up to "
-                f"{format_number(choice.error, 3)}, because its terms cancel. Lower the degree, or "
-                "predict with a saved model.",
-                PrecisionWarning,
-            )
-        model = self._printed.spec, chooser.lines(choice.form, choice.centres)[0].right
-        absorbed = self._polynomial.absorbed
-        return spelled_out(*model, absorbed) if absorbed else model
+    def _chooser(self) -> Chooser:
+        return Chooser(self._polynomial)

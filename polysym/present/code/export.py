@@ -7,12 +7,17 @@ from sympy.core.function import AppliedUndef
 
 from polysym.algebra.sparse import Terms, atoms_of
 from polysym.analysis.scale import Scale
-from polysym.errors import ModelError, OptionError, check_choice
+from polysym.errors import ModelError, OptionError, PrecisionWarning, check_choice, warn
 from polysym.formula.spec import Spec
 from polysym.present.code.formulas import Excel
-from polysym.present.code.programs import C, JavaScript, Python, R
+from polysym.present.code.programs import C, JavaScript, Python, R, SingleC
+from polysym.present.code.single import in_single_precision
 from polysym.present.code.sql import ENGINES
+from polysym.present.equation.absorbed import spelled_out
+from polysym.present.equation.choice import Chooser
 from polysym.present.equation.expression import as_written, is_opaque
+from polysym.present.equation.forms import arrange
+from polysym.present.numbers import format_number
 
 _PROGRAMS = {"python": Python, "r": R, "c": C, "js": JavaScript}
 
@@ -20,20 +25,22 @@ _PROGRAMS = {"python": Python, "r": R, "c": C, "js": JavaScript}
 def export(
     spec: Spec,
     terms: Terms,
-    right: Expr,
     language: str,
     name: str,
     cells: Mapping[str, str] | None,
     dialect: str | None,
+    dtype: str,
     scale: Scale | None,
+    chooser: Chooser | None,
 ) -> str:
-    """Write `right`, which is an arrangement of `terms`.
+    """Write an arrangement of `terms`. A polynomial that was fitted has a `chooser`.
 
     The arguments follow the formula, not the terms that a penalty or rounding left standing.
     """
     language = language.lower() if isinstance(language, str) else language
     language = "js" if language == "javascript" else language
     check_choice("language", language, [*_PROGRAMS, "sql", "excel"])
+    check_choice("dtype", dtype, ["float64", "float32"])
     atoms = [spec.atoms[index] for index in atoms_of(terms)]
     for part in map(as_written, (*atoms, *(factor.expression for factor in spec.factors))):
         for call in filter(is_opaque, part.atoms(AppliedUndef)):
@@ -48,13 +55,31 @@ def export(
             f"A probit needs the normal distribution function, which {language} lacks. Export it "
             "in another language, or fit a logit."
         )
-    for option, value, owner in (("cells", cells, "excel"), ("dialect", dialect, "sql")):
+    single = dtype if dtype == "float32" else None
+    owned = ("cells", cells, "excel"), ("dialect", dialect, "sql"), ("dtype", single, "c")
+    for option, value, owner in owned:
         if value is not None and language != owner:
             raise OptionError(
                 f'{option} is for code("{owner}"), not for {language!r}. Leave it out.'
             )
+    remarks: list[str] = []
+    if chooser is None:
+        if single:
+            raise ModelError(
+                "Single precision is arranged and checked over the range of the data, and a "
+                "Polynomial has none. Export a fit's equation, or leave dtype out."
+            )
+        right = arrange(spec, terms, "horner", {})[0].right
+    elif single:
+        right, remarks = in_single_precision(chooser, scale)
+    else:
+        right = _most_accurate(chooser)
+    if chooser and (absorbed := chooser.polynomial.absorbed):
+        spec, right = spelled_out(spec, right, absorbed)
     if language in _PROGRAMS:
-        return _PROGRAMS[language](spec, scale).program(right, name, atoms)
+        return (SingleC if single else _PROGRAMS[language])(spec, scale).program(
+            right, name, atoms, remarks
+        )
     if name != "predict":
         raise OptionError(f"code({language!r}) is one expression and has no name. Leave name out.")
     if language == "excel":
@@ -62,3 +87,15 @@ def export(
         return sheet.formula(right, sheet.references(cells))
     check_choice("dialect", dialect or "sqlite", list(ENGINES))
     return ENGINES[dialect or "sqlite"](spec, scale).query(right)
+
+
+def _most_accurate(chooser: Chooser) -> Expr:
+    choice = chooser.choose("code")
+    if not choice.reproduces:
+        warn(
+            f"The exported code is off the fit by an error of up to "
+            f"{format_number(choice.error, 3)}, because its terms cancel. Lower the degree, or "
+            "predict with a saved model.",
+            PrecisionWarning,
+        )
+    return chooser.lines(choice.form, choice.centres)[0].right

@@ -112,11 +112,11 @@ class Language(OrderedPrinter):
 
     def _print_AppliedUndef(self, expr: Expr) -> str:
         name, operands = expr.name, [self.operand(argument) for argument in expr.args]
-        tests = [f"{text} {self.relations.get('!=', '!=')} 0.0" for text in operands]
+        tests = [f"{text} {self.relations.get('!=', '!=')} {self.number(0)}" for text in operands]
         if name == "where":
             text = self.apply("if", tests[0], *operands[1:])
         elif name == "logical_not":
-            text = f"(1.0 - {self.apply('indicator', tests[0])})"
+            text = f"({self.number(1)} - {self.apply('indicator', tests[0])})"
         elif name.startswith("logical_"):
             truths = [self.apply("indicator", test) for test in tests]
             text = self.apply("minimum" if name == "logical_and" else "maximum", *truths)
@@ -139,7 +139,7 @@ class Language(OrderedPrinter):
         elif (code := level_code(column, level)) >= 0:
             level = _comparable(column.levels)[code]
         text = self.apply("indicator", *self.each_level(self.operand(left), [level]))
-        return text if relation.rel_op == "==" else f"(1.0 - {text})"
+        return text if relation.rel_op == "==" else f"({self.number(1)} - {text})"
 
     def _print_Symbol(self, expr: Expr) -> str:
         return expr.name if isinstance(expr, Verbatim) else self.inputs[expr.name]

@@ -7,7 +7,9 @@ import unicodedata
 from collections.abc import Sequence
 from typing import ClassVar
 
+import numpy as np
 from sympy import Expr
+from sympy.codegen import ast
 from sympy.printing.c import C99CodePrinter
 from sympy.printing.jscode import JavascriptCodePrinter
 from sympy.printing.numpy import NumPyPrinter
@@ -87,7 +89,9 @@ class Program(Language):
             self.as_text if is_text(column) else (column.clock and self.as_count) or self.as_number
         )
 
-    def program(self, right: Expr, name: str, atoms: Sequence[Expression]) -> str:
+    def program(
+        self, right: Expr, name: str, atoms: Sequence[Expression], remarks: Sequence[str] = ()
+    ) -> str:
         """Write a function of the predictors. `atoms` are the variables that `right` holds."""
         if not isinstance(name, str) or not self.is_free(name):
             raise OptionError(
@@ -124,7 +128,7 @@ class Program(Language):
         result = self.result.format(self.guarded(right, conditions))
         steps = [self.assignment.format(variable, text) for text, variable in self._steps.items()]
         lines = [
-            *(f"{self.comment} {comment}" for comment in comments),
+            *(f"{self.comment} {comment}" for comment in (*comments, *remarks)),
             self.opening.format(name, ", ".join(map(self.parameter, columns)) or self.nothing),
             *(f"    {line}" for line in (*casts, *steps, result)),
             self.closing,
@@ -213,7 +217,8 @@ class C(Program, C99CodePrinter):
         "missing": "NAN",
     }
     head = "#include <math.h>\n#include <string.h>\n\n"
-    opening, nothing, assignment = "double {}({}) {{", "void", "const double {} = {};"
+    real, nothing = "double", "void"
+    opening, assignment = "double {}({}) {{", "const double {} = {};"
 
     def is_free(self, name: str) -> bool:
         is_macro = re.fullmatch(r"(M|FP|HUGE|MATH)_[A-Z0-9_]*[A-Z0-9]", name)
@@ -231,7 +236,30 @@ class C(Program, C99CodePrinter):
         return f"({' || '.join(self.each_level(value, levels))})"
 
     def parameter(self, column: Input) -> str:
-        return ("const char *" if is_text(column) else "double ") + self.inputs[column.name]
+        return ("const char *" if is_text(column) else f"{self.real} ") + self.inputs[column.name]
+
+
+class SingleC(C):
+    """C in which nothing is promoted to a double."""
+
+    reserved = " ".join(f"{word} {word}f" for word in C.reserved.split())
+    templates: ClassVar = {
+        name: re.sub(r"(?<!isnan)(?<!isfinite)(?<=\w)(?=\()|(?<=\.0)", "f", template)
+        for name, template in C.templates.items()
+    }
+    real, opening, assignment = "float", "float {}({}) {{", "const float {} = {};"
+    type_aliases: ClassVar = C.type_aliases | {ast.real: ast.float32}
+
+    def number(self, value: float) -> str:
+        with np.errstate(over="ignore"):
+            single = np.float32(value)
+        return f"{single!s}f".replace("inff", "INFINITY")
+
+    def _print_Pow(self, expr: Expr) -> str:
+        """Multiply, since `powf` is slow on a small processor and may be missing."""
+        if expr.exp.is_Integer and expr.exp > 0:
+            return f"({'*'.join([self.operand(expr.base)] * int(expr.exp))})"
+        return super()._print_Pow(expr)
 
 
 class JavaScript(Program, JavascriptCodePrinter):

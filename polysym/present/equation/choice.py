@@ -18,7 +18,7 @@ from polysym.present.equation.expression import Line
 from polysym.present.equation.forms import Centring, GroupCentres, arrange, with_errors
 from polysym.present.equation.noise import without_noise
 from polysym.present.equation.polynomial import FittedPolynomial, fitted_polynomial
-from polysym.present.numbers import FULL_DIGITS
+from polysym.present.numbers import FULL_DIGITS, format_number
 
 MOST_READABLE = 12  # digits
 _CODE_AIM, _CODE_BOUND = 1e-14, 1e-10  # errors of exported code, relative to the largest value
@@ -76,7 +76,7 @@ class Chooser:
         return written_centres(self.polynomial.source or spec, spec)
 
     @property
-    def _centrings(self) -> list[Centring]:
+    def centrings(self) -> list[Centring]:
         return [*candidate_centres(self.polynomial, self.terms), *filter(None, [self._by_group])]
 
     def layout(self, form: str, centres: Centring) -> LineMaker:
@@ -102,6 +102,12 @@ class Chooser:
             raise OptionError(f"form={form!r} has no centre to choose. Leave out one of the two.")
         every = {**(self._written.usual if self._written else {}), **centres}
         return self._measure(_CENTRED[form], {atom: c for atom, c in every.items() if c})
+
+    def distance(self, error: float) -> str:
+        """Put an error beside the residual SD."""
+        sigma = math.nan if self.polynomial.spec.link else self.polynomial.sigma
+        scale = f"; the residual SD is {format_number(sigma, 3)}" if math.isfinite(sigma) else ""
+        return f"off the fit by an error of up to {format_number(error, 3)}{scale}"
 
     def to_save(self) -> dict[str, Any]:
         """Return, as JSON-able data, what a model needs to print the same without its rows."""
@@ -150,7 +156,7 @@ class Chooser:
         return best
 
     def _centred(self, form: str) -> Choice:
-        return min((self._measure(form, centres) for centres in self._centrings), key=_cost)
+        return min((self._measure(form, centres) for centres in self.centrings), key=_cost)
 
     def _measure(self, form: str, centres: Centring) -> Choice:
         digits, error = self.accuracy.fewest_digits(self.lines(form, centres))
@@ -160,7 +166,7 @@ class Chooser:
         """Nest the powers, centre them if that is more accurate, and failing that use the roots."""
         size = self.accuracy.size
         best = Choice("horner", {}, FULL_DIGITS, math.inf, _CODE_BOUND * size)
-        for centres in [{}, *self._centrings]:
+        for centres in [{}, *self.centrings]:
             if best.error > _CODE_AIM * size:
                 with suppress(LimitError):
                     best = self._closer(best, "horner", centres)

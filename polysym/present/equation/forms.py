@@ -47,9 +47,11 @@ class GroupCentres:
 Centring = Centres | GroupCentres | WrittenCentres
 
 
-def arrange(spec: Spec, terms: Terms, form: str, centres: Centring) -> tuple[Line, ...]:
-    """Lay out a polynomial, in powers of `atom - centre` for the atoms that have a centre."""
-    layout = _LAYOUTS[form]
+def arrange(
+    spec: Spec, terms: Terms, form: str, centres: Centring, units: Centres | None = None
+) -> tuple[Line, ...]:
+    """Lay out a polynomial, in powers of `(atom - centre) / unit` where an atom has those."""
+    layout = partial(_scaled, _LAYOUTS[form], units) if units else _LAYOUTS[form]
     apart = centres if isinstance(centres, GroupCentres) else None
     shared: Any = {} if apart else centres
     if isinstance(shared, WrittenCentres) and form == "horner":  # nested powers share a centre
@@ -82,6 +84,13 @@ def arrange(spec: Spec, terms: Terms, form: str, centres: Centring) -> tuple[Lin
             part = recentre(part, own)
         lines.append(Line(layout(spec, part, own), tuple(group.items())))
     return tuple(lines)
+
+
+def _scaled(layout: Callable, units: Centres, spec: Spec, terms: Terms, centres: Centres) -> Expr:
+    sizes = {atom: Fraction(units[atom]) for atom in atoms_of(terms)}
+    terms = {key: v * math.prod(sizes[a] ** p for a, p in key[0]) for key, v in terms.items()}
+    bases = {a: term(1 / size, _centred(spec, a, centres.get(a, 0.0))) for a, size in sizes.items()}
+    return layout(spec, terms, {a: expression.operand(base, "Pow") for a, base in bases.items()})
 
 
 def _group_by_group(spec: Spec, layout: Callable, terms: Terms, centres: GroupCentres) -> Expr:
@@ -153,8 +162,10 @@ def _factors(spec: Spec, key: Key, centres: Centres | WrittenCentres) -> list[Ex
     return powers + [at_level(spec.factors[factor], level) for factor, level in indicators]
 
 
-def _centred(spec: Spec, atom: int, centre: float | Fraction) -> Expr:
+def _centred(spec: Spec, atom: int, centre: float | Fraction | Expr) -> Expr:
     """A centre is printed in full, but a mean from `center(x)` is rounded as a coefficient is."""
+    if isinstance(centre, Expr):  # already taken off
+        return centre
     if isinstance(centre, Fraction) and not is_typed(centre):
         return _less(spec, atom, centre)
     return expression.centred(spec.atoms[atom], float(centre))

@@ -5,11 +5,13 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from polysym.algebra.sparse import Terms, without_zeros
+from polysym.analysis.extrapolation.support import Support
 from polysym.analysis.fitted import Fitted
 from polysym.analysis.link import link_scale
 from polysym.analysis.scale import Scale
@@ -39,6 +41,7 @@ class FittedPolynomial:
     source: Spec | None = None  # for a curve, the formula that it came from
     link: Scale | None = None  # to the mean, if this gives a link of it
     absorbed: Absorbed | None = None  # they are in neither `estimates` nor `predict`
+    support: Callable[[], Support] | None = None  # where the data are, if this is the whole fit
 
     def plain_terms(self) -> Terms:
         """Multiply the columns out into powers and 0/1 indicators, whatever the contrasts."""
@@ -83,6 +86,7 @@ def fitted_polynomial(fitted: Fitted) -> FittedPolynomial:
         scale=fitted.scale,
         link=link_scale(solution),
         absorbed=solution.absorbed,
+        support=partial(getattr, fitted, "support"),
     )
 
 

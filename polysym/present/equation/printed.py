@@ -1,6 +1,5 @@
 """An equation, settled and ready to be written in any style."""
 
-import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -22,7 +21,7 @@ from polysym.present.equation.notation import Names, check_names, known_units, w
 from polysym.present.equation.polynomial import FittedPolynomial
 from polysym.present.equation.printers import EquationPrinter, printer
 from polysym.present.names import Dialect, math_text
-from polysym.present.numbers import Style, checked_digits, format_number
+from polysym.present.numbers import Style, checked_digits
 
 FORMS = (
     *("auto", "standard", "ascending", "centred", "horner", "vertex", "factored"),
@@ -162,21 +161,15 @@ def _fault(chooser: Chooser, form: str, choice: Choice, digits: int | None) -> s
                 + "."
             )
         shown = digits or choice.digits
-        return f"At {shown} digits the equation is {_distance(chooser, error)}. " + cure
+        return f"At {shown} digits the equation is {chooser.distance(error)}. " + cure
     fragile = form == "standard" and digits is None and choice.digits > MOST_READABLE
     if fragile and chooser.choose("auto").form != "standard":
-        distance = _distance(chooser, chooser.accuracy.error(lines, MOST_READABLE))
+        distance = chooser.distance(chooser.accuracy.error(lines, MOST_READABLE))
         return (
             f"The standard form needs all its {choice.digits} digits: at {MOST_READABLE} it is "
             f'{distance}. form="auto" needs {chooser.choose("auto").digits}.'
         )
     return None
-
-
-def _distance(chooser: Chooser, error: float) -> str:
-    sigma = math.nan if chooser.polynomial.spec.link else chooser.polynomial.sigma
-    scale = f"; the residual SD is {format_number(sigma, 3)}" if math.isfinite(sigma) else ""
-    return f"off the fit by an error of up to {format_number(error, 3)}{scale}"
 
 
 def _why_not_standard(chooser: Chooser, choice: Choice) -> str:
