@@ -14,7 +14,16 @@ from sympy import Add, Expr, Integer, Mul, Pow, S
 from sympy.core.symbol import Str
 from sympy.printing.precedence import PRECEDENCE
 
-from polysym.algebra.expression import Call, Expression, Number, Spline, Text, UserCall, Variable
+from polysym.algebra.expression import (
+    Call,
+    Expression,
+    Number,
+    Spline,
+    Text,
+    UserCall,
+    Variable,
+    past_break,
+)
 from polysym.algebra.sparse import Indicators
 from polysym.formula.evaluate import is_logical
 from polysym.formula.spec import Factor, Link
@@ -180,6 +189,8 @@ def as_written(expression: Expression) -> Expr:
             return sympy.Float(float(value))
         case Text(text):
             return Str(text)
+        case Spline("piecewise"):
+            return as_written(past_break(expression))
         case Call("power", (base, Number(value))) if float(value).is_integer():
             return power(operand(as_written(base), "Pow"), operand(Integer(int(value)), None))
     arguments = [as_written(argument) for argument in expression.arguments]

@@ -13,7 +13,15 @@ from programs import program
 
 import polysym as ps
 
-STRICT = "-std=c99 -O2 -Wall -Wextra -Wdouble-promotion -Wfloat-conversion -Werror".split()
+STRICT = [
+    "-std=c99",
+    "-O2",
+    "-Wall",
+    "-Wextra",
+    "-Wdouble-promotion",
+    "-Wfloat-conversion",
+    "-Werror",
+]
 
 
 def table(seed, n):
@@ -96,7 +104,8 @@ def test_the_stated_error_holds_and_is_close(exported, tmp_path, fused):
         ends = DATA[name].groupby(DATA.g)
         new = new[new[name].between(new.g.map(ends.min()), new.g.map(ends.max()))]
     for fit, scale, code in exported:
-        assert "double" not in code and "cannot carry" not in code
+        assert "double" not in code
+        assert "cannot carry" not in code
         for frame, place in ((DATA, "on the fitted rows"), (new, "within the ranges")):
             if bound := stated(code, place):
                 right = fit.predict(frame, "allow", **scale)
@@ -107,7 +116,8 @@ def test_the_stated_error_holds_and_is_close(exported, tmp_path, fused):
 
 def test_a_loaded_model_claims_nothing_of_the_rows(exported):
     (*_, fitted), (*_, loaded) = exported[:2]
-    assert stated(fitted, "on the fitted rows") and not stated(loaded, "on the fitted rows")
+    assert stated(fitted, "on the fitted rows")
+    assert not stated(loaded, "on the fitted rows")
     assert stated(fitted, "within the ranges") == stated(loaded, "within the ranges")
 
 
