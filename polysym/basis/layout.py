@@ -14,7 +14,7 @@ from itertools import product
 from math import prod
 from typing import NamedTuple
 
-from polysym.algebra.elimination import Echelon, Vector
+from polysym.algebra.elimination import Echelon, Vector, combination
 from polysym.algebra.monomial import Monomial, degree, divisors
 from polysym.algebra.sparse import Indicators
 from polysym.errors import LimitError
@@ -90,6 +90,14 @@ class BasisLayout:
     @cached_property
     def recipe(self) -> Recipe:
         return Recipe(self.products)
+
+    def in_columns(self, vectors: list[Vector]) -> list[Vector]:
+        """Rewrite vectors in the span over the user's columns, which are often the products."""
+        if all(list(own.values()) == [1] for own in self.inverse):
+            place = [min(own) for own in self.inverse]
+            if len(set(place)) == len(place):
+                return [{place[k]: value for k, value in own.items()} for own in vectors]
+        return [combination(self.inverse, own.items()) for own in vectors]
 
 
 @lru_cache(maxsize=32)

@@ -150,7 +150,7 @@ class Basis:
         in_powers = self._changed(Ladder.rungs_in_powers)
         if self.restriction is not None:
             in_powers = [combination(in_powers, column.items()) for column in self.restriction]
-        return [combination(self.layout.inverse, column.items()) for column in in_powers]
+        return self.layout.in_columns(in_powers)
 
     @cached_property
     def rounded_map(self) -> tuple[np.ndarray, np.ndarray]:

@@ -18,7 +18,8 @@ from polysym.design.rows import Design
 from polysym.errors import DataError
 from polysym.solve.groups import group_basis
 from polysym.solve.rank import aliased_error, dependent_error, noise_columns
-from polysym.solve.reduction import gram, sweep
+from polysym.solve.reduction import gram, sweep, weighted_columns
+from polysym.solve.repeats import Repeats, repeats
 from polysym.threads import borrowed_threads
 
 # A loss is the factor by which rounding errors grow.
@@ -38,6 +39,7 @@ class Factored:
     product_norms: np.ndarray
     gram_loss: float
     loss: float  # from the products to an orthonormal basis
+    growth: np.ndarray | float = 1.0  # of each column's rounding errors, if `Repeats` gave its sums
 
 
 def factorise(design: Design) -> Factored:
@@ -47,13 +49,17 @@ def factorise(design: Design) -> Factored:
     return _factorised(design, product_basis(layout, design.sample))
 
 
-def _factorised(design: Design, basis: Basis) -> Factored:
+def _factorised(design: Design, basis: Basis, every_sum: bool = False) -> Factored:
     layout = basis.layout
     offset = response_centre(design) if layout.has_constant else 0.0
     derived = list(layout.spanned_at.values()) != sorted(layout.degrees) or not layout.complete
     guess = None if derived else _guess(design, basis, offset)
-    sums = gram_matrix(design, basis, offset, guess)
-    norms = np.sqrt(sums.diagonal()[:-1])
+    plan = None if derived or every_sum else repeats(design, basis)
+    sums = gram_matrix(design, basis, offset, guess, plan)
+    norms = np.sqrt(np.abs(sums.diagonal()[:-1]))
+    growth = plan.growth(basis, norms) if plan else 1.0
+    if not (mean_growth := np.mean(growth)) <= _MAX_GRAM_LOSS**2:
+        return _factorised(design, basis, every_sum=True)
     if derived:
         basis = restricted(basis, norms)
         assert basis.mix is not None
@@ -73,6 +79,8 @@ def _factorised(design: Design, basis: Basis) -> Factored:
         direct = _column_norms(net[:, None] * inverse)
         losses = direct if mix is None else _column_norms(mix @ inverse)
         gram_loss, loss = float((losses if derived else direct).max()), float(losses.max())
+        if plan and not (exact and gram_loss**2 * mean_growth <= _MAX_GRAM_LOSS**2):
+            return _factorised(design, basis, every_sum=True)
         needs_precise = loss > _MAX_DOUBLE_LOSS
         if exact and gram_loss <= _MAX_GRAM_LOSS and basis.precise >= needs_precise:
             if needs_precise or layout.split:
@@ -81,7 +89,9 @@ def _factorised(design: Design, basis: Basis) -> Factored:
                 if noise.any():
                     _refuse_dependent(design, mixed(basis, inverse, True), norms, noise)
             start = Wide(np.eye(1, basis.size)[0] * offset) + (0.0 if guess is None else guess)
-            return Factored(basis, triangle, inverse, start, sums[-1], norms, gram_loss, loss)
+            return Factored(
+                basis, triangle, inverse, start, sums[-1], norms, gram_loss, loss, growth
+            )
         if (needs_precise or not exact) and not (number or layout.split):
             by_group = group_basis(design, basis)
             if by_group:
@@ -111,13 +121,20 @@ def _guess(design: Design, basis: Basis, offset: float) -> np.ndarray | None:
 
 
 def gram_matrix(
-    design: Design, basis: Basis, offset: float, guess: np.ndarray | None = None
+    design: Design,
+    basis: Basis,
+    offset: float,
+    guess: np.ndarray | None = None,
+    plan: Repeats | None = None,
 ) -> np.ndarray:
     """Go over the rows for the weighted Gram matrix of `[basis | response - offset]`."""
+    width = len(basis.layout.products)
     with np.errstate(all="ignore"):
-        sums = sweep(
-            design.rows, len(basis.layout.products), partial(gram, basis, offset, guess=guess)
-        )
+        if plan:
+            columns = partial(weighted_columns, basis, offset, guess=guess)
+            sums = plan.gram(basis, sweep(design.rows, width, plan.summary(columns)))
+        else:
+            sums = sweep(design.rows, width, partial(gram, basis, offset, guess=guess))
         reach = max(abs(end - offset) for end in design.survey.response_range)
         size = reach * np.sqrt(sums[0, 0])
     if not np.isfinite(sums).all() or (reach and not 1e-100 < size < 1e100):

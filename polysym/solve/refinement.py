@@ -87,7 +87,9 @@ def _refined(design: Design, factored: Factored, fitted: np.ndarray) -> tuple[Wi
             allowed = _allowed_error(factored, coefficients, sigma)
             # Equal rows round alike, so the errors of many rows cannot be trusted to average out.
             row_error = _EPS * (varying / 4 + factored.loss * sigma)
-            moved = np.linalg.norm(np.linalg.norm(factored.triangle, axis=0) * step)
+            moved = np.linalg.norm(
+                np.linalg.norm(factored.triangle, axis=0) * step * factored.growth
+            )
             sum_error = _EPS * factored.gram_loss * moved
             ssr_error = _EPS * (total + moved**2) * 10 + row_error * math.sqrt(ssr)
             if sum_error + row_error <= allowed and ssr_error <= _TOLERANCE * ssr:
