@@ -4,6 +4,7 @@ from .api import anova as anova
 from .api import fit as fit
 from .api import from_statsmodels as from_statsmodels
 from .api import load as load
+from .api import select_weights as select_weights
 from .design.matrix import design_matrix as design_matrix
 from .errors import AssumptionWarning as AssumptionWarning
 from .errors import ConvergenceWarning as ConvergenceWarning
@@ -28,6 +29,7 @@ from .inference.covariances import HAC as HAC
 from .inference.covariances import Cluster as Cluster
 from .io.files import read as read
 from .io.files import scan as scan
+from .model.calibration import Calibration as Calibration
 from .model.conditioning import Conditioning as Conditioning
 from .model.curve import Curve as Curve
 from .model.diagnostics import Diagnostics as Diagnostics
@@ -43,5 +45,6 @@ from .model.table import Table as Table
 from .model.table import table as table
 from .model.term_selection import TermSelection as TermSelection
 from .model.term_selection import select_terms as select_terms
+from .model.weighting import Weighting as Weighting
 
 __version__: str

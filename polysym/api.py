@@ -19,11 +19,13 @@ from polysym.estimators import checked_method
 from polysym.estimators.within import suited
 from polysym.inference.comparison import compare
 from polysym.inference.covariances import Covariance, checked_covariance
+from polysym.io.opening import opened
 from polysym.model.arguments import refuse_arrays, several_fits
 from polysym.model.fit import Fit
 
 if TYPE_CHECKING:
     from polysym.model.fits import Fits
+    from polysym.model.weighting import Weighting
 
 
 def fit(
@@ -161,6 +163,49 @@ def _selected(formula: str, data: Any, degree: str, criterion: str = "cv", **res
     from polysym.model.selection import select_degree
 
     return select_degree(formula, data, by=criterion, **rest).fit._fitted
+
+
+def select_weights(
+    formula: str,
+    data: Any,
+    weights: Sequence[str | None] | None = None,
+    *,
+    variable: str | None = None,
+    tolerance: float = 15,
+    lowest: float = 20,
+    **options: Any,
+) -> Weighting:
+    """Compare a calibration's weightings by the percent errors of its back-calculated standards.
+
+    Parameters
+    ----------
+    formula, data, **options
+        As for `ps.fit`.
+    weights : list of str or None, optional
+        The expressions to try, with None for no weights. By default none, 1/x and 1/x².
+        Blanks are left out of a fit whose weight has no value at them.
+    variable : str, optional
+        The standards' column, if the model has several numeric predictors.
+    tolerance, lowest : float
+        The pass marks, as in `Curve.standards`. They do not affect the choice.
+
+    Returns
+    -------
+    Weighting
+        Its `fit` is the one with the least mean error.
+
+    Examples
+    --------
+    >>> import polysym as ps
+    >>> data = {"x": [1, 2, 5, 20, 50, 100], "y": [2.1, 3.9, 10.3, 39.0, 104.0, 192.0]}
+    >>> ps.select_weights("y ~ x", data).weights
+    '1/x'
+    """
+    from polysym.model.weighting import compared
+
+    return compared(
+        partial(fit, formula, opened(data), **options), weights, variable, tolerance, lowest
+    )
 
 
 def anova(*fits: Fit | Sequence[Fit] | Mapping[str, Fit]) -> pd.DataFrame:

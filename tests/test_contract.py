@@ -526,6 +526,29 @@ def roots(c):
     close(c.limited(c.curve.solve(c.at(2), nearest=True, mean=True)).iloc[0], 2)
 
 
+@covers("Curve.standards")
+def standards(c):
+    line = c.refit(LINE)
+    found = line.curve("x").standards().dropna()
+    close(line.predict(USED.assign(x=found.estimate).dropna(), "allow"), c.y[found.index], 1e-6)
+
+
+@covers("Curve.limits Curve.calibration", "intervals")
+def limits_of_detection(c):
+    data = USED.assign(y=1 + USED.x + (USED.y - USED.y.mean()) / 50)
+    curve = c.refit("x", data).curve()
+    if c.family or "off_centre" in c.kind.has:
+        with pytest.raises(ps.ModelError, match="prediction intervals"):
+            curve.limits()
+        return
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ps.AssumptionWarning)
+        limits = curve.limits()
+        found = curve.calibration(limits.reading)
+    close(found.unknowns.estimate, limits.estimate)
+    close(found.unknowns.std_error.iloc[2] * 3 * 1.97, limits.estimate.iloc[2], 0.05)
+
+
 @covers("Fit.curve")
 def curve_averaged_over_the_rows(c):
     for weighted in {False, "weights" in c.options}:

@@ -63,6 +63,11 @@ _alpha = click.option(
     help="Intervals cover 1 - A.  [default: 0.05]",
 )
 
+_sample = click.option(
+    "--sample", metavar="COLUMN", help="The unknowns' names. Rows that share one are replicates."
+)
+_output = click.option("--output", "-o", metavar="OUT", help="Write here, not to standard output.")
+
 
 class _BadOption(click.ClickException):
     exit_code = click.UsageError.exit_code
@@ -83,6 +88,10 @@ def _reads_a_table(command: Callable[..., None]) -> Callable[..., None]:
             try:
                 table = open_table(standard_input() if file == "-" else file, **reading)
                 _check_outputs(file, options)
+                if options.get("unknowns"):  # a sheet, or a place within one, is FILE's alone
+                    shared = ("decimal", "delimiter", "encoding", "comment")
+                    own = {name: reading[name] for name in shared}
+                    options["unknowns"] = open_table(options["unknowns"], **own)
                 command(table, **options)
             except PolysymError as error:
                 failure = _BadOption if isinstance(error, OptionError) else click.ClickException
@@ -104,7 +113,7 @@ def _check_order(file: str, options: dict[str, Any]) -> None:
 
 def _check_outputs(file: str, options: dict[str, Any]) -> None:
     """Refuse a bad path now, and not after a long run."""
-    taken = identities(file) | identities(options.get("model", file))
+    taken = identities(file) | identities(options.get("model") or options.get("unknowns") or file)
     for output in filter(None, map(options.get, ("plot", "report", "save", "output"))):
         if identities(output) & taken:
             raise OptionError(f"{output!r} is an input or another output. Use another name.")
@@ -147,7 +156,8 @@ def main() -> None:
 @click.option(
     "--weights",
     metavar="EXPR",
-    help="A column, or such as 1/x**2. Inverse variances, unless the errors are robust.",
+    help="A column, or such as 1/x**2. Inverse variances, unless the errors are robust. "
+    "auto compares none, 1/x and 1/x**2.",
 )
 @click.option(
     "--family",
@@ -187,6 +197,15 @@ def main() -> None:
     metavar="[NAME=]EXPR",
     help="Estimate an expression of the coefficients, such as b[x]/b[z]; repeatable.",
 )
+@click.option("--calibrate", is_flag=True, help="Check the standards; give the limits and range.")
+@click.option(
+    "--accept",
+    type=(float, float),
+    metavar="P LOWEST",
+    help="Calibrate, passing standards within these percentages.  [default: 15 20]",
+)
+@click.option("--unknowns", metavar="FILE", help="Calibrate, and read off this table's readings.")
+@_sample
 @_alpha
 @click.option(
     "--format",
@@ -226,7 +245,7 @@ def fit(table: Any, **options: Any) -> None:
     help="Predict a response such as log(y) on its own scale.",
 )
 @click.option("--keep", multiple=True, metavar="COLUMN", help="Copy this column too; repeatable.")
-@click.option("--output", "-o", metavar="OUT", help="Write here, not to standard output.")
+@_output
 @_reads_a_table
 def predict(table: Any, **options: Any) -> None:
     """Write CSV with a saved MODEL's prediction, intervals and extrapolation flag by row of FILE.
@@ -237,5 +256,24 @@ def predict(table: Any, **options: Any) -> None:
       printf 'speed\\n12\\n30\\n' | polysym predict cars.json -
     """
     from polysym.cli.predicting import run
+
+    run(table, **options)
+
+
+@main.command(short_help="Read unknowns off a saved calibration.")
+@click.argument("model")
+@click.argument("file")
+@_sample
+@_alpha
+@_output
+@_reads_a_table
+def solve(table: Any, **options: Any) -> None:
+    """Write CSV with the x, its limits and a remark for each of FILE's readings of the response.
+
+    \b
+    Example:
+      polysym solve assay.json plate.csv --sample id -o results.csv
+    """
+    from polysym.cli.calibrating import run
 
     run(table, **options)

@@ -11,12 +11,15 @@ from typing import Any
 import polysym as ps
 from polysym.analysis.findings import findings
 from polysym.analysis.findings.values import similar_levels
+from polysym.cli import calibrating
 from polysym.cli.streams import print_bytes
 from polysym.cli.wording import with_flags
 from polysym.errors import OptionError, listing, warn
 from polysym.inference.covariances import Covariance
 from polysym.inference.statistics import statistics
+from polysym.io.files import match_header
 from polysym.output import replacing
+from polysym.present.document import formats
 from polysym.present.summary import render
 
 _METHODS = {
@@ -42,6 +45,10 @@ def run(
     method: str | None,
     quantile: float | None,
     estimate: tuple[str, ...],
+    calibrate: bool,
+    accept: tuple[float, float] | None,
+    unknowns: Any,
+    sample: str | None,
     alpha: float,
     style: str,
     plot: str | None,
@@ -58,7 +65,16 @@ def run(
 
         _check_suffix("--report", report, SUFFIXES)
         program_for(report)  # before a long fit
-    if degree == "auto":
+    if sample and unknowns is None:
+        raise OptionError("--sample names a column of the unknowns, so give it with --unknowns.")
+    marks, shown = dict(zip(("tolerance", "lowest"), accept or (), strict=False)), list[Any]()
+    if weights == "auto" and not match_header("auto", table.header):
+        if degree == "auto" or tolerance is not None:
+            raise OptionError("--weights auto compares fits of one degree. Give it as --degree N.")
+        options |= {"weights": None, "degree": degree, **marks}
+        shown.append(ps.select_weights(formula, table, **options))
+        fit = shown[0].fit
+    elif degree == "auto":
         fit = ps.select_degree(formula, table, tolerance=tolerance, **options).fit
     elif tolerance is not None:
         raise OptionError("--tolerance chooses the degree, so give it with --degree auto.")
@@ -67,20 +83,29 @@ def run(
     for finding in similar_levels(fit._solution.spec):  # a script may never read the findings
         warn(str(finding))
     estimates = fit.estimate(asked, alpha) if asked else None
+    frames = {"weightings": shown[0].table} if shown else {}
+    frames |= {} if estimates is None else {"estimates": estimates.rename_axis("name")}
+    reported: Any = fit
+    more: dict[str, Any] = {}
+    if calibrate or accept or unknowns is not None:
+        shown.append(reported := calibrating.calibration(fit, unknowns, sample, alpha, **marks))
+        frames |= calibrating.tables(reported)
+        more["valid_range"] = [x if math.isfinite(x) else None for x in reported.valid_range]
     if style == "json":
-        text = _as_json(fit, alpha, estimates)
+        text = _as_json(fit, alpha, more | {name: _records(f) for name, f in frames.items()})
     else:
         text = render(fit._fitted, style, alpha, with_flags)
         if estimates is not None:
-            shown = ps.table(estimates.dropna(axis=1, how="all"))
-            text += f"\n\n{shown if style == 'text' else getattr(shown, style)()}"
+            listed = ps.table(estimates.dropna(axis=1, how="all"))
+            text += f"\n\n{listed if style == 'text' else getattr(listed, style)()}"
+        text += "".join(f"\n\n{getattr(formats, style)(each._elements())}" for each in shown)
     with ExitStack() as drafts:  # all are put in place, or none
         if plot:
             _draw(fit, drafts.enter_context(replacing(plot)), alpha)
         if save:
             fit.save(drafts.enter_context(replacing(save)))
         if report:
-            fit.report(report, alpha=alpha)
+            reported.report(report, alpha=alpha)
     print_bytes(BytesIO(f"{text}\n".encode()))
 
 
@@ -114,7 +139,7 @@ def _covariance(cov: str | None, cluster: tuple[str, ...], hac: Any) -> str | Co
     return ps.Cluster(*cluster) if cluster else cov
 
 
-def _as_json(fit: ps.Fit, alpha: float, estimates: Any) -> str:
+def _as_json(fit: ps.Fit, alpha: float, more: dict[str, Any]) -> str:
     solution, equation = fit._solution, fit.equation()
     table, optional = fit.params.to_frame("estimate"), dict[str, Any](statistics(solution))
     if method := solution.method.describe():
@@ -123,10 +148,6 @@ def _as_json(fit: ps.Fit, alpha: float, estimates: Any) -> str:
         table = fit.coefficients(alpha)
         optional |= {"fvalue": fit.fvalue, "f_pvalue": fit.f_pvalue}
         optional["covariance"] = solution.cov.describe(solution.df_tests)
-    if estimates is not None:
-        found = estimates.rename_axis("name").reset_index().to_dict("records")
-        optional["estimates"] = list(map(_without_nan, found))
-    terms = table.rename_axis("term").reset_index().to_dict("records")
     document = {
         "formula": fit.formula,
         "degree": fit.degree,
@@ -134,8 +155,9 @@ def _as_json(fit: ps.Fit, alpha: float, estimates: Any) -> str:
         "latex": equation.latex(),
         "missing": solution.survey.missing,
         "alpha": alpha,
-        "coefficients": [_without_nan(term) for term in terms],
+        "coefficients": _records(table.rename_axis("term")),
         **optional,
+        **more,
         "weights": solution.spec.weights_label,
         "notes": list(dict.fromkeys([*equation.notes, *solution.spec.notes])),
         "findings": [
@@ -144,6 +166,11 @@ def _as_json(fit: ps.Fit, alpha: float, estimates: Any) -> str:
         ],
     }
     return json.dumps(_without_nan(document), indent=2, ensure_ascii=False, allow_nan=False)
+
+
+def _records(frame: Any) -> list[dict[str, Any]]:
+    frame = frame if any(frame.index.names) else frame.rename_axis("row")
+    return list(map(_without_nan, frame.reset_index().to_dict("records")))
 
 
 def _without_nan(record: dict[str, Any]) -> dict[str, Any]:

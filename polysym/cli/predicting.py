@@ -67,8 +67,8 @@ def _write(
             results = point_predictions(fit._fitted, rows, back_transform)
         else:
             results = fit.intervals(rows, alpha, weights, back_transform=back_transform)
-        cells = [_as_cells(c) for frame in (rows[shown], results) for _, c in frame.items()]
-        names = _as_cells(pd.Series(_headers(shown, list(results.columns)))).to_pylist()
+        cells = [as_cells(c) for frame in (rows[shown], results) for _, c in frame.items()]
+        names = as_cells(pd.Series(_headers(shown, list(results.columns)))).to_pylist()
         return pa.table(cells, names=names)
 
     def write(blocks: Iterator[pd.DataFrame]) -> None:
@@ -96,7 +96,7 @@ def _headers(shown: list[str], results: list[str]) -> list[str]:
     return names + results
 
 
-def _as_cells(column: pd.Series) -> pa.Array:
+def as_cells(column: pd.Series) -> pa.Array:
     is_number = pd.api.types.is_numeric_dtype(column)
     values = pa.array(column if is_number else column.astype("string"), from_pandas=True)
     if pd.api.types.is_string_dtype(column):

@@ -10,8 +10,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from polysym.analysis.curve import linear, moderation, points, readings, tables
+from polysym.analysis.curve import (
+    detection,
+    linear,
+    moderation,
+    points,
+    readings,
+    standards,
+    tables,
+)
 from polysym.analysis.curve.bands import no_scatter
+from polysym.analysis.curve.calibration import Criteria, calibrated
 from polysym.analysis.curve.fitted import FittedCurve
 from polysym.analysis.curve.groups import checked_order, checked_weighting, curve_set
 from polysym.analysis.curve.shape import shape
@@ -20,6 +29,7 @@ from polysym.analysis.prediction import warn_of_scatter
 from polysym.analysis.reference_grid import shown_values
 from polysym.design.replay import from_numbers
 from polysym.errors import ExtrapolationWarning, ModelError, OptionError, warn
+from polysym.model.calibration import Calibration
 from polysym.model.curve_results import ByGroup, CurveEquation, ShapeTest
 from polysym.present import curve_text
 from polysym.present.equation.absorbed import at_average
@@ -253,6 +263,122 @@ class Curve:
         if not mean:
             warn_of_scatter(solution, "inverse predictions")
         return self._curves.stacked(parts)
+
+    def standards(
+        self, tolerance: float = 15, lowest: float = 20, *, by_level: bool = False
+    ) -> pd.DataFrame:
+        """Read each fitted row back off the curve, and mark it by its percent error.
+
+        Each row keeps its own values of the other predictors, and `at` or `by` pick groups of
+        rows. A standard fails if its reading has no solution, or a second one among the standards.
+        A blank, at 0, has an estimate but neither a percent error nor a mark.
+
+        Parameters
+        ----------
+        tolerance : float
+            The largest error that passes, in percent.
+        lowest : float
+            The same for each group's lowest standard that is not a blank.
+        by_level : bool
+            Give each level one row, of means, with its `replicates` and `cv_percent`. It passes
+            if at least half its replicates do.
+
+        Returns
+        -------
+        DataFrame
+            `nominal, reading, estimate, error_percent, passed`, with the rows' own index.
+
+        Examples
+        --------
+        >>> import polysym as ps
+        >>> data = {"x": [0, 1, 2, 5, 10], "y": [0.2, 2.9, 4.1, 10.0, 20.4]}
+        >>> ps.fit("y ~ x", data).curve().standards()["passed"].tolist()
+        [<NA>, False, True, True, True]
+        """
+        rows = self._fitted.all_rows("standards()")
+        return standards.standards(self._curves, rows, tolerance, lowest, by_level)
+
+    def limits(
+        self,
+        alpha: float = 0.05,
+        beta: float = 0.05,
+        *,
+        k: float = 3,
+        replicates: int = 1,
+        blank: Any = 0,
+    ) -> pd.DataFrame:
+        """Return the decision, detection and quantification limits, from the prediction band.
+
+        A reading's scatter follows the fit's `weights` or `sigma`, and below the lowest standard
+        is that standard's. If they were given row by row it is interpolated between the standards,
+        which a loaded model cannot do. A limit above the highest standard is NaN, with a warning.
+
+        Parameters
+        ----------
+        alpha : float
+            The risk that a blank reads beyond the decision limit.
+        beta : float
+            The risk that a sample at the detection limit does not.
+        k : float
+            At the quantification limit, a result is `k` times the half-width of its two-sided
+            `1 - alpha` interval.
+        replicates : int
+            How many measurements are averaged for a result.
+        blank : float
+            The x of a blank, from which the limits are measured.
+
+        Returns
+        -------
+        DataFrame
+            By limit: its x as `estimate`, the curve's `reading` there, and `extrapolated`.
+
+        Examples
+        --------
+        >>> import polysym as ps
+        >>> data = {"x": [0, 1, 2, 5, 10], "y": [0.2, 2.9, 4.1, 10.0, 20.4]}
+        >>> ps.fit("y ~ x", data).curve().limits()["estimate"].round(2).tolist()
+        [0.57, 1.12, 2.18]
+        """
+        return detection.limits(self._fitted, self._curves, alpha, beta, k, replicates, blank)
+
+    def calibration(
+        self,
+        unknowns: Any = None,
+        alpha: float = 0.05,
+        beta: float = 0.05,
+        *,
+        k: float = 3,
+        blank: float = 0,
+        tolerance: float = 15,
+        lowest: float = 20,
+    ) -> Calibration:
+        """Check the standards, find the limits and the valid range, and read off the unknowns.
+
+        Parameters
+        ----------
+        unknowns : list, Series or dict, optional
+            Readings, on the instrument's own scale if the response is such as `log(y)`. Those
+            that share a label are replicates, as are those of a list in a dict.
+        alpha, beta, k, blank
+            As in `limits`. The unknowns' intervals cover `1 - alpha`.
+        tolerance, lowest
+            As in `standards`.
+
+        Returns
+        -------
+        Calibration
+            It prints, and writes a report.
+
+        Examples
+        --------
+        >>> import polysym as ps
+        >>> data = {"x": [0, 1, 2, 5, 10], "y": [0.2, 2.9, 4.1, 10.0, 20.4]}
+        >>> found = ps.fit("y ~ x", data).curve().calibration({"a": 0.6, "b": [11.9, 12.3]})
+        >>> found.unknowns["remark"].tolist()
+        ['not detected', '']
+        """
+        asked = Criteria(alpha, beta, k, blank, tolerance, lowest)
+        return Calibration(self._fitted, calibrated(self._fitted, self._curves, unknowns, asked))
 
     def shape_test(self, alpha: float = 0.05, *, within: tuple[Any, Any] | None = None) -> Any:
         """Test whether the curve is U-shaped, an inverted U or monotone, as a `ShapeTest`.

@@ -41,7 +41,7 @@ def report(
     Parameters
     ----------
     parts
-        In order: text, fits, equations, results of `ps.table`, DataFrames, and matplotlib figures
+        In order: text, fits, calibrations, equations, tables, DataFrames, and matplotlib figures
         or axes. A pair `(part, "caption")` captions a table, frame or plot. In text, a blank line
         ends a paragraph, and lines that start with `# `, `## ` or `- ` are headings and bullets.
     title
@@ -53,18 +53,19 @@ def report(
     check_alpha(alpha)
     if not isinstance(title, str | None):
         raise OptionError(f"title={title!r} must be text.")
-    fits = [part._fitted for part in parts if isinstance(part, Results)]
+    fits = [part._fitted for part in parts if _is_a_fit(part)]
     shown = with_units(names, units)
     if not fits and (names or units):
         raise OptionError("names= and units= apply to fits, and no part is one. Leave them out.")
     content: list[Part] = []
     for part in parts:
-        if not isinstance(part, Results):
+        if not _is_a_fit(part):
             content += _converted(part)
             continue
         spec = part._fitted.solution.spec
         own = _own_names(spec, [fitted.solution.spec for fitted in fits], shown)
-        sections = content_of(part._fitted, own, alpha, row_labels, whole_equation)
+        checked = getattr(part, "_calibrated", None)
+        sections = content_of(part._fitted, own, alpha, row_labels, whole_equation, checked)
         if len(parts) == 1:
             title = title or default_title(spec, own)
         elif len(fits) > 1:  # each goes under a heading: the user's, or else its own
@@ -75,6 +76,10 @@ def report(
     if not content:
         raise OptionError("The report would be empty. Give its parts, as in ps.report(path, fit).")
     write_report(path, title or "", content)
+
+
+def _is_a_fit(part: Any) -> bool:
+    return isinstance(part, Results) or hasattr(part, "_calibrated")
 
 
 def _own_names(spec: Spec, specs: Sequence[Spec], names: Names | None) -> Names | None:

@@ -9,6 +9,7 @@ from matplotlib.ticker import LogLocator, MaxNLocator
 from polysym.algebra.expression import variables
 from polysym.analysis.curve import readings
 from polysym.analysis.curve.bands import no_scatter
+from polysym.analysis.curve.calibration import Calibrated, Criteria, calibrated
 from polysym.analysis.curve.groups import curve_set
 from polysym.analysis.curve.points import inverse
 from polysym.analysis.curve.shape import shape
@@ -16,28 +17,48 @@ from polysym.analysis.planned import is_time
 from polysym.analysis.response_scale import response_scale
 from polysym.errors import ModelError, OptionError, PolysymError
 from polysym.formula.spec import Input
+from polysym.present.report.standards import verdict
 from polysym.present.report.wording import Wording, figures, numeral
 from polysym.present.tables.grid import Grid, words
 
 _WIDEST = 0.15  # of the predictor's range: the margin past which a reading says little of it
+_MOST_LEVELS = 20
 
 
 @dataclass(frozen=True)
 class Calibration:
     sentence: str
-    table: Grid
+    tables: list[Grid]
 
 
-def calibration(say: Wording) -> Calibration | None:
-    if len(say.spec.predictors) != 1 or not (say.tested and say.solution.is_least_squares):
-        return None
-    try:
-        return _calibration(say)
-    except PolysymError:  # a category, or a curve with a jump or a plateau
-        return None
+def calibration(say: Wording, checked: Calibrated | None) -> Calibration | None:
+    """Describe the calibration that the user `checked`, or else one that the fit looks like."""
+    chart = None
+    if len(say.spec.predictors) == 1 and say.tested and say.solution.is_least_squares:
+        with suppress(PolysymError):  # a category, or a curve with a jump or a plateau
+            chart = _chart(say)
+    if not (checked := checked or (chart and _of_amounts(say))):
+        return chart
+    sentence, tables = verdict(say, checked)
+    if chart and checked.unknowns is None:
+        return Calibration(f"{chart.sentence} {sentence}", tables + chart.tables)
+    return Calibration(sentence, tables)
 
 
-def _calibration(say: Wording) -> Calibration | None:
+def _of_amounts(say: Wording) -> Calibrated | None:
+    """Percent errors and detection limits suit a few levels of an amount that reaches towards 0."""
+    curves, found = curve_set(say.fitted.support, None, None, None), None
+    (low, high), rows = curves.first.data_range, say.fitted.rows_in_memory()
+    levels = len(np.unique(rows[0].inputs[curves.column.name])) if rows else 0
+    few = levels <= _MOST_LEVELS and bool(rows or not say.fitted.design)
+    if few and 0 <= 4 * low < high and say.alpha < 0.5 and not say.solution.cov.robust:
+        with suppress(PolysymError):
+            found = calibrated(say.fitted, curves, None, Criteria(say.alpha))
+    return found
+
+
+def _chart(say: Wording) -> Calibration | None:
+    """Tabulate round readings, if one pins down the predictor."""
     curve = curve_set(say.fitted.support, None, None, None).first
     column, ends = curve.column, np.array(curve.data_range)
     if column.clock or is_time(column, ends) or not say.solution.cov.independent:
@@ -95,7 +116,7 @@ def _calibration(say: Wording) -> Calibration | None:
         notes=(note,),
         caption=f"From a reading to {x}.",
     )
-    return Calibration(said, grid)
+    return Calibration(said, [grid])
 
 
 def _as_read(say: Wording, values: np.ndarray) -> tuple[str, str, np.ndarray, bool]:

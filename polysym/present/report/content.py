@@ -12,6 +12,7 @@ from functools import partial
 
 import polysym
 from polysym.analysis.conditioning import conditioning
+from polysym.analysis.curve.calibration import Calibrated
 from polysym.analysis.diagnostics.assumptions import residual_tests
 from polysym.analysis.diagnostics.influence import influence
 from polysym.analysis.findings import findings
@@ -61,13 +62,18 @@ _BY_POSITION = "Rows are numbered by their position in the data; the first is ro
 
 
 def content_of(
-    fitted: Fitted, names: Names | None, alpha: float, row_labels: bool, whole: bool
+    fitted: Fitted,
+    names: Names | None,
+    alpha: float,
+    row_labels: bool,
+    whole: bool,
+    checked: Calibrated | None = None,
 ) -> list[Part]:
     say = Wording(fitted if row_labels else overview.unlabelled(fitted), names, alpha)
     with warnings.catch_warnings():
         for category in (AssumptionWarning, ExtrapolationWarning):  # the report says them itself
             warnings.simplefilter("ignore", category)
-        sections = _sections(say, row_labels, whole)
+        sections = _sections(say, row_labels, whole, checked)
     parts = [p for title, own in sections.items() if own for p in (Heading(title), *own)]
     return [_for_a_reader(say, part) for part in parts]
 
@@ -80,8 +86,10 @@ def default_title(spec: Spec, names: Names | None) -> str:
     return f"Regression of {writer.response()} on {in_words(used) or 'a constant'}"
 
 
-def _sections(say: Wording, row_labels: bool, whole: bool) -> dict[str, list[Part]]:
-    fitted, experiment, backwards = say.fitted, Experiment.of(say), calibration(say)
+def _sections(
+    say: Wording, row_labels: bool, whole: bool, checked: Calibrated | None
+) -> dict[str, list[Part]]:
+    fitted, experiment, backwards = say.fitted, Experiment.of(say), calibration(say, checked)
     cautions, lack = [str(finding) for finding in findings(fitted)], _lack_of_fit(say)
     others = [c for c in say.spec.regressors if not experiment or c.name in experiment.surface.held]
     said = [*(experiment.answers() if experiment else []), *answers(say, others)]
@@ -109,7 +117,7 @@ def _sections(say: Wording, row_labels: bool, whole: bool) -> dict[str, list[Par
         "Cautions": [Bullets(tuple(cautions)), *[Paragraph(_BY_POSITION)] * numbered]
         * bool(cautions),
         "Optimum": [experiment.optimum()] if experiment else [],
-        "Calibration": [backwards.table] if backwards else [],
+        "Calibration": [*backwards.tables] if backwards else [],
         "Model": [
             Display(printed := displayed(fitted, say.names, whole)),
             *[Paragraph(" ".join(map(say.plain, printed.notes)))] * bool(printed.notes),

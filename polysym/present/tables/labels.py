@@ -21,6 +21,8 @@ HEADINGS = {
             *("test", "fitted", "start", "end", "statistic", "row", "in_range", "extrapolated"),
             *("leverage", "studentized", "pure_error", "reading", "trend", "coded", "source"),
             *("eigenvalue", "weighted", "meaning"),
+            *("nominal", "passed", "replicates", "limit", "remark", "standards", "weights"),
+            "unsolved",
         )
     },
     **{
@@ -35,6 +37,10 @@ HEADINGS = {
             "mean_sq": "Mean square",
             "train_rmse": "Training RMSE",
             "max_error": "Largest error",
+            "error_percent": "Error (%)",
+            "mean_error_percent": "Mean error (%)",
+            "max_error_percent": "Largest error (%)",
+            "cv_percent": "CV (%)",
             "test_rmse": "Test RMSE",
             "cv_rmse": "CV RMSE",
             "cv_se": "CV s.e.",

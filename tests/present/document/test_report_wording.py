@@ -173,7 +173,10 @@ def test_calibration(read):
     # Where the prediction band meets a reading of 10, as a quadratic in x - 5.
     k, gap, sxx = stats.t.ppf(0.975, 16) ** 2 * rss[0] / 16, 10 - a - 5 * b, 18 * x.var()
     limits = 5 + np.sort(np.roots([b * b - k / sxx, -2 * b * gap, gap**2 - k * (1 + 1 / 18)]))
-    assert_rounded(numbers(" 10 # # # ", text), [(10 - a) / b, *limits])
+    assert_rounded(
+        numbers(" 10 # # # ", text.partition("From a reading")[2]), [(10 - a) / b, *limits]
+    )
+    assert "All 15 standards are read back within tolerance" in text
     assert "alibration" not in read(ps.fit("dist ~ speed", table("cars")))
 
 

@@ -1,0 +1,102 @@
+"""A calibration's verdict: which standards pass, where the curve may be used, and the unknowns."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from polysym.analysis.curve import readings
+from polysym.analysis.curve.detection import limits, scatter_along
+from polysym.analysis.curve.groups import CurveSet
+from polysym.analysis.curve.points import inverse
+from polysym.analysis.curve.standards import as_read, level_means, standards, valid_range
+from polysym.analysis.fitted import Fitted
+from polysym.errors import ModelError, OptionError
+
+
+@dataclass(frozen=True)
+class Criteria:
+    alpha: float = 0.05
+    beta: float = 0.05
+    k: float = 3
+    blank: float = 0
+    tolerance: float = 15
+    lowest: float = 20
+
+
+@dataclass(frozen=True, eq=False)
+class Calibrated:
+    curves: CurveSet
+    criteria: Criteria
+    standards: pd.DataFrame | None  # by row; a loaded model has none
+    levels: pd.DataFrame | None
+    limits: pd.DataFrame | None  # a curve that does not reach the blank has none
+    valid: tuple[float, float]
+    unknowns: pd.DataFrame | None
+
+
+def calibrated(fitted: Fitted, curves: CurveSet, unknowns: Any, asked: Criteria) -> Calibrated:
+    curve, rows, levels, found = curves.first, None, None, None
+    if curves.by or curve.averaged or curve.held.keys() - curves.given:
+        raise OptionError(
+            "A calibration is of one curve. Give every other predictor in at=, or take one "
+            "group's curve, as in curve['a']."
+        )
+    if asked.blank or (curve.data_range[1] > 0 and np.isfinite(curve.values(np.zeros(1))).all()):
+        found = limits(fitted, curves, asked.alpha, asked.beta, asked.k, 1, asked.blank)
+    elif not (fitted.solution.has_normal_scatter and fitted.solution.has_row_intervals):
+        raise ModelError("A calibration needs prediction intervals. For this fit, use solve().")
+    decision, _, least = [-np.inf] * 3 if found is None else found["estimate"].fillna(np.inf)
+    if curve.data_range[0] < asked.blank:  # x has both signs, so it is no amount to be detected
+        found, decision, least = None, -np.inf, -np.inf
+    low, high = curve.data_range
+    valid = (max(low, least), high) if least < high else (np.nan, np.nan)
+    if fitted.design:
+        rows = standards(curves, fitted.all_rows("A calibration"), asked.tolerance, asked.lowest)
+        levels = level_means(rows, [])
+        valid = valid_range(levels, least)
+    if unknowns is not None:
+        unknowns = _unknowns(fitted, curves, unknowns, asked.alpha, decision, valid)
+    return Calibrated(curves, asked, rows, levels, found, valid, unknowns)
+
+
+def _unknowns(
+    fitted: Fitted,
+    curves: CurveSet,
+    given: Any,
+    alpha: float,
+    decision: float,
+    valid: tuple[float, float],
+) -> pd.DataFrame:
+    """Readings that share a label are replicates, averaged on the scale that was fitted."""
+    curve, solution = curves.first, fitted.solution
+    given = pd.Series(given, dtype=object).explode() if isinstance(given, Mapping) else given
+    read = readings.read(solution, given, as_read(solution, np.empty(0))[1])
+    samples = pd.Series(read.levels, read.index).groupby(
+        level=list(range(read.index.nlevels)), sort=False, dropna=False, observed=True
+    )
+    means, counts = samples.mean(), samples.count().to_numpy()
+    along = scatter_along(fitted, curves, curve)
+
+    def scatter(x: np.ndarray, which: np.ndarray) -> np.ndarray:
+        return along(x.ravel()).reshape(x.shape) / counts[which]
+
+    which, found = inverse(curve, means.to_numpy(), alpha, scatter, nearest=True)
+    x, level = found["estimate"], means.to_numpy()[which]
+    # A reading that the curve never gives is off the end that it is nearer to.
+    first, last = np.abs(level - curve.values(np.array(curve.data_range))[:, None])
+    place = np.where(np.isnan(x), np.where(first < last, -np.inf, np.inf), curve.snapped(x))
+    remarks = {
+        "no reading": np.isnan(level),
+        "ambiguous": np.bincount(which)[which] > 1,
+        "not detected": (place < decision) & np.isfinite(decision),
+        "below range": place < valid[0],
+        "above range": place > valid[1],
+        "no valid range": np.full(len(x), np.isnan(valid[0])),
+    }
+    table = {"replicates": counts[which], "reading": as_read(solution, level)[0]}
+    table |= {name: found[name] for name in ("estimate", "std_error", "lower", "upper")}
+    table["remark"] = np.select(list(remarks.values()), list(remarks), "")
+    return pd.DataFrame(table, means.index[which])
