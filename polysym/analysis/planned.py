@@ -40,6 +40,8 @@ def planned_factors(spec: Spec, block: Block) -> list[str]:
     counts = [len(settings[name]) for name in names]
     if len(names) == 1:
         return names if counts[0] <= _MOST_STANDARDS else []
+    if spec.mixtures:
+        return names
     if not names or min(counts) < 2 or max(counts) > _MOST_SETTINGS:
         return []
     runs = np.array([block.inputs[name] for name in names])

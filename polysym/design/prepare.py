@@ -15,11 +15,15 @@ from functools import partial
 from itertools import accumulate, count
 from typing import Any
 
+import numpy as np
+
 from polysym.algebra.expression import Call, Expression, Number, Variable, variables
 from polysym.design.encoding import describe_clock
+from polysym.design.mixture import find_mixtures, is_blend, least_sums, supports_cubic
 from polysym.design.passes.checks import check_comparisons, check_units
 from polysym.design.passes.derive import CHECKED_WEIGHTS, Encoder, derive, keys_of, layout_for
 from polysym.design.passes.partitions import (
+    Partition,
     absorbed_columns,
     cluster_keys,
     open_formula,
@@ -51,6 +55,7 @@ from polysym.formula import limits, requirements
 from polysym.formula.coding import CodedColumns, code_columns, crossed_factors
 from polysym.formula.evaluate import is_logical
 from polysym.formula.plan import Plan
+from polysym.formula.scheffe import Blends, describe_blends
 from polysym.formula.source import quote
 from polysym.formula.spec import Input, Level, Spec, Uncertainty
 from polysym.io.columns import settle_text
@@ -176,16 +181,39 @@ def bind(
         raise FormulaError(plan.formula.stray_minus)
     functions = {name: env[name] for name in plan.functions} if env else {}
     state = with_requests(TransformState(plan, degree, functions, {}, {}, {}, {}))
+    settled: Mapping[str, Any] = {}
     try:
-        surveyed = _survey(state, chunks, {})
+        surveyed = _survey(state, chunks, settled)
     except PolysymError:
         # Each chunk judged its text alone, and a run of codes such as "12" may have misled it.
         if isinstance(chunks, InMemory) or not (settled := settle_text(plan.roles, chunks)):
             raise
-        surveyed = None
-    return _design(
-        *(surveyed or _survey(state, chunks, settled)), units, check_estimable, full_rank
+        surveyed = _survey(state, chunks, settled)
+    # A penalty keeps the plain powers, as it would shrink Scheffé's terms towards a response of 0.
+    if degree and full_rank and (blends := _blends(*surveyed)):
+        surveyed = _survey(state._replace(blends=blends), chunks, settled)
+    return _design(*surveyed, units, check_estimable, full_rank)
+
+
+def _blends(state: TransformState, parts: Parts, found: PassSummary) -> Blends:
+    """Find the mixtures among the variables that `degree=` raises."""
+    assert found.profile is not None
+    layout, profile = layout_for(state, found.summaries), found.profile
+    raised = [part for term in layout.terms if term.generated == 1 for part in term.parts]
+    names = [variables(part.expression)[0] for part in raised if part in layout.polynomials]
+    sample = {name: profile.sample[name].values for name in names if name not in state.clocks}
+    mixtures = find_mixtures(
+        sample, profile.numbers, lambda own: parts.reduce(partial(_least_sums, own), np.minimum)
     )
+    return tuple(
+        (mixture, (state.degree or 0) < 3 or supports_cubic(mixture, sample))
+        for mixture in mixtures
+        if is_blend(mixture, sample)
+    )
+
+
+def _least_sums(components: tuple[str, ...], part: Partition) -> np.ndarray:
+    return least_sums(components, {name: part.columns[name].values for name in components})
 
 
 def _survey(
@@ -255,6 +283,7 @@ def _design(
 
     notes = [describe_clock(c.name, c.clock) for c in inputs if c.clock]
     notes += [f"{name} is in {unit}." for name, unit in units.items() if unit]
+    notes += describe_blends(state.blends)
     response = plan.formula.response
     spec = Spec(
         plan.text,
@@ -271,6 +300,7 @@ def _design(
         coded.empty_cells,
         tuple([Input(name, categories[key]) for key, name in absorbed.items()]),
         offset=len(layout.atoms) - 1 if plan.formula.offset else None,
+        mixtures=tuple([mixture for mixture, _ in state.blends]),
     )
     if plan.stated:
         inverse = state.weights and Call("power", (state.weights, Number(-2.0)))

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from polysym.algebra.sparse import recentre
 from polysym.design.encoding import encode_column, level_codes, read_input, recode
 from polysym.design.encoding import from_numbers as from_numbers
 from polysym.design.encoding import to_numbers as to_numbers
+from polysym.design.mixture import closed
 from polysym.design.passes.checks import EncodedRows
 from polysym.design.passes.partitions import Labels, Partition
 from polysym.design.rows import Block
@@ -68,6 +69,8 @@ def encode(spec: Spec, data: Any, *, response: bool = False, weights: bool = Fal
         c.name: read_input(c, given[c.name], index, table.conventions.get(c.name)) for c in inputs
     }
     part = Partition(columns | effects, index, len(index)).complete()
+    if spec.mixtures:
+        part = replace(part, columns=closed(spec.mixtures, part.columns))
     rows, values = _encoded(spec, inputs, part), None
     if weight:
         values = rows.weights(weight, spec.weights_label)

@@ -66,6 +66,8 @@ def code_columns(
     if buckets[ONE,]:
         _refuse_second_constant(layout.terms)
     picks = {products: list(coder.pick(terms)) for products, terms in buckets.items()}
+    if layout.blended:
+        del picks[ONE,][0]
     count = sum(
         len(products) * math.prod(len(levels[f]) - (not full) for f, full in pick.items())
         for products, chosen in picks.items()

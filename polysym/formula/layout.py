@@ -14,6 +14,7 @@ from polysym.formula.factors import Term, TermPart, expansion
 from polysym.formula.formula import add_term
 from polysym.formula.plan import Plan
 from polysym.formula.polynomial import Atoms, Polynomial, constant_value, multiply
+from polysym.formula.scheffe import Blends, components, in_scheffe_form, spanned
 from polysym.formula.splines import BreakRequest
 
 Constants = tuple[tuple[Expression, Expression], ...]
@@ -34,6 +35,7 @@ class TermLayout:
     factor_labels: tuple[str, ...]
     response: Expression | None
     values_needed: tuple[int, ...]  # distinct values of each atom that are surely enough to fit it
+    blended: bool = False  # a mixture holds the intercept, which serves only to code the categories
 
 
 def freeze(expression: Expression, constants: Mapping[Expression, Expression]) -> Expression:
@@ -57,15 +59,25 @@ def lay_out(
     categorical: frozenset[str],
     constants: Constants,
     splines: Splines,
+    blends: Blends = (),
 ) -> TermLayout:
     """Expand `degree=`, and make one term of each set of spellings."""
     sorter = _PartSorter(plan, categorical, constants, splines)
     for part in plan.parts:  # numbers the atoms and factors in the order written
         sorter.enter(part)
-    written = [Term(())] * plan.formula.intercept + list(plan.formula.terms)
+    written = list(plan.formula.terms)
+    bare = [t.parts[0] for t in written if len(t.parts) == 1 and t.parts[0].kind == "bare"]
+    mixed = [own for mixture, _ in blends if (own := components(bare, mixture))]
+    written[:0] = [Term(())] * bool(plan.formula.intercept or mixed)
     terms: dict[Any, Term] = {}
-    for term in written if degree is None else _with_degree(written, degree, sorter):
+    for term in written if degree is None else _with_degree(written, degree, sorter, blends):
         add_term(terms, sorter.key(term), term)
+    blended = bool(mixed) and not plan.formula.absorbed
+    for own in mixed:
+        for key in list(spanned(terms, own, sorter.key)):
+            terms.pop(key, None)
+    for own in mixed[blended:]:  # something else holds the constant
+        terms.pop(sorter.key(Term((own[-1],))), None)
     limits.check_terms(len(terms) - plan.formula.intercept, "The model")
     atoms, factors = tuple(sorter.atoms.numbers), tuple(sorter.factors)
     if degree is not None:
@@ -93,6 +105,7 @@ def lay_out(
         tuple(sorter.factor_labels[: len(factors)]),
         freeze(response.expression, sorter.constants) if response else None,
         tuple(values_needed),
+        blended,
     )
 
 
@@ -151,7 +164,9 @@ class _PartSorter:
         return tuple(products), frozenset(factors)
 
 
-def _with_degree(written: list[Term], degree: int, sorter: _PartSorter) -> list[Term]:
+def _with_degree(
+    written: list[Term], degree: int, sorter: _PartSorter, blends: Blends
+) -> list[Term]:
     """Raise the bare numeric variables to a degree, within the categories that they cross.
 
     `a + b + g + g:a` has the families (a, b) and g:(a). New terms follow the last of these.
@@ -175,7 +190,10 @@ def _with_degree(written: list[Term], degree: int, sorter: _PartSorter) -> list[
         last, base = members[-1]
         parts = written[last].parts
         before, after = parts[: parts.index(base)], parts[parts.index(base) + 1 :]
-        made = expansion(list(dict.fromkeys(part for _, part in members)), degree)
+        made = expansion(bases := list(dict.fromkeys(part for _, part in members)), degree)
+        for mixture, full in blends:
+            own = components(bases, mixture)
+            made = [(new, k) for term, k in made if (new := in_scheffe_form(term, own, full))]
         limits.check_terms(total := total + len(made), "The model")
         added += [
             Term(before + term.parts + after, True, term.squared, order)

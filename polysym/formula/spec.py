@@ -13,6 +13,8 @@ from fractions import Fraction
 from functools import cached_property
 from typing import Any, Literal
 
+import numpy as np
+
 from polysym.algebra.expression import COMPARISONS, Call, Expression, Level, variables, walk
 from polysym.algebra.monomial import Monomial, degree
 
@@ -74,6 +76,20 @@ class Column:
     @property
     def degree(self) -> int:
         return max((degree(monomial) for monomial, _ in self.polynomial), default=0)
+
+
+@dataclass(frozen=True)
+class Mixture:
+    """Predictors that add up to a constant."""
+
+    components: tuple[str, ...]
+    total: float
+    low: float  # a sum from `low` to `high` counts as the total
+    high: float
+
+    def misses(self, inputs: Mapping[str, np.ndarray]) -> np.ndarray:
+        sums = sum(inputs[name] for name in self.components)
+        return np.asarray((sums < self.low) | (sums > self.high))
 
 
 @dataclass(frozen=True)
@@ -139,6 +155,7 @@ class Spec:
     link: Link | None = None
     offset: int | None = None  # an atom that no column uses: it is added as it stands
     sigma: Uncertainty | None = None  # the weights are then 1 / sigma², and their scale is known
+    mixtures: tuple[Mixture, ...] = ()  # those that `degree=` gave Scheffé's terms
 
     @property
     def labels(self) -> list[str]:

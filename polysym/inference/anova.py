@@ -11,8 +11,9 @@ from polysym.algebra.expression import variables
 from polysym.algebra.monomial import Monomial, divisors
 from polysym.design.rows import Rows
 from polysym.errors import OptionError, check_choice
-from polysym.formula.spec import Column
-from polysym.inference.constant import centred, constant_axis
+from polysym.formula.source import quote
+from polysym.formula.spec import Column, Spec
+from polysym.inference.constant import constant_first
 from polysym.inference.hypotheses import Tester
 from polysym.inference.linear import FTest
 from polysym.inference.nested import in_own_terms, nested_tests
@@ -35,11 +36,9 @@ def anova(solution: Solution, by: str, rows: Callable[[], Rows]) -> pd.DataFrame
 def _by_degree(solution: Solution, rows: Callable[[], Rows]) -> pd.DataFrame:
     """Test each degree after the lower ones, and the lowest after the constant."""
     degrees, counts = np.unique(solution.basis.layout.degrees, return_counts=True)
-    axes, first = np.eye(solution.basis.size), counts[0]
-    constant = constant_axis(solution, first)
-    if constant is not None:
-        axes[:first, :first] = np.vstack([constant, centred(solution, np.eye(first))])
-    sizes = [int(constant is not None), *counts.cumsum().tolist()]
+    axes, sizes = constant_first(
+        solution, np.eye(solution.basis.size), [0, *counts.cumsum().tolist()]
+    )
     table = nested_tests(solution, axes, sizes, rows, solution.cov)[1:].astype({"df": int})
     return table.set_axis(pd.Index(degrees, name="degree", dtype=int))[table["df"].to_numpy() > 0]
 
@@ -50,8 +49,8 @@ def _by_term(solution: Solution, tester: Tester) -> dict[str, tuple[FTest, float
     terms: dict[str, list[int]] = {}
     for j, column in enumerate(columns):
         if column.degree or column.contrasts:
-            terms.setdefault(column.term, []).append(j)
-    parts = {term: _parts([columns[j] for j in members]) for term, members in terms.items()}
+            terms.setdefault(_together(solution.spec, column.term, quote), []).append(j)
+    parts = {term: term_parts([columns[j] for j in members]) for term, members in terms.items()}
     highest_first = sorted(terms, key=lambda term: -columns[terms[term][0]].degree)
     # With a few clusters or lags, car's way rejects a true null several times too often.
     by_row = solution.cov.robust and solution.cov.independent
@@ -64,7 +63,7 @@ def _by_term(solution: Solution, tester: Tester) -> dict[str, tuple[FTest, float
     return tests
 
 
-def _parts(columns: list[Column]) -> set[int | Monomial]:
+def term_parts(columns: list[Column]) -> set[int | Monomial]:
     """Return a term's factors and the divisors of its monomials: a subset means containment."""
     factors = {contrast.factor for column in columns for contrast in column.contrasts}
     monomials = {monomial for column in columns for monomial, _ in column.polynomial}
@@ -75,12 +74,18 @@ def _by_variable(solution: Solution, tester: Tester) -> dict[str, tuple[FTest, f
     """Test, for each variable, that the fitted function does not depend on it."""
     spec, layout = solution.spec, solution.basis.layout
     amounts = transposed(layout.columns, len(layout.products))
-    constraints: dict[str, list] = {column.name: [] for column in spec.regressors}
+    constraints: dict[str, list] = {_together(spec, c.name): [] for c in spec.regressors}
     for (indicators, monomial), amount in reversed(
         list(zip(layout.products, amounts, strict=True))
     ):
         read = [spec.factors[i].expression for i, _ in indicators]
         read += [spec.atoms[i] for i, _ in monomial]
-        for name in {name for expression in read for name in variables(expression)}:
+        for name in {_together(spec, n) for expression in read for n in variables(expression)}:
             constraints[name].append(amount)
     return {name: tester.test(tester.sparing_constant(rows)) for name, rows in constraints.items()}
+
+
+def _together(spec: Spec, label: str, written: Callable[[str], str] = str) -> str:
+    """A component's own coefficient is no effect, so a mixture's are tested for being equal."""
+    labels = ([*map(written, mixture.components)] for mixture in spec.mixtures)
+    return next((" + ".join(own) for own in labels if label in own), label)

@@ -66,6 +66,19 @@ def constant_axis(solution: Solution, size: int) -> np.ndarray | None:
     return axis[:size] if np.linalg.norm(axis[size:]) <= CONSTANT_WITHIN else None
 
 
+def constant_first(
+    solution: Solution, axes: np.ndarray, sizes: list[int]
+) -> tuple[np.ndarray, list[int]]:
+    """Put the constant in every model of a nested chain: a mixture's comes after its blocks."""
+    if (constant := constant_axis(solution, len(axes))) is None:
+        return axes, sizes
+    along = axes @ constant
+    k = next(k for k, size in enumerate(sizes) if np.linalg.norm(along[size:]) <= CONSTANT_WITHIN)
+    size, before = sizes[k], sizes[k - 1] if k else 0
+    turn = np.linalg.qr(np.c_[along[:size], np.eye(size, before)], "complete")[0].T
+    return np.vstack([turn @ axes[:size], axes[size:]]), [s + (i < k) for i, s in enumerate(sizes)]
+
+
 def centred(solution: Solution, values: np.ndarray) -> np.ndarray:
     """Given a row for each leading orthonormal column, drop the constant's if they span it."""
     if solution.implicit_constant is None:

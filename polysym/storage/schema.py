@@ -5,7 +5,6 @@ what a record holds needs a step in `migrations.py`.
 """
 
 from polysym.algebra import expression
-from polysym.analysis.extrapolation.mixture import Mixture
 from polysym.analysis.extrapolation.support import GroupRanges, Region
 from polysym.analysis.fitted import Digest
 from polysym.analysis.prediction import Errors
@@ -34,7 +33,7 @@ RECORDS: dict[str, tuple[type, str]] = {
     "Spec": (
         spec.Spec,
         "formula response response_label inputs atoms factors columns weights weights_label "
-        "notes empty_cells absorbed unsettled link offset sigma",
+        "notes empty_cells absorbed unsettled link offset sigma mixtures",
     ),
     "Input": (spec.Input, "name levels clock unit"),
     "Uncertainty": (spec.Uncertainty, "y predictor x correlated"),
@@ -61,7 +60,7 @@ RECORDS: dict[str, tuple[type, str]] = {
     "Digest": (Digest, "region smearing errors equation"),
     "Region": (Region, "groups mixtures reach whitener"),
     "GroupRanges": (GroupRanges, "variable factors ends"),
-    "Mixture": (Mixture, "components total low high"),
+    "Mixture": (spec.Mixture, "components total low high"),
     "Errors": (Errors, "count squared absolute mean spread largest"),
     # The solution
     "Ladder": (Ladder, "nodes scale"),

@@ -7,11 +7,10 @@ import numpy as np
 import pandas as pd
 
 from polysym.algebra.expression import variables
-from polysym.analysis.extrapolation.mixture import Mixture
 from polysym.analysis.extrapolation.support import Cause, GroupRanges
 from polysym.design.replay import from_numbers
 from polysym.errors import listing
-from polysym.formula.spec import Input
+from polysym.formula.spec import Input, Mixture
 from polysym.inference.solution import Solution
 from polysym.io.tables import rows_named
 

@@ -20,12 +20,12 @@ import numpy as np
 from scipy import linalg
 
 from polysym.algebra.expression import variables
-from polysym.analysis.extrapolation.mixture import Mixture, find_mixtures, nearest_blends
 from polysym.analysis.prediction import row_norms
 from polysym.basis.working import restricted
+from polysym.design.mixture import find_mixtures, least_sums, nearest_blends
 from polysym.design.replay import assemble, empty_cells
 from polysym.design.rows import Block, Design
-from polysym.formula.spec import Input, Spec
+from polysym.formula.spec import Input, Mixture, Spec
 from polysym.inference.solution import Solution
 from polysym.solve.factor import gram_matrix, response_centre
 from polysym.solve.reduction import sweep
@@ -82,7 +82,14 @@ class Support:
     def mixtures(self) -> tuple[Mixture, ...]:
         stepped = {name for f in self.solution.spec.factors for name in variables(f.expression)}
         names = [c.name for c in self._numeric if not c.clock and c.name not in stepped]
-        return find_mixtures(self._design, names) if len(names) > 1 else ()
+        if len(names) < 2:
+            return ()
+        design, lesser = self._design, cast(Any, np.minimum)
+        return find_mixtures(
+            {name: design.sample.inputs[name] for name in names},
+            design.survey.ranges,
+            lambda own: sweep(design.rows, 1, partial(_least_sums, own), lesser),
+        )
 
     @cached_property
     def whitener(self) -> np.ndarray | None:
@@ -216,6 +223,10 @@ def _least(spec: Spec, crossed: list[tuple[str, tuple[int, ...]]], piece: Block)
         np.minimum.at(least[1], cells, -piece.inputs[name])
         found.append(least)
     return found
+
+
+def _least_sums(components: tuple[str, ...], piece: Block) -> np.ndarray:
+    return least_sums(components, piece.inputs)
 
 
 def _lesser(left: list[Any], right: list[Any]) -> list[Any]:

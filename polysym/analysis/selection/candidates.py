@@ -5,6 +5,8 @@ from dataclasses import dataclass, field, replace
 from polysym.design.rows import Design, Rows
 from polysym.errors import DataError, LimitError
 from polysym.estimators.estimator import Estimator, NoEstimate, Validation
+from polysym.formula.polynomial import ONE
+from polysym.formula.spec import Column
 from polysym.inference.solution import Solution
 from polysym.solve.folds import Folds
 
@@ -32,6 +34,8 @@ def fit_candidates(
     waiting: dict[int, Design] = {}
     for degree in degrees:
         columns = tuple([column for column in design.spec.columns if column.generated <= degree])
+        if not degree and design.spec.mixtures and not design.spec.absorbed:
+            columns = (Column("Intercept", "Intercept", ONE), *columns)  # which the blends held
         if len(columns) <= size:
             found.skipped[degree] = _NOTHING_NEW
         elif method.needs_full_rank and len(columns) >= design.survey.nobs:

@@ -6,6 +6,7 @@ import pandas as pd
 from polysym.analysis.selection.candidates import Candidates
 from polysym.design.rows import Design
 from polysym.errors import PolysymError
+from polysym.inference.constant import constant_first
 from polysym.inference.covariances import Covariance
 from polysym.inference.hypotheses import Tester
 from polysym.inference.lack_of_fit import among_equal_rows, lack_of_fit_test
@@ -69,9 +70,10 @@ def _tests(design: Design, largest: Solution, degrees: list[int], cov: Covarianc
     # The working basis is in order of degree already, unless a fixed term outranks a raised one.
     in_order = (np.diff([columns[j].degree for j in order]) >= np.sign(np.diff(steps[order]))).all()
     axes = np.eye(len(order)) if in_order else Tester(largest).axes(order)
-    return nested_tests(
-        largest, axes, np.bincount(steps).cumsum().tolist(), lambda: design.rows, cov
-    )
+    sizes = np.bincount(steps).cumsum().tolist()
+    if largest.spec.mixtures:
+        axes, sizes = constant_first(largest, axes, sizes)
+    return nested_tests(largest, axes, sizes, lambda: design.rows, cov)
 
 
 def replicates(design: Design, solution: Solution) -> tuple[tuple[float, int], bool]:

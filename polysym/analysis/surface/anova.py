@@ -5,7 +5,7 @@ from fractions import Fraction
 import numpy as np
 import pandas as pd
 
-from polysym.algebra.expression import Spline
+from polysym.algebra.expression import Spline, Variable
 from polysym.algebra.monomial import degree
 from polysym.analysis.fitted import Fitted
 from polysym.analysis.prediction import warn_of_scatter
@@ -16,6 +16,8 @@ from polysym.inference.hypotheses import Tester
 from polysym.inference.lack_of_fit import lack_of_fit_if_any
 from polysym.inference.nested import in_own_terms
 from polysym.inference.statistics import statistics
+
+_BLENDING = {1: "Linear", 2: "Quadratic", 3: "Cubic"}
 
 
 def surface_anova(fitted: Fitted, surface: FittedSurface) -> pd.DataFrame:
@@ -29,12 +31,12 @@ def surface_anova(fitted: Fitted, surface: FittedSurface) -> pd.DataFrame:
         sorted(groups, key=lambda group: group[0]),
         Tester(solution, lambda: fitted.rows("anova()")),
     )
+    groups = {group: tester.sparing_constant(own) for group, own in groups.items()}
     rows: list[tuple] = []
     for place, group in enumerate(order):
         later = [row for other in reversed(order[place + 1 :]) for row in groups[other]]
-        tested = groups[group] if place else tester.sparing_constant(groups[group])
-        if tested:
-            test, sum_sq = tester.test(tested, later)
+        if groups[group]:
+            test, sum_sq = tester.test(groups[group], later)
             rows.append((group[1], test.df, sum_sq, test.F, test.p_value))
     ssr = statistics(solution).get("ssr", solution.deviance or np.nan)
     rows.append(("Residual", solution.df_resid, ssr, np.nan, np.nan))
@@ -62,6 +64,12 @@ def _group(surface: FittedSurface, column: Column) -> tuple[float, str]:
         return np.inf, "With other variables"
     if any(isinstance(surface.solution.spec.atoms[atom], Spline) for atom, _ in leading):
         return 2.9, "Splines"
-    if (order := degree(leading)) == 2:
+    spec, order = surface.solution.spec, degree(leading)
+    shares = {Variable(name) for mixture in spec.mixtures for name in mixture.components}
+    if any(blending := [spec.atoms[atom] in shares for atom, _ in leading]):
+        if not all(blending):
+            return order - 0.1, f"Blend × process{f', degree {order}' * (order > 2)}"
+        return order - 0.2, f"{_BLENDING.get(order, f'Degree {order}')} blending"
+    if order == 2:
         return (2, "Interaction") if len(leading) == 2 else (2.5, "Pure quadratic")
     return order, "First order" if order == 1 else f"Degree {order}"

@@ -18,7 +18,6 @@ from polysym.algebra.expression import Variable, variables
 from polysym.algebra.wide import rounded
 from polysym.analysis.calculus.numerical import near_points
 from polysym.analysis.calculus.taylor import product_series
-from polysym.analysis.extrapolation.mixture import nearest_blends
 from polysym.analysis.extrapolation.support import Support
 from polysym.analysis.prediction import critical_value
 from polysym.analysis.reference_grid import (
@@ -31,6 +30,7 @@ from polysym.analysis.reference_grid import (
     held_values,
     predictor,
 )
+from polysym.design.mixture import nearest_blends
 from polysym.design.replay import to_numbers
 from polysym.design.rows import Block
 from polysym.errors import LimitError, ModelError, OptionError, listing

@@ -14,6 +14,7 @@ import pandas as pd
 
 from polysym.algebra.expression import Expression, Variable
 from polysym.design.encoding import encode_column
+from polysym.design.mixture import closed
 from polysym.design.passes.checks import EncodedRows, check_weights
 from polysym.design.passes.partitions import EXTRAS, WEIGHTS, Y_SIGMA, Partition, absorbed_columns
 from polysym.design.passes.singletons import singletons
@@ -82,6 +83,8 @@ def derive(state: TransformState, part: Partition) -> Partition:
             if (clock := state.clocks.get(name))
         }
         part = replace(part, columns=part.columns | counted)
+    if state.blends:
+        part = replace(part, columns=closed([mixture for mixture, _ in state.blends], part.columns))
     if state.weights_known and CHECKED_WEIGHTS not in part.columns:
         part = _with_weights(state, part)
     if state.weights_known and state.plan.formula.absorbed:

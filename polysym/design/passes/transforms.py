@@ -27,6 +27,7 @@ from polysym.formula import limits
 from polysym.formula.interpret import AGGREGATES
 from polysym.formula.layout import TermLayout, freeze, lay_out
 from polysym.formula.plan import Plan
+from polysym.formula.scheffe import Blends
 from polysym.formula.spec import Clock, Input
 from polysym.formula.splines import BreakRequest, centre, place_break, place_knots
 
@@ -68,6 +69,7 @@ class TransformState(NamedTuple):
     splines: Mapping[int, tuple[Spline, ...]]  # by place in `plan.parts`
     requests: tuple[MomentRequest, ...] = ()
     weights_known: bool = True  # if not, the requests are those of the weights
+    blends: Blends = ()
 
     @property
     def weights(self) -> Expression | None:
@@ -79,7 +81,8 @@ class TransformState(NamedTuple):
 
     def layout(self, categorical: frozenset[str]) -> TermLayout:
         splines = tuple([(self.plan.parts[n], own) for n, own in self.splines.items()])
-        return lay_out(self.plan, self.degree, categorical, tuple(self.constants.items()), splines)
+        constants = tuple(self.constants.items())
+        return lay_out(self.plan, self.degree, categorical, constants, splines, self.blends)
 
 
 def with_requests(state: TransformState) -> TransformState:

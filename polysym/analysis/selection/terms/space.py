@@ -16,7 +16,7 @@ from polysym.analysis.diagnostics.press import deleted_squares
 from polysym.basis.layout import lay_out
 from polysym.basis.working import Basis, product_basis
 from polysym.design.rows import Block, Design
-from polysym.inference.anova import _parts as term_parts
+from polysym.inference.anova import term_parts
 from polysym.solve.factor import response_centre
 from polysym.solve.reduction import sweep, triangle_of, weighted_columns
 

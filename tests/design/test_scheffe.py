@@ -1,0 +1,179 @@
+"""`degree=` on components that add up to a constant."""
+
+from itertools import permutations, product
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.formula.api as smf
+from numpy.testing import assert_allclose
+
+import polysym as ps
+
+# Cornell, Experiments with Mixtures.
+YARN = pd.DataFrame(
+    {
+        "a": [1, 1, 0.5, 0.5, 0.5, 0, 0, 0, 0, 0, 0, 0, 0.5, 0.5, 0.5],
+        "b": [0, 0, 0.5, 0.5, 0.5, 1, 1, 0, 0, 0.5, 0.5, 0.5, 0, 0, 0],
+        "c": [0, 0, 0, 0, 0, 0, 0, 1, 1, 0.5, 0.5, 0.5, 0.5, 0.5, 0.5],
+        "y": [11, 12.4, 15, 14.8, 16.1, 8.8, 10, 16.8, 16, 10, 9.7, 11.8, 17.7, 16.4, 16.6],
+    }
+)
+ABC = ["a", "b", "c"]
+
+
+def blends(count=60, seed=0, lows=(0, 0, 0), total=1):
+    rng = np.random.default_rng(seed)
+    shares = rng.dirichlet([1, 1, 1], count)
+    runs = pd.DataFrame(total * (lows + (1 - sum(lows)) * shares), columns=ABC)
+    runs["z"], runs["g"] = rng.uniform(150, 190, count), rng.choice(list("uvw"), count)
+    a, b, c = shares.T
+    runs["y"] = rng.normal(900 + 3 * a + 9 * a * b - 6 * b * c + runs.z * a / 40, 0.2)
+    return runs
+
+
+def centroid_design():
+    points = {
+        p for base in ((6, 0, 0), (3, 3, 0), (2, 2, 2), (4, 1, 1)) for p in permutations(base)
+    }
+    runs = pd.DataFrame(np.array(sorted(points) * 2) / 6, columns=ABC)
+    return runs.assign(y=np.random.default_rng(1).normal(1400 + 9 * runs.a * runs.b, 0.1))
+
+
+def test_cornells_yarn():
+    fit = ps.fit("y ~ a + b + c", YARN, degree=2)
+    published = {"a": 11.7, "b": 9.4, "c": 16.4, "a:b": 19.0, "a:c": 11.4, "b:c": -9.6}
+    assert fit.params.to_dict() == pytest.approx(published)
+    assert (fit.rsquared, fit.fvalue) == pytest.approx((0.951356, 35.2032), rel=2e-6)
+    best = fit.surface().optimum()[[*ABC, "fit"]].astype(float)
+    assert_allclose(best, [0.294, 0, 0.706, 17.3844], atol=5e-4)
+    assert list(ps.design_matrix("a + b + c", YARN, degree=2)) == list(published)
+
+
+@pytest.mark.parametrize("degree", [1, 2, 3, 4])
+@pytest.mark.parametrize(
+    ("rest", "lows", "total"),
+    [
+        ("", (0, 0, 0), 100),
+        (" + z", (0.5, 0.1, 0.02), 1),
+        (" + z + g", (0, 0.1, 0), 0.85),
+        (" | g", (0, 0, 0), 1),
+    ],
+)
+def test_the_model_is_the_full_polynomial_without_one_component(degree, rest, lows, total):
+    runs = blends(80, degree, lows, total)
+    fit, slack = (ps.fit(f"y ~ {own}{rest}", runs, degree=degree) for own in ("a + b + c", "a + b"))
+    assert_allclose(fit.fittedvalues, slack.fittedvalues, rtol=1e-9)
+    assert_allclose([fit.rsquared, fit.fvalue], [slack.rsquared, slack.fvalue], rtol=1e-6)
+    assert_allclose(fit.anova()[["df", "F"]], slack.anova()[["df", "F"]], rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("formula", "slack"),
+    [
+        ("0 + a + b + c + g", "a + b + g"),
+        ("g * (a + b + c)", "g * (a + b)"),
+        ("(a + b + c) * z", "a + b + z"),
+        ("a + b + c + p + q", "a + b + p"),
+    ],
+)
+def test_categories_process_variables_and_a_second_mixture(formula, slack):
+    runs = blends().assign(p=lambda d: d.z / 200, q=lambda d: 1 - d.z / 200)
+    fit, other = (ps.fit(f"y ~ {each}", runs, degree=2) for each in (formula, slack))
+    assert_allclose(fit.fittedvalues, other.fittedvalues, rtol=1e-9)
+    assert fit.fvalue == pytest.approx(other.fvalue)
+
+
+def test_the_cubics():
+    full = ps.fit("y ~ a + b + c", runs := blends(), degree=3).params
+    written = "y ~ 0 + (a + b + c)**3 + a:b:I(a - b) + a:c:I(a - c) + b:c:I(b - c)"
+    assert full.to_dict() == pytest.approx(smf.ols(written, runs).fit().params.to_dict(), rel=1e-6)
+    special = ps.fit("y ~ a + b + c", centroid_design().round(3), degree=3)
+    assert list(special.params.index) == [*ABC, "a:b", "a:c", "b:c", "a:b:c"]
+    assert "cannot support the full cubic" in str(special.summary())
+
+
+def test_blending_is_tested_against_the_mean_and_the_blocks():
+    runs = blends()
+    chain = ["1", "g", "g + a + b", "g + a + b + z", "g + z + (a + b + c)**2 - c"]
+    sums = -np.diff([smf.ols(f"y ~ {terms}", runs).fit().ssr for terms in chain])
+    fit = ps.fit("y ~ a + b + c + z + g", runs, degree=2)
+    table = fit.surface().anova()
+    assert list(table.index[:5]) == [
+        "g",
+        "Linear blending",
+        "First order",
+        "Quadratic blending",
+        "Blend × process",
+    ]
+    assert_allclose(table["sum_sq"][:4], sums, rtol=1e-6)
+    plane = ps.fit("y ~ a + b + c + z", runs, degree=1)
+    test = smf.ols("y ~ a + b + z", runs).fit().f_test("a = 0, b = 0")
+    for by in ("term", "variable"):
+        assert_allclose(plane.anova(by).loc["a + b + c", ["df", "F"]], [2, test.fvalue], rtol=1e-6)
+
+
+@pytest.mark.parametrize(("total", "digits"), [(1, 3), (1, 2), (100, 1), (100, 0), (0.9, 3)])
+def test_rounded_shares_do_not_leak_the_response_into_the_error(total, digits, tmp_path):
+    exact = centroid_design()
+    exact[ABC] *= total
+    typed = exact.round(dict.fromkeys(ABC, digits))
+    fit, right = (ps.fit("y ~ a + b + c", runs, degree=2) for runs in (typed, exact))
+    # As typed, 1% of a response near 1400 would be an error of 14, against a scatter of 0.1.
+    assert_allclose(fit.fittedvalues, right.fittedvalues, atol=0.02)
+    assert fit.rsquared == pytest.approx(right.rsquared, abs=1e-3)
+    fit.save(tmp_path / "fit.json")
+    assert_allclose(ps.load(tmp_path / "fit.json").predict(typed), fit.fittedvalues, rtol=1e-12)
+    typed.to_csv(tmp_path / "runs.csv", index=False)
+    assert_allclose(
+        ps.fit("y ~ a + b + c", ps.scan(tmp_path / "runs.csv"), degree=2).params, fit.params
+    )
+
+
+def test_sums_that_are_only_nearly_constant_keep_their_intercept():
+    rng = np.random.default_rng(0)
+    left, age = rng.uniform(20, 75, 50).round(1), rng.integers(18, 90, 50)
+    pairs = [(left, (100.1 - left - rng.uniform(0, 2, 50)).round(1)), (age, 2020 - age - age % 2)]
+    for a, b in pairs:
+        assert (
+            "Intercept"
+            in ps.fit("y ~ a + b", {"a": a, "b": b, "y": rng.random(50)}, degree=1).params
+        )
+    assert "Intercept" in ps.fit("y ~ a + b + c", YARN, degree=2, method=ps.Ridge(1.0)).params
+
+
+@pytest.mark.parametrize(("rest", "lowest"), list(product(["", " + z + g"], [0, 1])))
+def test_select_degree(rest, lowest):
+    runs = blends()
+    chosen, slack = (
+        ps.select_degree(f"y ~ {own}{rest}", runs, range(lowest, 4))
+        for own in ("a + b + c", "a + b")
+    )
+    assert chosen.degree == slack.degree == 2
+    assert_allclose(chosen.table, slack.table, rtol=1e-5)
+    assert chosen.fit.params.equals(ps.fit(f"y ~ a + b + c{rest}", runs, degree=2).params)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"family": "gamma"},
+        {"method": ps.Robust("huber")},
+        {"method": ps.Quantile(0.5)},
+        {"cov": "HC3"},
+        {"weights": "z"},
+    ],
+)
+def test_other_kinds_of_fit(options):
+    runs = blends(61)
+    fit, slack = (ps.fit(f"y ~ {own}", runs, degree=2, **options) for own in ("a + b + c", "a + b"))
+    assert_allclose(fit.fittedvalues, slack.fittedvalues, rtol=1e-7)
+    assert_allclose(fit.anova().iloc[:, -2:], slack.anova().iloc[:, -2:], rtol=1e-4)
+    assert fit.df_model == slack.df_model
+
+
+def test_chosen_terms():
+    runs = blends().round(3).assign(w=lambda d: d.y - d.z * d.a / 40)
+    chosen = ps.select_terms("w ~ a + b + c", runs, degree=3).fit
+    assert list(chosen.params.index) == [*ABC, "a:b", "b:c"]
+    assert_allclose(chosen.predict(runs), chosen.fittedvalues, rtol=1e-12)
