@@ -11,7 +11,7 @@ import pandas as pd
 
 from polysym.algebra.expression import variables
 from polysym.algebra.terms import monomials
-from polysym.api import fit
+from polysym.api import fit, fit_each
 from polysym.errors import (
     DataError,
     Hint,
@@ -27,11 +27,11 @@ from polysym.formula.source import quote
 from polysym.io.opening import open_table
 from polysym.io.quantities import magnitudes, unit_of
 from polysym.io.tables import mask_of
-from polysym.model.fit import Fit
+from polysym.model.fits import Fits
 
 require("sklearn", "sklearn", "PolynomialRegressor")
 
-from sklearn.base import BaseEstimator, RegressorMixin  # noqa: E402
+from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin  # noqa: E402
 from sklearn.utils import validation  # noqa: E402
 
 _TEXT = ("string", "categorical")
@@ -39,7 +39,7 @@ _DATES = ("datetime64", "datetime", "date", "timedelta64", "timedelta")
 _VANISHING_ALPHA = 1e-24  # for each unit of weight: ridge is then least squares of least norm
 
 
-class PolynomialRegressor(RegressorMixin, BaseEstimator):
+class PolynomialRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
     """`PolynomialFeatures`, `StandardScaler` and a linear model in one, in your own units.
 
     Parameters
@@ -59,9 +59,11 @@ class PolynomialRegressor(RegressorMixin, BaseEstimator):
     ----------
     coef_
         Of the plain powers, in the order of `PolynomialFeatures`, and then of the levels.
+        For a y of several columns, which are fitted each on its own, it has a row for each.
     intercept_, equation_
+        For several columns of y, an array and a list.
     fit_
-        The `Fit`, with its tables, intervals and plots.
+        The `Fit`, with its tables, intervals and plots. For several columns of y, the `Fits`.
 
     >>> model = PolynomialRegressor().fit([[1], [2], [3], [4]], [3, 9, 19, 33])
     >>> model.coef_, model.intercept_, model.predict([[5]])
@@ -110,7 +112,12 @@ class PolynomialRegressor(RegressorMixin, BaseEstimator):
             raise DataError(
                 "PolynomialRegressor requires y to be passed, but the target y is None."
             )
-        columns[response] = validation.column_or_1d(_checked(y, "y"), warn=True)
+        values, labels = _checked(y, "y"), getattr(y, "columns", None)
+        if values.ndim < 2 or values.shape[1] == 1:
+            columns[response] = validation.column_or_1d(values, warn=True)
+        else:
+            named = labels is not None and len(set(labels)) == len(labels)
+            columns[response] = pd.DataFrame(values, columns=labels if named else None, copy=False)
         if isinstance(sample_weight, Real):
             sample_weight = np.full(len(columns[response]), sample_weight)
         if sample_weight is not None:
@@ -121,7 +128,8 @@ class PolynomialRegressor(RegressorMixin, BaseEstimator):
             only = ", interaction_only=True" if self.interaction_only else ""
             terms.append(f"poly({', '.join(map(quote, numeric))}, degree={degree}{only})")
         formula = f"{quote(response)} ~ {' + '.join(terms)}"
-        self.fit_: Fit = _fit_anyway(formula, columns, sample_weight, self.method)
+        fitter = _fit_columns if columns[response].ndim == 2 else fit
+        self.fit_ = _fit_anyway(partial(fitter, formula), columns, sample_weight, self.method)
         self.intercept_, self.coef_ = self._coefficients(numeric)
         return self
 
@@ -133,6 +141,8 @@ class PolynomialRegressor(RegressorMixin, BaseEstimator):
     @property
     def equation_(self) -> Any:
         validation.check_is_fitted(self)
+        if isinstance(self.fit_, Fits):
+            return [each.equation() for each in self.fit_.values()]
         return self.fit_.equation()
 
     def _columns(self, X: Any, reset: bool) -> tuple[dict[str, Any], list[str]]:
@@ -160,8 +170,12 @@ class PolynomialRegressor(RegressorMixin, BaseEstimator):
                 columns[name] = np.asarray(columns[name], dtype=np.float64)
         return columns, [name for name, kind in zip(names, kinds, strict=False) if kind in _TEXT]
 
-    def _coefficients(self, numeric: list[str]) -> tuple[float, np.ndarray]:
-        spec, params = self.fit_._solution.spec, self.fit_.params.tolist()
+    def _coefficients(self, numeric: list[str]) -> tuple[Any, np.ndarray]:
+        fullest, table = self.fit_, self.fit_.params
+        if isinstance(self.fit_, Fits):
+            fullest = self.fit_[table.count(axis=1).idxmax()]
+        spec = fullest._solution.spec
+        params = table[spec.labels].fillna(0.0).to_numpy().T
         places = [numeric.index(variables(atom)[0]) for atom in spec.atoms]
         powers, levels = {}, []
         for column, value in zip(spec.columns, params, strict=True):
@@ -172,7 +186,9 @@ class PolynomialRegressor(RegressorMixin, BaseEstimator):
                 powers[tuple(monomial)] = value
         # A term that the fit leaves out, such as the square of a two-valued column, counts as 0.
         wanted = monomials(len(numeric), self.degree, self.interaction_only)
-        return powers[()], np.array([*(powers.get(term, 0.0) for term in wanted), *levels])
+        found = [*(powers.get(term, np.zeros_like(params[0])) for term in wanted), *levels]
+        coefficients = np.reshape(found, (-1, *params.shape[1:])).T
+        return powers[()].copy() if params.ndim == 2 else float(powers[()]), coefficients
 
 
 def _checked(values: Any, name: str) -> np.ndarray:
@@ -188,15 +204,22 @@ def _unless_masked(check: Callable[..., np.ndarray], values: Any) -> np.ndarray:
     return np.where(mask, np.nan, check(shown, dtype=np.float64))
 
 
-def _fit_anyway(formula: str, data: Any, weights: np.ndarray | None, method: Any) -> Fit:
+def _fit_columns(formula: str, data: Any, **options: Any) -> Fits:
+    fits = fit_each(formula, data, **options)
+    if len(fits.failures):  # a prediction has a column for each
+        raise DataError(fits.failures.iloc[0])
+    return fits
+
+
+def _fit_anyway(fit: Callable[..., Any], data: Any, weights: np.ndarray | None, method: Any) -> Any:
     try:
-        return fit(formula, data, weights=weights, method=method)
+        return fit(data, weights=weights, method=method)
     except DataError as error:
         if method is not None and not method.needs_full_rank:
             raise
         cause = error
     total = len(next(iter(data.values()))) if weights is None else np.nansum(np.abs(weights)) or 1.0
-    result = fit(formula, data, weights=weights, method=Ridge(_VANISHING_ALPHA * total))
+    result = fit(data, weights=weights, method=Ridge(_VANISHING_ALPHA * total))
     warn(
         f"{reworded(cause, _without_formula)} Meanwhile, of all the least-squares fits, this is "
         "the one with the smallest standardised coefficients, and it has no standard errors."

@@ -139,3 +139,17 @@ def test_advice_on_aliased_columns_names_no_formula():
     x = np.arange(9.0)
     with pytest.warns(ps.PolysymWarning, match="Lower the degree, drop a column, or add rows"):
         PolynomialRegressor(1).fit(np.c_[x, 2 * x], x % 4)
+
+
+def test_several_columns_of_y_match_a_pipeline():
+    rng = np.random.default_rng(3)
+    X, weights = rng.normal(size=(40, 2)), rng.uniform(1, 2, 40)
+    y = pd.DataFrame(rng.normal(size=(40, 3)) + X[:, :1] ** 2, columns=["c", "a", "b"])
+    powers = PolynomialFeatures(2, include_bias=False).fit_transform(X)
+    theirs = LinearRegression().fit(powers, y, weights)
+    ours = PolynomialRegressor().fit(X, y, weights)
+    np.testing.assert_allclose(ours.coef_, theirs.coef_, rtol=1e-9)
+    np.testing.assert_allclose(ours.intercept_, theirs.intercept_, rtol=1e-9)
+    np.testing.assert_allclose(ours.predict(X), theirs.predict(powers), rtol=1e-9)
+    assert list(ours.fit_) == ["c", "a", "b"]
+    assert len(ours.equation_) == 3
