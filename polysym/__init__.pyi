@@ -2,6 +2,7 @@ from .algebra.terms import count_terms as count_terms
 from .algebra.terms import terms as terms
 from .api import anova as anova
 from .api import fit as fit
+from .api import fit_each as fit_each
 from .api import from_statsmodels as from_statsmodels
 from .api import load as load
 from .api import select_weights as select_weights
@@ -36,6 +37,7 @@ from .model.diagnostics import Diagnostics as Diagnostics
 from .model.document import report as report
 from .model.equation import Equation as Equation
 from .model.fit import Fit as Fit
+from .model.fits import Fits as Fits
 from .model.overlay import plot as plot
 from .model.polynomial import Polynomial as Polynomial
 from .model.selection import Selection as Selection

@@ -119,7 +119,8 @@ def fit_each(
     by : str or list of str, optional
         The columns whose labels make the groups.
     **options
-        Those of `ps.fit`. An array has a value for each row of the whole table. With
+        Those of `ps.fit`. An array has a value for each row of the whole table. A dict in `sigma`
+        may name a column for each response, as in `sigma={"a": "ua", "b": "ub"}`. With
         `degree="auto"`, `ps.select_degree` chooses each fit's degree, and takes `degrees`, `folds`,
         `seed`, `tolerance` and, in place of its own `by`, `criterion`.
 
@@ -151,18 +152,18 @@ def fit_each(
         options["env"] = dict(options["env"])
     cov = checked_covariance(options.get("cov"))
     checked_method(options.get("method"), cov, options.get("family"))
-    models = models_of(formula, data, by, options.get("weights"), cov.clusters, options.get("env"))
-    return Fits(fit_models(formula, models, partial(_selected if auto else _fitted, **options)))
+    weights = with_sigma(options.pop("weights", None), options.pop("sigma", None))
+    models = models_of(formula, data, by, weights, cov.clusters, options.get("env"))
+    return Fits(fit_models(formula, models, partial(_fitted, **options), options))
 
 
-def _fitted(formula: str, data: Any, **options: Any) -> Fitted:
-    return fit(formula, data, **options)._fitted
-
-
-def _selected(formula: str, data: Any, degree: str, criterion: str = "cv", **rest: Any) -> Fitted:
+def _fitted(formula: str, data: Any, weights: Any, degree: Any = None, **options: Any) -> Fitted:
+    if not (isinstance(degree, str) and degree == "auto"):
+        return fit(formula, data, degree=degree, weights=weights, **options)._fitted
     from polysym.model.selection import select_degree
 
-    return select_degree(formula, data, by=criterion, **rest).fit._fitted
+    criterion = options.pop("criterion", "cv")
+    return select_degree(formula, data, by=criterion, weights=weights, **options).fit._fitted
 
 
 def select_weights(

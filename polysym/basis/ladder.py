@@ -34,11 +34,11 @@ class Ladder:
         """Return the nodes and the scale, None for 1. `codes` gives a factor's level by row."""
         return self.nodes, None if self.scale == 1 else self.scale
 
-    def rungs_in_powers(self) -> list[list[Fraction]]:
-        """Return each rung's exact coefficients, lowest power first."""
-        rungs = [[Fraction(1)]]
+    def rungs_in_powers(self, number: Callable[[Any], Any] = Fraction) -> list[list[Any]]:
+        """Return each rung's coefficients, lowest power first: exact, or as another `number`."""
+        rungs = [[number(1)]]
         for node in self.nodes:
-            shift, below = Fraction(-node), rungs[-1]
+            shift, below = number(-node), rungs[-1]
             middle = [low + shift * high for low, high in pairwise(below)]
             rungs.append([shift * below[0], *middle, below[-1]])
         if self.scale != 1:

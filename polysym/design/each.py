@@ -1,65 +1,78 @@
 """The models that `ps.fit_each` is asked for: one for each group of rows and each response."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import pandas as pd
 
-from polysym.algebra.expression import variables
+from polysym.algebra.expression import Expression, Variable, variables
 from polysym.design.groups import Groups, GroupTable, group_rows
 from polysym.design.passes.partitions import open_formula, split_table
-from polysym.errors import DataError, FormulaError, OptionError, listing
+from polysym.design.sigma import Sigma
+from polysym.errors import DataError, FormulaError, OptionError
 from polysym.formula.plan import Plan
 from polysym.formula.responses import split_responses
 from polysym.formula.source import mentions
 from polysym.io.opening import open_table
-from polysym.io.parts import Chunk, Parts
+from polysym.io.parts import Chunk
+from polysym.io.tables import InputTable
+
+
+class Response(NamedTuple):
+    """One response's model, or that of all the columns of a matrix."""
+
+    formula: str
+    expression: Expression
+    weights: Any  # as `prepare` takes them
 
 
 @dataclass(frozen=True, eq=False)
 class Models:
     """They are numbered by group, and within a group by response."""
 
-    formulas: Sequence[str]  # one for each response, or one for all the columns of a matrix
-    responses: pd.Index | None  # None if there is one
+    responses: Sequence[Response]
+    labels: pd.Index | None  # of the responses, unless there is just one
+    right: str  # the side that their formulas share
+    plans: Sequence[Plan]  # of the first formula, and of any other that is not its like
+    matrices: frozenset[str]
     groups: Groups
     names: Sequence[str]  # of the columns that are kept
-    reserved: frozenset[str]  # the keys and responses, which `.` does not stand for
+    reserved: frozenset[str]  # the keys, responses and weights, which a model reads only by name
     units: Mapping[str, str | None]
 
     @property
     def per_group(self) -> int:
-        return 1 if self.responses is None else len(self.responses)
+        return 1 if self.labels is None else len(self.labels)
 
     def index(self) -> pd.Index:
         groups, count = self.groups, self.per_group
-        keys = [
-            pd.Index(list(levels), name=name).take(codes.repeat(count))
-            if codes.min() >= 0
-            else pd.Index([*levels, np.nan], object, name=name).take(codes.repeat(count))
-            for name, levels, codes in zip(groups.by, groups.levels, groups.codes, strict=True)
-        ]
-        if self.responses is not None:
-            keys.append(self.responses.take(np.tile(np.arange(count), len(groups.sizes))))
-        return pd.MultiIndex.from_arrays(keys) if keys[1:] else keys[0]
+        names, levels = list(groups.by), [pd.Index(own) for own in groups.levels]
+        codes = [own.repeat(count) for own in groups.codes]
+        if self.labels is not None:
+            names, levels = [*names, "response"], [*levels, self.labels]
+            codes.append(np.tile(np.arange(count), len(groups.sizes)))
+        if levels[1:]:
+            return pd.MultiIndex(levels, codes, names=names)
+        every = levels[0] if codes[0].min() >= 0 else pd.Index([*levels[0], np.nan], object)
+        return every.take(codes[0]).rename(names[0])
 
-    def each(self, numbers: Sequence[int]) -> Iterator[tuple[str, GroupTable]]:
-        """Yield the formula and the table of some models, given in order."""
+    def each(self, numbers: Sequence[int]) -> Iterator[tuple[str, GroupTable, Any]]:
+        """Yield the formula, table and weights of some models, given in order."""
         wanted = [divmod(number, self.per_group) for number in numbers]
         parts, last = self.groups.each(list(dict.fromkeys(group for group, _ in wanted))), None
-        for group, response in wanted:
+        for group, place in wanted:
             if group != last:
                 last, chunks = group, next(parts)
-            yield self.alone(chunks, response)
+            formula, _, weights = self.responses[place % len(self.responses)]
+            own = chunks.map(partial(_column, place))
+            yield formula, GroupTable(self.header(formula, weights), own, self.units), weights
 
-    def alone(self, chunks: Parts, response: int) -> tuple[str, GroupTable]:
-        formula = self.formulas[response % len(self.formulas)]
-        hidden = self.reserved.difference(mentions(formula)[0])
-        header = [name for name in self.names if name not in hidden]
-        return formula, GroupTable(header, chunks.map(partial(_column, response)), self.units)
+    def header(self, formula: str, weights: Any) -> list[str]:
+        hidden = self.reserved - _words(formula, weights)
+        return [name for name in self.names if name not in hidden]
 
 
 def models_of(
@@ -69,72 +82,104 @@ def models_of(
     by = [] if by is None else [by] if isinstance(by, str) else by
     if not isinstance(by, list | tuple) or not all(isinstance(name, str) for name in by):
         raise OptionError('by= names a column or a list of them, as in by="analyte".')
-    by = list(dict.fromkeys(by))
     if not isinstance(formula, str):
         raise FormulaError("The formula comes first, and is text such as 'y ~ x'.")
-    texts = [text for text in (weights, *clusters) if isinstance(text, str)]
-    beside = {*texts, *(word for text in texts for word in mentions(text)[0])}
-    words = {*mentions(formula)[0], *beside}
+    by, words = list(dict.fromkeys(by)), _words(formula, weights, *clusters)
     table = open_table(data, [*by, *sorted(words.difference(env or ()))])
-    formulas = split_responses(formula, table.header)
-    opened = partial(open_formula, data=table, weights=weights, clusters=clusters, env=env)
-    plan, header = opened(next(iter(formulas.values())))[0], set(table.header)
-    responses = [
-        name
-        for label, own in formulas.items()
-        for name in ([label] if label in header else _response_columns(opened(own)[0]))
-    ]
+    formulas, right = split_responses(formula, table.header)
+    header, plans, responses = set(table.header), list[Plan](), []
+    for label, text in formulas.items():
+        own, expression = weights, Variable(label)
+        if isinstance(weights, Sigma):
+            alone = open_formula(text, table, None, (), env)[0]
+            own = _own_sigma(weights, label, formulas).resolved(alone, table)
+            own = _Resolved(**vars(own))
+        if not (plans and label in header and "(" not in label and own is weights):
+            plans.append(open_formula(text, table, own, clusters, env)[0])
+            expression = cast(Any, plans[-1].formula.response).expression
+        responses.append(Response(text, expression, own))
     for name in by:
         table.keep_labels(name, False)
-    found = {n: m for n in plan.roles if (m := table.matrix(n)) is not None}
-    matrices = {n: m for n, m in found.items() if n in responses or m.shape[1] != 1}
-    labels = pd.Index(list(formulas)) if len(formulas) > 1 else None
-    if labels is None and (own := [matrices[n] for n in responses if n in matrices]):
-        labels = own[0].columns.to_flat_index()
-    else:
-        matrices = {}  # and any is refused as it is read
+    left = [name for response in responses for name in variables(response.expression)]
+    used = list(dict.fromkeys([*(name for plan in plans for name in plan.roles), *left]))
+    matrices = {} if responses[1:] else _matrices(table, used, left)
+    labels = next((own.columns.to_flat_index() for own in matrices.values()), None)
+    labels = pd.Index(list(formulas)) if responses[1:] else labels
     if labels is None and not by:
         raise OptionError(
             'There is only one fit to make. Name the groups, as in by="analyte", or several '
             "responses, as in a + b ~ x, or use ps.fit."
         )
-    if labels is not None and not (labels.is_unique and len(labels)):
-        raise DataError(f"The columns of {listing(list(matrices))} need a name each of their own.")
-    used = list(dict.fromkeys([*plan.roles, *responses]))
-    read = replace(plan, roles={n: "bare" for n in (*used, *by) if n not in matrices})
-    chunks = split_table(read, table, weights, clusters)
-    chunks = chunks.map(partial(_with_matrices, matrices, labels)) if matrices else chunks
-    names = [name for name in table.header if name in words or name in plan.roles]
+    read = replace(plans[0], roles={n: "bare" for n in (*used, *by) if n not in matrices})
+    chunks = split_table(read, table, responses[0].weights, clusters)
     return Models(
-        list(formulas.values()),
-        None if labels is None else labels.rename("response"),
-        group_rows(chunks, by, words),
-        names,
-        frozenset([*by, *responses]) - beside,
+        responses,
+        labels,
+        right,
+        plans,
+        frozenset(matrices),
+        group_rows(chunks.map(partial(_with_matrices, matrices)), by, words),
+        [name for name in table.header if name in words or name in plans[0].roles],
+        frozenset([*by, *left, *_words(weights)]) - _words(*clusters),
         {name: table.unit(name) for name in used},
     )
 
 
-def _response_columns(plan: Plan) -> tuple[str, ...]:
-    if plan.formula.response is None:
-        raise FormulaError("The formula needs a response and a ~, as in 'y ~ x'.")
-    return variables(plan.formula.response.expression)
+def _words(*given: Any) -> set[str]:
+    """Return the names that a formula or some options may read."""
+    words: set[str] = set()
+    for own in given:
+        if isinstance(own, str):
+            words |= {own, *mentions(own)[0]}
+        elif isinstance(own, Sigma):
+            words |= _words(own.x, *own.y.values() if isinstance(own.y, Mapping) else [own.y])
+    return words
 
 
-def _with_matrices(matrices: Mapping[str, pd.DataFrame], labels: pd.Index, chunk: Chunk) -> Chunk:
-    size = len(chunk.index)
+class _Resolved(Sigma):
+    """What was given for the whole table is checked and copied once, and not for every fit."""
+
+    def resolved(self, plan: Plan, table: InputTable) -> Sigma:
+        return self
+
+
+def _own_sigma(sigma: Sigma, label: str, responses: Collection[str]) -> Sigma:
+    """Leave out the uncertainties of the other responses."""
+    if len(responses) < 2 or not isinstance(sigma.y, Mapping):
+        return sigma
+    if label in sigma.y and np.ndim(sigma.y[label]):
+        raise OptionError(f"Make the uncertainties of {label!r} a column, and name it in sigma=.")
+    return Sigma({k: own for k, own in sigma.y.items() if k == label or k not in responses})
+
+
+def _matrices(table: InputTable, used: list[str], left: list[str]) -> dict[str, pd.DataFrame]:
+    """Return the matrices, the response's first. Without that one, the rest are refused later."""
+    if all(table.matrix(name) is None for name in left):
+        return {}
+    found = {n: m for n in dict.fromkeys([*left, *used]) if (m := table.matrix(n)) is not None}
+    name, first = next(iter(found.items()))
+    if not first.columns.is_unique or first.columns.empty:
+        raise DataError(f"{name!r} needs columns, each with a name of its own.")
+    return {n: m for n, m in found.items() if n in left or m.shape[1] != 1}
+
+
+def _with_matrices(matrices: Mapping[str, pd.DataFrame], chunk: Chunk) -> Chunk:
     for name, matrix in matrices.items():
-        if matrix.shape != (size, len(labels)):
+        first = next(iter(matrices.values()))
+        shape = len(chunk.index if chunk.columns else first), first.shape[1]
+        if matrix.shape != shape:
             raise DataError(
-                f"{name!r} has shape {matrix.shape}, and needs {(size, len(labels))}: a row for "
-                "each row of the table, and a column for each response."
+                f"{name!r} has shape {matrix.shape}, and needs a row for each of the table's "
+                f"{shape[0]:,} rows and a column for each response."
                 + " Transpose it with .T."
-                * (matrix.shape[1] == size)
+                * (matrix.shape[1] == shape[0])
             )
-    return chunk._replace(columns=chunk.columns | {n: m.to_numpy() for n, m in matrices.items()})
+        index = chunk.index if chunk.columns else pd.RangeIndex(shape[0])
+        chunk = Chunk(0, chunk.columns | {name: matrix.to_numpy()}, index)
+    return chunk
 
 
-def _column(response: int, chunk: Chunk) -> Chunk:
+def _column(place: int, chunk: Chunk) -> Chunk:
     """Put one of its columns in the place of each matrix."""
-    own = {key: values[:, response] for key, values in chunk.columns.items() if values.ndim == 2}
+    own = {key: values[:, place] for key, values in chunk.columns.items() if values.ndim == 2}
     return chunk._replace(columns=chunk.columns | own)

@@ -31,6 +31,7 @@ class Groups:
     sizes: np.ndarray
     chunks: Parts
     width: int  # how many columns they hold
+    numeric: frozenset[Any]  # those whose type is a number's
 
     @property
     def in_memory(self) -> bool:
@@ -65,7 +66,8 @@ class Groups:
 def group_rows(chunks: Parts, by: Sequence[str], kept: Collection[str]) -> Groups:
     """Find the groups. The columns of keys are dropped, but for those to be `kept`."""
     keyed = chunks.map(partial(_with_keys, by, kept))
-    found, width = keyed.reduce(_key_summaries, _joined_summaries)
+    found, kinds = keyed.reduce(_key_summaries, _joined_summaries)
+    width, numeric = len(kinds) + 1, frozenset(key for key, own in kinds.items() if own)
     levels = tuple(levels_of(found[Labels(name)]) for name in by)
     shape = [len(own) + 1 for own in levels]
     if math.prod(shape) >= 2**63:
@@ -80,7 +82,7 @@ def group_rows(chunks: Parts, by: Sequence[str], kept: Collection[str]) -> Group
         numbered = gathered(numbered, _unlimited).map(_sorted)
     places = zip(np.unravel_index(cells, shape) if by else (), levels, strict=True)
     codes = tuple(np.where(own < len(known), own, -1) for own, known in places)
-    return Groups(tuple(by), levels, codes, sizes, numbered, width)
+    return Groups(tuple(by), levels, codes, sizes, numbered, width, numeric)
 
 
 def between(first: int, stop: int, chunk: Chunk) -> Chunk:
@@ -104,17 +106,20 @@ def _with_keys(by: Sequence[str], kept: Collection[str], chunk: Chunk) -> tuple[
     return Chunk(number, rest, index), Partition(keys, index, len(index))
 
 
-def _key_summaries(keyed: tuple[Chunk, Partition]) -> tuple[Any, int]:
+def _key_summaries(keyed: tuple[Chunk, Partition]) -> tuple[Any, Any]:
     chunk, keys = keyed
     known = {
         key: raw if raw.missing is None else raw.take(np.flatnonzero(~raw.missing))
         for key, raw in keys.columns.items()
     }
-    return summarise_columns(replace(keys, columns=known)), len(chunk.columns) + 1
+    numeric = {key: own.dtype.kind in "fiub" for key, own in chunk.columns.items()}
+    return summarise_columns(replace(keys, columns=known)), numeric
 
 
-def _joined_summaries(left: tuple[Any, int], right: tuple[Any, int]) -> tuple[Any, int]:
-    return by_key(combine_columns, left[0], right[0]), left[1]
+def _joined_summaries(left: tuple[Any, Any], right: tuple[Any, Any]) -> tuple[Any, Any]:
+    return by_key(combine_columns, left[0], right[0]), {
+        k: v & right[1][k] for k, v in left[1].items()
+    }
 
 
 def _with_cells(levels: Sequence[Sequence[Level]], keyed: tuple[Chunk, Partition]) -> Chunk:

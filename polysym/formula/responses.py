@@ -2,21 +2,24 @@
 
 from collections.abc import Collection
 
+from polysym.errors import FormulaError
 from polysym.formula.formula import parsed
 from polysym.formula.source import FormulaSource
 
 
-def split_responses(formula: str, header: Collection[str]) -> dict[str, str]:
-    """Return each response's formula, by the response's label.
+def split_responses(formula: str, header: Collection[str]) -> tuple[dict[str, str], str]:
+    """Return each response's formula, by the response's label, and the side that they share.
 
     >>> split_responses("a + log(`b c`) ~ x", ["a", "b c", "x"])
-    {'a': 'a ~ x', 'log(Q("b c"))': 'log(`b c`) ~ x'}
+    ({'a': 'a ~ x', 'log(Q("b c"))': 'log(`b c`) ~ x'}, '~ x')
     """
     source = FormulaSource(formula, header)
     tree = parsed(source, source.code[: source.bars[0]] if source.bars else source.code)
-    if len(tree.args) < 2 or tree.args[0].type != "+":
-        return {"": formula}
+    if len(tree.args) < 2:
+        raise FormulaError("The formula needs a response and a ~, as in 'y ~ x'.")
     right = formula[source.place(tree.token.origin.start, tree.token.origin.end).start :]
+    if tree.args[0].type != "+":
+        return {"": formula}, right
     found, waiting = {}, [tree.args[0]]
     while waiting:
         node = waiting.pop()
@@ -29,4 +32,4 @@ def split_responses(formula: str, header: Collection[str]) -> dict[str, str]:
             raise source.unreadable(place, "Responses are joined by +; arithmetic needs I(...).")
         label = source.name(code) if code.isidentifier() else source.label(code)
         found[label] = f"{place.text.strip()} {right}"
-    return found
+    return found, right

@@ -2,12 +2,13 @@
 
 import math
 
+import numpy as np
 from scipy import special
 
 from polysym.algebra.expression import Variable
 from polysym.errors import advice, hint
 from polysym.inference.finding import LEVEL, Finding
-from polysym.inference.solution import Solution
+from polysym.inference.solution import Solution, nonzero
 
 _LEAST_RATIO = 1.1  # between the scatter and the uncertainties, however many rows show it
 
@@ -18,8 +19,8 @@ def chi_square(solution: Solution) -> dict[str, float]:
     if not solution.spec.sigma or statistic is None:
         return {}
     df = solution.df_resid
-    p_value = float(special.chdtrc(df, statistic)) if df else math.nan
-    return {"statistic": statistic, "df": df, "p_value": p_value}
+    p_value = special.chdtrc(df, statistic) if nonzero(df) else math.nan
+    return {"statistic": statistic, "df": df, "p_value": p_value if np.ndim(df) else float(p_value)}
 
 
 def disagreement(solution: Solution) -> list[Finding]:

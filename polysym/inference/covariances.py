@@ -106,8 +106,8 @@ class HC(Covariance):
 
     def sums(self, rows: Rows, scorer: Scorer, size: int, width: int, survey: Survey) -> Sums:
         meat = sweep(rows, width, partial(scores.by_own_row, scorer, self.kind))
-        df = survey.nobs - size
-        return Sums(meat * (survey.nobs / df if self.kind == "HC1" else 1.0), df, self)
+        meat *= scores.small_sample_factor(self.kind, survey.nobs, size)
+        return Sums(meat, survey.nobs - size, self)
 
     def statsmodels_options(self, block: Block) -> dict[str, Any]:
         return {"cov_type": self.kind}

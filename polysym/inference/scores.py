@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -17,6 +18,10 @@ _PAIRED = 2**31  # the codes of a row's two clusters are the quotient and remain
 
 Scorer = Callable[[Block], tuple[np.ndarray, np.ndarray]]  # orthonormal columns, and residuals
 ClusterSums = tuple[np.ndarray, np.ndarray]  # the clusters that some rows hold, and their scores
+
+
+def small_sample_factor(kind: str, nobs: Any, size: int) -> Any:
+    return nobs / (nobs - size) if kind == "HC1" else 1.0
 
 
 def by_own_row(scorer: Scorer, kind: str, piece: Block) -> np.ndarray:

@@ -1,5 +1,6 @@
 """A solved model: what every kind of fit hands to the tests, curves, tables and plots."""
 
+import math
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property, partial
@@ -17,6 +18,15 @@ from polysym.inference.families import Family
 from polysym.solve.absorption import Absorbed
 from polysym.solve.ols import ReducedRows
 from polysym.solve.reduction import by_row, fitted_values, residual_values
+
+
+def functions_for(value: Any) -> Any:
+    """Return `math`, or NumPy where one `Solution` holds arrays of many fits' numbers."""
+    return np if isinstance(value, np.ndarray) else math
+
+
+def nonzero(value: Any) -> bool:
+    return bool(value.all() if isinstance(value, np.ndarray) else value)
 
 
 class Method(Protocol):
@@ -222,6 +232,8 @@ class Solution:
         if self.family:
             return block.response - self.mean(block)
         values = self._by_row(residual_values, block)
+        if not self.precise:  # what rounding takes off a large constant would stay in every row
+            values -= self.product_coefficients.low[0]
         return values - self.absorbed.at(block) if self.absorbed else values
 
     def with_working_weights(self, block: Block) -> Block:

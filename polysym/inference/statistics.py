@@ -9,35 +9,37 @@ import math
 from polysym.inference.chi_square import chi_square
 from polysym.inference.constant import centred
 from polysym.inference.linear import FTest, f_test
-from polysym.inference.solution import Solution
+from polysym.inference.solution import Solution, functions_for, nonzero
 
 
 def statistics(solution: Solution) -> dict[str, float]:
     """Return the figures that this fit has. One is NaN where these data leave it undefined."""
     nobs, df, constant = solution.survey.nobs, solution.df_resid, solution.has_constant
+    maths = functions_for(nobs)
     df_model = nobs - df - constant - (solution.absorbed.df if solution.absorbed else 0)
     found: dict[str, float] = {"nobs": nobs, "df_model": df_model}
     if test := chi_square(solution):
         found |= {"chi_square": test["statistic"], "chi_square_pvalue": test["p_value"]}
     elif solution.family is None:
-        found["sigma"] = math.sqrt(solution.scale)
+        found["sigma"] = maths.sqrt(solution.scale)
     elif not solution.family.distribution.known_dispersion:
         found["dispersion"] = solution.scale
     if solution.family:
         found["deviance"] = solution.deviance or 0.0
     if squares := solution.squares:
-        unexplained = squares.ssr / squares.tss if squares.tss else math.nan
+        unexplained = squares.ssr / squares.tss if nonzero(squares.tss) else math.nan
         found |= {"ssr": squares.ssr, "rsquared": 1 - unexplained}
         if solution.absorbed:
             within = solution.absorbed.within_ss
             varies = not solution.is_rounding(within)
             found["rsquared_within"] = 1 - squares.ssr / within if varies else math.nan
         if solution.inference:
-            found["rsquared_adj"] = 1 - unexplained * (nobs - constant) / df if df else math.nan
+            adjusted = unexplained * (nobs - constant) / df if nonzero(df) else math.nan
+            found["rsquared_adj"] = 1 - adjusted
     if solution.inference:
         found["df_resid"] = df
         if (llf := solution.inference.llf) is not None:
-            penalties = {"aic": 2, "bic": math.log(nobs)}
+            penalties = {"aic": 2, "bic": maths.log(nobs)}
             found |= {"llf": llf} | {k: v * (nobs - df) - 2 * llf for k, v in penalties.items()}
     return found
 

@@ -89,8 +89,10 @@ class Fits(Shown, Mapping[Any, Fit]):
         """
         numbers, params, bse = self._each.numbers, self.params, self.bse
         rows, terms = held = np.nonzero(params.notna().to_numpy())
-        keys = [params.index.get_level_values(k)[rows] for k in range(params.index.nlevels)]
-        index = pd.MultiIndex.from_arrays([*keys, params.columns.rename("term")[terms]])
+        keys = params.index
+        keys = keys if keys.nlevels > 1 else pd.MultiIndex([keys], [np.arange(len(keys))])
+        codes, names = [*(own[rows] for own in keys.codes), terms], [*params.index.names, "term"]
+        index = pd.MultiIndex([*keys.levels, params.columns], codes, names=names)
         df, untestable = numbers.df["df"].to_numpy()[rows], numbers.tvalues.isna().to_numpy()[held]
         tests = t_tests(params.to_numpy()[held], bse.to_numpy()[held], df, untestable)
         return coefficient_table(tests, index, alpha)

@@ -23,7 +23,7 @@ from polysym.solve.repeats import Repeats, repeats
 from polysym.threads import borrowed_threads
 
 # A loss is the factor by which rounding errors grow.
-_MAX_GRAM_LOSS = 100.0  # squared, it leaves 12 digits
+MAX_GRAM_LOSS = 100.0  # squared, it leaves 12 digits
 _MAX_DOUBLE_LOSS = 1e4
 _MAX_WIDE_LOSS = 1e24  # fitted values are still right to a millionth of their scatter
 _MAX_PASSES = 8
@@ -58,7 +58,7 @@ def _factorised(design: Design, basis: Basis, every_sum: bool = False) -> Factor
     sums = gram_matrix(design, basis, offset, guess, plan)
     norms = np.sqrt(np.abs(sums.diagonal()[:-1]))
     growth = plan.growth(basis, norms) if plan else 1.0
-    if not (mean_growth := np.mean(growth)) <= _MAX_GRAM_LOSS**2:
+    if not (mean_growth := np.mean(growth)) <= MAX_GRAM_LOSS**2:
         return _factorised(design, basis, every_sum=True)
     if derived:
         basis = restricted(basis, norms)
@@ -79,10 +79,10 @@ def _factorised(design: Design, basis: Basis, every_sum: bool = False) -> Factor
         direct = _column_norms(net[:, None] * inverse)
         losses = direct if mix is None else _column_norms(mix @ inverse)
         gram_loss, loss = float((losses if derived else direct).max()), float(losses.max())
-        if plan and not (exact and gram_loss**2 * mean_growth <= _MAX_GRAM_LOSS**2):
+        if plan and not (exact and gram_loss**2 * mean_growth <= MAX_GRAM_LOSS**2):
             return _factorised(design, basis, every_sum=True)
         needs_precise = loss > _MAX_DOUBLE_LOSS
-        if exact and gram_loss <= _MAX_GRAM_LOSS and basis.precise >= needs_precise:
+        if exact and gram_loss <= MAX_GRAM_LOSS and basis.precise >= needs_precise:
             if needs_precise or layout.split:
                 suspect = bool(layout.split) | (losses > _MAX_DOUBLE_LOSS)
                 noise = noise_columns(design, basis, inverse) & suspect

@@ -37,10 +37,10 @@ def sweep(
     combine: Callable[[T, T], T] = operator.add,
 ) -> T:
     """Summarise every piece of the rows, and combine the results in order."""
-    return rows.reduce(partial(_sweep_block, width, summarise, combine), combine)
+    return rows.reduce(partial(sweep_block, width, summarise, combine), combine)
 
 
-def _sweep_block(
+def sweep_block(
     width: int, summarise: Callable[[Block], T], combine: Callable[[T, T], T], block: Block
 ) -> T:
     def run_total(run: list[Block]) -> T:

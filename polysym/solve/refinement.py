@@ -5,6 +5,7 @@ import operator
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import partial, reduce
+from typing import Any
 
 import numpy as np
 
@@ -84,17 +85,14 @@ def _refined(design: Design, factored: Factored, fitted: np.ndarray) -> tuple[Wi
             precise = True
         else:
             sigma = math.sqrt(ssr / (nobs - basis.size))
-            allowed = _allowed_error(factored, coefficients, sigma)
-            # Equal rows round alike, so the errors of many rows cannot be trusted to average out.
-            row_error = _EPS * (varying / 4 + factored.loss * sigma)
+            least, losses = _least_size(factored, coefficients), (factored.loss, factored.gram_loss)
             moved = np.linalg.norm(
                 np.linalg.norm(factored.triangle, axis=0) * step * factored.growth
             )
-            sum_error = _EPS * factored.gram_loss * moved
-            ssr_error = _EPS * (total + moved**2) * 10 + row_error * math.sqrt(ssr)
-            if sum_error + row_error <= allowed and ssr_error <= _TOLERANCE * ssr:
+            settled, can_settle = is_settled(least, varying, moved, *losses, total, ssr, sigma)
+            if settled:
                 break
-            precise = number > 0 or row_error > allowed
+            precise = number > 0 or not can_settle
         amounts = basis.on_products(coefficients)
         if not precise and basis.mix is None:
             coefficients = Wide(coefficients.high)  # the next step starts from what was evaluated
@@ -118,11 +116,40 @@ def _term_sizes(factored: Factored, coefficients: Wide) -> tuple[float, float]:
     return math.sqrt(terms @ terms), math.sqrt(varying @ varying)
 
 
-def _allowed_error(factored: Factored, coefficients: Wide, sigma: float) -> float:
-    """Return the error in the fitted values' norm that keeps each coefficient within tolerance."""
+def _least_size(factored: Factored, coefficients: Wide) -> float:
+    """Return the least change in the fitted values' norm that could make a coefficient zero."""
     rows, _ = factored.basis.rounded_map
     sizes = np.abs(rows @ coefficients.high) / np.linalg.norm(rows @ factored.inverse, axis=1)
-    return _TOLERANCE * max(float(sizes.min()), _SMALLEST_T * sigma)
+    return float(sizes.min())
+
+
+def is_settled(
+    least: Any,
+    varying: Any,
+    moved: Any,
+    loss: Any,
+    gram_loss: Any,
+    total: Any,
+    ssr: Any,
+    sigma: Any,
+) -> tuple[Any, Any]:
+    """Say whether a step in doubles has met the error bound, and whether one could.
+
+    `moved` is the size of the step's terms, and `total` the sum of squares before it. Each figure
+    may be an array, of many fits.
+    """
+    # Equal rows round alike, so the errors of many rows cannot be trusted to average out.
+    row_error = varying / 4 + loss * sigma
+    ssr_error = (total + moved**2) * 10 + row_error * ssr**0.5
+    met = is_tolerable(gram_loss * moved + row_error, least, sigma) & is_tolerable(
+        ssr_error, ssr, 0
+    )
+    return met, is_tolerable(row_error, least, sigma)
+
+
+def is_tolerable(rounded_terms: Any, value: Any, std_error: Any) -> Any:
+    """Whether a value keeps its digits when terms of some size are rounded."""
+    return _EPS * rounded_terms <= _TOLERANCE * np.maximum(value, _SMALLEST_T * std_error)
 
 
 def _without_noise(

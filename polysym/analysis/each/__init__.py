@@ -1,7 +1,7 @@
 """Many fits at once: the record behind `Fits`, and how it is made."""
 
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
@@ -10,13 +10,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from polysym.analysis.each.batch import batches
 from polysym.analysis.each.numbers import Numbers, joined, numbers_of
 from polysym.analysis.fitted import Fitted
 from polysym.design.each import Models
 from polysym.errors import DataError, PolysymError, PolysymWarning, advice, in_python, listing, warn
 from polysym.io.progress import progress
 
-Fitter = Callable[[str, Any], Fitted]  # of a formula and a table
+Fitter = Callable[[str, Any, Any], Fitted]  # of a formula, a table and weights
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,14 +61,19 @@ class FittedEach:
         return found
 
 
-def fit_models(formula: str, models: Models, fitter: Fitter) -> FittedEach:
+def fit_models(
+    formula: str, models: Models, fitter: Fitter, options: Mapping[str, Any]
+) -> FittedEach:
     """Fit every model, or say why not."""
     index, groups = models.index(), models.groups
     keyless = groups.keyless.repeat(models.per_group)
     causes: dict[int, PolysymError] = {
         number: _keyless(models, number) for number in np.flatnonzero(keyless).tolist()
     }
-    waiting = np.flatnonzero(~keyless).tolist()
+    together, alone = list(batches(models, options)), ~keyless
+    for batch in together:
+        alone[batch.params.index] = False
+    waiting = np.flatnonzero(alone).tolist()
     rows, kept = {}, {}
     with _watched("Fitting each", index, len(waiting)) as turn:
         for number, model in zip(waiting, models.each(waiting), strict=True):
@@ -91,9 +97,9 @@ def fit_models(formula: str, models: Models, fitter: Fitter) -> FittedEach:
     return FittedEach(
         formula,
         groups.by,
-        _tidied(index[made]),
+        index[made] if index.nlevels > 1 else index[made].infer_objects(),
         pd.Series(list(map(str, causes.values())), failed, object, "cause"),
-        joined(rows),
+        joined(rows, together),
         {int(made.searchsorted(number)): fitted for number, fitted in kept.items()},
         partial(_refitted, models, fitter, made),
         groups.in_memory,
@@ -108,12 +114,6 @@ def _keyless(models: Models, number: int) -> DataError:
         f"{size:,} row{'s have' if size > 1 else ' has'} no {listing(names)}, and so no group. "
         "Fill in the missing labels."
     )
-
-
-def _tidied(index: pd.Index) -> pd.Index:
-    """Give keys their own type again, once those that are missing have gone."""
-    keys = [index.get_level_values(k).infer_objects() for k in range(index.nlevels)]
-    return pd.MultiIndex.from_arrays(keys) if keys[1:] else keys[0]
 
 
 def _refitted(

@@ -1,12 +1,13 @@
 """The coefficients and statistics of many fits, as tables with a row for each."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from polysym.analysis.fitted import Fitted
+from polysym.inference.solution import Solution
 from polysym.inference.statistics import statistics
 
 
@@ -31,15 +32,22 @@ def numbers_of(fitted: Fitted) -> Numbers:
         by_term(fitted.estimates),
         by_term(tests.sd) if tests else {},
         by_term(tests.tvalue) if tests else {},
-        {"degree": max(column.degree for column in spec.columns)} | statistics(solution),
+        statistics_of(solution),
         {"df": solution.df_tests},
     )
 
 
-def joined(rows: Mapping[int, Numbers]) -> Numbers:
-    """Make frames of the numbers of single fits, in the order of their keys."""
+def statistics_of(solution: Solution) -> dict[str, Any]:
+    return {"degree": max(column.degree for column in solution.spec.columns)} | statistics(solution)
+
+
+def joined(rows: Mapping[int, Numbers], batches: Sequence[Numbers] = ()) -> Numbers:
+    """Put single fits' numbers and any batches' together, in the order of the fits."""
     frames = []
-    for own in zip(*rows.values(), strict=True):
-        columns = dict.fromkeys(key for row in (max(own, key=len), *own) for key in row)
-        frames.append(pd.DataFrame(list(own), list(rows), list(columns)).sort_index())
+    for k in range(len(Numbers._fields)):
+        own, parts = [row[k] for row in rows.values()], [batch[k] for batch in batches]
+        if own:
+            columns = dict.fromkeys(key for row in (max(own, key=len), *own) for key in row)
+            parts.append(pd.DataFrame(own, list(rows), list(columns)))
+        frames.append(pd.concat(parts).sort_index() if parts[1:] else parts[0])
     return Numbers(*frames)

@@ -13,7 +13,7 @@ from polysym.estimators.least_squares.validation import errors_on, leads, valida
 from polysym.inference.constant import centred, implicit_constant
 from polysym.inference.covariances import CLASSICAL, Covariance
 from polysym.inference.sandwich import with_covariance
-from polysym.inference.solution import Inference, Solution, SumsOfSquares
+from polysym.inference.solution import Inference, Solution, SumsOfSquares, functions_for, nonzero
 from polysym.inference.statistics import statistics
 from polysym.solve.folds import Folds, without_fold
 from polysym.solve.ols import ReducedRows
@@ -81,8 +81,8 @@ def least_squares(design: Design) -> Solution:
 def with_squares(solution: Solution, ssr: float, ess: float) -> Solution:
     """Fill in all that follows from the sums of squares, for errors that are normal."""
     survey, df = solution.survey, solution.df_resid
-    scale = ssr / df if df else np.nan
-    deviance = survey.nobs * (math.log(2 * math.pi * ssr / survey.nobs) + 1) if ssr else -math.inf
+    scale, nobs, log = ssr / df if nonzero(df) else np.nan, survey.nobs, functions_for(df).log
+    deviance = nobs * (log(2 * math.pi * ssr / nobs) + 1) if nonzero(ssr) else -math.inf
     reduced = solution.require_inference("likelihood").reduced
     inference = Inference(reduced, scale, df, (survey.log_weight_sum - deviance) / 2)
     if solution.spec.sigma:

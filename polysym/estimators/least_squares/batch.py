@@ -1,0 +1,68 @@
+"""Many least-squares fits as one `Solution`, whose numbers are arrays."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from polysym.basis.layout import lay_out
+from polysym.basis.working import Basis
+from polysym.design.rows import Design
+from polysym.estimators.least_squares import LeastSquares, with_squares
+from polysym.inference.scores import HC_POWERS, small_sample_factor
+from polysym.inference.solution import Inference, Solution
+from polysym.solve.batch import OBSERVED, Solved, solve_batch, weighted
+from polysym.solve.runs import Runs, by_group
+
+# Below these, 1 - leverage and a robust variance's share of the classical one lose digits.
+_LEAST_SLACK, _LEAST_SHARE = 1e-2, 1e-4
+
+
+def solve_each(
+    design: Design, wanted: np.ndarray, cov: Any
+) -> tuple[np.ndarray, Solution, Any, Any]:
+    """Return which `wanted` groups' fits were settled, and their solution, estimates and errors."""
+    layout, count = lay_out(design.spec.columns), len(wanted)
+    with np.errstate(all="ignore"):
+        found = solve_batch(layout, design.rows, count, cov.robust)
+        settled, size = found.settled & wanted[:, None], len(found.inverse)
+        variances = units = np.square(found.rows).sum(axis=1)
+        if cov.robust:
+            summarise = partial(_squared_influence, found, HC_POWERS[cov.kind])
+            (variances,) = by_group(design.rows, count, size * size, summarise, np.add)
+            settled &= (variances > _LEAST_SHARE * units * found.ssr / found.nobs).all(axis=0)
+            variances *= small_sample_factor(cov.kind, found.nobs, size)
+
+    def of_settled(values: np.ndarray) -> Any:
+        every = np.broadcast_to(values, (*values.shape[:-2], *settled.shape))
+        return every.reshape(*values.shape[:-2], -1).compress(settled.ravel(), axis=-1)
+
+    nobs, unknown = of_settled(found.nobs).astype(int), Any
+    survey = replace(design.survey, nobs=nobs, log_weight_sum=of_settled(found.log_weight_sum))
+    fitted = design.spec, survey, Basis(layout, {}), unknown, (), False, np.nan, nobs - size, np.nan
+    solution = Solution(*fitted, None, Inference(unknown, np.nan, 0), LeastSquares())
+    solution = with_squares(solution, of_settled(found.ssr), of_settled(found.ess))
+    errors = np.sqrt(of_settled(variances) * (1.0 if cov.robust else solution.scale))
+    return settled, solution, of_settled(found.estimates), errors
+
+
+def _squared_influence(found: Solved, power: int, runs: Runs) -> list[np.ndarray]:
+    """Sum the square of what each row does to each coefficient: the diagonal of the sandwich."""
+    piece, parts = runs.piece, []
+    columns = found.basis.products(runs)[found.basis.used]
+    weights = weighted(piece, np.ones(piece.size))[:, None]
+    for some, residuals in found.basis.residuals(runs, columns, found.coefficients):
+        own = some if found.inverse.shape[-1] > 1 else slice(None)
+        inverse, rows = found.inverse[..., own], found.rows[..., own]
+        axes = [runs.combined(columns[: k + 1], inverse[: k + 1, k]) for k in range(len(columns))]
+        slack = 1 - weights * sum(map(np.square, axes))
+        shares = np.where(slack > _LEAST_SLACK, weights**2 / slack**power, np.nan)
+        squares = shares * residuals**2
+        if OBSERVED in piece.extras:
+            squares = np.where(piece.extras[OBSERVED][:, some], squares, 0.0)
+        pulls = (
+            sum(runs.by_row(r) * axis for r, axis in zip(row, axes, strict=True)) for row in rows
+        )
+        parts.append([np.add.reduceat(pull**2 * squares, runs.starts) for pull in pulls])
+    return [np.concatenate(parts, axis=2)]

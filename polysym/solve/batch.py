@@ -1,0 +1,212 @@
+"""Least squares for many groups and responses at once, in doubles.
+
+The steps are a single fit's: Newton products on each group's own nodes, their Gram matrix, its
+factor, and refinement until the same error bound is met. LAPACK and statsmodels take one matrix a
+call, which costs more than a small fit's arithmetic, so here every array ends in the axes of group
+and response. A fit that would need more, such as extended precision, is left unsettled.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import cycle, islice
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from polysym.algebra.elimination import dense
+from polysym.algebra.monomial import divisors
+from polysym.basis.ladder import Ladder
+from polysym.basis.layout import BasisLayout
+from polysym.basis.working import Basis
+from polysym.design.rows import Block, Rows
+from polysym.solve.factor import MAX_GRAM_LOSS
+from polysym.solve.refinement import is_settled, is_tolerable
+from polysym.solve.runs import GROUPS, Runs, by_group
+
+OBSERVED = "observed"  # among a block's extras, by row and response, if any response is missing
+MOST_PRODUCTS = 40  # with more, the arithmetic of a fit outweighs its call
+_PLACES = 0, 1, -1, 0.5, -0.5, 0.75, -0.75, 0.25  # of nodes: 1 is the end farther from the mean
+_CACHED = 2**17  # values of the responses that are worked on at a time
+_DISTINCT = 1e5  # products that lose less are surely independent
+
+
+@dataclass(frozen=True)
+class BatchBasis:
+    """Each group's working columns, and what is first taken off its responses."""
+
+    layout: BasisLayout
+    used: Any  # the products that the model spans
+    nodes: dict[int, list[np.ndarray]]
+    offsets: np.ndarray
+
+    def products(self, runs: Runs) -> np.ndarray:
+        ladders: Any = {i: Ladder(tuple(map(runs.by_row, own))) for i, own in self.nodes.items()}
+        return Basis(self.layout, ladders).products(runs.piece)
+
+    def residuals(
+        self, runs: Runs, columns: np.ndarray, coefficients: np.ndarray | None
+    ) -> Iterator[tuple[slice, np.ndarray]]:
+        """Yield a few responses at a time, with their residuals. A missing one's are zero."""
+        piece, step = runs.piece, _CACHED // runs.piece.size + 1
+        assert piece.response is not None
+        for some in (slice(k, k + step) for k in range(0, piece.response.shape[1], step)):
+            left = piece.response[:, some] - runs.by_row(self.offsets[:, some])
+            if coefficients is not None:
+                left -= runs.combined(columns, coefficients[..., some])
+            observed = piece.extras.get(OBSERVED)
+            yield some, left if observed is None else np.where(observed[:, some], left, 0.0)
+
+    def in_columns(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return the map to the user's coefficients, and its terms' sizes before they cancel."""
+        layout, size = self.layout, len(self.layout.products)
+        tables = {i: Ladder(tuple(own)).rungs_in_powers(np.array) for i, own in self.nodes.items()}
+        powers = np.zeros((size, size, len(self.offsets)))
+        for k, (indicators, monomial) in enumerate(layout.products):
+            for lower in divisors(monomial):
+                parts = (tables[i][power][dict(lower).get(i, 0)] for i, power in monomial)
+                powers[layout.positions[indicators, lower], k] = math.prod(parts)
+        inverse, powers = dense(layout.inverse, len(layout.columns)), powers[:, self.used, :, None]
+        return np.tensordot(inverse, powers, 1), np.tensordot(abs(inverse), abs(powers), 1)
+
+
+class Solved(NamedTuple):
+    basis: BatchBasis
+    settled: np.ndarray  # where this is false, nothing else is to be trusted
+    coefficients: np.ndarray  # of the working columns, less the offsets
+    inverse: np.ndarray  # of the triangular factor
+    rows: np.ndarray  # the user's coefficients, from those of the orthonormal basis
+    estimates: np.ndarray
+    nobs: np.ndarray
+    log_weight_sum: np.ndarray
+    ssr: np.ndarray
+    ess: np.ndarray
+
+
+def can_batch(layout: BasisLayout) -> bool:
+    """Whether the model is unchanged by shifts, or else is a plain choice among the products."""
+    plain = layout.has_constant if layout.complete else all(len(c) == 1 for c in layout.columns)
+    return plain and not layout.aliased and len(layout.products) <= MOST_PRODUCTS
+
+
+def solve_batch(layout: BasisLayout, rows: Rows, count: int, for_residuals: bool) -> Solved:
+    """Fit `count` groups. `for_residuals`, even a large coefficient is held to a small error."""
+    basis, size = _basis(layout, rows, count), len(layout.products)
+    width = size * size // 2 + 1
+    sums, pairs = by_group(rows, count, width, partial(_sums, basis, None), np.add, np.add)
+    gram, (nobs, log_weight_sum) = np.empty((size, size, *pairs.shape[1:])), pairs[-2:]
+    gram[np.tril_indices(size)] = gram[np.tril_indices(size)[::-1]] = pairs[:-2]
+    inverse, norms, loss = _inverse_factor(gram[basis.used][:, basis.used])
+    # Dependent products may mean an implicit constant, or powers of a two-valued column.
+    distinct = layout.complete or _inverse_factor(gram)[2] < _DISTINCT
+    waiting = (loss <= MAX_GRAM_LOSS) & distinct & (nobs > len(norms)) & _is_moderate(sums[-1])
+    mapped, gross = basis.in_columns()
+    orthonormal = np.einsum("ij...,jk...->ik...", mapped, inverse)
+    units, settled = _norms(orthonormal, 1), np.zeros_like(waiting)
+    coefficients = explained = ssr = np.zeros(1)
+    for last in (False, True):
+        effects = np.einsum("i...,ij...->j...", np.where(waiting, sums[:-1], 0.0), inverse)
+        step = _times(inverse, effects)
+        coefficients, explained = coefficients + step, explained + effects
+        ssr = np.where(waiting, sums[-1] - _norms(effects) ** 2, ssr)
+        sigma, whole = np.sqrt(ssr / (nobs - len(norms))), coefficients.copy()
+        whole[0] += basis.offsets
+        estimates = _times(mapped, whole)
+        least = 0.0 if for_residuals else (abs(estimates) / units).min(axis=0)
+        sizes = _norms(norms * coefficients), _norms(norms * step)
+        settled |= waiting & is_settled(least, *sizes, loss, loss, sums[-1], ssr, sigma)[0]
+        if last or not (waiting := waiting & ~settled).any():
+            break
+        groups, some = waiting.any(axis=1), np.flatnonzero(waiting.any(axis=0))
+        own = replace(basis, offsets=basis.offsets[:, some]), coefficients[..., some]
+        unsettled = rows.map(partial(_narrowed, groups, some))
+        sums[..., some] = by_group(unsettled, count, width, partial(_sums, *own), np.add)[0]
+    # A single fit's map is exact. This one must show that it has not cancelled.
+    sound = is_tolerable(_times(gross, abs(whole)), abs(estimates), sigma * units)
+    sound &= is_tolerable(_times(gross, _norms(inverse, 1)), units, 0.0) & _is_moderate(units**2)
+    settled &= sound.all(axis=0) & (ssr > 1e-26 * (norms[0] * basis.offsets) ** 2)  # not perfect
+    ess = _norms(explained[int(layout.has_constant) :]) ** 2
+    found = coefficients, inverse, orthonormal, estimates, nobs, log_weight_sum, ssr, ess
+    return Solved(basis, settled, *found)
+
+
+def _basis(layout: BasisLayout, rows: Rows, count: int) -> BatchBasis:
+    """Place nodes by each group's mean and ends. Sorting a sample of each would cost too much."""
+    atoms = list(layout.heights)
+    sums, ends, first = by_group(rows, count, 8, partial(_extent, atoms), np.add, np.fmax, np.fmax)
+    nodes = {}
+    for k, atom in enumerate(atoms):
+        mean = sums[k + 1, :, 0] / sums[0, :, 0]
+        up, down = ends[2 * k, :, 0] - mean, -ends[2 * k + 1, :, 0] - mean
+        far, near = np.where(up > -down, [up, down], [down, up])
+        places = islice(cycle(_PLACES), layout.heights[atom])
+        nodes[atom] = [(mean + abs(t) * (far if t > 0 else near)) * layout.complete for t in places]
+    used = slice(None) if layout.complete else sorted(min(column) for column in layout.columns)
+    return BatchBasis(layout, used, nodes, np.nan_to_num(first[0]) * layout.has_constant)
+
+
+def _extent(atoms: list[int], runs: Runs) -> list[np.ndarray]:
+    """Return the weight and the atoms' sums, their ends, and the responses in the first row."""
+    piece, values = runs.piece, [runs.piece.atoms[atom] for atom in atoms]
+    assert piece.response is not None
+    ends = np.empty((2 * len(values), len(runs.starts), 1))
+    for k, own in enumerate(values):
+        ends[2 * k, :, 0] = np.maximum.reduceat(own, runs.starts)
+        ends[2 * k + 1, :, 0] = -np.minimum.reduceat(own, runs.starts)
+    sums = runs.products(weighted(piece, np.array([np.ones(piece.size), *values])))
+    return [sums, ends, piece.response[runs.starts][None]]
+
+
+def _sums(basis: BatchBasis, coefficients: np.ndarray | None, runs: Runs) -> list[np.ndarray]:
+    """Return the residuals' inner products with the columns and themselves, as `gradient` does.
+
+    The first pass adds the Gram matrix's lower half, the count and the sum of the log weights.
+    """
+    piece, products = runs.piece, basis.products(runs)
+    heavy = weighted(piece, products)
+    parts = [
+        np.concatenate([runs.products(heavy[basis.used], left), runs.products(heavy[:1], left**2)])
+        for _, left in basis.residuals(runs, products[basis.used], coefficients)
+    ]
+    if coefficients is not None:
+        return [np.concatenate(parts, axis=2)]
+    logs = np.zeros(piece.size) if piece.weights is None else np.log(piece.weights)
+    pairs = (heavy[: k + 1] * products[k] if k else heavy[:1] for k in range(len(products)))
+    observed = piece.extras[OBSERVED].astype(float) if OBSERVED in piece.extras else None
+    totals = [runs.products(own, observed) for own in (*pairs, products[:1], logs[None])]
+    return [np.concatenate(parts, axis=2), np.concatenate(totals)]
+
+
+def weighted(piece: Block, columns: np.ndarray) -> np.ndarray:
+    return columns if piece.weights is None else columns * piece.weights
+
+
+def _narrowed(groups: np.ndarray, responses: np.ndarray, block: Block) -> Block:
+    assert block.response is not None
+    extras = {key: v[:, responses] if v.ndim == 2 else v for key, v in block.extras.items()}
+    block = replace(block, response=block.response[:, responses], extras=extras)
+    return block if groups.all() else block.take(np.flatnonzero(groups[extras[GROUPS]]))
+
+
+def _inverse_factor(gram: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the inverse of the Cholesky factor, the columns' norms, and the loss. NaN if none."""
+    inverse, norms = np.zeros_like(gram), np.sqrt(np.einsum("ii...->i...", gram))
+    for k in range(len(gram)):
+        above = np.einsum("i...,ij...->j...", gram[:k, k], inverse[:k, :k])
+        inverse[k, k] = 1 / np.sqrt(gram[k, k] - np.einsum("i...,i...->...", above, above))
+        inverse[:k, k] = -_times(inverse[:k, :k], above) * inverse[k, k]
+    loss = _norms(norms[:, None] * inverse).max(axis=0)
+    return inverse, norms, np.where(_is_moderate(norms**2).all(axis=0), loss, np.nan)
+
+
+def _times(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+    return np.einsum("ij...,j...->i...", matrices, vectors)
+
+
+def _norms(vectors: np.ndarray, axis: int = 0) -> np.ndarray:
+    return np.sqrt(np.einsum("i...,i...->...", *[np.moveaxis(vectors, axis, 0)] * 2))
+
+
+def _is_moderate(squares: np.ndarray) -> np.ndarray:
+    return (squares > 1e-180) & (squares < 1e180)
