@@ -16,6 +16,7 @@ from polysym.design.prepare import prepare
 from polysym.design.sigma import with_sigma
 from polysym.errors import OptionError, listing
 from polysym.estimators import checked_method
+from polysym.estimators.constrained import Constraints
 from polysym.estimators.within import suited
 from polysym.inference.comparison import compare
 from polysym.inference.covariances import Covariance, checked_covariance
@@ -38,6 +39,7 @@ def fit(
     family: Any = None,
     cov: str | Covariance | None = None,
     method: Any = None,
+    constraints: Constraints = None,
     env: Mapping[str, Any] | None = None,
 ) -> Fit:
     """Fit a polynomial model. Nothing needs centring or scaling first.
@@ -71,6 +73,10 @@ def fit(
     method
         `ps.Robust`, `ps.Quantile`, `ps.Minimax`, `ps.Ridge`, `ps.Lasso`, `ps.ElasticNet` or
         `ps.GradientDescent`; by default least squares.
+    constraints
+        `ps.Through`, `ps.Shape`, equations as in `Fit.test` such as `"x = 1"`, or a list of them.
+        They are for least squares with no absorbed effects, and the rows must be enough to fit the
+        formula without them. A fit whose shape binds has no standard errors, tests or intervals.
     env
         Constants and row-wise functions that the formula may use.
 
@@ -86,7 +92,7 @@ def fit(
             "ps.select_degree(formula, data).fit."
         )
     cov = checked_covariance(cov)
-    method = checked_method(method, cov, family)
+    method = checked_method(method, cov, family, constraints)
     design = prepare(
         formula,
         data,
@@ -151,7 +157,7 @@ def fit_each(
     if isinstance(options.get("env"), Mapping):  # a fit may be made long after this call
         options["env"] = dict(options["env"])
     cov = checked_covariance(options.get("cov"))
-    checked_method(options.get("method"), cov, options.get("family"))
+    checked_method(options.get("method"), cov, options.get("family"), options.get("constraints"))
     weights = with_sigma(options.pop("weights", None), options.pop("sigma", None))
     models = models_of(formula, data, by, weights, cov.clusters, options.get("env"))
     return Fits(fit_models(formula, models, partial(_fitted, **options), options))
@@ -224,7 +230,7 @@ def anova(*fits: Fit | Sequence[Fit] | Mapping[str, Fit]) -> pd.DataFrame:
     models, titles = several_fits(fits, usage)
     if len(models) < 2:
         raise OptionError(f"{usage} For one fit's own degrees, call fit.anova().")
-    order = sorted(range(len(models)), key=lambda i: models[i].solution.basis.size)
+    order = sorted(range(len(models)), key=lambda i: models[i].solution.rank)
     members = [(models[i].solution, *models[i].all_rows("ps.anova")) for i in order]
     table = compare(members, models[order[-1]].rows("ps.anova"))
     return table.set_axis(pd.Index([titles[i] for i in order], name="model")) if titles else table

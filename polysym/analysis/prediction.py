@@ -83,7 +83,7 @@ def interval_columns(
     """
     df = solution.require_inference("intervals").df
     fit, errors = solution.fitted(block), row_norms(solution.basis, solution.covariance_root, block)
-    confidence = errors * critical_value(alpha, df, solution.basis.size if simultaneous else 1)
+    confidence = errors * critical_value(alpha, df, solution.rank if simultaneous else 1)
     columns = {"fit": fit, "std_error": errors}
     columns |= {"ci_lower": fit - confidence, "ci_upper": fit + confidence}
     if not solution.has_normal_scatter:

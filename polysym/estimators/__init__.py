@@ -1,6 +1,7 @@
 """One module for each kind of fit, behind the seam in `estimator.py`."""
 
 from polysym.errors import OptionError, advice, hint
+from polysym.estimators.constrained import Constraints, with_constraints
 from polysym.estimators.estimator import Estimator
 from polysym.estimators.glm import GLM
 from polysym.estimators.least_squares import LeastSquares
@@ -8,7 +9,9 @@ from polysym.inference.covariances import Covariance
 from polysym.inference.families import checked_family
 
 
-def checked_method(method: object, cov: Covariance, family: object = None) -> Estimator:
+def checked_method(
+    method: object, cov: Covariance, family: object = None, constraints: Constraints = None
+) -> Estimator:
     """Return the estimator that the user's `method=` or `family=` names, if it can honour `cov`."""
     if chosen := checked_family(family):
         if method is not None:
@@ -26,4 +29,4 @@ def checked_method(method: object, cov: Covariance, family: object = None) -> Es
         )
     if cov.robust and method.covariance_refusal:
         raise OptionError(method.covariance_refusal)
-    return method
+    return with_constraints(method, constraints)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from fractions import Fraction
+from functools import partial
 
 import patsy
 
@@ -12,11 +13,14 @@ from polysym.formula.spec import Spec
 _SUPERSCRIPTS = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹", "0123456789")
 
 
-def read_hypothesis(spec: Spec, hypothesis: str | Sequence[str]) -> list[list[Fraction]]:
+def read_hypothesis(
+    spec: Spec, hypothesis: str | Sequence[str], verb: str = "test"
+) -> list[list[Fraction]]:
     """Return a row for each equation: a multiple of every coefficient, then the sum's value."""
+    unreadable = partial(_unreadable, spec, f"{verb} {hypothesis!r}")
     parts = [hypothesis] if isinstance(hypothesis, str) else hypothesis
     if not isinstance(parts, Sequence) or not all(isinstance(part, str) for part in parts):
-        raise _unreadable(spec, hypothesis, "it is not text")
+        raise unreadable("it is not text")
     names = spellings(spec)
     longest_first = sorted(names, key=len, reverse=True)
     # Spaces are optional, and a name must not be the start or end of a longer word or number.
@@ -31,19 +35,19 @@ def read_hypothesis(spec: Spec, hypothesis: str | Sequence[str]) -> list[list[Fr
     text = re.sub(pattern, stand_in, plain_powers(", ".join(parts)))
     if unknown := re.search(r"(?<![\w.])(?!_\d+_)[^\W\d][^=,+]*", text):
         written = re.sub(r"_\d+_", lambda key: spec.labels[named[key[0]][0]], unknown[0].strip())
-        raise _unreadable(spec, hypothesis, f"{written!r} is not one of the terms")
+        raise unreadable(f"{written!r} is not one of the terms")
     if not named:
-        raise _unreadable(spec, hypothesis, "it names no term")
+        raise unreadable("it names no term")
     try:
         read = patsy.DesignInfo(list(named)).linear_constraint(text)
     except (patsy.PatsyError, ZeroDivisionError, RecursionError) as error:
-        raise _unreadable(spec, hypothesis, getattr(error, "message", str(error))) from error
+        raise unreadable(getattr(error, "message", str(error))) from error
 
     rows = []
     for amounts, (value,) in zip(read.coefs, read.constants, strict=True):
         used = [(js, amount) for js, amount in zip(named.values(), amounts, strict=True) if amount]
         if len(used) > 1 and any(len(js) > 1 for js, _ in used):
-            raise _unreadable(spec, hypothesis, "a term with several coefficients must stand alone")
+            raise unreadable("a term with several coefficients must stand alone")
         for k in range(len(used[0][0])):
             row = [Fraction(0)] * len(spec.columns) + [Fraction(value)]
             for js, amount in used:
@@ -72,9 +76,9 @@ def squeezed(text: str) -> str:
     return "".join(text.split())
 
 
-def _unreadable(spec: Spec, hypothesis: object, cause: str) -> OptionError:
+def _unreadable(spec: Spec, task: str, cause: str) -> OptionError:
     labels = spec.labels[spec.reported]
     return OptionError(
-        f"Cannot test {hypothesis!r}: {cause}. Write linear equations such as "
+        f"Cannot {task}: {cause}. Write linear equations such as "
         f'"{labels[-1]} = 0", with commas between, in {listing(labels, most=12)}.'
     )

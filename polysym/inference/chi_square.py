@@ -19,7 +19,7 @@ def chi_square(solution: Solution) -> dict[str, float]:
     if not solution.spec.sigma or statistic is None:
         return {}
     df = solution.df_resid
-    p_value = special.chdtrc(df, statistic) if nonzero(df) else math.nan
+    p_value = special.chdtrc(df, statistic) if solution.inference and nonzero(df) else math.nan
     return {"statistic": statistic, "df": df, "p_value": p_value if np.ndim(df) else float(p_value)}
 
 
@@ -30,7 +30,7 @@ def disagreement(solution: Solution) -> list[Finding]:
     statistic = test["statistic"]
     ratio = math.sqrt(statistic / df)
     p_value = 2 * min(test["p_value"], float(special.chdtr(df, statistic)))
-    if p_value >= LEVEL or 1 / _LEAST_RATIO < ratio < _LEAST_RATIO:
+    if not p_value < LEVEL or 1 / _LEAST_RATIO < ratio < _LEAST_RATIO:
         return []
     size = f"{ratio:,.0f}" if ratio >= 10 else f"{ratio:#.2g}"
     amount = f"{size} times" if ratio > 1e-3 else "next to nothing beside"

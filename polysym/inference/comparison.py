@@ -22,13 +22,14 @@ _NESTED_WITHIN = 1e-9  # of a unit column: above the basis's rounding, below any
 
 def compare(fits: Sequence[Member], rows: Rows) -> pd.DataFrame:
     """Test each model against the one before. The smallest comes first; `rows` are the last's."""
-    axes, effects = np.eye(fits[0][0].basis.size), np.zeros(fits[0][0].basis.size)
+    axes, effects = np.eye(fits[0][0].rank), np.zeros(fits[0][0].rank)
     for before, after in pairwise(fits):
         _check_same_problem(before, after)
         shadow, gained = _projections(before, after)
         added = np.linalg.svd(shadow)[2][len(shadow) :]
         axes, effects = np.vstack([axes @ shadow, added]), np.append(effects, added @ gained)
-    largest, sizes = fits[-1][0], [solution.basis.size for solution, _, _ in fits]
+    largest, sizes = fits[-1][0], [solution.rank for solution, _, _ in fits]
+    axes = axes @ largest.equalities.free.T if largest.equalities else axes
     table = nested_tests(largest, axes, sizes, lambda: rows, largest.cov, effects)
     table = in_own_terms(largest, table)
     return table.set_axis(pd.Index([solution.spec.title for solution, _, _ in fits], name="model"))
@@ -98,10 +99,20 @@ def _projections(before: Member, after: Member) -> tuple[np.ndarray, np.ndarray]
 
     sums: Any = sum(np.vstack([inner, outer]) @ outer.T for inner, outer in columns())
     # The larger's axes are orthonormal only if weights alone describe its errors.
-    shadow = np.linalg.solve(sums[-large.basis.size :], sums[: -large.basis.size].T).T
+    shadow = np.linalg.solve(sums[-large.rank :], sums[: -large.rank].T).T
     left_out: Any = sum(((inner - shadow @ outer) ** 2).sum(axis=1) for inner, outer in columns())
     within = _NESTED_WITHIN if large.implicit_constant is None else CONSTANT_WITHIN
-    if np.sqrt(np.max(left_out[:-1] / (left_out + (shadow**2).sum(axis=1))[:-1])) > within:
+    shares = left_out / (left_out + (shadow**2).sum(axis=1) + 1e-300)
+    # Equalities move a model off the origin, so the gap between the fits must be spanned too.
+    apart = shares[-1] > within**2 and not large.is_rounding(left_out[-1] / 1e4)
+    if (large.equalities and (apart or shares[:-1].max() > within**2)) or (
+        small.equalities and apart
+    ):
+        raise ModelError(
+            f"{small.spec.title!r} is not nested in {large.spec.title!r} under their constraints. "
+            "Give the smaller model every constraint of the larger, or compare them by aic."
+        )
+    if shares[:-1].max() > within**2:
         extra = [label for label in small.spec.labels if label not in large.spec.labels]
         cure = f"Add {listing(extra)} to the second" if extra else "Fit both to the same table"
         raise ModelError(

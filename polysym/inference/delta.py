@@ -41,11 +41,9 @@ def estimate(solution: Solution, expressions: Any, alpha: float) -> pd.DataFrame
     values, index = np.array([value for value, _ in found]), pd.Index(list(texts))
     if solution.inference is None:
         return pd.DataFrame({"estimate": values}, index).reindex(columns=_COLUMNS)
-    basis = solution.basis
-    rows = transposed(basis.exact_map, len(solution.estimates))
+    rows = transposed(solution.basis.exact_map, len(solution.estimates))
     gradients = [combination(rows, gradient.items()) for _, gradient in found]
-    mapped = basis.rounded_rows(transposed(gradients, basis.size), len(found))
-    tests = coefficient_tests(solution, values, "standard errors", mapped)
+    tests = coefficient_tests(solution, values, "standard errors", solution.varying(gradients))
     return coefficient_table(tests, index, alpha)[_COLUMNS]
 
 

@@ -4,7 +4,6 @@ In calendar years the user's coefficients are almost the same function of the wo
 their rows of the map are parallel to many digits. They are separated exactly before rounding.
 """
 
-import math
 from collections.abc import Callable, Iterable, Sequence
 from fractions import Fraction
 from typing import Any
@@ -41,11 +40,10 @@ class Tester:
         refits = solution.deviance is not None and not solution.cov.robust
         self.data = data() if data and refits else None
         self.inference = solution.require_inference("F-tests")
-        size, mixing = solution.basis.size, solution.basis.mixing
+        size = solution.basis.size
         # The last row passes a constraint's value through.
         self.rows = [*transposed(solution.basis.exact_map, size), {size: Fraction(1)}]
-        reach = self.inference.inverse if mixing is None else mixing.high @ self.inference.inverse
-        self.sizes = [*np.log2(np.abs(reach).max(axis=1)).tolist(), -math.inf]
+        self.imposed = size - solution.rank  # how many of an elimination's vectors are equalities
         self.constant = constant_in_columns(solution)
 
     def sparing_constant(self, constraints: list[Constraint]) -> list[Constraint]:
@@ -73,15 +71,12 @@ class Tester:
         With `car`, a robust test takes off what the given constraints' estimates predict of these,
         as R's car does. That needs a covariance resting on many independent units.
         """
-        echelon = Echelon.by_size(self.sizes)
-        held = sum(echelon.add(combination(self.rows, row.items())) for row in given)
-        for row in constraints:
-            echelon.add(combination(self.rows, row.items()))
-        if self.solution.basis.size in echelon.pivots:
-            raise OptionError("The hypothesis contradicts itself. Remove one of its equations.")
-        if held == len(echelon.vectors):
+        echelon = self.solution.echelon()
+        self._add(echelon, given)
+        held = len(echelon.vectors) - self.imposed
+        if not self._add(echelon, constraints) or held + self.imposed == len(echelon.vectors):
             return FTest(np.nan, 0, self.inference.df, np.nan), 0.0
-        rows = self._orthonormal(echelon.vectors)
+        rows = self.orthonormal(echelon.vectors)[self.imposed :]
         if self.data:
             inverse = self.inference.inverse
             free = linalg.qr((rows[:, :-1] @ inverse).T)[0]
@@ -102,12 +97,41 @@ class Tester:
 
     def axes(self, order: Sequence[int]) -> np.ndarray:
         """Return orthonormal axes whose leading ones span the user's columns in this order."""
-        echelon = Echelon.by_size(self.sizes)
-        for j in reversed(order):
-            echelon.add(self.rows[j])
-        return self._orthonormal(echelon.vectors)[::-1, :-1] @ self.inference.inverse
+        return self.chain([zeros(reversed(order))])[0]
 
-    def _orthonormal(self, vectors: list[Vector]) -> np.ndarray:
+    def chain(self, steps: Sequence[list[Constraint]]) -> tuple[np.ndarray, list[int], np.ndarray]:
+        """Return the axes, sizes and effects of models that lift each step's constraints in turn.
+
+        The chain begins after the last step that the fit's equalities rule out.
+        """
+        echelon, size = self.solution.echelon(), self.solution.basis.size
+        sizes, possible = [self.solution.rank], True
+        for step in reversed(steps):
+            possible = possible and self._add(echelon, step)
+            sizes.insert(0, size - len(echelon.vectors) if possible else sizes[0])
+        if len(echelon.vectors) < size:
+            self._add(echelon, zeros(range(size)))
+        rows = self.orthonormal(echelon.vectors)[self.imposed :][::-1]
+        effects = rows @ np.append(self.solution.coefficients.high, -1.0)
+        return rows[:, :-1] @ self.inference.inverse, sizes, effects
+
+    def _add(self, echelon: Echelon, constraints: Iterable[Constraint]) -> bool:
+        """Impose the constraints whose sums are still free. Return whether they all could be."""
+        rows, value = (
+            [combination(self.rows, row.items()) for row in constraints],
+            len(self.rows) - 1,
+        )
+        if self.imposed:
+            rows = [row for row in rows if echelon.reduce(row).keys() - {value}]
+        possible = True
+        for left in map(echelon.reduce, rows):
+            if left.keys() == {value}:
+                possible = False
+            else:
+                echelon.add(left)
+        return possible
+
+    def orthonormal(self, vectors: list[Vector]) -> np.ndarray:
         """Round exact rows, with their values last, making each orthogonal to the earlier ones."""
         mixing = self.solution.basis.mixing
         precise = mixing is not None and self.solution.basis.precise
@@ -130,4 +154,19 @@ class Tester:
 def written_test(solution: Solution, hypothesis: str | Sequence[str]) -> FTest:
     rows = read_hypothesis(solution.spec, hypothesis)
     constraints = [{j: amount for j, amount in enumerate(row) if amount} for row in rows]
-    return Tester(solution).test(constraints)[0]
+    tester, echelon = Tester(solution), solution.echelon()
+    for row in constraints:
+        echelon.add(combination(tester.rows, row.items()))
+    if solution.basis.size in echelon.pivots:
+        if solution.equalities:
+            raise OptionError(
+                "The hypothesis contradicts itself or the fit's constraints. To test one of those, "
+                "fit without it."
+            )
+        raise OptionError("The hypothesis contradicts itself. Remove one of its equations.")
+    return tester.test(constraints)[0]
+
+
+def zeros(columns: Iterable[int]) -> list[Constraint]:
+    """Return the constraints that these columns have no part in the model."""
+    return [{int(j): Fraction(1)} for j in columns]

@@ -127,7 +127,7 @@ def parameters(solution: Solution) -> np.ndarray:
 
 
 def coefficient_covariance(solution: Solution) -> np.ndarray:
-    inference, (rows, powers) = solution.require_inference("covariance"), solution.basis.rounded_map
+    inference, (rows, powers) = solution.require_inference("covariance"), solution.varying_map
     results = _results(solution, "covariance")
     covariance = np.atleast_2d(results.cov_params(r_matrix=rows / inference.reduced.norms))
     unknown = unmeasured(inference, rows)
@@ -144,7 +144,7 @@ def coefficient_tests(
     `mapped` gives other such functions, in the form of `Basis.rounded_map`.
     """
     inference = solution.require_inference(wanted)
-    rows, powers = mapped or solution.basis.rounded_map
+    rows, powers = mapped or solution.varying_map
     with np.errstate(invalid="ignore", divide="ignore"):
         errors = np.ravel(_results(solution, wanted).t_test(rows / inference.reduced.norms).sd)
     untestable: Any = False
@@ -155,6 +155,8 @@ def coefficient_tests(
         with np.errstate(all="ignore"):  # an expression may have no slope at all
             squares = np.ldexp(estimates, -powers) ** 2 / units
         untestable = solution.is_perfect & solution.is_rounding(squares)
+    if solution.equalities:
+        untestable |= ~rows.any(axis=1)
     # The exact estimates replace statsmodels' own, whose sums cancel in calendar years.
     return t_tests(estimates, np.ldexp(errors, powers), inference.df, untestable)
 

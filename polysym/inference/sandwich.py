@@ -43,10 +43,9 @@ def with_covariance(
         solution.require_inference("robust covariance"),
         len(solution.basis.layout.products),
     )
-    size, nobs = (
-        solution.basis.size - (0 if dropped is None else len(dropped)),
-        solution.survey.nobs,
-    )
+    if axes is None and solution.equalities:
+        axes = solution.equalities.free.T
+    size, nobs = solution.rank - (0 if dropped is None else len(dropped)), solution.survey.nobs
     scorer = partial(_scores, solution, axes, dropped)
     if size == nobs:
         return replace(solution, inference=replace(inference, cov=cov.stored()))

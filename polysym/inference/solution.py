@@ -8,6 +8,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from polysym.algebra.elimination import Echelon, Vector, transposed
 from polysym.algebra.wide import Wide
 from polysym.basis.working import Basis
 from polysym.design.rows import Block, Rows, Survey
@@ -76,7 +77,7 @@ class Inference:
     df: float | int  # of t, and of F's denominator; infinite for the normal and chi-square
     llf: float | None = None  # the log-likelihood, if the fit maximises one
     cov: Covariance = CLASSICAL
-    sandwich: np.ndarray | None = None  # the robust covariance in the orthonormal basis
+    sandwich: np.ndarray | None = None  # a robust or constrained one, in the orthonormal basis
     # Unit vectors in the orthonormal basis, as columns, that each lie within one cluster or row.
     # The fit leaves no residual along them, so a robust covariance cannot measure their variance.
     nested: np.ndarray | None = None
@@ -108,6 +109,15 @@ class Inference:
 
 
 @dataclass(frozen=True, eq=False)
+class Equalities:
+    """Equations that the coefficients were made to meet."""
+
+    rows: tuple[Vector, ...]  # over the working coefficients before mixing, then their sum's value
+    free: np.ndarray  # the axes that they leave free, as columns in the orthonormal basis
+    hold_constant: bool  # whether they keep the curve from moving up or down as a whole
+
+
+@dataclass(frozen=True, eq=False)
 class Solution:
     """It holds no rows. Compute from `coefficients`; `estimates` are for reading.
 
@@ -131,6 +141,44 @@ class Solution:
     absorbed: Absorbed | None = None
     family: Family | None = None  # with its link; None if the polynomial is the mean itself
     deviance: float | None = None  # which then tests nested models, in place of sums of squares
+    equalities: Equalities | None = None
+
+    @property
+    def rank(self) -> int:
+        """The number of coefficients that the data were free to choose."""
+        return self.basis.size - (len(self.equalities.rows) if self.equalities else 0)
+
+    @property
+    def has_free_constant(self) -> bool:
+        return self.has_constant and not (self.equalities and self.equalities.hold_constant)
+
+    @property
+    def directions(self) -> np.ndarray:
+        """The working coefficients of orthonormal columns that span those choices."""
+        inverse = self.require_inference("leverage").inverse
+        return inverse @ self.equalities.free if self.equalities else inverse
+
+    @cached_property
+    def varying_map(self) -> tuple[np.ndarray, np.ndarray]:
+        """`Basis.rounded_map`, less what does not vary. A fixed coefficient's row is zero."""
+        if not self.equalities:
+            return self.basis.rounded_map
+        return self.varying(transposed(self.basis.exact_map, len(self.estimates)))
+
+    def varying(self, rows: list[Vector]) -> tuple[np.ndarray, np.ndarray]:
+        """Round exact functions of the working coefficients, once any equalities are taken off."""
+        size = self.basis.size
+        rows = list(map(self.echelon().reduce, rows)) if self.equalities else rows
+        return self.basis.rounded_rows(transposed(rows, size + 1)[:size], len(rows))
+
+    def echelon(self) -> Echelon:
+        """Start an elimination among such functions, with the equalities already in it."""
+        inverse, mixing = self.require_inference("F-tests").inverse, self.basis.mixing
+        reach = inverse if mixing is None else mixing.high @ inverse
+        echelon = Echelon.by_size([*np.log2(np.abs(reach).max(axis=1)).tolist(), -np.inf])
+        for row in self.equalities.rows if self.equalities else ():
+            echelon.add(row)
+        return echelon
 
     @property
     def has_constant(self) -> bool:
@@ -152,6 +200,9 @@ class Solution:
     @property
     def covariance_root(self) -> np.ndarray:
         """A row's standard error is the norm of `row @` this; NaN for a fit that has none."""
+        if self.inference and self.equalities:  # a root would magnify the rounding along those
+            free = self.equalities.free.T @ self.inference.triangle
+            return self.directions @ (free @ self.inference.root)
         return self.inference.root if self.inference else np.full((self.basis.size, 1), np.nan)
 
     @property
@@ -273,8 +324,9 @@ class Solution:
         return self.basis.on_products(self.coefficients)
 
     def _whitening(self, axes: np.ndarray | None) -> np.ndarray:
-        inverse = self.require_inference("leverage").inverse.T
-        return inverse if axes is None else axes @ inverse
+        if axes is None:
+            return self.directions.T
+        return axes @ self.require_inference("leverage").inverse.T
 
     def _by_row(self, compute: Any, block: Block) -> np.ndarray:
         if not block.size:

@@ -8,6 +8,7 @@ import math
 
 from polysym.inference.chi_square import chi_square
 from polysym.inference.constant import centred
+from polysym.inference.hypotheses import Tester, zeros
 from polysym.inference.linear import FTest, f_test
 from polysym.inference.solution import Solution, functions_for, nonzero
 
@@ -16,7 +17,8 @@ def statistics(solution: Solution) -> dict[str, float]:
     """Return the figures that this fit has. One is NaN where these data leave it undefined."""
     nobs, df, constant = solution.survey.nobs, solution.df_resid, solution.has_constant
     maths = functions_for(nobs)
-    df_model = nobs - df - constant - (solution.absorbed.df if solution.absorbed else 0)
+    absorbed = solution.absorbed.df if solution.absorbed else 0
+    df_model = nobs - df - solution.has_free_constant - absorbed
     found: dict[str, float] = {"nobs": nobs, "df_model": df_model}
     if test := chi_square(solution):
         found |= {"chi_square": test["statistic"], "chi_square_pvalue": test["p_value"]}
@@ -47,4 +49,7 @@ def statistics(solution: Solution) -> dict[str, float]:
 def overall_test(solution: Solution) -> FTest:
     """Test the model against its constant alone, or against zero if it spans none."""
     triangle = solution.require_inference("F-test").triangle
+    if solution.equalities:
+        tester = Tester(solution)
+        return tester.test(tester.sparing_constant(zeros(range(len(triangle)))))[0]
     return f_test(solution, centred(solution, triangle))

@@ -12,6 +12,7 @@ from polysym.analysis.selection import Request, Selected, select
 from polysym.design.prepare import prepare
 from polysym.design.sigma import with_sigma
 from polysym.estimators import checked_method
+from polysym.estimators.constrained import Constraints
 from polysym.inference.covariances import Covariance, checked_covariance
 from polysym.io.opening import opened
 from polysym.model.arguments import refuse_arrays
@@ -79,13 +80,14 @@ def select_degree(
     family: Any = None,
     cov: str | Covariance | None = None,
     method: Any = None,
+    constraints: Constraints = None,
     env: Mapping[str, Any] | None = None,
 ) -> Selection:
     """Compare degrees on the same rows, and fit the best.
 
     Parameters
     ----------
-    formula, data, weights, sigma, family, cov, method, env
+    formula, data, weights, sigma, family, cov, method, constraints, env
         As for `ps.fit`. The formula's bare numeric variables are raised to each degree.
         Under `ps.Cluster` folds keep clusters whole; under `ps.HAC` they are blocks of time.
     degrees
@@ -109,7 +111,7 @@ def select_degree(
     """
     refuse_arrays("ps.select_degree", formula, data)
     cov, weights = checked_covariance(cov), with_sigma(weights, sigma)
-    method = checked_method(method, cov, family)
+    method = checked_method(method, cov, family, constraints)
     needs = {"clusters": cov.clusters, "full_rank": method.needs_full_rank, "reads": method.reads}
     prepared = partial(prepare, formula, opened(data), weights=weights, env=env, **needs)
     request = Request(degrees, by, folds, test, seed, cov, method, tolerance)

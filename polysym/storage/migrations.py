@@ -37,7 +37,7 @@ def _from_1(record: Record) -> Record:
             return record | {"region": region | {"reach": record["reach"]}}
         case "SavedModel":
             added = dict.fromkeys(["implicit_constant", "absorbed", "family", "deviance"])
-            return record | added | _stated_inference(record)
+            return record | added | {"equalities": None} | _stated_inference(record)
     return record
 
 

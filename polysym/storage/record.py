@@ -20,7 +20,7 @@ from polysym.estimators.estimator import Estimator
 from polysym.formula.evaluate import evaluate
 from polysym.formula.spec import Spec
 from polysym.inference.families import Family
-from polysym.inference.solution import Inference, Solution, SumsOfSquares
+from polysym.inference.solution import Equalities, Inference, Solution, SumsOfSquares
 from polysym.solve.absorption import Absorbed
 from polysym.solve.groups import split_of
 
@@ -46,6 +46,7 @@ class SavedModel:
     implicit_constant: np.ndarray | None
     family: Family | None
     deviance: float | None
+    equalities: Equalities | None
     absorbed: Absorbed | None
     digest: Digest
     function_values: np.ndarray  # show whether the functions handed back are the fitted ones

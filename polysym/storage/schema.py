@@ -11,12 +11,14 @@ from polysym.analysis.prediction import Errors
 from polysym.basis.ladder import GroupLadders, Ladder
 from polysym.design.rows import Survey
 from polysym.estimators import descent, glm, measured, minimax, penalties, quantile, robust
+from polysym.estimators.constrained import Constrained
+from polysym.estimators.constrained.shapes import Bound
 from polysym.estimators.least_squares import LeastSquares
 from polysym.estimators.within import Within
 from polysym.formula import spec
 from polysym.inference.covariances import HAC, HC, Cluster, Covariance
 from polysym.inference.families import Family
-from polysym.inference.solution import Inference, SumsOfSquares
+from polysym.inference.solution import Equalities, Inference, SumsOfSquares
 from polysym.solve.absorption import Absorbed
 from polysym.solve.ols import ReducedRows
 from polysym.storage.record import SavedModel
@@ -27,7 +29,7 @@ RECORDS: dict[str, tuple[type, str]] = {
         SavedModel,
         "spec survey products ladders restriction mixing precise_basis coefficients estimates "
         "precise weight_sum df_resid scale squares inference method implicit_constant absorbed "
-        "family deviance digest function_values",
+        "family deviance equalities digest function_values",
     ),
     # The formula
     "Spec": (
@@ -67,6 +69,7 @@ RECORDS: dict[str, tuple[type, str]] = {
     "GroupLadders": (GroupLadders, "factor each"),
     "SumsOfSquares": (SumsOfSquares, "ssr ess"),
     "Inference": (Inference, "reduced variance df llf cov sandwich nested"),
+    "Equalities": (Equalities, "rows free hold_constant"),
     "ReducedRows": (ReducedRows, "triangle response"),
     "Absorbed": (Absorbed, "values within_ss df nested_df marks"),
     "Classical": (Covariance, ""),
@@ -76,6 +79,8 @@ RECORDS: dict[str, tuple[type, str]] = {
     "LocalDensity": (quantile.LocalDensity, ""),
     # The kinds of fit
     "LeastSquares": (LeastSquares, ""),
+    "Constrained": (Constrained, "equations shapes binding bounds digits p_value"),
+    "Bound": (Bound, "kind variable low high"),
     "Within": (Within, ""),
     "Correlated": (measured.Correlated, ""),
     "ErrorsInX": (measured.ErrorsInX, ""),

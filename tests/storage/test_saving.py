@@ -81,8 +81,9 @@ def test_the_format_has_not_changed_without_a_new_version(path):
 @pytest.mark.parametrize("tag", schema.RECORDS)
 def test_every_field_of_a_saved_record_has_a_key(tag):
     held = {field.name for field in dataclasses.fields(schema.RECORDS[tag][0])}
-    # Neither code nor the means of an absorbed level's predictors are ever saved.
-    assert set(schema.fields(tag).values()) == held - {"functions", "swept"}
+    # Neither code nor the means of an absorbed level's predictors are ever saved. Constraints
+    # are kept in words, since without rows nothing is fitted again.
+    assert set(schema.fields(tag).values()) == held - {"functions", "swept", "constraints"}
 
 
 @pytest.mark.parametrize("y", [[1.0, 3, 2], [2.0, 2, 2]])

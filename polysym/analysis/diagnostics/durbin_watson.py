@@ -29,7 +29,7 @@ def durbin_watson(solution: Solution, block: Block, residuals: np.ndarray) -> tu
 
 def _moments(solution: Solution, block: Block) -> tuple[float, float]:
     """Return the statistic's exact mean and variance under independent errors."""
-    size, df = solution.basis.size, solution.df_resid
+    size, df = solution.rank, solution.df_resid
     slopes, bends = np.zeros((size, size)), 0.0
     for piece in pieces(block, len(solution.basis.layout.products)):
         first = piece.start - block.start

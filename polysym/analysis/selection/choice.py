@@ -102,7 +102,7 @@ def _checked_by_tests(
 def _own_p_value(candidates: Candidates, place: int) -> float:
     """Test a degree on its own error. The table's tests are weak if the last has few df."""
     before, own = (m.statistics for m in list(candidates.by_degree.values())[place - 1 : place + 1])
-    if not {"ssr", "sigma"} <= own.keys():
+    if not {"ssr", "sigma", "df_resid"} <= own.keys() & before.keys():
         return 1.0  # so the table's test decides
     df, gained = before["df_resid"] - own["df_resid"], before["ssr"] - own["ssr"]
     return variance_ratio(gained, int(df), own["sigma"] ** 2, own["df_resid"]).p_value

@@ -55,7 +55,7 @@ def plot_diagnostics(
 
     _points(sheet, pull, measures.leverage, z, index, _largest(measures.cooks_distance))
     canvas.guide(pull)
-    entries += _cooks_contours(pull, solution.basis.size)
+    entries += _cooks_contours(pull, solution.rank)
     _name(sheet, pull, "Residuals against leverage", "Leverage", "Standardised residual")
     return sheet.finish(entries).reshape(2, 2)
 

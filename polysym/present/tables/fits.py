@@ -155,6 +155,8 @@ class _Contents:
             found["estimate"] = cells.starred(found["estimate"], stars)
             found["t"] = cells.ratio(record["t"])
             found["p_value"] = cells.p_value(record["p_value"], precision.exact_p)
+            if record["std_error"] == 0 and math.isnan(record["t"]):
+                return {"estimate": found["estimate"], "std_error": words("fixed")}
         return found
 
     def remarks(self, k: int, with_df: bool) -> list[str]:

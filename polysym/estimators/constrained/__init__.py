@@ -1,0 +1,167 @@
+"""Least squares through given points, with fixed or tied coefficients, or of a given shape."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from polysym.design.rows import Block, Design, Rows
+from polysym.errors import OptionError, advice, hint
+from polysym.estimators.constrained.equations import Through, point_rows, written_rows
+from polysym.estimators.constrained.projection import constrained
+from polysym.estimators.constrained.shapes import SIGNS, Bound, Shape, bound_of, conditions
+from polysym.estimators.estimator import Estimator, NoEstimate, Validation
+from polysym.estimators.least_squares import LeastSquares, least_squares
+from polysym.inference.covariances import CLASSICAL, Covariance
+from polysym.inference.finding import LEVEL, Finding
+from polysym.inference.hypotheses import Tester
+from polysym.inference.sandwich import with_covariance
+from polysym.inference.solution import Solution
+from polysym.solve.folds import Folds
+
+Constraint = Through | Shape | str
+Constraints = Constraint | Sequence[Constraint] | None
+_OPTION = hint("constraints")
+
+
+@dataclass(frozen=True, repr=False)
+class Constrained(LeastSquares):
+    """What `constraints=` makes of least squares. The other fields are what it learned."""
+
+    constraints: tuple[Constraint, ...] = ()
+    equations: tuple[str, ...] = field(default=(), compare=False)  # in words, as are the next
+    shapes: tuple[str, ...] = field(default=(), compare=False)
+    binding: tuple[str, ...] = field(default=(), compare=False)
+    bounds: tuple[Bound, ...] = field(default=(), compare=False)
+    digits: int = field(default=0, compare=False)  # that it takes to print a fixed coefficient
+    p_value: float = field(default=1.0, compare=False)  # of the equations, in the fit without them
+
+    title = "Constrained"
+
+    @property
+    def criteria(self) -> tuple[str, ...]:  # type: ignore[override]
+        """A shape that binds has no set number of coefficients to count or test."""
+        return () if any(isinstance(c, Shape) for c in self.constraints) else ("aic", "bic", "F")
+
+    @property
+    def refusal(self) -> str:
+        if not self.binding:
+            return advice("it is constrained. Fit without {}.", _OPTION)
+        return (
+            f"the constraint that {self.binding[0]} binds, so the estimates are not normally "
+            "distributed. Those of the fit without the shape are valid, whether or not it holds."
+        )
+
+    def describe(self) -> str:
+        said = f"Constrained so that {'; '.join(self.equations + self.shapes)}."
+        if not self.shapes:
+            return said
+        if not self.binding:
+            return (
+                f"{said} The fit has {'those shapes' if self.shapes[1:] else 'that shape'} anyway."
+            )
+        which = f"That {' and that '.join(self.binding)}" if self.shapes[1:] else "The shape"
+        return f"{said} {which} binds: the fit would not have it otherwise."
+
+    def solve(self, design: Design, cov: Covariance = CLASSICAL) -> Solution:
+        free, spec = least_squares(design), design.spec
+        equations = dict(
+            point_rows(free, c) if isinstance(c, Through) else written_rows(spec, c)
+            for c in self.constraints
+            if not isinstance(c, Shape)
+        )
+        bounds = [bound_of(free, c) for c in self.constraints if isinstance(c, Shape)]
+        shapes = {bound.describe(spec): conditions(free, bound) for bound in bounds}
+
+        def meeting(names: Sequence[str]) -> tuple[Solution, list[int]] | None:
+            if _are_opposed([bound for bound in bounds if bound.describe(spec) in names]):
+                return None
+            rows = [row for name in names for row in equations.get(name, ())]
+            return constrained(free, rows, [shapes[name] for name in names if name in shapes])
+
+        if (found := meeting([*equations, *shapes])) is None:
+            raise _conflict([*equations, *shapes], meeting)
+        solution, binding = found[0], tuple(list(shapes)[place] for place in found[1])
+        if solution.df_resid == design.survey.nobs:
+            raise OptionError(
+                "The constraints fix every coefficient, so nothing is left to fit. Raise the "
+                "degree, or remove one."
+            )
+        learned = replace(self, equations=tuple(equations), shapes=tuple(shapes), binding=binding)
+        if equations and not cov.robust:
+            p_value = Tester(free).test([row for rows in equations.values() for row in rows])
+            learned = replace(learned, p_value=p_value[0].p_value)
+        solution = replace(solution, method=replace(learned, bounds=tuple(bounds)))
+        if binding:
+            return replace(solution, inference=None, equalities=None)
+        if solution.equalities and (inference := solution.inference):
+            spread = inference.variance * solution.equalities.free @ solution.equalities.free.T
+            solution = replace(solution, inference=replace(inference, sandwich=spread))
+        return with_covariance(solution, design.rows, cov)
+
+    def findings(self, solution: Solution, block: Block | None) -> list[Finding]:
+        found = super().findings(solution, block)
+        if self.p_value < LEVEL:
+            message = f"The data contradict the constraint that {' and '.join(self.equations)}."
+            cure = advice("Check it, raise the degree, or fit without {}.", _OPTION)
+            found = [Finding("constraints", message, cure, self.p_value), *found]
+        return found
+
+    def validate(
+        self, designs: Sequence[Design], folds: Folds, test: Rows | None, largest: Solution | None
+    ) -> tuple[Solution, dict[int, Validation]]:
+        try:
+            return Estimator.validate(self, designs, folds, test, largest)
+        except OptionError as error:
+            raise NoEstimate(str(error), "the constraints need more terms") from error
+
+    def in_statsmodels(self, solution: Solution, table: Callable[[], Any]) -> Any:
+        raise solution.lacking("statsmodels results")
+
+    def __repr__(self) -> str:
+        return "constraints="
+
+
+def with_constraints(method: Estimator, constraints: Constraints) -> Estimator:
+    """Return the estimator that honours the user's `constraints=` too."""
+    given = constraints if isinstance(constraints, list | tuple) else [constraints]
+    if constraints is None or not given:
+        return method
+    for each in given:
+        if not isinstance(each, Constraint) or (isinstance(each, str) and each in SIGNS):
+            raise OptionError(
+                advice("{} does not take {}. Use ps.Through(0, 0), ", _OPTION, repr(each))
+                + 'ps.Shape("increasing"), an equation such as "x = 1", or a list of them.'
+            )
+    if method != LeastSquares():
+        other = hint("method" if method.from_method else "family")
+        raise OptionError(
+            advice("{} cannot be combined with {}: they are for least squares. ", _OPTION, other)
+            + "Leave out one or the other. To pass through the origin, write y ~ 0 + x."
+        )
+    return Constrained(tuple(given))
+
+
+def _are_opposed(bounds: list[Bound]) -> bool:
+    """Whether two shapes overlap that only a flat or a straight curve could share."""
+    return any(
+        (a.variable, *SIGNS[a.kind]) == (b.variable, SIGNS[b.kind][0], -SIGNS[b.kind][1])
+        and max(a.low, b.low) < min(a.high, b.high)
+        for a in bounds
+        for b in bounds
+    )
+
+
+def _conflict(names: list[str], meeting: Callable[[list[str]], object]) -> OptionError:
+    """Name just the constraints that are at fault, by leaving out each that is not."""
+    for name in list(names):
+        rest = [other for other in names if other != name]
+        names = names if meeting(rest) else rest
+    if len(names) == 1:
+        return OptionError(
+            f"No curve of this model can meet the constraint that {names[0]}. Correct it, or add "
+            "terms."
+        )
+    return OptionError(
+        f"These constraints conflict, so that no curve of this model meets them all: "
+        f"{'; '.join(names)}. Remove one, or raise the degree."
+    )

@@ -1,0 +1,193 @@
+"""Points to pass through, and equations in the coefficients, as exact rows."""
+
+import math
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import sympy
+
+from polysym.algebra.elimination import Vector, add_multiple, transposed
+from polysym.algebra.expression import Expression, Spline, Variable, variables
+from polysym.algebra.symbolic import to_sympy
+from polysym.design.encoding import level_codes
+from polysym.design.replay import to_numbers
+from polysym.errors import OptionError, listing
+from polysym.estimators.estimator import is_within
+from polysym.formula.evaluate import evaluate
+from polysym.formula.hypothesis import read_hypothesis
+from polysym.formula.spec import Input, Spec
+from polysym.formula.splines import spline_values
+from polysym.inference.solution import Solution
+from polysym.io.columns import as_level
+
+_DERIVATIVES = {0: "{}", 1: "the slope of {}", 2: "the second derivative of {}"}
+
+
+@dataclass(frozen=True)
+class Through:
+    """A constraint: the curve passes through a point, or has a given derivative there.
+
+    Parameters
+    ----------
+    x : number, date or dict
+        Where. With several predictors, a dict of their values. A category that is left out meets
+        the constraint at every level. A number that is left out must not affect it.
+    y : float
+        The value there of the formula's left side as it is written, so of `log(y)` for `log(y) ~`.
+    order : int
+        0 for the value itself, 1 for the slope, 2 for the second derivative, and so on.
+    variable : str, optional
+        The predictor that a lone `x` is of, and that a derivative is by, if there are several.
+
+    Examples
+    --------
+    >>> import polysym as ps
+    >>> data = {"x": [1, 2, 3, 4, 5], "y": [2.3, 4.1, 5.8, 7.2, 8.3]}
+    >>> print(ps.fit("y ~ x", data, degree=2, constraints=ps.Through(0, 0)).equation())
+    y = -0.1362*x**2 + 2.342*x
+    """
+
+    x: Any
+    y: float
+    order: int = 0
+    variable: str | None = None
+
+    def __post_init__(self) -> None:
+        places = self.x.values() if isinstance(self.x, Mapping) else [self.x]
+        if any(map(pd.api.types.is_list_like, places)) or not is_within(self.y, Real, -1e300):
+            raise OptionError(
+                f"ps.Through takes one point, with a finite y, and got {self.x!r} and {self.y!r}. "
+                "For several, give a list: [ps.Through(0, 0), ps.Through(10, 1)]."
+            )
+        if not is_within(self.order, Integral, 0, 100):
+            raise OptionError(
+                f"order={self.order!r} must be 0 for a value, 1 for a slope, or more."
+            )
+
+
+def numeric_predictor(spec: Spec, name: str | None, purpose: str) -> Input:
+    """Return the predictor that a constraint names, or else the only one that it could mean."""
+    categories = {factor.expression for factor in spec.factors}
+    known = {c.name: c for c in spec.regressors if Variable(c.name) not in categories}
+    if name is None and len(known) == 1:
+        (name,) = known
+    if name not in known:
+        cure = f"Give variable={listing(list(known), 'or', 20)}" if known else "This model has none"
+        given = "" if name is None else f", and {name!r} is not one"
+        raise OptionError(f"{purpose} needs one numeric predictor{given}. {cure}.")
+    return known[name]
+
+
+def encoded(column: Input, value: Any) -> float:
+    if column.levels is not None:
+        (code,) = level_codes(column.name, [as_level(value)], column.levels)
+        number, choices = code if code >= 0 else math.nan, listing(column.levels, "or", 20)
+    else:
+        number, choices = float(to_numbers(column, [value])[0]), "a finite one"
+    if not math.isfinite(number):
+        raise OptionError(f"A constraint has {value!r} for {column.name!r}. Use {choices}.")
+    return number
+
+
+def shown(value: Any) -> str:
+    return f"{value:.12g}" if isinstance(value, float) else str(value).removesuffix(" 00:00:00")
+
+
+def as_typed(value: Any) -> Fraction:
+    """The shortest decimal is what the user wrote, so 0.1 + 0.2 agrees with 0.3."""
+    return Fraction(repr(float(value)))
+
+
+def written_rows(spec: Spec, text: str) -> tuple[str, list[Vector]]:
+    """Return equations in words, and their rows over the user's coefficients and their value."""
+    rows = read_hypothesis(spec, text, "impose")
+    said = f"the coefficients satisfy {text.strip()}" + " = 0" * ("=" not in text)
+    return said, [{j: as_typed(amount) for j, amount in enumerate(row) if amount} for row in rows]
+
+
+def point_rows(solution: Solution, point: Through) -> tuple[str, list[Vector]]:
+    """Return what `written_rows` does, for a point.
+
+    What is left of a term, once the given values are put in, is a function of the other predictors.
+    The amount of each such function must vanish, for the constraint to hold at all their levels.
+    """
+    spec, layout, order = solution.spec, solution.basis.layout, point.order
+    given, name = point.x, point.variable
+    if not isinstance(given, Mapping):
+        given = {(name := numeric_predictor(spec, name, "ps.Through").name): given}
+    elif order:
+        name = numeric_predictor(spec, name, "A derivative in ps.Through").name
+    columns = {column.name: column for column in spec.predictors}
+    if unknown := [key for key in given if key not in columns]:
+        raise OptionError(f"ps.Through has {listing(unknown)}. Use {listing(list(columns), 'or')}.")
+    inputs = {key: np.array([encoded(columns[key], value)]) for key, value in given.items()}
+    what = _DERIVATIVES.get(order, f"derivative {order} of {{}}").format(spec.response_label)
+    by = f" in {name}" * bool(order and len(columns) > 1)
+    where = " and ".join(f"{key} = {shown(value)}" for key, value in given.items())
+    said = f"{what}{by} is {shown(point.y)} at {where}"
+
+    def is_given(expression: Expression) -> bool:
+        return inputs.keys() >= set(variables(expression))
+
+    series = {
+        i: _series(spec, atom, inputs, name, order, said)
+        for i, atom in enumerate(spec.atoms)
+        if is_given(atom)
+    }
+    rows: dict[tuple, Vector] = defaultdict(dict)
+    rows[(), ()] = {len(spec.columns): as_typed(point.y)} if point.y else {}
+    amounts = transposed(layout.columns, len(layout.products))
+    for (flags, monomial), amount in zip(layout.products, amounts, strict=True):
+        product: Any = np.array([Fraction(math.factorial(order))] + [Fraction(0)] * order)
+        for atom in (atom for atom, power in monomial if atom in series for _ in range(power)):
+            product = np.convolve(product, series[atom])[: order + 1]
+        held = [(f, level) for f, level in flags if is_given(spec.factors[f].expression)]
+        others = tuple(pair for pair in monomial if pair[0] not in series)
+        moves = any(name in variables(spec.atoms[atom]) for atom, _ in others)
+        if amount and (product[order] or moves) and all(_is_at(spec, *h, inputs) for h in held):
+            if missing := {n for atom, _ in others for n in variables(spec.atoms[atom])}:
+                raise OptionError(
+                    f"Whether {said} depends on {listing(sorted(missing - set(given)))} too. Give "
+                    "ps.Through a dict of values in place of x."
+                )
+            add_multiple(rows[tuple(f for f in flags if f not in held), ()], product[order], amount)
+    groups = " in every group" * (len(rows) > 1)
+    return said + groups, list(rows.values())
+
+
+def _is_at(spec: Spec, factor: int, level: int, inputs: Mapping[str, np.ndarray]) -> bool:
+    expression, levels = spec.factors[factor].expression, spec.factors[factor].levels
+    value = evaluate(expression, inputs, spec)[0]
+    if any(column.levels and Variable(column.name) == expression for column in spec.inputs):
+        return bool(value == level)
+    if value not in levels:
+        raise OptionError(f"ps.Through has a level of {value:g}. Use {listing(levels, 'or', 20)}.")
+    return bool(value == levels[level])
+
+
+def _series(
+    spec: Spec, atom: Expression, inputs: Mapping[str, Any], name: Any, order: int, said: str
+) -> Sequence[Fraction]:
+    """Return an atom's Taylor coefficients in one variable."""
+    values, place = [evaluate(atom, inputs, spec)[0]], {k: float(v[0]) for k, v in inputs.items()}
+    for k in range(1, order + 1):
+        if name not in variables(atom):
+            values.append(0.0)
+        elif isinstance(atom, Spline) and atom.arguments == (Variable(name),):
+            values.append(spline_values(atom, inputs[name], k)[0])
+        else:
+            slope = to_sympy(atom).diff(sympy.Symbol(name), k)
+            slope = slope.xreplace({sympy.Symbol(key): sympy.Float(v) for key, v in place.items()})
+            values.append(float(slope) if slope.is_real and slope.is_number else math.nan)
+    if not np.isfinite(values).all():
+        raise OptionError(
+            f"Cannot impose that {said}: a term is undefined there, or has no known derivative. "
+            "Choose another point, or fit on a column that holds that term's values."
+        )
+    return [as_typed(value) / math.factorial(k) for k, value in enumerate(values)]
