@@ -17,7 +17,8 @@ from polysym.analysis.reference_grid import (
     predictor,
     where_known,
 )
-from polysym.design.rows import Block
+from polysym.design.rows import X_SIGMA, Block
+from polysym.estimators.measured.orthogonal import carried_over
 from polysym.inference.solution import Solution
 from polysym.solve.reduction import sweep
 
@@ -26,6 +27,7 @@ Bounds = dict[str, tuple[float, float]]  # of some inputs, ends included
 SET_ASIDE = 0.25  # a robust fit's weight, below which a row is marked
 _OUTLIERS = 200
 _BINS = 25
+_MOST_BARS = 500  # more would hide each other
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,7 @@ class Points:
     sampled: bool = False
     linear: np.ndarray | None = None  # the fitted values on the scale of a link, if there is one
     aside: np.ndarray | None = None  # flags the rows that a robust fit set aside
+    bars: np.ndarray | None = None  # by row: the uncertainty of y, of x, and of y from both
 
     @property
     def caption(self) -> str:
@@ -48,11 +51,10 @@ class Points:
 
     def take(self, rows: np.ndarray | slice) -> "Points":
         inputs = {name: values[rows] for name, values in self.inputs.items()}
-        weights, linear, aside = (
-            None if own is None else own[rows] for own in (self.weights, self.linear, self.aside)
-        )
+        optional = self.weights, self.linear, self.aside, self.bars
+        weights, *rest = (None if own is None else own[rows] for own in optional)
         return Points(
-            inputs, self.response[rows], self.residuals[rows], weights, self.sampled, linear, aside
+            inputs, self.response[rows], self.residuals[rows], weights, self.sampled, *rest
         )
 
     def notable(self, count: int) -> np.ndarray:
@@ -83,9 +85,15 @@ def block_points(solution: Solution, block: Block) -> Points:
     linear = solution.fitted(block) if link_scale(solution) else None
     trust = solution.method.robustness_weights(solution, block)
     aside = None if trust is None else trust < SET_ASIDE
-    return Points(
-        inputs, block.response, solution.residuals(block), block.weights, False, linear, aside
-    )
+    residuals, bars = solution.residuals(block), _bars(solution, block)
+    return Points(inputs, block.response, residuals, block.weights, False, linear, aside, bars)
+
+
+def _bars(solution: Solution, block: Block) -> np.ndarray | None:
+    if not solution.spec.sigma or solution.survey.nobs > _MOST_BARS or block.weights is None:
+        return None
+    y, x = block.weights**-0.5, block.extras.get(X_SIGMA, np.zeros(block.size))
+    return np.column_stack([y, x, np.hypot(y, carried_over(solution, block, x) if x.any() else 0)])
 
 
 def _largest(residuals: np.ndarray) -> np.ndarray:

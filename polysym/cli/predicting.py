@@ -10,8 +10,10 @@ import pyarrow as pa
 from pyarrow import compute, csv
 
 import polysym as ps
+from polysym.algebra.expression import variables
 from polysym.analysis.new_data import point_predictions
 from polysym.cli.streams import print_bytes
+from polysym.cli.uncertainties import stated
 from polysym.design.replay import columns_read
 from polysym.formula.source import mentions
 from polysym.io.files import match_header
@@ -52,12 +54,18 @@ def _write(
     weights: str | None,
     back_transform: str | None,
     keep: tuple[str, ...],
+    sigma: tuple[str, ...] = (),
 ) -> None:
     spec = fit._solution.spec
     predictors = [column.name for column in columns_read(spec)]
     shown = list(dict.fromkeys([*keep, *predictors]))
-    rule = weights or spec.weights_label or ""
-    weighing = [name for name in (rule, *mentions(rule)[0]) if match_header(name, table.header)]
+    own = stated(sigma)
+    rules = [weights or spec.weights_label or ""]
+    if own is not None:
+        rules = list(own.values()) if isinstance(own, dict) else [own]
+    read = [name for rule in rules for name in (rule, *mentions(rule)[0])]
+    read += variables(spec.sigma.x) if spec.sigma and spec.sigma.x and own is None else ()
+    weighing = [name for name in read if match_header(name, table.header)]
     used = {match_header(name, table.header) for name in predictors + weighing} - {None}
     table.keep_text([name for name in keep if match_header(name, table.header) not in used])
     table.keep_levels({column.name: column.levels for column in columns_read(spec)})
@@ -66,7 +74,7 @@ def _write(
         if not fit._solution.has_row_intervals:
             results = point_predictions(fit._fitted, rows, back_transform)
         else:
-            results = fit.intervals(rows, alpha, weights, back_transform=back_transform)
+            results = fit.intervals(rows, alpha, weights, sigma=own, back_transform=back_transform)
         cells = [as_cells(c) for frame in (rows[shown], results) for _, c in frame.items()]
         names = as_cells(pd.Series(_headers(shown, list(results.columns)))).to_pylist()
         return pa.table(cells, names=names)

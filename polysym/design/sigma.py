@@ -43,8 +43,8 @@ class Sigma:
                 "A covariance matrix cannot be combined with uncertainty in a predictor. Give the "
                 f"response one uncertainty for each row, or take {predictor!r} as exact."
             )
-        unit = table.unit(name) if name else None
-        return _from_matrix(magnitudes("sigma", y, unit and f"({unit})**2"))
+        split = _from_matrix(magnitudes("sigma", y))
+        return replace(split, y=_plain(np.diag(y) ** 0.5, name, table)) if unit_of(y) else split
 
     def attached(self, design: Design) -> Design:
         """Add to a design what its plan does not know."""

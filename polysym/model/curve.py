@@ -223,6 +223,7 @@ class Curve:
         *,
         replicates: Any = 1,
         weights: Any = None,
+        sigma: Any = None,
         mean: bool = False,
         nearest: bool = False,
         original_scale: bool = False,
@@ -230,7 +231,8 @@ class Curve:
         """Return every x that gives each reading, with limits from the prediction band.
 
         A reading is the mean of `replicates` measurements. Its weight is the fit's expression at
-        the unknown x, unless `weights` are given. `mean=True` takes `y` as exact, and inverts the
+        the unknown x, unless `weights` are given, or `sigma`: the standard uncertainty of one
+        measurement, in the readings' units. `mean=True` takes `y` as exact, and inverts the
         confidence band. `nearest=True` keeps those inside the data, or else the nearest one.
         `original_scale=True` takes readings of y for a response such as `log(y)`.
         With a family, `y` is always a mean, such as the probability 0.5 of an ED50.
@@ -243,16 +245,20 @@ class Curve:
         """
         solution = self._fitted.solution
         why, mean = "mean=True" if mean else "A fit with a family", mean or bool(solution.family)
-        if mean and (weights is not None or not np.array_equal(replicates, 1)):
-            raise OptionError(f"{why} takes y as exact: leave out replicates= and weights=.")
+        scattered = weights is not None or sigma is not None or not np.array_equal(replicates, 1)
+        if mean and scattered:
+            raise OptionError(
+                f"{why} takes y as exact: leave out replicates=, weights= and sigma=."
+            )
         if not solution.method.is_central:  # so the question is where the curve itself reaches y
-            if weights is not None or not np.array_equal(replicates, 1):
-                raise solution.lacking("scatter of a reading, for replicates= or weights=")
+            if scattered:
+                raise solution.lacking("scatter of a reading, for replicates=, weights= or sigma=")
             mean = True
         read = readings.read(solution, y, original_scale)
         parts = {}
         for group, curve in self._curves.by_group.items():
-            scatter = no_scatter if mean else readings.scatter(curve, read, replicates, weights)
+            own = replicates, weights, sigma
+            scatter = no_scatter if mean else readings.scatter(curve, read, *own)
             which, found = points.inverse(curve, read.levels, alpha, scatter, nearest)
             given = read.given[which]
             if (unsolved := np.isnan(found["estimate"]) & ~np.isnan(given)).any():

@@ -32,7 +32,7 @@ def residual_tests(solution: Solution, block: Block, measures: Influence) -> pd.
     """Return `statistic, df, p_value` by test, NaN where the fit leaves a test undefined."""
     results = [_UNDEFINED] * len(TESTS)
     ssr = solution.require_least_squares("residual tests").ssr
-    if not solution.is_perfect:
+    if not solution.is_rounding(ssr):
         residuals = measures.residuals / np.sqrt(ssr / block.size)
         statistic, p_value = durbin_watson(solution, block, residuals)
         results = [

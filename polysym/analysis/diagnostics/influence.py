@@ -44,6 +44,8 @@ def influence(solution: Solution, block: Block) -> Influence:
     standardized = residuals / np.sqrt(scale * slack)
     # The residual variance without the row, over that with it.
     shrink = np.maximum(df - standardized**2, 0.0) / (df - 1 if df > 1 else np.nan)
+    if solution.df_tests == np.inf:  # a known variance owes nothing to any row
+        shrink = np.ones(block.size)
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         studentized = standardized / np.sqrt(shrink)
         return Influence(

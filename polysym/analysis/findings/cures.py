@@ -38,6 +38,9 @@ def for_neighbours(solution: Solution, lags: int, planned: bool) -> str:
         grouped = advice(", or use {} for batches", _CLUSTER) if _takes_cov(solution) else ""
         return missed + "Look for a term that the model lacks" + grouped + "."
     sorted_only = "If the rows are merely sorted, the model misses part of the shape."
+    if solution.spec.sigma:
+        matrix = advice("Give {} the covariance matrix of errors that rows share. ", hint("sigma"))
+        return matrix + sorted_only
     hac = hint("hac", lags, f"cov=ps.HAC(lags={lags})")
     use = "Use " if _takes_cov(solution) else "Compare least squares with "
     cure = advice("{} for rows in time order, or {} for rows in groups. ", hac, _CLUSTER)
@@ -45,6 +48,8 @@ def for_neighbours(solution: Solution, lags: int, planned: bool) -> str:
 
 
 def for_scatter(solution: Solution) -> str:
+    if solution.spec.sigma:
+        return "Revise the uncertainties."
     robust = hint("cov", cast(Estimator, solution.method).sandwich)
     weighted = solution.spec.weights_label
     or_log = " or a logarithm of the response" if _can_take_log(solution) else ""

@@ -207,7 +207,8 @@ def _lack_of_fit(solution: Solution, block: Block, level: float) -> Finding | No
     test = lack_of_fit_if_any(solution, block)
     if test is None or test["df_denom"] < DECISIVE_DF or not test["p_value"] < level:
         return None
-    if test["pure_error"] / test["df_denom"] > (1 - _SHARE_MISSED) * solution.scale:
+    scatter = (test["sum_sq"] + test["pure_error"]) / solution.df_resid
+    if test["pure_error"] / test["df_denom"] > (1 - _SHARE_MISSED) * scatter:
         return None
     return Finding(
         "shape",

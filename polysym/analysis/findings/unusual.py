@@ -43,6 +43,12 @@ def unusual_rows(
         leverage, cooks = measures.leverage, measures.cooks_distance
 
     chance = 2 * special.stdtr(df, -distance)
+    if solution.spec.sigma and solution.squares:
+        # Stated uncertainties are the measure only if the other rows bear them out.
+        others = np.maximum(solution.squares.ssr - distance**2, 0.0)
+        belied = special.chdtrc(df, others) < LEVEL
+        distance = distance / np.sqrt(np.where(belied, others / df, 1.0))
+        chance = 2 * special.stdtr(np.where(belied, df, 1e9), -distance)
 
     def named(mask: np.ndarray, verb: str) -> str:
         chosen = positions[mask][np.argsort(-distance[mask], kind="stable")]
@@ -137,7 +143,7 @@ def with_masked(
 
 def _without(solution: Solution) -> str:
     """End a cure, and point to the robust fit if these rows and terms allow one."""
-    if solution.absorbed or solution.df_resid <= solution.basis.size:
+    if solution.absorbed or solution.spec.sigma or solution.df_resid <= solution.basis.size:
         return _WITHOUT + "."
     return advice("{}, or with {}.", _WITHOUT, _ROBUST)
 

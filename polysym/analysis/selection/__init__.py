@@ -99,7 +99,7 @@ def select(prepared: Preparer, request: Request) -> Selected:
     # The lack-of-fit test needs real replicates, with independent errors.
     trusted = pure[1] >= DECISIVE_DF and folds.kind == "random" and not copied
     lack = table["lack_of_fit_p"].dropna() if trusted else pd.Series(dtype=float)
-    sample = design.sample if folds.kind == "random" else None
+    sample = design.sample if folds.kind == "random" and method.independent_rows else None
     notes = [
         *choice.doubts(table, candidates, degree, lack, sample),
         *choice.limitations(table, candidates, request.by, folds),

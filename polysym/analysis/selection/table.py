@@ -46,8 +46,8 @@ def degree_table(
         if largest.df_tests == np.inf:
             columns["F"] = tests["F"] * tests["df"]
             columns = {"chi2" if name == "F" else name: own for name, own in columns.items()}
-    if largest.deviance is not None:
-        columns = {"deviance": statistic("deviance")} | columns
+    own = [n for n in ("deviance", "chi_square", "chi_square_pvalue") if n in models[0].statistics]
+    columns = {name: statistic(name) for name in own} | columns
     if pure[1]:
         fits = zip(statistic("ssr"), statistic("df_resid"), strict=True)
         columns["lack_of_fit_p"] = inexact * [lack_of_fit_test(*f, *pure)["p_value"] for f in fits]

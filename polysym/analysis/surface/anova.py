@@ -4,6 +4,7 @@ from fractions import Fraction
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from polysym.algebra.expression import Spline, Variable
 from polysym.algebra.monomial import degree
@@ -50,6 +51,9 @@ def surface_anova(fitted: Fitted, surface: FittedSurface) -> pd.DataFrame:
         warn_of_scatter(solution, "lack-of-fit tests")
     table = pd.DataFrame(rows, columns=["source", "df", "sum_sq", "F", "p_value"])
     table.insert(3, "mean_sq", table["sum_sq"] / table["df"].where(table["df"] > 0))
+    if solution.spec.sigma:  # every sum of squares is a χ², the residual ones too
+        p_values = special.chdtrc(table["df"].where(table["df"] > 0), table["sum_sq"])
+        table = table.assign(F=table["mean_sq"], p_value=p_values)
     return in_own_terms(solution, table.set_index("source"))
 
 

@@ -86,7 +86,9 @@ def fit_statistics(fitted: Fitted) -> Grid:
     solution, rows = fitted.solution, statistics_rows([fitted], _STATISTICS, DEFAULT, {})
     grid = Grid(tuple(row[0] for row in rows), (tuple(row[1] for row in rows),), stubs=0)
     renamed = {"Observations": words("Rows"), "p of F": words("p", "p")}
-    renamed["p of χ²"] = renamed["p of F"]
+    renamed["p of χ²"] = renamed["p of residual χ²"] = renamed["p of F"]
+    df = solution.df_resid
+    renamed["Residual χ²"] = words(f"Residual χ²({df})", rf"\text{{Residual }} \chi^{{2}}({df})")
     if remarks.is_testable(solution) and (df_model := statistics(solution)["df_model"]):
         title = f"F({df_model}, {solution.df_tests:.0f})"
         renamed["F"] = words(title, title)

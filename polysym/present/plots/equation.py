@@ -11,7 +11,7 @@ from polysym.present.equation.folding import folded
 from polysym.present.equation.notation import Names
 from polysym.present.equation.polynomial import fitted_polynomial
 from polysym.present.equation.printed import Printed, compose
-from polysym.present.plots.labels import name_label, score_text
+from polysym.present.plots.labels import error_text, name_label, score_text
 from polysym.present.plots.text import GAP, MATH, Line, MeasuredText, label, points, words
 
 _MOST_ROWS = 4
@@ -29,7 +29,9 @@ def equation_lines(fitted: Fitted, names: Names | None, room: float) -> list[Lin
     rows = MeasuredText(lines).rows(room / (_SHRINK * points("medium")))
     lines, notes = lines if rows and len(rows) <= _MOST_ROWS else [], []
     found = statistics(fitted.solution)
-    if np.isfinite(within := found.get("rsquared_within", np.nan)):  # no effect is in the picture
+    if "chi_square" in found:
+        notes.append(rf"$\chi^2$/df = {error_text(found['chi_square'])}/{found['df_resid']:,}")
+    elif np.isfinite(within := found.get("rsquared_within", np.nan)):  # no effect is in the picture
         notes.append(f"within $R^2$ = {score_text(within)}")
     elif np.isfinite(rsquared := found.get("rsquared", np.nan)):
         kind = "" if fitted.solution.has_constant else " (uncentred)"

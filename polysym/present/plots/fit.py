@@ -189,7 +189,7 @@ def _bands(solution: Solution, band: str | None) -> tuple[str, ...]:
         if not solution.has_normal_scatter:
             raise solution.lacking("prediction bands")
         warn_of_scatter(solution, "prediction bands")
-    return BANDS[band] if solution.inference and solution.df_resid > 0 else ()
+    return BANDS[band] if solution.df_tests > 0 else ()
 
 
 def _draw(

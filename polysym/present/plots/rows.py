@@ -71,6 +71,10 @@ class ShownRows:
             if layer.jitter:
                 x = x + np.random.default_rng(0).uniform(-layer.jitter, layer.jitter, len(x))
             style: Any = {"weights": dots.weights, "marker": layer.marker, "crowd": crowd}
+            if self.points.bars is not None:
+                style["weights"] = None  # the bars show them
+                bars = self.points.bars[self.points.within(layer.cloud.within)]
+                heights += _draw_bars(layer, x, dots, bars, response)
             if (aside := self.points.aside) is not None:
                 aside = aside[self.points.within(layer.cloud.within)]
             for ax, values in _targets(layer, y, dots):
@@ -120,7 +124,8 @@ class ShownRows:
             sized = points.weights is not None and len(points.weights) <= canvas.MOST_POINTS
             text = points.caption if noun == "Data" else noun + " (sample)" * points.sampled
             handle = canvas.key(colour, alpha=0.5, markersize=4, markeredgewidth=0)
-            text += ", sized by weight" * sized
+            barred = points.bars is not None
+            text += " ± standard uncertainty" if barred else ", sized by weight" * sized
             entries += [(handle, text)] * (text != "Data" or not grouped)
             if points.aside is not None and points.aside.any():
                 cross = canvas.key(canvas.ink(), "x", markersize=5)
@@ -138,6 +143,23 @@ def is_unreadable(points: Points) -> bool:
     if points.sampled or len(y) > canvas.MOST_POINTS:
         return True
     return len(y) >= 40 and len(np.unique(y)) == 2
+
+
+def _draw_bars(
+    layer: Layer, x: np.ndarray, dots: Dots, bars: np.ndarray, response: ResponseAxis
+) -> list[np.ndarray]:
+    """Draw error bars, and return their ends. One in x moves to y where x is not on the axis."""
+    style = {"color": layer.colour, "alpha": 0.7 if len(x) < 60 else 0.35, "linewidth": 0.8}
+    (own, of_x, both), sigma = bars.T, layer.cloud.solution.spec.sigma
+    if along := sigma and sigma.predictor and sigma.predictor == layer.cloud.variable:
+        left, right = layer.place(dots.x - of_x), layer.place(dots.x + of_x)
+        layer.ax.hlines(response.rows(dots.heights), left, right, **style)
+    reach = own if along else both
+    ends = response.limits("pi", dots.heights - reach, dots.heights + reach)
+    layer.ax.vlines(x, *ends, **style)
+    if layer.strip:
+        layer.strip.vlines(x, dots.residuals - both, dots.residuals + both, **style)
+    return ends
 
 
 def _targets(layer: Layer, heights: np.ndarray, dots: Dots) -> list[tuple[Axes, np.ndarray]]:

@@ -23,7 +23,7 @@ from polysym.formula.spec import Input, Spec
 from polysym.inference.statistics import statistics
 from polysym.present.levels import MOST_LEVELS
 from polysym.present.names import in_words
-from polysym.present.report.wording import Wording, figures, record
+from polysym.present.report.wording import Wording, figures, p_phrase, record
 
 _MOST_ANSWERS = 6
 _MOST_GROUPS = 4  # that each get a sentence for a curve that differs among them
@@ -77,6 +77,11 @@ def quality(say: Wording) -> str:
         )
     if (within := found.get("rsquared_within", math.nan)) >= 0:
         said += f" Its terms account for {100 * within:.1f}% of what the absorbed effects leave."
+    if (p := found.get("chi_square_pvalue", math.nan)) >= 0:
+        said += (
+            " Against the stated uncertainties, its residuals give "
+            f"χ²({found['df_resid']:,}) = {figures([found['chi_square']], 0.1)[0]}, {p_phrase(p)}."
+        )
     if say.tested and not say.spec.weights_label and (sigma := found.get("sigma")):
         unit = _scale(say) or say.change_unit
         said += f" The residual standard deviation is {figures([sigma], sigma / 10)[0]}{unit}."
