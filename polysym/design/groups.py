@@ -4,6 +4,7 @@ import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import count, repeat
 from typing import Any
 
 import numpy as np
@@ -127,21 +128,31 @@ def _with_cells(levels: Sequence[Sequence[Level]], keyed: tuple[Chunk, Partition
     chunk, keys = keyed
     cells: Any = np.zeros(len(chunk.index), np.int64)
     for place, (raw, own) in enumerate(zip(keys.columns.values(), levels, strict=True)):
-        codes = dict(zip(own, range(len(own)), strict=True))
-        found = np.array([*(codes.get(label, 0) for label in raw.labels), len(own)])[raw.values]
+        found = raw.values
+        if raw.missing is not None or tuple(raw.labels) != own:
+            codes = map(dict(zip(own, count())).get, raw.labels, repeat(0))
+            found = np.array([*codes, len(own)])[found]
         cells = cells * (len(own) + 1) + found if place else found
     return _sorted(chunk._replace(columns=chunk.columns | {GROUP: cells}))
 
 
 def _sorted(chunk: Chunk) -> Chunk:
     """Copy the rows, sorted by group, but otherwise in their order."""
-    cells = chunk.columns[GROUP]
+    columns = dict(chunk.columns)
+    cells, bits = columns.pop(GROUP), len(chunk.index).bit_length()
     if (cells[1:] >= cells[:-1]).all():
-        copies = {k: v if k == GROUP else v.copy() for k, v in chunk.columns.items()}
-        return chunk._replace(columns=copies)
-    # NumPy sorts 16 bits at a time by counting, and so in linear time.
-    shifts = range(0, int(cells.max()).bit_length(), 16)
-    return taken(chunk, np.lexsort([(cells >> shift).astype(np.uint16) for shift in shifts]))
+        chunk = chunk._replace(columns={key: own.copy() for key, own in columns.items()})
+    elif int(cells.max()) < 2 ** (63 - bits):
+        # Sorting the numbers with their positions attached is several times faster than argsort.
+        order = np.arange(len(cells))
+        cells = cells << bits
+        cells |= order
+        cells.sort()
+        chunk = taken(chunk._replace(columns=columns), np.bitwise_and(cells, 2**bits - 1, order))
+        cells >>= bits
+    else:
+        return taken(chunk, cells.argsort(kind="stable"))
+    return chunk._replace(columns=chunk.columns | {GROUP: cells})
 
 
 def run_starts(numbers: np.ndarray) -> np.ndarray:

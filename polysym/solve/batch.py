@@ -1,22 +1,22 @@
-"""Least squares for many groups and responses at once, in doubles.
+"""Least squares for many groups and responses at once.
 
 The steps are a single fit's: Newton products on each group's own nodes, their Gram matrix, its
 factor, and refinement until the same error bound is met. LAPACK and statsmodels take one matrix a
 call, which costs more than a small fit's arithmetic, so here every array ends in the axes of group
-and response. A fit that would need more, such as extended precision, is left unsettled.
+and response. A fit that would need more, such as a mixed basis, is left unsettled.
 """
 
-import math
+import operator
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
 from itertools import cycle, islice
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from polysym.algebra.elimination import dense
 from polysym.algebra.monomial import divisors
+from polysym.algebra.wide import Wide
 from polysym.basis.ladder import Ladder
 from polysym.basis.layout import BasisLayout
 from polysym.basis.working import Basis
@@ -29,6 +29,7 @@ OBSERVED = "observed"  # among a block's extras, by row and response, if any res
 MOST_PRODUCTS = 40  # with more, the arithmetic of a fit outweighs its call
 _PLACES = 0, 1, -1, 0.5, -0.5, 0.75, -0.75, 0.25  # of nodes: 1 is the end farther from the mean
 _CACHED = 2**17  # values of the responses that are worked on at a time
+_PERFECT = 1e-26  # of the squares: with less left, a fit alone tells zeros from noise
 _DISTINCT = 1e5  # products that lose less are surely independent
 
 
@@ -41,40 +42,45 @@ class BatchBasis:
     nodes: dict[int, list[np.ndarray]]
     offsets: np.ndarray
 
-    def products(self, runs: Runs) -> np.ndarray:
+    def products(self, runs: Runs, precise: bool = False) -> Any:
         ladders: Any = {i: Ladder(tuple(map(runs.by_row, own))) for i, own in self.nodes.items()}
-        return Basis(self.layout, ladders).products(runs.piece)
+        return Basis(self.layout, ladders).products(runs.piece, precise)
 
     def residuals(
-        self, runs: Runs, columns: np.ndarray, coefficients: np.ndarray | None
+        self, runs: Runs, products: np.ndarray, coefficients: Any
     ) -> Iterator[tuple[slice, np.ndarray]]:
-        """Yield a few responses at a time, with their residuals. A missing one's are zero."""
+        """Yield a few responses at a time, with their residuals. A missing one's are zero.
+
+        Coefficients that are `Wide` hold the offsets too, and make all the arithmetic so.
+        """
         piece, step = runs.piece, _CACHED // runs.piece.size + 1
+        precise, observed = isinstance(coefficients, Wide), piece.extras.get(OBSERVED)
+        columns = (self.products(runs, True) if precise else products)[self.used]
         assert piece.response is not None
         for some in (slice(k, k + step) for k in range(0, piece.response.shape[1], step)):
-            left = piece.response[:, some] - runs.by_row(self.offsets[:, some])
+            left = piece.response[:, some]
+            left = left if precise else left - runs.by_row(self.offsets[:, some])
             if coefficients is not None:
-                left -= runs.combined(columns, coefficients[..., some])
-            observed = piece.extras.get(OBSERVED)
+                left = runs.remainder(left, columns, coefficients[..., some])
             yield some, left if observed is None else np.where(observed[:, some], left, 0.0)
 
-    def in_columns(self) -> tuple[np.ndarray, np.ndarray]:
-        """Return the map to the user's coefficients, and its terms' sizes before they cancel."""
-        layout, size = self.layout, len(self.layout.products)
-        tables = {i: Ladder(tuple(own)).rungs_in_powers(np.array) for i, own in self.nodes.items()}
-        powers = np.zeros((size, size, len(self.offsets)))
+    def in_columns(self) -> Wide:
+        """Return each group's map from its working coefficients to the user's."""
+        layout = self.layout
+        tables = {i: Ladder(tuple(own)).rungs_in_powers(Wide) for i, own in self.nodes.items()}
+        mapped = Wide(np.zeros((len(layout.columns), len(layout.products), len(self.offsets))))
         for k, (indicators, monomial) in enumerate(layout.products):
             for lower in divisors(monomial):
-                parts = (tables[i][power][dict(lower).get(i, 0)] for i, power in monomial)
-                powers[layout.positions[indicators, lower], k] = math.prod(parts)
-        inverse, powers = dense(layout.inverse, len(layout.columns)), powers[:, self.used, :, None]
-        return np.tensordot(inverse, powers, 1), np.tensordot(abs(inverse), abs(powers), 1)
+                parts = [tables[i][power][dict(lower).get(i, 0)] for i, power in monomial]
+                for j, amount in layout.inverse[layout.positions[indicators, lower]].items():
+                    mapped[j, k] += reduce(operator.mul, parts, Wide.of([amount]))
+        return mapped[:, self.used]
 
 
 class Solved(NamedTuple):
     basis: BatchBasis
     settled: np.ndarray  # where this is false, nothing else is to be trusted
-    coefficients: np.ndarray  # of the working columns, less the offsets
+    coefficients: Any  # of the working columns, as `BatchBasis.residuals` takes them
     inverse: np.ndarray  # of the triangular factor
     rows: np.ndarray  # the user's coefficients, from those of the orthonormal basis
     estimates: np.ndarray
@@ -101,31 +107,39 @@ def solve_batch(layout: BasisLayout, rows: Rows, count: int, for_residuals: bool
     # Dependent products may mean an implicit constant, or powers of a two-valued column.
     distinct = layout.complete or _inverse_factor(gram)[2] < _DISTINCT
     waiting = (loss <= MAX_GRAM_LOSS) & distinct & (nobs > len(norms)) & _is_moderate(sums[-1])
-    mapped, gross = basis.in_columns()
+    exact = basis.in_columns()
+    mapped = exact.high[..., None]
     orthonormal = np.einsum("ij...,jk...->ik...", mapped, inverse)
-    units, settled = _norms(orthonormal, 1), np.zeros_like(waiting)
-    coefficients = explained = ssr = np.zeros(1)
-    for last in (False, True):
+    units, settled, signal = _norms(orthonormal, 1), np.zeros_like(waiting), sums[-1].copy()
+    waiting &= _is_moderate(units**2).all(axis=0)
+    offsets = np.eye(len(norms), 1)[..., None] * basis.offsets
+    coefficients: Any = 0.0
+    explained = ssr = np.zeros(1)
+    for number in range(3):  # a step from the offsets, one more in doubles, and one extended
+        if number:
+            coefficients = coefficients if number == 1 else Wide(coefficients) + offsets
+            groups, some = waiting.any(axis=1), np.flatnonzero(waiting.any(axis=0))
+            own = replace(basis, offsets=basis.offsets[:, some]), coefficients[..., some]
+            unsettled = rows.map(partial(_narrowed, groups, some))
+            sums[..., some] = by_group(unsettled, count, width, partial(_sums, *own), np.add)[0]
         effects = np.einsum("i...,ij...->j...", np.where(waiting, sums[:-1], 0.0), inverse)
         step = _times(inverse, effects)
         coefficients, explained = coefficients + step, explained + effects
         ssr = np.where(waiting, sums[-1] - _norms(effects) ** 2, ssr)
-        sigma, whole = np.sqrt(ssr / (nobs - len(norms))), coefficients.copy()
-        whole[0] += basis.offsets
-        estimates = _times(mapped, whole)
+        sigma = np.sqrt(ssr / (nobs - len(norms)))
+        if number < 2:
+            estimates = _times(mapped, whole := coefficients + offsets)
+            gross, varying = _times(abs(mapped), abs(whole)), _norms(norms * coefficients)
+        else:
+            fits, gross, varying = np.nonzero(waiting), 0.0, 0.0
+            terms = (exact[:, k, fits[0]] * coefficients[k][fits] for k in range(len(norms)))
+            estimates[:, waiting] = reduce(operator.add, terms).high
         least = 0.0 if for_residuals else (abs(estimates) / units).min(axis=0)
-        sizes = _norms(norms * coefficients), _norms(norms * step)
-        settled |= waiting & is_settled(least, *sizes, loss, loss, sums[-1], ssr, sigma)[0]
-        if last or not (waiting := waiting & ~settled).any():
+        met = is_settled(least, varying, _norms(norms * step), loss, loss, sums[-1], ssr, sigma)[0]
+        settled |= waiting & met & is_tolerable(gross, abs(estimates), sigma * units).all(axis=0)
+        if not (waiting := waiting & ~settled).any():
             break
-        groups, some = waiting.any(axis=1), np.flatnonzero(waiting.any(axis=0))
-        own = replace(basis, offsets=basis.offsets[:, some]), coefficients[..., some]
-        unsettled = rows.map(partial(_narrowed, groups, some))
-        sums[..., some] = by_group(unsettled, count, width, partial(_sums, *own), np.add)[0]
-    # A single fit's map is exact. This one must show that it has not cancelled.
-    sound = is_tolerable(_times(gross, abs(whole)), abs(estimates), sigma * units)
-    sound &= is_tolerable(_times(gross, _norms(inverse, 1)), units, 0.0) & _is_moderate(units**2)
-    settled &= sound.all(axis=0) & (ssr > 1e-26 * (norms[0] * basis.offsets) ** 2)  # not perfect
+    settled &= ssr > _PERFECT * (signal + (norms[0] * basis.offsets) ** 2)
     ess = _norms(explained[int(layout.has_constant) :]) ** 2
     found = coefficients, inverse, orthonormal, estimates, nobs, log_weight_sum, ssr, ess
     return Solved(basis, settled, *found)
@@ -158,7 +172,7 @@ def _extent(atoms: list[int], runs: Runs) -> list[np.ndarray]:
     return [sums, ends, piece.response[runs.starts][None]]
 
 
-def _sums(basis: BatchBasis, coefficients: np.ndarray | None, runs: Runs) -> list[np.ndarray]:
+def _sums(basis: BatchBasis, coefficients: Any, runs: Runs) -> list[np.ndarray]:
     """Return the residuals' inner products with the columns and themselves, as `gradient` does.
 
     The first pass adds the Gram matrix's lower half, the count and the sum of the log weights.
@@ -167,7 +181,7 @@ def _sums(basis: BatchBasis, coefficients: np.ndarray | None, runs: Runs) -> lis
     heavy = weighted(piece, products)
     parts = [
         np.concatenate([runs.products(heavy[basis.used], left), runs.products(heavy[:1], left**2)])
-        for _, left in basis.residuals(runs, products[basis.used], coefficients)
+        for _, left in basis.residuals(runs, products, coefficients)
     ]
     if coefficients is not None:
         return [np.concatenate(parts, axis=2)]
@@ -183,10 +197,13 @@ def weighted(piece: Block, columns: np.ndarray) -> np.ndarray:
 
 
 def _narrowed(groups: np.ndarray, responses: np.ndarray, block: Block) -> Block:
+    if not groups.all():
+        block = block.take(np.flatnonzero(groups[block.extras[GROUPS]]))
     assert block.response is not None
-    extras = {key: v[:, responses] if v.ndim == 2 else v for key, v in block.extras.items()}
-    block = replace(block, response=block.response[:, responses], extras=extras)
-    return block if groups.all() else block.take(np.flatnonzero(groups[extras[GROUPS]]))
+    if len(responses) == block.response.shape[1]:
+        return block
+    extras = {key: v.take(responses, 1) if v.ndim == 2 else v for key, v in block.extras.items()}
+    return replace(block, response=block.response.take(responses, 1), extras=extras)
 
 
 def _inverse_factor(gram: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -6,10 +6,12 @@ the same for every response.
 
 import operator
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import partial, reduce
+from typing import Any
 
 import numpy as np
 
+from polysym.algebra.wide import Wide, rounded
 from polysym.design.groups import run_starts
 from polysym.design.rows import Block, Rows
 from polysym.solve.reduction import sweep_block
@@ -28,8 +30,10 @@ class Runs:
         self.groups = piece.extras[GROUPS][self.starts]
         self.sizes = np.diff(self.starts, append=piece.size)
 
-    def by_row(self, values: np.ndarray) -> np.ndarray:
+    def by_row(self, values: Any) -> Any:
         """Give each row its group's values, which are along the first axis."""
+        if isinstance(values, Wide):
+            return Wide(self.by_row(values.high), self.by_row(values.low))
         own = values[self.groups]
         return own if len(own) == 1 else own.repeat(self.sizes, axis=0)
 
@@ -41,13 +45,17 @@ class Runs:
             return np.stack([columns[:, rows] @ responses[rows] for rows in spans], axis=1)
         return np.concatenate([self.products(columns * own) for own in responses.T], axis=2)
 
-    def combined(self, columns: np.ndarray, amounts: np.ndarray) -> np.ndarray:
-        """Return `columns.T @ amounts`, by row and response, with each group's own amounts."""
-        if spans := self._long_runs(amounts.shape[2]):
+    def remainder(self, values: np.ndarray, columns: Any, amounts: Any) -> np.ndarray:
+        """Return `values - columns.T @ amounts` with each group's amounts, at their precision."""
+        size, _, responses = rounded(amounts).shape
+        if spans := self._long_runs(responses):
             pairs = zip(spans, self.groups, strict=True)
-            return np.concatenate([columns[:, rows].T @ amounts[:, k] for rows, k in pairs])
-        terms = (self.by_row(own) * columns[j, :, None] for j, own in enumerate(amounts))
-        return sum(terms, np.zeros(1))
+            parts = [
+                rounded(values[rows] - columns[:, rows].T @ amounts[:, k]) for rows, k in pairs
+            ]
+            return np.concatenate(parts) if parts[1:] else parts[0]
+        terms = (self.by_row(amounts[j]) * columns[j, :, None] for j in range(size))
+        return rounded(values - reduce(operator.add, terms))
 
     def _long_runs(self, responses: int) -> list[slice]:
         if self.piece.size * responses < _LONG_RUN * len(self.starts):

@@ -6,6 +6,7 @@ They are those whose formula learns nothing from the rows, so that one encoding 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial, reduce
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -30,12 +31,14 @@ from polysym.formula.spec import Spec
 from polysym.inference.covariances import checked_covariance
 from polysym.io.columns import read_column
 from polysym.io.parts import Chunk, Parts
+from polysym.io.progress import progress
 from polysym.io.tables import InputTable
 from polysym.solve.batch import OBSERVED, can_batch
 from polysym.solve.runs import GROUPS
 
 _OPTIONS = frozenset(["degree", "cov", "env"])
 _BESIDE = "(weights)"  # the name of an array of them, as a column
+_LOT = 2**20  # responses in memory that are fitted at a time, so that the work stays in the cache
 _FEWEST = 32  # groups that are worth a batch of their own
 
 
@@ -51,7 +54,8 @@ def batches(models: Models, options: Mapping[str, Any]) -> Iterator[Numbers]:
         return
     if stated and (cov.robust or weights.x is not None):
         return
-    header, chunks = models.header(models.right, weights), models.groups.chunks
+    groups = models.groups
+    header, chunks = models.header(models.right, weights), groups.chunks
     if not isinstance(weights.y if stated else weights, str | None):
         header, chunks = [*header, _BESIDE], chunks.map(_with_named_weights)
         weights = Sigma(_BESIDE) if stated else _BESIDE
@@ -65,20 +69,25 @@ def batches(models: Models, options: Mapping[str, Any]) -> Iterator[Numbers]:
         return
 
     def among(first: int, stop: int) -> Iterator[Numbers]:
-        """A value that cannot be used is narrowed down to a few groups, to be fitted alone."""
-        own = chunks.map(partial(between, first, stop)) if stop - first < count else chunks
+        own, middle = chunks.map(partial(between, first, stop)), (first + stop) // 2
+        halves = chain(among(first, middle), among(middle, stop))
+        divisible = groups.in_memory and stop - first > _FEWEST
+        if divisible and groups.sizes[first:stop].sum() * models.per_group > _LOT:
+            yield from halves
+            return
         try:
             degree = checked_degree(options.get("degree"))
             design = bind(plan, table, own, degree, options.get("env"), False)[0]
         except PolysymError as error:
-            if isinstance(error, DataError) and models.groups.in_memory and stop - first > _FEWEST:
-                yield from among(first, (first + stop) // 2)
-                yield from among((first + stop) // 2, stop)
+            # A value that cannot be used is narrowed down to a few groups, to be fitted alone.
+            yield from halves if divisible and isinstance(error, DataError) else ()
             return
         if _is_shared(models, design.spec):
             yield from _numbers(models, design, own, first, stop, cov)
+        advance(stop / len(groups.sizes))
 
-    yield from among(0, count := len(models.groups.sizes))
+    with progress("Fitting together") as advance:
+        yield from among(0, len(groups.sizes))
 
 
 def _learns_nothing(plan: Plan) -> bool:

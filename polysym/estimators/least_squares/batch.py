@@ -50,12 +50,16 @@ def solve_each(
 def _squared_influence(found: Solved, power: int, runs: Runs) -> list[np.ndarray]:
     """Sum the square of what each row does to each coefficient: the diagonal of the sandwich."""
     piece, parts = runs.piece, []
-    columns = found.basis.products(runs)[found.basis.used]
+    products, zero = found.basis.products(runs), np.zeros((piece.size, 1))
+    columns = products[found.basis.used]
     weights = weighted(piece, np.ones(piece.size))[:, None]
-    for some, residuals in found.basis.residuals(runs, columns, found.coefficients):
+    for some, residuals in found.basis.residuals(runs, products, found.coefficients):
         own = some if found.inverse.shape[-1] > 1 else slice(None)
         inverse, rows = found.inverse[..., own], found.rows[..., own]
-        axes = [runs.combined(columns[: k + 1], inverse[: k + 1, k]) for k in range(len(columns))]
+        # The orthonormal columns, but for their sign.
+        axes = [
+            runs.remainder(zero, columns[:k], inverse[:k, k - 1]) for k in range(1, len(rows) + 1)
+        ]
         slack = 1 - weights * sum(map(np.square, axes))
         shares = np.where(slack > _LEAST_SLACK, weights**2 / slack**power, np.nan)
         squares = shares * residuals**2
