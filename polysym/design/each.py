@@ -111,14 +111,16 @@ def models_of(
             "responses, as in a + b ~ x, or use ps.fit."
         )
     read = replace(plans[0], roles={n: "bare" for n in (*used, *by) if n not in matrices})
-    chunks = split_table(read, table, responses[0].weights, clusters)
+    source = table if read.roles else open_table({"rows": matrices[left[0]].index})
+    chunks = split_table(read, source, responses[0].weights, clusters)
+    chunks = chunks.map(partial(_with_matrices, table, matrices)) if matrices else chunks
     return Models(
         responses,
         labels,
         right,
         plans,
         frozenset(matrices),
-        group_rows(chunks.map(partial(_with_matrices, matrices)), by, words),
+        group_rows(chunks, by, words),
         [name for name in table.header if name in words or name in plans[0].roles],
         frozenset([*by, *left, *_words(weights)]) - _words(*clusters),
         {name: table.unit(name) for name in used},
@@ -163,20 +165,24 @@ def _matrices(table: InputTable, used: list[str], left: list[str]) -> dict[str, 
     return {n: m for n, m in found.items() if n in left or m.shape[1] != 1}
 
 
-def _with_matrices(matrices: Mapping[str, pd.DataFrame], chunk: Chunk) -> Chunk:
+def _with_matrices(table: InputTable, matrices: Mapping[str, pd.DataFrame], chunk: Chunk) -> Chunk:
+    size, widths = len(chunk.index), [matrix.shape[1] for matrix in matrices.values()]
     for name, matrix in matrices.items():
-        first = next(iter(matrices.values()))
-        shape = len(chunk.index if chunk.columns else first), first.shape[1]
-        if matrix.shape != shape:
+        if matrix.shape != (size, widths[0]):
             raise DataError(
                 f"{name!r} has shape {matrix.shape}, and needs a row for each of the table's "
-                f"{shape[0]:,} rows and a column for each response."
+                f"{size:,} rows and a column for each response."
                 + " Transpose it with .T."
-                * (matrix.shape[1] == shape[0])
+                * (matrix.shape[1] == size)
             )
-        index = chunk.index if chunk.columns else pd.RangeIndex(shape[0])
-        chunk = Chunk(0, chunk.columns | {name: matrix.to_numpy()}, index)
-    return chunk
+        given = table.fetch(table.header.index(name))
+        if (
+            table.labelled
+            and isinstance(given, pd.DataFrame)
+            and not given.index.equals(chunk.index)
+        ):
+            raise DataError(f"{name!r} has another index than the Series. Give them the same one.")
+    return chunk._replace(columns=chunk.columns | {n: m.to_numpy() for n, m in matrices.items()})
 
 
 def _column(place: int, chunk: Chunk) -> Chunk:

@@ -92,8 +92,12 @@ def between(first: int, stop: int, chunk: Chunk) -> Chunk:
 
 
 def taken(chunk: Chunk, rows: slice | np.ndarray) -> Chunk:
-    columns = {key: getattr(own, "iloc", own)[rows] for key, own in chunk.columns.items()}
-    return Chunk(chunk.number, columns, chunk.index[rows])
+    def of(own: Any) -> Any:
+        return getattr(own, "iloc", own)[rows] if isinstance(rows, slice) else own.take(rows, 0)
+
+    return Chunk(
+        chunk.number, {key: of(own) for key, own in chunk.columns.items()}, of(chunk.index)
+    )
 
 
 def _unlimited(rows: int, columns: int) -> None:

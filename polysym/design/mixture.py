@@ -15,7 +15,7 @@ Least = Callable[[tuple[str, ...]], np.ndarray]  # `least_sums` over all the row
 
 # Shares of the narrowest component's range.
 _SPREAD = 0.03  # how far the fitted sums may spread
-_ROUNDED = 0.2  # and how far about 1 or 100, where thirds written as 0.33 add up to 0.99
+ROUNDED = 0.2  # and how far about 1 or 100, where thirds written as 0.33 add up to 0.99
 _TYPED = 0.002  # how far a new sum may miss them
 
 
@@ -49,7 +49,7 @@ def find_mixtures(sample: Values, ranges: Mapping[str, Any], over: Least) -> tup
 def _is_constant(low: float, high: float, narrowest: float, many: bool) -> bool:
     """Judge sums from `low` to `high`. Unless there are `many`, they can be close by chance."""
     shares = any(0.97 * whole <= low <= whole <= high <= 1.03 * whole for whole in (1, 100))
-    return high - low <= narrowest * (_ROUNDED if shares else _SPREAD if many else 1e-6)
+    return high - low <= narrowest * (ROUNDED if shares else _SPREAD if many else 1e-6)
 
 
 def least_sums(components: Sequence[str], values: Values) -> np.ndarray:

@@ -3,12 +3,13 @@
 import pandas as pd
 
 from polysym.analysis.each import FittedEach
+from polysym.analysis.each.numbers import differences
 from polysym.errors import listing
 from polysym.present.document.elements import Bullets, Code, Element, Paragraph
 from polysym.present.tables.frames import frame_grid
 
 _MOST_FITS, _MOST_TERMS, _MOST_FAILURES = 10, 6, 3
-_STATISTICS = ("degree", "nobs", "sigma", "rsquared", "deviance")
+_STATISTICS = ("degree", "nobs", "sigma", "chi_square", "rsquared", "deviance")
 
 
 def overview(each: FittedEach) -> list[Element]:
@@ -24,6 +25,7 @@ def overview(each: FittedEach) -> list[Element]:
     more = {"fits": count - _MOST_FITS, "terms": params.shape[1] - _MOST_TERMS}
     if left_out := [f"{number:,} more {what}" for what, number in more.items() if number > 0]:
         elements.append(Paragraph(f"See params and statistics for {' and '.join(left_out)}."))
+    elements += map(Paragraph, differences(each.numbers).values())
     if len(failures):
         causes = (f"{key}: {cause}" for key, cause in failures.iloc[:_MOST_FAILURES].items())
         said = Paragraph(f"{len(failures):,} more could not be fitted: see failures.")

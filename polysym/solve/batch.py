@@ -41,6 +41,8 @@ class BatchBasis:
     used: Any  # the products that the model spans
     nodes: dict[int, list[np.ndarray]]
     offsets: np.ndarray
+    ranges: dict[int, np.ndarray]  # of each atom: its least and greatest values
+    sizes: np.ndarray  # the rows, whichever responses they hold
 
     def products(self, runs: Runs, precise: bool = False) -> Any:
         ladders: Any = {i: Ladder(tuple(map(runs.by_row, own))) for i, own in self.nodes.items()}
@@ -88,6 +90,12 @@ class Solved(NamedTuple):
     log_weight_sum: np.ndarray
     ssr: np.ndarray
     ess: np.ndarray
+
+    def fitted(self, piece: Block) -> np.ndarray:
+        """Return the fitted values of rows that are sorted by group, by response."""
+        runs = Runs(replace(piece, response=np.zeros((piece.size, self.settled.shape[1]))))
+        found = self.basis.residuals(runs, self.basis.products(runs), self.coefficients)
+        return -np.vstack([left.T for _, left in found])
 
 
 def can_batch(layout: BasisLayout) -> bool:
@@ -149,27 +157,31 @@ def _basis(layout: BasisLayout, rows: Rows, count: int) -> BatchBasis:
     """Place nodes by each group's mean and ends. Sorting a sample of each would cost too much."""
     atoms = list(layout.heights)
     sums, ends, first = by_group(rows, count, 8, partial(_extent, atoms), np.add, np.fmax, np.fmax)
-    nodes = {}
+    nodes, ranges = (
+        {},
+        {atom: ends[2 * k : 2 * k + 2] * [[[-1]], [[1]]] for k, atom in enumerate(atoms)},
+    )
     for k, atom in enumerate(atoms):
         mean = sums[k + 1, :, 0] / sums[0, :, 0]
-        up, down = ends[2 * k, :, 0] - mean, -ends[2 * k + 1, :, 0] - mean
+        down, up = ranges[atom][..., 0] - mean
         far, near = np.where(up > -down, [up, down], [down, up])
         places = islice(cycle(_PLACES), layout.heights[atom])
         nodes[atom] = [(mean + abs(t) * (far if t > 0 else near)) * layout.complete for t in places]
     used = slice(None) if layout.complete else sorted(min(column) for column in layout.columns)
-    return BatchBasis(layout, used, nodes, np.nan_to_num(first[0]) * layout.has_constant)
+    offsets = np.nan_to_num(first[0]) * layout.has_constant
+    return BatchBasis(layout, used, nodes, offsets, ranges, sums[-1])
 
 
 def _extent(atoms: list[int], runs: Runs) -> list[np.ndarray]:
-    """Return the weight and the atoms' sums, their ends, and the responses in the first row."""
+    """Return the weight, the atoms' sums and the count; their ends; the first row's responses."""
     piece, values = runs.piece, [runs.piece.atoms[atom] for atom in atoms]
     assert piece.response is not None
     ends = np.empty((2 * len(values), len(runs.starts), 1))
     for k, own in enumerate(values):
-        ends[2 * k, :, 0] = np.maximum.reduceat(own, runs.starts)
-        ends[2 * k + 1, :, 0] = -np.minimum.reduceat(own, runs.starts)
+        ends[2 * k, :, 0] = -np.minimum.reduceat(own, runs.starts)
+        ends[2 * k + 1, :, 0] = np.maximum.reduceat(own, runs.starts)
     sums = runs.products(weighted(piece, np.array([np.ones(piece.size), *values])))
-    return [sums, ends, piece.response[runs.starts][None]]
+    return [np.vstack([sums, runs.sizes[None, :, None]]), ends, piece.response[runs.starts][None]]
 
 
 def _sums(basis: BatchBasis, coefficients: Any, runs: Runs) -> list[np.ndarray]:

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from polysym.analysis.each.batch import batches
-from polysym.analysis.each.numbers import Numbers, joined, numbers_of
+from polysym.analysis.each.batch import Batch, batches
+from polysym.analysis.each.numbers import Numbers, differences, joined, numbers_of
 from polysym.analysis.fitted import Fitted
 from polysym.design.each import Models
 from polysym.errors import DataError, PolysymError, PolysymWarning, advice, in_python, listing, warn
@@ -32,6 +32,7 @@ class FittedEach:
     kept: dict[int, Fitted] = field(default_factory=dict)  # by place in `index`
     refit: Callable[[Sequence[int]], Iterator[Fitted]] | None = None
     keeps: bool = True  # not where the rows are too many to hold
+    batches: Sequence[Batch] = ()
 
     @property
     def has_responses(self) -> bool:
@@ -72,7 +73,7 @@ def fit_models(
     }
     together, alone = list(batches(models, options)), ~keyless
     for batch in together:
-        alone[batch.params.index] = False
+        alone[batch.numbers.params.index] = False
     waiting = np.flatnonzero(alone).tolist()
     rows, kept = {}, {}
     with _watched("Fitting each", index, len(waiting)) as turn:
@@ -93,16 +94,21 @@ def fit_models(
         lead = f"{len(failed):,} of {len(index):,} fits could not be made"
         lead += in_python(", and are listed in failures") + f": {listing(failed.tolist())}. "
         warn(lead + _about(failed[:1], first))
+    numbers = joined(rows, [batch.numbers for batch in together])
+    # An origin leaves the highest coefficient alone, and so is only noted.
+    if unlike := [note for kind, note in differences(numbers).items() if kind != "origin"]:
+        warn(" ".join(unlike))
     made = np.delete(np.arange(len(index)), list(causes))
     return FittedEach(
         formula,
         groups.by,
         index[made] if index.nlevels > 1 else index[made].infer_objects(),
         pd.Series(list(map(str, causes.values())), failed, object, "cause"),
-        joined(rows, together),
+        numbers,
         {int(made.searchsorted(number)): fitted for number, fitted in kept.items()},
         partial(_refitted, models, fitter, made),
         groups.in_memory,
+        together,
     )
 
 

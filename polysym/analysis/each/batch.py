@@ -7,16 +7,18 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial, reduce
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from polysym.algebra.expression import Expression, UserCall, variables, walk
-from polysym.analysis.each.numbers import Numbers, statistics_of
+from polysym.algebra.expression import Expression, UserCall, Variable, variables, walk
+from polysym.algebra.monomial import degree
+from polysym.analysis.each.numbers import Numbers, conventions_of, statistics_of
 from polysym.basis.layout import lay_out
 from polysym.design.each import Models
 from polysym.design.groups import GROUP, GroupTable, between
+from polysym.design.mixture import ROUNDED
 from polysym.design.passes.checks import check_units
 from polysym.design.passes.partitions import WEIGHTS, Y_SIGMA, open_formula
 from polysym.design.prepare import bind, checked_degree
@@ -24,7 +26,7 @@ from polysym.design.replay import encode
 from polysym.design.rows import Block, Design, Rows
 from polysym.design.sigma import Sigma
 from polysym.errors import DataError, PolysymError
-from polysym.estimators.least_squares.batch import solve_each
+from polysym.estimators.least_squares.batch import solution_of
 from polysym.formula.evaluate import evaluate
 from polysym.formula.plan import Plan
 from polysym.formula.spec import Spec
@@ -33,7 +35,8 @@ from polysym.io.columns import read_column
 from polysym.io.parts import Chunk, Parts
 from polysym.io.progress import progress
 from polysym.io.tables import InputTable
-from polysym.solve.batch import OBSERVED, can_batch
+from polysym.solve.batch import OBSERVED, Solved, can_batch, solve_batch
+from polysym.solve.reduction import by_row
 from polysym.solve.runs import GROUPS
 
 _OPTIONS = frozenset(["degree", "cov", "env"])
@@ -42,8 +45,40 @@ _LOT = 2**20  # responses in memory that are fitted at a time, so that the work 
 _FEWEST = 32  # groups that are worth a batch of their own
 
 
-def batches(models: Models, options: Mapping[str, Any]) -> Iterator[Numbers]:
-    """Yield the numbers of all the models that can be settled together, by the models' numbers."""
+class Batch(NamedTuple):
+    """The fits of consecutive groups."""
+
+    numbers: Numbers  # by the models' numbers
+    spec: Spec
+    first: int  # group
+    solved: Solved
+
+    def predict(self, table: InputTable, groups: np.ndarray, anywhere: bool) -> tuple[Any, Any]:
+        """Return values by row and response, and which are known. The rows are sorted by group.
+
+        Unless it may be `anywhere`, a row is known only if it is plainly inside its fit's data.
+        """
+        rows, found = encode(self.spec, table), self.solved
+        values, known = (
+            np.full((len(groups), found.settled.shape[1]), np.nan),
+            found.settled[groups],
+        )
+        block = replace(rows.block, extras={GROUPS: (own := groups[rows.complete])})
+        if not anywhere:
+            if self.spec.factors or [type(atom) for atom in self.spec.atoms] != [Variable]:
+                return values, np.zeros_like(known)
+            (low, high), x = found.basis.ranges[0][:, own], block.atoms[0][:, None]
+            known[rows.complete] &= (
+                (low <= x) & (x <= high) & (found.nobs == found.basis.sizes)[own]
+            )
+        if block.size:
+            with np.errstate(all="ignore"):
+                values[rows.complete] = by_row(block, len(found.inverse), found.fitted).T
+        return values, known
+
+
+def batches(models: Models, options: Mapping[str, Any]) -> Iterator[Batch]:
+    """Yield all the fits that can be settled together."""
     cov, weights = checked_covariance(options.get("cov")), models.responses[0].weights
     if options.keys() - _OPTIONS or isinstance(options.get("degree"), str) or not cov.independent:
         return
@@ -68,7 +103,7 @@ def batches(models: Models, options: Mapping[str, Any]) -> Iterator[Numbers]:
     if not models.matrices.isdisjoint(plan.roles):
         return
 
-    def among(first: int, stop: int) -> Iterator[Numbers]:
+    def among(first: int, stop: int) -> Iterator[Batch]:
         own, middle = chunks.map(partial(between, first, stop)), (first + stop) // 2
         halves = chain(among(first, middle), among(middle, stop))
         divisible = groups.in_memory and stop - first > _FEWEST
@@ -76,14 +111,14 @@ def batches(models: Models, options: Mapping[str, Any]) -> Iterator[Numbers]:
             yield from halves
             return
         try:
-            degree = checked_degree(options.get("degree"))
-            design = bind(plan, table, own, degree, options.get("env"), False)[0]
+            raised = checked_degree(options.get("degree"))
+            design = bind(plan, table, own, raised, options.get("env"), False)[0]
         except PolysymError as error:
             # A value that cannot be used is narrowed down to a few groups, to be fitted alone.
             yield from halves if divisible and isinstance(error, DataError) else ()
             return
         if _is_shared(models, design.spec):
-            yield from _numbers(models, design, own, first, stop, cov)
+            yield from _batch(models, design, own, first, stop, cov)
         advance(stop / len(groups.sizes))
 
     with progress("Fitting together") as advance:
@@ -107,24 +142,50 @@ def _is_shared(models: Models, spec: Spec) -> bool:
     numbers = [column.name for column in spec.inputs if column.levels is None]
     numbers += [name for own in models.responses for name in variables(own.expression)]
     numeric = {_BESIDE if key in (WEIGHTS, Y_SIGMA) else key for key in models.groups.numeric}
-    return numeric.issuperset(numbers) and not spec.empty_cells and can_batch(lay_out(spec.columns))
+    return (
+        numeric.issuperset(numbers)
+        and not (spec.empty_cells or spec.mixtures)
+        and can_batch(lay_out(spec.columns))
+    )
 
 
-def _numbers(
+def _batch(
     models: Models, design: Design, chunks: Parts, first: int, stop: int, cov: Any
-) -> Iterator[Numbers]:
-    expressions = [own.expression for own in models.responses]
-    rows = Rows(chunks.map(partial(_block, design.spec, expressions, first)))
-    wanted = ~models.groups.keyless[first:stop]
-    settled, solution, estimates, errors = solve_each(replace(design, rows=rows), wanted, cov)
+) -> Iterator[Batch]:
+    spec, expressions = design.spec, [own.expression for own in models.responses]
+    rows = Rows(chunks.map(partial(_block, spec, expressions, first)))
+    with np.errstate(all="ignore"):
+        found = solve_batch(lay_out(spec.columns), rows, stop - first, cov.robust)
+        alone = models.groups.keyless[first:stop, None] | _may_blend(spec, found)
+    found = found._replace(settled=found.settled & ~alone)
+    settled, solution, estimates, errors = solution_of(replace(design, rows=rows), found, cov)
     index = first * models.per_group + np.flatnonzero(settled)
-    frame = partial(pd.DataFrame, index=index, columns=design.spec.labels, copy=False)
+    frame = partial(pd.DataFrame, index=index, copy=False)
     if len(index):
-        yield Numbers(
-            *(frame(own.T) for own in (estimates, errors, estimates / errors)),
-            pd.DataFrame(statistics_of(solution), index),
-            pd.DataFrame({"df": solution.df_tests}, index),
+        by_term = (
+            frame(own.T, columns=spec.labels) for own in (estimates, errors, estimates / errors)
         )
+        by_name = map(
+            frame, [statistics_of(solution), {"df": solution.df_tests}, conventions_of(spec)]
+        )
+        yield Batch(Numbers(*by_term, *by_name), spec, first, found)
+
+
+def _may_blend(spec: Spec, found: Solved) -> Any:
+    """Flag the fits whose variables may be a mixture's, of which `degree=` makes other terms."""
+    layout = found.basis.layout
+    if len(found.basis.ranges) < 2 or not any(column.generated for column in spec.columns):
+        return False
+    if not layout.complete:
+        return True
+    linear = sum(degree(monomial) < 2 for _, monomial in layout.products)
+    close = 0
+    for atom, (low, high) in found.basis.ranges.items():
+        if (place := layout.positions.get(((), ((atom, 1),)))) is not None:
+            # Its scatter about the other variables is at most that of their sum.
+            scatter = found.inverse[0, 0] / np.linalg.norm(found.inverse[place, :linear], axis=0)
+            close += scatter <= ROUNDED / 2 * (high - low)
+    return close > 1
 
 
 def _with_named_weights(chunk: Chunk) -> Chunk:

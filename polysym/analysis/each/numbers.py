@@ -6,9 +6,15 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from polysym.algebra.expression import variables
 from polysym.analysis.fitted import Fitted
+from polysym.errors import listing
+from polysym.formula.spec import Spec
 from polysym.inference.solution import Solution
 from polysym.inference.statistics import statistics
+
+_COUNT = "To compare them, count the time yourself, in a column of numbers."
+_CURES = {"reference level": 'Name one that every group has, as in C(g, Treatment("b")).'}
 
 
 class Numbers(NamedTuple):
@@ -19,6 +25,7 @@ class Numbers(NamedTuple):
     tvalues: Any
     statistics: Any
     df: Any  # of the t-tests
+    conventions: Any  # what its coefficients are measured in and from
 
 
 def numbers_of(fitted: Fitted) -> Numbers:
@@ -34,11 +41,34 @@ def numbers_of(fitted: Fitted) -> Numbers:
         by_term(tests.tvalue) if tests else {},
         statistics_of(solution),
         {"df": solution.df_tests},
+        conventions_of(spec),
     )
 
 
 def statistics_of(solution: Solution) -> dict[str, Any]:
     return {"degree": max(column.degree for column in solution.spec.columns)} | statistics(solution)
+
+
+def conventions_of(spec: Spec) -> dict[tuple[str, str], Any]:
+    found: dict[tuple[str, str], Any] = {}
+    for column in spec.predictors:
+        if clock := column.clock:
+            found |= {("unit", column.name): clock.unit, ("origin", column.name): clock.origin}
+    for factor in spec.factors if any("[T." in label for label in spec.labels) else ():
+        found["reference level", variables(factor.expression)[0]] = factor.levels[factor.reference]
+    return found
+
+
+def differences(numbers: Numbers) -> dict[str, str]:
+    """Say, by kind, where one column of `params` holds coefficients that mean different things."""
+    notes = {}
+    for (kind, name), values in numbers.conventions.items():
+        if len(seen := values.dropna().unique().tolist()) > 1:
+            notes[kind] = (
+                f"The fits differ in the {kind} of {name!r} ({listing(seen, most=3)}), so not all "
+                f"of their coefficients can be compared. {_CURES.get(kind, _COUNT)}"
+            )
+    return notes
 
 
 def joined(rows: Mapping[int, Numbers], batches: Sequence[Numbers] = ()) -> Numbers:

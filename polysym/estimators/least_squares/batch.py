@@ -6,27 +6,23 @@ from typing import Any
 
 import numpy as np
 
-from polysym.basis.layout import lay_out
 from polysym.basis.working import Basis
 from polysym.design.rows import Design
 from polysym.estimators.least_squares import LeastSquares, with_squares
 from polysym.inference.scores import HC_POWERS, small_sample_factor
 from polysym.inference.solution import Inference, Solution
-from polysym.solve.batch import OBSERVED, Solved, solve_batch, weighted
+from polysym.solve.batch import OBSERVED, Solved, weighted
 from polysym.solve.runs import Runs, by_group
 
 # Below these, 1 - leverage and a robust variance's share of the classical one lose digits.
 _LEAST_SLACK, _LEAST_SHARE = 1e-2, 1e-4
 
 
-def solve_each(
-    design: Design, wanted: np.ndarray, cov: Any
-) -> tuple[np.ndarray, Solution, Any, Any]:
-    """Return which `wanted` groups' fits were settled, and their solution, estimates and errors."""
-    layout, count = lay_out(design.spec.columns), len(wanted)
+def solution_of(design: Design, found: Solved, cov: Any) -> tuple[np.ndarray, Solution, Any, Any]:
+    """Return which fits are settled with their errors, and their solution, estimates and errors."""
+    layout, count = found.basis.layout, len(found.settled)
     with np.errstate(all="ignore"):
-        found = solve_batch(layout, design.rows, count, cov.robust)
-        settled, size = found.settled & wanted[:, None], len(found.inverse)
+        settled, size = found.settled.copy(), len(found.inverse)
         variances = units = np.square(found.rows).sum(axis=1)
         if cov.robust:
             summarise = partial(_squared_influence, found, HC_POWERS[cov.kind])

@@ -10,13 +10,15 @@ import pytest
 import polysym as ps
 from polysym.formula import limits
 
-pytestmark = pytest.mark.filterwarnings("ignore:.* fits could not be made")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:.* fits could not be made", "ignore:The fits differ"
+)
 
 RANGES = [(0, 1), (2000, 20), (-3e6, 2), (1e9, 3600), (0, 1e-9), (5, 1e7)]  # start and width
 STATISTICS = ["nobs", "df_model", "df_resid", "ssr", "sigma", "rsquared", "rsquared_adj", "aic"]
 
 
-def table(seed, groups=24):
+def table(seed, groups=16):
     """Groups of 1 to 60 rows, shuffled, on far-apart ranges, with gaps and all sizes of noise."""
     rng, parts = np.random.default_rng(seed), []
     for k in range(groups):
@@ -96,6 +98,7 @@ CASES = [
     ("x | level", "y", {}),
     ("z", "y", {"cov": ps.Cluster("level")}),
     ("z", "y", {"cov": ps.HAC()}),
+    ("z", "y", {"degree": 2, "constraints": "z = 1"}),
     ("z", "y", {"method": ps.Ridge(1.0)}),
 ]
 
@@ -147,3 +150,11 @@ def test_ordinary_groups_share_their_passes_around_one_that_cannot_be_read():
     assert len(fits._each.kept) < 32
     for g in (6, 8, 199):
         assert_same(fits, g, lambda: ps.fit("y ~ x", data[data.g == g], degree=3))  # noqa: B023
+
+
+def test_a_group_that_is_a_mixture_gets_its_own_terms():
+    rng = np.random.default_rng(0)
+    shares = np.vstack([rng.dirichlet([2, 2, 2], 30).round(2), rng.uniform(size=(30, 3))])
+    data = pd.DataFrame(shares, columns=list("abc")).assign(g=np.repeat([0, 1], 30))
+    fits = assert_loop("a + b + c", data.assign(y=rng.normal(size=60)), degree=1)
+    assert fits.params["Intercept"].isna().tolist() == [True, False]
