@@ -26,6 +26,8 @@ from polysym.solve.reduction import by_row, sweep, triangle_of
 _NUDGE = 1e-3  # of σx, for the slope of a function such as log(x)
 _TOLERANCE = 1e-9  # on a shift
 _MAX_STEPS = 80
+_TURNING = 0.1  # radians within a row's reach, in units of its uncertainties
+_STARTS = np.array([-1, -0.5, -0.2, 0.2, 0.5, 1])  # as shares of that reach
 _NOTABLE = 1.15  # a true error over the standard one, at which 95% intervals cover 91%
 
 
@@ -50,6 +52,10 @@ class _Nearest(NamedTuple):
     def residuals(self) -> np.ndarray:
         """From the tangent, in effective standard uncertainties."""
         return (self.gap + self.slope * self.shift) * np.sqrt(self.share)
+
+    def put(self, rows: np.ndarray, source: "_Nearest", chosen: np.ndarray) -> None:
+        for values, new in zip(self, source, strict=True):
+            values[rows] = new[chosen]
 
 
 @dataclass(frozen=True, repr=False)
@@ -95,9 +101,10 @@ class ErrorsInX(LeastChiSquare):
             return found
         message = (
             f"The uncertainty in {_predictor(solution.spec)!r} is large for this curve, so its "
-            f"true error may be {excess:.1f} times the standard error, and intervals too narrow."
+            f"true error may be {excess:.1f} times the standard error or more, and "
+            "intervals too narrow."
         )
-        cure = "Widen them by that factor, or measure it better: more rows will not help."
+        cure = "Measure it better, or widen them by hand: more rows will not help."
         return [*found, Finding("errors_in_x", message, cure)]
 
 
@@ -151,25 +158,38 @@ def _at(solution: Solution, piece: Block, shift: np.ndarray) -> _Nearest:
 
 
 def _nearest(solution: Solution, piece: Block) -> _Nearest:
-    """Take each row down its own χ² by Newton's steps, halving any that would raise it."""
+    """Near a turn, a row may be closer to another branch than to the one that it slides down to."""
     with np.errstate(all="ignore"):
-        found = _at(solution, piece, np.zeros(piece.size))
-        rows, lengths = np.arange(piece.size), np.ones(piece.size)
-        for _ in range(_MAX_STEPS):
-            now = _Nearest(*(values[rows] for values in found))
-            steps = lengths * (now.gap * now.slope - now.shift) / _stiffness(now, now.gap)
-            going = np.abs(steps) > _TOLERANCE
-            if not going.any():
-                break
-            rows, steps, before = rows[going], steps[going], now.chi_square[going]
-            trial = _at(solution, piece.take(rows), now.shift[going] + steps)
-            better = (trial.chi_square <= before) | (np.abs(steps) < 1e-5)  # lost in rounding
-            better &= np.isfinite(trial.slope + trial.gap)
-            for values, new in zip(found, trial, strict=True):
-                values[rows[better]] = new[better]
-            lengths = np.where(better, 1.0, lengths[going] / 2)
-            going = np.abs(steps) > 100 * _TOLERANCE
-            rows, lengths = rows[going], lengths[going]
+        start = _at(solution, piece, np.zeros(piece.size))
+        bend, found = np.abs(start.bend), _descended(solution, piece, start)
+        reach = np.sqrt(found.chi_square)  # no longer shift can do better
+        turning = np.maximum(bend, np.abs(found.bend)) * reach * np.sqrt(found.share)
+        if len(rows := np.flatnonzero(turning > _TURNING)):
+            copies = piece.take(np.tile(rows, len(_STARTS)))
+            start = _at(solution, copies, np.outer(_STARTS, reach[rows]).ravel())
+            tried = _descended(solution, copies, start)
+            sizes = np.nan_to_num(tried.chi_square, nan=np.inf).reshape(len(_STARTS), -1)
+            better = np.flatnonzero(sizes.min(axis=0) < found.chi_square[rows] - 1e-9)
+            found.put(rows[better], tried, sizes.argmin(axis=0)[better] * len(rows) + better)
+    return found
+
+
+def _descended(solution: Solution, piece: Block, found: _Nearest) -> _Nearest:
+    """Take each row down its own χ² by Newton's steps, halving any that would raise it."""
+    rows, lengths = np.arange(piece.size), np.ones(piece.size)
+    for _ in range(_MAX_STEPS):
+        now = _Nearest(*(values[rows] for values in found))
+        steps = lengths * (now.gap * now.slope - now.shift) / _stiffness(now, now.gap)
+        if not (going := np.abs(steps) > _TOLERANCE).any():
+            break
+        rows, steps, before = rows[going], steps[going], now.chi_square[going]
+        trial = _at(solution, piece.take(rows), now.shift[going] + steps)
+        better = (trial.chi_square <= before) | (np.abs(steps) < 1e-5)  # lost in rounding
+        better &= np.isfinite(trial.slope + trial.gap)
+        found.put(rows[better], trial, better)
+        lengths = np.where(better, 1.0, lengths[going] / 2)
+        going = np.abs(steps) > 100 * _TOLERANCE
+        rows, lengths = rows[going], lengths[going]
     return found
 
 
