@@ -17,11 +17,12 @@ from polysym.present.equation.absorbed import effect_terms
 from polysym.present.equation.choice import Chooser
 from polysym.present.equation.expression import linked
 from polysym.present.equation.folding import folded
-from polysym.present.equation.forms import standard
+from polysym.present.equation.forms import arrange, standard
 from polysym.present.equation.notation import Names
 from polysym.present.equation.output import ARTICLE_WIDTH, as_latex, as_text, length_notes
 from polysym.present.equation.polynomial import FittedPolynomial
 from polysym.present.equation.printed import Printed, clock_notes, compose
+from polysym.present.equation.stretches import in_stretches, stretches, without
 from polysym.present.equation.symbolic import as_float, evaluator, right_side
 from polysym.present.names import Dialect, math_text
 
@@ -49,13 +50,18 @@ class Printable:
     @property
     def degree(self) -> int:
         """The highest total power. A function such as `log(x)` counts as a variable."""
-        return max((degree(monomial) for monomial, _ in self._printed.terms), default=0)
+        cut = stretches(self._printed.spec)
+        return max((degree(without(m, cut)) for m, _ in self._printed.terms), default=0)
 
     @property
     def terms(self) -> list[sympy.Expr]:
         """Each term with its coefficient, highest degree first, and then any absorbed effects."""
-        spec, keys = self._printed.spec, sorted(self._printed.terms, key=standard_order)
-        return [*self._symbolic(keys), *map(evaluator(spec), effect_terms(spec))]
+        spec, terms = self._printed.spec, self._printed.terms
+        if stretches(spec):  # each `Piecewise` is one term
+            whole = sympy.Add.make_args(arrange(spec, terms, "standard", {})[0].right)
+            return list(map(evaluator(spec), [*whole, *effect_terms(spec)]))
+        own = self._symbolic(sorted(terms, key=standard_order))
+        return [*own, *map(evaluator(spec), effect_terms(spec))]
 
     @cached_property
     def expr(self) -> sympy.Expr:
@@ -65,7 +71,9 @@ class Printable:
     @property
     def leading_term(self) -> sympy.Expr:
         """The first of `terms`."""
-        return self._symbolic([self._leading])[0]
+        return (
+            self.terms[0] if stretches(self._printed.spec) else self._symbolic([self._leading])[0]
+        )
 
     @property
     def _leading(self) -> Key:
@@ -75,6 +83,11 @@ class Printable:
         return as_float(value)
 
     def _coefficient(self, key: Key) -> sympy.Expr:
+        if stretches(self._printed.spec):
+            raise ModelError(
+                "Each stretch of this equation has coefficients of its own. Take them from the "
+                "Piecewise in expr."
+            )
         return self._number(self._printed.terms.get(key, Fraction(0)))
 
     def _symbolic(self, keys: list[Key]) -> list[sympy.Expr]:
@@ -200,7 +213,7 @@ class Equation(Printable):
         centre: Any = None,
         fold: bool = False,
     ) -> None:
-        self._polynomial = polynomial
+        self._polynomial = polynomial = in_stretches(polynomial)
         printed = compose(polynomial, digits, form, names, centre=centre)
         self._printed = folded(printed) if fold else printed
 

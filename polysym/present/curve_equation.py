@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
 import sympy
@@ -25,6 +26,7 @@ from polysym.present.equation.expression import operand
 from polysym.present.equation.notation import Names
 from polysym.present.equation.polynomial import FittedPolynomial
 from polysym.present.equation.printers import printer
+from polysym.present.equation.stretches import in_stretches, stretches, without
 from polysym.present.numbers import superscript
 
 
@@ -79,7 +81,7 @@ def curve_polynomial(whole: FittedPolynomial, curve: FittedCurve) -> FittedPolyn
 def derivative_polynomial(
     model: FittedPolynomial, curve: FittedCurve, order: int
 ) -> FittedPolynomial:
-    atoms, terms = transformed(model.spec.atoms, model.plain_terms(), curve.variable, order)
+    atoms, terms = _by_stretch(model, curve.variable, order)
     spec = _relabelled(model.spec, curve, order, atoms)
     sigma = model.sigma / curve.span**order
     return _sampled(model, curve, spec, terms, sigma, partial(_derivative, curve, order))
@@ -91,14 +93,42 @@ def antiderivative_polynomial(
     """Return the integral from `start` to x."""
     if curve.factors:
         raise no_formula(-1)
-    atoms, terms = transformed(model.spec.atoms, model.plain_terms(), curve.variable, -1)
+    atoms, terms = _by_stretch(model, curve.variable, -1)
     spec = _relabelled(model.spec, curve, -1, atoms)
-    first = [evaluate(atom, {curve.variable: np.array([start])}, spec)[0] for atom in atoms]
-    if not np.isfinite(first).all():
+
+    def values(x: float) -> list[float]:
+        return [evaluate(atom, {curve.variable: np.array([x])}, spec)[0] for atom in atoms]
+
+    for (before, _), (after, own) in pairwise(stretches(spec).items()):  # join them up
+        if own.arguments != (Variable(curve.variable),) or not own.column:
+            raise no_formula(-1)
+        left, right = (values(own.knots[own.column]) for _ in "lr")
+        left[before], left[after] = 1.0, 0.0
+        terms[((after, 1),), ()] += _exactly(terms, left) - _exactly(terms, right)
+    if not np.isfinite(first := values(start)).all():
         raise ModelError(f"The antiderivative is undefined at {start:g}. Choose another start=.")
     terms[CONSTANT] -= _exactly(terms, first)
     predict = partial(_in_each_row, terms)
     return _sampled(model, curve, spec, terms, model.sigma * curve.span, predict)
+
+
+def _by_stretch(
+    model: FittedPolynomial, variable: str, order: int
+) -> tuple[tuple[Expression, ...], Terms]:
+    """Differentiate or integrate with each stretch held constant, as a category is."""
+    model = in_stretches(model)
+    cut = stretches(model.spec)
+    held: Terms = {
+        (without(monomial, cut), (*levels, *((-1, a) for a, _ in monomial if a in cut))): value
+        for (monomial, levels), value in model.plain_terms().items()
+    }
+    atoms, terms = transformed(model.spec.atoms, held, variable, order)
+    moved = {atom: place for place, atom in enumerate(cut, len(atoms))}
+    result: Terms = defaultdict(Fraction)
+    for (monomial, levels), value in terms.items():
+        own = tuple((moved[atom], 1) for factor, atom in levels if factor < 0)
+        result[monomial + own, tuple(level for level in levels if level[0] >= 0)] = value
+    return (*atoms, *cut.values()), result
 
 
 def left_side(spec: Spec, variable: str, order: int, names: Names | None, latex: bool) -> str:

@@ -1,13 +1,15 @@
 """Exporting a polynomial as a function or formula that gives the same predictions."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 from sympy import Expr
 from sympy.core.function import AppliedUndef
 
+from polysym.algebra.expression import Variable
 from polysym.algebra.sparse import Terms, atoms_of
 from polysym.analysis.scale import Scale
-from polysym.errors import ModelError, OptionError, PrecisionWarning, check_choice, warn
+from polysym.errors import LimitError, ModelError, OptionError, PrecisionWarning, check_choice, warn
 from polysym.formula.spec import Spec
 from polysym.present.code.formulas import Excel
 from polysym.present.code.programs import C, JavaScript, Python, R, SingleC
@@ -15,8 +17,9 @@ from polysym.present.code.single import in_single_precision
 from polysym.present.code.sql import ENGINES
 from polysym.present.equation.absorbed import spelled_out
 from polysym.present.equation.choice import Chooser
-from polysym.present.equation.expression import as_written, is_opaque
+from polysym.present.equation.expression import Stretch, as_written, is_opaque
 from polysym.present.equation.forms import arrange
+from polysym.present.equation.stretches import MOST_TERMS
 from polysym.present.numbers import format_number
 
 _PROGRAMS = {"python": Python, "r": R, "c": C, "js": JavaScript}
@@ -44,11 +47,14 @@ def export(
     atoms = [spec.atoms[index] for index in atoms_of(terms)]
     for part in map(as_written, (*atoms, *(factor.expression for factor in spec.factors))):
         for call in filter(is_opaque, part.atoms(AppliedUndef)):
-            spline = getattr(call, "spline", None)
-            used = f"the spline {spline[0]!r}" if spline else f"your own function {call.name!r}"
+            if hasattr(call, "spline"):
+                raise LimitError(
+                    f"Multiplied out, the splines would have more than {MOST_TERMS:,} terms, too "
+                    "many for code. Use fewer knots, or predict with a saved model."
+                )
             raise ModelError(
-                f"The model uses {used}, which cannot be exported as code. "
-                "Fit on a column that holds its values, or predict with a saved model."
+                f"The model uses your own function {call.name!r}, which cannot be exported as "
+                "code. Fit on a column that holds its values, or predict with a saved model."
             )
     if scale and spec.link_name == "probit" and language in ("js", "sql"):
         raise ModelError(
@@ -76,6 +82,11 @@ def export(
         right = _most_accurate(chooser)
     if chooser and (absorbed := chooser.polynomial.absorbed):
         spec, right = spelled_out(spec, right, absorbed)
+    if chooser and chooser.polynomial.by_stretch is not None:
+        cut = dict.fromkeys(own.arguments[0] for own in chooser.stretches.values())
+        atoms = [atom for atom in atoms if not isinstance(atom, Stretch)]
+        spec = replace(spec, atoms=(*atoms, *cut, *(Variable(c.name) for c in spec.predictors)))
+        atoms = [atom for atom in atoms if atom not in cut]  # a comparison hides a missing value
     if language in _PROGRAMS:
         return (SingleC if single else _PROGRAMS[language])(spec, scale).program(
             right, name, atoms, remarks

@@ -18,7 +18,7 @@ from polysym.analysis.scale import VALUE, Scale
 from polysym.formula.evaluate import level_code
 from polysym.formula.spec import Input, Level, Spec
 from polysym.present.equation import expression
-from polysym.present.equation.expression import AtLevel, Coefficient, as_written
+from polysym.present.equation.expression import AtLevel, Cases, Coefficient, as_written
 from polysym.present.equation.printers import MUL, POW, OrderedPrinter
 
 _HIDE_MISSING = ("minimum", "maximum", "sign", "where", "logical_and", "logical_or", "logical_not")
@@ -140,6 +140,20 @@ class Language(OrderedPrinter):
             level = _comparable(column.levels)[code]
         text = self.apply("indicator", *self.each_level(self.operand(left), [level]))
         return text if relation.rel_op == "==" else f"({self.number(1)} - {text})"
+
+    def _print_Cases(self, expr: Cases) -> str:
+        """Halve the stretches at each test, since spreadsheets limit the depth of nesting."""
+        variable = self.keep(self.operand(expr.args[0]), True)
+
+        def chosen(knots: Sequence[Expr], pieces: Sequence[Expr]) -> str:
+            if not knots:
+                return self.keep(self.operand(pieces[0]), True)
+            k = len(pieces) // 2
+            sides = chosen(knots[: k - 1], pieces[:k]), chosen(knots[k:], pieces[k:])
+            test = f"{variable} < {self._print(knots[k - 1])}"
+            return self.keep(self.apply("if", test, *sides), True)
+
+        return chosen(expr.args[1].args, expr.args[2:])
 
     def _print_Symbol(self, expr: Expr) -> str:
         return expr.name if isinstance(expr, Verbatim) else self.inputs[expr.name]

@@ -17,8 +17,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sympy import Expr
 
-from polysym.algebra.expression import Call, Expression, Number, Text, Variable
-from polysym.algebra.sparse import atoms_of
+from polysym.algebra.expression import Call, Expression, Number, Spline, Text, Variable, past_break
 from polysym.analysis.calculus.symbolic import STEPS
 from polysym.analysis.scale import VALUE, Scale
 from polysym.design.replay import assemble, empty_cells
@@ -29,7 +28,15 @@ from polysym.formula.spec import Spec
 from polysym.present.code.language import Language
 from polysym.present.equation.absorbed import spelled_out
 from polysym.present.equation.choice import Chooser
-from polysym.present.equation.expression import Coefficient, Operand, as_written, at_level, in_runs
+from polysym.present.equation.expression import (
+    Cases,
+    Coefficient,
+    Knot,
+    Operand,
+    as_written,
+    at_level,
+    in_runs,
+)
 from polysym.present.equation.forms import Centring, GroupCentres, arrange
 from polysym.present.equation.polynomial import FittedPolynomial
 from polysym.present.numbers import format_number
@@ -90,11 +97,11 @@ def _arrangements(chooser: Chooser) -> Iterator[Expr]:
     A unit is a power of two, so it adds no rounding, and no coefficient overflows or underflows.
     """
     polynomial = chooser.polynomial
+    ranges = enumerate(polynomial.survey.atom_ranges)
+    units = {atom: 2.0 ** math.frexp(high / 2 - low / 2 or high)[1] for atom, (low, high) in ranges}
+    middles = {a: np.mean(s.knots[s.column : s.column + 2]) for a, s in chooser.stretches.items()}
     for centres in [*chooser.centrings, {}]:
-        units = {}
-        for atom in atoms_of(chooser.terms):
-            low, high = polynomial.survey.atom_ranges[atom]
-            units[atom] = 2.0 ** math.frexp(high / 2 - low / 2 or high)[1]
+        centres = centres | middles if isinstance(centres, dict) else centres
         with suppress(LimitError, OverflowError):
             yield arrange(polynomial.spec, chooser.terms, "horner", _held(centres), units)[0].right
 
@@ -176,6 +183,10 @@ class _Rows:
             return self._printed(expr.args[0])
         if isinstance(expr, Coefficient) or expr.is_Number:
             return Bounded(as_single(float(expr if expr.is_Number else expr.value)))
+        if isinstance(expr, Knot):
+            return self._printed(expr.args[0])
+        if isinstance(expr, Cases):
+            return self._cases(*expr.args)
         if expr in self._levels:
             place, level = self._levels[expr]
             factor = self.spec.factors[place]
@@ -189,6 +200,12 @@ class _Rows:
             parts = list(map(self._printed, in_runs(expr, Language.longest_sum).args))
         return reduce(lambda a, b: _step("add" if expr.is_Add else "multiply", a, b), parts)
 
+    def _cases(self, variable: Expr, knots: Expr, *pieces: Expr) -> Bounded:
+        ends, x = [self._printed(knot).value for knot in knots.args], self._printed(variable).value
+        stretch = np.searchsorted(ends, as_single(x), side="right")
+        inside, found = [stretch == k for k in range(len(pieces))], map(self._printed, pieces)
+        return Bounded(*(np.select(inside, parts) for parts in zip(*found, strict=True)))
+
     def _formula(self, node: Expression) -> Bounded:
         match node:
             case Variable(name):
@@ -197,6 +214,8 @@ class _Rows:
                 return Bounded(as_single(value))
             case Call(_, (_, Text())):
                 return Bounded(evaluate(node, self.block.inputs, self.spec))
+            case Spline():
+                return self._formula(past_break(node))
         assert isinstance(node, Call)
         return _step(node.function, *map(self._formula, node.arguments))
 

@@ -70,13 +70,13 @@ def _text(element: Element) -> str:
         case Bullets(items):
             return "\n".join(wrapped(item, "- ") for item in items)
         case Display():
-            first, *rest = terms(element, "text")
-            lines = [first]
+            written, *rest = terms(element, "text")
             for term in rest:
-                if len(lines[-1]) + len(term) > LINE:
-                    lines.append("   ")
-                lines[-1] += term
-            return "\n".join(lines)
+                if len(written.rpartition("\n")[2] + term.partition("\n")[0]) > LINE:
+                    in_cases = written.count("(\n") > written.count("\n)")
+                    written += "\n   " + "    " * in_cases
+                written += term
+            return written
     return as_text(element)
 
 

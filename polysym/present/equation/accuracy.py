@@ -12,7 +12,15 @@ from polysym.algebra.sparse import Terms, atoms_of
 from polysym.design.replay import empty_cells
 from polysym.design.rows import Block
 from polysym.formula.evaluate import evaluate as atom_values
-from polysym.present.equation.expression import Coefficient, Line, as_written, at_level, in_runs
+from polysym.present.equation.expression import (
+    Cases,
+    Coefficient,
+    Knot,
+    Line,
+    as_written,
+    at_level,
+    in_runs,
+)
 from polysym.present.equation.forms import GroupCentres
 from polysym.present.equation.polynomial import FittedPolynomial
 from polysym.present.numbers import FULL_DIGITS, round_significant
@@ -67,6 +75,14 @@ class Accuracy:
                 return known[expr]
             if isinstance(expr, Coefficient):
                 return float(round_significant(expr.value, digits))
+            if isinstance(expr, Knot):
+                return expr.rounded(digits)
+            if isinstance(expr, Cases):
+                variable, knots, *pieces = expr.args
+                stretch = np.searchsorted(list(map(value, knots)), value(variable), side="right")
+                return np.select(
+                    [stretch == k for k in range(len(pieces))], list(map(value, pieces))
+                )
             if expr.is_Number:
                 return float(expr)
             if expr.is_Mul or expr.is_Add:

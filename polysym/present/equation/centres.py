@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
-from polysym.algebra.expression import Variable
+from polysym.algebra.expression import Spline, Variable, walk
 from polysym.algebra.monomial import Monomial, degree
 from polysym.algebra.sparse import Terms, recentre, without_zeros
 from polysym.design.replay import to_numbers
@@ -81,10 +81,12 @@ def _column_centres(column: Column) -> tuple[Monomial, Centres]:
 def given_centres(spec: Spec, centre: Any) -> dict[int, float]:
     """Read `centre=`: a value for the only variable, or such as {"t": 20, "log(p)": 0}."""
     writer = printer(spec, "text")
-    labels = [
-        a.name if isinstance(a, Variable) else writer.write(as_written(a))
-        for a in spec.atoms[: spec.offset]
-    ]
+    places = {
+        a.name if isinstance(a, Variable) else writer.write(as_written(a)): place
+        for place, a in enumerate(spec.atoms)
+        if place != spec.offset and not any(isinstance(part, Spline) for part in walk(a))
+    }
+    labels = list(places)
     if not labels:
         raise OptionError("The equation has no variable to centre. Leave centre= out.")
     if not isinstance(centre, Mapping):
@@ -110,5 +112,5 @@ def given_centres(spec: Spec, centre: Any) -> dict[int, float]:
         if not math.isfinite(number):
             kind = column.clock.kind if column.clock else "finite number"
             raise OptionError(f"The centre of {name!r} must be one {kind}, not {value!r}.")
-        found[labels.index(name)] = number
+        found[places[name]] = number
     return found

@@ -12,12 +12,18 @@ from polysym.algebra.monomial import degree
 from polysym.algebra.sparse import Terms, atoms_of, without_zeros
 from polysym.analysis.fitted import Digest, Fitted
 from polysym.errors import LimitError, ModelError, OptionError
-from polysym.present.equation.accuracy import Accuracy, candidate_centres, group_centres
+from polysym.present.equation.accuracy import (
+    FEWEST_DIGITS,
+    Accuracy,
+    candidate_centres,
+    group_centres,
+)
 from polysym.present.equation.centres import WrittenCentres, written_centres
 from polysym.present.equation.expression import Line
 from polysym.present.equation.forms import Centring, GroupCentres, arrange, with_errors
 from polysym.present.equation.noise import without_noise
 from polysym.present.equation.polynomial import FittedPolynomial, fitted_polynomial
+from polysym.present.equation.stretches import in_stretches, stretches
 from polysym.present.numbers import FULL_DIGITS, format_number
 
 MOST_READABLE = 12  # digits
@@ -46,7 +52,8 @@ class Chooser:
     """Makes each choice once, or takes it from a saved model."""
 
     def __init__(self, polynomial: FittedPolynomial) -> None:
-        self.polynomial = polynomial
+        self.polynomial = polynomial = in_stretches(polynomial)
+        self.stretches = stretches(polynomial.spec)
         self._lines: dict[tuple[str, str], tuple[Line, ...]] = {}
         self._choices = {
             form: self._restored(saved) for form, saved in polynomial.saved.get("forms", {}).items()
@@ -77,7 +84,11 @@ class Chooser:
 
     @property
     def centrings(self) -> list[Centring]:
-        return [*candidate_centres(self.polynomial, self.terms), *filter(None, [self._by_group])]
+        shared = candidate_centres(self.polynomial, self.terms)
+        # Each stretch is measured from its start, and the first from its end.
+        if starts := {atom: own.knots[max(own.column, 1)] for atom, own in self.stretches.items()}:
+            shared = [starts, *(starts | centres for centres in shared)]
+        return [*shared, *filter(None, [self._by_group])]
 
     def layout(self, form: str, centres: Centring) -> LineMaker:
         if form == "errors":
@@ -113,6 +124,7 @@ class Chooser:
         """Return, as JSON-able data, what a model needs to print the same without its rows."""
         forms = list(_FORMS_SAVED)
         groups = math.prod(len(factor.levels) for factor in self.polynomial.spec.factors)
+        groups *= len(self.stretches) or 1
         if groups > _MOST_GROUPS_SAVED:
             forms.remove("vertex")
         else:
@@ -124,7 +136,7 @@ class Chooser:
                 saved["forms"][form] = _saved(self.choose(form))
         if self.terms != (plain := self.polynomial.plain_terms()):
             saved["tidied"] = [str(self.terms.get(key, 0)) for key in sorted(plain)]
-        return saved
+        return saved if self.polynomial.by_stretch is None else {"stretches": saved}
 
     def _search(self, form: str) -> Choice:
         """Keep the centres of the formula, unless they cost readable digits that others save."""
@@ -144,11 +156,11 @@ class Chooser:
         if form in ("standard", "vertex", "factored", "errors"):
             return self._measure(form, {})
         best = self.choose("standard") if form == "auto" else self._measure(form, {})
-        if best.digits > MOST_READABLE:
+        if best.digits > (FEWEST_DIGITS if self.stretches else MOST_READABLE):
             with suppress(LimitError):
                 centred = self._centred("centred" if form == "auto" else form)
                 # A perfect fit needs many digits in any form: one or two fewer is no gain.
-                handicap = 2 if self.accuracy.perfect and best.reproduces else 0
+                handicap = 2 if self.accuracy.perfect and best.reproduces else bool(self.stretches)
                 if centred.centres and _cost(centred, handicap) < _cost(best):
                     best = centred
         if form == "auto" and not best.reproduces and self._factors:

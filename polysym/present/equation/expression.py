@@ -4,9 +4,10 @@ Left to evaluate, SymPy would sort the terms and multiply out `2.5*(x - 3)`. So 
 and power here is built with `evaluate=False`. A term is `[-1 *] Coefficient * factors`.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from fractions import Fraction
 from functools import lru_cache, partial
+from itertools import pairwise
 from typing import NamedTuple
 
 import sympy
@@ -28,6 +29,7 @@ from polysym.algebra.sparse import Indicators
 from polysym.formula.evaluate import is_logical
 from polysym.formula.spec import Factor, Link
 from polysym.present.names import GREEK
+from polysym.present.numbers import FULL_DIGITS, round_significant
 
 LONGEST_SUM = 500  # terms
 LETTERS = {GREEK[letter][1:]: letter for letter in "βθγαδκλψω"}  # to number coefficients by
@@ -95,6 +97,40 @@ class BareLevel(Str):
     """A level that is a whole number or a truth value, and so takes no quotes."""
 
 
+class Stretch(Spline):
+    """The atom that is 1 from one break up to the next: a B-spline of degree 0."""
+
+
+class Knot(Expr):
+    """A break, and how many more digits it needs than a coefficient does."""
+
+    is_commutative, is_extended_negative = True, False
+
+    def rounded(self, digits: int | None) -> float:
+        shown = min((digits or FULL_DIGITS) + int(self.args[1]), FULL_DIGITS)
+        return float(round_significant(float(self.args[0]), shown))
+
+
+class Cases(Expr):
+    """A variable, a tuple of its breaks, and what holds on each stretch. A break starts one."""
+
+    is_commutative = True
+
+    def rows(self) -> Iterator[tuple[Expr, list[tuple[Expr, Knot | None, Knot | None]]]]:
+        """Yield each polynomial, with every variable's bounds on it."""
+        variable, knots, *pieces = self.args
+        for piece, ends in zip(pieces, pairwise([None, *knots, None]), strict=True):
+            for right, bounds in piece.rows() if isinstance(piece, Cases) else [(piece, [])]:
+                yield right, [(variable, *ends), *bounds]
+
+
+def cases_in(expr: Expr) -> list[Cases]:
+    """Return the outermost cases in a sum of terms, from left to right."""
+    if isinstance(expr, Cases):
+        return [expr]
+    return [c for part in expr.args for c in cases_in(part)] if expr.is_Add or expr.is_Mul else []
+
+
 class Line(NamedTuple):
     """A right side, and the group for which it holds."""
 
@@ -124,7 +160,7 @@ def power(base: Expr, exponent: Expr | int) -> Expr:
 def centred(atom: Expression, centre: float) -> Expr:
     """Subtract a round number, which is printed in full."""
     base = as_written(atom)
-    return total([*Add.make_args(base), sympy.Float(-centre)]) if centre else base
+    return total([base, sympy.Float(-centre)]) if centre else base
 
 
 def is_polynomial(expr: Expr) -> bool:
@@ -196,6 +232,8 @@ def as_written(expression: Expression) -> Expr:
     arguments = [as_written(argument) for argument in expression.arguments]
     name, first, last = expression.function, arguments[0], arguments[-1]
     match expression:
+        case Stretch(column=column):
+            function = sympy.Function(f"stretch_{column}")
         case Spline(column=column):
             function = sympy.Function(f"{name}_{column}", spline=(name, column))
         case UserCall("P") if isinstance(first, Iverson):  # a probability is of the relation itself

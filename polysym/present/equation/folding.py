@@ -12,6 +12,7 @@ from polysym.errors import in_python
 from polysym.formula.spec import Spec
 from polysym.present.equation.expression import (
     LETTERS,
+    Cases,
     Coefficient,
     Effect,
     Line,
@@ -83,6 +84,7 @@ def _fold(spec: Spec, most: int, line: Line) -> tuple[Line, dict[tuple[int, ...]
         rest = tuple(part for part in parts if part not in owners)
         # Groups that lie far apart each have a whole bracket, with its own centre.
         whole = any(is_polynomial(part) and len(part.atoms(Coefficient)) > 2 for part in rest)
+        whole = whole or any(isinstance(part, Cases) for part in rest)
         key = (factors, None if whole else rest) if factors else len(terms)
         if not factors:
             terms[key] = term

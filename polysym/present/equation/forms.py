@@ -10,7 +10,7 @@ from functools import partial
 from itertools import pairwise, product
 from typing import Any
 
-from sympy import Add, Expr, Mul
+from sympy import Add, Expr, Float, Integer, Mul, S, Tuple
 
 from polysym.algebra.factors import real_factors
 from polysym.algebra.sparse import (
@@ -28,12 +28,25 @@ from polysym.formula.spec import Spec
 from polysym.present.equation import expression
 from polysym.present.equation.centres import Centres, WrittenCentres, is_typed
 from polysym.present.equation.columns import column_factors
-from polysym.present.equation.expression import Line, as_written, at_level, power, term, total
+from polysym.present.equation.expression import (
+    Cases,
+    Knot,
+    Line,
+    as_written,
+    at_level,
+    power,
+    term,
+    total,
+)
 from polysym.present.equation.notation import Names
 from polysym.present.equation.polynomial import FittedPolynomial
+from polysym.present.equation.stretches import stretches, without
+from polysym.present.numbers import FULL_DIGITS, round_significant
 
 BY_GROUP = ("groups", "vertex", "factored")  # forms that give each group its own equation
 MOST_GROUPS = 1000
+_SHORT_BREAK = 7  # digits
+_JUMP = 10**9  # a gap smaller than the heights by this much is rounding
 
 
 @dataclass(frozen=True)
@@ -50,12 +63,19 @@ Centring = Centres | GroupCentres | WrittenCentres
 def arrange(
     spec: Spec, terms: Terms, form: str, centres: Centring, units: Centres | None = None
 ) -> tuple[Line, ...]:
-    """Lay out a polynomial, in powers of `(atom - centre) / unit` where an atom has those."""
+    """Lay out a polynomial, in powers of `(atom - centre) / unit` where an atom has those.
+
+    The centre of a `Stretch` is that of its variable there.
+    """
     layout = partial(_scaled, _LAYOUTS[form], units) if units else _LAYOUTS[form]
     apart = centres if isinstance(centres, GroupCentres) else None
     shared: Any = {} if apart else centres
-    if isinstance(shared, WrittenCentres) and form == "horner":  # nested powers share a centre
+    cut = stretches(spec)
+    if isinstance(shared, WrittenCentres) and (cut or form == "horner"):  # which share a centre
         shared = shared.usual
+    if cut:
+        layout = partial(_in_cases, layout, {atom: c for atom, c in shared.items() if atom in cut})
+        shared = {atom: c for atom, c in shared.items() if atom not in cut}
     if isinstance(shared, WrittenCentres):
         terms = shared.rewrite(terms)
     elif shared:
@@ -84,6 +104,68 @@ def arrange(
             part = recentre(part, own)
         lines.append(Line(layout(spec, part, own), tuple(group.items())))
     return tuple(lines)
+
+
+def _in_cases(layout: Callable, own: Centres, spec: Spec, terms: Terms, centres: Centres) -> Expr:
+    """Gather the stretches into cases, one for each thing that they multiply, and add the rest."""
+    cut, places = stretches(spec), {a: i for i, a in enumerate(spec.atoms) if i != spec.offset}
+    parts: dict[tuple[tuple[int, ...], Key], Terms] = defaultdict(dict)
+    for (monomial, indicators), value in terms.items():
+        along = tuple(places[cut[atom].arguments[0]] for atom, _ in monomial if atom in cut)
+        rest = without(monomial, {*cut, *along})
+        if along:
+            parts[along, (rest, indicators)][without(monomial, dict(rest)), ()] = value
+        else:
+            parts[(), CONSTANT][monomial, indicators] = value
+
+    def cases(along: tuple[int, ...], part: Terms, about: Centres) -> Expr:
+        if not along:
+            return layout(spec, part, about)
+        x, variable = along[0], as_written(spec.atoms[along[0]])
+        each: dict[int, Terms] = {a: {} for a in cut if cut[a].arguments[0] == spec.atoms[x]}
+        for (monomial, _), value in part.items():
+            atom = next(atom for atom, _ in monomial if atom in each)
+            each[atom][without(monomial, each), ()] = value
+        ends, shift = cut[min(each)].knots, Fraction(centres.get(x, 0))
+        knots = {
+            end: _knot(ends, k, [recentre(side, {x: Fraction(end) - shift}) for side in sides], x)
+            for k, (end, sides) in enumerate(
+                zip(ends[1:], pairwise(each.values()), strict=False), 1
+            )
+        }
+        pieces = []
+        for atom, piece in each.items():
+            centre = own.get(atom, centres.get(x, 0.0))
+            piece = recentre(piece, {x: Fraction(centre) - shift})
+            if centre and centre in knots:
+                size, digits = knots[centre].args
+                offset = expression.product(
+                    *[S.NegativeOne] * (centre > 0), Knot(abs(size), digits)
+                )
+                centre = total([variable, offset])
+            pieces.append(cases(along[1:], piece, {**about, x: centre}))
+        return Cases(variable, Tuple(*knots.values()), *pieces)
+
+    plain = parts.pop(((), CONSTANT), None)
+    written = [places[own.arguments[0]] for own in cut.values()].index  # the formula's order
+    blocks = [
+        term(1, cases(along, parts[along, rest], centres), *_factors(spec, rest, centres))
+        for along, rest in sorted(
+            parts, key=lambda p: (ascending_order(p[1]), [*map(written, p[0])])
+        )
+    ]
+    return total([*blocks, *(Add.make_args(layout(spec, plain, centres)) if plain else ())])
+
+
+def _knot(knots: tuple[float, ...], k: int, sides: list[Terms], x: int) -> Knot:
+    """A break is printed in full if it is short or the curve jumps there, or else rounded."""
+    left, right = ({key: v for key, v in side.items() if x not in dict(key[0])} for side in sides)
+    values = ((left.get(key, 0), right.get(key, 0)) for key in left | right)
+    jumps = any(abs(a - b) * _JUMP > abs(a) + abs(b) for a, b in values)
+    if jumps or float(round_significant(knots[k], _SHORT_BREAK)) == knots[k]:
+        return Knot(Float(knots[k]), Integer(FULL_DIGITS))
+    gap = min(knots[k] - knots[k - 1], knots[k + 1] - knots[k])
+    return Knot(Float(knots[k]), Integer(math.log10(max(abs(knots[k]) / gap, 1))))
 
 
 def _scaled(layout: Callable, units: Centres, spec: Spec, terms: Terms, centres: Centres) -> Expr:

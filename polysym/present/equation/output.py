@@ -1,9 +1,11 @@
 """A settled equation as text, Unicode or LaTeX."""
 
+import math
 from numbers import Real
+from typing import NamedTuple
 
 from polysym.errors import OptionError, check_choice
-from polysym.present.equation.expression import Line
+from polysym.present.equation.expression import Cases
 from polysym.present.equation.printed import Printed
 from polysym.present.equation.printers import EquationPrinter, Piece
 from polysym.present.equation.width import width as measure
@@ -11,32 +13,71 @@ from polysym.present.names import DIALECTS, Dialect
 from polysym.present.numbers import Style
 
 ARTICLE_WIDTH = 345.0  # points
+_PAGE_WIDTH = 480  # of a web page, in the same points
+_BRACE = 12
 _INDENT = r"\quad"
 _FEW_ROWS = 12
 _PAGE_ROWS = 35
 _SAFETY = 0.99  # for kerning, which the widths leave out
 
 
+class Row(NamedTuple):
+    pieces: list[Piece]
+    conditions: list[str]  # the stretch and the group for which it holds
+
+
+Statement = tuple[str, list[Row]]  # a left side and its right side, which is cases if several rows
+
+
+def statements(printed: Printed, printer: EquationPrinter) -> list[Statement]:
+    """Return each line of an equation, and then the cases that those only name."""
+
+    def rows(cases: Cases, levels: list[str]) -> list[Row]:
+        return [
+            Row(printer.pieces(right), [*(printer.bounds(*own) for own in bounds), *levels])
+            for right, bounds in cases.rows()
+        ]
+
+    left, found = printer.left() if printed.spec.response_label else "", []
+    named = dict(printer.symbols) if printed.defines else {}
+    for right, group in printed.lines:
+        levels = [printer.condition(*level) for level in group]
+        if right.is_Mul and len(right.args) == 2 and right.args[1] in named:
+            found.append((left, rows(right.args[1], levels)))
+            del named[right.args[1]]
+        else:
+            found.append((left, [Row(printer.pieces(right), levels)]))
+    return found + list({printer.write(cases): rows(cases, []) for cases in named}.items())
+
+
 def as_text(printed: Printed, style: Style = "text") -> str:
-    """Write one line for each group, and a line of standard errors if the form has them."""
-    printer, rows = printed.printer(style), []
+    """Write a line for each group or case, and one of standard errors if the form has them."""
+    printer, lines = printed.printer(style), []
     comment, before, between = ("#", "  # ", " and ") if style == "text" else ("", "   for ", ", ")
-    for line in printed.lines:
-        row = f"{printer.left()} = " if printed.spec.response_label else ""
-        beneath = ""
-        for piece in printer.pieces(line.right):
-            row += piece.join
-            if piece.beneath:
-                beneath += " " if beneath else comment
-                row = row.ljust(len(beneath))
-                beneath = beneath.ljust(len(row)) + piece.beneath
-            row += piece.text
-        if line.group:
-            row += before + between.join(printer.condition(*level) for level in line.group)
-        rows += [row, beneath] if beneath else [row]
+    for left, rows in statements(printed, printer):
+        start, written, beneath = f"{left} = " * bool(left), [], ""
+        for brace, (pieces, _) in zip(_brace(len(rows)), rows, strict=True):
+            row = (" " * len(start) if written else start) + brace
+            for piece in pieces:
+                row += piece.join
+                if piece.beneath:
+                    beneath += " " if beneath else comment
+                    row = row.ljust(len(beneath))
+                    beneath = beneath.ljust(len(row)) + piece.beneath
+                row += piece.text
+            written.append(row)
+        for row, (_, conditions) in zip(written, rows, strict=True):
+            label = before + between.join(conditions)
+            lines.append(row.ljust(max(map(len, written))) + label if conditions else row)
+        lines += [beneath] * bool(beneath)
     if printed.units:
-        rows.append(f"{comment} {' '.join(printed.where(style))}".lstrip())
-    return "\n".join(rows)
+        lines.append(f"{comment} {' '.join(printed.where(style))}".lstrip())
+    return "\n".join(lines)
+
+
+def _brace(rows: int) -> list[str]:
+    sides = ["⎨ " if row == rows // 2 else "⎪ " for row in range(1, rows - 1)]
+    return ["⎧ ", *sides, "⎩ "] if rows > 1 else [""]
 
 
 def as_latex(
@@ -52,22 +93,23 @@ def as_latex(
     if width is not None and (not isinstance(width, Real) or not width >= 50):
         raise OptionError(f"width={width!r} must be at least 50 points, or None for no breaks.")
     printer = printed.printer("latex", dialect)
-    left = printer.left() if printed.spec.response_label else ""
-    equals = " = " if left else ""
-    sides = [printer.pieces(line.right) + _label(printer, line) for line in printed.lines]
-    whole = [left + equals + _joined(side) for side in sides]
+    said = statements(printed, printer)
     where = [Piece(r"\ ", phrase, True) for phrase in printed.where("latex", dialect)]
-    if dialect == "mathtext":
+    whole = [_equals(left) + _joined(_labelled(row)) for left, rows in said for row in rows]
+    if dialect == "mathtext":  # which has no cases
         return r";\quad ".join(whole) + "," * bool(where) + _joined(where)
-    room = _SAFETY * width if width else float("inf")
-    if len(sides) == 1 and not environment and measure(left + equals) + _width(sides[0]) <= room:
+    room, (left, cases) = _SAFETY * width if width else float("inf"), said[0]
+    alone = len(said) == 1 and not environment
+    if alone and cases[1:]:
+        whole[0] = _equals(left) + _cases(cases, room - measure(_equals(left)))
+    if alone and (cases[1:] or measure(_equals(left)) + _width(_labelled(cases[0])) <= room):
         if not where:
             return whole[0]
         table = [f"&{whole[0]}"]
     else:
-        table = _table(left, sides, room)
+        table = _table(said, room, _PAGE_ROWS - 5 if environment else math.inf)
     if where:  # it starts where the rows line up
-        margin = 0 if table[0].startswith("&") else measure(left)
+        margin = 0 if table[0].startswith("&") else max(measure(left) for left, _ in said)
         table += _rows("&", [where[0]._replace(join=""), *where[1:]], room - margin, 0)
     rows = "\\\\\n".join(table)
     if environment:
@@ -78,10 +120,12 @@ def as_latex(
 def latex_terms(printed: Printed) -> list[list[str]]:
     """Return each line in the pieces between which it may break, for a page that wraps them."""
     printer, lines = printed.printer("latex", "unicode"), []
-    left = f"{printer.left()} = " if printed.spec.response_label else ""
-    for line in printed.lines:
-        first, *rest = map(_joined, _terms(printer.pieces(line.right) + _label(printer, line)))
-        lines.append([left + first, *rest])
+    for left, rows in statements(printed, printer):
+        if rows[1:]:
+            lines.append([_equals(left) + _cases(rows, _PAGE_WIDTH - measure(_equals(left)))])
+        else:
+            first, *rest = map(_joined, _terms(_labelled(rows[0])))
+            lines.append([_equals(left) + first, *rest])
     return lines
 
 
@@ -97,11 +141,33 @@ def length_notes(printed: Printed) -> tuple[str, ...]:
     )
 
 
-def _label(printer: EquationPrinter, line: Line) -> list[Piece]:
-    return [
+def _equals(left: str) -> str:
+    return f"{left} = " * bool(left)
+
+
+def _labelled(row: Row) -> list[Piece]:
+    return row.pieces + [
         Piece(r",\ ", text) if place else Piece(r" \quad ", r"\mathrm{for}\ " + text, True)
-        for place, text in enumerate(printer.condition(*level) for level in line.group)
+        for place, text in enumerate(row.conditions)
     ]
+
+
+def _cases(rows: list[Row], room: float) -> str:
+    """Give the conditions a column, unless it takes fewer rows to run them on from the terms."""
+
+    def broken(pieces: list[Piece], room: float) -> list[str]:
+        return [row.removeprefix("&") for row in _rows("", pieces, room, -measure(" = "))]
+
+    labels, room = [r",\ ".join(row.conditions) for row in rows], room - _BRACE
+    narrow = room - measure(_INDENT) - max(map(measure, labels))
+    beside = []
+    for row, label in zip(rows, labels, strict=True):
+        *first, last = broken(row.pieces, narrow)
+        beside += [*first, f"{last} & {label} "]
+    after = [f"{text.rstrip()} " for row in rows for text in broken(_labelled(row), room)]
+    widest = max(_width(term) for row in rows for term in _terms(row.pieces))
+    fits = measure(_INDENT) + widest <= narrow and len(beside) <= len(after)
+    return "\\begin{cases}\n" + "\\\\\n".join(beside if fits else after).rstrip() + "\n\\end{cases}"
 
 
 def _joined(pieces: list[Piece]) -> str:
@@ -114,15 +180,24 @@ def _width(pieces: list[Piece]) -> float:
     return sum(measure(p.join) + max(measure(p.text), 0.9 * measure(p.beneath)) for p in pieces)
 
 
-def _table(left: str, sides: list[list[Piece]], room: float) -> list[str]:
-    """Line the rows up after the equals sign, unless the left side costs them too much width."""
-    margin = measure(left)
-    flush = [row for side in sides for row in _rows(f"&{left} = ", side, room, margin)]
+def _table(said: list[Statement], room: float, tallest: float) -> list[str]:
+    """Line the rows up after the equals sign, unless the left side costs them too much width.
+
+    Cases are one box, so those of more than `tallest` rows become an equation each.
+    """
+
+    def laid(start: str, rows: list[Row], room: float, used: float) -> list[str]:
+        if rows[1:] and (box := _cases(rows, room - used - measure(" = "))).count("\n") <= tallest:
+            return [start + box]
+        return [text for row in rows for text in _rows(start, _labelled(row), room, used)]
+
+    margin = max(measure(left) for left, _ in said)
+    flush = [row for left, rows in said for row in laid(f"&{left} = ", rows, room, measure(left))]
     if margin > room / 4:
         return flush
-    start = f"{left} &= " if left else "&"
-    hanging = [row for side in sides for row in _rows(start, side, room - margin, 0)]
-    return flush if left and len(hanging) > max(len(flush), _FEW_ROWS) else hanging
+    starts = ((f"{left} &= " if left else "&", rows) for left, rows in said)
+    hanging = [row for start, rows in starts for row in laid(start, rows, room - margin, 0)]
+    return flush if margin and len(hanging) > max(len(flush), _FEW_ROWS) else hanging
 
 
 def _terms(pieces: list[Piece]) -> list[list[Piece]]:

@@ -42,9 +42,12 @@ class FittedPolynomial:
     link: Scale | None = None  # to the mean, if this gives a link of it
     absorbed: Absorbed | None = None  # they are in neither `estimates` nor `predict`
     support: Callable[[], Support] | None = None  # where the data are, if this is the whole fit
+    by_stretch: Terms | None = None  # the plain terms, once any splines are multiplied out too
 
     def plain_terms(self) -> Terms:
         """Multiply the columns out into powers and 0/1 indicators, whatever the contrasts."""
+        if self.by_stretch is not None:
+            return self.by_stretch
         terms: Terms = defaultdict(Fraction)
         for column, estimate in zip(self.spec.columns, self.estimates, strict=True):
             for (indicators, monomial), value in in_products(column, self._baseline).items():

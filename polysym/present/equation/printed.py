@@ -5,22 +5,26 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+import numpy as np
+import pandas as pd
 from sympy import Add
 
-from polysym.algebra.expression import Spline, variables
+from polysym.algebra.expression import Spline, Variable, variables
 from polysym.algebra.sparse import Terms, atoms_of
 from polysym.design.encoding import describe_clock
+from polysym.design.replay import from_numbers
 from polysym.errors import PrecisionWarning, check_choice, in_python, listing, warn
 from polysym.formula.spec import Spec
 from polysym.present.equation.absorbed import effects_note, with_effects
 from polysym.present.equation.centres import WrittenCentres, given_centres
 from polysym.present.equation.choice import MOST_READABLE, Choice, Chooser, LineMaker
-from polysym.present.equation.expression import Line, total
+from polysym.present.equation.expression import Cases, Effect, Line, cases_in, total
 from polysym.present.equation.forms import BY_GROUP, with_betas
 from polysym.present.equation.notation import Names, check_names, known_units, with_units
 from polysym.present.equation.polynomial import FittedPolynomial
 from polysym.present.equation.printers import EquationPrinter, printer
-from polysym.present.names import Dialect, math_text
+from polysym.present.equation.stretches import stretches
+from polysym.present.names import Dialect, in_words, math_text
 from polysym.present.numbers import Style, checked_digits
 
 FORMS = (
@@ -40,9 +44,28 @@ class Printed:
     digits: int | None  # None for exact numbers
     notes: tuple[str, ...] = ()
     units: tuple[tuple[str, str], ...] = ()  # of the columns that have one
+    defines: bool = True  # whether the cases are set out, or only named
 
     def printer(self, style: Style, dialect: Dialect = "portable") -> EquationPrinter:
-        return printer(self.spec, style, self.names, dialect, self.digits)
+        writer = printer(self.spec, style, self.names, dialect, self.digits)
+        if self.cases and not (style == "text" and self.defines):
+            writer.symbols = self._symbols(writer)
+        return writer
+
+    @property
+    def cases(self) -> list[Cases]:
+        return (
+            [c for line in self.lines for c in cases_in(line.right)] if stretches(self.spec) else []
+        )
+
+    def _symbols(self, writer: EquationPrinter) -> dict[Cases, tuple[str, int]]:
+        """Name the cases with a free letter. Those that groups share have one name."""
+        taken = {writer.shown(column.name) for column in self.spec.inputs}
+        taken |= {effect.word for effect in self.lines[0].right.atoms(Effect)}
+        letter, plain = min("fshpq", key=taken.__contains__), printer(self.spec, "text")
+        texts = {cases: plain.write(cases) for cases in self.cases}
+        distinct = list(dict.fromkeys(texts.values()))
+        return {c: (letter, distinct.index(text) + bool(distinct[1:])) for c, text in texts.items()}
 
     def where(self, style: Style = "unicode", dialect: Dialect = "portable") -> list[str]:
         """Give the units in phrases, between which a line may break."""
@@ -66,6 +89,10 @@ class Printed:
     def abridged(self, most: int | None) -> tuple["Printed", int]:
         """Past `most` terms keep the first few and the last, and count those left out."""
         terms = Add.make_args(self.lines[0].right)
+        rows = sum(len(list(cases.rows())) for cases in self.cases)
+        if most is not None and rows and self.defines and (2 * rows > most or len(terms) > most):
+            note = f"The {rows:,} polynomial pieces are not shown; equation() has them all."
+            return replace(self, defines=False, notes=(*self.notes, note)).abridged(most)
         if most is None or len(terms) <= most:
             return self, 0
         kept = (*terms[: most // 4], terms[-1])
@@ -110,9 +137,10 @@ def _composed(
 ) -> Printed:
     digits, form = checked_options(polynomial.spec, digits, form, names, FORMS)
     chooser, names = Chooser(polynomial), with_units(names, None) or {}
+    polynomial = chooser.polynomial
     spec, units = polynomial.spec, known_units(polynomial.spec, names)
     chosen = None if centre is None else chooser.about(form, given_centres(spec, centre))
-    notes = _legend(polynomial.spec, chooser.terms, names, indicators=form not in BY_GROUP)
+    notes = _legend(polynomial.spec, chooser.terms, names, form)
     if form == "symbolic":
         layout: LineMaker = partial(with_betas, polynomial, names)
         return Printed(spec, names, chooser.terms, layout(), layout, form, None, notes, units)
@@ -180,12 +208,13 @@ def _why_not_standard(chooser: Chooser, choice: Choice) -> str:
         else "need more digits than a double has"
     )
     how = "centred on round values" if choice.centres else "factored over its roots"
+    how = "centred on its breaks" if chooser.stretches else how
     return f"The equation is {how}, because plain powers would {need} to give the fit."
 
 
-def _legend(spec: Spec, terms: Terms, names: Names, indicators: bool) -> tuple[str, ...]:
+def _legend(spec: Spec, terms: Terms, names: Names, form: str) -> tuple[str, ...]:
     """Explain what the equation cannot show: indicators, splines and the units of dates."""
-    pretty = printer(spec, "unicode", names)
+    pretty, indicators = printer(spec, "unicode", names), form not in BY_GROUP
     notes = indicator_note(pretty, (level for _, levels in terms for level in levels)) * indicators
     if indicators and spec.empty_cells:
         cells = [" with ".join(pretty.condition(*pair) for pair in c) for c in spec.empty_cells]
@@ -193,9 +222,16 @@ def _legend(spec: Spec, terms: Terms, names: Names, indicators: bool) -> tuple[s
         notes.append(
             f"The equation does not hold where no row was fitted: {'; '.join(cells[:3])}{more}."
         )
-    atoms = [spec.atoms[index] for index in atoms_of(terms)]
-    if splines := sorted({atom.function for atom in atoms if isinstance(atom, Spline)}):
+    by_column = form in ("symbolic", "errors")
+    atoms = spec.atoms if by_column else [spec.atoms[index] for index in atoms_of(terms)]
+    if splines := sorted({atom.function for atom in atoms if type(atom) is Spline} - {"piecewise"}):
         notes.append(f"The functions named {listing(splines)} are the columns of a spline basis.")
+    dates = {Variable(c.name): c for c in spec.inputs if c.clock and c.clock.kind == "date"}
+    for own in () if by_column else stretches(spec).values():
+        if not own.column and (column := dates.get(own.arguments[0])):  # type: ignore[arg-type]
+            moments = pd.DatetimeIndex(from_numbers(column, np.array(own.knots[1:-1]))).round("s")
+            shown = [str(moment).removesuffix(" 00:00:00") for moment in moments]
+            notes.append(f"The stretches of {pretty.name(column.name)} meet at {in_words(shown)}.")
     return (*notes, *clock_notes(spec, terms, names))
 
 

@@ -21,7 +21,15 @@ from polysym.algebra.expression import Expression, Variable, variables
 from polysym.formula.evaluate import LOGICAL
 from polysym.formula.spec import Spec
 from polysym.present.equation import expression
-from polysym.present.equation.expression import Coefficient, Effect, Iverson, Operand, as_written
+from polysym.present.equation.expression import (
+    Cases,
+    Coefficient,
+    Effect,
+    Iverson,
+    Knot,
+    Operand,
+    as_written,
+)
 from polysym.present.equation.notation import LATEX_SYMBOL, Names, given_latex, quoted
 from polysym.present.names import Dialect, math_name, math_text, one_line
 from polysym.present.numbers import (
@@ -57,6 +65,7 @@ class OrderedPrinter(Printer):
 
     times: ClassVar[str] = "*"
     longest_sum: ClassVar[int] = 10**9
+    digits: int | None = None
 
     def __init__(self, spec: Spec, **settings: Any) -> None:
         super().__init__({"order": "none", **settings})
@@ -102,6 +111,9 @@ class OrderedPrinter(Printer):
             return self.quotient(self._print(first), self._print(rest[0].base))
         return "-" * negative + self.times.join(map(self._print, [first, *rest]))
 
+    def _print_Knot(self, expr: Knot) -> str:
+        return self._print(sympy.Float(expr.rounded(self.digits)))
+
     def _print_Coefficient(self, expr: Coefficient) -> str:
         return self.term(expr, [], False)
 
@@ -122,10 +134,12 @@ class EquationPrinter(OrderedPrinter):
     modulo: ClassVar[str]
     functions: ClassVar[dict[str, str]]
     finished: ClassVar[dict[int, str]] = _UNMARKED
+    between: ClassVar[str]  # two bounds and the variable
 
     def __init__(self, spec: Spec, names: Names, dialect: Dialect, digits: int | None) -> None:
         super().__init__(spec)
         self.names, self.dialect, self.digits = names, dialect, digits
+        self.symbols: dict[Cases, tuple[str, int]] = {}  # a letter, and a number unless it is 0
 
     def write(self, expr: Expr) -> str:
         return self.doprint(expr).translate(self.finished)
@@ -165,6 +179,20 @@ class EquationPrinter(OrderedPrinter):
     def condition(self, factor: int, level: int) -> str:
         """Write `g = b`, without brackets."""
         return self.write(*expression.at_level(self.spec.factors[factor], level).args)
+
+    def bounds(self, variable: Expr, low: Knot | None, high: Knot | None) -> str:
+        """Write `3 ≤ x < 7`."""
+        if low is not None and high is not None:
+            return self.between.format(*map(self.write, (low, variable, high)))
+        end, sign = (high, "<") if low is None else (low, ">=")
+        return self.write(sympy.Rel(variable, end, sign, evaluate=False))
+
+    def _print_Cases(self, expr: Cases) -> str:
+        """Write the symbol under which the cases are set out."""
+        letter, number = self.symbols[expr]
+        below = {"text": f"_{number}", "unicode": subscript(number), "latex": f"_{{{number}}}"}
+        variables = ", ".join(self._print(own[0]) for own in next(expr.rows())[1])
+        return f"{letter}{below[self.style] * bool(number)}({variables})"
 
     def shown(self, name: str) -> str:
         """Return a column's display name as plain text."""
@@ -240,7 +268,17 @@ class TextPrinter(EquationPrinter, StrPrinter):
 
     style, indicator, fraction, modulo = "text", "(%s)", "%d/%d", " % "
     functions: ClassVar = {"absolute": "abs(%s)"}
-    longest_sum = expression.LONGEST_SUM
+    longest_sum, between = expression.LONGEST_SUM, "{0} <= {1})*({1} < {2}"
+
+    def _print_Cases(self, expr: Cases) -> str:
+        """Write a bracket with a row for each stretch, which Python can evaluate."""
+        if expr in self.symbols:
+            return super()._print_Cases(expr)
+        rows = (
+            "".join(f"({self.bounds(*own)})*" for own in bounds) + f"({self._print(right)})"
+            for right, bounds in expr.rows()
+        )
+        return "(\n    {}\n)".format("\n    + ".join(rows))
 
     def stands_alone(self, factor: Expr) -> bool:
         # NumPy's booleans cannot be negated, and add as "or", until they are multiplied.
@@ -280,6 +318,7 @@ class UnicodePrinter(EquationPrinter, StrPrinter):
     functions |= {"absolute": "|%s|", "log2": "log₂(%s)", "log10": "log₁₀(%s)"}
     finished: ClassVar = _UNMARKED | {ord("-"): "−", ord(_HYPHEN): "-"}
     _relationals: ClassVar = {"<=": "≤", ">=": "≥", "==": "=", "!=": "≠"}
+    between = "{} ≤ {} < {}"
     _print_Relational = TextPrinter._print_Relational
 
     def joint(self, before: str | None, after: str) -> str:
@@ -315,7 +354,7 @@ class MathPrinter(EquationPrinter, LatexPrinter):
     r"""LaTeX without `\left(` and `\right)`, which cannot span a line break."""
 
     style, indicator, fraction = "latex", r"\mathbf{1}[%s]", r"\frac{%d}{%d}"
-    modulo, times = r"\ \mathrm{mod}\ ", r" \cdot "
+    modulo, times, between = r"\ \mathrm{mod}\ ", r" \cdot ", r"{} \leq {} < {}"
     functions: ClassVar = {
         **{name: rf"\{name}(%s)" for name in ("log", "exp", "sin", "cos", "tan")},
         **{"minimum": r"\min(%s)", "maximum": r"\max(%s)", "absolute": r"\vert %s\vert "},

@@ -6,11 +6,13 @@ from fractions import Fraction
 import sympy
 
 from polysym.algebra.symbolic import indicator, to_sympy
+from polysym.algebra.symbolic import number as exact
 from polysym.formula.spec import Spec
 from polysym.present.equation.absorbed import effect_terms
-from polysym.present.equation.expression import Coefficient, Line, as_written, at_level
-from polysym.present.equation.forms import standard
+from polysym.present.equation.expression import Cases, Coefficient, Knot, Line, as_written, at_level
+from polysym.present.equation.forms import arrange
 from polysym.present.equation.polynomial import FittedPolynomial
+from polysym.present.equation.stretches import in_stretches
 
 Conversion = Callable[[Fraction], sympy.Expr]
 
@@ -30,6 +32,15 @@ def evaluator(spec: Spec, number: Conversion = as_float) -> Callable[[sympy.Expr
     def evaluated(expr: sympy.Expr) -> sympy.Expr:
         if isinstance(expr, Coefficient):
             return sympy.Symbol(expr.args[0].name) if expr.free_symbols else number(expr.value)
+        if isinstance(expr, Knot):
+            return exact(expr.rounded(None))
+        if isinstance(expr, Cases):
+            variable, knots, *pieces = map(evaluated, expr.args)
+            return sympy.Piecewise(
+                *zip(pieces, [*(variable < k for k in knots), True], strict=True)
+            )
+        if expr.is_Mul and isinstance(expr.args[1], Cases):  # its coefficient is 1
+            return sympy.Mul(*map(evaluated, expr.args[1:]))
         if expr in variables or not expr.args:
             return variables.get(expr, expr)
         return expr.func(*map(evaluated, expr.args))
@@ -39,8 +50,9 @@ def evaluator(spec: Spec, number: Conversion = as_float) -> Callable[[sympy.Expr
 
 def expression(polynomial: FittedPolynomial) -> sympy.Expr:
     """Return the right-hand side in plain powers, at full double precision."""
+    polynomial = in_stretches(polynomial)
     spec = polynomial.spec
-    parts = standard(spec, polynomial.plain_terms(), {}), *effect_terms(spec)
+    parts = arrange(spec, polynomial.plain_terms(), "standard", {})[0].right, *effect_terms(spec)
     return sympy.Add(*map(evaluator(spec), parts))
 
 

@@ -40,6 +40,7 @@ _EQUATION_WIDTH = 350  # at 10 pt, and Word's type is larger
 _TABLE_HEIGHT = 520  # that leaves a page room for a caption and notes
 _OLDEST_TREE = [1, 22]  # pandoc 2.11's
 _NAME = re.compile(r"\\mathrm\{(?:\\.|[^{}\\]|\{(?:\\.|[^{}\\])*\})*\}")
+_CASES = r"\\begin\{cases\}(?s:.*?)\\end\{cases\}"
 _SCRIPTS = "⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁺₀₁₂₃₄₅₆₇₈₉°′"
 _TEXT_ESCAPES = str.maketrans(
     {char: "\\" + char for char in "#$%&_{}"}
@@ -119,8 +120,8 @@ def _equations(latex: str) -> list[Node]:
     """Make each row an equation: Word breaks no page within one, and LibreOffice aligns none."""
     for char in _SCRIPTS:
         latex = latex.replace(math_text(char)[len(r"\mathrm{") : -1], rf"\text{{{char}}}")
-    rows = [row for row in latex.splitlines() if not row.endswith("{aligned}")]
-    rows = [re.sub(r"(?<!\\)&(\\quad)?|\\\\$", "", row).strip() for row in rows]
+    rows = [row for row in re.findall(f"(?:{_CASES}|.)+", latex) if not row.endswith("{aligned}")]
+    rows = [re.sub(rf"({_CASES})|(?<!\\)&(?:\\quad)?|\\\\$", r"\1", row).strip() for row in rows]
     if len(rows) > 1 and rows[0].endswith("="):
         rows[:2] = [" ".join(rows[:2])]
     displays = ([{"t": "DisplayMath"}, _NAME.sub(_as_text, row)] for row in rows)
