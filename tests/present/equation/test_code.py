@@ -207,6 +207,17 @@ def cases(mixed, hostile):
     made.append((fit.equation(), inputs, fit.fittedvalues[: len(hostile)]))
     wiggle = pd.DataFrame({"x": np.linspace(-3, 3, 200), "y": rng.normal(size=200) + 9})
     made.append(case("y ~ poly(x, 25)", wiggle, ["x"]))
+    edges = mixed[:6].assign(x=[0.2, 3, 2.999999, 6.1, 14, np.nan], year=[1980, 2000, 2030] * 2)
+    for formula, columns in {
+        "y ~ g * bs(x, df=5) + cr(year, df=4, constraints='center')": ["g", "x", "year"],
+        "y ~ bs(log(x), df=3, degree=2) * bs(z, df=2, degree=1)": ["x", "z"],
+        "y ~ piecewise(x, 0, breaks=[3, 6.1], smooth=None)": ["x"],
+        "y ~ piecewise(year, 4, breaks=[2000], smooth=None)": ["year"],
+    }.items():
+        fit = ps.fit(formula, mixed)
+        made.append((fit.equation(), edges[columns], fit.predict(edges, "allow")))
+    fit = ps.fit("y ~ bs(x, df=70, degree=1)", wiggle)
+    made.append((fit.equation(), wiggle[["x"]][::40], fit.fittedvalues[::40]))
     unknown = pd.DataFrame({"g": ["c", "a"], "x": [1.0, np.nan]})
     made.append((ps.fit("y ~ g + I(x > 3)", mixed).equation(), unknown, [np.nan, np.nan]))
     return made
@@ -399,8 +410,6 @@ def test_five_thousand_terms_need_no_deep_recursion(tmp_path):
 def test_refusals_name_the_cause(mixed):
     with pytest.raises(ps.ModelError, match="'bump'"):
         ps.fit("y ~ bump(x)", mixed, env={"bump": np.tanh}).equation().code("r")
-    with pytest.raises(ps.ModelError, match="spline 'bs'"):
-        ps.fit("y ~ bs(x, df=4)", mixed).equation().code("c")
     equation = ps.fit("y ~ x + z", mixed).equation()
     for language, options, message in [
         ("cobol", {}, "'python'"),

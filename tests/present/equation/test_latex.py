@@ -38,6 +38,9 @@ def equations(mixed, hostile):
     functions = "log2(x) + sqrt(x)**3 + abs(z) + I(x % 2) + I(2**z) + I(z <= 1) + np.arctan(z)"
     fit = ps.fit(f"np.log(y) ~ C(g, Sum) + bs(year, df=4) + {functions}", mixed)
     made += [fit.equation(), fit.equation(form="errors", names={"y": "A rather long response"})]
+    for term in ("bs(x, df=5)", "cr(year, df=4, constraints='center')", "g * bs(year, df=4)"):
+        fit = ps.fit(f"y ~ {term}", mixed)
+        made += [fit.equation(), fit.equation(12, "groups", units={"y": "kW"})]
     for name in hostile:
         data = pd.DataFrame({name: mixed.x, "g": np.resize(["!", name], 60), name + "y": mixed.y})
         made.append(ps.fit(f"Q({name + 'y'!r}) ~ C(g) * poly(Q({name!r}), 2)", data).equation())

@@ -205,7 +205,7 @@ def test_display_names(small):
 def test_dates_and_splines_are_explained(small, mixed):
     dates = small.assign(x=pd.date_range("2021-03-01", periods=8))
     assert ps.fit("y ~ x", dates).equation().notes == ("x is in days since 2021-03-01.",)
-    equation = ps.fit("y ~ bs(x, df=4)", mixed).equation()
+    equation = ps.fit("y ~ bs(x, df=4)", mixed).equation(form="symbolic")
     assert re.findall(r"bs_\d\(x\)", str(equation)) == [f"bs_{i}(x)" for i in range(4)]
     assert "spline" in equation.notes[0]
 

@@ -48,6 +48,8 @@ MODELS = {
     "y ~ poly(x, 3) | g": {},
     "y ~ log(x) + sqrt(x) + I(1 / x) + I(z % 0.7) + I(2**z) + np.maximum(z, 0.5) + np.sign(z)"
     " + np.where(~(x > 3), np.tanh(z), abs(z)) + I((g != 'a') * x) + np.cbrt(z)": {},
+    "y ~ g * bs(stamp, df=6) + cr(year, df=4, constraints='center')": {},
+    "y ~ piecewise(x, 2, breaks=[3.1, 7], smooth=None) * z": {},
     "np.log(y) ~ poly(year, 4)": {},
     "yes ~ poly(year, 4) + z": {"family": "binomial"},
     "count ~ poly(x, 3) + offset(log(year))": {"family": "poisson"},
