@@ -53,7 +53,7 @@ def terms(display: Display, style: Style) -> list[str]:
     """Return the equation in the pieces between which a line may break, each with its sign."""
     printed = display.printed
     writer = printed.printer(style, "unicode")
-    found = writer.terms(printed.lines[0].right)
+    found = output.in_terms(writer.pieces(printed.lines[0].right))
     if display.omitted:
         found.insert(-1, {"text": " + ...", "unicode": " + ⋯", "latex": r" + \cdots"}[style])
     return [f"{writer.left()} = {found[0]}", *found[1:]]

@@ -13,7 +13,7 @@ from polysym.present.names import DIALECTS, Dialect
 from polysym.present.numbers import Style
 
 ARTICLE_WIDTH = 345.0  # points
-_PAGE_WIDTH = 480  # of a web page, in the same points
+_PAGE_WIDTH = 380  # of a web page, in the same points
 _BRACE = 12
 _INDENT = r"\quad"
 _FEW_ROWS = 12
@@ -124,9 +124,14 @@ def latex_terms(printed: Printed) -> list[list[str]]:
         if rows[1:]:
             lines.append([_equals(left) + _cases(rows, _PAGE_WIDTH - measure(_equals(left)))])
         else:
-            first, *rest = map(_joined, _terms(_labelled(rows[0])))
+            first, *rest = in_terms(_labelled(rows[0]))
             lines.append([_equals(left) + first, *rest])
     return lines
+
+
+def in_terms(pieces: list[Piece]) -> list[str]:
+    """Write each term of a right side with its sign."""
+    return list(map(_joined, _terms(pieces)))
 
 
 def length_notes(printed: Printed) -> tuple[str, ...]:

@@ -152,14 +152,6 @@ class EquationPrinter(OrderedPrinter):
             pieces.append(Piece(join.translate(self.finished), text, _JOINT not in join, beneath))
         return pieces
 
-    def terms(self, expr: Expr) -> list[str]:
-        """Write each term of a right side with its sign."""
-        terms: list[str] = []
-        for piece in self.pieces(expr):
-            terms += [""] * piece.starts_term
-            terms[-1] += piece.join + piece.text
-        return terms
-
     def name(self, name: str) -> str:
         return self.write(sympy.Symbol(name))
 

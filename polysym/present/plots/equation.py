@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from polysym.algebra.expression import Spline
 from polysym.analysis.fitted import Fitted
 from polysym.design.encoding import describe_clock
 from polysym.inference.statistics import statistics
 from polysym.present.equation.choice import Chooser
 from polysym.present.equation.folding import folded
 from polysym.present.equation.notation import Names
+from polysym.present.equation.output import in_terms, statements
 from polysym.present.equation.polynomial import fitted_polynomial
 from polysym.present.equation.printed import Printed, compose
 from polysym.present.plots.labels import error_text, name_label, score_text
@@ -26,6 +26,7 @@ def equation_lines(fitted: Fitted, names: Names | None, room: float) -> list[Lin
     """
     spec, printed = fitted.solution.spec, _printable(fitted, names)
     lines: list[Line] = [*_terms(printed)] if printed else []
+    lines = lines if len(lines) <= _MOST_ROWS else []  # measuring is slow
     rows = MeasuredText(lines).rows(room / (_SHRINK * points("medium")))
     lines, notes = lines if rows and len(rows) <= _MOST_ROWS else [], []
     found = statistics(fitted.solution)
@@ -47,8 +48,7 @@ def equation_lines(fitted: Fitted, names: Names | None, room: float) -> list[Lin
 
 def _printable(fitted: Fitted, names: Names | None) -> Printed | None:
     spec = fitted.solution.spec
-    splines = any(isinstance(atom, Spline) for atom in spec.atoms)
-    if splines or not spec.atoms or sum(map(bool, fitted.solution.estimates)) > _MOST_TERMS:
+    if not spec.atoms or sum(map(bool, fitted.solution.estimates)) > _MOST_TERMS:
         return None
     few = len(spec.factors) == 1 and len(spec.factors[0].levels) <= _MOST_ROWS
     polynomial, form = fitted_polynomial(fitted), "groups" if few else "auto"
@@ -65,9 +65,9 @@ def _terms(printed: Printed) -> list[list[str]]:
     plain = any(char.isalpha() and char >= "\u0500" for text in shown for char in text)
     writer, lines = printed.printer("unicode" if plain else "latex", "mathtext"), []
     gap = "   " if plain else r"\quad "
-    for line in printed.lines:
-        first, *rest = writer.terms(line.right)
-        parts = [f"{writer.left()} = {first}", *rest]
-        parts += [f"{gap}({writer.condition(*level)})" for level in line.group]
-        lines.append([f" {label(part, 999)}" if plain else f"{MATH}{part}$" for part in parts])
+    for left, rows in statements(printed, writer):
+        for pieces, conditions in rows:
+            first, *rest = in_terms(pieces)
+            parts = [f"{left} = {first}", *rest, *(f"{gap}({text})" for text in conditions)]
+            lines.append([f" {label(part, 999)}" if plain else f"{MATH}{part}$" for part in parts])
     return lines

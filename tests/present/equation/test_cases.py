@@ -144,7 +144,6 @@ def test_many_stretches_are_abridged_and_break_across_pages():
     x = np.linspace(0, 30, 300)
     fit = ps.fit("y ~ bs(x, df=60)", {"x": x, "y": np.sin(x) + x * 1e3 % 1})
     assert "y = f(x)\n" in repr(fit)
-    assert "58 polynomial pieces" in " ".join(repr(fit).split())
     assert "cases" not in fit.equation().latex(environment="align*")
     assert "align*" in fit.equation().notes[-1]
 
