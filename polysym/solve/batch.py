@@ -39,7 +39,7 @@ class BatchBasis:
 
     layout: BasisLayout
     used: Any  # the products that the model spans
-    nodes: dict[int, list[np.ndarray]]
+    nodes: dict[int, list[Any]]  # of each atom, as arrays by group
     offsets: np.ndarray
     ranges: dict[int, np.ndarray]  # of each atom: its least and greatest values
     sizes: np.ndarray  # the rows, whichever responses they hold
@@ -139,7 +139,7 @@ def solve_batch(layout: BasisLayout, rows: Rows, count: int, for_residuals: bool
             estimates = _times(mapped, whole := coefficients + offsets)
             gross, varying = _times(abs(mapped), abs(whole)), _norms(norms * coefficients)
         else:
-            fits, gross, varying = np.nonzero(waiting), 0.0, 0.0
+            fits, gross, varying = np.nonzero(waiting), np.zeros(1), np.zeros(1)
             terms = (exact[:, k, fits[0]] * coefficients[k][fits] for k in range(len(norms)))
             estimates[:, waiting] = reduce(operator.add, terms).high
         least = 0.0 if for_residuals else (abs(estimates) / units).min(axis=0)

@@ -75,7 +75,7 @@ def fit_models(
     for batch in together:
         alone[batch.numbers.params.index] = False
     waiting = np.flatnonzero(alone).tolist()
-    rows, kept = {}, {}
+    rows, kept = dict[int, Numbers](), dict[int, Fitted]()
     with _watched("Fitting each", index, len(waiting)) as turn:
         for number, model in zip(waiting, models.each(waiting), strict=True):
             try:

@@ -34,10 +34,22 @@ def solution_of(design: Design, found: Solved, cov: Any) -> tuple[np.ndarray, So
         every = np.broadcast_to(values, (*values.shape[:-2], *settled.shape))
         return every.reshape(*values.shape[:-2], -1).compress(settled.ravel(), axis=-1)
 
-    nobs, unknown = of_settled(found.nobs).astype(int), Any
-    survey = replace(design.survey, nobs=nobs, log_weight_sum=of_settled(found.log_weight_sum))
-    fitted = design.spec, survey, Basis(layout, {}), unknown, (), False, np.nan, nobs - size, np.nan
-    solution = Solution(*fitted, None, Inference(unknown, np.nan, 0), LeastSquares())
+    nobs = of_settled(found.nobs).astype(int)
+    lacking: Any = None  # what only a single fit has
+    solution = Solution(
+        design.spec,
+        replace(design.survey, nobs=nobs, log_weight_sum=of_settled(found.log_weight_sum)),
+        Basis(layout, {}),
+        coefficients=lacking,
+        estimates=(),
+        precise=False,
+        weight_sum=np.nan,
+        df_resid=nobs - size,
+        scale=np.nan,
+        squares=None,
+        inference=Inference(lacking, np.nan, 0),
+        method=LeastSquares(),
+    )
     solution = with_squares(solution, of_settled(found.ssr), of_settled(found.ess))
     errors = np.sqrt(of_settled(variances) * (1.0 if cov.robust else solution.scale))
     return settled, solution, of_settled(found.estimates), errors

@@ -87,7 +87,7 @@ CASES = [
     ("x + z", "y", {"degree": 2, "cov": "HC2"}),
     ("level * x", "y", {}),
     ("0 + level + x", "yv", {}),
-    ("poly(x, 2) - 1", "y", {"weights": "1 / w**2 + 1"}),
+    ("poly(x, 2) - 1", "y", {"weights": "1 / (w + 1)**2"}),
     ("I(x**2) + z", "y", {}),
     ("poly(x - 2010, 2)", "y", {}),
     ("x", "yv", {"degree": 2, "sigma": "w + 0.5"}),
