@@ -1,5 +1,8 @@
 from .algebra.terms import count_terms as count_terms
 from .algebra.terms import terms as terms
+from .analysis.surface.goals import Maximum as Maximum
+from .analysis.surface.goals import Minimum as Minimum
+from .analysis.surface.goals import Target as Target
 from .api import anova as anova
 from .api import fit as fit
 from .api import fit_each as fit_each
@@ -38,6 +41,8 @@ from .model.document import report as report
 from .model.equation import Equation as Equation
 from .model.fit import Fit as Fit
 from .model.fits import Fits as Fits
+from .model.optimum import Optimum as Optimum
+from .model.optimum import optimum as optimum
 from .model.overlay import plot as plot
 from .model.polynomial import Polynomial as Polynomial
 from .model.selection import Selection as Selection

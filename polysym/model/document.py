@@ -12,14 +12,15 @@ import pandas as pd
 from matplotlib.artist import Artist
 
 from polysym.errors import OptionError, check_alpha
-from polysym.formula.spec import Spec
 from polysym.model.equation import Printable
+from polysym.model.optimum import Optimum
 from polysym.model.results import Results
 from polysym.model.table import Table, table
 from polysym.present.document.elements import Bullets, Display, Heading, Paragraph
-from polysym.present.equation.notation import Names, check_names, given_units, with_units
+from polysym.present.equation.notation import own_names, with_units
+from polysym.present.optimum import OptimumText
 from polysym.present.report import program_for, write_report
-from polysym.present.report.content import Part, content_of, default_title
+from polysym.present.report.content import Part, content_of, default_title, optimum_content
 from polysym.present.report.figures import Plot
 from polysym.present.report.wording import for_a_reader
 
@@ -41,8 +42,9 @@ def report(
     Parameters
     ----------
     parts
-        In order: text, fits, calibrations, equations, tables, DataFrames, and matplotlib figures
-        or axes. A pair `(part, "caption")` captions a table, frame or plot. In text, a blank line
+        In order: text, fits, calibrations, optima, equations, tables, DataFrames, and matplotlib
+        figures or axes.
+        A pair `(part, "caption")` captions a table, frame or plot. In text, a blank line
         ends a paragraph, and lines that start with `# `, `## ` or `- ` are headings and bullets.
     title
         Plain text. By default, a document of one fit alone names its variables.
@@ -54,22 +56,30 @@ def report(
     if not isinstance(title, str | None):
         raise OptionError(f"title={title!r} must be text.")
     fits = [part._fitted for part in parts if _is_a_fit(part)]
+    optima = [part._found for part in parts if isinstance(part, Optimum)]
+    specs = [
+        f.solution.spec for f in (*fits, *(r.fitted for o in optima for r in o.joint.responses))
+    ]
     shown = with_units(names, units)
-    if not fits and (names or units):
+    if not specs and (names or units):
         raise OptionError("names= and units= apply to fits, and no part is one. Leave them out.")
     content: list[Part] = []
     for part in parts:
+        if isinstance(part, Optimum):
+            headed = bool(content) and isinstance(content[-1], Heading)
+            content += optimum_content(OptimumText(part._found, shown, part._alpha, specs))[headed:]
+            continue
         if not _is_a_fit(part):
             content += _converted(part)
             continue
         spec = part._fitted.solution.spec
-        own = _own_names(spec, [fitted.solution.spec for fitted in fits], shown)
+        own = own_names(spec, specs, shown)
         checked = getattr(part, "_calibrated", None)
         sections = content_of(part._fitted, own, alpha, row_labels, whole_equation, checked)
         if len(parts) == 1:
             title = title or default_title(spec, own)
-        elif len(fits) > 1:  # each goes under a heading: the user's, or else its own
-            headed = content and isinstance(content[-1], Heading)
+        elif len(specs) > 1:  # each goes under a heading: the user's, or else its own
+            headed = bool(content) and isinstance(content[-1], Heading)
             content += [] if headed else [Heading(default_title(spec, own))]
             sections = [replace(s, level=2) if isinstance(s, Heading) else s for s in sections]
         content += sections
@@ -80,20 +90,6 @@ def report(
 
 def _is_a_fit(part: Any) -> bool:
     return isinstance(part, Results) or hasattr(part, "_calibrated")
-
-
-def _own_names(spec: Spec, specs: Sequence[Spec], names: Names | None) -> Names | None:
-    """Leave out the names and units of columns that only other fits have, and check the rest."""
-
-    def columns(of: Spec) -> set[str]:
-        return {of.response_label, *(column.name for column in of.inputs)}
-
-    if isinstance(names, Mapping):
-        others = set().union(*map(columns, specs)) - columns(spec)
-        own = ({k: v for k, v in m.items() if k not in others} for m in (names, given_units(names)))
-        names = with_units(*own)
-    check_names(spec, names)
-    return names
 
 
 def _converted(part: Any) -> Sequence[Part]:

@@ -172,8 +172,13 @@ def test_other_kinds_of_fit(options):
     assert fit.df_model == slack.df_model
 
 
-def test_chosen_terms():
+def test_groups_responses_and_chosen_terms():
     runs = blends().round(3).assign(w=lambda d: d.y - d.z * d.a / 40)
+    fits = ps.fit_each("y + w ~ a + b + c", runs, by="g", degree=2)
+    for (level, response), params in fits.params.iterrows():
+        alone = ps.fit(f"{response} ~ a + b + c", runs[runs.g == level], degree=2)
+        assert params.to_dict() == pytest.approx(alone.params.to_dict(), rel=1e-8)
+        assert fits.statistics.loc[(level, response), "rsquared"] == pytest.approx(alone.rsquared)
     chosen = ps.select_terms("w ~ a + b + c", runs, degree=3).fit
     assert list(chosen.params.index) == [*ABC, "a:b", "b:c"]
     assert_allclose(chosen.predict(runs), chosen.fittedvalues, rtol=1e-12)

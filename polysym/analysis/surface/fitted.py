@@ -34,7 +34,7 @@ from polysym.design.mixture import nearest_blends
 from polysym.design.replay import to_numbers
 from polysym.design.rows import Block
 from polysym.errors import LimitError, ModelError, OptionError, listing
-from polysym.formula.spec import Input
+from polysym.formula.spec import Input, Spec
 from polysym.inference.solution import Solution
 
 MOST_VARIABLES = 20
@@ -56,6 +56,7 @@ class FittedSurface:
     held: Held
     centre: np.ndarray  # of the coding, in natural units
     step: np.ndarray
+    shared: tuple[Support, ...] = ()  # all the fits of a joint search, whose variables it runs over
 
     @property
     def solution(self) -> Solution:
@@ -68,21 +69,34 @@ class FittedSurface:
     @cached_property
     def ranges(self) -> np.ndarray:
         """The lowest values, then the highest."""
-        return np.array([self.solution.survey.ranges[name] for name in self.names]).T
+        ends = [[own.survey.ranges[name] for own in self.readers(name)] for name in self.names]
+        return np.array([[np.min(e) for e in ends], [np.max(e) for e in ends]])
+
+    def readers(self, name: str) -> list[Solution]:
+        """Return the fits that have this variable."""
+        fits = [support.solution for support in self.shared or [self.support]]
+        return [fit for fit in fits if any(c.name == name for c in fit.spec.predictors)]
+
+    @property
+    def own_names(self) -> list[str]:
+        return [name for name in self.names if any(f is self.solution for f in self.readers(name))]
 
     @cached_property
     def box(self) -> np.ndarray:
         """The `ranges` of the group that is held."""
-        block = self.block(self.middle)
-        return np.hstack([self.support.ranges(name, block) for name in self.names])
+        block, box = self.block(self.middle), self.ranges.copy()
+        for name in self.own_names:
+            box[:, self.names.index(name)] = self.support.ranges(name, block)[:, 0]
+        return box
 
     @cached_property
     def sums(self) -> list[tuple[np.ndarray, float]]:
         """For each mixture with components to trade: which variables they are, and their total."""
         found = []
-        for mixture in self.support.mixtures:
+        supports = self.shared or [self.support]
+        for mixture in {frozenset(m.components): m for s in supports for m in s.mixtures}.values():
             members = np.isin(self.names, mixture.components)
-            if members.sum() > 1:
+            if members.sum() > (not self.shared):
                 held = sum(self.held.get(name, 0.0) for name in mixture.components)
                 found.append((members, mixture.total - held))
         return found
@@ -243,11 +257,27 @@ def apart(points: np.ndarray, gap: Any, count: int) -> list[np.ndarray]:
     return kept
 
 
+def smooth_columns(spec: Spec) -> list[Input]:
+    stepped = {name for factor in spec.factors for name in variables(factor.expression)}
+    return [c for c in spec.predictors if c.levels is None and c.name not in stepped]
+
+
+def offset_names(spec: Spec) -> tuple[str, ...]:
+    return () if spec.offset is None else variables(spec.atoms[spec.offset])
+
+
+def check_count(columns: Sequence[Input]) -> None:
+    if len(columns) > MOST_VARIABLES:
+        raise LimitError(
+            f"A surface takes up to {MOST_VARIABLES} variables, and this one has {len(columns)}. "
+            "Name those that matter; the others are held."
+        )
+
+
 def fitted_surface(support: Support, names: Sequence[Any], at: Any, coding: Any) -> FittedSurface:
     """Check the arguments of `surface()`."""
     solution, spec = support.solution, support.solution.spec
-    stepped = {name for factor in spec.factors for name in variables(factor.expression)}
-    smooth = [c for c in spec.predictors if c.levels is None and c.name not in stepped]
+    smooth = smooth_columns(spec)
     if len(names) == 1 and isinstance(names[0], list | tuple):
         names = names[0]
     columns = [predictor(spec, name) for name in names]
@@ -260,7 +290,7 @@ def fitted_surface(support: Support, names: Sequence[Any], at: Any, coding: Any)
         if columns.count(column) > 1:
             raise OptionError(f"{column.name!r} is named twice. Name each variable once.")
     pinned = given_names(at)
-    added = () if spec.offset is None else variables(spec.atoms[spec.offset])
+    added = offset_names(spec)
     if moved := [column.name for column in columns if column.name in added]:
         raise OptionError(
             f"The offset reads {listing(moved)}, and a surface holds the offset still. Leave that "
@@ -275,11 +305,7 @@ def fitted_surface(support: Support, names: Sequence[Any], at: Any, coding: Any)
             columns += [column for column in others if column not in columns]
     if not columns:
         raise ModelError("A surface needs a numeric variable that is not held, and none is left.")
-    if len(columns) > MOST_VARIABLES:
-        raise LimitError(
-            f"A surface takes up to {MOST_VARIABLES} variables, and this one has {len(columns)}. "
-            "Name those that matter; the others are held."
-        )
+    check_count(columns)
     free = [column.name for column in columns]
     ranges = np.array([solution.survey.ranges[name] for name in free])
     if fixed := [name for name, (low, high) in zip(free, ranges, strict=True) if low == high]:

@@ -5,7 +5,7 @@ gradients.
 """
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import product
@@ -19,7 +19,7 @@ from polysym.analysis.surface.fitted import FittedSurface, apart, pairs
 from polysym.analysis.surface.stationary import newton_point
 from polysym.design.replay import to_numbers
 from polysym.design.rows import Block, Rows
-from polysym.errors import ModelError, OptionError, listing
+from polysym.errors import ModelError, OptionError, check_choice, listing
 from polysym.solve.reduction import sweep
 
 _SCATTER = 4096
@@ -27,12 +27,18 @@ _BEST_ROWS = 64
 _SLACK = 1e-10  # of the leverage limit; less than predictions are allowed
 
 
-def read_bounds(surface: FittedSurface, bounds: Any, inside: bool) -> np.ndarray:
-    """Return rows of lower and upper limits in natural units. None stands for the data's own.
+def read_region(
+    surfaces: Sequence[FittedSurface], bounds: Any, region: Any
+) -> tuple[np.ndarray, bool]:
+    """Return rows of lower and upper limits in natural units, and whether to keep to the data.
 
-    With `inside`, no limit goes beyond the data's.
+    A bound of None stands for the data's own, which are the ranges common to all the surfaces.
     """
-    box = surface.box.copy()
+    surface, boxes = surfaces[0], np.array([each.box for each in surfaces])
+    data = np.array([boxes[:, 0].max(axis=0), boxes[:, 1].min(axis=0)])
+    if disjoint := np.array(surface.names)[data[0] > data[1]].tolist():
+        raise ModelError(f"The fits share no range of {listing(disjoint)}. Fit them to like runs.")
+    box = data.copy()
     for i, pair in pairs(surface.columns, bounds, "bounds", "(lowest, highest)").items():
         for side, value in enumerate(pair):
             if value is not None:
@@ -42,8 +48,11 @@ def read_bounds(surface: FittedSurface, bounds: Any, inside: bool) -> np.ndarray
                 f"bounds= for {surface.names[i]!r} must be finite with the lower first, "
                 f"not {pair!r}."
             )
-    if inside:
-        box = np.array([np.maximum(box[0], surface.box[0]), np.minimum(box[1], surface.box[1])])
+    if region is None:
+        region = "data" if (abs(box - box.clip(*data)) <= 1e-9 * surface.half).all() else "box"
+    check_choice("region", region, ("data", "box"))
+    if inside := region == "data":
+        box = np.array([np.maximum(box[0], data[0]), np.minimum(box[1], data[1])])
         if (box[0] > box[1]).any():
             raise OptionError('bounds= leaves out all the data. Widen it, or pass region="box".')
     for members, total in surface.sums:
@@ -54,7 +63,7 @@ def read_bounds(surface: FittedSurface, bounds: Any, inside: bool) -> np.ndarray
                 f"{total:g} here, and within their limits they add up to {least:g} to {most:g}. "
                 "Change bounds= or at=."
             )
-    return box
+    return box, inside
 
 
 def best_in_box(
@@ -65,39 +74,73 @@ def best_in_box(
     With `inside`, only points with no more leverage than some fitted row count. Those can be
     small islands about outlying rows, which a scatter misses, so the `rows` are tried too.
     """
-    (low, high), support = surface.scaled(box), surface.support
+    (low, high), count, known = surface.scaled(box), len(surface.names), np.empty((0, len(box.T)))
+    if rows is not None:
+        alone = replace(
+            surface, support=Support(surface.solution, surface.support.region)
+        )  # for Dask
+        best_of = partial(_best_of, alone, sign, inside)
+        width = len(surface.solution.basis.layout.products)
+        known = sweep(rows, width, partial(_best_rows, alone, best_of, low, high), best_of)
+
+    def heights(points: np.ndarray) -> np.ndarray:
+        return sign * surface.heights(points)
+
+    climb = partial(_climb, surface, sign, min(4 + 2 * count, 16))
+    best, binding = highest([surface], heights, climb, box, inside, known, seek=rows is None)
+    level = None if binding else newton_point(surface, surface.scaled(best))
+    if level is not None and np.abs(level - surface.scaled(best)).max() < 1e-4:
+        best = np.where(low < high, surface.natural(level).clip(*box), best)
+    return best, binding
+
+
+def highest(
+    surfaces: Sequence[FittedSurface],
+    heights_of: Callable[[np.ndarray], np.ndarray],
+    climb: Callable[..., np.ndarray],
+    box: np.ndarray,
+    inside: bool,
+    known: np.ndarray,
+    seek: bool = True,
+) -> tuple[np.ndarray, bool]:
+    """Offer `climb` the points of a region, among them any `known`, and return its summit.
+
+    With `inside`, the region is within the leverage of every surface, and with `seek` it has
+    islands that no known point is on.
+    """
+    surface = surfaces[0]
+    low, high = surface.scaled(box)
     count, inner = len(low), surface.scattered(_SCATTER, low, high)
     pushed = (1.5 * inner - (low + high) / 4).clip(low, high)  # many land on faces and corners
     corners = list(product(*zip(low, high, strict=True))) if count <= 12 else []
-    means = surface.scaled(np.array([support.solution.survey.means[n] for n in surface.names]))
-    points = np.vstack([(low + high) / 2, means.clip(low, high), inner, pushed, *corners])
+    means = surface.scaled(np.array([surface.readers(n)[0].survey.means[n] for n in surface.names]))
+    points = np.vstack([(low + high) / 2, means, inner, pushed, *corners, known]).clip(low, high)
     points = surface.blended(points, low, high)
-    inside = inside and support.reach is not None
-    room = partial(_room, surface, inside)
-    constraints = _on_sums(surface, points[0])
-    if rows is not None:
-        alone = replace(surface, support=Support(support.solution, support.region))  # for Dask
-        best_of = partial(_best_of, alone, sign, inside)
-        width = len(surface.solution.basis.layout.products)
-        offered = partial(_best_rows, alone, best_of, low, high)
-        points = np.vstack([points, sweep(rows, width, offered, best_of)])
+    limiting = [each for each in surfaces if inside and each.support.reach is not None]
+    # Fits of the same terms to the same runs have one limit, and SLSQP stalls on a repeated one.
+    probes = (_room([each], points[:64]).round(8).tobytes() for each in limiting)
+    limiting = list(dict(zip(probes, limiting, strict=True)).values())
+    room, constraints = partial(_room, limiting), _on_sums(surface, points[0])
 
-    def room_slope(point: np.ndarray) -> np.ndarray:
-        point, whitener, reach = inset(point), support.whitener, support.reach
+    def room_slope(point: np.ndarray, own: FittedSurface) -> np.ndarray:
+        point, whitener, reach = inset(point), own.support.whitener, own.support.reach
         assert reach is not None
-        row = surface.row(point) @ whitener
-        return -(surface.gradient(point) @ whitener) @ row / ((np.linalg.norm(row) or 1.0) * reach)
+        row = own.row(point) @ whitener
+        return -(own.gradient(point) @ whitener) @ row / ((np.linalg.norm(row) or 1.0) * reach)
 
     def inset(point: np.ndarray) -> np.ndarray:
         """A spline or a root has no slope at the very end of its domain."""
-        margin = 0 if surface.degree is not None else 1e-8 * (high - low)
+        margin = 0 if all(each.degree is not None for each in surfaces) else 1e-8 * (high - low)
         return point.clip(low + margin, high - margin)
 
     def log_leverage(point: np.ndarray) -> float:
         return float(np.log(2 - room(point)[0]))
 
     def log_slope(point: np.ndarray) -> np.ndarray:
-        return -room_slope(point) / (2 - room(point)[0])
+        tightest = (
+            min(limiting, key=lambda own: _room([own], point)[0]) if limiting[1:] else limiting[0]
+        )
+        return -room_slope(point, tightest) / (2 - room(point)[0])
 
     def feasible(start: np.ndarray) -> np.ndarray:
         """Go down the leverage from a point that has too much."""
@@ -105,12 +148,10 @@ def best_in_box(
         return surface.blended(found.clip(low, high)[None], low, high)[0]
 
     limits = {"bounds": list(zip(low, high, strict=True)), "constraints": constraints}
-    if inside:
+    if limiting:
         spare = room(points)
-        if (
-            rows is None
-        ):  # seek the islands from the nearest and the highest points that beat those inside
-            heights = sign * surface.heights(points)
+        if seek:  # from the nearest and the highest points that beat those inside
+            heights = heights_of(points)
             better = heights > np.max(heights[spare >= 0], initial=-np.inf)
             starts = [
                 start
@@ -122,7 +163,10 @@ def best_in_box(
             points = np.vstack([points, *map(feasible, starts)])
             spare = room(points)
         points = points[spare >= 0]
-        constraints.append({"type": "ineq", "fun": room, "jac": room_slope})
+        constraints += [
+            {"type": "ineq", "fun": partial(_room, [own]), "jac": partial(room_slope, own=own)}
+            for own in limiting
+        ]
         if not len(points):
             raise ModelError(
                 "At the held values, every setting is far from the data. Change at= or bounds=, "
@@ -135,20 +179,17 @@ def best_in_box(
         retreat = point + shares * (start - point)
         return retreat[np.argmax(room(retreat) >= -_SLACK)]
 
-    best = _climb(surface, sign, points, min(4 + 2 * count, 16), allowed, inset, limits)
+    best = climb(points, allowed, inset, limits)
     at_low, at_high = best <= low + 1e-9 * (high - low), best >= high - 1e-9 * (high - low)
     binding = bool(((at_low | at_high) & (low < high)).any() or room(best)[0] < 1e-7)
-    if not binding and (level := newton_point(surface, best)) is not None:
-        best = level if np.abs(level - best).max() < 1e-4 else best
     natural = surface.natural(best).clip(*box)
     return np.select([at_low, at_high], list(box), natural), binding
 
 
-def _room(surface: FittedSurface, inside: bool, points: np.ndarray) -> np.ndarray:
-    """Return how far each point's leverage is below the limit."""
-    if not inside:
-        return np.ones(len(np.atleast_2d(points)))
-    return 1 + _SLACK - surface.support.remoteness(surface.block(surface.natural(points)))
+def _room(surfaces: Sequence[FittedSurface], points: np.ndarray) -> np.ndarray:
+    """Return how far each point's leverage is below the limit, for the fit where that is least."""
+    remote = [own.support.remoteness(own.block(own.natural(points))) for own in surfaces]
+    return 1 + _SLACK - np.max([np.zeros(len(np.atleast_2d(points))), *remote], axis=0)
 
 
 def _best_rows(
@@ -160,7 +201,7 @@ def _best_rows(
 
 def _best_of(surface: FittedSurface, sign: float, inside: bool, *parts: np.ndarray) -> np.ndarray:
     points = np.vstack(parts)
-    points = points[_room(surface, inside, points) >= 0]
+    points = points[_room([surface] * inside, points) >= 0]
     return points[np.argsort(-sign * surface.heights(points), kind="stable")[:_BEST_ROWS]]
 
 
@@ -204,14 +245,14 @@ def _on_sphere(
 
     starts = 1 if surface.degree == 1 else 3
     limits = {"constraints": [sphere, *_on_sums(surface, centre)]}
-    return _climb(surface, sign, centre + radii * ways, starts, allowed, np.asarray, limits)
+    return _climb(surface, sign, starts, centre + radii * ways, allowed, np.asarray, limits)
 
 
 def _climb(
     surface: FittedSurface,
     sign: float,
-    points: np.ndarray,
     starts: int,
+    points: np.ndarray,
     allowed: Callable[[np.ndarray, np.ndarray], np.ndarray],
     inset: Callable[[np.ndarray], np.ndarray],
     limits: dict[str, Any],
@@ -240,6 +281,37 @@ def _climb(
         with np.errstate(all="ignore"):
             optima += [allowed(found, start), start]
     return min(optima, key=depth)
+
+
+def lifted(
+    values: Any,
+    slopes: Any,
+    limits: Any,
+    start: Any,
+    floors: Any,
+    spread: Any,
+    ends: Any,
+    *aim: Any,
+) -> np.ndarray:
+    """Minimise a function of `floors`, given with its gradient, that lie beneath `values(point)`.
+
+    The floors are variables too, within `ends`, and `spread` has a row of them for each value.
+    """
+    n, (cost, rates) = len(start), aim
+
+    def widened(fun: Any, jac: Any, under: np.ndarray) -> dict[str, Any]:
+        return {
+            "fun": lambda z: fun(z[:n]) - under @ z[n:],
+            "jac": lambda z: np.hstack([np.atleast_2d(jac(z[:n])), -under]),
+        }
+
+    constraints = [{"type": "ineq"} | widened(values, slopes, spread)]
+    for own in limits["constraints"]:
+        free = np.zeros((len(own["fun"](start)), len(floors)))
+        constraints.append(own | widened(own["fun"], own["jac"], free))
+    wider = {"bounds": limits["bounds"] + [ends] * len(floors), "constraints": constraints}
+    depth, slope = lambda z: cost(z[n:]), lambda z: np.r_[np.zeros(n), rates(z[n:])]
+    return _descend(depth, slope, np.r_[start, floors], 1e-11, wider)[:n]
 
 
 def _descend(

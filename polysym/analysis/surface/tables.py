@@ -155,13 +155,9 @@ def optimum(
 ) -> pd.Series:
     check_choice("goal", goal, tuple(_GOALS))
     check_alpha(alpha)
-    if region is None:
-        asked = surface.scaled(search.read_bounds(surface, bounds, False))
-        region = "data" if in_range(surface, asked).all() else "box"
-    check_choice("region", region, ("data", "box"))
-    box = search.read_bounds(surface, bounds, region == "data")
+    box, inside = search.read_region([surface], bounds, region)
     rows = fitted.design.rows if fitted.design else None
-    point, binding = search.best_in_box(surface, _sign(surface, goal), box, region == "data", rows)
+    point, binding = search.best_in_box(surface, _sign(surface, goal), box, inside, rows)
     table = settings_table(surface, point[None], alpha, {"on_boundary": [binding]})
     if table["extrapolated"].item():
         warn(

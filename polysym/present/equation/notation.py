@@ -6,7 +6,7 @@ accent or subscript.
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import sympy
@@ -104,3 +104,17 @@ def given_latex(given: Any) -> str | None:
     elif re.fullmatch(r"\$[^$]+\$", text):
         return text[1:-1]
     return text if len(text) > 1 and LATEX_SYMBOL.fullmatch(text) else None
+
+
+def own_names(spec: Spec, specs: Sequence[Spec], names: Names | None) -> Names | None:
+    """Leave out the names and units of columns that only other fits have, and check the rest."""
+
+    def columns(of: Spec) -> set[str]:
+        return {of.response_label, *(column.name for column in of.inputs)}
+
+    if isinstance(names, Mapping):
+        others = set().union(*map(columns, specs)) - columns(spec)
+        own = ({k: v for k, v in m.items() if k not in others} for m in (names, given_units(names)))
+        names = with_units(*own)
+    check_names(spec, names)
+    return names

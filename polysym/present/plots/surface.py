@@ -1,6 +1,6 @@
 """Contour and 3D pictures of a response surface, which fade where there are no data."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
@@ -30,6 +30,7 @@ from polysym.present.plots.response import ResponseAxis
 from polysym.present.plots.sheet import Sheet
 from polysym.present.plots.text import extent
 from polysym.present.plots.trace import is_logged, set_up
+from polysym.present.plots.triangle import Triangle
 
 MOST_VARIABLES = 6
 _MARGIN = 1.06  # range units, so that no run sits on the frame
@@ -40,23 +41,37 @@ _MARKERS = {"maximum": "*", "minimum": "v", "saddle": "X", "ridge": "D"}
 
 
 @dataclass(frozen=True)
-class _Slice:
-    """The surface over two of its variables, on a grid in range units."""
+class Plane:
+    """A grid over a panel's variables, in range units. Three of them make a triangle."""
 
     pair: list[int]
     settings: Settings  # of all the other variables
     grids: list[np.ndarray]
+    triangle: Triangle | None
+
+
+@dataclass(frozen=True)
+class _Slice(Plane):
     heights: np.ndarray
     support: np.ndarray  # 1 inside the data, and falling to 0 outside
 
 
 @dataclass(frozen=True)
-class _View:
+class View:
     surface: FittedSurface
     points: Points | None
     marks: list[tuple[np.ndarray, str]]  # points to mark, and their kinds
     coded: bool
-    response: ResponseAxis
+    height: Callable[[np.ndarray], np.ndarray]  # of a value of the polynomial
+
+    def places(self, part: Plane, values: Sequence[np.ndarray]) -> list[np.ndarray]:
+        """Return where values of a panel's variables, in range units, are drawn."""
+        if part.triangle is None:
+            return list(map(self.place, part.pair, values))
+        middle, half = self.surface.middle, self.surface.half
+        return part.triangle.place(
+            [middle[i] + half[i] * v for i, v in zip(part.pair, values, strict=True)]
+        )
 
     def place(self, i: int, values: np.ndarray) -> np.ndarray:
         """Return where values of variable i, in range units, lie on its axis."""
@@ -110,13 +125,11 @@ def plot_surface(
     response = ResponseAxis(fitted, names, back_transform)
     if response.falls(surface.heights(through)):
         marks = [(point, _FLIPPED.get(shape, shape)) for point, shape in marks]
-    view = _View(surface, rows, marks, coded, response)
-    pairs = [list(pair) for pair in combinations(range(count), 2)]
-    # The only two components of a mixture make a line, not a surface.
-    pairs = [p for p in pairs if p not in (np.flatnonzero(m).tolist() for m, _ in surface.sums)]
+    view = View(surface, rows, marks, coded, response.curve)
+    pairs = panels(surface, range(count), through, not (solid or coded or crossing is not None))
     if not pairs:
         raise OptionError("These two add up to a constant, which leaves a curve. Use fit.plot().")
-    slices = [_slice(view, pair, through, 49 if solid else 161) for pair in pairs]
+    slices = [sliced(view, plane(view, pair, through, 49 if solid else 161)) for pair in pairs]
     levels = _levels(slices)
 
     axes = (sheet := Sheet(ax, len(pairs), projection="3d" if solid else None)).axes
@@ -124,25 +137,22 @@ def plot_surface(
         wanted = 'axes made with projection="3d"' if solid else "ordinary 2D axes"
         raise OptionError(f"kind={kind!r} needs {wanted}. Pass those, or leave ax= out.")
     for panel, part in zip(axes, slices, strict=True):
-        for axis, i in zip((panel.xaxis, panel.yaxis), part.pair, strict=True):
-            column = surface.columns[i]
-            if coded:
-                name = labels.name_label(spec, column.name, names, units=False)
-                axis.set_label_text(f"{name} (coded)")
-            else:
-                set_up(axis, [spec], column, surface.solution.survey.ranges[column.name], names)
-        colours = (_draw_solid if solid else _draw_contours)(panel, view, part, levels)
+        set_axes(panel, view, part, dict.fromkeys(surface.names, names))
+        if solid:
+            colours = _draw_solid(panel, view, part, levels, response)
+        else:
+            colours = _draw_contours(panel, view, part, levels)
         place = "optimum" if best else "stationary point" if marks else "centre"
         vague = f"others at the {place}, or as held"
         sheet.caption(panel, labels.held_label(surface.solution, part.settings, names, vague, 60))
     if not solid:
         bar = sheet.figure.colorbar(colours, ax=axes, use_gridspec=False, fraction=0.05, pad=0.03)
         bar.formatter = ticks.NumberLabels()
-        view.response.label(bar.ax.yaxis)
+        response.label(bar.ax.yaxis)
         sheet.others.append(bar.ax)
     entries: Entries = [(canvas.key(**_dot()), rows.caption)] if rows else []
     for shape in dict.fromkeys(shape for _, shape in marks):
-        entries.append((canvas.key(**_mark(shape)), shape.capitalize()))
+        entries.append((canvas.key(**mark(shape)), shape.capitalize()))
     if crossing is not None:
         entries += _draw_congruence(axes[0], view, crossing)
     if any((part.support < 0.5)[~np.ma.getmaskarray(part.heights)].any() for part in slices):
@@ -151,22 +161,82 @@ def plot_surface(
     return sheet.finish(entries)
 
 
-def _slice(view: _View, pair: list[int], through: np.ndarray, size: int) -> _Slice:
+def panels(
+    surface: FittedSurface, chosen: Sequence[int], through: np.ndarray, triangles: bool
+) -> list[list[int]]:
+    """Return each panel's variables: pairs, or with `triangles` three of a mixture's."""
+    mixtures = [np.flatnonzero(members).tolist() for members, _ in surface.sums]
+    # The only two components of a mixture make a line, not a surface.
+    pairs = [list(pair) for pair in combinations(chosen, 2) if sorted(pair) not in mixtures]
+    threes: list[list[int]] = []
+    for own in ([i for i in chosen if i in members] for members in mixtures if triangles):
+        every = [list(three) for three in combinations(own, 3)]
+        # Three that are all absent at this point make no triangle.
+        every = [
+            t for t in every if _triangle(surface, t, through).spare > surface.half[t].min() / 50
+        ]
+        for three in (
+            sorted(every, key=lambda t: -_triangle(surface, t, through).spare)
+            if every[4:]
+            else every
+        ):
+            if len(every) <= 4 or set(three) - {i for drawn in threes for i in drawn}:
+                threes.append(three)
+    drawn = {i for three in threes for i in three}
+    apart = [pair for pair in pairs if drawn.isdisjoint(pair)]
+    return threes + (apart or [pair for pair in pairs if not drawn.issuperset(pair)])
+
+
+def _triangle(surface: FittedSurface, three: list[int], through: np.ndarray) -> Triangle:
+    lows = surface.ranges[0, three]
+    return Triangle(lows, float((surface.natural(through)[three] - lows).sum()))
+
+
+def plane(view: View, pair: list[int], through: np.ndarray, size: int) -> Plane:
     surface = view.surface
     free = [surface.names[i] for i in pair]
     held = dict(zip(surface.names, surface.natural(through).tolist(), strict=True)) | surface.held
     held = {name: value for name, value in held.items() if name not in free}
+    if len(pair) == 3:
+        triangle = _triangle(surface, pair, through)
+        grids = (triangle.grid(size).T - surface.middle[pair]) / surface.half[pair]
+        return Plane(pair, held, list(grids.T), triangle)
+    margin = 1 if surface.degree is None or surface.sums or len(pair) == 1 else _MARGIN
+    lines = [np.linspace(-margin, margin, size if pair[1:] else 4 * size) for _ in pair]
+    for place, (i, name) in enumerate(zip(pair, free, strict=True)):
+        low, high = surface.ranges[:, i]
+        if low > 0 and all(is_logged(fit.spec, name) for fit in surface.readers(name)):
+            values = np.geomspace(low, high, len(lines[place]))
+            lines[place] = (values - surface.middle[i]) / surface.half[i]
     settings = balanced(surface.support, held, free, surface.held)
-    grid = np.linspace(-1, 1, size) * (1 if surface.degree is None or surface.sums else _MARGIN)
-    grids = [grid, grid]
-    for place, i in enumerate(pair):
-        low, high = surface.solution.survey.ranges[surface.names[i]]
-        if low > 0 and is_logged(surface.solution.spec, surface.names[i]):
-            grids[place] = (np.geomspace(low, high, size) - surface.middle[i]) / surface.half[i]
-    block = _block(surface, settings, pair, [part.ravel() for part in np.meshgrid(*grids)])
-    heights = view.response.curve(surface.solution.fitted(block))
+    return Plane(pair, settings, list(np.meshgrid(*lines)), None)
+
+
+def set_axes(ax: Axes, view: View, part: Plane, names: Mapping[str, Names | None]) -> None:
+    """Scale and name a panel's axes, with the `names` of each variable's own fit."""
+    surface, titles = view.surface, []
+    for axis, i in zip((ax.xaxis, ax.yaxis, None), part.pair, strict=False):
+        name = surface.names[i]
+        specs = [fit.spec for fit in surface.readers(name)]
+        titles.append(labels.name_label(specs[0], name, names[name], units=not view.coded))
+        if axis and view.coded:
+            axis.set_label_text(f"{titles[-1]} (coded)")
+        elif axis and not part.triangle:
+            set_up(axis, specs, surface.columns[i], tuple(surface.ranges[:, i]), names[name])
+    if part.triangle:
+        part.triangle.frame(ax, titles)
+
+
+def sliced(view: View, on: Plane) -> _Slice:
+    surface, shape = view.surface, on.grids[0].shape
+    settings = {**on.settings, **surface.held}
+    places = [grid.ravel() for grid in on.grids]
+    if on.triangle:  # rounding may not carry its edges out of the data
+        places = [np.where(abs(abs(v) - 1) < 1e-9, np.sign(v) * (1 - 1e-12), v) for v in places]
+    block = _block(surface, settings, on.pair, places)
+    heights = view.height(surface.solution.fitted(block))
     for name, value in settings.items():
-        if isinstance(value, Expression):  # a component that follows may not run out
+        if isinstance(value, Expression) and name in block.inputs:  # a follower may not run out
             low, high = surface.solution.survey.ranges[name]
             heights[block.inputs[name] < low - 1e-9 * (high - low)] = np.nan
     # Past the largest leverage the fade is gradual, or its edge would show the grid's steps.
@@ -175,8 +245,8 @@ def _slice(view: _View, pair: list[int], through: np.ndarray, size: int) -> _Sli
     support = np.ones(block.size)
     for cause, rows in surface.support.causes(block).items():
         support[rows] = fading[rows] if cause == "leverage" else 0.0
-    masked = np.ma.masked_invalid(heights.reshape(size, size))
-    return _Slice(pair, settings, grids, masked, support.reshape(size, size))
+    masked = np.ma.masked_invalid(heights.reshape(shape))
+    return _Slice(on.pair, settings, on.grids, on.triangle, masked, support.reshape(shape))
 
 
 def _block(
@@ -203,13 +273,15 @@ def _dot() -> dict[str, Any]:
     return {"color": "white", "markeredgecolor": "black", "markeredgewidth": 0.8, "markersize": 5}
 
 
-def _mark(shape: str) -> dict[str, Any]:
+def mark(shape: str) -> dict[str, Any]:
     size = 14 if shape == "maximum" else 9
     return {**_dot(), "color": "crimson", "marker": _MARKERS[shape], "markersize": size}
 
 
-def _draw_runs(ax: Axes, view: _View, pair: list[int], heights: np.ndarray | None = None) -> None:
-    places = [view.place(i, view.runs(i)) for i in pair]
+def _draw_runs(ax: Axes, view: View, part: Plane, heights: np.ndarray | None = None) -> None:
+    places = view.places(part, [view.runs(i) for i in part.pair])
+    if part.triangle:
+        places = [values[np.isfinite(values)] for values in places]
     crowded = len(places[0]) > 300
     if heights is None and crowded:
         canvas.scatter(ax, places[0], places[1], "black", zorder=3)
@@ -223,14 +295,14 @@ def _draw_runs(ax: Axes, view: _View, pair: list[int], heights: np.ndarray | Non
     ax.plot(*places, marker="o", linestyle="", zorder=3, clip_on=False, in_layout=False, **style)
 
 
-def _draw_level(ax: Axes, view: _View, pair: list[int]) -> None:
+def draw_marks(ax: Axes, view: View, part: Plane) -> None:
     for point, shape in view.marks:
-        place = [view.place(i, point[[i]]) for i in pair]
-        place += [view.response.curve(view.surface.heights(point))] if ax.name == "3d" else []
-        ax.plot(*place, linestyle="", zorder=5, clip_on=False, in_layout=False, **_mark(shape))
+        place = view.places(part, [point[[i]] for i in part.pair])
+        place += [view.height(view.surface.heights(point))] if ax.name == "3d" else []
+        ax.plot(*place, linestyle="", zorder=5, clip_on=False, in_layout=False, **mark(shape))
 
 
-def _draw_congruence(ax: Axes, view: _View, crossing: float) -> Entries:
+def _draw_congruence(ax: Axes, view: View, crossing: float) -> Entries:
     """Draw each line as far as both variables' ranges go; in 3D, on the surface."""
     surface, entries = view.surface, []
     for name, sign, dashes in (("agreement", 1, "-"), ("disagreement", -1, "--")):
@@ -238,26 +310,32 @@ def _draw_congruence(ax: Axes, view: _View, crossing: float) -> Entries:
         if (first := steps[0].max()) < (last := steps[1].min()):
             points = surface.scaled(crossing + np.outer(np.linspace(first, last, 65), [1, sign]))
             place = [view.place(i, points[:, i]) for i in range(2)]
-            place += [view.response.curve(surface.heights(points))] if ax.name == "3d" else []
+            place += [view.height(surface.heights(points))] if ax.name == "3d" else []
             style: Any = {"color": canvas.ink(), "path_effects": canvas.outline()}
             ax.plot(*place, linestyle=dashes, zorder=4, **style)
             entries.append((canvas.key(marker="", linestyle=dashes, **style), f"Line of {name}"))
     return entries
 
 
-def _draw_contours(ax: Axes, view: _View, part: _Slice, levels: np.ndarray) -> ScalarMappable:
-    x, y = map(view.place, part.pair, part.grids)
+def veil(ax: Axes, place: Sequence[np.ndarray], support: np.ndarray) -> bool:
+    """Fade what is outside the data, and say whether anything is."""
+    if faded := bool(support.min() < 0.5):
+        style: Any = {"colors": [ax.get_facecolor()], "alpha": _FADE, "antialiased": True}
+        ax.contourf(*place, support, [-1, 0.5], zorder=2, **style)
+    return faded
+
+
+def _draw_contours(ax: Axes, view: View, part: _Slice, levels: np.ndarray) -> ScalarMappable:
+    x, y = view.places(part, part.grids)
     filled = ax.contourf(x, y, part.heights, levels, extend="both", zorder=1)
     if np.ptp(np.ma.compressed(part.heights)) > view.surface.rounding:
         thin: Any = {"colors": "black", "alpha": 0.3, "linewidths": 0.5, "linestyles": "solid"}
         ax.contour(x, y, part.heights, levels, zorder=1.1, **thin)
-    if part.support.min() < 0.5:
-        veil: Any = {"colors": [ax.get_facecolor()], "alpha": _FADE, "antialiased": True}
-        ax.contourf(x, y, part.support, [-1, 0.5], zorder=2, **veil)
+    veil(ax, [x, y], part.support)
     ax.grid(False)
     if view.points is not None:
-        _draw_runs(ax, view, part.pair)
-    _draw_level(ax, view, part.pair)
+        _draw_runs(ax, view, part)
+    draw_marks(ax, view, part)
     return filled
 
 
@@ -270,23 +348,25 @@ def _face(ax: Any, part: _Slice) -> None:
     ax.view_init(ax.elev, _CORNERS[rise.argmin()], ax.roll)
 
 
-def _draw_solid(ax: Any, view: _View, part: _Slice, levels: np.ndarray) -> ScalarMappable:
+def _draw_solid(
+    ax: Any, view: View, part: _Slice, levels: np.ndarray, response: ResponseAxis
+) -> ScalarMappable:
     """Draw the surface, with each run at its residual's distance from it."""
     surface, colours = view.surface, ScalarMappable(Normalize(levels[0], levels[-1]))
-    x, y = np.meshgrid(*map(view.place, part.pair, part.grids))
+    x, y = view.places(part, part.grids)
     heights = np.ma.filled(part.heights, np.nan)
     faces = colours.to_rgba(heights)
     faces[..., 3] = 0.85 - 0.8 * _FADE * (1 - part.support)
     _face(ax, part)
-    view.response.label(ax.zaxis)
+    response.label(ax.zaxis)
     ax.computed_zorder = False
     ax.plot_surface(x, y, heights, facecolors=faces, shade=False, linewidth=0, zorder=1)
     if view.points is not None:
         runs = [view.runs(i) for i in part.pair]
         below = surface.solution.fitted(_block(surface, part.settings, part.pair, runs))
-        above = view.response.rows(as_means(surface.solution, below) + view.points.residuals)
-        below = view.response.curve(below)
-        _draw_runs(ax, view, part.pair, above)
+        above = response.rows(as_means(surface.solution, below) + view.points.residuals)
+        below = view.height(below)
+        _draw_runs(ax, view, part, above)
         if len(below) <= 300:
             ends = list(map(view.place, part.pair, runs))
             gap = np.full(len(below), np.nan)
@@ -295,7 +375,7 @@ def _draw_solid(ax: Any, view: _View, part: _Slice, levels: np.ndarray) -> Scala
                 for a, b in (*zip(ends, ends, strict=True), (below, above))
             ]
             ax.plot(*stems, color=canvas.ink(), linewidth=0.6, alpha=0.7, zorder=2)
-    _draw_level(ax, view, part.pair)
+    draw_marks(ax, view, part)
     for axis in (ax.xaxis, ax.yaxis, ax.zaxis):
         axis.set_pane_color(to_rgba(canvas.ink(), 0.05))
         ticks.shorten(axis)

@@ -101,7 +101,13 @@ def test_plots_keep_the_sum(yarn):
         np.testing.assert_allclose(
             drawn, yarn.predict({"a": a, "b": (1 - a) / 2, "c": (1 - a) / 2})
         )
-    assert caption(yarn.surface().plot(Figure())[0]).split() == ["c", "making", "up", "the", "rest"]
+    assert caption(yarn.surface().plot(Figure(), coded=True)[0]).split() == [
+        "c",
+        "making",
+        "up",
+        "the",
+        "rest",
+    ]
 
 
 @pytest.mark.parametrize("method", [None, ps.Ridge(0.01)])

@@ -1,0 +1,145 @@
+"""`ps.optimum` and its result."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal
+
+import pandas as pd
+
+from polysym.analysis.surface.desirability import Found, find_optimum
+from polysym.analysis.surface.goals import Maximum, Minimum, Target
+from polysym.analysis.surface.tables import shown
+from polysym.errors import ExtrapolationWarning, OptionError, check_alpha, warn
+from polysym.model.fit import Fit
+from polysym.model.shown import Shown
+from polysym.present.optimum import OptimumText
+
+if TYPE_CHECKING:
+    from polysym.present.document.elements import Element
+
+
+class Optimum(Shown):
+    """The settings that best meet several goals. It prints, plots and goes into `ps.report`.
+
+    Attributes
+    ----------
+    desirability : float
+        The weighted geometric mean of the responses' desirabilities. If it is 0, no setting meets
+        every goal, and the settings are those that come nearest.
+    on_boundary : bool
+        Whether the edge of the region holds the settings back.
+    """
+
+    def __init__(self, found: Found, alpha: float) -> None:
+        self._found, self._alpha = found, alpha
+        self.desirability, self.on_boundary = min(max(found.merit, 0.0), 1.0), found.on_boundary
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """Each variable's value, held ones included, as `predict` takes them."""
+        found = self._found
+        free = zip(found.joint.surfaces[0].columns, found.point.tolist(), strict=True)
+        values = {c.name: shown(c, x) if c.clock else x for c, x in free}
+        values |= {**found.joint.levels, **found.held}
+        return {name: values[name] for name in found.owners}
+
+    @property
+    def responses(self) -> pd.DataFrame:
+        """By response: `fit, ci_lower, ci_upper, pi_lower, pi_upper, desirability, extrapolated`.
+
+        The limits treat the settings as given. A fit with a family, weights or robust errors has
+        no prediction limits here.
+        """
+        text = OptimumText(self._found, None, self._alpha)
+        return pd.DataFrame(text.rows, pd.Index(text.titles, name="response"))
+
+    def plot(
+        self,
+        ax: Any = None,
+        *,
+        variables: Sequence[str] | None = None,
+        names: Mapping[str, Any] | None = None,
+        units: Mapping[str, str] | None = None,
+    ) -> Any:
+        """Overlay the contours of the goals' limits, and shade where all the goals are met.
+
+        Parameters
+        ----------
+        ax : Axes, array of Axes or Figure, optional
+        variables : list of str, optional
+            Up to six to draw, a panel for each pair; three components of a mixture share a
+            triangle. The rest stay at the optimum. By default, the first four.
+        names, units : dict, optional
+            How to show the columns.
+
+        Returns
+        -------
+        Axes or array of Axes
+        """
+        from polysym.present.equation.notation import with_units
+        from polysym.present.plots.optimum import plot_optimum
+
+        text = OptimumText(self._found, with_units(names, units), self._alpha)
+        return plot_optimum(text, ax, variables)
+
+    def _elements(self) -> list[Element]:
+        return OptimumText(self._found, None, self._alpha).elements()
+
+
+def optimum(
+    goals: Mapping[Fit, Maximum | Minimum | Target | Literal["maximum", "minimum"]],
+    *,
+    at: Mapping[str, Any] | None = None,
+    bounds: Mapping[str, tuple[Any, Any]] | None = None,
+    region: Literal["data", "box"] | None = None,
+    back_transform: Literal["median", "mean"] | None = "median",
+    alpha: float = 0.05,
+) -> Optimum:
+    """Find the settings of greatest joint desirability for several fits.
+
+    Parameters
+    ----------
+    goals : dict
+        For each fit, a `Maximum`, `Minimum` or `Target`. `"maximum"` and `"minimum"` take their
+        limits from the range of the observed response. The fits may use different variables.
+    at : dict, optional
+        Values to hold, such as a block's. Every other numeric variable is searched, and so is every
+        level of a category or 0/1 variable, up to 200 combinations. A variable that an offset or a
+        step such as `C(x > 3)` reads is held at its mean.
+    bounds, region
+        As in `Surface.optimum`. By default the settings are inside the data of every fit.
+    back_transform : {"median", "mean", None}
+        Goals and predictions for a response such as `log(y)` are of y itself: its median or mean.
+        With None they are of the formula's left side. With a family they are always of the mean.
+    alpha : float
+        One less the level of the intervals.
+
+    Returns
+    -------
+    Optimum
+        With a warning if no setting meets every goal.
+
+    Examples
+    --------
+    >>> import polysym as ps
+    >>> runs = {"t": [1, 2, 3, 4, 5], "gain": [4, 7, 8.5, 9, 8], "cost": [2, 3, 5, 8, 12]}
+    >>> gain, cost = (ps.fit(f"{y} ~ t", runs, degree=2) for y in ("gain", "cost"))
+    >>> best = ps.optimum({gain: ps.Maximum(5, 9), cost: ps.Minimum(2, 10)})
+    >>> round(best.settings["t"], 2), round(best.desirability, 3)
+    (2.75, 0.759)
+    """
+    if not isinstance(goals, Mapping) or not goals or not all(isinstance(f, Fit) for f in goals):
+        raise OptionError(
+            "ps.optimum takes a dict with a goal for each result of ps.fit, such as "
+            '{strength: ps.Maximum(120, 170), cost: "minimum"}.'
+        )
+    check_alpha(alpha)
+    pairs = [(fit._fitted, goal) for fit, goal in goals.items()]
+    found = find_optimum(pairs, at, bounds, region, back_transform)
+    text = OptimumText(found, None, alpha)
+    if found.merit <= 0:
+        warn(f"{text.verdict()} Relax a limit, or try settings beyond these.")
+    if any(row["extrapolated"] for row in text.rows):
+        warn(f"{text.OUTSIDE} Confirm them with a new run.", ExtrapolationWarning)
+    return Optimum(found, alpha)

@@ -1,0 +1,141 @@
+"""A joint optimum in words and tables."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from polysym.analysis.surface.desirability import Found, Response
+from polysym.formula.spec import Spec
+from polysym.present.document.elements import Element, Paragraph
+from polysym.present.equation.notation import Names, own_names
+from polysym.present.equation.printers import printer
+from polysym.present.names import in_words
+from polysym.present.numbers import format_number
+from polysym.present.report.wording import Wording, figures, margin, numeral
+from polysym.present.tables.grid import BLANK, Grid, words
+from polysym.present.units import label_with_unit, unit_suffix
+
+
+class OptimumText:
+    OUTSIDE = "These settings lie outside the fitted data, where a polynomial can be far off."
+
+    def __init__(
+        self, found: Found, names: Names | None, alpha: float, beside: Sequence[Spec] = ()
+    ) -> None:
+        self.found, self.responses = found, found.joint.responses
+        self.rows = list(found.predictions(alpha))
+        specs = [response.fitted.solution.spec for response in self.responses]
+        self.say: Mapping[Any, Wording] = {
+            r.fitted: Wording(r.fitted, own_names(spec, [*specs, *beside], names), alpha)
+            for r, spec in zip(self.responses, specs, strict=True)
+        }
+        self.titles: list[str] = []
+        self.units: list[str] = []
+        for response in self.responses:
+            spec, own = _own_spec(response), self.say[response.fitted].names
+            title = "probability of " * spec.is_yes_or_no + printer(spec, "unicode", own).response()
+            self.titles.append(title + f" ({len(self.titles) + 1})" * (title in self.titles))
+            self.units.append(
+                unit_suffix(spec, getattr(spec.response, "name", spec.response_label), own)
+            )
+
+    def verdict(self) -> str:
+        if (merit := self.found.merit) <= 0:
+            missed = [
+                t for t, row in zip(self.titles, self.rows, strict=True) if not row["desirability"]
+            ]
+            return (
+                "No setting in the region meets every goal. "
+                f"Those that come nearest miss on {in_words(missed)}."
+            )
+        if merit >= 1 - 1e-9:
+            return "These settings meet every goal in full, so others may do as well."
+        edge = ", at the edge of the region searched" * self.found.on_boundary
+        return f"Every response is acceptable, with joint desirability {merit:.3f}{edge}."
+
+    def elements(self) -> list[Element]:
+        said = [self.verdict(), *[self.OUTSIDE] * any(row["extrapolated"] for row in self.rows)]
+        return [Paragraph(" ".join(said)), self._settings(), self._predictions()]
+
+    def settings(self) -> dict[str, str]:
+        found, surface = self.found, self.found.joint.surfaces[0]
+        texts = {name: _plain(v) for name, v in {**found.joint.levels, **found.held}.items()}
+        for column, value, half in zip(surface.columns, found.point, surface.half, strict=True):
+            say = self.say[found.owners[column.name][1]]
+            texts[column.name] = say.places(column, [value], half / 25)[0]
+        return {name: texts[name] for name in found.owners}
+
+    def _settings(self) -> Grid:
+        body = []
+        for name, text in self.settings().items():
+            column, fitted = self.found.owners[name]
+            say, span = self.say[fitted], fitted.solution.survey.ranges.get(name)
+            tested = map(numeral, say.ends(column, *span)) if span else (BLANK, BLANK)
+            title = label_with_unit(say.spec, name, say.names) + " (held)" * (
+                name in self.found.held
+            )
+            body.append((words(title), *tested, (numeral if span else words)(text)))
+        header = tuple(map(words, ["Factor", "Lowest tested", "Highest tested", "Setting"]))
+        return Grid(header, tuple(body), caption="The settings.")
+
+    def _predictions(self) -> Grid:
+        level, body = next(iter(self.say.values())).level, []
+        kinds = {"ci": f"{level} interval", "pi": "For a new run"}
+        kinds = {
+            k: v for k, v in kinds.items() if any(row[f"{k}_lower"] < math.inf for row in self.rows)
+        }
+        for title, unit, own, row in zip(
+            self.titles, self.units, self.responses, self.rows, strict=True
+        ):
+            step = min(
+                (own.goal.high - own.goal.low) / 10,
+                margin(row["fit"], row["ci_lower"], row["ci_upper"]),
+            )
+            limits = [[row[f"{kind}_{side}"] for side in ("lower", "upper")] for kind in kinds]
+            body.append(
+                (
+                    words(title + unit),
+                    words(goal_text(own)),
+                    numeral(figures([row["fit"]], step)[0]),
+                    *(
+                        words(" to ".join(figures(p, step))) if p[0] <= p[1] else BLANK
+                        for p in limits
+                    ),
+                    numeral(f"{row['desirability']:.3f}"),
+                )
+            )
+        header = tuple(
+            map(words, ["Response", "Goal", "Predicted", *kinds.values(), "Desirability"])
+        )
+        notes = ["The intervals treat the settings as given."] * bool(kinds)
+        if undone := [t for t, r in zip(self.titles, self.responses, strict=True) if r.is_undone]:
+            notes.append(f"For {in_words(undone)}, the {self.found.back_transform} is predicted.")
+        return Grid(
+            header, tuple(body), stubs=2, caption="The responses there.", notes=tuple(notes)
+        )
+
+
+def goal_text(response: Response) -> str:
+    goal, (first, *second) = response.goal, response.goal.ramps
+    low, high, best = map(_plain, (goal.low, goal.high, first.best))
+    text = best if second else "high" if first.best > first.worst else "low"
+    text += f" ({low} to {high})"
+    shapes = dict.fromkeys(_plain(ramp.shape) for ramp in goal.ramps)
+    text += f", shape {' and '.join(shapes)}" * (list(shapes) != ["1"])
+    return text + f", importance {goal.importance:g}" * (goal.importance != 1)
+
+
+def _own_spec(response: Response) -> Spec:
+    """Return the fit's spec, with the quantity that the goal is about as its response."""
+    spec = response.fitted.solution.spec
+    return (
+        replace(spec, response=response.scale.quantity, response_label="\0")
+        if response.is_undone
+        else spec
+    )
+
+
+def _plain(value: Any) -> str:
+    numeric = isinstance(value, int | float) and not isinstance(value, bool)
+    return format_number(float(value), 6, "unicode") if numeric else str(value)

@@ -1,0 +1,132 @@
+"""Several responses' contours laid over one another, about their joint optimum."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from matplotlib.colors import LinearSegmentedColormap, to_rgb
+
+from polysym.analysis.surface.desirability import merit
+from polysym.errors import OptionError, listing
+from polysym.present.optimum import OptimumText, goal_text
+from polysym.present.plots import canvas, labels
+from polysym.present.plots import surface as maps
+from polysym.present.plots.legend import Entries
+from polysym.present.plots.sheet import Sheet
+from polysym.present.plots.text import label, points
+
+_USUAL = 4  # variables, whose pairs make six panels
+
+
+def optimum_panels(text: OptimumText, variables: Sequence[str] | None = None) -> list[list[int]]:
+    """Return each panel's variables. A lone one, or the first of a two-part blend, gets curves."""
+    surface = text.found.joint.surfaces[0]
+    names = surface.names[:_USUAL] if variables is None else np.atleast_1d(variables).tolist()
+    if set(names) - set(surface.names) or len(names) > maps.MOST_VARIABLES:
+        raise OptionError(
+            f"variables= takes up to {maps.MOST_VARIABLES} of {listing(surface.names, most=20)}."
+        )
+    settled = [members.argmax() for members, _ in surface.sums if members.sum() == 1]
+    chosen = [i for i in map(surface.names.index, dict.fromkeys(names)) if i not in settled]
+    through = surface.scaled(text.found.point)
+    return maps.panels(surface, chosen, through, True) or [[i] for i in chosen[:1]]
+
+
+def plot_optimum(text: OptimumText, ax: Any, variables: Sequence[str] | None = None) -> Any:
+    if not (panels := optimum_panels(text, variables)):
+        raise OptionError("There is no numeric variable to draw. Print the optimum instead.")
+    found, joint = text.found, text.found.joint
+    lead = max(joint.surfaces, key=lambda surface: len(surface.support.mixtures))
+    through, settings = lead.scaled(found.point), text.settings()
+    view = maps.View(lead, None, [(through, "maximum")], False, lambda heights: heights)
+    says = {name: text.say[fitted] for name, (_, fitted) in found.owners.items()}
+    sheet, shades, edged = Sheet(ax, len(panels)), None, False
+    for panel, pair in zip(sheet.axes, panels, strict=True):
+        plane = maps.plane(view, pair, through, 161)
+        maps.set_axes(panel, view, plane, {name: say.names for name, say in says.items()})
+        slices = [
+            maps.sliced(replace(view, surface=surface, height=response.values), plane)
+            for response, surface in zip(joint.responses, joint.surfaces, strict=True)
+        ]
+        values = [np.ma.filled(part.heights, np.nan) for part in slices]
+        ramps = np.vstack(
+            [r.ramps(v.ravel()) for r, v in zip(joint.responses, values, strict=True)]
+        )
+        overall = np.ma.masked_invalid(merit(ramps, joint.powers).reshape(values[0].shape))
+        place = view.places(plane, plane.grids)
+        if len(pair) == 1:
+            _draw_curves(panel, text, place[0], values, overall.clip(0, 1))
+            panel.plot(
+                *view.places(plane, [through[pair]]),
+                np.clip(found.merit, 0, 1),
+                **maps.mark("maximum"),
+            )
+        else:
+            shades = _draw_limits(panel, text, place, values, overall)
+            support = np.min([part.support for part in slices], axis=0)
+            if maps.veil(panel, place, support):
+                panel.contour(
+                    *place, support, [0.5], colors=[canvas.ink()], linestyles=":", linewidths=0.8
+                )
+                edged = True
+            maps.draw_marks(panel, view, plane)
+        held = [
+            f"{labels.name_label(says[n].spec, n, says[n].names, 24, False)} = {label(value)}"
+            for n, value in settings.items()
+            if isinstance(plane.settings.get(n), int | float)
+        ]
+        sheet.caption(
+            panel,
+            "at " * bool(held) + ", ".join(held) if len(held) < 5 else "others at the optimum",
+        )
+    groups: Entries = [
+        (
+            canvas.key(canvas.colour(k), marker="", linestyle="-"),
+            label(f"{title}: {goal_text(response)}"),
+        )
+        for k, (title, response) in enumerate(zip(text.titles, joint.responses, strict=True))
+    ]
+    lines = {"-": "Joint"}
+    entries: Entries = [
+        (canvas.key(**maps.mark("maximum")), "Optimum" if found.merit > 0 else "Nearest")
+    ]
+    if shades:
+        lines = {"-": "Acceptable limit", "--": "Fully satisfying"} | (
+            {":": "Edge of the data"} if edged else {}
+        )
+    if shades and found.merit > 0:
+        bar = sheet.figure.colorbar(
+            shades, ax=sheet.axes, use_gridspec=False, fraction=0.05, pad=0.03
+        )
+        bar.set_label("Joint desirability")
+        sheet.others.append(bar.ax)
+    entries += [(canvas.key(canvas.ink(), marker="", linestyle=k), v) for k, v in lines.items()]
+    return sheet.finish(entries, groups)
+
+
+def _draw_limits(ax: Any, text: OptimumText, place: Any, values: list[Any], overall: Any) -> Any:
+    paper, ink = np.array(to_rgb(ax.get_facecolor())), np.array(to_rgb(canvas.ink()))
+    greys = LinearSegmentedColormap.from_list("", [paper + a * (ink - paper) for a in (0.04, 0.5)])
+    shades = ax.contourf(*place, overall.clip(None, 1), np.linspace(0, 1, 6), cmap=greys, zorder=1)
+    for k, (response, heights) in enumerate(zip(text.responses, values, strict=True)):
+        styles = {
+            ramp[side]: dashes
+            for ramp in response.goal.ramps
+            for side, dashes in enumerate(["-", "--"])
+        }
+        if levels := sorted(v for v in styles if np.nanmin(heights) < v < np.nanmax(heights)):
+            style = {"colors": [canvas.colour(k)], "linestyles": [styles[v] for v in levels]}
+            lines = ax.contour(*place, heights, levels, linewidths=1.3, zorder=1.5, **style)
+            ax.clabel(lines, fmt=labels.value_text, fontsize=points("x-small"), zorder=2.6)
+    ax.grid(False)
+    return shades
+
+
+def _draw_curves(
+    ax: Any, text: OptimumText, x: np.ndarray, values: list[Any], overall: Any
+) -> None:
+    for k, (response, heights) in enumerate(zip(text.responses, values, strict=True)):
+        ax.plot(x, response.desirability(heights), color=canvas.colour(k), linewidth=1.2)
+    ax.plot(x, overall, color=canvas.ink(), linewidth=2.2)
+    ax.set_ylabel("Desirability")
