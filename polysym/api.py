@@ -123,7 +123,7 @@ def fit_each(
     data : table
         As for `ps.fit`.
     by : str or list of str, optional
-        The columns whose labels make the groups.
+        The columns whose labels make the groups. As in a category, a date's label is its ISO text.
     **options
         Those of `ps.fit`. An array has a value for each row of the whole table. A dict in `sigma`
         may name a column for each response, as in `sigma={"a": "ua", "b": "ub"}`. With
@@ -151,7 +151,10 @@ def fit_each(
     refuse_arrays("ps.fit_each", formula, data)
     options = {name: value for name, value in options.items() if value is not None}
     auto = isinstance(options.get("degree"), str) and options["degree"] == "auto"
-    known = [*fit.__kwdefaults__, *["degrees", "criterion", "folds", "seed", "tolerance"] * auto]
+    known = [
+        *(fit.__kwdefaults__ or ()),
+        *["degrees", "criterion", "folds", "seed", "tolerance"] * auto,
+    ]
     if unknown := [name for name in options if name not in known]:
         raise OptionError(f"ps.fit_each takes no {unknown[0]}=. Use {listing(known, 'or', 20)}.")
     if isinstance(options.get("env"), Mapping):  # a fit may be made long after this call
