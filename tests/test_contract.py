@@ -700,6 +700,38 @@ def selected_degree(c):
     assert chosen.plot(Figure().subplots()).lines
 
 
+@covers("ps.select_terms")
+def selected_terms(c):
+    formula = c.kind.formula.format(LINE)
+    if "errors" not in c.kind.has:
+        with pytest.raises(ps.PolysymError, match=r"cannot choose the terms|stopped short"):
+            ps.select_terms(formula, DATA, by="p", **c.options)
+        return
+    chosen = ps.select_terms(formula, DATA, by="p", keep="g", **c.options)
+    close(chosen.fit.predict(NEW), c.fit.predict(NEW))
+    assert "nan" not in str(chosen).lower()
+    assert chosen.plot(Figure().subplots()).lines
+
+
+@covers("Fit.press Fit.rsquared_pred", needs="least_squares")
+def predicted_r_squared(c):
+    press, leverage = c.fit.press, np.square(np.linalg.qr(c.swept(USED))[0]).sum(axis=1)
+    close(press, c.weights @ (c.fit.resid / (1 - leverage)) ** 2)
+    close((1 - c.fit.rsquared_pred) / (1 - c.fit.rsquared), press / c.fit.ssr)
+
+
+@covers("Fit.boxcox", needs="least_squares")
+def power_of_the_response(c):
+    if "sigma" in c.options:
+        with pytest.raises(ps.ModelError, match="stated uncertainties"):
+            c.fit.boxcox()
+        return
+    found = c.fit.boxcox()
+    assert found.lower < found.estimate < found.upper
+    assert found.power == 1
+    assert found.formula == c.formula
+
+
 def same_model(c, other):
     close(other.predict(NEW), c.fit.predict(NEW))
     close(other.score(), c.fit.score())

@@ -9,6 +9,7 @@ from typing import Any, cast
 import numpy as np
 import pandas as pd
 
+from polysym.analysis.diagnostics.press import press
 from polysym.analysis.extrapolation.support import Region, Support
 from polysym.analysis.prediction import Errors, fitted_errors
 from polysym.analysis.response_scale import Scale, response_scale
@@ -28,6 +29,7 @@ class Digest:
     smearing: Smearing
     errors: Errors
     equation: Mapping[str, Any] = field(default_factory=dict)  # digits chosen on the rows
+    press: float | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,6 +84,13 @@ class Fitted:
         if self.digest:
             return self.digest.errors
         return fitted_errors(self.solution, self.rows("score()"))
+
+    @cached_property
+    def press(self) -> float | None:
+        """None if the fit is not one of least squares, or was saved without it."""
+        if self.design and self.solution.is_least_squares:
+            return press(self.solution, self.design.rows)
+        return self.digest.press if self.digest else None
 
     @cached_property
     def labels(self) -> pd.Index:

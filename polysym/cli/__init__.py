@@ -154,6 +154,12 @@ def main() -> None:
     "--tolerance", type=float, metavar="E", help="With --degree auto: the largest error allowed."
 )
 @click.option(
+    "--select",
+    type=click.Choice(["bic", "aic", "aicc", "press", "p"], case_sensitive=False),
+    help="Keep the terms that matter, of those up to --degree (by default 2). p drops at --alpha.",
+)
+@click.option("--keep", multiple=True, metavar="TERM", help="With --select: it stays; repeatable.")
+@click.option(
     "--weights",
     metavar="EXPR",
     help="A column, or such as 1/x**2. Inverse variances, unless the errors are robust. "

@@ -37,6 +37,8 @@ def run(
     formula: str,
     degree: Any,
     tolerance: float | None,
+    select: Any,
+    keep: tuple[str, ...],
     weights: str | None,
     family: str | None,
     cov: str | None,
@@ -68,6 +70,11 @@ def run(
     if sample and unknowns is None:
         raise OptionError("--sample names a column of the unknowns, so give it with --unknowns.")
     marks, shown = dict(zip(("tolerance", "lowest"), accept or (), strict=False)), list[Any]()
+    more: dict[str, Any] = {}
+    if (keep and not select) or (select and "auto" in (degree, weights)):
+        raise OptionError(
+            "Give --keep with --select, and --select without --degree or --weights auto."
+        )
     if weights == "auto" and not match_header("auto", table.header):
         if degree == "auto" or tolerance is not None:
             raise OptionError("--weights auto compares fits of one degree. Give it as --degree N.")
@@ -78,15 +85,19 @@ def run(
         fit = ps.select_degree(formula, table, tolerance=tolerance, **options).fit
     elif tolerance is not None:
         raise OptionError("--tolerance chooses the degree, so give it with --degree auto.")
+    elif select:
+        top = 2 if degree is None else degree
+        chosen = ps.select_terms(formula, table, top, select, keep=keep, alpha=alpha, **options)
+        fit, shown = chosen.fit, [chosen]
+        more["selection"] = [chosen.reason, *chosen.notes]
     else:
         fit = ps.fit(formula, table, degree=degree, **options)
     for finding in similar_levels(fit._solution.spec):  # a script may never read the findings
         warn(str(finding))
     estimates = fit.estimate(asked, alpha) if asked else None
-    frames = {"weightings": shown[0].table} if shown else {}
+    frames = {"steps" if select else "weightings": shown[0].table} if shown else {}
     frames |= {} if estimates is None else {"estimates": estimates.rename_axis("name")}
     reported: Any = fit
-    more: dict[str, Any] = {}
     if calibrate or accept or unknowns is not None:
         shown.append(reported := calibrating.calibration(fit, unknowns, sample, alpha, **marks))
         frames |= calibrating.tables(reported)

@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
+from polysym.algebra.expression import variables
 from polysym.design.rows import Block, Design
 
 
@@ -25,7 +27,7 @@ def narrowed(design: Design, kept: Sequence[int], formula: str) -> Design:
         )
         for column in columns
     ]
-    spec = replace(
+    cut_down = replace(
         spec,
         formula=formula,
         atoms=tuple(spec.atoms[atom] for atom in atoms),
@@ -38,13 +40,36 @@ def narrowed(design: Design, kept: Sequence[int], formula: str) -> Design:
         ),
         offset=None if spec.offset is None else len(atoms) - 1,
     )
-    survey = replace(design.survey, atom_ranges=tuple(design.survey.atom_ranges[k] for k in atoms))
-    cut = partial(_cut, atoms, factors)
-    return replace(
-        design, spec=spec, survey=survey, rows=design.rows.map(cut), sample=cut(design.sample)
+    others = [spec.response, spec.weights, *((spec.sigma.y, spec.sigma.x) if spec.sigma else ())]
+    unused = {column.name for column in spec.predictors if column not in cut_down.predictors}
+    unused -= {spec.sigma and spec.sigma.predictor}
+    unused = unused.difference(*map(variables, filter(None, others)))
+    spec = replace(
+        cut_down,
+        inputs=tuple(column for column in spec.inputs if column.name not in unused),
+        notes=tuple(note for note in spec.notes if note.partition(" is ")[0] not in unused),
     )
+    survey = replace(
+        design.survey,
+        ranges=_without(unused, design.survey.ranges),
+        means=_without(unused, design.survey.means),
+        atom_ranges=tuple(design.survey.atom_ranges[atom] for atom in atoms),
+        indicators=tuple(name for name in design.survey.indicators if name not in unused),
+    )
+    # The parts themselves are cut, so that a pickled fit holds no column that it has dropped.
+    cut = partial(_cut, unused, atoms, factors)
+    rows = replace(design.rows, parts=design.rows.parts.map(partial(_cut_part, cut)))
+    return replace(design, spec=spec, survey=survey, rows=rows, sample=cut(design.sample))
 
 
-def _cut(atoms: list[int], factors: list[int], block: Block) -> Block:
+def _without(unused: set[str], by_name: Any) -> dict[str, Any]:
+    return {name: value for name, value in by_name.items() if name not in unused}
+
+
+def _cut(unused: set[str], atoms: list[int], factors: list[int], block: Block) -> Block:
     values, codes = tuple(block.atoms[k] for k in atoms), tuple(block.codes[k] for k in factors)
-    return replace(block, atoms=values, codes=codes)
+    return replace(block, inputs=_without(unused, block.inputs), atoms=values, codes=codes)
+
+
+def _cut_part(cut: Any, part: Any) -> Any:
+    return part and (cut(part[0]), part[1])

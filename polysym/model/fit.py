@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     import sympy
     from matplotlib.axes import Axes
 
+    from polysym.model.boxcox import BoxCox
     from polysym.model.conditioning import Conditioning
     from polysym.model.curve import Curve
     from polysym.model.diagnostics import Diagnostics
@@ -187,6 +188,32 @@ class Fit(Results):
         from polysym.model.diagnostics import Diagnostics
 
         return Diagnostics(self._fitted)
+
+    def boxcox(self, alpha: float = 0.05) -> BoxCox:
+        """Find the power of the response that suits this model best.
+
+        It needs least squares with an intercept, and a response above 0. Weights stay as they are.
+
+        Parameters
+        ----------
+        alpha : float
+            The limits have level `1 - alpha`.
+
+        Returns
+        -------
+        BoxCox
+
+        Examples
+        --------
+        >>> import polysym as ps
+        >>> data = {"x": range(1, 9), "y": [2.1, 3.7, 8.5, 15, 35, 61, 135, 250]}
+        >>> ps.fit("y ~ x", data).boxcox().formula
+        'log(y) ~ x'
+        """
+        from polysym.analysis.diagnostics.boxcox import power_profile
+        from polysym.model.boxcox import BoxCox
+
+        return BoxCox(power_profile(self._fitted, alpha))
 
     def curve(
         self,

@@ -2,11 +2,12 @@
 
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, NoReturn
+from typing import Any, NoReturn, cast
 
 import numpy as np
 import pandas as pd
 
+from polysym.analysis.diagnostics.press import predicted
 from polysym.analysis.effects import absorbed_effects
 from polysym.analysis.fitted import Fitted
 from polysym.errors import ModelError
@@ -144,6 +145,29 @@ class Results:
     @property
     def rsquared_adj(self) -> float:
         return self._statistic("rsquared_adj", "adjusted R²")
+
+    @property
+    def press(self) -> float:
+        """The weighted sum of squared errors in predicting each row from all the others.
+
+        It is for least squares, and NaN if a row has leverage 1, as when it is alone in its level.
+
+        Examples
+        --------
+        >>> import polysym as ps
+        >>> fit = ps.fit("y ~ x", {"x": [1, 2, 3, 4], "y": [1, 3, 2, 5]})
+        >>> round(fit.press, 3), round(fit.rsquared, 3), round(fit.rsquared_pred, 3)
+        (8.866, 0.691, -0.013)
+        """
+        self._solution.require_least_squares("PRESS")
+        if self._fitted.press is None:
+            self._fitted.rows("PRESS")
+        return cast(float, self._fitted.press)
+
+    @property
+    def rsquared_pred(self) -> float:
+        """Predicted R²: `rsquared` with `press` in place of `ssr`. It can be negative."""
+        return predicted(self._solution, self.press)["rsquared_pred"]
 
     @property
     def rsquared_within(self) -> float:

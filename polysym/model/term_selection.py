@@ -11,6 +11,7 @@ import pandas as pd
 from polysym.analysis.selection.terms import SelectedTerms, TermRequest, choose_terms
 from polysym.design.passes.partitions import open_formula
 from polysym.design.prepare import prepare
+from polysym.design.sigma import with_sigma
 from polysym.estimators import checked_method
 from polysym.inference.covariances import Covariance, checked_covariance
 from polysym.io.opening import opened
@@ -87,6 +88,7 @@ def select_terms(
     keep: str | Sequence[str] = (),
     alpha: float = 0.05,
     weights: Any = None,
+    sigma: Any = None,
     family: Any = None,
     cov: str | Covariance | None = None,
     method: Any = None,
@@ -96,7 +98,7 @@ def select_terms(
 
     Parameters
     ----------
-    formula, data, weights, family, cov, method, env
+    formula, data, weights, sigma, family, cov, method, env
         As for `ps.fit`. Every model, the chosen one too, uses the rows that are complete in all
         the candidates. A `method` with no likelihood or tests is refused.
     degree : int or None
@@ -130,7 +132,7 @@ def select_terms(
     ('y ~ a + I(a ** 2)', True)
     """
     refuse_arrays("ps.select_terms", formula, data)
-    cov, data = checked_covariance(cov), opened(data)
+    cov, weights, data = checked_covariance(cov), with_sigma(weights, sigma), opened(data)
     method = checked_method(method, cov, family)
     plan, _ = open_formula(formula, data, weights, cov.clusters, env)
     needs = {"clusters": cov.clusters, "reads": method.reads, "check_estimable": False}

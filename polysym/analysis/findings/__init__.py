@@ -11,6 +11,7 @@ import numpy as np
 
 from polysym.analysis.collinearity import describe_collinear, variable_inflation
 from polysym.analysis.findings.masked import masked_outliers
+from polysym.analysis.findings.overfitting import overfitting
 from polysym.analysis.findings.patterns import missed_curve, pattern_findings
 from polysym.analysis.findings.unusual import gross_deviances, unusual_rows, with_masked
 from polysym.analysis.findings.values import (
@@ -70,6 +71,8 @@ def findings(fitted: Fitted) -> list[Finding]:
         patterns = [finding for finding in patterns if finding.kind != "normality"]
         rows = [finding for finding in rows if finding.kind != "outliers"]
         found = impossible + found
+    if index is not None and len(examined) == block.size:  # on more rows it is not worth a pass
+        found = overfitting(solution, block) + found
     ranked = sorted(patterns + rows, key=lambda f: 1.0 if f.p_value is None else f.p_value)
     return codes + ranked + found
 

@@ -14,7 +14,7 @@ from polysym.present.document.elements import Bullets, Code, Display, Element, H
 from polysym.present.equation.displayed import displayed
 from polysym.present.equation.notation import Names
 from polysym.present.tables.fits import TableOptions, one_fit
-from polysym.present.tables.footers import STATISTICS, statistics_rows
+from polysym.present.tables.footers import PREDICTED, STATISTICS, statistics_rows
 from polysym.present.tables.frames import DEFAULT
 from polysym.present.tables.grid import Grid, words
 from polysym.present.tables.outline import RowChoices
@@ -82,8 +82,9 @@ def coefficients(fitted: Fitted, alpha: float, names: Names | None = None, **opt
     return one_fit(fitted, TableOptions("both", alpha, statistics=(), names=names, **options))
 
 
-def fit_statistics(fitted: Fitted) -> Grid:
-    solution, rows = fitted.solution, statistics_rows([fitted], _STATISTICS, DEFAULT, {})
+def fit_statistics(fitted: Fitted, predicted: bool = False) -> Grid:
+    keys = [key for key in _STATISTICS if key != "press" and (predicted or key not in PREDICTED)]
+    solution, rows = fitted.solution, statistics_rows([fitted], keys, DEFAULT, {})
     grid = Grid(tuple(row[0] for row in rows), (tuple(row[1] for row in rows),), stubs=0)
     renamed = {"Observations": words("Rows"), "p of F": words("p", "p")}
     renamed["p of χ²"] = renamed["p of residual χ²"] = renamed["p of F"]

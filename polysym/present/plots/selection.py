@@ -74,18 +74,10 @@ def plot_steps(selected: SelectedTerms, ax: Any = None, names: Names | None = No
     entries.append((ax.axhline(steps[last], linestyle="--", **guide), "Chosen"))
     if tested:
         entries.append((ax.axvline(selected.alpha, ls=":", **guide), f"p = {selected.alpha:g}"))
-    if tested or selected.column == "press":
-        ax.set_xscale(
-            "log"
-            if np.nanmax([0, *values]) > _WIDE_SPAN * np.nanmin([1e300, *values])
-            else "linear"
-        )
+        ax.set_xscale("log")
     ax.set_yticks(steps, [label(name, 40) for name in step_names(selected, names)[steps[0] :]])
     ax.set_ylim(steps[-1] + 0.5, steps[0] - 0.5)
-    subject = f"{NAMES.get(selected.column, 'p-value of the step')}"
-    response = labels.response_label(selected.candidates, names)
-    ax.set(
-        xlabel=f"{subject} for {response}",
-        ylabel=f"Last {len(steps)} steps" if steps[0] else "Step",
-    )
+    response = labels.response_label(selected.candidates, names, units=False)
+    ax.set_xlabel("p-value of the step" if tested else f"{NAMES[selected.column]} for {response}")
+    ax.set_ylabel(f"Last {len(steps)} steps" if steps[0] else "Step")
     return sheet.finish(entries)

@@ -133,7 +133,7 @@ def _sections(
             Display(printed := displayed(fitted, say.names, whole)),
             *[Paragraph(" ".join(map(say.plain, printed.notes)))] * bool(printed.notes),
             *estimates,
-            replace(overview.fit_statistics(fitted), caption="Fit statistics."),
+            replace(overview.fit_statistics(fitted, bool(experiment)), caption="Fit statistics."),
         ],
         f"Analysis of {'variance' if say.solution.deviance is None else 'deviance'}": [
             *_anova(say, experiment),
@@ -322,6 +322,7 @@ def _methods(say: Wording) -> list[Part]:
     # The model's notes list the terms in the formula's own language; its units are said above.
     omitted = (re.match("Left out, (as [^:]*):", note) for note in spec.notes)
     said += [f"Some terms are left out, {found[1]}." for found in omitted if found]
+    said += [note for note in spec.notes if " picked on these data" in note]
     said.append(f"The model was computed with polysym {polysym.__version__}.")
     expanded = max(column.generated for column in spec.columns)
     lead = f"Formula, expanded to degree {expanded}:" if expanded else "Formula:"

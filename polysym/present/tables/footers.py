@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from polysym.analysis.diagnostics.press import predicted
 from polysym.analysis.fitted import Fitted
 from polysym.inference.statistics import overall_test, statistics
 from polysym.present import remarks
@@ -19,6 +20,7 @@ STATISTICS = {
     "clusters": words("Clusters"),
     "rsquared": HEADINGS["rsquared"],
     "rsquared_adj": HEADINGS["rsquared_adj"],
+    "rsquared_pred": HEADINGS["rsquared_pred"],
     "rsquared_within": HEADINGS["rsquared_within"],
     "sigma": words("Residual SD"),
     "chi_square": words("Residual χ²", r"\text{Residual } \chi^{2}"),
@@ -30,11 +32,13 @@ STATISTICS = {
     "f_pvalue": Cell("p of F", "p of F", r"p \text{ of } F"),
     "chi2": words("Wald χ²", r"\text{Wald } \chi^{2}"),
     "chi2_pvalue": words("p of χ²", r"p \text{ of } \chi^{2}"),
+    "press": HEADINGS["press"],
     "llf": words("Log-likelihood"),
     "aic": HEADINGS["aic"],
     "bic": HEADINGS["bic"],
 }
-_ON_REQUEST = ("df_resid", "fvalue", "f_pvalue", "chi2", "chi2_pvalue", "llf")
+PREDICTED = ("rsquared_pred", "press")  # which take a pass over the rows
+_ON_REQUEST = (*PREDICTED, "df_resid", "fvalue", "f_pvalue", "chi2", "chi2_pvalue", "llf")
 USUAL_STATISTICS = tuple(key for key in STATISTICS if key not in _ON_REQUEST)
 
 
@@ -45,7 +49,7 @@ def statistics_rows(
     values = [_statistics(fitted, keys) for fitted in fits]
     titles = dict(STATISTICS)
     if not any(fitted.solution.has_constant for fitted in fits):
-        for key in ("rsquared", "rsquared_adj"):
+        for key in ("rsquared", "rsquared_adj", "rsquared_pred"):
             text = f"{titles[key].text} (uncentred)"
             titles[key] = words(text, titles[key].math + r"\text{ (uncentred)}")
     rows = []
@@ -65,6 +69,8 @@ def _statistics(fitted: Fitted, wanted: Sequence[str]) -> dict[str, float]:
     solution = fitted.solution
     clusters = solution.cov.cluster_counts or solution.survey.clusters or math.nan
     values: dict[str, Any] = {"clusters": clusters} | statistics(solution)
+    if set(PREDICTED) & set(wanted) and fitted.press is not None:
+        values |= predicted(solution, fitted.press)
     if not remarks.is_testable(solution):
         return {key: value for key, value in values.items() if key not in ("llf", "aic", "bic")}
     if {"fvalue", "f_pvalue", "chi2", "chi2_pvalue"} & set(wanted):

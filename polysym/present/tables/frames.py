@@ -17,11 +17,11 @@ from polysym.present.tables.cells import MOST_DIGITS, exponent_for, places_for, 
 from polysym.present.tables.grid import BLANK, Cell, Grid, words
 
 _P_VALUES = ("p_value", "lack_of_fit_p", "f_pvalue", "chi2_pvalue", "chi_square_pvalue")
-_SHARES = ("rsquared", "rsquared_adj", "rsquared_within", "r2")
+_SHARES = ("rsquared", "rsquared_adj", "rsquared_pred", "rsquared_within", "r2")
 _COUNTS = ("df", "df_resid", "df_denom", "df_model", "nobs", "clusters", "degree", "rank")
-_CRITERIA = ("aic", "bic", "llf")  # read by their differences, so they always keep a decimal
+_CRITERIA = ("aic", "bic", "aicc", "bicc", "llf")  # read by differences, so they keep a decimal
 _RATIOS = ("t", "F", "fvalue", "chi2", "chi_square", "vif")
-_SQUARES = ("rss", "sum_sq", "mean_sq", "deviance", "resid_deviance")
+_SQUARES = ("rss", "press", "sum_sq", "mean_sq", "deviance", "resid_deviance")
 _ERRORS: tuple[str, ...] = ("train_rmse", "test_rmse", "cv_rmse", "loo_rmse", "cv_se")
 _ERRORS += ("rmse", "mse", "mae", "max_error")
 _ESTIMATES = ("estimate", "fit", "lower", "upper", "ci_lower", "ci_upper", "pi_lower", "pi_upper")

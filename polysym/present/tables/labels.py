@@ -13,6 +13,7 @@ HEADINGS = {
     **dict.fromkeys(["rsquared", "r2"], R2),
     "rsquared_within": Cell("Within R²", "Within R²", r"\text{Within } R^{2}"),
     "rsquared_adj": Cell("Adjusted R²", "Adjusted R²", r"\text{Adjusted } R^{2}"),
+    "rsquared_pred": Cell("Predicted R²", "Predicted R²", r"\text{Predicted } R^{2}"),
     **{name: words(name.upper()) for name in ("aic", "bic", "rss", "rmse", "mse", "mae", "vif")},
     **{
         name: words(name.replace("_", " ").capitalize())
@@ -20,6 +21,7 @@ HEADINGS = {
             *("term", "degree", "variable", "model", "estimate", "lower", "upper", "fit", "kind"),
             *("test", "fitted", "start", "end", "statistic", "row", "in_range", "extrapolated"),
             *("leverage", "studentized", "pure_error", "reading", "trend", "coded", "source"),
+            *("step", "added", "dropped", "coefficients", "chosen"),
             *("eigenvalue", "weighted", "meaning"),
             *("nominal", "passed", "replicates", "limit", "remark", "standards", "weights"),
             "unsolved",
@@ -53,6 +55,9 @@ HEADINGS = {
             "jarque_bera": "Jarque–Bera",
             "shapiro_wilk": "Shapiro–Wilk",
             "reset": "RESET",
+            "press": "PRESS",
+            "aicc": "AICc",
+            "bicc": "BICc",
             "ci_lower": "CI lower",
             "ci_upper": "CI upper",
             "pi_lower": "PI lower",

@@ -1,6 +1,5 @@
 """Choosing terms: every model is judged on the same rows, and keeps its lower terms."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -32,6 +31,7 @@ from polysym.formula.coefficient_names import CoefficientNames
 from polysym.formula.formula import Formula
 from polysym.formula.source import quote
 from polysym.formula.spec import Spec
+from polysym.formula.writing import sides, sum_of_terms
 from polysym.inference.covariances import CLASSICAL, Covariance
 from polysym.inference.solution import Solution
 
@@ -40,7 +40,6 @@ CRITERIA = {"bic": "bic", "aic": "aic", "aicc": "aic", "press": "loo", "p": "F"}
 NAMES = {"bic": "BIC", "aic": "AIC", "bicc": "BICc", "aicc": "AICc", "press": "PRESS"}
 _MOST_COLUMNS = 1_000
 _SHOWN = ("deviance", "rsquared", "rsquared_adj", "rsquared_pred", "press", "aic", "bic")
-_RESPONSE = re.compile(r"""(`[^`]*`|"[^"]*"|'[^']*'|[^~])*""")
 
 
 @dataclass(frozen=True)
@@ -89,7 +88,8 @@ def choose_terms(formula: Formula, prepared: Preparer, request: TermRequest) -> 
     saturable = space.rank >= nobs
     by += "c" * (saturable and by in ("aic", "bic"))
     judge = Judge(space, by)
-    if "loo" not in method.criteria or (by == "p" and cov.robust):
+    projects = "loo" in method.criteria and not design.spec.sigma  # with a scale of its own
+    if by != "press" and (not projects or (by == "p" and cov.robust)):
         judge = Refitter(space, by, method, cov if by == "p" else CLASSICAL)
     search = Search(judge, smallest, max(2 * nobs // 3, smallest.size) if saturable else nobs - 1)
     found = search.by_tests(request.alpha) if by == "p" else search.by_score()
@@ -101,7 +101,7 @@ def choose_terms(formula: Formula, prepared: Preparer, request: TermRequest) -> 
     if by != "p" and judge.scores([best])[0] == np.inf:
         raise DataError(
             f"No model here has a {NAMES[by]}: the rows are too few, one decides its own fitted "
-            + advice("value, or there is no likelihood. Use {}.", hint("by", "p"))
+            + advice("value, or there is no likelihood. Use {}.", _by("p"))
         )
     name = NAMES.get(by, f"p-values at {request.alpha:g}")
     return SelectedTerms(
@@ -143,13 +143,16 @@ def _candidates(prepared: Preparer, degree: int | None) -> Design:
     return design
 
 
+def _by(name: str) -> str:
+    return hint("select", name, f'by="{name}"')
+
+
 def _check_criterion(by: str, method: Estimator) -> None:
     if CRITERIA[by] not in method.criteria:
         usable = [name for name, needed in CRITERIA.items() if needed in method.criteria]
-        cure = advice("Use {}.", hint("by", usable[0])) if usable else "Choose by least squares."
+        cure = advice("Use {}.", _by(usable[0])) if usable else "Choose by least squares."
         raise OptionError(
-            advice("{} cannot choose the terms of a fit with {}. ", hint("by", by), repr(method))
-            + cure
+            advice("{} cannot choose the terms of a fit with {}. ", _by(by), repr(method)) + cure
         )
 
 
@@ -168,14 +171,10 @@ def _labels(space: TermSpace, terms: Terms) -> list[str]:
 
 
 def _written(formula: Formula, space: TermSpace, terms: Terms) -> str:
-    right = ["0"] * ("Intercept" not in space.labels) + _labels(space, terms)
-    right += [formula.offset.label] if formula.offset else []
-    response, effects = (
-        _RESPONSE.match(space.design.spec.formula),
-        " + ".join(map(quote, formula.absorbed)),
-    )
-    assert response
-    return f"{response[0].strip()} ~ {' + '.join(right) or 1}" + (effects and f" | {effects}")
+    spec, effects = space.design.spec, " + ".join(map(quote, formula.absorbed))
+    right = sum_of_terms(spec.columns[j] for j in sorted(space.columns_of(terms)))
+    right += f" + {formula.offset.label}" if formula.offset else ""
+    return f"{sides(spec.formula)[0]} ~ {right}" + (effects and f" | {effects}")
 
 
 def _table(judge: Judge, found: Found, chosen: Solution) -> tuple[pd.DataFrame, list[Any]]:
@@ -206,13 +205,18 @@ def _notes(search: Search, terms: Terms, saturable: bool, cov: Covariance) -> It
             + ", and the criterion was corrected for small samples" * (judge.by in ("aicc", "bicc"))
             + ". Some terms may be there by chance: confirm them with new rows."
         )
+    if judge.passed_over:
+        yield (
+            "Some models could not be fitted or judged, and were passed over. A level with one row "
+            "or cluster can cause that, as can terms that separate the outcomes."
+        )
     if space.rank < space.columns.shape[1]:
         yield from _aliases(space, terms)
     if space.basis.layout.has_constant and not space.basis.layout.complete:
         yield "The formula lacks some lower terms, so the choice depends on where zero lies."
     if cov.robust and judge.by != "p":
         ignored = "scatter alike" if cov.independent else "are independent"
-        yield f'{NAMES[judge.by]} assumes that the rows {ignored}; by="p" uses the robust errors.'
+        yield f"{NAMES[judge.by]} assumes that the rows {ignored}. P-values need not."
 
 
 def _aliases(space: TermSpace, terms: Terms) -> Iterator[str]:

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from polysym.analysis.diagnostics.press import predicted
 from polysym.analysis.selection.terms.space import Model, TermSpace
 from polysym.errors import DataError, ModelError
 from polysym.estimators.estimator import Estimator
@@ -27,6 +28,7 @@ class Judge:
     """For least squares. A score is on the scale of a deviance, and the lowest is best."""
 
     most_backward = 150  # terms from which to start dropping
+    passed_over = False  # whether some model had no fit, score or test
 
     def __init__(self, space: TermSpace, by: str) -> None:
         self.space, self.by, self.nobs = space, by, space.design.survey.nobs
@@ -49,6 +51,7 @@ class Judge:
     def scores(self, models: Sequence[Model]) -> np.ndarray:
         squares = self.space.press(models) if self.by == "press" else [m.ssr for m in models]
         scores = self.bound(squares, np.array([model.size for model in models]))
+        self.passed_over |= bool(np.isnan(scores).any())
         return np.where(np.isnan(scores), np.inf, scores)
 
     def p_value(self, smaller: Model, larger: Model) -> float:
@@ -61,7 +64,7 @@ class Judge:
         for model, press in zip(models, self.space.press(models), strict=True):
             ssr = min(model.ssr, tss) * (model.ssr > self.space.rounding)
             own = with_squares(replace(chosen, df_resid=self.nobs - model.size), ssr, tss - ssr)
-            rows.append(statistics(own) | {"press": press, "rsquared_pred": 1 - press / tss})
+            rows.append(statistics(own) | predicted(chosen, press))
         return rows
 
 
@@ -80,6 +83,7 @@ class Refitter(Judge):
         with suppress(DataError):
             own = replace(design, spec=replace(design.spec, columns=columns))
             return self.method.solve(own, self.cov) if columns else None
+        self.passed_over = True
         return None
 
     def _tested(self, terms: frozenset[int]) -> Tester | None:
@@ -102,7 +106,9 @@ class Refitter(Judge):
             if tester := self._tester(larger.terms):
                 dropped = [{k: Fraction(1)} for k, j in enumerate(held) if j not in kept]
                 p_value = tester.test(dropped)[0].p_value
-                return 1.0 if math.isnan(p_value) and tester.solution.is_perfect else p_value
+                if tester.solution.is_perfect or not math.isnan(p_value):
+                    return np.nan_to_num(p_value, nan=1.0)
+        self.passed_over = True
         return math.nan
 
     def statistics(self, models: Sequence[Model], chosen: Any = None) -> list[dict[str, float]]:
