@@ -52,7 +52,10 @@ class Models:
         names, levels = list(groups.by), [pd.Index(own) for own in groups.levels]
         codes = [own.repeat(count) for own in groups.codes]
         if self.labels is not None:
-            names, levels = [*names, "response"], [*levels, self.labels]
+            names, levels = (
+                [*names, "response" + "_" * ("response" in names)],
+                [*levels, self.labels],
+            )
             codes.append(np.tile(np.arange(count), len(groups.sizes)))
         if levels[1:]:
             return pd.MultiIndex(levels, codes, names=names)
@@ -84,6 +87,12 @@ def models_of(
         raise OptionError('by= names a column or a list of them, as in by="analyte".')
     if not isinstance(formula, str):
         raise FormulaError("The formula comes first, and is text such as 'y ~ x'.")
+    shape = getattr(weights.y if isinstance(weights, Sigma) else weights, "shape", ())
+    if len(shape) == 2 and shape[1] not in (1, shape[0]):
+        raise OptionError(
+            "Put a matrix of weights or uncertainties in the table beside the matrix of responses, "
+            'and name it, as in sigma="U".'
+        )
     by, words = list(dict.fromkeys(by)), _words(formula, weights, *clusters)
     table = open_table(data, [*by, *sorted(words.difference(env or ()))])
     formulas, right = split_responses(formula, table.header)
@@ -108,7 +117,7 @@ def models_of(
     if labels is None and not by:
         raise OptionError(
             'There is only one fit to make. Name the groups, as in by="analyte", or several '
-            "responses, as in a + b ~ x, or use ps.fit."
+            "responses, as in a + b ~ x or by a 2-D matrix, or use ps.fit."
         )
     read = replace(plans[0], roles={n: "bare" for n in (*used, *by) if n not in matrices})
     source = table if read.roles else open_table({"rows": matrices[left[0]].index})

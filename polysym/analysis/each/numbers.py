@@ -80,4 +80,6 @@ def joined(rows: Mapping[int, Numbers], batches: Sequence[Numbers] = ()) -> Numb
             columns = dict.fromkeys(key for row in (max(own, key=len), *own) for key in row)
             parts.append(pd.DataFrame(own, list(rows), list(columns)))
         frames.append(pd.concat(parts).sort_index() if parts[1:] else parts[0])
-    return Numbers(*frames)
+    params, *tests = frames[:3]  # of which some fits may have none
+    tests = [own if own.empty else own.reindex(columns=params.columns) for own in tests]
+    return Numbers(params, *tests, *frames[3:])

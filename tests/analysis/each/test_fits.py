@@ -169,6 +169,7 @@ def test_coefficients_that_mean_different_things_are_pointed_out(data):
         ("a ~ x", {"by": "g", "degre": 2}, "takes no degre="),
         ("a ~ x", {"by": "g", "degree": -1}, "whole number"),
         ("a ~ x", {"by": "g", "sigma": "u", "cov": "HC1"}, "states the errors"),
+        ("a + b ~ x", {"sigma": np.ones((60, 2))}, "in the table"),
         ("a ~ x + offset(u)", {"by": "g"}, "with a family"),
     ],
 )
