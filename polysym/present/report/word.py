@@ -12,6 +12,7 @@ import tempfile
 import zipfile
 from collections.abc import Sequence
 from importlib.resources import files
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
@@ -41,6 +42,8 @@ _TABLE_HEIGHT = 520  # that leaves a page room for a caption and notes
 _OLDEST_TREE = [1, 22]  # pandoc 2.11's
 _NAME = re.compile(r"\\mathrm\{(?:\\.|[^{}\\]|\{(?:\\.|[^{}\\])*\})*\}")
 _CASES = r"\\begin\{cases\}(?s:.*?)\\end\{cases\}"
+# pandoc 2 writes these against the schema's order, and LibreOffice then closes cases with ")".
+_DELIMITERS = re.compile(rb"(<m:endChr [^>]*>)(<m:sepChr [^>]*>)")
 _SCRIPTS = "⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁺₀₁₂₃₄₅₆₇₈₉°′"
 _TEXT_ESCAPES = str.maketrans(
     {char: "\\" + char for char in "#$%&_{}"}
@@ -72,7 +75,12 @@ def write(pandoc: str, title: str, elements: Sequence[Element], path: Path) -> N
                 "word/styles.xml", files(__package__).joinpath("styles.xml").read_bytes()
             )
         options = ["--from=json", "--to=docx", f"--reference-doc={reference}", "--output=-"]
-        path.write_bytes(_run(pandoc, options, json.dumps(tree)))
+        made = zipfile.ZipFile(BytesIO(_run(pandoc, options, json.dumps(tree))))
+    with zipfile.ZipFile(path, "w") as parts:
+        for part in made.infolist():
+            content = made.read(part)
+            is_text = part.filename == "word/document.xml"
+            parts.writestr(part, _DELIMITERS.sub(rb"\2\1", content) if is_text else content)
 
 
 def _run(pandoc: str, options: list[str], text: str) -> bytes:
@@ -118,6 +126,7 @@ def _as_text(name: re.Match[str]) -> str:
 
 def _equations(latex: str) -> list[Node]:
     """Make each row an equation: Word breaks no page within one, and LibreOffice aligns none."""
+    latex = latex.replace(r"\quad \mathrm{for}", r"\text{~~~~for}")  # it drops other spaces too
     for char in _SCRIPTS:
         latex = latex.replace(math_text(char)[len(r"\mathrm{") : -1], rf"\text{{{char}}}")
     rows = [row for row in re.findall(f"(?:{_CASES}|.)+", latex) if not row.endswith("{aligned}")]
