@@ -68,13 +68,13 @@ def in_single_precision(chooser: Chooser, scale: Scale | None) -> tuple[Expr, li
     _check_levels(spec)
     grid = _Rows(polynomial, None)
     rows = _Rows(polynomial, sample) if sample and not (polynomial.source or absorbed) else grid
-    right = min(_arrangements(chooser), key=rows.error)
-    anywhere, on_rows = _BETWEEN * grid.error(right, scale), rows.error(right, scale)
-    if not math.isfinite(on_rows):
+    right = min(_arrangements(chooser), key=rows.error, default=None)
+    if right is None or not math.isfinite(on_rows := rows.error(right, scale)):
         raise ModelError(
             "This model has values that a float cannot hold, which ends at 3.4e38. Fit in other "
             "units, or export it in double precision."
         )
+    anywhere = _BETWEEN * grid.error(right, scale)
     places = [f"{_rounded_up(max(anywhere, on_rows))} within the ranges of the data"]
     if rows is not grid and rows.block.size >= polynomial.survey.nobs:
         places = [f"{_rounded_up(on_rows)} on the fitted rows", *places * math.isfinite(anywhere)]

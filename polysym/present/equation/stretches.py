@@ -13,11 +13,13 @@ from fractions import Fraction
 from itertools import product
 
 import numpy as np
+from sympy import Rational, Symbol
 
-from polysym.algebra.expression import Expression, Spline, Variable
+from polysym.algebra.expression import Call, Expression, Spline, Variable, variables
 from polysym.algebra.monomial import Monomial
 from polysym.algebra.sparse import Key, Terms, atoms_of, without_zeros
-from polysym.formula.evaluate import evaluate_all
+from polysym.algebra.symbolic import to_sympy
+from polysym.formula.evaluate import Scope, evaluate, evaluate_all
 from polysym.formula.spec import Spec
 from polysym.formula.splines import spline_values
 from polysym.present.equation.expression import Stretch
@@ -44,8 +46,10 @@ def in_stretches(polynomial: FittedPolynomial) -> FittedPolynomial:
         return found[0] if found else len(atoms) - 1
 
     splines: dict[Expression, dict[int, Spline]] = defaultdict(dict)
+    slopes: dict[int, Fraction] = {}
     for index in atoms_of(terms):
         if isinstance(atom := atoms[index], Spline):
+            atom, slopes[index] = _in_its_column(atom)
             splines[atom.arguments[0]][index] = atom
     cuts: dict[int, list[Monomial]] = {}  # by argument, the indicator of each stretch
     pieces: dict[int, tuple[int, Pieces]] = {}  # by spline, with its argument
@@ -55,7 +59,7 @@ def in_stretches(polynomial: FittedPolynomial) -> FittedPolynomial:
         along = place(argument, ends or (knots[0], knots[-1]))
         each = [Stretch("bs", (argument,), knots, k, 0, True) for k in range(len(knots) - 1)]
         cuts[along] = [((place(s, (0.0, 1.0)), 1),) for s in each] if each[1:] else [()]
-        pieces |= {index: (along, _pieces(spline, knots)) for index, spline in own.items()}
+        pieces |= {i: (along, _pieces(spline, slopes[i], knots)) for i, spline in own.items()}
     if (expanded := _multiplied_out(terms, cuts, pieces)) is None:
         return polynomial
     if sample:
@@ -79,6 +83,26 @@ def without(monomial: Monomial, atoms: Container[int]) -> Monomial:
     return tuple(pair for pair in monomial if pair[0] not in atoms)
 
 
+def _in_its_column(spline: Spline) -> tuple[Spline, Fraction]:
+    """Make a spline of `(x - 2000) / 10` one of x, as a formula's powers are. Give the slope."""
+    (argument,), names = spline.arguments, variables(spline)
+    line = to_sympy(argument).as_poly() if isinstance(argument, Call) and not names[1:] else None
+    if line is None or line.gens != (Symbol(names[0]),) or line.degree() != 1 or line.LC() < 0:
+        return spline, Fraction(1)
+    slope, shift = (Fraction(str(Rational(c))) for c in line.all_coeffs())
+
+    def moved(knot: float) -> float:
+        """Keep a round value round, and on the right of the break."""
+        x = float((Fraction(knot) - shift) / slope)
+        step = math.ulp(max(abs(x), abs(shift / slope)))
+        tried = np.array([float(f"{x:.13g}"), x, x + step, x + 4 * step])
+        past = evaluate(argument, {names[0]: tried}, Scope()) >= knot
+        return float(tried[np.argmax(past & (abs(tried - x) <= 5 * step))])
+
+    knots = tuple(map(moved, spline.knots))
+    return replace(spline, arguments=(Variable(names[0]),), knots=knots), slope
+
+
 def _knots(splines: list[Spline]) -> tuple[float, ...]:
     """Return every break, between two ends. A natural spline breaks at its own ends too."""
     breaks = sorted(
@@ -89,18 +113,26 @@ def _knots(splines: list[Spline]) -> tuple[float, ...]:
     return (low - margin * (low in breaks), *breaks, high + margin * (high in breaks))
 
 
-def _pieces(spline: Spline, knots: tuple[float, ...]) -> Pieces:
+def _pieces(spline: Spline, size: Fraction, knots: tuple[float, ...]) -> Pieces:
     """Take a column's Taylor series at the start of each stretch, and expand it exactly."""
-    starts, orders = np.array(knots[:-1]), np.arange(spline.degree + 1)
-    series = np.array([spline_values(spline, starts, p) / math.factorial(p) for p in orders]).T
-    sizes = np.abs(series) * np.diff(knots)[:, None] ** orders
+    unit, orders = 2.0 ** math.frexp(knots[-1] - knots[0])[1], np.arange(spline.degree + 1)
+    # In this unit no power can overflow. Only the distance past a break has a unit of its own.
+    scaled, starts = (
+        replace(spline, knots=tuple(np.divide(spline.knots, unit))),
+        np.divide(knots, unit),
+    )
+    size = (
+        size * Fraction(unit) if spline.function == "piecewise" and spline.degree else Fraction(1)
+    )
+    series = np.array([spline_values(scaled, starts[:-1], p) / math.factorial(p) for p in orders]).T
+    sizes = np.abs(series) * np.diff(starts)[:, None] ** orders
     series[sizes < _NOISE * sizes.max(axis=1, keepdims=True)] = 0.0
     found = {}
     for k in np.flatnonzero(series.any(axis=1)).tolist():
         piece = np.array([Fraction(0)])
         for value in series[k, ::-1].tolist():
-            piece = np.convolve(piece, [-Fraction(knots[k]), 1])
-            piece[0] += Fraction(value)
+            piece = np.convolve(piece, [-Fraction(starts[k]), 1 / Fraction(unit)])
+            piece[0] += size * Fraction(value)
         found[k] = np.trim_zeros(piece, "b")
     return found
 

@@ -108,6 +108,28 @@ def test_a_long_break_is_rounded_only_where_the_curve_is_continuous(mixed):
     assert "(x < 4.123456789012345)" in str(ps.fit(term.format(None), mixed).equation(4))
 
 
+@pytest.mark.parametrize(
+    ("argument", "place"),
+    [("I(x / 10)", 0.07), ("I(x - 100)", -99.3), ("I(3 * x + 1)", 3 * 0.7 + 1)],
+)
+def test_a_rescaled_column_is_printed_as_itself(jump, argument, place):
+    x = np.arange(1, 13) / 10
+    term = f"piecewise({argument}, 1, breaks=[{place}], smooth=None)"
+    data = pd.DataFrame({"x": x, "y": jump.fittedvalues + x * 37 % 0.13})
+    fit = ps.fit(f"y ~ {term}", data)
+    assert fit.equation().pretty().startswith("y = ⎧")
+    assert_allclose(typed_back(fit.equation(17), data), fit.fittedvalues, 1e-11)
+
+
+@pytest.mark.parametrize("unit", [1e-90, 1e90])
+def test_any_unit_gives_the_same_digits(mixed, unit):
+    fits = (ps.fit("y ~ bs(x, df=5)", mixed.assign(x=mixed.x * u)) for u in (1, unit))
+    plain, scaled = (
+        float(fit.expr.subs("x", 5 * u)) for fit, u in zip(fits, (1, unit), strict=True)
+    )
+    assert scaled == pytest.approx(plain, rel=1e-11)
+
+
 def test_a_natural_spline_is_straight_at_its_ends(mixed):
     rows = ps.fit("y ~ 0 + cr(year, df=4)", mixed).equation().pretty().splitlines()
     powers = ["".join(re.findall("[²³]", row)) for row in rows]

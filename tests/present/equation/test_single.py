@@ -154,7 +154,7 @@ def test_what_floats_cannot_hold_is_refused():
 
     for change in ({"y": DATA.y * 1e40}, {"x": DATA.x * 1e40}):
         with pytest.raises(ps.ModelError, match="float cannot hold"):
-            export("y ~ x", **change)
+            export("y ~ bs(x, df=4)", **change)
     with pytest.raises(ps.ModelError, match="cannot tell the levels"):
         export("y ~ x + C(k)", k=10**9 + (DATA.z > 0))
     with pytest.raises(ps.ModelError, match="Polynomial has none"):
