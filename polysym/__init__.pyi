@@ -33,8 +33,8 @@ from .inference.covariances import HAC as HAC
 from .inference.covariances import Cluster as Cluster
 from .io.files import read as read
 from .io.files import scan as scan
-from .model.calibration import Calibration as Calibration
 from .model.boxcox import BoxCox as BoxCox
+from .model.calibration import Calibration as Calibration
 from .model.conditioning import Conditioning as Conditioning
 from .model.curve import Curve as Curve
 from .model.diagnostics import Diagnostics as Diagnostics

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from polysym.design.passes.partitions import open_formula
-from polysym.design.prepare import bind, checked_degree
+from polysym.design.prepare import bind, checked_degree, refuse_search
 from polysym.design.replay import NewRows, encode, raw_matrix
 from polysym.errors import FormulaError
 from polysym.formula.design_info import build_matrix, design_info
@@ -31,6 +31,7 @@ def design_matrix(
     2        1.0  3.0        9.0
     """
     plan, table = open_formula(formula, data, None, (), env)
+    refuse_search(plan)
     if plan.formula.absorbed:
         raise FormulaError(
             "Absorbed effects have no columns, so they have no design matrix. Write them as "

@@ -58,6 +58,7 @@ from polysym.formula.plan import Plan
 from polysym.formula.scheffe import Blends, describe_blends
 from polysym.formula.source import quote
 from polysym.formula.spec import Input, Level, Spec, Uncertainty
+from polysym.formula.splines import Unknown
 from polysym.io.columns import settle_text
 from polysym.io.opening import opened
 from polysym.io.parts import InMemory, Parts
@@ -81,7 +82,8 @@ def prepare(
     """Read a formula and its rows. `check_estimable` refuses too few rows or distinct values.
 
     Without `full_rank` a model is spared that, and keeps the powers of two-valued columns. `reads`
-    may allow an `"offset"`, and a response of `"successes"`, as two labels or by `cbind`.
+    may allow an `"offset"`, and a response of `"successes"`, as two labels or by `cbind`, and
+    terms that need a `"search"`.
 
     >>> prepare("y ~ x + x^2", {"x": [1, 2, 3, None], "y": [2, 3, 7, 9]}).spec.labels
     ['Intercept', 'x', 'I(x ** 2)']
@@ -117,7 +119,18 @@ def prepare(
     )
 
 
+def refuse_search(plan: Plan) -> None:
+    for part in plan.parts:
+        if isinstance(unknown := getattr(part.spline, "place", None), Unknown):
+            raise FormulaError(
+                f"The form of {unknown.label} is searched for only by ps.fit and ps.fit_each, "
+                "with no degree to choose. Fit it there, then write out the breaks or powers."
+            )
+
+
 def _check_reads(plan: Plan, weights: Any, reads: Collection[str]) -> None:
+    if "search" not in reads:
+        refuse_search(plan)
     if plan.formula.offset and "offset" not in reads:
         raise FormulaError(
             advice("offset() is for a fit with a family, such as {}. ", hint("family", "poisson"))
@@ -325,9 +338,10 @@ def _design(
     blocks, positions = parts.map(encoder.encode), positions_of(parts)
     rows = Rows(blocks, None if isinstance(blocks, InMemory) else (nobs, len(profile.sample)))
     if isinstance(blocks, InMemory) and len(profile.positions) == nobs:
-        return Design(spec, survey, rows, blocks.part[0], positions), coded
-    sample = encoder.block(profile.sample, len(profile.positions))
-    return Design(spec, survey, rows, sample, positions), coded
+        sample = blocks.part[0]
+    else:
+        sample = encoder.block(profile.sample, len(profile.positions))
+    return Design(spec, survey, rows, sample, positions, state.unknowns(layout.atoms)), coded
 
 
 def _computed_levels(

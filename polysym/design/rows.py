@@ -11,6 +11,7 @@ import pandas as pd
 
 from polysym.formula import limits
 from polysym.formula.spec import Spec
+from polysym.formula.splines import Unknown
 from polysym.io.parts import Parts, either, through
 
 T = TypeVar("T")
@@ -166,3 +167,5 @@ class Design:
     # All the rows of small data. Otherwise about 2,000, spread evenly, and each atom's extremes.
     sample: Block
     positions: Callable[[], pd.Index] | None = None  # of the fitted rows in the whole table
+    # The atoms that only hold a place, for each break or power of the terms still to be searched.
+    unknowns: Mapping[Unknown, Sequence[tuple[int, ...]]] = field(default_factory=dict)

@@ -1,4 +1,4 @@
-"""The factors of a formula: expressions, and the calls `C`, `poly`, `bs`, `cr` and `piecewise`."""
+"""The factors of a formula: expressions, and calls such as `C`, `poly`, `bs` and `piecewise`."""
 
 import ast
 from collections.abc import Callable, Mapping, Sequence
@@ -11,7 +11,7 @@ from polysym.formula import limits
 from polysym.formula.evaluate import is_logical
 from polysym.formula.interpret import WHOLE_FACTORS, Interpreter, call
 from polysym.formula.source import FormulaSource, Place
-from polysym.formula.splines import BreakRequest, SplineRequest
+from polysym.formula.splines import BreakRequest, SplineRequest, Unknown
 
 CONTRASTS = {
     "Treatment": ["reference"],
@@ -124,6 +124,8 @@ class FactorReader:
             return self._poly(node, code, reader)
         if function == "piecewise":
             return self._piecewise(node, code, reader)
+        if function == "fp":
+            return self._fp(node, code, reader)
         label = self.source.label(code)
         if function in _SPLINE_OPTIONS:
             return [Term((self.unique(_spline(node, function, label, reader)),))]
@@ -209,25 +211,53 @@ class FactorReader:
                 "piecewise() needs a whole degree. smooth= counts the derivatives that are "
                 "continuous at a break, so it is less than the degree; None allows jumps."
             )
-        places = breaks if isinstance(breaks, tuple) else (breaks,) * isinstance(breaks, str)
-        if not places or not all(type(p) is str or _finite(p) for p in places):
+        powers = range(0 if smooth is None else int(smooth) + 1, int(degree) + 1)
+        given = breaks if isinstance(breaks, tuple) else (breaks,) * isinstance(breaks, str)
+        if _whole(breaks) and breaks <= limits.BREAKS:
+            unknown = Unknown(
+                self.source.label(code), base.expression, base.base, int(breaks), powers
+            )
+            places = [(f"break{k + 1}", unknown, k) for k in range(unknown.count)]
+        elif given and all(type(p) is str or _finite(p) for p in given):
+            places = [(repr(place).removesuffix(".0"), place, 0) for place in given]
+        else:
             raise reader.place.error(
-                "breaks= takes places, as in breaks=[3, 7] or breaks=['2020-03-01']."
+                "breaks= takes a list of places, such as [3, 7] or ['2020-03-01'], or else how "
+                f"many to estimate, up to {limits.BREAKS}."
             )
         self.bases.append(base)
         self.idle.append(base)
         made = expansion([base], int(degree), power=lambda part, k: self.unique(raised(part, k)))
         terms = [term for term, _ in made]
-        for place in places:
-            text = repr(place).removesuffix(".0")
+        for text, place, number in places:
             past = f"max({base.base} - {text}, 0)".replace("- -", "+ ")
-            for power in range(0 if smooth is None else int(smooth) + 1, int(degree) + 1):
-                label = {0: f"I({base.base} >= {text})", 1: past}.get(power)
-                request = BreakRequest(place, power)
-                label = label or f"I({past} ** {power})"
-                part = TermPart(label, base.expression, "spline", spline=request)
-                terms.append(Term((self.unique(part),), expanded=True))
+            for power in powers:
+                label = {0: f"I({base.base} >= {text})", 1: past}.get(
+                    power, f"I({past} ** {power})"
+                )
+                terms.append(self._at_break(label, base, BreakRequest(place, power, number)))
         return terms
+
+    def _fp(self, node: ast.Call, code: str, reader: Interpreter) -> list[Term]:
+        bound = reader.bind(node, "fp", ["x"], ["m", "alpha", "keep"])
+        base, label = self._plain(bound.pop("x"), code, reader, wrap=True), self.source.label(code)
+        options = {name: reader.literal(given) for name, given in bound.items()}
+        count, alpha, keep = options.get("m", 2), options.get("alpha"), options.get("keep", False)
+        level = alpha is None or (_finite(alpha) and 0 < alpha < 1)
+        if not (
+            _whole(count) and 0 < count <= limits.FRACTIONAL_POWERS and level and keep in (0, 1)
+        ):
+            raise reader.place.error(
+                f"fp() takes a variable and from 1 to {limits.FRACTIONAL_POWERS} powers, as in "
+                "fp(x, 2). alpha=0.05 lets a test simplify it, and keep=True stops it at a line."
+            )
+        unknown = Unknown(label, base.expression, base.base, int(count), range(0), alpha, keep)
+        numbers = range(unknown.count)
+        return [self._at_break(f"{label}[{k}]", base, BreakRequest(unknown, 1, k)) for k in numbers]
+
+    def _at_break(self, label: str, base: TermPart, request: BreakRequest) -> Term:
+        part = TermPart(label, base.expression, "spline", spline=request)
+        return Term((self.unique(part),), expanded=True)
 
 
 def _finite(value: Any) -> bool:

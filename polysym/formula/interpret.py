@@ -27,7 +27,7 @@ from polysym.formula.source import FormulaSource, Place
 
 AGGREGATES = ("mean", "sum", "min", "max", "var", "quantile")
 FUNCTION = Ellipsis  # stands for a function in `env`, which is looked up only when evaluated
-WHOLE_FACTORS = ("C", "factor", "as.factor", "poly", "polym", "bs", "cr", "piecewise")
+WHOLE_FACTORS = ("C", "factor", "as.factor", "poly", "polym", "bs", "cr", "piecewise", "fp")
 
 _OPERATORS: dict[type, str] = {
     **{ast.Add: "add", ast.Sub: "subtract", ast.Mult: "multiply", ast.Div: "divide"},

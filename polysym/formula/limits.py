@@ -5,6 +5,8 @@ from polysym.errors import LimitError
 DEGREE = 60
 TERMS = 5_000  # besides the intercept
 LEVELS = 1_000
+BREAKS = 10  # that are estimated in one term
+FRACTIONAL_POWERS = 4
 CATEGORIES_IN_TERM = 8
 FORMULA_LENGTH = 100_000
 BRACKETS = 30

@@ -135,6 +135,54 @@ class Uncertainty:
 
 
 @dataclass(frozen=True)
+class Break:
+    """An estimated break of `piecewise`."""
+
+    variable: str
+    labels: tuple[str, ...]  # of the columns without which there is none, so that F tests fail
+    atom: int
+    place: float
+    p_value: float  # of the test that its term has no break at all
+    profile: tuple[tuple[float, float], ...] = ()  # of a jump: places, with likelihood ratios
+
+    df = 1
+
+    @property
+    def is_join(self) -> bool:
+        return not self.profile
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """The best fractional polynomial of one size, tested against the best of the largest."""
+
+    form: str
+    powers: tuple[float, ...]
+    deviance: float
+    df: int
+    p_value: float
+
+
+@dataclass(frozen=True)
+class Powers:
+    """The search of an `fp` term."""
+
+    variable: str
+    labels: tuple[str, ...]  # as of a `Break`
+    candidates: tuple[Candidate, ...]  # omitted, linear, FP1 and so on
+    chosen: int
+    alpha: float | None  # of the closed test, if it chose
+
+    @property
+    def powers(self) -> tuple[float, ...]:
+        return self.candidates[self.chosen].powers
+
+    @property
+    def df(self) -> int:
+        return max(self.chosen - 1, 0)
+
+
+@dataclass(frozen=True)
 class Spec:
     """A model's structure. `inputs` and `atoms` are in the order that the user wrote them."""
 
@@ -154,6 +202,7 @@ class Spec:
     unsettled: tuple[str, ...] = ()  # the predictors whose own lowest terms those effects absorb
     link: Link | None = None
     offset: int | None = None  # an atom that no column uses: it is added as it stands
+    searched: tuple[Break | Powers, ...] = ()
     sigma: Uncertainty | None = None  # the weights are then 1 / sigma², and their scale is known
     mixtures: tuple[Mixture, ...] = ()  # those that `degree=` gave Scheffé's terms
 
@@ -172,8 +221,12 @@ class Spec:
 
     @property
     def reported(self) -> slice:
-        """The columns whose coefficients are shown. Absorbed effects take over the intercept."""
-        return slice(int(bool(self.absorbed and self.columns[1:])), None)
+        """The columns whose coefficients are shown. Absorbed effects take over the intercept.
+
+        The last columns, one for each estimated join, only carry its uncertainty.
+        """
+        joins = sum(isinstance(each, Break) and each.is_join for each in self.searched)
+        return slice(int(bool(self.absorbed and self.columns[1:])), len(self.columns) - joins)
 
     @property
     def title(self) -> str:

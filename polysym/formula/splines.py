@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
 import numpy as np
@@ -40,17 +40,30 @@ class SplineRequest:
 
 
 @dataclass(frozen=True)
-class BreakRequest:
-    """One column of `piecewise`: a power of the distance past a break, where 0 is a step."""
+class Unknown:
+    """A term whose form is searched for: `count` breaks of `piecewise`, or powers of `fp`."""
 
-    place: float | str  # text is a date
+    label: str = field(compare=False)
+    argument: Expression
+    variable: str  # its text
+    count: int
+    powers: range = range(0)  # of the distance past each break; none for `fp`
+    alpha: float | None = None
+    keep: bool = False
+
+
+@dataclass(frozen=True)
+class BreakRequest:
+    """One column of `piecewise`: a power of the distance past a break, where 0 is a step.
+
+    That of an `Unknown` holds the place of its break or term of this `number`.
+    """
+
+    place: float | str | Unknown  # text is a date
     power: int
+    number: int = 0
 
     holds_constant = centred = needs_quantiles = False
-
-
-def place_break(argument: Expression, low: float, place: float, high: float, power: int) -> Spline:
-    return Spline("piecewise", (argument,), (low, place, high), 0, min(power, 1))
 
 
 def place_knots(request: SplineRequest, argument: Expression, x: np.ndarray) -> tuple[Spline, ...]:

@@ -47,7 +47,7 @@ def _by_term(solution: Solution, tester: Tester) -> dict[str, tuple[FTest, float
     """Test each term after all that do not contain it, counting x as contained in x²."""
     columns = solution.spec.columns
     terms: dict[str, list[int]] = {}
-    for j, column in enumerate(columns):
+    for j, column in enumerate(columns[: solution.spec.reported.stop]):
         if column.degree or column.contrasts:
             terms.setdefault(_together(solution.spec, column.term, quote), []).append(j)
     parts = {term: term_parts([columns[j] for j in members]) for term, members in terms.items()}
@@ -73,7 +73,7 @@ def term_parts(columns: list[Column]) -> set[int | Monomial]:
 def _by_variable(solution: Solution, tester: Tester) -> dict[str, tuple[FTest, float]]:
     """Test, for each variable, that the fitted function does not depend on it."""
     spec, layout = solution.spec, solution.basis.layout
-    amounts = transposed(layout.columns, len(layout.products))
+    amounts = transposed(layout.columns[: spec.reported.stop], len(layout.products))
     constraints: dict[str, list] = {_together(spec, c.name): [] for c in spec.regressors}
     for (indicators, monomial), amount in reversed(
         list(zip(layout.products, amounts, strict=True))

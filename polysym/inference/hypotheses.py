@@ -21,11 +21,11 @@ from polysym.algebra.elimination import (
 )
 from polysym.algebra.wide import rounded
 from polysym.design.rows import Rows
-from polysym.errors import OptionError
+from polysym.errors import ModelError, OptionError
 from polysym.formula.hypothesis import read_hypothesis
 from polysym.inference.constant import constant_in_columns
 from polysym.inference.linear import FTest, f_test, sparse_product
-from polysym.inference.nested import deviance_test, within
+from polysym.inference.nested import AFTER_SEARCH, deviance_test, within
 from polysym.inference.solution import Solution
 
 # Multiples of the user's coefficients. An entry one past the last is the value of their sum.
@@ -71,12 +71,14 @@ class Tester:
         With `car`, a robust test takes off what the given constraints' estimates predict of these,
         as R's car does. That needs a covariance resting on many independent units.
         """
-        echelon = self.solution.echelon()
+        echelon, constraints, given = self.solution.echelon(), list(constraints), list(given)
         self._add(echelon, given)
         held = len(echelon.vectors) - self.imposed
         if not self._add(echelon, constraints) or held + self.imposed == len(echelon.vectors):
             return FTest(np.nan, 0, self.inference.df, np.nan), 0.0
         rows = self.orthonormal(echelon.vectors)[self.imposed :]
+        if self.undoes_search([*constraints, *given]):
+            return FTest(np.nan, len(rows) - held, self.inference.df, np.nan), np.nan
         if self.data:
             inverse = self.inference.inverse
             free = linalg.qr((rows[:, :-1] @ inverse).T)[0]
@@ -94,6 +96,16 @@ class Tester:
             )
             rows[held:] = self._separating(rows[held:]) @ rows[held:]
         return f_test(self.solution, rows[held:, :-1], rows[held:, -1]), float(gaps @ gaps)
+
+    def undoes_search(self, constraints: list[Constraint]) -> bool:
+        """Whether they remove an estimated break or power, which then has no true value."""
+        spec, echelon = self.solution.spec, Echelon(lambda index, _: -index)
+        for row in constraints if spec.searched else ():
+            echelon.add(dict(row))
+        return any(
+            not any(echelon.reduce({spec.labels.index(label): Fraction(1)}) for label in own)
+            for own in filter(None, (each.labels for each in spec.searched))
+        )
 
     def axes(self, order: Sequence[int]) -> np.ndarray:
         """Return orthonormal axes whose leading ones span the user's columns in this order."""
@@ -164,6 +176,8 @@ def written_test(solution: Solution, hypothesis: str | Sequence[str]) -> FTest:
                 "fit without it."
             )
         raise OptionError("The hypothesis contradicts itself. Remove one of its equations.")
+    if tester.undoes_search(constraints):
+        raise ModelError(AFTER_SEARCH)
     return tester.test(constraints)[0]
 
 

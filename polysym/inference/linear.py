@@ -157,6 +157,8 @@ def coefficient_tests(
         untestable = solution.is_perfect & solution.is_rounding(squares)
     if solution.equalities:
         untestable |= ~rows.any(axis=1)
+    if mapped is None and (alone := [s.labels for s in solution.spec.searched]):
+        untestable |= np.array([(label,) in alone for label in solution.spec.labels])
     # The exact estimates replace statsmodels' own, whose sums cancel in calendar years.
     return t_tests(estimates, np.ldexp(errors, powers), inference.df, untestable)
 

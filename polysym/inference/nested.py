@@ -20,6 +20,12 @@ from polysym.inference.linear import FTest, f_test, variance_ratio
 from polysym.inference.sandwich import with_covariance
 from polysym.inference.solution import Solution
 
+AFTER_SEARCH = (
+    "An F-test cannot judge breaks or powers that were chosen to suit these data: it would reject "
+    "too often. breaks() and powers() have valid tests of them, test() and anova('term') judge "
+    "the other terms, and aic counts the search."
+)
+
 
 def nested_tests(
     largest: Solution,
@@ -36,6 +42,8 @@ def nested_tests(
     caller knows those better than by multiplying.
     """
     triangle = largest.require_inference("ANOVA").triangle
+    if any(each.labels for each in largest.spec.searched):
+        raise ModelError(AFTER_SEARCH)
     if largest.deviance is not None:
         return _by_deviance(largest, axes, sizes, rows(), cov)
     effects = axes @ largest.effects if effects is None else effects

@@ -5,6 +5,7 @@ these few figures are worked out from the true counts.
 """
 
 import math
+from dataclasses import replace
 
 from polysym.inference.chi_square import chi_square
 from polysym.inference.constant import centred
@@ -52,4 +53,6 @@ def overall_test(solution: Solution) -> FTest:
     if solution.equalities:
         tester = Tester(solution)
         return tester.test(tester.sparing_constant(zeros(range(len(triangle)))))[0]
-    return f_test(solution, centred(solution, triangle))
+    test = f_test(solution, centred(solution, triangle))
+    searched = any(each.labels for each in solution.spec.searched)
+    return replace(test, F=math.nan, p_value=math.nan) if searched else test

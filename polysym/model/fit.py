@@ -170,6 +170,56 @@ class Fit(Results):
 
         return estimate(self._solution, expression, alpha)
 
+    def breaks(self, alpha: float = 0.05) -> pd.DataFrame:
+        """Return the breaks that `piecewise` estimated, with their intervals.
+
+        Parameters
+        ----------
+        alpha : float
+            One less the level of the intervals.
+
+        Returns
+        -------
+        DataFrame
+            `estimate, std_error, lower, upper` by variable and number. Where pieces join, the
+            error is that of nonlinear least squares. A jump is placed at the first value after it;
+            it has no standard error, and its interval is Hansen's (2000). `p_no_break` is Davies's
+            (1987) upper bound on the p-value for the term having no break at all. Where that is
+            large, the intervals mean little.
+
+        Examples
+        --------
+        >>> import polysym as ps
+        >>> data = {"x": range(1, 10), "y": [1.1, 1.9, 3, 4.1, 4.4, 3.6, 2.4, 1.5, 0.6]}
+        >>> ps.fit("y ~ piecewise(x, 1, breaks=1)", data).breaks()["estimate"].round(2).item()
+        4.66
+        """
+        from polysym.analysis.searches import break_table
+
+        return break_table(self._solution, alpha)
+
+    def powers(self) -> pd.DataFrame:
+        """Return the closed test of each `fp` term.
+
+        Returns
+        -------
+        DataFrame
+            By variable and form (omitted, linear, FP1 and so on): its best `powers`, in which 0 is
+            the logarithm; its `deviance` or sum of squares; the `df` and `p_value` of its test
+            against the last form, in which each power counts as a coefficient; and whether it was
+            `chosen`. The closed test takes the first form that is not rejected.
+
+        Examples
+        --------
+        >>> import polysym as ps
+        >>> data = {"x": range(1, 9), "y": [0.0, 0.7, 1.1, 1.4, 1.6, 1.8, 1.9, 2.1]}
+        >>> ps.fit("y ~ fp(x, 2, alpha=0.05)", data).powers().query("chosen")["powers"].item()
+        (0.0,)
+        """
+        from polysym.analysis.searches import power_table
+
+        return power_table(self._solution)
+
     def lack_of_fit(self) -> pd.Series:
         """Test the model against the scatter among rows with equal predictors."""
         block, _ = self._fitted.all_rows("lack_of_fit()")

@@ -10,6 +10,7 @@ from polysym.present.equation.expression import as_written
 from polysym.present.equation.notation import Names
 from polysym.present.equation.printers import printer
 from polysym.present.names import in_words
+from polysym.present.searches import searches
 
 
 def is_testable(solution: Solution) -> bool:
@@ -26,7 +27,7 @@ def method(solution: Solution) -> list[str]:
     said = list(filter(None, [solution.method.describe()]))
     if solution.inference is None:
         said.append("Standard errors, p-values and intervals do not apply to these coefficients.")
-    return said
+    return said + searches(solution)
 
 
 def absorbed(spec: Spec, names: Names | None = None) -> list[str]:

@@ -22,7 +22,7 @@ def _from_1(record: Record) -> Record:
         case "Survey":
             return record | {"indicators": [], "singletons": 0}
         case "Spec":
-            record = record | {"sigma": None, "mixtures": []}
+            record = record | {"sigma": None, "mixtures": [], "searched": []}
             return record | {"absorbed": [], "unsettled": [], "link": None, "offset": None}
         case "Errors":
             return record | {"largest": "nan"}

@@ -35,8 +35,11 @@ RECORDS: dict[str, tuple[type, str]] = {
     "Spec": (
         spec.Spec,
         "formula response response_label inputs atoms factors columns weights weights_label "
-        "notes empty_cells absorbed unsettled link offset sigma mixtures",
+        "notes empty_cells absorbed unsettled link offset searched sigma mixtures",
     ),
+    "Break": (spec.Break, "variable labels atom place p_value profile"),
+    "Powers": (spec.Powers, "variable labels candidates chosen alpha"),
+    "Candidate": (spec.Candidate, "form powers deviance df p_value"),
     "Input": (spec.Input, "name levels clock unit"),
     "Uncertainty": (spec.Uncertainty, "y predictor x correlated"),
     "Link": (spec.Link, "name power of_event"),

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from polysym.algebra.expression import Variable
 from polysym.analysis.curve.bands import Band, Scatter, limits, no_scatter
 from polysym.analysis.curve.fitted import FittedCurve
 from polysym.analysis.curve.grid import over
@@ -11,7 +12,9 @@ from polysym.analysis.curve.observed import outline
 from polysym.analysis.curve.roots import Roots, crossings, jumps, search_points, zeros
 from polysym.analysis.link import as_means, direction
 from polysym.analysis.prediction import critical_value, spread_over
+from polysym.analysis.searches import break_limits
 from polysym.errors import ModelError
+from polysym.formula.evaluate import evaluate
 
 
 def turning_points(curve: FittedCurve, alpha: float) -> Columns:
@@ -53,7 +56,22 @@ def _described(
     band = Band(outline(curve) if order == 1 else curve, order, critical)
     x, (low, high) = curve.snapped(roots.x), curve.covered or (np.inf, -np.inf)
     found = {"in_range": (low <= x) & (x <= high), "kind": kinds, "fitted": curve.values(roots.x)}
-    return _located(band, roots, np.zeros(1)) | found
+    return _with_joins(curve, _located(band, roots, np.zeros(1)), alpha) | found
+
+
+def _with_joins(curve: FittedCurve, found: Columns, alpha: float) -> Columns:
+    """A corner at an estimated break is no better known than the break."""
+    spec, x = curve.solution.spec, found["estimate"]
+    for each, error, low, high in break_limits(curve.solution, alpha):
+        (argument,) = spec.atoms[each.atom].arguments  # type: ignore[union-attr]
+        gaps = np.abs(evaluate(argument, curve.inputs(x), spec) - each.place)
+        at = np.isnan(found["std_error"]) & (gaps <= 1e-6 * (high - low) + 1e-12 * abs(each.place))
+        if argument != Variable(curve.variable):
+            error = low = high = np.nan
+        found["std_error"][at] = error
+        found["lower"][at] = np.minimum(found["lower"][at], low)
+        found["upper"][at] = np.maximum(found["upper"][at], high)
+    return found
 
 
 def _located(band: Band, roots: Roots, levels: np.ndarray) -> Columns:

@@ -6,6 +6,7 @@ So all aggregates share one pass, and only one that is nested in another needs a
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,7 +30,7 @@ from polysym.formula.layout import TermLayout, freeze, lay_out
 from polysym.formula.plan import Plan
 from polysym.formula.scheffe import Blends
 from polysym.formula.spec import Clock, Input
-from polysym.formula.splines import BreakRequest, centre, place_break, place_knots
+from polysym.formula.splines import BreakRequest, Unknown, centre, place_knots
 
 Transforms = Sequence[Call | UserCall]
 Constants = Mapping[Expression, Expression]
@@ -79,6 +80,16 @@ class TransformState(NamedTuple):
     def x_sigma(self) -> Expression | None:
         return self.plan.x_sigma and freeze(self.plan.x_sigma, self.weight_constants)
 
+    def unknowns(self, atoms: Sequence[Expression]) -> dict[Unknown, list[tuple[int, ...]]]:
+        """Return the placeholders among the atoms: by term, then by its breaks or powers."""
+        found: dict[Unknown, list[tuple[int, ...]]] = {}
+        for n, (atom, *_) in self.splines.items():
+            match self.plan.parts[n].spline:
+                case BreakRequest(Unknown() as unknown, _, k):
+                    each = found.setdefault(unknown, [()] * unknown.count)
+                    each[k] = tuple(dict.fromkeys([*each[k], atoms.index(atom)]))
+        return found
+
     def layout(self, categorical: frozenset[str]) -> TermLayout:
         splines = tuple([(self.plan.parts[n], own) for n, own in self.splines.items()])
         constants = tuple(self.constants.items())
@@ -121,8 +132,13 @@ def with_moments(state: TransformState, moments: MomentsByRequest) -> TransformS
             continue
         part, found = plan.parts[n], moments[requests[0]]
         assert part.spline is not None
-        if isinstance(part.spline, BreakRequest):
-            splines[n] = (_at_break(part.spline, requests[0], found, state.clocks),)
+        if isinstance(own := part.spline, BreakRequest):
+            if isinstance(own.place, Unknown):
+                place, column = _stand_in(own.place, own.power, found), _mark(plan, own)
+            else:
+                place, column = _break(own, requests[0], found, state.clocks), 0
+            knots, argument = (found.low, place, found.high), requests[0].expression
+            splines[n] = (Spline("piecewise", (argument,), knots, column, min(own.power, 1)),)
             continue
         values = np.concatenate(found.values) if found.values else np.array([found.low, found.high])
         try:
@@ -135,9 +151,27 @@ def with_moments(state: TransformState, moments: MomentsByRequest) -> TransformS
     return with_requests(state._replace(constants=constants, splines=splines))
 
 
-def _at_break(
+def _mark(plan: Plan, request: BreakRequest) -> int:
+    """Return a number that the placeholders of one break share, and no others."""
+    marks = [replace(p.spline, power=0) for p in plan.parts if isinstance(p.spline, BreakRequest)]
+    return 1 + marks.index(replace(request, power=0))
+
+
+def _stand_in(unknown: Unknown, power: int, found: Moments) -> float:
+    """Place a placeholder where it has as many distinct values as any break would give it."""
+    if not unknown.powers and found.low <= 0:
+        raise DataError(
+            f"{unknown.label} takes logarithms and negative powers, so it needs values above zero, "
+            f"but {unknown.variable} goes down to {found.low:g}. Shift it, as in "
+            f"fp({unknown.variable} + {math.floor(1 - found.low)}, {unknown.count}), which changes "
+            "the powers that fit best, or use poly() or piecewise()."
+        )
+    return found.low if power else found.high
+
+
+def _break(
     request: BreakRequest, asked: MomentRequest, found: Moments, clocks: Mapping[str, Clock]
-) -> Spline:
+) -> float:
     name = asked.expression.name if isinstance(asked.expression, Variable) else ""
     column, place = Input(name, clock=clocks.get(name)), request.place
     if isinstance(place, str) != bool(column.clock):
@@ -152,7 +186,7 @@ def _at_break(
             f"The break in {asked.label} is not inside the fitted rows, which run from {low} to "
             f"{high}. Move it, or leave it out."
         )
-    return place_break(asked.expression, found.low, at, found.high, request.power)
+    return at
 
 
 def moments_of(requests: Sequence[MomentRequest], rows: EncodedRows) -> MomentsByRequest:

@@ -1,0 +1,67 @@
+"""Fractional polynomials (Royston and Altman, 1994), and their closed test."""
+
+from itertools import combinations_with_replacement
+
+import numpy as np
+
+from polysym.algebra.expression import Expression, Number
+from polysym.estimators.searched.trials import Form, Trials, charged, uses
+from polysym.formula.interpret import call
+from polysym.formula.spec import Candidate, Powers
+from polysym.formula.splines import Unknown
+from polysym.inference.linear import variance_ratio
+
+POWERS = (-2.0, -1.0, -0.5, 0.0, 0.5, 1.0, 2.0, 3.0)
+
+
+def search(trials: Trials, form: Form, unknown: Unknown) -> tuple[Form, list[Powers]]:
+    """Try every set of powers, and test the best of each size against the best of all."""
+    atoms = [own[0] for own in trials.design.unknowns[unknown]]
+    names = ["omitted", "linear", *(f"FP{size + 1}" for size in range(unknown.count))]
+    sets: list[tuple[float, ...]] = [(), (1.0,)]
+    for size in range(1, unknown.count + 1):
+        tried = combinations_with_replacement(POWERS, size)
+        sets.append(min(tried, key=lambda own: trials.attempt(at(trials, form, unknown, own)).loss))
+    fits = [trials.fit(at(trials, form, unknown, own)) for own in sets]
+    spent, largest = [0, 0, *range(1, unknown.count + 1)], fits[-1].solution
+    largest = charged(largest, unknown.count, np.isfinite(largest.df_tests))
+    effect, most = trials.design_effect(at(trials, form, unknown, sets[-1]), atoms)
+    table = []
+    for name, own, (loss, solution, _), cost in zip(names, sets, fits, spent, strict=True):
+        df, drop = solution.df_resid - cost - largest.df_resid, max(loss - fits[-1].loss, 0.0)
+        p_value = variance_ratio(
+            drop / effect, df, largest.scale, min(most, largest.df_tests)
+        ).p_value
+        table.append(
+            Candidate(name, own, loss, df, 1.0 if df and largest.is_rounding(drop) else p_value)
+        )
+    # The closed test stops at the first form that is not rejected.
+    kept = (k for k in range(unknown.keep, len(table)) if table[k].p_value > (unknown.alpha or 1))
+    chosen = next(kept, len(table) - 1)
+    form = at(trials, form, unknown, sets[chosen])
+    labels = [c.label for c in trials.spec(form).columns if spent[chosen] and uses(c, atoms)]
+    return form, [Powers(unknown.variable, tuple(labels), tuple(table), chosen, unknown.alpha)]
+
+
+def at(trials: Trials, form: Form, unknown: Unknown, powers: tuple[float, ...]) -> Form:
+    atoms = [own[0] for own in trials.design.unknowns[unknown]]
+    own = [atom for atom, _ in columns(trials.argument(unknown), "", powers)]
+    return form | dict.fromkeys(atoms) | dict(zip(atoms, own, strict=False))
+
+
+def columns(x: Expression, name: str, powers: tuple[float, ...]) -> list[tuple[Expression, str]]:
+    """Return each term and its label. Power 0 is the logarithm, and so is each repeat's factor."""
+    found = []
+    for k, power in enumerate(powers):
+        logs = powers[:k].count(power) + (not power)
+        logarithm = f"log{name}" if name.startswith("(") else f"log({name})"
+        bases = (x, name, power), (call("log", x), logarithm, logs)
+        parts = [
+            (base, text) if n == 1 else (call("power", base, Number(float(n))), f"{text} ** {n:g}")
+            for base, text, n in bases
+            if n
+        ]
+        atom = call("multiply", parts[0][0], parts[1][0]) if parts[1:] else parts[0][0]
+        label = " * ".join(text for _, text in parts)
+        found.append((atom, f"I({label})" if "*" in label or label.startswith("(") else label))
+    return found
