@@ -80,13 +80,21 @@ class Chooser:
     @cached_property
     def _written(self) -> WrittenCentres | None:
         spec = self.polynomial.spec
-        return written_centres(self.polynomial.source or spec, spec)
+        if not (written := written_centres(self.polynomial.source or spec, spec)):
+            return None
+        own = {(spec.atoms[atom],) for atom in written.usual}
+        starts = {a: c for a, c in self._starts.items() if self.stretches[a].arguments not in own}
+        return replace(written, usual={**starts, **written.usual})
+
+    @property
+    def _starts(self) -> dict[int, float]:
+        """Each stretch is measured from its start, and the first from its end."""
+        return {atom: own.knots[max(own.column, 1)] for atom, own in self.stretches.items()}
 
     @property
     def centrings(self) -> list[Centring]:
         shared = candidate_centres(self.polynomial, self.terms)
-        # Each stretch is measured from its start, and the first from its end.
-        if starts := {atom: own.knots[max(own.column, 1)] for atom, own in self.stretches.items()}:
+        if starts := self._starts:
             shared = [starts, *(starts | centres for centres in shared)]
         return [*shared, *filter(None, [self._by_group])]
 
@@ -111,7 +119,8 @@ class Chooser:
         """Settle a form on the user's centres. The other variables keep those of the formula."""
         if form not in _CENTRED:
             raise OptionError(f"form={form!r} has no centre to choose. Leave out one of the two.")
-        every = {**(self._written.usual if self._written else {}), **centres}
+        usual = self._written.usual if self._written else {}
+        every = {**{atom: c for atom, c in usual.items() if atom not in self.stretches}, **centres}
         return self._measure(_CENTRED[form], {atom: c for atom, c in every.items() if c})
 
     def distance(self, error: float) -> str:
