@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from polysym.algebra.expression import Expression, variables
+from polysym.algebra.expression import Expression, Variable, variables
 from polysym.design.encoding import encode_column, read_input
 from polysym.design.replay import NewRows, new_table
 from polysym.design.sigma import check_sigma
@@ -33,7 +33,8 @@ def new_weights(spec: Spec, new: Any, weights: Any, rows: NewRows) -> np.ndarray
 def new_sigma(spec: Spec, new: Any, sigma: Any, rows: NewRows) -> list[np.ndarray]:
     """Return the complete rows' uncertainties: the response's, and any of the predictor."""
     stated, units = spec.sigma, {column.name: column.unit for column in spec.inputs}
-    names = [spec.response_label, *filter(None, [stated and stated.predictor])]
+    names = [spec.response.name if isinstance(spec.response, Variable) else spec.response_label]
+    names += [stated.predictor] if stated and stated.predictor else []
     if sigma is None:
         assert stated is not None
         rules = (stated.y, stated.x)[: len(names)]

@@ -1,5 +1,6 @@
 """What `sigma=` takes. It goes the way of the weights, which it sets to 1 / sigma²."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from numbers import Real
@@ -133,7 +134,7 @@ def _plain(given: Any, of: str | None, table: InputTable) -> Any:
         given = magnitudes("sigma", given, unit)
     if isinstance(given, np.ndarray | np.generic) and not given.ndim:
         given = given.item()
-    if isinstance(given, bool | Mapping) or (isinstance(given, Real) and not np.isfinite(given)):
+    if isinstance(given, bool | Mapping) or (isinstance(given, Real) and not math.isfinite(given)):
         raise OptionError(f"sigma={given!r} is no uncertainty. Give a column, number or array.")
     # In brackets, it cannot be taken for a column's name.
     return f"({float(given)!r})" if isinstance(given, Real) else given

@@ -20,10 +20,6 @@ _LEAST_OWN = 1e-6  # the share of a row's uncertainty that the earlier rows must
 @dataclass(frozen=True, repr=False)
 class Correlated(LeastChiSquare):
     scores_each_row = independent_rows = False
-    refusal = (
-        "its errors are correlated, as the covariance matrix in sigma= says. Judge it by "
-        "chi_square, or with anova()."
-    )
 
     def __repr__(self) -> str:
         return "a covariance matrix in sigma="

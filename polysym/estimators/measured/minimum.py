@@ -45,6 +45,13 @@ class LeastChiSquare(Estimator):
     takes_sigma = True
     selection_note = "Each error is in the response's units, with the rows counted as in χ²."
 
+    @property
+    def refusal(self) -> str:
+        return (
+            f"with {self!r}, its residuals are not those of least squares. Judge it by "
+            "chi_square, or with anova()."
+        )
+
     def linearised(self, solution: Solution, rows: Rows, directions: np.ndarray) -> Linearised:
         raise NotImplementedError
 

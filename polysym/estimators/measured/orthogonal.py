@@ -60,11 +60,6 @@ class _Nearest(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class ErrorsInX(LeastChiSquare):
-    refusal = (
-        "its residuals lie partly along the predictor that sigma= makes uncertain. Judge it by "
-        "chi_square, or with anova()."
-    )
-
     def __repr__(self) -> str:
         return "uncertainty in a predictor"
 

@@ -149,14 +149,14 @@ def _draw_bars(
     layer: Layer, x: np.ndarray, dots: Dots, bars: np.ndarray, response: ResponseAxis
 ) -> list[np.ndarray]:
     """Draw error bars, and return their ends. One in x moves to y where x is not on the axis."""
-    style = {"color": layer.colour, "alpha": 0.7 if len(x) < 60 else 0.35, "linewidth": 0.8}
+    style: Any = {"color": layer.colour, "alpha": 0.7 if len(x) < 60 else 0.35, "linewidth": 0.8}
     (own, of_x, both), sigma = bars.T, layer.cloud.solution.spec.sigma
     if along := sigma and sigma.predictor and sigma.predictor == layer.cloud.variable:
         left, right = layer.place(dots.x - of_x), layer.place(dots.x + of_x)
         layer.ax.hlines(response.rows(dots.heights), left, right, **style)
     reach = own if along else both
     ends = response.limits("pi", dots.heights - reach, dots.heights + reach)
-    layer.ax.vlines(x, *ends, **style)
+    layer.ax.vlines(x, ends[0], ends[1], **style)
     if layer.strip:
         layer.strip.vlines(x, dots.residuals - both, dots.residuals + both, **style)
     return ends
