@@ -46,6 +46,7 @@ ROBUST = "errors intervals robust"
 QUANTILE = "errors intervals off_centre"
 PENALTY = "squares path"
 FAMILY = "errors intervals deviance"
+STATED = "errors intervals likelihood stated"
 KINDS = {
     "least squares": Kind(OLS, ""),
     "weighted": Kind(OLS, "--weights w", {"weights": "w"}),
@@ -60,6 +61,10 @@ KINDS = {
         OLS.replace(" statsmodels", ""),
         "--cluster firm --cluster pair",
         {"cov": ps.Cluster("firm", "pair")},
+    ),
+    "known": Kind(f"{OLS} stated", "--sigma 0.7*w**-0.5", {"sigma": "0.7*w**-0.5"}),
+    "errors in x": Kind(
+        STATED, "--sigma 0.7*w**-0.5 --sigma x=0.02", {"sigma": {"y": "0.7*w**-0.5", "x": 0.02}}
     ),
     "absorbed": Kind(ABSORBED, "", formula="y ~ {} | day"),
     "two absorbed, weighted and clustered": Kind(
@@ -170,6 +175,8 @@ class Case:
         self.weights = (
             USED[self.options["weights"]] if "weights" in self.options else np.ones(len(USED))
         )
+        if "sigma" in self.options:
+            self.weights = USED.w / 0.49
         self.family = "family" in self.options
 
     def on_link(self, x, z=AT["z"]):
@@ -182,7 +189,11 @@ class Case:
 
     def drop(self, terms):
         """Return the deviance that these terms leave, beyond what all of them do."""
-        return self.refit(terms).deviance - self.fit.deviance
+        smaller, whole = (
+            fit.deviance if self.family else fit.chi_square.statistic
+            for fit in (self.refit(terms), self.fit)
+        )
+        return smaller - whole
 
     def refit(self, terms=TERMS, data=DATA):
         return ps.fit(self.kind.formula.format(terms), data, **self.options)
@@ -297,6 +308,13 @@ def deviance(c):
     assert c.fit.deviance == pytest.approx(c.fit.scale * c.fit.df_resid, rel=0.3)
 
 
+@covers("Fit.chi_square", needs="stated")
+def chi_square(c):
+    test = c.fit.chi_square
+    close(test.statistic, c.weights @ c.fit.resid**2, 1e-8 if "squares" in c.kind.has else 0.05)
+    close([test.df, test.p_value], [c.fit.df_resid, stats.chi2.sf(test.statistic, test.df)])
+
+
 @covers("Curve.ratio", needs="deviance")
 def ratios(c):
     close(c.limited(c.curve.ratio(XS, 1)), np.exp(c.on_link(XS) - c.on_link(1)))
@@ -304,7 +322,7 @@ def ratios(c):
 
 @covers("Fit.scale Fit.sigma")
 def scatter(c):
-    if c.family:  # whose scale is its dispersion
+    if c.family or "stated" in c.kind.has:  # whose scale is a dispersion, or 1
         with pytest.raises(ps.ModelError, match="no residual SD"):
             _ = c.fit.sigma
         return
@@ -347,7 +365,7 @@ def likelihood(c):
 def statsmodels_results(c):
     results = c.fit.to_statsmodels()
     close(results.fittedvalues, c.fit.predict())
-    if "likelihood" in c.kind.has:
+    if "likelihood" in c.kind.has and "stated" not in c.kind.has:  # theirs estimates the scale
         close(results.llf, c.fit.llf)
     close(results.get_prediction().se_mean, c.fit.intervals(USED).std_error)
 
@@ -397,10 +415,10 @@ def expressions_of_the_coefficients(c):
 
 @covers("Fit.anova", needs="errors")
 def anova(c):
-    if c.family and "cov" not in c.options:
+    if (c.family and "cov" not in c.options) or "stated" in c.kind.has:
         close(c.fit.anova().pipe(drops)[2], c.drop(LINE))
         close(c.fit.anova("term").pipe(drops)["g"], c.drop("poly(x, z, degree=2)"))
-        close(c.fit.anova("variable").pipe(drops)["x"], c.drop("poly(z, 2) + g"))
+        close(c.fit.anova("variable").pipe(drops)["z"], c.drop("poly(x, 2) + g"))
         return
     close(c.fit.anova().F[2], c.fit.test("x**2 = 0, z**2 = 0, x:z = 0").F)
     close(c.fit.anova("term").F["g"], c.fit.test("g").F)
@@ -426,7 +444,8 @@ def lack_of_fit(c):
 def conditioning(c):
     found = c.fit.conditioning()
     trust = c.fit.robustness_weights if c.fit.method == ps.Robust() else [1]
-    close(found.raw, np.linalg.cond(c.swept(USED) * np.sqrt(np.c_[trust])))
+    near = 0.01 if c.kind.has == STATED else 1e-8  # its rows are moved a little along x
+    close(found.raw, np.linalg.cond(c.swept(USED) * np.sqrt(np.c_[trust])), near)
     assert found.verdict[:20] in str(found)
 
 
@@ -633,7 +652,7 @@ def coded_coefficients(c):
 
 @covers("Surface.anova", needs="errors")
 def surface_anova(c):
-    if c.family and "cov" not in c.options:
+    if (c.family and "cov" not in c.options) or "stated" in c.kind.has:
         close(c.surface.anova().pipe(drops)["Pure quadratic"], c.drop("x * z + g"))
         return
     assert np.isclose(c.surface.anova().F, c.fit.test("x**2 = 0, z**2 = 0").F).any()
@@ -722,7 +741,7 @@ def predicted_r_squared(c):
 
 @covers("Fit.boxcox", needs="least_squares")
 def power_of_the_response(c):
-    if "sigma" in c.options:
+    if {"stated", "least_squares"} <= set(c.kind.has.split()):
         with pytest.raises(ps.ModelError, match="stated uncertainties"):
             c.fit.boxcox()
         return
@@ -770,6 +789,8 @@ def scikit_learn(c):
         pytest.skip("the estimator takes no formula, so it cannot be asked to absorb effects")
     if c.family:
         pytest.skip("the estimator takes no family")
+    if "stated" in c.kind.has:
+        pytest.skip("the estimator takes weights, and no uncertainties")
     model = PolynomialRegressor(method=c.options.get("method"))
     model.fit(USED[["x", "z", "g"]], c.y, USED.w if "weights" in c.options else None)
     close(model.predict(NEW[["x", "z", "g"]]), c.fit.predict(NEW), 1e-6)
@@ -788,7 +809,8 @@ def command_line(c):
         keys = {"errors": "covariance fvalue", "squares": "ssr rsquared", "likelihood": "aic"}
         for word, names in keys.items():
             assert all((name in found) == (word in c.kind.has) for name in names.split())
-        assert ("method" in found) == ("method" in c.options or c.family)
+        assert ("method" in found) == ("method" in c.options or c.family or c.kind.has == STATED)
+        assert ("chi_square" in found) == ("stated" in c.kind.has)
     rows = pd.read_csv(io.StringIO(command("predict", "model.json", "new.csv")))
     close(rows.fit, c.fit.predict(NEW))
     assert ("ci_lower" in rows) == ("intervals" in c.kind.has)

@@ -166,6 +166,17 @@ def main() -> None:
     "auto compares none, 1/x and 1/x**2.",
 )
 @click.option(
+    "--sigma",
+    multiple=True,
+    metavar="[NAME=]EXPR",
+    help="The response's known standard uncertainty; again, with its NAME, for a predictor's.",
+)
+@click.option(
+    "--sigma-matrix",
+    type=click.Path(exists=True, dir_okay=False),
+    help="The response's covariance matrix, as CSV with no header.",
+)
+@click.option(
     "--family",
     type=click.Choice(
         ["binomial", "poisson", "gamma", "quasibinomial", "quasipoisson"], case_sensitive=False
@@ -245,6 +256,9 @@ def fit(table: Any, **options: Any) -> None:
 @click.argument("file")
 @_alpha
 @click.option("--weights", metavar="EXPR", help="The new rows' weights, for a weighted model.")
+@click.option(
+    "--sigma", multiple=True, metavar="[NAME=]EXPR", help="The new rows' standard uncertainty."
+)
 @click.option(
     "--back-transform",
     type=click.Choice(["median", "mean"]),

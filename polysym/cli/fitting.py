@@ -13,7 +13,9 @@ from polysym.analysis.findings import findings
 from polysym.analysis.findings.values import similar_levels
 from polysym.cli import calibrating
 from polysym.cli.streams import print_bytes
+from polysym.cli.uncertainties import stated
 from polysym.cli.wording import with_flags
+from polysym.design.sigma import with_sigma
 from polysym.errors import OptionError, listing, warn
 from polysym.inference.covariances import Covariance
 from polysym.inference.statistics import statistics
@@ -40,6 +42,8 @@ def run(
     select: Any,
     keep: tuple[str, ...],
     weights: str | None,
+    sigma: tuple[str, ...],
+    sigma_matrix: str | None,
     family: str | None,
     cov: str | None,
     cluster: tuple[str, ...],
@@ -59,6 +63,8 @@ def run(
 ) -> None:
     options: dict[str, Any] = {"weights": weights, "cov": _covariance(cov, cluster, hac)}
     options |= {"family": family, "method": _method(method, quantile)}
+    if with_sigma(weights, known := stated(sigma, sigma_matrix)) is not weights:
+        options["sigma"] = known
     asked = _titled(estimate)
     if plot:
         _check_suffix("--plot", plot, (".png", ".pdf", ".svg", ".jpg"))

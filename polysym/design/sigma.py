@@ -33,7 +33,7 @@ class Sigma:
         assert plan.formula.response is not None
         response, y, x, predictor = plan.formula.response.expression, self.y, None, None
         if isinstance(y, Mapping):
-            y, x, predictor = _by_variable(y, plan)
+            y, x, predictor = _by_variable(y, plan, table)
         if predictor:
             x = _plain(x, predictor, table)
         name = response.name if isinstance(response, Variable) else None
@@ -92,14 +92,18 @@ def check_sigma(values: np.ndarray, index: pd.Index, may_be_zero: bool = False) 
     return values
 
 
-def _by_variable(given: Mapping[Any, Any], plan: Plan) -> tuple[Any, Any, str | None]:
+def _by_variable(
+    given: Mapping[Any, Any], plan: Plan, table: InputTable
+) -> tuple[Any, Any, str | None]:
     """Keys are the formula's own names. Failing that, "y" and "x" stand for the obvious ones."""
     assert plan.formula.response is not None
     label, inside = plan.formula.response.label, variables(plan.formula.response.expression)
     if isinstance(plan.formula.response.expression, Variable):
         label = inside[0]
     numeric = [n for n, role in plan.roles.items() if role != "category" and n not in inside]
-    meant = {"y": label} | ({"x": numeric[0]} if len(numeric) == 1 else {})
+    meant = {"y": label} | (
+        {"x": numeric[0]} if len(numeric) == 1 and "x" not in table.header else {}
+    )
     # Spaces are nothing to a formula.
     meant |= {k: label for k in given if str(k).replace(" ", "") == label.replace(" ", "")}
     own = {key if key in plan.roles else meant.get(key, key): v for key, v in given.items()}
@@ -107,8 +111,8 @@ def _by_variable(given: Mapping[Any, Any], plan: Plan) -> tuple[Any, Any, str | 
     if own.get(label) is None or len(own) < len(given) or any(n not in numeric for n in others):
         raise OptionError(
             advice("{} names {}. ", hint("sigma"), listing(list(given)) or "nothing")
-            + f"It needs the uncertainty of the response as it is written, {label!r}"
-            + (f", and may have that of {listing(numeric, 'or')}." if numeric else ".")
+            + f"It needs the uncertainty of the response as it is written, {label!r}, and may "
+            "have that of one numeric predictor, by its name in the formula."
         )
     if others[1:]:
         raise OptionError(

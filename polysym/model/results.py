@@ -133,7 +133,7 @@ class Results:
     @property
     def deviance(self) -> float:
         """That of a fit with a `family`."""
-        if self._solution.deviance is None:
+        if self._solution.deviance is None or not self._solution.family:
             raise ModelError("Only a fit with family= has a deviance. See ssr, or use score().")
         return self._solution.deviance
 

@@ -17,7 +17,7 @@ from polysym.design.rows import X_SIGMA, Block, Design, Rows
 from polysym.errors import ModelError
 from polysym.estimators.measured.minimum import LeastChiSquare, Linearised
 from polysym.formula.evaluate import evaluate_all
-from polysym.formula.spec import Spec
+from polysym.formula.spec import Spec, stepped
 from polysym.inference.covariances import CLASSICAL, Covariance
 from polysym.inference.finding import Finding
 from polysym.inference.solution import Solution
@@ -67,10 +67,9 @@ class ErrorsInX(LeastChiSquare):
         return "Errors-in-variables fit, by orthogonal distance regression."
 
     def solve(self, design: Design, cov: Covariance = CLASSICAL) -> Solution:
-        name = _predictor(design.spec)
-        if name in design.spec.stepped or any(
-            c.levels for c in design.spec.inputs if c.name == name
-        ):
+        spec, name = design.spec, _predictor(design.spec)
+        jumping = stepped(spec.atoms, [factor.expression for factor in spec.factors])
+        if name in jumping:
             raise ModelError(
                 f"The model jumps with {name!r}, so an uncertainty in it has no slope to act "
                 "through. Use it only as a number, or take it as exact."

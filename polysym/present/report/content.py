@@ -135,7 +135,7 @@ def _sections(
             *estimates,
             replace(overview.fit_statistics(fitted, bool(experiment)), caption="Fit statistics."),
         ],
-        f"Analysis of {'variance' if say.solution.deviance is None else 'deviance'}": [
+        f"Analysis of {'deviance' if say.solution.family else 'variance'}": [
             *_anova(say, experiment),
             *map(Paragraph, lack * (not replicated)),
         ],
@@ -262,7 +262,8 @@ def _anova(say: Wording, experiment: Experiment | None) -> list[Part]:
 
 def _diagnostics(say: Wording, row_labels: bool, brief: bool) -> list[Part]:
     fitted, solution, parts = say.fitted, say.solution, list[Part]()
-    rows = fitted.rows_in_memory() if say.tested and solution.is_least_squares else None
+    checked = say.tested and solution.is_least_squares and solution.df_resid
+    rows = fitted.rows_in_memory() if checked else None
     if rows:
         data, index = rows
         measures = influence(solution, data)

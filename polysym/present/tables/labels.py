@@ -9,6 +9,8 @@ R2 = Cell("R²", "R²", "R^{2}")
 HEADINGS = {
     **{name: Cell(name, name, name) for name in "tF"},
     "chi2": Cell("χ²", "χ²", r"\chi^{2}"),
+    "chi_square": words("Residual χ²", r"\text{Residual } \chi^{2}"),
+    "chi_square_pvalue": words("p of residual χ²", r"p \text{ of residual } \chi^{2}"),
     "p_value": Cell("p", "p", "p"),
     **dict.fromkeys(["rsquared", "r2"], R2),
     "rsquared_within": Cell("Within R²", "Within R²", r"\text{Within } R^{2}"),

@@ -171,7 +171,8 @@ def test_bars_are_drawn_in_both_directions():
     ("formula", "sigma", "said"),
     [
         ("y ~ x", {"x": "ux"}, "needs the uncertainty of the response"),
-        ("y ~ x", {"y": "uy", "t": "ux"}, "may have that of 'x'"),
+        ("y ~ x", {"y": "uy", "t": "ux"}, "one numeric predictor"),
+        ("y ~ z", BOTH, "one numeric predictor"),
         ("log(y) ~ x", BOTH, r"as it is written, 'log\(y\)'"),
         ("y ~ x + z", BOTH | {"z": 1}, "Only one predictor"),
         ("y ~ x + g", {"y": "uy", "g": 1}, "jumps with 'g'"),
