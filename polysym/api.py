@@ -239,12 +239,13 @@ def anova(*fits: Fit | Sequence[Fit] | Mapping[str, Fit]) -> pd.DataFrame:
     return table.set_axis(pd.Index([titles[i] for i in order], name="model")) if titles else table
 
 
-def load(path: str | PathLike[str], env: Mapping[str, Any] | None = None) -> Fit:
-    """Read a model that `Fit.save` wrote. `env` hands back the functions that its formula used."""
+def load(path: str | PathLike[str], env: Mapping[str, Any] | None = None) -> Fit | Fits:
+    """Read what `Fit.save` or `Fits.save` wrote. `env` hands back its formula's functions."""
     from polysym import storage
+    from polysym.model.fits import Fits
 
-    solution, digest = storage.load(path, env or {})
-    return Fit(Fitted(solution, digest=digest))
+    found = storage.load(path, env or {})
+    return Fit(found) if isinstance(found, Fitted) else Fits(found)
 
 
 def from_statsmodels(results: Any) -> Fit:

@@ -11,33 +11,40 @@ from pyarrow import csv
 
 import polysym as ps
 from polysym.algebra.expression import variables
-from polysym.cli.predicting import as_cells
+from polysym.cli.predicting import as_cells, spec_and_keys
 from polysym.cli.streams import print_bytes
 from polysym.errors import OptionError
 from polysym.output import replacing
 
 
-def calibration(fit: ps.Fit, table: Any, sample: str | None, alpha: float, **marks: Any) -> Any:
+def calibration(
+    fit: ps.Fit | ps.Fits, table: Any, sample: str | None, alpha: float, **marks: Any
+) -> Any:
     """`table` holds the unknowns' readings, under the response's name."""
-    spec, readings = fit._solution.spec, None
+    spec, readings = spec_and_keys(fit)[0], None
     if len(spec.predictors) != 1 or len(response := variables(spec.response)) != 1:
         raise OptionError("A calibration has one column on each side of its formula.")
+    if sample:
+        table.keep_text([sample])
+    if isinstance(fit, ps.Fits):
+        return fit.calibration(table, sample=sample, alpha=alpha, beta=alpha, **marks)
     if table is not None:
-        table.keep_text([sample] if sample else [])
         rows = table.read([*response, *filter(None, [sample])])
         readings = (rows.set_index(sample) if sample else rows.rename_axis("row"))[response[0]]
     return fit.curve().calibration(readings, alpha, alpha, **marks)
 
 
-def tables(found: ps.Calibration) -> dict[str, pd.DataFrame]:
+def tables(found: Any) -> dict[str, pd.DataFrame]:
     """Return what a calibration has, for JSON."""
-    frames = {name: getattr(found, name) for name in ("standards", "limits", "unknowns")}
+    names = ("valid_ranges", "standards", "limits", "unknowns")
+    frames = {name: getattr(found, name, None) for name in names}
     return {name: frame for name, frame in frames.items() if frame is not None}
 
 
 def run(table: Any, model: str, sample: str | None, alpha: float, output: str | None) -> None:
-    found = calibration(ps.load(model), table, sample, alpha).unknowns
-    found, text = found.reset_index(allow_duplicates=True), BytesIO()
+    found, text = calibration(ps.load(model), table, sample, alpha).unknowns, BytesIO()
+    if found.index.name or not sample:
+        found = found.rename_axis(found.index.name or "row").reset_index(allow_duplicates=True)
     names = as_cells(found.columns.to_series()).to_pylist()
     csv.write_csv(pa.table([as_cells(column) for _, column in found.items()], names=names), text)
     if output is None:

@@ -11,11 +11,14 @@ from pyarrow import compute, csv
 
 import polysym as ps
 from polysym.algebra.expression import variables
+from polysym.analysis.each.matching import by_row, key_columns
+from polysym.analysis.fitted import Fitted
 from polysym.analysis.new_data import point_predictions
 from polysym.cli.streams import print_bytes
 from polysym.cli.uncertainties import stated
 from polysym.design.replay import columns_read
 from polysym.formula.source import mentions
+from polysym.formula.spec import Input, Spec
 from polysym.io.files import match_header
 from polysym.output import check_space, replacing
 from polysym.threads import ahead
@@ -46,8 +49,15 @@ def _spool() -> Iterator[IO[bytes]]:
         raise
 
 
+def spec_and_keys(fit: ps.Fit | ps.Fits) -> tuple[Spec, list[Input]]:
+    """Return a model's record, or the first of many, and the columns that tell those apart."""
+    if isinstance(fit, ps.Fit):
+        return fit._solution.spec, []
+    return next(fit._each.fitted([0])).solution.spec, key_columns(fit._each)
+
+
 def _write(
-    fit: ps.Fit,
+    fit: ps.Fit | ps.Fits,
     table: Any,
     sink: IO[bytes],
     alpha: float,
@@ -56,8 +66,9 @@ def _write(
     keep: tuple[str, ...],
     sigma: tuple[str, ...] = (),
 ) -> None:
-    spec = fit._solution.spec
-    predictors = [column.name for column in columns_read(spec)]
+    spec, keys = spec_and_keys(fit)
+    inputs = [*keys, *columns_read(spec)]
+    predictors = [column.name for column in inputs]
     shown = list(dict.fromkeys([*keep, *predictors]))
     own = stated(sigma)
     rules = [weights or spec.weights_label or ""]
@@ -68,13 +79,20 @@ def _write(
     weighing = [name for name in read if match_header(name, table.header)]
     used = {match_header(name, table.header) for name in predictors + weighing} - {None}
     table.keep_text([name for name in keep if match_header(name, table.header) not in used])
-    table.keep_levels({column.name: column.levels for column in columns_read(spec)})
+    table.keep_levels({column.name: column.levels for column in inputs})
+
+    def answer(fitted: Fitted, rows: Any) -> pd.DataFrame:
+        if not fitted.solution.has_row_intervals:
+            return point_predictions(fitted, rows, back_transform)
+        return ps.Fit(fitted).intervals(
+            rows, alpha, weights, sigma=own, back_transform=back_transform
+        )
 
     def predicted(rows: pd.DataFrame) -> pa.Table:
-        if not fit._solution.has_row_intervals:
-            results = point_predictions(fit._fitted, rows, back_transform)
-        else:
-            results = fit.intervals(rows, alpha, weights, sigma=own, back_transform=back_transform)
+        if isinstance(fit, ps.Fit):
+            results = answer(fit._fitted, rows)
+        elif (results := by_row(fit._each, rows, answer, "Predicting")).columns.nlevels > 1:
+            results.columns = [f"{response}_{name}" for response, name in results.columns]
         cells = [as_cells(c) for frame in (rows[shown], results) for _, c in frame.items()]
         names = as_cells(pd.Series(_headers(shown, list(results.columns)))).to_pylist()
         return pa.table(cells, names=names)

@@ -1,6 +1,7 @@
 """Any table as named columns. Only the columns asked for are touched."""
 
 import operator
+import re
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -232,6 +233,15 @@ def _checked_together(
 ) -> list[Chunk]:
     check(sum(len(chunk.index) for chunk in left + right), len(left[0].columns))
     return left + right
+
+
+def without_rows(message: str) -> str:
+    """Cut a message short where it names rows, whose labels may be people's names.
+
+    >>> without_rows("The weight is infinite in rows 'Ann' and 'Bo'. Remove them.")
+    'The weight is infinite in some rows.'
+    """
+    return re.sub(r"(?<![\d,] )\brows? (?![a-z]+[ ,.]).*", "some rows.", message, flags=re.S)
 
 
 def rows_named(index: pd.Index, mask: np.ndarray) -> str:

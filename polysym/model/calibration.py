@@ -1,11 +1,16 @@
-"""The result of `curve.calibration`."""
+"""The results of `curve.calibration` and `fits.calibration`."""
 
 from __future__ import annotations
 
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+import pandas as pd
+
 from polysym.analysis.curve.calibration import Calibrated
+from polysym.analysis.each import FittedEach
+from polysym.analysis.each.readings import NewReadings
 from polysym.analysis.fitted import Fitted
 from polysym.model.shown import Shown
 
@@ -13,7 +18,23 @@ if TYPE_CHECKING:
     from polysym.present.document.elements import Element
 
 
-class Calibration(Shown):
+class _Reported(Shown):
+    def report(self, path: str | PathLike[str], **options: Any) -> None:
+        """Write the report, led by these results.
+
+        Parameters
+        ----------
+        path : str or path
+            Ends in `.pdf`, `.html`, `.docx`, `.tex` or `.md`.
+        **options
+            Those of `Fit.report`.
+        """
+        from polysym.model.document import report
+
+        report(path, self, **options)
+
+
+class Calibration(_Reported):
     """A standard curve with its checks and its unknowns. `Curve.calibration` makes it.
 
     Attributes
@@ -38,20 +59,6 @@ class Calibration(Shown):
         self.standards, self.limits, self.unknowns = found.standards, found.limits, found.unknowns
         self.valid_range = found.valid
 
-    def report(self, path: str | PathLike[str], **options: Any) -> None:
-        """Write the fit's report, led by these results.
-
-        Parameters
-        ----------
-        path : str or path
-            Ends in `.pdf`, `.html`, `.docx`, `.tex` or `.md`.
-        **options
-            Those of `Fit.report`.
-        """
-        from polysym.model.document import report
-
-        report(path, self, **options)
-
     def _elements(self) -> list[Element]:
         from polysym.present.document.elements import Paragraph
         from polysym.present.report.standards import verdict
@@ -59,3 +66,52 @@ class Calibration(Shown):
 
         sentence, tables = verdict(Wording(self._fitted, None, 0.05), self._calibrated)
         return [Paragraph(sentence), *tables]
+
+
+class Calibrations(_Reported):
+    """Many standard curves with their checks and their unknowns. `Fits.calibration` makes it.
+
+    Attributes
+    ----------
+    valid_ranges : DataFrame
+        By key: the `lowest` and `highest` valid x, the `detection` and `quantification` limits,
+        and how many of the `standards` have `passed`, which loaded models cannot say.
+    unknowns : DataFrame or None
+        The fit's key, any sample's name and the columns of `Calibration.unknowns`, in the order of
+        the readings and with their index. A group without a fit has the remark "no fit".
+    """
+
+    def __init__(
+        self, each: FittedEach, found: dict[int, Calibrated], given: NewReadings | None
+    ) -> None:
+        self._each, self.unknowns = each, None
+        ranges = pd.DataFrame(map(_in_brief, found.values()), list(found))
+        self.valid_ranges = ranges.reindex(range(len(each.index))).set_axis(each.index.copy())
+        if given:
+            table = given.in_order({place: own.unknowns for place, own in found.items()})
+            self.unknowns = table.fillna({"remark": "no fit"}).set_axis(given.index[table.index])
+
+    def _elements(self) -> list[Element]:
+        from polysym.model.table import table
+        from polysym.present.document.elements import Paragraph
+
+        ranges, keys = self.valid_ranges, self._each.index.names
+        said = (
+            f"There is a valid range for {ranges['lowest'].count():,} of the {len(ranges):,} curves"
+        )
+        tables = [table(ranges, caption="The valid ranges and limits.", digits=3)]
+        if self.unknowns is not None:
+            inside = (self.unknowns["remark"] == "").sum()
+            said += f", and it holds {inside:,} of the {len(self.unknowns):,} results"
+            tables.append(table(self.unknowns.set_index(keys), caption="The unknowns."))
+        return [Paragraph(f"{said}."), *(each._grid for each in tables)]
+
+
+def _in_brief(found: Calibrated) -> dict[str, Any]:
+    row: dict[str, Any] = dict(zip(("lowest", "highest"), found.valid, strict=True))
+    for name in ("detection", "quantification"):
+        row[name] = np.nan if found.limits is None else found.limits["estimate"][name]
+    if found.standards is not None:
+        marks = found.standards["passed"]
+        row |= {"standards": marks.count(), "passed": marks.sum()}
+    return row

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.artist import Artist
 
+from polysym.analysis.each import FittedEach
 from polysym.errors import OptionError, check_alpha
 from polysym.model.equation import Printable
 from polysym.model.optimum import Optimum
@@ -18,9 +19,11 @@ from polysym.model.results import Results
 from polysym.model.table import Table, table
 from polysym.present.document.elements import Bullets, Display, Heading, Paragraph
 from polysym.present.equation.notation import own_names, with_units
+from polysym.present.names import in_words
 from polysym.present.optimum import OptimumText
 from polysym.present.report import program_for, write_report
 from polysym.present.report.content import Part, content_of, default_title, optimum_content
+from polysym.present.report.each import content_of_each
 from polysym.present.report.figures import Plot
 from polysym.present.report.wording import for_a_reader
 
@@ -61,13 +64,19 @@ def report(
         f.solution.spec for f in (*fits, *(r.fitted for o in optima for r in o.joint.responses))
     ]
     shown = with_units(names, units)
-    if not specs and (names or units):
+    if not (specs or any(map(_is_many, parts))) and (names or units):
         raise OptionError("names= and units= apply to fits, and no part is one. Leave them out.")
     content: list[Part] = []
     for part in parts:
         if isinstance(part, Optimum):
             headed = bool(content) and isinstance(content[-1], Heading)
             content += optimum_content(OptimumText(part._found, shown, part._alpha, specs))[headed:]
+            continue
+        if _is_many(part):
+            lead = part._elements() if hasattr(part, "valid_ranges") else []
+            content += content_of_each(part._each, shown, alpha, row_labels, lead)
+            if len(parts) == 1:
+                title = title or f"Regressions by {in_words(list(part._each.index.names))}"
             continue
         if not _is_a_fit(part):
             content += _converted(part)
@@ -86,6 +95,10 @@ def report(
     if not content:
         raise OptionError("The report would be empty. Give its parts, as in ps.report(path, fit).")
     write_report(path, title or "", content)
+
+
+def _is_many(part: Any) -> bool:
+    return isinstance(getattr(part, "_each", None), FittedEach)
 
 
 def _is_a_fit(part: Any) -> bool:

@@ -15,13 +15,14 @@ from polysym.errors import check_alpha, check_choice, listing
 from polysym.inference.linear import coefficient_table, t_tests
 from polysym.io.columns import as_level
 from polysym.model.fit import Fit
+from polysym.model.fits_views import FitsViews
 from polysym.model.shown import Shown
 
 if TYPE_CHECKING:
     from polysym.present.document.elements import Element
 
 
-class Fits(Shown, Mapping[Any, Fit]):
+class Fits(FitsViews, Shown, Mapping[Any, Fit]):
     """Many fits of one formula: a mapping from each key to its `Fit`, with tables of them all.
 
     A key is a group's label, a response's, or a tuple of them with the response last. It cannot be
@@ -188,6 +189,9 @@ class Fits(Shown, Mapping[Any, Fit]):
 
     def items(self) -> ItemsView[Any, Fit]:
         return _Items(self)
+
+    def _place(self, key: Any) -> int | None:
+        return _place(self._each.index, key)
 
     def _by_key(self, frame: pd.DataFrame) -> pd.DataFrame:
         return frame.copy().set_axis(self._each.index.copy())

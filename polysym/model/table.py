@@ -9,6 +9,7 @@ from typing import Any
 
 import pandas as pd
 
+from polysym.analysis.each import FittedEach
 from polysym.errors import OptionError, check_choice, listing
 from polysym.model.arguments import several_fits
 from polysym.model.frames import spec_of
@@ -17,6 +18,8 @@ from polysym.model.table_options import checked_precision, spanning, table_optio
 from polysym.present.equation.notation import Names, with_units
 from polysym.present.equation.output import ARTICLE_WIDTH
 from polysym.present.names import Dialect
+from polysym.present.several import every_fit, row_for_each
+from polysym.present.several import titles as key_titles
 from polysym.present.tables import fits
 from polysym.present.tables.footers import USUAL_STATISTICS
 from polysym.present.tables.frames import Precision, frame_grid, series_frame
@@ -109,6 +112,7 @@ def table(
     ----------
     fits_or_frame
         A fit; several as `a, b`, in a list or in a dict by title; a DataFrame or Series.
+        The result of `ps.fit_each` gets a row for each fit.
     uncertainty
         `"se"` for standard errors, `"ci"` for intervals at level `1 - alpha`, `"both"` or None.
     stars
@@ -192,6 +196,13 @@ def _of_fits(
     given: Sequence[Any], precision: Precision, labels: Any, names: Any, spans: Any, **asked: Any
 ) -> Grid:
     usage = "ps.table takes results of ps.fit, or one pandas DataFrame such as fit.anova()."
+    if len(given) == 1 and isinstance(each := getattr(given[0], "_each", None), FittedEach):
+        if spans is not None:
+            raise OptionError("spans= heads columns of fits. For those, pass dict(fits).")
+        models, keys = every_fit(each), key_titles(each.index)
+        return row_for_each(
+            each, models, table_options(models, keys, precision, labels, names, **asked)
+        )
     models, titles = several_fits(given, usage)
     titles = titles or [f"({place})" for place in range(1, len(models) + 1)]
     options = table_options(models, titles, precision, labels, names, **asked)

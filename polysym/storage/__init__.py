@@ -2,14 +2,19 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from polysym.analysis.fitted import Digest
+import pandas as pd
+
+from polysym.analysis.each import FittedEach
+from polysym.analysis.each.numbers import joined, numbers_of
+from polysym.analysis.fitted import Digest, Fitted
 from polysym.errors import DataError, PolysymError
 from polysym.inference.solution import Solution
+from polysym.io.tables import without_rows
 from polysym.output import replacing
 from polysym.storage.codec import decode, encode
 from polysym.storage.migrations import VERSION, migrated
@@ -21,13 +26,33 @@ _MISSHAPEN = (ValueError, TypeError, LookupError, AttributeError, ArithmeticErro
 
 
 def save(solution: Solution, digest: Digest, path: str | PathLike[str]) -> None:
-    model = encode(packed(solution, digest))
+    _write(encode(packed(solution, digest)), path)
+
+
+def save_each(
+    each: FittedEach, digest: Callable[[Fitted], Digest], path: str | PathLike[str]
+) -> None:
+    def keys(index: pd.Index) -> Any:
+        return encode(index.to_frame().astype(object).where(pd.notna, None).to_numpy().tolist())
+
+    model: dict[str, Any] = {
+        "formula": each.formula,
+        "by": each.by,
+        "names": list(each.index.names),
+    }
+    model |= {"keys": keys(each.index), "failed": keys(each.failures.index)}
+    model["causes"] = list(map(without_rows, each.failures))
+    model["models"] = each.answers("Saving", lambda _, f: encode(packed(f.solution, digest(f))))
+    _write(model, path)
+
+
+def _write(model: Any, path: str | PathLike[str]) -> None:
     document = {"format": FORMAT, "version": VERSION, "sha256": _checksum(model), "model": model}
     with replacing(path) as draft:
         draft.write_text(json.dumps(document, allow_nan=False) + "\n", encoding="ascii")
 
 
-def load(path: str | PathLike[str], env: Mapping[str, Any]) -> tuple[Solution, Digest]:
+def load(path: str | PathLike[str], env: Mapping[str, Any]) -> Fitted | FittedEach:
     name = repr(str(path))
     try:
         document = json.loads(Path(path).expanduser().read_bytes())
@@ -40,8 +65,8 @@ def load(path: str | PathLike[str], env: Mapping[str, Any]) -> tuple[Solution, D
             )
         if document["sha256"] != _checksum(document["model"]):
             raise ValueError("its contents have changed since it was saved")
-        saved = decode(SavedModel, migrated(document["model"], document["version"]))
-        return unpacked(saved, env), saved.digest
+        model = migrated(document["model"], document["version"])
+        return _each(model, env) if "models" in model else _fitted(model, env)
     except PolysymError:
         raise
     except OSError as error:
@@ -51,6 +76,25 @@ def load(path: str | PathLike[str], env: Mapping[str, Any]) -> tuple[Solution, D
             f"{name} is damaged, or is not a saved model ({error}). "
             "Restore it from a copy, or fit and save again."
         ) from error
+
+
+def _fitted(model: Any, env: Mapping[str, Any]) -> Fitted:
+    saved = decode(SavedModel, model)
+    return Fitted(unpacked(saved, env), digest=saved.digest)
+
+
+def _each(model: Any, env: Mapping[str, Any]) -> FittedEach:
+    def index(keys: Any) -> pd.Index:
+        return pd.DataFrame(keys, columns=model["names"]).set_index(model["names"]).index
+
+    fits = dict(enumerate(_fitted(own, env) for own in model["models"]))
+    if not 0 < len(fits) == len(model["keys"]):
+        raise ValueError("its models and their keys do not match")
+    failures = pd.Series(model["causes"], index(model["failed"]), object, "cause")
+    numbers = joined({place: numbers_of(fitted) for place, fitted in fits.items()})
+    return FittedEach(
+        model["formula"], tuple(model["by"]), index(model["keys"]), failures, numbers, fits
+    )
 
 
 def _checksum(model: Any) -> str:

@@ -26,11 +26,11 @@ Function = Callable[[np.ndarray], np.ndarray]
 def scatter_along(fitted: Fitted, curves: CurveSet, curve: FittedCurve) -> Function:
     """Return the variance of one reading at each x, as the standards show it.
 
-    Beyond them it stays that of the nearest. A weight of 1/x would give a blank no scatter at all.
+    Below them it stays that of the lowest. A weight of 1/x would give a blank no scatter at all.
     """
 
     def by_formula(x: np.ndarray) -> np.ndarray:
-        x = x.clip(*curve.data_range)
+        x = np.maximum(x, curve.data_range[0])
         read = readings.read(curve.solution, curve.values(x), False)
         return np.asarray(readings.scatter(curve, read, 1, None)(x, np.arange(len(x))))
 

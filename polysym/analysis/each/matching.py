@@ -25,7 +25,7 @@ def by_row(each: FittedEach, new: Any, answer: Answer, task: str, **beside: Any)
     An array `beside` the table is shared out as its rows are. Each response gets its own columns.
     """
     first = next(each.fitted([0])).solution.spec
-    inputs = (*columns_read(first), *(Input(name, _levels(each, name)) for name in each.by))
+    inputs = (*columns_read(first), *key_columns(each))
     table = new_table(opened(new), inputs)
     names = [*each.by, *(column.name for column in inputs if column.name in table.header)]
     given, index = table.columns(dict.fromkeys(names))
@@ -60,8 +60,8 @@ def _in_place(found: Any, index: pd.Index) -> Any:
     return every.set_axis(index)
 
 
-def _levels(each: FittedEach, name: str) -> tuple[Any, ...]:
-    return tuple(each.index.unique(each.by.index(name)).tolist())
+def key_columns(each: FittedEach) -> list[Input]:
+    return [Input(name, tuple(each.index.unique(k).tolist())) for k, name in enumerate(each.by)]
 
 
 def rows_by_fit(

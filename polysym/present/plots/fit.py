@@ -105,15 +105,19 @@ def plot_fit(
     bins: int | None = None,
     residuals: bool = False,
     back_transform: str | None = None,
+    bare: bool = False,
 ) -> Any:
-    """Draw the fit, and return the axes, or an array of them if there are several."""
+    """Draw the fit, and return the axes, or an array of them if there are several.
+
+    A `bare` plot is one panel of someone else's sheet, and returns its entries for the legend.
+    """
     solution, spec = fitted.solution, fitted.solution.spec
     if isinstance(ax, str) and ax in (column.name for column in spec.predictors):
         raise OptionError(f"The first argument is ax=, the axes. For a variable, write x={ax!r}.")
     check_alpha(alpha)
     check_names(spec, names)
     wanted, choices = _layout(solution, x, by, at)
-    columns = wanted if x is not None else wanted[:MOST_PANELS]
+    columns = wanted if x is not None else wanted[: 1 if bare else MOST_PANELS]
     if xlim is not None and (len(columns) != 1 or group_values(solution, columns[0])):
         raise OptionError("xlim= suits a plot of one numeric variable. Name it with x=.")
     span = None if xlim is None else drawn_span(columns[0], xlim)
@@ -132,6 +136,8 @@ def plot_fit(
     logged = all(panel.get_xscale() == "log" for panel in sheet.axes)
     for panel in sheet.axes:
         response.label(panel.yaxis, beside_log=logged and sheet.whole)
+    if bare:
+        return _entries(scene, columns, names) + beyond
     for panel, strip in zip(sheet.axes, sheet.strips, strict=False):
         strip.set(xlabel=panel.get_xlabel(), ylabel="Residual" + response.fitted_scale)
         canvas.guide(strip)

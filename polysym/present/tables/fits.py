@@ -50,6 +50,7 @@ class TableOptions:
     rows: Mapping[str, Sequence[Any]] = field(default_factory=dict)
     turning_points: Sequence[str] = ()
     most: int | None = None  # rows of coefficients
+    apart: bool = False  # whether each fit has decimals of its own
 
 
 class _Contents:
@@ -63,9 +64,11 @@ class _Contents:
         self.outline = outline(keys, options.names, options.choices)
         self.records: list[dict[Hashable, dict]] = []
         # Fits of one response are in the same units, so their rows share decimals.
-        self.groups = [
+        self.groups: list[Any] = [
             (s.response, e.is_exact) for (s, _), e in zip(keys, self.estimates, strict=True)
         ]
+        if options.apart:
+            self.groups = list(enumerate(self.groups))
         members = defaultdict(list)
         for fitted, own, group in zip(fits, self.estimates, self.groups, strict=True):
             members[group].append(own)

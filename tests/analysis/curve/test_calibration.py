@@ -92,6 +92,20 @@ def test_limits_with_known_uncertainties(sigma):
     assert error == pytest.approx(variance**0.5 / np.poly1d(b).deriv()(x))
 
 
+def test_a_curve_through_the_origin():
+    data = assay()
+    design, y = np.c_[data.x, np.ones(14)], data.y / data.x  # weighted by 1/x², y = ax² + bx
+    b, ssr = np.linalg.lstsq(design, y, rcond=None)[:2]
+    covariance = np.pad(ssr / 12 * np.linalg.inv(design.T @ design), (0, 1))
+    expected = limits_by_hand([*b, 0], covariance, lambda x: ssr[0] / 12 * max(x, 1) ** 2, 12)
+    options = {"degree": 2, "constraints": "Intercept = 0"}
+    curve = ps.select_weights("y ~ x", data, ["1/x**2"], **options).fit.curve()
+    assert_allclose(curve.limits().estimate, expected)
+    assert_allclose(np.polyval([*b, 0], curve.standards().estimate), data.y)
+    wide = curve.calibration([143]).unknowns  # whose interval runs past the highest standard
+    assert_allclose(wide.upper, curve.solve(143, nearest=True).upper)
+
+
 def test_limits_that_do_not_exist():
     with pytest.warns(ps.PolysymWarning, match="'quantification', so that is missing"):
         assert ps.fit("y ~ x", DIN).curve().limits(k=30).estimate.isna().tolist() == [0, 0, 1]

@@ -1,0 +1,110 @@
+"""The report of many fits: their plots, equations, coefficients and cautions."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+from matplotlib.figure import Figure
+
+import polysym
+from polysym.analysis.each import FittedEach
+from polysym.analysis.findings import findings
+from polysym.errors import AssumptionWarning, ExtrapolationWarning, listing
+from polysym.io.tables import without_rows
+from polysym.present.document.elements import Bullets, Code, Element, Heading, Highlights, Paragraph
+from polysym.present.document.overview import unlabelled
+from polysym.present.equation.displayed import displayed
+from polysym.present.equation.notation import Names, given_units
+from polysym.present.equation.output import as_text
+from polysym.present.names import in_words
+from polysym.present.plots.each import plot_each
+from polysym.present.plots.sheet import blank
+from polysym.present.report.content import Part
+from polysym.present.report.figures import Plot
+from polysym.present.report.wording import for_a_reader
+from polysym.present.several import every_fit, own_names, row_for_each, title, titles
+from polysym.present.tables.fits import TableOptions
+from polysym.present.tables.grid import Grid
+
+_ACROSS, _ON_A_PAGE, _MOST_DRAWN = 4, 20, 100
+_STATISTICS = ("nobs", "rsquared", "sigma", "deviance")
+
+
+def content_of_each(
+    each: FittedEach, names: Names | None, alpha: float, row_labels: bool, lead: Sequence[Element]
+) -> list[Part]:
+    """`lead` is a calibration's sentence and tables, if the fits were checked as one."""
+    fits, keys = every_fit(each), titles(each.index)
+    with warnings.catch_warnings():
+        for category in (AssumptionWarning, ExtrapolationWarning):  # the report says them itself
+            warnings.simplefilter("ignore", category)
+        cautions = {
+            key: " ".join(for_a_reader(str(finding)) for finding in found)
+            for key, fitted in zip(keys, fits, strict=True)
+            if (found := findings(fitted if row_labels else unlabelled(fitted)))
+        }
+    causes = each.failures if row_labels else each.failures.map(without_rows)
+    ways, plural = in_words(list(map(str, each.index.names))), "s" * (len(fits) > 1)
+    said = [f"The model was fitted separately for each {ways}, giving {len(fits):,} fit{plural}."]
+    said += [f"Another {len(causes):,} could not be made."] * bool(len(causes))
+    said.append(f"The checks raise cautions for {len(cautions) or 'none'} of the fits.")
+    if fits[0].design is None:
+        said[-1] = "The residuals could not be checked, because a saved model holds none."
+    printed = [displayed(fitted, own_names(each, fitted, names)) for fitted in fits]
+    shared = [note for note in printed[0].notes if all(note in own.notes for own in printed)]
+    equations = tuple(
+        f"{key}: "
+        + as_text(own, "unicode").replace("\n", "; ")
+        + "".join(f". {for_a_reader(note).rstrip('.')}" for note in own.notes if note not in shared)
+        for key, own in zip(keys, printed, strict=True)
+    )
+    table = row_for_each(each, fits, TableOptions(alpha=alpha, statistics=_STATISTICS, names=names))
+    units = tuple(f"{(names or {}).get(n, n)} is in {u}." for n, u in given_units(names).items())
+    numbered = [Paragraph("Rows are numbered from 0 within their own group.")] * (not row_labels)
+    degrees = sorted({max(c.generated for c in fitted.solution.spec.columns) for fitted in fits})
+    expanded = f", expanded to degree {listing(degrees, 'or', 20)}" * bool(degrees[-1])
+    sections: dict[str, list[Part]] = {
+        "Summary": [
+            Highlights((" ".join(said), *(p.text for p in lead if isinstance(p, Paragraph)))),
+            *_plots(each, names, alpha),
+        ],
+        "Not fitted": [Bullets(tuple(f"{title(k)}: {c}" for k, c in causes.items()))]
+        * bool(len(causes)),
+        "Calibration": [replace(part, notes=units) for part in lead if isinstance(part, Grid)],
+        "Equations": [
+            Bullets(equations),
+            *[Paragraph(" ".join(map(for_a_reader, shared)))] * bool(shared),
+        ],
+        "Coefficients": [replace(table, caption="Coefficients and statistics.")],
+        "Cautions": [Bullets(tuple(f"{k}: {c}" for k, c in cautions.items())), *numbered]
+        * bool(cautions),
+        "Methods": [
+            Code(f"Formula{expanded}:", each.formula.strip()),
+            Paragraph(
+                "No coefficient or scatter is shared between the fits. "
+                f"They were computed with polysym {polysym.__version__}."
+            ),
+        ],
+    }
+    return [part for name, own in sections.items() if own for part in (Heading(name), *own)]
+
+
+def _plots(each: FittedEach, names: Names | None, alpha: float) -> list[Plot]:
+    count = len(each.index)
+
+    def page(places: range) -> Figure:
+        across = _ACROSS if count > 6 else None
+        plot_each(each, places, figure := blank(), across, False, "", names, alpha=alpha)
+        return figure
+
+    pages = [
+        range(count)[k : k + _ON_A_PAGE] for k in range(0, min(count, _MOST_DRAWN), _ON_A_PAGE)
+    ]
+    captions = [
+        f"Fits {p[0] + 1} to {p[-1] + 1} of {count:,}" if pages[1:] else "The fits" for p in pages
+    ]
+    return [
+        Plot("fits", f"{caption}, each on its own scales.", partial(page, places))
+        for places, caption in zip(pages, captions, strict=True)
+    ]

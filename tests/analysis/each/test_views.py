@@ -1,0 +1,144 @@
+"""What many fits show is what each shows alone."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.figure import Figure
+from numpy.testing import assert_allclose
+from pandas.testing import assert_frame_equal
+
+import polysym as ps
+
+OPTIONS = {"degree": 2, "weights": "1/x**2"}
+
+
+def panel(labels=("b", "007", "a$_&")):
+    rng, x = np.random.default_rng(0), np.tile([1.0, 2, 5, 10, 20, 50, 100], 2)
+    parts = [
+        pd.DataFrame({"g": g, "x": x, "y": 10**k * (x - x**2 / 500) * rng.normal(1, 0.04, 14)})
+        for k, g in enumerate(labels)
+    ]
+    return pd.concat(parts, ignore_index=True).eval("z = 3 + y / 2")
+
+
+DATA = panel()
+NEW = pd.DataFrame({"g": ["007", "b", "007"], "id": "s", "y": [300, 0.01, 320]}, [*"uvw"])
+ALONE = {g: ps.fit("y ~ x", rows, **OPTIONS) for g, rows in DATA.groupby("g")}
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="module")
+def fits():
+    return ps.fit_each("y ~ x", DATA, by="g", **OPTIONS)
+
+
+def test_tables_stack_each_fits_own(fits):
+    for g, fit in ALONE.items():
+        assert fits.equations(9).latex[g] == fit.equation(9).latex()
+        assert_allclose(fits.turning_points(0.1).lower[g], fit.curve().turning_points(0.1).lower)
+        assert_frame_equal(fits.standards(3).loc[g], fit.curve().standards(3))
+        assert_frame_equal(fits.limits(0.01, k=5).loc[g], fit.curve().limits(0.01, k=5))
+    assert ps.fit_each("y ~ x", DATA, by="g").turning_points().empty
+
+
+def test_readings_go_to_their_own_groups(fits):
+    new = pd.concat([NEW, pd.DataFrame({"g": "new", "y": 1}, ["t"])]).assign(n=[1, 2, 3, 1])
+    with pytest.warns(ps.ExtrapolationWarning, match="no fit for 'new'"):
+        found = fits.solve(new, replicates="n")
+    assert "".join(found.index) == "uuvvwwt"
+    assert found.loc["t"].drop(["g", "in_range"]).isna().all()
+    for label, row in new[:3].iterrows():
+        expected = ALONE[row.g].curve().solve(row.y, replicates=row.n)
+        assert_allclose(found.loc[label, ["estimate", "upper"]], expected[["estimate", "upper"]])
+    assert fits.solve(NEW[:0]).empty
+
+
+def test_a_samples_rows_are_replicates_within_their_group(fits):
+    found = fits.calibration(NEW, sample="id", tolerance=4)
+    assert found.unknowns[["g", "replicates"]].to_numpy().tolist() == [["007", 2], ["b", 1]]
+    alone = ALONE["007"].curve().calibration({"s": [300, 320]}, tolerance=4)
+    assert_allclose(found.unknowns.upper["u"], alone.unknowns.upper)
+    assert_allclose(found.valid_ranges.loc["007", ["lowest", "highest"]], alone.valid_range)
+    assert found.unknowns.remark["v"] == "not detected"
+
+
+@pytest.mark.filterwarnings("ignore:.*too uncertain")
+def test_a_dead_channel_does_not_stop_the_others():
+    fits = ps.fit_each("y ~ x", DATA.assign(y=DATA.y * (DATA.g != "b")), by="g", **OPTIONS)
+    with pytest.warns(ps.PolysymWarning, match="no answer for 'b'. The curve is flat"):
+        solved, found = fits.solve(NEW, nearest=True), fits.calibration(NEW)
+    assert solved.estimate.isna().tolist() == [False, True, False]
+    assert found.unknowns.remark.tolist() == ["", "no fit", ""]
+    assert found.valid_ranges.lowest.isna().tolist() == [g == "b" for g in fits]
+
+
+def test_several_responses_on_their_own_scales():
+    fits = ps.fit_each("np.log(y) + z ~ np.log(x)", DATA, by="g")
+    found = fits.solve(NEW.assign(z=40))
+    assert found.response.tolist() == ["np.log(y)", "z"] * 3
+    logs = fits["007", "np.log(y)"].curve()
+    assert found.estimate.iloc[0] == pytest.approx(logs.solve(np.log(300)).estimate.item())
+    assert fits.equations(names={"z": "Z"}).equation.str.startswith("Z =").sum() == 3
+    assert len(fits.plot(Figure(), names={"z": "Z"}, units={"x": "mg"})) == 6
+    fits.report("r.md", names={"z": "Z"})
+    spectra = ps.fit_each("Y ~ x", {"x": DATA.x, "Y": DATA[["y", "z"]].to_numpy()})
+    found = spectra.solve({"Y": np.array([[300.0, 153.0]])})
+    assert_allclose(found.estimate, ps.fit("y ~ x", DATA).curve().solve(300).estimate.item())
+
+
+def test_panels_draw_their_own_fits(fits):
+    axes = fits.plot(Figure(), keys=["b", "007"], shared=True, band=None)
+    for ax, g in zip(axes, ["b", "007"], strict=True):
+        x, y = max((line.get_xydata() for line in ax.lines), key=len).T
+        assert_allclose(y, ALONE[g].predict(x))
+        assert ax.get_ylim()[0] < 1 < 800 < ax.get_ylim()[1]
+    with pytest.raises(ps.OptionError, match="keys="):
+        fits.plot(Figure(), keys=["c"])
+
+
+def test_too_many_fits_to_show(monkeypatch):
+    x = np.arange(3003.0)
+    fits = ps.fit_each("y ~ x", {"g": x // 3, "x": x, "y": np.sin(x)}, by="g")
+    monkeypatch.setattr("polysym.present.plots.each.MOST_FITS", 2)  # 64 take seconds to draw
+    assert len(fits.plot(figure := Figure())) == 2
+    assert figure.get_suptitle() == "The first 2 of 1,001 fits"
+    for call in (lambda: ps.table(fits), lambda: fits.report("r.md")):
+        with pytest.raises(ps.LimitError, match="1,000 fits"):
+            call()
+
+
+def test_the_table_has_a_row_for_each_fit(fits):
+    ps.table(fits, digits=8, statistics=["nobs"], drop="Intercept").save("t.csv")
+    found = pd.read_csv("t.csv", dtype=str).dropna().set_index("g").loc[list(fits)]
+    assert_allclose(found.iloc[:, [0, 2]].astype(float), fits.params.iloc[:, 1:], 1e-7)
+
+
+@pytest.mark.parametrize("by", [["g"], ["g", "year"], ["day"]])
+def test_one_file_keeps_keys_and_failures_but_no_names_of_rows(by):
+    data = DATA.assign(
+        year=2020, day=pd.Timestamp("2020-01-01") + pd.to_timedelta(DATA.index // 14, "D")
+    )
+    data = data.rename(index={0: "Ann Lee"}).astype({"g": object})
+    data.loc["Ann Lee", "x"], data.loc[41, by[0]] = 0, None
+    with pytest.warns(ps.PolysymWarning, match="could not be made"):
+        fits = ps.fit_each("y ~ x", data, by=by, **OPTIONS)
+    fits.save("m.json"), fits.report("r.md")
+    assert "Ann" in "".join(fits.failures)
+    for name in ("m.json", "r.md"):
+        with open(name, encoding="utf-8") as file:
+            text = file.read()
+        assert "Ann" not in text
+        assert "not a finite number" in text
+    loaded, new = ps.load("m.json"), data[14:41]
+    assert list(loaded) == list(fits)
+    assert_frame_equal(
+        *(f.failures.index.to_frame().isna().reset_index(drop=True) for f in (loaded, fits))
+    )
+    assert_frame_equal(loaded.coefficients(), fits.coefficients())
+    assert_frame_equal(loaded.equations(), fits.equations())
+    assert_frame_equal(loaded.solve(new), fits.solve(new))
+    assert_frame_equal(loaded.intervals(new), fits.intervals(new))
