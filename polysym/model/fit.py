@@ -140,7 +140,7 @@ class Fit(Results):
         >>> ps.fit("y ~ x", data, degree=3).anova()["p_value"].round(4).to_dict()
         {1: 0.0001, 2: 0.0032, 3: 0.2715}
         """
-        purpose = "anova() with a family or robust errors"
+        purpose = "anova() of a fit that is not plain least squares"
         return with_spec(
             anova.anova(self._solution, by, lambda: self._fitted.rows(purpose)), self._solution.spec
         )

@@ -34,10 +34,12 @@ class Calibration:
 def calibration(say: Wording, checked: Calibrated | None) -> Calibration | None:
     """Describe the calibration that the user `checked`, or else one that the fit looks like."""
     chart = None
-    if len(say.spec.predictors) == 1 and say.tested and say.solution.is_least_squares:
+    measured = say.solution.is_least_squares or say.spec.sigma
+    if len(say.spec.predictors) == 1 and say.tested and measured:
         with suppress(PolysymError):  # a category, or a curve with a jump or a plateau
             chart = _chart(say)
-    if not (checked := checked or (chart and _of_amounts(say))):
+    # Standards with stated uncertainties are judged by χ², unless percent errors were asked for.
+    if not (checked := checked or (None if say.spec.sigma else chart and _of_amounts(say))):
         return chart
     sentence, tables = verdict(say, checked)
     if chart and checked.unknowns is None:

@@ -185,3 +185,12 @@ def test_bars_are_drawn_in_both_directions():
 def test_refusals(formula, sigma, said):
     with pytest.raises(ps.PolysymError, match=said):
         ps.fit(formula, measured(0), sigma=sigma)
+
+
+def test_a_report_reads_the_curve_backwards(tmp_path):
+    fit = ps.fit("y ~ x", measured(9, 12, 0.02, np.positive), sigma={"y": 0.1, "x": "ux"})
+    fit.report(tmp_path / "fit.md")
+    page = (tmp_path / "fit.md").read_text("utf-8")
+    assert "From a reading to x" in page
+    assert f"χ²(10) = {fit.chi_square.statistic:.2f}" in page
+    assert "deviance" not in page
