@@ -3,13 +3,15 @@
 import functools
 import os
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from io import BytesIO
 from typing import Any
 
 import click
 
 from polysym import __version__
-from polysym.cli.streams import standard_input
+from polysym.cli.streams import print_bytes, standard_input
 from polysym.cli.wording import with_flags
 from polysym.errors import OptionError, PolysymError
 from polysym.output import identities, writable
@@ -55,6 +57,11 @@ _FILE_OPTIONS = {
         "--names", callback=_names, metavar="A,B,...", help="A name for each column."
     ),
 }
+_back_transform = click.option(
+    "--back-transform",
+    type=click.Choice(["median", "mean"]),
+    help="Predict a response such as log(y) on its own scale.",
+)
 _alpha = click.option(
     "--alpha",
     type=click.FloatRange(0, 1, min_open=True, max_open=True),
@@ -73,8 +80,23 @@ class _BadOption(click.ClickException):
     exit_code = click.UsageError.exit_code
 
 
+@contextmanager
+def _in_plain_lines() -> Iterator[None]:
+    """Report errors and warnings without tracebacks."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("default", UserWarning)
+        warnings.simplefilter("ignore", DeprecationWarning)  # libraries' words to each other
+        try:
+            yield
+        except PolysymError as error:
+            failure = _BadOption if isinstance(error, OptionError) else click.ClickException
+            raise failure(with_flags(error)) from None
+    for message in dict.fromkeys(with_flags(warning.message) for warning in caught):
+        click.echo(f"Warning: {message}", err=True)
+
+
 def _reads_a_table(command: Callable[..., None]) -> Callable[..., None]:
-    """Hand a command the opened FILE, and report errors and warnings as plain lines."""
+    """Hand a command the opened FILE."""
 
     @functools.wraps(command)
     def run(file: str, **options: Any) -> None:
@@ -82,22 +104,14 @@ def _reads_a_table(command: Callable[..., None]) -> Callable[..., None]:
 
         _check_order(file, options)
         reading = {name: options.pop(name) for name in _FILE_OPTIONS}
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("default", UserWarning)
-            warnings.simplefilter("ignore", DeprecationWarning)  # libraries' words to each other
-            try:
-                table = open_table(standard_input() if file == "-" else file, **reading)
-                _check_outputs(file, options)
-                if options.get("unknowns"):  # a sheet, or a place within one, is FILE's alone
-                    shared = ("decimal", "delimiter", "encoding", "comment")
-                    own = {name: reading[name] for name in shared}
-                    options["unknowns"] = open_table(options["unknowns"], **own)
-                command(table, **options)
-            except PolysymError as error:
-                failure = _BadOption if isinstance(error, OptionError) else click.ClickException
-                raise failure(with_flags(error)) from None
-        for message in dict.fromkeys(with_flags(warning.message) for warning in caught):
-            click.echo(f"Warning: {message}", err=True)
+        with _in_plain_lines():
+            table = open_table(standard_input() if file == "-" else file, **reading)
+            _check_outputs(file, options)
+            if options.get("unknowns"):  # a sheet, or a place within one, is FILE's alone
+                shared = ("decimal", "delimiter", "encoding", "comment")
+                own = {name: reading[name] for name in shared}
+                options["unknowns"] = open_table(options["unknowns"], **own)
+            command(table, **options)
 
     for option in reversed(_FILE_OPTIONS.values()):
         run = option(run)
@@ -259,11 +273,7 @@ def fit(table: Any, **options: Any) -> None:
 @click.option(
     "--sigma", multiple=True, metavar="[NAME=]EXPR", help="The new rows' standard uncertainty."
 )
-@click.option(
-    "--back-transform",
-    type=click.Choice(["median", "mean"]),
-    help="Predict a response such as log(y) on its own scale.",
-)
+@_back_transform
 @click.option("--keep", multiple=True, metavar="COLUMN", help="Copy this column too; repeatable.")
 @_output
 @_reads_a_table
@@ -297,3 +307,30 @@ def solve(table: Any, **options: Any) -> None:
     from polysym.cli.calibrating import run
 
     run(table, **options)
+
+
+@main.command(short_help="Print a saved model as source code.")
+@click.argument("model")
+@click.argument("language", type=click.Choice(["python", "r", "c", "js", "sql", "excel"]))
+@click.option("--name", default="predict", help="The function's name.  [default: predict]")
+@click.option(
+    "--dtype",
+    type=click.Choice(["float64", "float32"]),
+    default="float64",
+    help="For C: float32 uses floats alone, and states its worst error.",
+)
+@click.option("--dialect", metavar="ENGINE", help="For SQL: sqlite, duckdb, postgresql or mysql.")
+@_back_transform
+def code(model: str, language: str, **options: Any) -> None:
+    """Print a saved MODEL as a function or formula that gives its predictions.
+
+    \b
+    Examples:
+      polysym code sensor.json c --dtype float32 --name celsius > celsius.c
+      polysym code cars.json sql --dialect postgresql
+    """
+    from polysym import load
+
+    with _in_plain_lines():
+        text = load(model).equation().code(language, **options)
+        print_bytes(BytesIO(f"{text.rstrip()}\n".encode()))

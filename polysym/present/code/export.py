@@ -9,7 +9,16 @@ from sympy.core.function import AppliedUndef
 from polysym.algebra.expression import Variable
 from polysym.algebra.sparse import Terms, atoms_of
 from polysym.analysis.scale import Scale
-from polysym.errors import LimitError, ModelError, OptionError, PrecisionWarning, check_choice, warn
+from polysym.errors import (
+    LimitError,
+    ModelError,
+    OptionError,
+    PrecisionWarning,
+    advice,
+    check_choice,
+    hint,
+    warn,
+)
 from polysym.formula.spec import Spec
 from polysym.present.code.formulas import Excel
 from polysym.present.code.programs import C, JavaScript, Python, R, SingleC
@@ -65,9 +74,8 @@ def export(
     owned = ("cells", cells, "excel"), ("dialect", dialect, "sql"), ("dtype", single, "c")
     for option, value, owner in owned:
         if value is not None and language != owner:
-            raise OptionError(
-                f'{option} is for code("{owner}"), not for {language!r}. Leave it out.'
-            )
+            message = "{} is for {}, not for {}. Leave it out."
+            raise OptionError(advice(message, hint(option), repr(owner), repr(language)))
     remarks: list[str] = []
     if chooser is None:
         if single:

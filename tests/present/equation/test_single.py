@@ -159,7 +159,7 @@ def test_what_floats_cannot_hold_is_refused():
         export("y ~ x + C(k)", k=10**9 + (DATA.z > 0))
     with pytest.raises(ps.ModelError, match="Polynomial has none"):
         ps.Polynomial([1, 2]).code("c", dtype="float32")
-    with pytest.raises(ps.OptionError, match="dtype is for"):
+    with pytest.raises(ps.OptionError, match="dtype= is for"):
         ps.fit("y ~ x", DATA).equation().code("r", dtype="float32")
     with pytest.raises(ps.OptionError, match="float32"):
         ps.fit("y ~ x", DATA).equation().code("c", dtype="half")
