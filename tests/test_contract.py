@@ -722,8 +722,8 @@ def selected_degree(c):
 @covers("ps.select_terms")
 def selected_terms(c):
     formula = c.kind.formula.format(LINE)
-    if "errors" not in c.kind.has:
-        with pytest.raises(ps.PolysymError, match=r"cannot choose the terms|stopped short"):
+    if "errors" not in c.kind.has or "constraints" in c.options:
+        with pytest.raises(ps.PolysymError, match=r"cannot choose|stopped short|chosen without"):
             ps.select_terms(formula, DATA, by="p", **c.options)
         return
     chosen = ps.select_terms(formula, DATA, by="p", keep="g", **c.options)
@@ -742,7 +742,7 @@ def predicted_r_squared(c):
 @covers("Fit.boxcox", needs="least_squares")
 def power_of_the_response(c):
     if {"stated", "least_squares"} <= set(c.kind.has.split()):
-        with pytest.raises(ps.ModelError, match="stated uncertainties"):
+        with pytest.raises(ps.ModelError, match="would not hold for a power"):
             c.fit.boxcox()
         return
     found = c.fit.boxcox()

@@ -9,7 +9,6 @@ from typing import Any, cast
 import numpy as np
 import pandas as pd
 
-from polysym.analysis.diagnostics.press import press
 from polysym.analysis.extrapolation.support import Region, Support
 from polysym.analysis.prediction import Errors, fitted_errors
 from polysym.analysis.response_scale import Scale, response_scale
@@ -18,6 +17,7 @@ from polysym.design.rows import Block, Design, Rows
 from polysym.errors import ModelError, PolysymError, check_choice
 from polysym.estimators.estimator import Estimator
 from polysym.inference import linear
+from polysym.inference.press import press
 from polysym.inference.solution import Solution
 
 

@@ -30,19 +30,7 @@ class BoxCox(Shown):
         self.estimate, self.lower, self.upper = found.estimate, found.lower, found.upper
 
     def plot(self, ax: Any = None, *, names: Mapping[str, Any] | None = None) -> Any:
-        """Draw the log-likelihood against the power, with the limits and the plain power.
-
-        Parameters
-        ----------
-        ax : matplotlib axes or figure, optional
-            Where to draw.
-        names : dict, optional
-            Display names of the columns.
-
-        Returns
-        -------
-        matplotlib.axes.Axes
-        """
+        """Draw the log-likelihood against the power, with the limits and the plain power."""
         from polysym.present.plots.boxcox import plot_boxcox
 
         return plot_boxcox(self._found, ax, names)

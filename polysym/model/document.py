@@ -16,6 +16,7 @@ from polysym.errors import OptionError, check_alpha
 from polysym.model.equation import Printable
 from polysym.model.optimum import Optimum
 from polysym.model.results import Results
+from polysym.model.shown import Shown
 from polysym.model.table import Table, table
 from polysym.present.document.elements import Bullets, Display, Heading, Paragraph
 from polysym.present.equation.notation import own_names, with_units
@@ -121,6 +122,8 @@ def _converted(part: Any) -> Sequence[Part]:
         raise OptionError("Only a table, a frame or a plot takes a caption. Give text as a part.")
     if isinstance(part, str):
         return list(_text(part))
+    if isinstance(part, Shown):
+        return part._elements()
     if isinstance(part, Printable):
         printed = part._typeset(latex=True).units_as_note()
         notes = " ".join(map(for_a_reader, printed.notes))

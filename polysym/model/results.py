@@ -7,12 +7,12 @@ from typing import Any, NoReturn, cast
 import numpy as np
 import pandas as pd
 
-from polysym.analysis.diagnostics.press import predicted
 from polysym.analysis.effects import absorbed_effects
 from polysym.analysis.fitted import Fitted
 from polysym.errors import ModelError
 from polysym.inference.chi_square import chi_square
 from polysym.inference.linear import FTest, coefficient_covariance
+from polysym.inference.press import predicted
 from polysym.inference.solution import Solution
 from polysym.inference.statistics import overall_test, statistics
 from polysym.model.frames import with_spec

@@ -25,8 +25,24 @@ if TYPE_CHECKING:
     from polysym.present.document.elements import Element
 
 
-class Selection(Shown):
-    """The degrees compared, the `degree` chosen, and its fit.
+class Chosen(Shown):
+    """What every search among models returns."""
+
+    _selected: Any
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """A row for each model that was compared."""
+        return self._selected.table.copy()
+
+    @cached_property
+    def fit(self) -> Fit:
+        """The chosen model, with a note that it was picked on these data."""
+        return Fit(self._selected.fitted)
+
+
+class Selection(Chosen):
+    """The degrees compared, the `degree` chosen, and its `fit` to all the rows.
 
     `reason` is a sentence that says why, and `notes` are sentences on skipped degrees and on any
     cause to doubt the choice.
@@ -35,16 +51,6 @@ class Selection(Shown):
     def __init__(self, selected: Selected) -> None:
         self._selected = selected
         self.degree, self.reason, self.notes = selected.degree, selected.reason, selected.notes
-
-    @property
-    def table(self) -> pd.DataFrame:
-        """A row for each degree that could be fitted."""
-        return self._selected.table.copy()
-
-    @cached_property
-    def fit(self) -> Fit:
-        """`ps.fit` at the chosen degree, on all the rows, noting that the degree was picked."""
-        return Fit(self._selected.fitted)
 
     def plot(
         self,

@@ -3,21 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from functools import cached_property, partial
+from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
-
-import pandas as pd
 
 from polysym.analysis.selection.terms import SelectedTerms, TermRequest, choose_terms
 from polysym.design.passes.partitions import open_formula
 from polysym.design.prepare import prepare
 from polysym.design.sigma import with_sigma
+from polysym.errors import OptionError, advice, hint
 from polysym.estimators import checked_method
 from polysym.inference.covariances import Covariance, checked_covariance
 from polysym.io.opening import opened
 from polysym.model.arguments import refuse_arrays
-from polysym.model.fit import Fit
-from polysym.model.shown import Shown
+from polysym.model.selection import Chosen
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -25,11 +23,15 @@ if TYPE_CHECKING:
     from polysym.present.document.elements import Element
 
 
-class TermSelection(Shown):
+class TermSelection(Chosen):
     """The steps of a search among terms, and the fit that it chose.
 
     Attributes
     ----------
+    fit : Fit
+        The chosen model, on the rows of the search.
+    table : pandas.DataFrame
+        A row for each step up to the one `chosen`, and then the best step that was refused.
     terms : tuple of str
         Those chosen, without the intercept.
     exact : bool
@@ -41,34 +43,12 @@ class TermSelection(Shown):
     """
 
     def __init__(self, selected: SelectedTerms) -> None:
-        self._selected = selected
+        self._selected: SelectedTerms = selected
         self.terms, self.exact = selected.terms, selected.exact
         self.reason, self.notes = selected.reason, selected.notes
 
-    @property
-    def table(self) -> pd.DataFrame:
-        """A row for each step up to the one `chosen`, and then the best step that was refused."""
-        return self._selected.table.copy()
-
-    @cached_property
-    def fit(self) -> Fit:
-        """The chosen model on the rows of the search, noting that its terms were picked."""
-        return Fit(self._selected.fitted)
-
     def plot(self, ax: Axes | None = None, *, names: Mapping[str, Any] | None = None) -> Axes:
-        """Draw the criterion after each step.
-
-        Parameters
-        ----------
-        ax : matplotlib axes or figure, optional
-            Where to draw.
-        names : dict, optional
-            Display names of the columns.
-
-        Returns
-        -------
-        matplotlib.axes.Axes
-        """
+        """Draw the criterion after each step."""
         from polysym.present.plots.selection import plot_steps
 
         return plot_steps(self._selected, ax, names)
@@ -92,6 +72,7 @@ def select_terms(
     family: Any = None,
     cov: str | Covariance | None = None,
     method: Any = None,
+    constraints: Any = None,
     env: Mapping[str, Any] | None = None,
 ) -> TermSelection:
     """Find the terms that matter, keeping with each one the lower terms that it contains.
@@ -101,6 +82,8 @@ def select_terms(
     formula, data, weights, sigma, family, cov, method, env
         As for `ps.fit`. Every model, the chosen one too, uses the rows that are complete in all
         the candidates. A `method` with no likelihood or tests is refused.
+    constraints
+        Refused, as are `fp()` and estimated breaks.
     degree : int or None
         The candidates are the terms of `ps.fit` at this degree; with None, those written. They
         may outnumber the rows, and may have 1,000 coefficients. A category, an interaction with
@@ -132,9 +115,12 @@ def select_terms(
     ('y ~ a + I(a ** 2)', True)
     """
     refuse_arrays("ps.select_terms", formula, data)
+    if constraints is not None:
+        why = "Terms are chosen without {}. Add them when you fit the chosen formula."
+        raise OptionError(advice(why, hint("constraints")))
     cov, weights, data = checked_covariance(cov), with_sigma(weights, sigma), opened(data)
     method = checked_method(method, cov, family)
-    plan, _ = open_formula(formula, data, weights, cov.clusters, env)
+    plan, _ = open_formula(formula, data, None, cov.clusters, env)
     needs = {"clusters": cov.clusters, "reads": method.reads, "check_estimable": False}
     prepared = partial(prepare, formula, data, weights=weights, env=env, **needs)
     request = TermRequest(degree, by, keep, alpha, cov, method)

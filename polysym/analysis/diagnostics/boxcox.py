@@ -67,7 +67,7 @@ def power_profile(fitted: Fitted, alpha: float) -> PowerProfile:
     # On precise data the highest peak is narrow, and may not look the highest on a coarse grid.
     heights = np.r_[-np.inf, points[1], -np.inf]
     peaks = np.flatnonzero((heights[1:-1] > heights[:-2]) & (heights[1:-1] >= heights[2:]))
-    closer = (_close_up(measure, points, peak, cut) for peak in peaks)
+    closer = (_close_up(measure, points, peak, cut) for peak in peaks.tolist())
     (grid, heights), points = max(closer, key=lambda found: found[0][1].max())
     fine = CubicSpline(grid, heights)
     estimate = max([grid[0], *fine.derivative().roots(extrapolate=False), grid[-1]], key=fine)
@@ -104,9 +104,9 @@ def _check(solution: Solution) -> None:
             f"Measure it from its true zero, or fit I({label} + {1 - low:g}), whose best power "
             + advice("depends on the constant. For counts, use {}.", hint("family", "poisson"))
         )
-    if solution.spec.sigma:
-        why = "A power would change the stated uncertainties. For boxcox(), fit without {}."
-        raise ModelError(advice(why, hint("sigma")))
+    if solution.spec.sigma or solution.equalities:
+        why = "What {} states would not hold for a power. For boxcox(), fit without it."
+        raise ModelError(advice(why, hint("sigma" if solution.spec.sigma else "constraints")))
     if not solution.has_constant:
         raise ModelError("boxcox() needs an intercept, as a power moves the origin. Fit with one.")
     if low == high or solution.df_resid < 2:

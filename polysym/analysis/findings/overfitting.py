@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from polysym.analysis.diagnostics.press import deleted_squares
 from polysym.design.rows import Block
 from polysym.errors import in_python
 from polysym.inference.finding import Finding
+from polysym.inference.press import deleted_squares
 from polysym.inference.solution import Solution
 
 _FEWEST = 5  # coefficients. With fewer, the gap comes from a remote row and not from the terms.
@@ -16,7 +16,7 @@ def overfitting(solution: Solution, block: Block) -> list[Finding]:
     squares, size = solution.squares, solution.basis.size
     if not (squares and solution.is_least_squares and squares.ess > squares.ssr):
         return []
-    if not _FEWEST <= size <= 2 * solution.df_resid:
+    if solution.equalities or not _FEWEST <= size <= 2 * solution.df_resid:
         return []
     columns, residuals = solution.orthonormal_rows(block)
     sizes = np.unique(solution.basis.layout.degrees, return_counts=True)[1].cumsum()
@@ -33,6 +33,6 @@ def overfitting(solution: Solution, block: Block) -> list[Finding]:
         f"The model predicts far worse than it fits: R² is {fits:.2f}, but with each row left out "
         f"in turn, predicted R² is {shown}."
     )
-    cure = "Drop the terms that do not matter" + in_python(" (ps.select_terms can choose)")
-    cure = cure if solution.spec.regressors[1:] else "Lower the degree"
+    drop = "Drop the terms that do not matter" + in_python(" (ps.select_terms can choose)")
+    cure = drop if solution.spec.regressors[1:] else "Lower the degree"
     return [Finding("overfitting", message, cure + ", or add rows where they are sparse.")]

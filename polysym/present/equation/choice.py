@@ -225,6 +225,7 @@ def digest(fitted: Fitted) -> Digest:
         fitted.smearing,
         fitted.errors,
         Chooser(fitted_polynomial(fitted)).to_save(),
+        fitted.press,
     )
 
 

@@ -16,9 +16,8 @@ def plot_boxcox(found: PowerProfile, ax: Any = None, names: Names | None = None)
     ax, tried = (sheet := Sheet(ax)).ax, found.curve.x
     low, high = np.clip([found.lower, found.upper], tried[0], tried[-1])
     ends = np.array([min(low, found.power, 1), max(high, found.power, 1)])
-    powers = np.linspace(
-        *np.clip(ends + np.ptp(ends) * np.array([-0.3, 0.3]), *tried[[0, -1]]), 301
-    )
+    first, last = np.clip(ends + np.ptp(ends) * np.array([-0.3, 0.3]), tried[0], tried[-1])
+    powers = np.linspace(first, last, 301)
     ax.plot(powers, np.minimum(found.curve(powers), 0), **canvas.line_style())
     guide = {"color": canvas.ink(), "linewidth": 1, "zorder": 1}
     ax.axhline(found.cut, linestyle=":", **guide)

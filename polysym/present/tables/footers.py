@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from polysym.analysis.diagnostics.press import predicted
 from polysym.analysis.fitted import Fitted
+from polysym.inference.press import predicted
 from polysym.inference.statistics import overall_test, statistics
 from polysym.present import remarks
 from polysym.present.tables.frames import Precision, column_cells

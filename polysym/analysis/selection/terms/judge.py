@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from polysym.analysis.diagnostics.press import predicted
 from polysym.analysis.selection.terms.space import Model, TermSpace
 from polysym.errors import DataError, ModelError
 from polysym.estimators.estimator import Estimator
@@ -18,6 +17,7 @@ from polysym.estimators.least_squares import with_squares
 from polysym.inference.covariances import Covariance
 from polysym.inference.hypotheses import Tester
 from polysym.inference.linear import variance_ratio
+from polysym.inference.press import predicted
 from polysym.inference.solution import Solution
 from polysym.inference.statistics import statistics
 
@@ -88,7 +88,7 @@ class Refitter(Judge):
 
     def _tested(self, terms: frozenset[int]) -> Tester | None:
         solution = self._fit(terms)
-        return solution and Tester(solution, lambda: self.space.design.rows)
+        return Tester(solution, lambda: self.space.design.rows) if solution else None
 
     def bound(self, ssr: Any, size: Any) -> Any:
         return np.full(len(size), -np.inf)

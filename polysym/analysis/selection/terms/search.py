@@ -82,7 +82,7 @@ class Search:
     def _lowest(self, models: Sequence[Model], held: Model | None = None) -> tuple[Model, float]:
         """Ties, as between aliases, go to the lowest terms and then to those written first."""
         scores = self.judge.scores(models)
-        tied = [models[k] for k in np.flatnonzero(scores <= scores.min() + self.tie)]
+        tied = [models[k] for k in np.flatnonzero(scores <= scores.min() + self.tie).tolist()]
         best = min(tied, key=lambda m: (m.size, m is not held, sorted(m.terms, reverse=True)))
         return best, scores.min()
 

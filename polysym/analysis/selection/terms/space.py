@@ -12,11 +12,11 @@ from functools import partial
 import numpy as np
 
 from polysym.algebra.elimination import Echelon, Vector, dense
-from polysym.analysis.diagnostics.press import deleted_squares
 from polysym.basis.layout import lay_out
 from polysym.basis.working import Basis, product_basis
 from polysym.design.rows import Block, Design
 from polysym.inference.anova import term_parts
+from polysym.inference.press import deleted_squares
 from polysym.solve.factor import response_centre
 from polysym.solve.reduction import sweep, triangle_of, weighted_columns
 
