@@ -10,7 +10,7 @@ import pandas as pd
 
 from polysym.analysis import new_data
 from polysym.analysis.each import FittedEach
-from polysym.analysis.each.matching import by_row
+from polysym.analysis.each.matching import by_row, predict
 from polysym.errors import check_alpha, check_choice, listing
 from polysym.inference.linear import coefficient_table, t_tests
 from polysym.io.columns import as_level
@@ -113,7 +113,8 @@ class Fits(FitsViews, Shown, Mapping[Any, Fit]):
             It holds the predictors and the columns of `by`. A row whose group has no fit gets NaN,
             with a warning.
         extrapolate, back_transform
-            As in `Fit.predict`. Each row is judged against its own group's data.
+            As in `Fit.predict`. Each row is judged against its own group's data. With thousands of
+            fits, `"allow"` is much faster where rows lie outside, or predictors are several.
 
         Returns
         -------
@@ -128,8 +129,7 @@ class Fits(FitsViews, Shown, Mapping[Any, Fit]):
         [10.0, 4.0]
         """
         check_choice("extrapolate", extrapolate, new_data.POLICIES)
-        options = {"extrapolate": extrapolate, "back_transform": back_transform}
-        return by_row(self._each, new, new_data.predict, "Predicting", **options)
+        return predict(self._each, new, extrapolate, back_transform)
 
     def intervals(
         self,
@@ -222,5 +222,6 @@ def _place(index: pd.Index, key: Any) -> int | None:
     parts = key if isinstance(key, tuple) and index.nlevels > 1 else (key,)
     for own in (parts, tuple(map(as_level, parts))) if len(parts) == index.nlevels else ():
         if (whole := own if own[1:] else own[0]) in index:
-            return int(np.arange(len(index))[index.get_loc(whole)].item())
+            found = index.get_loc(whole)
+            return found if isinstance(found, int) else int(np.arange(len(index))[found].item())
     return None

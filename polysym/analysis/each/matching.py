@@ -1,16 +1,18 @@
 """New rows, each matched to the fits of its own group."""
 
 from collections.abc import Callable, Mapping
-from typing import Any
+from contextlib import suppress
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 
+from polysym.analysis import new_data
 from polysym.analysis.each import FittedEach
 from polysym.analysis.fitted import Fitted
 from polysym.design.encoding import level_codes
 from polysym.design.replay import columns_read, new_table
-from polysym.errors import ExtrapolationWarning, listing, warn
+from polysym.errors import DataError, ExtrapolationWarning, listing, warn
 from polysym.formula.spec import Input
 from polysym.io.columns import read_column
 from polysym.io.opening import opened
@@ -19,29 +21,69 @@ from polysym.io.tables import InputTable, alongside, rows_named
 Answer = Callable[..., pd.Series | pd.DataFrame]  # of a fit, its table and arrays given beside
 
 
+class _Matched:
+    def __init__(self, each: FittedEach, new: Any) -> None:
+        inputs = (*columns_read(next(each.fitted([0])).solution.spec), *key_columns(each))
+        self.table = table = new_table(opened(new), inputs)
+        names = [*each.by, *(column.name for column in inputs if column.name in table.header)]
+        self._given, self.index = table.columns(dict.fromkeys(names))
+        self.rows = rows_by_fit(each, self._given, self.index)
+
+    def part(self, rows: np.ndarray) -> InputTable:
+        def column(place: int) -> Any:
+            if (name := self.table.header[place]) not in self._given:
+                self._given |= self.table.columns([*self._given, name])[0]
+            return self._given[name].take(rows)
+
+        return InputTable(self.table.header, column, self.index.take(rows))
+
+
+def predict(each: FittedEach, new: Any, extrapolate: str, back_transform: str | None) -> Any:
+    """Predict a batch at a time, and then ask the fits that may have something to say."""
+    matched, keys = _Matched(each, new), each.index
+    rows, numbers = matched.rows, each.numbers.params.index.to_numpy()
+    labels, columns, shown = pd.Index([None]), np.zeros(len(keys), np.intp), slice(None)
+    if isinstance(keys, pd.MultiIndex) and each.has_responses:
+        labels, columns = keys.levels[-1], keys.codes[-1]
+    elif each.has_responses:
+        labels, columns, shown = keys, numbers, cast(Any, numbers)
+    width = each.batches[0].solved.settled.shape[1] if each.batches else 0
+    width = max(width, len(labels), int(columns.max()) + 1)
+    values, groups = np.full((len(matched.index), width), np.nan), np.full(len(matched.index), -1)
+    known = np.zeros(values.shape, bool)
+    for place, own in rows.items():
+        groups[own] = numbers[place] // width
+    order = groups.argsort()
+    for batch in each.batches if back_transform is None else ():
+        ends = batch.first, batch.first + len(batch.solved.settled)
+        own = order[slice(*groups.searchsorted(ends, sorter=order))]
+        with suppress(DataError):  # a fit will say so in its own words
+            found = batch.predict(matched.part(own), groups[own] - ends[0], extrapolate == "allow")
+            values[own], known[own] = found
+
+    def of_fit(place: int, fitted: Fitted) -> None:
+        found = new_data.predict(fitted, matched.part(rows[place]), extrapolate, back_transform)
+        values[rows[place], columns[place]] = found
+
+    values[~known] = np.nan
+    each.answers("Predicting", of_fit, [k for k in rows if not known[rows[k], columns[k]].all()])
+    frame = pd.DataFrame(values[:, shown], matched.index, labels, copy=False)
+    return frame if each.has_responses else frame.iloc[:, 0].rename(None)
+
+
 def by_row(each: FittedEach, new: Any, answer: Answer, task: str, **beside: Any) -> Any:
     """Put together each fit's `answer` for its group's rows, which has a row for each of them.
 
     An array `beside` the table is shared out as its rows are. Each response gets its own columns.
     """
-    first = next(each.fitted([0])).solution.spec
-    inputs = (*columns_read(first), *key_columns(each))
-    table = new_table(opened(new), inputs)
-    names = [*each.by, *(column.name for column in inputs if column.name in table.header)]
-    given, index = table.columns(dict.fromkeys(names))
-    rows = rows_by_fit(each, given, index)
-    arrays = {k: alongside(k, v, table, index) for k, v in beside.items() if np.ndim(v)}
-
-    def column(name: str, own: np.ndarray) -> Any:
-        if name not in given:
-            given.update(table.columns([*given, name])[0])
-        return getattr(given[name], "iloc", given[name])[own]
+    matched = _Matched(each, new)
+    rows, index = matched.rows, matched.index
+    arrays = {k: alongside(k, v, matched.table, index) for k, v in beside.items() if np.ndim(v)}
 
     def of_fit(place: int, fitted: Fitted) -> Any:
         own = rows[place]
-        part = InputTable(table.header, lambda i: column(table.header[i], own), index[own])
         shared = {key: np.asarray(values)[own] for key, values in arrays.items()}
-        return answer(fitted, part, **(beside | shared)).set_axis(own)
+        return answer(fitted, matched.part(own), **(beside | shared)).set_axis(own)
 
     # With no row in any group, a fit's answer for no rows still gives the columns.
     rows = rows or {0: np.empty(0, np.intp)}

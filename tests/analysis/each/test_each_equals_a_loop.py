@@ -106,7 +106,17 @@ CASES = [
 @pytest.mark.parametrize("seed", range(len(CASES)))
 def test_each_fit_equals_the_fit_of_its_group_alone(seed):
     right, responses, options = CASES[seed]
-    assert_loop(right, table(seed), responses, **options)
+    fits = assert_loop(right, data := table(seed), responses, **options)
+    if "level" not in right and "bs" not in right:  # which refuse some of the incomplete rows
+        data = data[
+            data.g.isin(fits.params.index.unique(0)) & ((data.x > 0) | ("log" not in right))
+        ]
+        found = pd.DataFrame(fits.predict(data, "allow"))
+        for key, fit in fits.items():
+            g, name = key if responses[1:] else (key, 0)
+            expected = fit.predict(data[data.g == g], "allow")
+            near = 1e-10 * expected.std() if expected.count() > 1 else 0
+            np.testing.assert_allclose(found[name][expected.index], expected, 1e-13, near)
 
 
 @pytest.mark.parametrize("cov", [None, "HC3"])
