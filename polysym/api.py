@@ -101,8 +101,12 @@ def fit(
         clusters=cov.clusters,
         env=env,
         full_rank=method.needs_full_rank,
-        reads=method.reads,
+        reads=method.reads | {"search"},
     )
+    if design.unknowns:
+        from polysym.estimators import searched
+
+        return Fit(Fitted(*searched.solve(suited(method, design), design, cov)))
     return Fit(Fitted(suited(method, design).solve(design, cov), design))
 
 

@@ -59,6 +59,8 @@ def search(trials: Trials, form: Form, unknown: Unknown) -> tuple[Form, list[Bre
             "degree, or add rows."
         )
     trial, places = best
+    if not unknown.powers.start:
+        places = np.array([_short(first.values, place) for place in places])
     form, records = at(places), []
     effect, df = trials.design_effect(form, [k for own in each for k in own])
     p_value = _davies(first, none.solution, effect, df)
@@ -71,6 +73,14 @@ def search(trials: Trials, form: Form, unknown: Unknown) -> tuple[Form, list[Bre
             record = replace(record, profile=profile)
         records.append(record)
     return form, records
+
+
+def _short(values: np.ndarray, place: float) -> float:
+    """Any place in its gap suits a jump. Keep the value after it, unless that has many digits."""
+    before = values[values.searchsorted(place) - 1]
+    inside = (float(f"{before / 2 + place / 2:.{digits}g}") for digits in range(1, 18))
+    shortest = next((each for each in inside if before < each <= place), place)
+    return place if place == float(f"{place:.10g}") else shortest
 
 
 def _lowest(spec: Spec, own: tuple[int, ...], unknown: Unknown) -> list[Column]:

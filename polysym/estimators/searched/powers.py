@@ -5,7 +5,9 @@ from itertools import combinations_with_replacement
 import numpy as np
 
 from polysym.algebra.expression import Expression, Number
+from polysym.errors import DataError
 from polysym.estimators.searched.trials import Form, Trials, charged, uses
+from polysym.formula.evaluate import evaluate
 from polysym.formula.interpret import call
 from polysym.formula.spec import Candidate, Powers
 from polysym.formula.splines import Unknown
@@ -17,6 +19,12 @@ POWERS = (-2.0, -1.0, -0.5, 0.0, 0.5, 1.0, 2.0, 3.0)
 def search(trials: Trials, form: Form, unknown: Unknown) -> tuple[Form, list[Powers]]:
     """Try every set of powers, and test the best of each size against the best of all."""
     atoms = [own[0] for own in trials.design.unknowns[unknown]]
+    x = evaluate(trials.argument(unknown), trials.block.inputs, trials.design.spec)
+    if (distinct := len(np.unique(x))) <= unknown.count + 1:
+        raise DataError(
+            f"{unknown.variable} has only {distinct} distinct values, so all the powers of "
+            f"{unknown.label} would fit alike. Ask for fewer, or use {unknown.variable} as it is."
+        )
     names = ["omitted", "linear", *(f"FP{size + 1}" for size in range(unknown.count))]
     sets: list[tuple[float, ...]] = [(), (1.0,)]
     for size in range(1, unknown.count + 1):
