@@ -9,7 +9,7 @@ import numpy as np
 from polysym.algebra.elimination import dense, scaled_rows
 from polysym.basis.working import Basis, combined
 from polysym.design.rows import Block, Design
-from polysym.errors import DataError, hint, listing
+from polysym.errors import DataError, advice, hint, listing
 from polysym.solve.reduction import sweep
 
 _JITTER = 2.0**-46  # about the last of the 15 digits that a spreadsheet keeps
@@ -69,4 +69,8 @@ def aliased_error(design: Design, involved: Sequence[int]) -> DataError:
     cure = remove + ", or add rows that tell the terms apart."
     if last.contrasts and last.degree:
         cure += " A group's own curve needs more distinct values in that group than its degree."
+    if len(others) > 2 and not (
+        others[0].degree or last.degree > 1 or any(c.contrasts for c in columns)
+    ):
+        cure += advice(" If they are the shares of a mixture, use {}.", hint("degree", 1))
     return DataError(f"{cause}, so its coefficient cannot be estimated. " + cure)

@@ -107,6 +107,8 @@ def test_blending_is_tested_against_the_mean_and_the_blocks():
         "Blend × process",
     ]
     assert_allclose(table["sum_sq"][:4], sums, rtol=1e-6)
+    chain = [smf.ols(f"y ~ g + z + I(z**2){more}", runs).fit().ssr for more in ("", "+ a + b")]
+    assert fit.anova("term").loc["a + b + c", "sum_sq"] == pytest.approx(chain[0] - chain[1])
     plane = ps.fit("y ~ a + b + c + z", runs, degree=1)
     test = smf.ols("y ~ a + b + z", runs).fit().f_test("a = 0, b = 0")
     for by in ("term", "variable"):
@@ -181,4 +183,5 @@ def test_groups_responses_and_chosen_terms():
         assert fits.statistics.loc[(level, response), "rsquared"] == pytest.approx(alone.rsquared)
     chosen = ps.select_terms("w ~ a + b + c", runs, degree=3).fit
     assert list(chosen.params.index) == [*ABC, "a:b", "b:c"]
+    assert_allclose(ps.fit(chosen.formula, runs, degree=1).params, chosen.params)
     assert_allclose(chosen.predict(runs), chosen.fittedvalues, rtol=1e-12)

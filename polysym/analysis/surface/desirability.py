@@ -224,10 +224,8 @@ def find_optimum(
             f"limit is {MOST_COMBINATIONS}. Hold some of them with at=."
         )
     given = fixed | {name: at[name] for name in pinned}
-    found, refusal = (
-        [],
-        ModelError("No level is common to all the fits. Fit them to the same runs."),
-    )
+    found: list[Found] = []
+    refusal = ModelError("No level is common to all the fits. Fit them to the same runs.")
     for choice in product(*levels.values()):
         chosen = dict(zip(levels, choice, strict=True))
         joint = JointSurface(responses, _surfaces(fits, columns, given | chosen), chosen)
@@ -256,11 +254,7 @@ def _variables(fits: Sequence[Fitted]) -> tuple[dict[str, Any], dict[str, list],
         smooth = [c for c in smooth_columns(solution.spec) if c.name not in added]
         for column in solution.spec.predictors:
             name, (first, _) = column.name, owners.setdefault(column.name, (column, fitted))
-            if (first.clock, first.unit, not first.levels) != (
-                column.clock,
-                column.unit,
-                not column.levels,
-            ):
+            if len({(c.clock, c.unit, not c.levels) for c in (first, column)}) > 1:
                 raise ModelError(
                     f"The fits read {name!r} in different ways: its type, unit or first date "
                     "differs. Fit them to the same table."

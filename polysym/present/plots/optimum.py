@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 from matplotlib.colors import LinearSegmentedColormap, to_rgb
 
+from polysym.analysis.reference_grid import constants
 from polysym.analysis.surface.desirability import merit
 from polysym.errors import OptionError, listing
+from polysym.present.curve_text import making_up
 from polysym.present.optimum import OptimumText, goal_text
 from polysym.present.plots import canvas, labels
 from polysym.present.plots import surface as maps
@@ -41,6 +43,7 @@ def plot_optimum(text: OptimumText, ax: Any, variables: Sequence[str] | None = N
     through, settings = lead.scaled(found.point), text.settings()
     view = maps.View(lead, None, [(through, "maximum")], False, lambda heights: heights)
     says = {name: text.say[fitted] for name, (_, fitted) in found.owners.items()}
+    shown = {n: labels.name_label(s.spec, n, s.names, 24, False) for n, s in says.items()}
     sheet, shades, edged = Sheet(ax, len(panels)), None, False
     for panel, pair in zip(sheet.axes, panels, strict=True):
         plane = maps.plane(view, pair, through, 161)
@@ -54,7 +57,7 @@ def plot_optimum(text: OptimumText, ax: Any, variables: Sequence[str] | None = N
             [r.ramps(v.ravel()) for r, v in zip(joint.responses, values, strict=True)]
         )
         overall = np.ma.masked_invalid(merit(ramps, joint.powers).reshape(values[0].shape))
-        place = view.places(plane, plane.grids)
+        place = view.mesh(plane)
         if len(pair) == 1:
             _draw_curves(panel, text, place[0], values, overall.clip(0, 1))
             panel.plot(
@@ -71,15 +74,11 @@ def plot_optimum(text: OptimumText, ax: Any, variables: Sequence[str] | None = N
                 )
                 edged = True
             maps.draw_marks(panel, view, plane)
-        held = [
-            f"{labels.name_label(says[n].spec, n, says[n].names, 24, False)} = {label(value)}"
-            for n, value in settings.items()
-            if isinstance(plane.settings.get(n), int | float)
-        ]
-        sheet.caption(
-            panel,
-            "at " * bool(held) + ", ".join(held) if len(held) < 5 else "others at the optimum",
-        )
+        held = constants(plane.settings)
+        told = [f"{shown[n]} = {label(value)}" for n, value in settings.items() if n in held]
+        told = ["at " + ", ".join(told) if len(told) < 5 else "others at the optimum"] * bool(told)
+        rest = making_up([shown[name] for name in plane.settings if name not in held])
+        sheet.caption(panel, ", ".join(filter(None, [*told, rest])))
     groups: Entries = [
         (
             canvas.key(canvas.colour(k), marker="", linestyle="-"),

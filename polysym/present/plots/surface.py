@@ -73,6 +73,11 @@ class View:
             [middle[i] + half[i] * v for i, v in zip(part.pair, values, strict=True)]
         )
 
+    def mesh(self, part: Plane) -> list[np.ndarray]:
+        """Place a grid. A rectangle's sides will do, and a date axis misreads anything more."""
+        places = self.places(part, part.grids)
+        return [places[0][0], places[1][:, 0]] if len(part.pair) == 2 else places
+
     def place(self, i: int, values: np.ndarray) -> np.ndarray:
         """Return where values of variable i, in range units, lie on its axis."""
         surface = self.surface
@@ -326,7 +331,7 @@ def veil(ax: Axes, place: Sequence[np.ndarray], support: np.ndarray) -> bool:
 
 
 def _draw_contours(ax: Axes, view: View, part: _Slice, levels: np.ndarray) -> ScalarMappable:
-    x, y = view.places(part, part.grids)
+    x, y = view.mesh(part)
     filled = ax.contourf(x, y, part.heights, levels, extend="both", zorder=1)
     if np.ptp(np.ma.compressed(part.heights)) > view.surface.rounding:
         thin: Any = {"colors": "black", "alpha": 0.3, "linewidths": 0.5, "linestyles": "solid"}

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -56,5 +57,6 @@ class Triangle:
                     ax.text(*near + 0.03 * out, text, ha=ha, va=va, size=points("small"))
             middle = (own + start) / 2
             away = (middle - other) / np.linalg.norm(middle - other)
-            place = middle + (0.14 if k == 1 else 0.18) * away
-            ax.text(*place, title, ha="center", va="center", rotation=[60, 0, -60][k])
+            gap = away * points("medium") * (2.2 if k == 1 else 3.4)  # clear of the numbers
+            style: Any = {"ha": "center", "va": "center", "rotation": [60, 0, -60][k]}
+            ax.annotate(title, tuple(middle), tuple(gap), textcoords="offset points", **style)

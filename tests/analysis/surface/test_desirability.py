@@ -303,3 +303,13 @@ def test_the_report(paint, tmp_path):
     assert "cost (€)" in text
     assert "resin" in text
     assert "<b>" not in text.replace("\\<b\\>", "")
+
+
+def test_a_date_is_searched_and_drawn_as_a_date():
+    runs = TYRES.assign(day=pd.Timestamp("2024-03-01") + pd.to_timedelta(10 * TYRES.a, "D"))
+    fit = ps.fit("hardness ~ day + b", runs, degree=2)
+    best = ps.optimum({fit: ps.Target(60, 67.5, 75)})
+    assert fit.predict(best.settings).item() == pytest.approx(67.5)
+    for ax in (best.plot(), fit.surface().plot()):
+        assert np.ptp(ax.get_xlim()) == pytest.approx(20 * K, rel=0.1)
+    plt.close("all")
