@@ -631,6 +631,8 @@ def peak_of_surface(c):
     close([c.slope(x, z), c.slope(x, z, (0, 1))], 0, 1e-6)
     close(c.surface.stationary_points()[["x", "z", "fit"]], [[x, z, *c.at(x, z)]])
     close(c.surface.optimum()[["x", "z", "fit"]].astype(float), [x, z, *c.at(x, z)], 1e-6)
+    best = ps.optimum({c.fit: ps.Maximum(-1e4, 1e4)}, at=c.surface.at, back_transform=None)
+    close([best.settings["x"], best.settings["z"], *best.responses.fit], [x, z, *c.at(x, z)], 1e-3)
     assert c.surface.kind == "maximum"
     assert "maximum" in repr(c.surface)
 

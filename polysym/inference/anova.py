@@ -56,7 +56,11 @@ def _by_term(solution: Solution, tester: Tester) -> dict[str, tuple[FTest, float
     by_row = solution.cov.robust and solution.cov.independent
     tests = {}
     for term, members in terms.items():
-        above = [other for other in highest_first if parts[term] < parts[other]]
+        # A mixture's components are one term, which lies within all that hold any of them.
+        each = [term_parts([columns[j]]) for j in members if columns[j].term != term] or [
+            parts[term]
+        ]
+        above = [o for o in highest_first if o != term and any(own < parts[o] for own in each)]
         given = [{j: Fraction(1)} for other in above for j in terms[other]]
         own = tester.sparing_constant([{j: Fraction(1)} for j in members])
         tests[term] = tester.test(own, given, by_row)
