@@ -21,11 +21,11 @@ from polysym.model.table import Table, table
 from polysym.present.document.elements import Bullets, Display, Heading, Paragraph
 from polysym.present.equation.notation import own_names, with_units
 from polysym.present.names import in_words
-from polysym.present.optimum import OptimumText
 from polysym.present.report import program_for, write_report
-from polysym.present.report.content import Part, content_of, default_title, optimum_content
+from polysym.present.report.content import Part, content_of, default_title
 from polysym.present.report.each import content_of_each
 from polysym.present.report.figures import Plot
+from polysym.present.report.optimum import OptimumText
 from polysym.present.report.wording import for_a_reader
 
 _HEADING = re.compile(r"(#{1,2}) +(\S.*)")
@@ -71,7 +71,7 @@ def report(
     for part in parts:
         if isinstance(part, Optimum):
             headed = bool(content) and isinstance(content[-1], Heading)
-            content += optimum_content(OptimumText(part._found, shown, part._alpha, specs))[headed:]
+            content += OptimumText(part._found, shown, part._alpha, specs).section()[headed:]
             continue
         if _is_many(part):
             lead = part._elements() if hasattr(part, "valid_ranges") else []

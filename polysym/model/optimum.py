@@ -11,9 +11,9 @@ from polysym.analysis.surface.desirability import Found, find_optimum
 from polysym.analysis.surface.goals import Maximum, Minimum, Target
 from polysym.analysis.surface.tables import shown
 from polysym.errors import ExtrapolationWarning, OptionError, check_alpha, warn
-from polysym.model.fit import Fit
+from polysym.model.results import Results
 from polysym.model.shown import Shown
-from polysym.present.optimum import OptimumText
+from polysym.present.report.optimum import OptimumText
 
 if TYPE_CHECKING:
     from polysym.present.document.elements import Element
@@ -78,17 +78,16 @@ class Optimum(Shown):
         Axes or array of Axes
         """
         from polysym.present.equation.notation import with_units
-        from polysym.present.plots.optimum import plot_optimum
 
         text = OptimumText(self._found, with_units(names, units), self._alpha)
-        return plot_optimum(text, ax, variables)
+        return text.plot(ax, variables)
 
     def _elements(self) -> list[Element]:
         return OptimumText(self._found, None, self._alpha).elements()
 
 
 def optimum(
-    goals: Mapping[Fit, Maximum | Minimum | Target | Literal["maximum", "minimum"]],
+    goals: Mapping[Any, Maximum | Minimum | Target | Literal["maximum", "minimum"]],
     *,
     at: Mapping[str, Any] | None = None,
     bounds: Mapping[str, tuple[Any, Any]] | None = None,
@@ -102,7 +101,8 @@ def optimum(
     ----------
     goals : dict
         For each fit, a `Maximum`, `Minimum` or `Target`. `"maximum"` and `"minimum"` take their
-        limits from the range of the observed response. The fits may use different variables.
+        limits from the range of the observed response. The fits may use different variables,
+        and a mixture keeps its total if one of them has all its components.
     at : dict, optional
         Values to hold, such as a block's. Every other numeric variable is searched, and so is every
         level of a category or 0/1 variable, up to 200 combinations. A variable that an offset or a
@@ -129,7 +129,11 @@ def optimum(
     >>> round(best.settings["t"], 2), round(best.desirability, 3)
     (2.75, 0.759)
     """
-    if not isinstance(goals, Mapping) or not goals or not all(isinstance(f, Fit) for f in goals):
+    if (
+        not isinstance(goals, Mapping)
+        or not goals
+        or not all(isinstance(f, Results) for f in goals)
+    ):
         raise OptionError(
             "ps.optimum takes a dict with a goal for each result of ps.fit, such as "
             '{strength: ps.Maximum(120, 170), cost: "minimum"}.'

@@ -1,6 +1,6 @@
 """Several responses' contours laid over one another, about their joint optimum."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -8,10 +8,10 @@ import numpy as np
 from matplotlib.colors import LinearSegmentedColormap, to_rgb
 
 from polysym.analysis.reference_grid import constants
-from polysym.analysis.surface.desirability import merit
+from polysym.analysis.surface.desirability import Found, merit
 from polysym.errors import OptionError, listing
 from polysym.present.curve_text import making_up
-from polysym.present.optimum import OptimumText, goal_text
+from polysym.present.equation.notation import Names
 from polysym.present.plots import canvas, labels
 from polysym.present.plots import surface as maps
 from polysym.present.plots.legend import Entries
@@ -21,9 +21,9 @@ from polysym.present.plots.text import label, points
 _USUAL = 4  # variables, whose pairs make six panels
 
 
-def optimum_panels(text: OptimumText, variables: Sequence[str] | None = None) -> list[list[int]]:
+def optimum_panels(found: Found, variables: Sequence[str] | None = None) -> list[list[int]]:
     """Return each panel's variables. A lone one, or the first of a two-part blend, gets curves."""
-    surface = text.found.joint.surfaces[0]
+    surface = found.joint.surfaces[0]
     names = surface.names[:_USUAL] if variables is None else np.atleast_1d(variables).tolist()
     if set(names) - set(surface.names) or len(names) > maps.MOST_VARIABLES:
         raise OptionError(
@@ -31,23 +31,31 @@ def optimum_panels(text: OptimumText, variables: Sequence[str] | None = None) ->
         )
     settled = [members.argmax() for members, _ in surface.sums if members.sum() == 1]
     chosen = [i for i in map(surface.names.index, dict.fromkeys(names)) if i not in settled]
-    through = surface.scaled(text.found.point)
+    through = surface.scaled(found.point)
     return maps.panels(surface, chosen, through, True) or [[i] for i in chosen[:1]]
 
 
-def plot_optimum(text: OptimumText, ax: Any, variables: Sequence[str] | None = None) -> Any:
-    if not (panels := optimum_panels(text, variables)):
+def plot_optimum(
+    found: Found,
+    ax: Any,
+    variables: Sequence[str] | None,
+    goals: Sequence[str],
+    settings: Mapping[str, str],
+    names: Mapping[str, Names | None],
+) -> Any:
+    """`goals` and `settings` are in words, and `names` are those of each variable's own fit."""
+    if not (panels := optimum_panels(found, variables)):
         raise OptionError("There is no numeric variable to draw. Print the optimum instead.")
-    found, joint = text.found, text.found.joint
+    joint = found.joint
     lead = max(joint.surfaces, key=lambda surface: len(surface.support.mixtures))
-    through, settings = lead.scaled(found.point), text.settings()
+    through = lead.scaled(found.point)
     view = maps.View(lead, None, [(through, "maximum")], False, lambda heights: heights)
-    says = {name: text.say[fitted] for name, (_, fitted) in found.owners.items()}
-    shown = {n: labels.name_label(s.spec, n, s.names, 24, False) for n, s in says.items()}
+    specs = {name: fitted.solution.spec for name, (_, fitted) in found.owners.items()}
+    shown = {name: labels.name_label(specs[name], name, names[name], 24, False) for name in specs}
     sheet, shades, edged = Sheet(ax, len(panels)), None, False
     for panel, pair in zip(sheet.axes, panels, strict=True):
         plane = maps.plane(view, pair, through, 161)
-        maps.set_axes(panel, view, plane, {name: say.names for name, say in says.items()})
+        maps.set_axes(panel, view, plane, names)
         slices = [
             maps.sliced(replace(view, surface=surface, height=response.values), plane)
             for response, surface in zip(joint.responses, joint.surfaces, strict=True)
@@ -59,14 +67,14 @@ def plot_optimum(text: OptimumText, ax: Any, variables: Sequence[str] | None = N
         overall = np.ma.masked_invalid(merit(ramps, joint.powers).reshape(values[0].shape))
         place = view.mesh(plane)
         if len(pair) == 1:
-            _draw_curves(panel, text, place[0], values, overall.clip(0, 1))
+            _draw_curves(panel, found, place[0], values, overall.clip(0, 1))
             panel.plot(
                 *view.places(plane, [through[pair]]),
                 np.clip(found.merit, 0, 1),
                 **maps.mark("maximum"),
             )
         else:
-            shades = _draw_limits(panel, text, place, values, overall)
+            shades = _draw_limits(panel, found, place, values, overall)
             support = np.min([part.support for part in slices], axis=0)
             if maps.veil(panel, place, support):
                 panel.contour(
@@ -80,11 +88,8 @@ def plot_optimum(text: OptimumText, ax: Any, variables: Sequence[str] | None = N
         rest = making_up([shown[name] for name in plane.settings if name not in held])
         sheet.caption(panel, ", ".join(filter(None, [*told, rest])))
     groups: Entries = [
-        (
-            canvas.key(canvas.colour(k), marker="", linestyle="-"),
-            label(f"{title}: {goal_text(response)}"),
-        )
-        for k, (title, response) in enumerate(zip(text.titles, joint.responses, strict=True))
+        (canvas.key(canvas.colour(k), marker="", linestyle="-"), label(goal))
+        for k, goal in enumerate(goals)
     ]
     lines = {"-": "Joint"}
     entries: Entries = [
@@ -104,11 +109,11 @@ def plot_optimum(text: OptimumText, ax: Any, variables: Sequence[str] | None = N
     return sheet.finish(entries, groups)
 
 
-def _draw_limits(ax: Any, text: OptimumText, place: Any, values: list[Any], overall: Any) -> Any:
+def _draw_limits(ax: Any, found: Found, place: Any, values: list[Any], overall: Any) -> Any:
     paper, ink = np.array(to_rgb(ax.get_facecolor())), np.array(to_rgb(canvas.ink()))
     greys = LinearSegmentedColormap.from_list("", [paper + a * (ink - paper) for a in (0.04, 0.5)])
     shades = ax.contourf(*place, overall.clip(None, 1), np.linspace(0, 1, 6), cmap=greys, zorder=1)
-    for k, (response, heights) in enumerate(zip(text.responses, values, strict=True)):
+    for k, (response, heights) in enumerate(zip(found.joint.responses, values, strict=True)):
         styles = {
             ramp[side]: dashes
             for ramp in response.goal.ramps
@@ -122,10 +127,8 @@ def _draw_limits(ax: Any, text: OptimumText, place: Any, values: list[Any], over
     return shades
 
 
-def _draw_curves(
-    ax: Any, text: OptimumText, x: np.ndarray, values: list[Any], overall: Any
-) -> None:
-    for k, (response, heights) in enumerate(zip(text.responses, values, strict=True)):
+def _draw_curves(ax: Any, found: Found, x: np.ndarray, values: list[Any], overall: Any) -> None:
+    for k, (response, heights) in enumerate(zip(found.joint.responses, values, strict=True)):
         ax.plot(x, response.desirability(heights), color=canvas.colour(k), linewidth=1.2)
     ax.plot(x, overall, color=canvas.ink(), linewidth=2.2)
     ax.set_ylabel("Desirability")

@@ -54,7 +54,7 @@ class Triangle:
                     ax.plot(*np.transpose([near, near + 0.02 * out]), linewidth=0.8, **ink)
                     ha, va = [("right", "center"), ("center", "top"), ("left", "bottom")][k]
                     text = format_number(round(value, 12), 6, "unicode")
-                    ax.text(*near + 0.03 * out, text, ha=ha, va=va, size=points("small"))
+                    ax.annotate(text, tuple(near + 0.03 * out), ha=ha, va=va, size=points("small"))
             middle = (own + start) / 2
             away = (middle - other) / np.linalg.norm(middle - other)
             gap = away * points("medium") * (2.2 if k == 1 else 3.4)  # clear of the numbers

@@ -41,11 +41,9 @@ from polysym.present.equation.notation import Names
 from polysym.present.equation.printers import printer
 from polysym.present.levels import MOST_LEVELS
 from polysym.present.names import in_words
-from polysym.present.optimum import OptimumText
 from polysym.present.plots.diagnostics import plot_diagnostics
 from polysym.present.plots.fit import MOST_PANELS, plot_fit
 from polysym.present.plots.observed import plot_observed
-from polysym.present.plots.optimum import optimum_panels, plot_optimum
 from polysym.present.plots.surface import panels, plot_surface
 from polysym.present.report.answers import answers, quality
 from polysym.present.report.calibration import calibration
@@ -78,15 +76,6 @@ def content_of(
         sections = _sections(say, row_labels, whole, checked)
     parts = [p for title, own in sections.items() if own for p in (Heading(title), *own)]
     return [_for_a_reader(say, part) for part in parts]
-
-
-def optimum_content(text: OptimumText) -> list[Part]:
-    parts: list[Part] = [Heading("Joint optimum"), *text.elements()]
-    if drawn := optimum_panels(text):
-        shown = "desirability" if len(drawn[0]) == 1 else "contours at the limits of its goal"
-        draw = partial(plot_optimum, text)
-        parts.append(planned("optimum", f"Each response’s {shown}.", len(drawn), draw))
-    return parts
 
 
 def default_title(spec: Spec, names: Names | None) -> str:

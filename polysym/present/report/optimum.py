@@ -7,11 +7,13 @@ from typing import Any
 
 from polysym.analysis.surface.desirability import Found, Response
 from polysym.formula.spec import Spec
-from polysym.present.document.elements import Element, Paragraph
+from polysym.present.document.elements import Element, Heading, Paragraph
 from polysym.present.equation.notation import Names, own_names
 from polysym.present.equation.printers import printer
 from polysym.present.names import in_words
 from polysym.present.numbers import format_number
+from polysym.present.plots.optimum import optimum_panels, plot_optimum
+from polysym.present.report.figures import Plot, planned
 from polysym.present.report.wording import Wording, figures, margin, numeral
 from polysym.present.tables.grid import BLANK, Grid, words
 from polysym.present.units import label_with_unit, unit_suffix
@@ -58,6 +60,18 @@ class OptimumText:
         said = [self.verdict(), *[self.OUTSIDE] * any(row["extrapolated"] for row in self.rows)]
         return [Paragraph(" ".join(said)), self._settings(), self._predictions()]
 
+    def section(self) -> list[Element | Plot]:
+        parts: list[Element | Plot] = [Heading("Joint optimum"), *self.elements()]
+        if drawn := optimum_panels(self.found):
+            shown = "desirability" if len(drawn[0]) == 1 else "contours at the limits of its goal"
+            parts.append(planned("optimum", f"Each response’s {shown}.", len(drawn), self.plot))
+        return parts
+
+    def plot(self, ax: Any, variables: Sequence[str] | None = None) -> Any:
+        goals = [f"{t}: {_goal(r)}" for t, r in zip(self.titles, self.responses, strict=True)]
+        names = {name: self.say[fitted].names for name, (_, fitted) in self.found.owners.items()}
+        return plot_optimum(self.found, ax, variables, goals, self.settings(), names)
+
     def settings(self) -> dict[str, str]:
         found, surface = self.found, self.found.joint.surfaces[0]
         texts = {name: _plain(v) for name, v in {**found.joint.levels, **found.held}.items()}
@@ -96,7 +110,7 @@ class OptimumText:
             body.append(
                 (
                     words(title + unit),
-                    words(goal_text(own)),
+                    words(_goal(own)),
                     numeral(figures([row["fit"]], step)[0]),
                     *(
                         words(" to ".join(figures(p, step))) if p[0] <= p[1] else BLANK
@@ -116,7 +130,7 @@ class OptimumText:
         )
 
 
-def goal_text(response: Response) -> str:
+def _goal(response: Response) -> str:
     goal, (first, *second) = response.goal, response.goal.ramps
     low, high, best = map(_plain, (goal.low, goal.high, first.best))
     text = best if second else "high" if first.best > first.worst else "low"
