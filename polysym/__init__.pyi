@@ -22,6 +22,8 @@ from .errors import OptionError as OptionError
 from .errors import PolysymError as PolysymError
 from .errors import PolysymWarning as PolysymWarning
 from .errors import PrecisionWarning as PrecisionWarning
+from .estimators.constrained.equations import Through as Through
+from .estimators.constrained.shapes import Shape as Shape
 from .estimators.descent import GradientDescent as GradientDescent
 from .estimators.minimax import Minimax as Minimax
 from .estimators.penalties import ElasticNet as ElasticNet

@@ -52,6 +52,8 @@ class PolynomialRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
     method
         As for `ps.fit`, such as `ps.Ridge()`; by default least squares.
         A grid search reaches its options as `method__alpha` and so on.
+    constraints
+        As for `ps.fit`, such as `ps.Shape("increasing")`.
     extrapolate
         What `predict` does outside the fitted data: `"allow"`, `"clip"`, `"warn"` or `"raise"`.
 
@@ -76,11 +78,13 @@ class PolynomialRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         *,
         interaction_only: bool = False,
         method: Any = None,
+        constraints: Any = None,
         extrapolate: str = "allow",
     ) -> None:
         self.degree = degree
         self.interaction_only = interaction_only
         self.method = method
+        self.constraints = constraints
         self.extrapolate = extrapolate
 
     def set_params(self, **params: Any) -> Self:
@@ -129,7 +133,8 @@ class PolynomialRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
             terms.append(f"poly({', '.join(map(quote, numeric))}, degree={degree}{only})")
         formula = f"{quote(response)} ~ {' + '.join(terms)}"
         fitter = _fit_columns if columns[response].ndim == 2 else fit
-        self.fit_ = _fit_anyway(partial(fitter, formula), columns, sample_weight, self.method)
+        bound = partial(fitter, formula, constraints=self.constraints)
+        self.fit_ = _fit_anyway(bound, columns, sample_weight, self.method)
         self.intercept_, self.coef_ = self._coefficients(numeric)
         return self
 
@@ -211,11 +216,11 @@ def _fit_columns(formula: str, data: Any, **options: Any) -> Fits:
     return fits
 
 
-def _fit_anyway(fit: Callable[..., Any], data: Any, weights: np.ndarray | None, method: Any) -> Any:
+def _fit_anyway(fit: partial[Any], data: Any, weights: np.ndarray | None, method: Any) -> Any:
     try:
         return fit(data, weights=weights, method=method)
     except DataError as error:
-        if method is not None and not method.needs_full_rank:
+        if fit.keywords["constraints"] or (method is not None and not method.needs_full_rank):
             raise
         cause = error
     total = len(next(iter(data.values()))) if weights is None else np.nansum(np.abs(weights)) or 1.0

@@ -59,6 +59,9 @@ class Wide:
         error = ((a * c - product) + a * d + b * c) + b * d
         return _normalised(product, error + (self.high * low + self.low * high))
 
+    def __pow__(self, power: int) -> "Wide":
+        return self if power == 1 else self ** (power - 1) * self
+
     def __matmul__(self, other: Any) -> "Wide":
         right = other if isinstance(other, Wide) else Wide(other)
         if self.high.ndim == 1:  # with the vector on the right, each sum is cut at its own size

@@ -50,7 +50,9 @@ def estimate_columns(
     table = {"estimate": values, "std_error": std_errors}
     table |= {"lower": values - half, "upper": values + half}
     if test:
-        table["p_value"] = np.atleast_1d(t_tests(values, std_errors, solution.df_tests).pvalue)
+        fixed = bool(solution.equalities) and std_errors == 0
+        tests = t_tests(values, std_errors, solution.df_tests, fixed)
+        table["p_value"] = np.atleast_1d(tests.pvalue)
     return table
 
 

@@ -223,6 +223,27 @@ def main() -> None:
     help="Fit this quantile of the response, such as 0.5 or 0.9.",
 )
 @click.option(
+    "--through",
+    type=(str, float),
+    multiple=True,
+    metavar="X Y",
+    help="Pass through this point; repeatable. X may be such as x=1,group=a.",
+)
+@click.option(
+    "--slope", type=(str, float), multiple=True, metavar="X SLOPE", help="Have this slope there."
+)
+@click.option(
+    "--constraints", multiple=True, metavar="EQUATIONS", help="Of the coefficients, such as x=1."
+)
+@click.option(
+    "--shape",
+    type=click.Choice(["increasing", "decreasing", "convex", "concave", "positive"]),
+    multiple=True,
+    help="Have this shape over the whole range; repeatable.",
+)
+@click.option("--within", nargs=2, metavar="LOW HIGH", help="The range of --shape.")
+@click.option("--along", metavar="COLUMN", help="The variable of --shape, --through and --slope.")
+@click.option(
     "--estimate",
     multiple=True,
     metavar="[NAME=]EXPR",

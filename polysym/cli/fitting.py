@@ -50,6 +50,12 @@ def run(
     hac: Any,
     method: str | None,
     quantile: float | None,
+    through: tuple[tuple[str, float], ...],
+    slope: tuple[tuple[str, float], ...],
+    constraints: tuple[str, ...],
+    shape: tuple[Any, ...],
+    within: tuple[str, str] | None,
+    along: str | None,
     estimate: tuple[str, ...],
     calibrate: bool,
     accept: tuple[float, float] | None,
@@ -65,6 +71,13 @@ def run(
     options |= {"family": family, "method": _method(method, quantile)}
     if with_sigma(weights, known := stated(sigma, sigma_matrix)) is not weights:
         options["sigma"] = known
+    if (within and not shape) or (along and not (shape or through or slope)):
+        raise OptionError("--within and --along describe a constraint, so give them with --shape.")
+    ends: Any = within and tuple(map(_place, within))
+    imposed: list[Any] = [ps.Through(_place(x), y, 0, along) for x, y in through]
+    imposed += [ps.Through(_place(x), y, 1, along) for x, y in slope]
+    if imposed := [*imposed, *constraints, *(ps.Shape(kind, along, ends) for kind in shape)]:
+        options["constraints"] = imposed
     asked = _titled(estimate)
     if plot:
         _check_suffix("--plot", plot, (".png", ".pdf", ".svg", ".jpg"))
@@ -124,6 +137,12 @@ def run(
         if report:
             reported.report(report, alpha=alpha)
     print_bytes(BytesIO(f"{text}\n".encode()))
+
+
+def _place(text: str) -> Any:
+    """Read a value, which stays text until its column's type is known, or several by name."""
+    pairs = [part.partition("=") for part in text.split(",")]
+    return {name.strip(): value.strip() for name, _, value in pairs} if "=" in text else text
 
 
 def _titled(given: tuple[str, ...]) -> dict[str, str]:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -39,6 +39,15 @@ class Validation:
     test_rmse: float
 
 
+class Promise(NamedTuple):
+    """Something true of a fit that its rounded equation must keep."""
+
+    said: str  # such as "y is increasing for x from 0 to 10"
+    block: Block
+    holds: Callable[[Any, float], bool]  # of values on those rows, given the error allowed in one
+    along: str | None = None  # the variable along which every curve of the fit keeps it too
+
+
 @dataclass(frozen=True, repr=False)
 class Estimator:
     """What `method=` takes. A fit's `method` is the same record, with what it learned filled in.
@@ -50,6 +59,7 @@ class Estimator:
     scores_each_row = True  # whether a held-out row has a loss apart from the rest of its fold
     independent_rows = True  # whether each residual can be judged by itself
     takes_sigma = False
+    digits = 0  # that it takes to print the coefficients which the user gave
     sandwich = "HC3"  # the `cov=` to advise for uneven scatter
 
     @property
@@ -111,6 +121,9 @@ class Estimator:
     def findings(self, solution: Solution, block: Block | None) -> list[Finding]:
         """Return those that only this kind of fit can have. A loaded fit has no `block`."""
         return disagreement(solution)
+
+    def promises(self, solution: Solution) -> list[Promise]:
+        return []
 
     def deviations(self, solution: Solution, block: Block) -> np.ndarray | None:
         """Return nearly normal residuals, in SDs, for a fit whose own scatter is not normal."""

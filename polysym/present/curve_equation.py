@@ -20,6 +20,7 @@ from polysym.analysis.curve.fitted import FittedCurve
 from polysym.design.replay import assemble
 from polysym.design.rows import Block
 from polysym.errors import ModelError
+from polysym.estimators.estimator import Promise
 from polysym.formula.evaluate import evaluate
 from polysym.formula.spec import Column, Contrast, Spec
 from polysym.present.equation.expression import operand
@@ -70,12 +71,25 @@ def curve_polynomial(whole: FittedPolynomial, curve: FittedCurve) -> FittedPolyn
     )
     predict = partial(_derivative, curve, 0)
     model = _sampled(whole, curve, spec, terms, whole.sigma, predict)
+    model = replace(model, promises=partial(_promises, whole, curve))
     if curve.following:  # a mixture's other components are lines in x, so multiply them out
         with suppress(ModelError):
             parts, terms = transformed(spec.atoms, model.plain_terms(), curve.variable, 0)
             spec = replace(spec, atoms=parts)
             return _sampled(whole, curve, spec, terms, whole.sigma, predict)
     return model
+
+
+def _promises(whole: FittedPolynomial, curve: FittedCurve) -> list[Promise]:
+    """Return the fit's shapes along this curve, if the rest are held within their ranges."""
+    ranges = whole.survey.ranges
+    if any(not ranges[n][0] <= v <= ranges[n][1] for n, v in curve.held.items() if n in ranges):
+        return []
+    return [
+        own._replace(block=replace(own.block, atoms=()))
+        for own in whole.promises()
+        if own.along == curve.variable and not curve.following
+    ]
 
 
 def derivative_polynomial(

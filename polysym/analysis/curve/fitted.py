@@ -243,7 +243,18 @@ class FittedCurve:
 
     def moments(self, x: np.ndarray, order: int = 0) -> np.ndarray:
         """Return the values and their variances, as two rows."""
-        return self._each(x, order, lambda t: np.array([self._value(t), _squares(t, self._fewest)]))
+
+        def both(terms: Any) -> np.ndarray:
+            variances = _squares(terms, self._fewest)
+            if self.solution.equalities:
+                variances[variances <= self.least_error(terms) ** 2] = 0.0
+            return np.array([self._value(terms), variances])
+
+        return self._each(x, order, both)
+
+    def least_error(self, terms: Any) -> np.ndarray:
+        """Return the standard errors below which combinations of the terms count as fixed."""
+        return 10 * np.sqrt(_squares(terms, self._rounding))
 
     def noise(self, x: np.ndarray, order: int = 0) -> np.ndarray:
         """Return how far rounding the responses to doubles can move a value.

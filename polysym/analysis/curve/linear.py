@@ -35,7 +35,12 @@ class Estimates:
     loadings: np.ndarray
 
     def __sub__(self, other: "Estimates") -> "Estimates":
-        return Estimates(self.values - other.values, self.loadings - other.loadings)
+        gap = Estimates(self.values - other.values, self.loadings - other.loadings)
+        return gap.fixed_below(1e-14 * self.std_errors)
+
+    def fixed_below(self, rounding: np.ndarray) -> "Estimates":
+        """Take away the errors that are only rounding, as where a constraint holds the curve."""
+        return Estimates(self.values, self.loadings * ~(self.std_errors <= rounding)[:, None])
 
     @property
     def std_errors(self) -> np.ndarray:
@@ -45,7 +50,8 @@ class Estimates:
 def combined(curve: FittedCurve, terms: Any) -> Estimates:
     """Estimate each row of `terms`, a combination of the curve's terms."""
     with np.errstate(all="ignore"):
-        return Estimates(rounded(terms @ curve.coefficients), rounded(terms @ curve.loadings))
+        found = Estimates(rounded(terms @ curve.coefficients), rounded(terms @ curve.loadings))
+        return found.fixed_below(curve.least_error(terms)) if curve.solution.equalities else found
 
 
 def difference(curve: FittedCurve, a: np.ndarray, b: np.ndarray, order: int) -> Estimates:

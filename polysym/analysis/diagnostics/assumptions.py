@@ -57,7 +57,8 @@ def _breusch_pagan(solution: Solution, block: Block, residuals: np.ndarray) -> R
             triangle = np.vstack([triangle, solution.basis.evaluate(piece).T])
             triangle = linalg.qr(triangle, mode="r")[0][: solution.basis.size]
     constant = np.full(block.size, block.size**-0.5)
-    left = _unexplained(solution.basis, triangle, block, np.stack([constant, squares]))
+    inverse = linalg.solve_triangular(triangle, np.eye(len(triangle)))
+    left = _unexplained(solution.basis, inverse, block, np.stack([constant, squares]))
     _, added, unexplained = regression(left[:1].T, left[1])
     df = solution.basis.size + added - 1
     statistic = block.size * max(1 - unexplained / total, 0.0)
@@ -108,16 +109,15 @@ def binned_means(x: np.ndarray, y: np.ndarray) -> list[tuple[float, float]]:
 
 def _reset(solution: Solution, block: Block, fitted: np.ndarray, residuals: np.ndarray) -> Result:
     """Ramsey's F-test of the squares and cubes of the fitted values."""
-    if solution.is_rounding(solution.require_least_squares("residual tests").ess):
+    if solution.is_rounding(abs(solution.require_least_squares("residual tests").ess)):
         return _UNDEFINED
     # With a constant in the model, centring spans the same columns and keeps their digits.
-    values = fitted - fitted.mean() * solution.has_constant
+    values = fitted - fitted.mean() * solution.has_free_constant
     values /= np.abs(values).max()
     squares = values**2 * (1 if block.weights is None else np.sqrt(block.weights))
     powers = np.stack([squares, squares * values])
     powers /= np.linalg.norm(powers, axis=1, keepdims=True)
-    triangle = solution.require_inference("residual tests").triangle
-    powers = _unexplained(solution.basis, triangle, block, powers)
+    powers = _unexplained(solution.basis, solution.directions, block, powers)
     explained, df, left = regression(powers.T, residuals)
     if not df or df >= solution.df_resid:
         return _UNDEFINED
@@ -126,9 +126,9 @@ def _reset(solution: Solution, block: Block, fitted: np.ndarray, residuals: np.n
 
 
 def _unexplained(
-    basis: Basis, triangle: np.ndarray, block: Block, values: np.ndarray
+    basis: Basis, directions: np.ndarray, block: Block, values: np.ndarray
 ) -> np.ndarray:
-    """Take off each row of `values` what the weighted basis, with this factor, explains of it."""
+    """Take off each row of `values` what these orthonormal combinations of the basis explain."""
 
     def stretches() -> Iterator[tuple[np.ndarray, np.ndarray]]:
         for piece in pieces(replace(block, start=0), len(basis.layout.products)):
@@ -139,7 +139,7 @@ def _unexplained(
 
     for _ in range(2):  # the second round takes off the rounding errors of the first
         slopes = sum(columns @ part.T for columns, part in stretches())
-        amounts = linalg.cho_solve((triangle, False), slopes).T
+        amounts = (directions @ (directions.T @ slopes)).T
         for columns, part in stretches():
             part -= amounts @ columns
     return values

@@ -35,7 +35,7 @@ class Influence:
 
 def influence(solution: Solution, block: Block) -> Influence:
     """Measure any of the fitted rows."""
-    size, df = solution.basis.size, solution.df_resid
+    size, df = solution.rank, solution.df_resid
     width = len(solution.basis.layout.products)
     leverage, residuals = by_row(block, width, partial(_leverage_and_residuals, solution))
     leverage[leverage > 1 - NO_SLACK] = 1.0
@@ -62,8 +62,8 @@ def influence(solution: Solution, block: Block) -> Influence:
 
 def dfbetas(solution: Solution, block: Block, measures: Influence) -> np.ndarray:
     """Return how far each row moves each of the user's coefficients, in standard errors."""
-    rows = solution.basis.rounded_map[0] @ solution.require_inference("influence measures").inverse
-    rows /= np.linalg.norm(rows, axis=1, keepdims=True)
+    rows = solution.varying_map[0] @ solution.directions
+    rows /= np.linalg.norm(rows, axis=1, keepdims=True).clip(1e-300)  # no row moves a fixed one
     width = len(solution.basis.layout.products)
     pulls = by_row(block, width, lambda piece: rows @ solution.orthonormal_rows(piece)[0])
     with np.errstate(invalid="ignore"):

@@ -8,7 +8,7 @@ from polysym.design.rows import Design
 from polysym.errors import PolysymError
 from polysym.inference.constant import constant_first
 from polysym.inference.covariances import Covariance
-from polysym.inference.hypotheses import Tester
+from polysym.inference.hypotheses import Tester, zeros
 from polysym.inference.lack_of_fit import among_equal_rows, lack_of_fit_test
 from polysym.inference.nested import nested_tests
 from polysym.inference.solution import Solution
@@ -66,6 +66,10 @@ def _tests(design: Design, largest: Solution, degrees: list[int], cov: Covarianc
     """Test each degree against the one before."""
     columns = largest.spec.columns
     steps = np.searchsorted(degrees, [column.generated for column in columns])
+    if largest.equalities:
+        added = [zeros(np.flatnonzero(steps == k)) for k in range(1, len(degrees))]
+        axes, sizes, effects = Tester(largest).chain(added)
+        return nested_tests(largest, axes, sizes, lambda: design.rows, cov, effects)
     order = sorted(range(len(columns)), key=lambda j: (steps[j], columns[j].degree))
     # The working basis is in order of degree already, unless a fixed term outranks a raised one.
     in_order = (np.diff([columns[j].degree for j in order]) >= np.sign(np.diff(steps[order]))).all()

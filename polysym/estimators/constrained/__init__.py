@@ -6,10 +6,23 @@ from typing import Any
 
 from polysym.design.rows import Block, Design, Rows
 from polysym.errors import OptionError, advice, hint
-from polysym.estimators.constrained.equations import Through, point_rows, written_rows
+from polysym.estimators.constrained.equations import (
+    Through,
+    fixed_digits,
+    point_promise,
+    point_rows,
+    written_rows,
+)
 from polysym.estimators.constrained.projection import constrained
-from polysym.estimators.constrained.shapes import SIGNS, Bound, Shape, bound_of, conditions
-from polysym.estimators.estimator import Estimator, NoEstimate, Validation
+from polysym.estimators.constrained.shapes import (
+    SIGNS,
+    Bound,
+    Shape,
+    bound_of,
+    conditions,
+    shape_promise,
+)
+from polysym.estimators.estimator import Estimator, NoEstimate, Promise, Validation
 from polysym.estimators.least_squares import LeastSquares, least_squares
 from polysym.inference.covariances import CLASSICAL, Covariance
 from polysym.inference.finding import LEVEL, Finding
@@ -32,7 +45,7 @@ class Constrained(LeastSquares):
     shapes: tuple[str, ...] = field(default=(), compare=False)
     binding: tuple[str, ...] = field(default=(), compare=False)
     bounds: tuple[Bound, ...] = field(default=(), compare=False)
-    digits: int = field(default=0, compare=False)  # that it takes to print a fixed coefficient
+    digits: int = field(default=0, compare=False)
     p_value: float = field(default=1.0, compare=False)  # of the equations, in the fit without them
 
     title = "Constrained"
@@ -90,13 +103,20 @@ class Constrained(LeastSquares):
         if equations and not cov.robust:
             p_value = Tester(free).test([row for rows in equations.values() for row in rows])
             learned = replace(learned, p_value=p_value[0].p_value)
-        solution = replace(solution, method=replace(learned, bounds=tuple(bounds)))
+        solution = replace(
+            solution, method=replace(learned, bounds=tuple(bounds), digits=fixed_digits(solution))
+        )
         if binding:
             return replace(solution, inference=None, equalities=None)
         if solution.equalities and (inference := solution.inference):
             spread = inference.variance * solution.equalities.free @ solution.equalities.free.T
             solution = replace(solution, inference=replace(inference, sandwich=spread))
         return with_covariance(solution, design.rows, cov)
+
+    def promises(self, solution: Solution) -> list[Promise]:
+        points = (c for c in self.constraints if isinstance(c, Through) and not c.order)
+        shapes = (shape_promise(solution, bound) for bound in self.bounds)
+        return [*(point_promise(solution, point) for point in points), *shapes]
 
     def findings(self, solution: Solution, block: Block | None) -> list[Finding]:
         found = super().findings(solution, block)

@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from fractions import Fraction
 from numbers import Integral, Real
 from typing import Any
@@ -15,10 +16,11 @@ import sympy
 from polysym.algebra.elimination import Vector, add_multiple, transposed
 from polysym.algebra.expression import Expression, Spline, Variable, variables
 from polysym.algebra.symbolic import to_sympy
+from polysym.algebra.wide import rounded
 from polysym.design.encoding import level_codes
-from polysym.design.replay import to_numbers
-from polysym.errors import OptionError, listing
-from polysym.estimators.estimator import is_within
+from polysym.design.replay import assemble, to_numbers
+from polysym.errors import OptionError, advice, hint, listing
+from polysym.estimators.estimator import Promise, is_within
 from polysym.formula.evaluate import evaluate
 from polysym.formula.hypothesis import read_hypothesis
 from polysym.formula.spec import Input, Spec
@@ -71,16 +73,19 @@ class Through:
             )
 
 
-def numeric_predictor(spec: Spec, name: str | None, purpose: str) -> Input:
+def numeric_predictor(spec: Spec, name: str | None) -> Input:
     """Return the predictor that a constraint names, or else the only one that it could mean."""
     categories = {factor.expression for factor in spec.factors}
     known = {c.name: c for c in spec.regressors if Variable(c.name) not in categories}
     if name is None and len(known) == 1:
         (name,) = known
     if name not in known:
-        cure = f"Give variable={listing(list(known), 'or', 20)}" if known else "This model has none"
+        choices = advice(
+            "Give {} one of {}", hint("along", None, "variable="), listing([*known], "or")
+        )
         given = "" if name is None else f", and {name!r} is not one"
-        raise OptionError(f"{purpose} needs one numeric predictor{given}. {cure}.")
+        cure = choices if known else "This model has none"
+        raise OptionError(advice("A constraint needs one numeric predictor{}. {}.", given, cure))
     return known[name]
 
 
@@ -118,19 +123,7 @@ def point_rows(solution: Solution, point: Through) -> tuple[str, list[Vector]]:
     The amount of each such function must vanish, for the constraint to hold at all their levels.
     """
     spec, layout, order = solution.spec, solution.basis.layout, point.order
-    given, name = point.x, point.variable
-    if not isinstance(given, Mapping):
-        given = {(name := numeric_predictor(spec, name, "ps.Through").name): given}
-    elif order:
-        name = numeric_predictor(spec, name, "A derivative in ps.Through").name
-    columns = {column.name: column for column in spec.predictors}
-    if unknown := [key for key in given if key not in columns]:
-        raise OptionError(f"ps.Through has {listing(unknown)}. Use {listing(list(columns), 'or')}.")
-    inputs = {key: np.array([encoded(columns[key], value)]) for key, value in given.items()}
-    what = _DERIVATIVES.get(order, f"derivative {order} of {{}}").format(spec.response_label)
-    by = f" in {name}" * bool(order and len(columns) > 1)
-    where = " and ".join(f"{key} = {shown(value)}" for key, value in given.items())
-    said = f"{what}{by} is {shown(point.y)} at {where}"
+    said, name, inputs = _located(spec, point)
 
     def is_given(expression: Expression) -> bool:
         return inputs.keys() >= set(variables(expression))
@@ -153,12 +146,48 @@ def point_rows(solution: Solution, point: Through) -> tuple[str, list[Vector]]:
         if amount and (product[order] or moves) and all(_is_at(spec, *h, inputs) for h in held):
             if missing := {n for atom, _ in others for n in variables(spec.atoms[atom])}:
                 raise OptionError(
-                    f"Whether {said} depends on {listing(sorted(missing - set(given)))} too. Give "
+                    f"Whether {said} depends on {listing(sorted(missing - set(inputs)))} too. Give "
                     "ps.Through a dict of values in place of x."
                 )
             add_multiple(rows[tuple(f for f in flags if f not in held), ()], product[order], amount)
     groups = " in every group" * (len(rows) > 1)
     return said + groups, list(rows.values())
+
+
+def _located(spec: Spec, point: Through) -> tuple[str, str | None, dict[str, np.ndarray]]:
+    """Return a point in words, the variable of its derivative, and its encoded inputs."""
+    given, name, order = point.x, point.variable, point.order
+    if order or not isinstance(given, Mapping):
+        name = numeric_predictor(spec, name).name
+        given = given if isinstance(given, Mapping) else {name: given}
+    columns = {column.name: column for column in spec.predictors}
+    if unknown := [key for key in given if key not in columns]:
+        raise OptionError(f"ps.Through has {listing(unknown)}. Use {listing(list(columns), 'or')}.")
+    inputs = {key: np.array([encoded(columns[key], value)]) for key, value in given.items()}
+    what = _DERIVATIVES.get(order, f"derivative {order} of {{}}").format(spec.response_label)
+    by = f" in {name}" * bool(order and len(columns) > 1)
+    where = " and ".join(f"{key} = {shown(value)}" for key, value in given.items())
+    return f"{what}{by} is {shown(point.y)}{where and ' at '}{where}", name, inputs
+
+
+def point_promise(solution: Solution, point: Through) -> Promise:
+    """A point may lie far from the rows on which an equation's digits are judged."""
+    said, _, given = _located(solution.spec, point)
+    block = assemble(solution.spec, anywhere(solution, 1) | given)
+    return Promise(said, block, lambda values, error: abs(rounded(values)[0] - point.y) <= error)
+
+
+def anywhere(solution: Solution, size: int) -> dict[str, np.ndarray]:
+    """Return inputs with each number at its lowest, and each category at its first level."""
+    ranges = solution.survey.ranges
+    return {c.name: np.full(size, ranges.get(c.name, [0])[0]) for c in solution.spec.predictors}
+
+
+def fixed_digits(solution: Solution) -> int:
+    """Return the digits of the longest fixed coefficient that is a short decimal."""
+    fixed = np.flatnonzero(~solution.varying_map[0].any(axis=1))
+    typed = (Decimal(repr(float(solution.estimates[j]))).normalize() for j in fixed)
+    return max((n for value in typed if (n := len(value.as_tuple().digits)) <= 12), default=0)
 
 
 def _is_at(spec: Spec, factor: int, level: int, inputs: Mapping[str, np.ndarray]) -> bool:

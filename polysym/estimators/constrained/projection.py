@@ -4,9 +4,11 @@ In the orthonormal basis the sum of squares grows by the squared length of the m
 this reads a row.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from fractions import Fraction
+from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 from numpy.polynomial import chebyshev
@@ -78,9 +80,12 @@ def _moved(tester: Tester, solution: Solution, step: np.ndarray) -> Solution:
     exact, echelon = _unmixed(solution, coefficients), solution.echelon()
     for pivot, place in reversed(echelon.pivots.items()):  # what rounding left comes off the pivots
         exact[pivot] += _miss(echelon.vectors[place], exact)
+    if basis.mixing is None or not any(exact):
+        coefficients = Wide.of(exact)
     total = combination(basis.exact_map, enumerate(exact))
     estimates = tuple(total.get(j, Fraction(0)) for j in range(basis.size))
     moved, lost = replace(solution, coefficients=coefficients, estimates=estimates), step @ step
+    lost *= not solution.is_rounding(lost)
     return with_squares(moved, squares.ssr + float(lost), squares.ess - float(lost))
 
 
@@ -115,67 +120,76 @@ def _vanishing(tester: Tester, solution: Solution) -> list[Vector]:
     return found
 
 
+class _Polynomial(NamedTuple):
+    """A `Condition` on the fit."""
+
+    shape: int  # its place among the shapes
+    series: np.ndarray  # a column for its rate along each free axis, then one for its value
+    least_rate: float  # any smaller is rounding
+    noise: float  # in its value
+    most_margin: float  # where the data are sparse, the least step can move it a long way
+
+    def lowest(self, step: np.ndarray) -> Iterator[np.ndarray]:
+        """Yield its rates and its starting value at each place where a step leaves it lowest."""
+        places = lowest_places(self.series @ np.append(step, 1.0))
+        yield from chebyshev.chebval(places, self.series).T
+        for end in (-1, 1):  # where an end is held at zero, it must rise away from that end
+            inward = self.series
+            for _ in self.series[1:]:
+                *rates, value = np.abs(chebyshev.chebval(end, inward))
+                if value > self.noise or sum(rates) > self.least_rate:
+                    break
+                inward = chebyshev.chebder(inward, scl=-end / len(self.series) ** 2)
+                yield chebyshev.chebval(end, inward)
+
+
 def _least_step(solution: Solution, shapes: Shapes) -> tuple[np.ndarray, list[int]] | None:
     """Return the shortest step to a curve with these shapes, and the places of those that bind."""
-    directions, coefficients, polynomials = solution.directions, solution.coefficients.high, []
     inference, margin = solution.require_inference("constraints"), _margin(solution)
-    reach = np.abs(coefficients) + np.abs(inference.inverse).sum(axis=1) * margin / _MARGIN / 10
+    both, polynomials = np.column_stack([solution.directions, solution.coefficients.high]), []
     for place, (block, conditions) in enumerate(shapes):
         columns = solution.basis.evaluate(block).T
-        for condition in conditions:
+        for condition in (own for own in conditions if not own.is_seam):
             series, sizes = condition.series(columns)
-            noise = _NOISE * sizes @ reach
-            polynomials.append((place, series @ coefficients, series @ directions, noise))
+            least = _NOISE * np.linalg.norm(sizes @ np.abs(inference.inverse))
+            noise = _NOISE * sizes @ np.abs(both[:, -1]) + least * margin / _MARGIN / 10
+            most = max(
+                margin * np.abs(condition.matrix).max() / solution.weight_sum**0.5, 4 * noise
+            )
+            polynomials.append(_Polynomial(place, series @ both, 10 * float(least), noise, most))
     # Constraints that meet, as at a given peak, leave no room for a margin.
-    for kept in (margin, 0.0):
+    # A spline's seams have none either, and with one its flat pieces would not be flat.
+    has_seams = all(conditions[0].slack for _, conditions in shapes)
+    for kept in (0.0,) if has_seams else (margin, 0.0):
         if found := _exchange(polynomials, solution.rank, kept):
-            return inference.triangle @ (directions @ found[0]), found[1]
+            return inference.triangle @ (solution.directions @ found[0]), found[1]
     return None
 
 
-def _exchange(polynomials: list, size: int, margin: float) -> tuple[np.ndarray, list[int]] | None:
+def _exchange(
+    polynomials: list[_Polynomial], size: int, margin: float
+) -> tuple[np.ndarray, list[int]] | None:
     """Hold the shapes at the places where they fail most, and repeat until they fail nowhere."""
     step, cuts = np.zeros(size), list[tuple[int, np.ndarray, float]]()
-    for _ in range(_MOST_ROUNDS):
-        held = len(cuts)
-        for place, start, moves, noise in polynomials:
-            for row, value in _tested(start + moves @ step, moves, noise):
-                length = float(np.linalg.norm(row))
-                is_pinned = length * margin < noise  # the equations leave it next to no freedom
-                if value < (-noise if is_pinned or not held else length * margin / 2):
-                    if not length * np.abs(start).sum() > 100 * noise * np.linalg.norm(moves):
+    for number in range(_MOST_ROUNDS):
+        held, patience = len(cuts), 1.05**number  # or the step's own rounding could keep it going
+        for own in polynomials:
+            for row in own.lowest(step):
+                rates, length = row[:-1], float(np.linalg.norm(row[:-1]))
+                wanted = min(length * margin, own.most_margin) * (length * margin > 2 * own.noise)
+                if rates @ step + row[-1] < wanted * 0.999 * bool(held) - own.noise * patience:
+                    if length <= own.least_rate:  # the equations hold it on the wrong side
                         return None
-                    wanted = margin if margin else -noise / length / 2
-                    cuts.append((place, row / length, (row @ step - value) / length + wanted))
+                    wanted = wanted or -own.noise / 2
+                    cuts.append((own.shape, rates / length, (wanted - row[-1]) / length))
         if len(cuts) == held:
-            return step, sorted({place for place, _, _ in cuts})
+            return step, sorted({shape for shape, _, _ in cuts})
         rows, least = np.array([cut[1] for cut in cuts]), np.array([cut[2] for cut in cuts])
-        active = _active(rows, least)
+        # The shortest step with `rows @ step >= least`, as Lawson and Hanson find it.
+        stacked = np.vstack([rows.T, least / np.abs(least).max()])
+        active = optimize.nnls(stacked, np.eye(size + 1)[-1], maxiter=50 * len(cuts))[0] > 0
         step = np.linalg.lstsq(rows[active], least[active], rcond=1e-13)[0]
         if (least - rows @ step).max() > max(margin / 4, 1e-11 * np.abs(least).max()):
             return None
-        cuts = [cut for cut, kept in zip(cuts, active, strict=True) if kept]
+        cuts = list(compress(cuts, active))
     return None
-
-
-def _tested(series: np.ndarray, moves: np.ndarray, noise: float) -> list[tuple[np.ndarray, float]]:
-    """Return a polynomial's lowest values, each after its rates along the free directions."""
-    places = lowest_places(series)
-    both = np.column_stack([moves, series])
-    found = list(chebyshev.chebval(places, both).T)
-    for end in (-1, 1):  # where an end is held at zero, the polynomial must rise away from it
-        inward = both
-        for _ in range(len(series) - 1):
-            at_end = chebyshev.chebval(end, inward)
-            if abs(at_end[-1]) > noise or np.abs(at_end[:-1]).sum() > 1e-12 * np.abs(moves).sum():
-                break
-            inward = chebyshev.chebder(inward, scl=-end / len(series) ** 2)
-            found.append(chebyshev.chebval(end, inward))
-    return [(row[:-1], float(row[-1])) for row in found]
-
-
-def _active(rows: np.ndarray, least: np.ndarray) -> np.ndarray:
-    """Flag the rows that bind the shortest z with `rows @ z >= least`, after Lawson and Hanson."""
-    stacked = np.vstack([rows.T, least / np.abs(least).max()])
-    target = np.eye(len(stacked))[-1]
-    return optimize.lsq_linear(stacked, target, (0, np.inf), "bvls", tol=1e-15).x > 0

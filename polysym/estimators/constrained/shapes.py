@@ -8,7 +8,7 @@ proof serve for the fit and for its rounded equation.
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise, product
 from typing import Any, Literal, NamedTuple
 
@@ -16,12 +16,14 @@ import numpy as np
 import sympy
 from numpy.polynomial import chebyshev
 
-from polysym.algebra.expression import Call, Expression, Spline, Variable, substituted, variables
+from polysym.algebra.expression import Call, Expression, Spline, Variable, variables
 from polysym.algebra.symbolic import to_sympy
-from polysym.design.replay import from_numbers
+from polysym.algebra.wide import rounded
+from polysym.design.replay import assemble, from_numbers
 from polysym.design.rows import Block
 from polysym.errors import LimitError, OptionError, check_choice, listing
-from polysym.estimators.constrained.equations import encoded, numeric_predictor, shown
+from polysym.estimators.constrained.equations import anywhere, encoded, numeric_predictor, shown
+from polysym.estimators.estimator import Promise
 from polysym.formula.evaluate import evaluate
 from polysym.formula.spec import Spec
 from polysym.inference.solution import Solution
@@ -31,6 +33,7 @@ Kind = Literal["increasing", "decreasing", "convex", "concave", "positive"]
 SIGNS = {"increasing": (1, 1), "decreasing": (1, -1), "convex": (2, 1), "concave": (2, -1)}
 SIGNS["positive"] = (0, 1)
 MOST_STRETCHES = 2000
+_SEAM = 1e-9  # of the curve's size: how closely a spline's rounded pieces must meet
 _MONOTONE = ("add", "subtract", "multiply", "negative", "sqrt", "cbrt", "exp", "expm1", "log")
 _MONOTONE += ("log2", "log10", "log1p", "arcsin", "arctan", "sinh", "tanh", "arcsinh", "arctanh")
 
@@ -80,13 +83,13 @@ class Bound:
     high: float
 
     def describe(self, spec: Spec) -> str:
-        column = numeric_predictor(spec, self.variable, "ps.Shape")
+        column = numeric_predictor(spec, self.variable)
         low, high = (shown(from_numbers(column, end)) for end in (self.low, self.high))
         return f"{spec.response_label} is {self.kind} for {self.variable} from {low} to {high}"
 
 
 def bound_of(solution: Solution, shape: Shape) -> Bound:
-    column = numeric_predictor(solution.spec, shape.variable, "ps.Shape")
+    column = numeric_predictor(solution.spec, shape.variable)
     given = (None, None) if shape.within is None else shape.within
     ends = zip(given, solution.survey.ranges[column.name], strict=True)
     low, high = (own if end is None else encoded(column, end) for end, own in ends)
@@ -101,12 +104,35 @@ class Condition(NamedTuple):
     nodes: slice  # among the rows of a block
     matrix: np.ndarray  # from the curve's values there to the polynomial's Chebyshev coefficients
     centred: bool  # whether it is blind to a constant, which then comes off to save digits
+    slack: float  # the share of the response's range by which a rounded equation may miss it
+    is_seam: bool = False  # whether it is a jump that only the rounding of an equation can open
 
-    def series(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return the coefficients, and the size of what cancels in them. Values may be exact."""
+    def series(self, values: Any) -> tuple[np.ndarray, np.ndarray]:
+        """Return the coefficients, and the size of what cancels in them. Values may be `Wide`."""
         own = values[self.nodes]
-        own = (own - own[0] if self.centred else own).astype(float)
+        own = rounded(own + own[0] * -1.0 if self.centred else own)
         return self.matrix @ own, np.abs(self.matrix).sum(axis=0) @ np.abs(own)
+
+    def shortfall(self, values: Any) -> float:
+        """Return how far the polynomial falls below zero, beyond the rounding of this proof."""
+        series, size = self.series(values)
+        return max(-chebyshev.chebval(lowest_places(series), series).min() - 1e-15 * size, 0.0)
+
+
+def shape_promise(solution: Solution, bound: Bound) -> Promise:
+    block, found = conditions(solution, bound)
+    # Constraints that meet can leave the fit itself short, by its last digits.
+    fitted = solution.product_coefficients @ solution.basis.products(block, precise=True)
+    spread = np.ptp(solution.survey.response_range)
+    allowed = [
+        (c, 10 * c.shortfall(fitted) + c.slack * spread * abs(c.matrix).max()) for c in found
+    ]
+
+    def holds(values: Any, _: float) -> bool:
+        finite = np.isfinite(rounded(values)).all()
+        return bool(finite) and all(own.shortfall(values) <= most for own, most in allowed)
+
+    return Promise(bound.describe(solution.spec), block, holds, bound.variable)
 
 
 def lowest_places(series: np.ndarray) -> np.ndarray:
@@ -118,12 +144,9 @@ def lowest_places(series: np.ndarray) -> np.ndarray:
 
 def conditions(solution: Solution, bound: Bound) -> tuple[Block, list[Condition]]:
     """Return some rows, and the conditions on the curve's values there that make up a shape."""
-    spec, survey, (order, sign) = solution.spec, solution.survey, SIGNS[bound.kind]
-    x, ends = bound.variable, np.array([bound.low, bound.high])
+    spec, (order, sign), x = solution.spec, SIGNS[bound.kind], bound.variable
     moving = {i: atom for i, atom in enumerate(spec.atoms) if x in variables(atom)}
     inner = _inner_variable(spec, bound, list(moving.values()))
-    first, last = evaluate(inner, {x: ends}, spec)
-    sign *= -1 if order == 1 and last < first else 1
     terms = [
         (flags, monomial)
         for flags, monomial in solution.basis.layout.products
@@ -131,65 +154,80 @@ def conditions(solution: Solution, bound: Bound) -> tuple[Block, list[Condition]
     ]
     splines = {i: atom for i, atom in moving.items() if isinstance(atom, Spline)}
     steps = dict.fromkeys(moving, 1) | {i: atom.degree for i, atom in splines.items()}
-    degree = max((sum(steps.get(a, 0) * k for a, k in own) for _, own in terms), default=0)
-
-    low, high = sorted((first, last))
+    # A node for each coefficient, and one to spare for the factor that `_bend` brings in.
+    width = 2 + max((sum(steps.get(a, 0) * k for a, k in own) for _, own in terms), default=0)
     knots = {knot for spline in splines.values() for knot in spline.knots}
-    # A range far wider than the data would leave no digits for the part where they are.
-    data = evaluate(inner, {x: np.array(survey.ranges[x])}, spec)
-    knots |= set(data) if high - low > 3 * np.ptp(data) else set()
-    cuts = [low, *sorted(k for k in knots if min(k - low, high - k) > 1e-9 * (high - low)), high]
-    unit = chebyshev.chebpts1(degree + 2)  # one to spare, for the factor that `_bend` brings in
-    nodes = np.array([(a + b) / 2 + (b - a) / 2 * unit for a, b in pairwise(cuts)])
-    groups = list(_groups(solution, bound, terms, set(moving), len(nodes)))
-    swap: Any = {inner: Variable(x)}.get
-    along = {i: evaluate(substituted(a, swap), {x: nodes.ravel()}, spec) for i, a in moving.items()}
-    block = Block(
-        nodes.size * len(groups),
-        {},
-        tuple(
-            np.tile(along[i], len(groups))
-            if i in moving
-            else np.repeat([held.get(i, own[0]) for _, held in groups], nodes.size)
-            for i, own in enumerate(survey.atom_ranges)
-        ),
-        tuple(
-            np.repeat([levels.get(f, 0) for levels, _ in groups], nodes.size)
-            for f in range(len(spec.factors))
-        ),
-    )
+    stretches, places, rises = _nodes(solution, bound, inner, knots, width)
+    groups = list(_groups(solution, bound, terms, set(moving), len(stretches)))
+    block = _rows(solution, x, places.ravel(), groups)
+    sign *= 1 if rises or order != 1 else -1
 
-    # For each stretch, from its values to the series of each derivative.
-    derivatives = []
-    for (a, b), own in zip(pairwise(cuts), nodes, strict=True):
-        series = np.linalg.inv(chebyshev.chebvander((own - (a + b) / 2) / (b - a) * 2, degree + 1))
-        series[-1] = 0.0
-        each = (chebyshev.chebder(series, k, 2 / (b - a)) for k in range(order + 1))
-        derivatives.append([np.pad(m, ((0, degree + 2 - len(m)), (0, 0))) for m in each])
-    bend = _bend(spec, bound, inner) if order == 2 and inner != Variable(x) else None
-    columns, found, width = solution.basis.evaluate(block).T, [], len(unit)
-    for place, (a, b) in enumerate(list(pairwise(cuts)) * len(groups)):
-        k, start = place % len(nodes), place * width
-        matrix = derivatives[k][order]
-        if bend is not None:
-            middle, half = bend[0] + bend[1] * (a + b) / 2, bend[1] * (b - a) / 2
-            times_t = np.column_stack([np.resize(_times_t(c), width) for c in matrix.T])
-            matrix = np.sign(middle) * (middle * matrix + half * times_t + derivatives[k][1])
-        found.append(Condition(slice(start, start + width), sign * matrix, bool(order)))
+    derivatives = []  # for each stretch, from its values to the series of each derivative
+    for (middle, half), own in zip(stretches, evaluate(inner, {x: places}, spec), strict=True):
+        series = np.linalg.inv(chebyshev.chebvander((own - middle) / half, width - 1))[:-1]
+        each = (chebyshev.chebder(series, k, 1 / half) for k in range(order + 1))
+        derivatives.append([np.pad(m, ((0, width - len(m)), (0, 0))) for m in each])
+    if order == 2 and inner != Variable(x):
+        intercept, slope = _bend(spec, bound, inner)
+        times_t = (np.eye(width, k=1) + np.eye(width, k=-1)) / 2
+        times_t[1, 0] = 1.0
+        for (middle, half), own in zip(stretches, derivatives, strict=True):
+            ratio = intercept + slope * middle
+            own[2] = np.sign(ratio) * (ratio * own[2] + slope * half * times_t @ own[2] + own[1])
+
+    slack = _SEAM if splines else 0.0
+    columns, found = solution.basis.evaluate(block).T, []
+    for place, k in enumerate([*range(len(stretches))] * len(groups)):
+        start, stop = place * width, (place + 1) * width
+        found.append(
+            Condition(slice(start, stop), sign * derivatives[k][order], bool(order), slack)
+        )
         for lower in range(order if k else 0):  # what jumps at a knot must jump the right way
             before, after = derivatives[k - 1][lower], derivatives[k][lower]
             jump = np.append(-chebyshev.chebval(1, before), chebyshev.chebval(-1, after))
-            joint = Condition(slice(start - width, start + width), sign * jump[None], True)
+            joint = Condition(slice(start - width, stop), sign * jump[None], True, slack)
             jumps, sizes = joint.series(columns)
-            if (np.abs(jumps) > 1e-9 * sizes + 1e-12 * sizes.max()).any():
-                if lower < order - 1:
-                    raise _unproved(spec, bound, "it may jump at a break", "Use smooth=0 or more")
-                found.append(joint)
+            is_seam = bool((np.abs(jumps) <= _SEAM * (sizes + sizes.max() / 1000)).all())
+            if lower == order - 1:
+                found.append(joint._replace(is_seam=is_seam))
+            elif not is_seam:
+                raise _unproved(spec, bound, "it may jump at a break", "Use smooth=0 or more")
     return block, found
 
 
-def _times_t(series: np.ndarray) -> np.ndarray:
-    return np.append(chebyshev.chebmulx(series), np.zeros(len(series)))
+def _nodes(
+    solution: Solution, bound: Bound, inner: Expression, knots: set[float], width: int
+) -> tuple[np.ndarray, np.ndarray, bool]:
+    """Return each stretch's middle and half width in `inner`, its nodes in x, and if that rises."""
+    x, survey = bound.variable, solution.survey
+    marks = np.array([bound.low, bound.high, survey.means[x], *survey.ranges[x]])
+    first, last, mean, *data = evaluate(inner, {x: marks}, solution.spec)
+    low, high = sorted((first, last))
+    # Far from the bulk of the data the terms grow huge, and would leave no digits for the rest.
+    far = np.outer([-2, 2], np.abs(data - mean).min() * 3.0 ** np.arange(30)).ravel()
+    cuts = knots | {mean + d for d in far if all(low < mean + k * d < high for k in (0.5, 1.5))}
+    inside = sorted(k for k in cuts if min(k - low, high - k) > 1e-9 * (high - low))
+    stretches = np.array([(a + b, b - a) for a, b in pairwise([low, *inside, high])]) / 2
+    nodes = stretches[:, :1] + stretches[:, 1:] * chebyshev.chebpts1(width)
+    if inner != Variable(x):  # the bisection need only come near
+        wanted, nodes = nodes, np.full(nodes.shape, bound.low)
+        for step in (bound.high - bound.low) / 2.0 ** np.arange(1, 100):
+            short = (evaluate(inner, {x: nodes + step}, solution.spec) < wanted) == (first < last)
+            nodes = nodes + step * short
+    return stretches, nodes, bool(first < last)
+
+
+def _rows(solution: Solution, x: str, places: np.ndarray, groups: list[Any]) -> Block:
+    """Repeat some x's for each group. What plays no part in the shape is held anywhere."""
+    spec, size = solution.spec, len(places)
+    block = assemble(
+        spec, anywhere(solution, size * len(groups)) | {x: np.tile(places, len(groups))}
+    )
+    codes, atoms = list(block.codes), list(block.atoms)
+    for part, own in enumerate((codes, atoms)):
+        for i in groups[0][part]:
+            own[i] = np.repeat([group[part][i] for group in groups], size)
+    return replace(block, atoms=tuple(atoms), codes=tuple(codes))
 
 
 def _inner_variable(spec: Spec, bound: Bound, atoms: list[Expression]) -> Expression:

@@ -8,7 +8,7 @@ from polysym.analysis.findings import findings
 from polysym.analysis.fitted import Fitted
 from polysym.design.positions import by_position
 from polysym.errors import check_alpha
-from polysym.inference.statistics import statistics
+from polysym.inference.statistics import overall_test, statistics
 from polysym.present import remarks
 from polysym.present.document.elements import Bullets, Code, Display, Element, Heading, Paragraph
 from polysym.present.equation.displayed import displayed
@@ -98,6 +98,7 @@ def fit_statistics(fitted: Fitted, predicted: bool = False) -> Grid:
         )
         if {"F", "Wald χ²"}.isdisjoint(cell.text for cell in grid.header):
             why = "its covariance is singular, as with fewer clusters than coefficients"
+            why = why if overall_test(solution).df else "its constraints rule out a flat curve"
             if any(each.labels for each in solution.spec.searched):
                 why = "its form was searched for"
             grid = replace(grid, notes=(f"The model has no overall F-test: {why}.",))

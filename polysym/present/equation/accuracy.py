@@ -1,17 +1,22 @@
 """How far a printed equation is from the fit, and how far it may be."""
 
 import math
+from dataclasses import replace
+from fractions import Fraction
 from functools import reduce
 from operator import add, mul
+from typing import Any
 
 import numpy as np
 from sympy import Expr
 
 from polysym.algebra.expression import Spline, Variable
 from polysym.algebra.sparse import Terms, atoms_of
+from polysym.algebra.wide import Wide, rounded
 from polysym.design.replay import empty_cells
 from polysym.design.rows import Block
 from polysym.formula.evaluate import evaluate as atom_values
+from polysym.formula.evaluate import evaluate_all
 from polysym.present.equation.expression import (
     Cases,
     Coefficient,
@@ -40,7 +45,8 @@ class Accuracy:
         if empty := [inside for _, inside in empty_cells(polynomial.spec, self.block.codes)]:
             self.block = self.block.take(np.flatnonzero(~np.any(empty, axis=0)))
         self.spec = spec = polynomial.spec
-        self._variables = dict(zip(map(as_written, spec.atoms), self.block.atoms, strict=True))
+        self._atoms, self._promises = [*map(as_written, spec.atoms)], polynomial.promises()
+        self._fewest = max(FEWEST_DIGITS, polynomial.fewest_digits)
         self._levels = {
             at_level(factor, level): (f, level)
             for f, factor in enumerate(spec.factors)
@@ -63,50 +69,73 @@ class Accuracy:
             margin = 1.0 if whole else 0.9 if len(polynomial.spec.atoms) == 1 else 0.5
             self.tolerance = max(margin * _SHARE_OF_SIGMA * sigma, rounding)
 
-    def values(self, lines: tuple[Line, ...], digits: int) -> np.ndarray:
+    def values(self, lines: tuple[Line, ...], digits: int, block: Block | None = None) -> Any:
         """Do the arithmetic of the printed text: rounded numbers, in doubles, left to right.
 
         `lambdify` would keep 15 digits, and could not take a variable's values ready made.
+        On another `block` it is done in extended precision, for what the text itself says.
         """
-        known, codes = dict(self._variables), self.block.codes
+        rows, wide = block or self.block, block is not None
+        carried: Any = Wide if wide else np.asarray
+        known, codes = dict(zip(self._atoms, map(carried, rows.atoms), strict=True)), rows.codes
 
-        def value(expr: Expr) -> np.ndarray | float:
+        def number(written: Any) -> Any:
+            return Wide.of([Fraction(str(written))]) if wide else float(written)
+
+        def chosen(inside: np.ndarray, own: Any, other: Any) -> Any:
+            return (
+                own * (1.0 * inside) + other * (1.0 - inside)
+                if wide
+                else np.where(inside, own, other)
+            )
+
+        def value(expr: Expr) -> Any:
             if expr in known:
                 return known[expr]
             if isinstance(expr, Coefficient):
-                return float(round_significant(expr.value, digits))
+                return number(round_significant(expr.value, digits))
             if isinstance(expr, Knot):
-                return expr.rounded(digits)
+                return number(expr.rounded(digits))
             if isinstance(expr, Cases):
-                variable, knots, *pieces = expr.args
-                stretch = np.searchsorted(list(map(value, knots)), value(variable), side="right")
-                return np.select(
-                    [stretch == k for k in range(len(pieces))], list(map(value, pieces))
-                )
+                variable, knots, first, *pieces = expr.args
+                found, along = value(first), rounded(value(variable))
+                for knot, piece in zip(knots, pieces, strict=True):
+                    found = chosen(along >= knot.rounded(digits), value(piece), found)
+                return found
             if expr.is_Number:
-                return float(expr)
+                return number(float(expr))
             if expr.is_Mul or expr.is_Add:
                 return reduce(mul if expr.is_Mul else add, map(value, in_runs(expr).args))
             if expr.is_Pow:
                 return known.setdefault(expr, value(expr.base) ** int(expr.exp))
             factor, level = self._levels[expr]
-            return codes[factor] == level
+            return carried(1.0 * (codes[factor] == level))
 
-        values = np.zeros(self.block.size)
+        values = carried(np.zeros(rows.size))
         with np.errstate(all="ignore"):
             for right, group in lines:
                 inside = np.all([codes[factor] == level for factor, level in group], axis=0)
-                values = np.where(inside, value(right), values)
+                values = chosen(inside, value(right), values)
         return values
 
     def error(self, lines: tuple[Line, ...], digits: int) -> float:
         error = float(np.abs(self.values(lines, digits) - self.fitted).max())
         return math.inf if math.isnan(error) else error
 
+    def broken(self, lines: tuple[Line, ...], digits: int) -> str | None:
+        """Return, in words, a constraint of the fit that the rounded equation does not meet."""
+        for said, block, holds, _ in self._promises:
+            added = evaluate_all(self.spec.atoms[len(block.atoms) :], block.inputs, self.spec)
+            values = self.values(lines, digits, replace(block, atoms=(*block.atoms, *added)))
+            if not holds(values, self.tolerance):
+                return said
+        return None
+
     def fewest_digits(self, lines: tuple[Line, ...]) -> tuple[int, float]:
         """Return the fewest digits that give the fit, or else all of them, and the error left."""
-        for digits in range(FEWEST_DIGITS, FULL_DIGITS + 1):
-            if (error := self.error(lines, digits)) <= self.tolerance:
+        for digits in range(self._fewest, FULL_DIGITS + 1):
+            error = self.error(lines, digits)
+            if error <= self.tolerance and not self.broken(lines, digits):
                 break
         return digits, error
 

@@ -13,15 +13,19 @@ from polysym.present.equation.accuracy import EPSILON, Accuracy, candidate_centr
 from polysym.present.equation.expression import Line
 from polysym.present.equation.forms import Centres, standard
 from polysym.present.equation.polynomial import FittedPolynomial
+from polysym.present.equation.stretches import stretches
 from polysym.present.numbers import FULL_DIGITS, round_significant
 
 _SMALL = (1e-6, 1e-9, 1e-12, 1e-14)  # shares of the largest term, below which a term is suspect
 _ROUND_DIGITS = (2, 4, 6, 8, 10, 12)
 _DENOMINATOR = 1000
+_FLAT = 1e-10  # of the fitted values: what a shape leaves of the terms of a flat or straight piece
 
 
 def without_noise(polynomial: FittedPolynomial, terms: Terms, accuracy: Accuracy) -> Terms:
     """Return the simplest polynomial that differs from the fit by rounding alone."""
+    if polynomial.by_stretch and polynomial.promises():
+        terms = _flattened(polynomial, terms, _FLAT * accuracy.size)
     if not accuracy.perfect:
         return _without_negligible(polynomial, terms, accuracy)
     centres = candidate_centres(polynomial, terms)[0]
@@ -32,6 +36,21 @@ def without_noise(polynomial: FittedPolynomial, terms: Terms, accuracy: Accuracy
             simple = _snap(_prune(centred, centres, accuracy), centres, accuracy)
             terms = recentre(simple, {atom: -centre for atom, centre in centres.items()})
     return _snap(_prune(terms, {}, accuracy), {}, accuracy)
+
+
+def _flattened(polynomial: FittedPolynomial, terms: Terms, floor: float) -> Terms:
+    """Drop the powers that do not move a piece over its own stretch."""
+    for place, stretch in stretches(polynomial.spec).items():
+        x, own = polynomial.spec.atoms.index(stretch.arguments[0]), (place, 1)
+        start, stop = stretch.knots[stretch.column : stretch.column + 2]
+        local = recentre({key: v for key, v in terms.items() if own in key[0]}, {x: start})
+        sizes = {key: abs(v) * (stop - start) ** dict(key[0]).get(x, 0) for key, v in local.items()}
+        # The size of a term in another variable is not known here.
+        alone = {key for key in local if {atom for atom, _ in key[0]} <= {x, place}}
+        kept = {key: v for key, v in local.items() if key not in alone or sizes[key] > floor}
+        terms = {key: v for key, v in terms.items() if own not in key[0]}
+        terms |= recentre(kept, {x: -start})
+    return without_zeros(terms)
 
 
 def _without_negligible(polynomial: FittedPolynomial, terms: Terms, accuracy: Accuracy) -> Terms:

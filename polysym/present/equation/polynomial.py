@@ -18,6 +18,7 @@ from polysym.analysis.scale import Scale
 from polysym.basis.layout import in_products
 from polysym.basis.working import Basis
 from polysym.design.rows import Block, Survey
+from polysym.estimators.estimator import Promise
 from polysym.formula.spec import Contrast, Spec
 from polysym.solve.absorption import Absorbed
 
@@ -43,6 +44,8 @@ class FittedPolynomial:
     absorbed: Absorbed | None = None  # they are in neither `estimates` nor `predict`
     support: Callable[[], Support] | None = None  # where the data are, if this is the whole fit
     by_stretch: Terms | None = None  # the plain terms, once any splines are multiplied out too
+    promises: Callable[[], list[Promise]] = list
+    fewest_digits: int = 0
 
     def plain_terms(self) -> Terms:
         """Multiply the columns out into powers and 0/1 indicators, whatever the contrasts."""
@@ -89,6 +92,8 @@ def fitted_polynomial(fitted: Fitted) -> FittedPolynomial:
         scale=fitted.scale,
         link=link_scale(solution),
         absorbed=solution.absorbed,
+        promises=partial(fitted.estimator.promises, solution),
+        fewest_digits=fitted.estimator.digits,
         support=partial(getattr, fitted, "support"),
     )
 

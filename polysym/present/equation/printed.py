@@ -190,6 +190,9 @@ def _fault(chooser: Chooser, form: str, choice: Choice, digits: int | None) -> s
             )
         shown = digits or choice.digits
         return f"At {shown} digits the equation is {chooser.distance(error)}. " + cure
+    if broken := chooser.accuracy.broken(lines, digits or choice.digits):
+        cure = "Leave digits out." if digits else 'Try form="centred".'
+        return f"At {digits or choice.digits} digits it is no longer true that {broken}. {cure}"
     fragile = form == "standard" and digits is None and choice.digits > MOST_READABLE
     if fragile and chooser.choose("auto").form != "standard":
         distance = chooser.distance(chooser.accuracy.error(lines, MOST_READABLE))

@@ -36,6 +36,7 @@ class TableEstimates:
         for key, value in self.values.items():
             if self.is_exact and abs(value) * self.ranges[key][1] < self.tolerance / 1000:
                 self.values[key] = 0.0  # rounding noise
+        self.fixed_digits = fitted.estimator.digits
         self.errors: dict[Hashable, float] = {}
         if remarks.is_testable(solution):
             self.errors = dict(zip(self.columns, fitted.tests.sd.reshape(-1).tolist(), strict=True))
@@ -46,6 +47,10 @@ class TableEstimates:
         for key, value in self.values.items():
             if error := sizes_of([self.errors.get(key, 0.0)]):
                 found[key] = places_for(error[0], 2)
+            elif value and self.errors.get(key) == 0:
+                found[key] = places_for(value, self.fixed_digits or DIGITS)
+                if self.fixed_digits:
+                    continue
             elif value:
                 found[key] = places_for(value, DIGITS - bool(self.errors))
             else:
