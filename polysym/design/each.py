@@ -87,7 +87,7 @@ def models_of(
         raise OptionError('by= names a column or a list of them, as in by="analyte".')
     if not isinstance(formula, str):
         raise FormulaError("The formula comes first, and is text such as 'y ~ x'.")
-    shape = getattr(weights.y if isinstance(weights, Sigma) else weights, "shape", ())
+    shape: Any = getattr(weights.y if isinstance(weights, Sigma) else weights, "shape", ())
     if len(shape) == 2 and shape[1] not in (1, shape[0]):
         raise OptionError(
             "Put a matrix of weights or uncertainties in the table beside the matrix of responses, "

@@ -139,7 +139,7 @@ def _check_reads(plan: Plan, weights: Any, reads: Collection[str]) -> None:
     if plan.formula.trials and "successes" not in reads:
         raise FormulaError(
             advice("cbind(successes, failures) needs {}. ", hint("family", "binomial"))
-            + "For several responses, fit each in turn."
+            + "For several responses, use ps.fit_each."
         )
     if plan.formula.trials and weights is not None:
         raise OptionError(

@@ -85,7 +85,11 @@ def _fitted(model: Any, env: Mapping[str, Any]) -> Fitted:
 
 def _each(model: Any, env: Mapping[str, Any]) -> FittedEach:
     def index(keys: Any) -> pd.Index:
-        return pd.DataFrame(keys, columns=model["names"]).set_index(model["names"]).index
+        frame, names = pd.DataFrame(keys, columns=model["names"]), model["names"]
+        codes, levels = zip(*(own.factorize() for _, own in frame.items()), strict=True)  # unsorted
+        return (
+            pd.MultiIndex(levels, codes, names=names) if names[1:] else frame.set_index(names).index
+        )
 
     fits = dict(enumerate(_fitted(own, env) for own in model["models"]))
     if not 0 < len(fits) == len(model["keys"]):

@@ -176,3 +176,10 @@ def test_coefficients_that_mean_different_things_are_pointed_out(data):
 def test_mistakes_are_named(data, formula, options, message):
     with pytest.raises(ps.PolysymError, match=message):
         ps.fit_each(formula, data, **options)
+
+
+def test_saved_responses_keep_their_order(data, tmp_path):
+    fits = ps.fit_each("b + a ~ x", data, "g")
+    fits.save(path := tmp_path / "fits.json")
+    assert fits.predict(data).columns.tolist() == ["b", "a"]
+    pd.testing.assert_frame_equal(ps.load(path).predict(data), fits.predict(data))
