@@ -204,7 +204,7 @@ class FactorReader:
         bound = reader.bind(node, "piecewise", ["x"], ["degree", "breaks", "smooth"])
         base = self._plain(bound.pop("x"), code, reader, wrap=True)
         options = {name: reader.literal(given) for name, given in bound.items()}
-        degree, breaks = options.get("degree", 1), options.get("breaks")
+        degree, breaks = options.get("degree", 1), options.get("breaks", ())
         smooth = options.get("smooth", 0 if degree else None)
         if not _whole(degree) or not (smooth is None or (_whole(smooth) and smooth < degree)):
             raise reader.place.error(
@@ -213,6 +213,7 @@ class FactorReader:
             )
         powers = range(0 if smooth is None else int(smooth) + 1, int(degree) + 1)
         given = breaks if isinstance(breaks, tuple) else (breaks,) * isinstance(breaks, str)
+        places: list[tuple[str, Any, int]]
         if _whole(breaks) and breaks <= limits.BREAKS:
             unknown = Unknown(
                 self.source.label(code), base.expression, base.base, int(breaks), powers

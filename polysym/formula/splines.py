@@ -63,6 +63,7 @@ class BreakRequest:
     power: int
     number: int = 0
 
+    function = "piecewise"
     holds_constant = centred = needs_quantiles = False
 
 

@@ -132,7 +132,8 @@ def with_moments(state: TransformState, moments: MomentsByRequest) -> TransformS
             continue
         part, found = plan.parts[n], moments[requests[0]]
         assert part.spline is not None
-        if isinstance(own := part.spline, BreakRequest):
+        if isinstance(part.spline, BreakRequest):
+            own = part.spline
             if isinstance(own.place, Unknown):
                 place, column = _stand_in(own.place, own.power, found), _mark(plan, own)
             else:

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from fractions import Fraction
 from functools import partial, reduce
+from typing import Any, cast
 
 import numpy as np
 from scipy import special, stats
@@ -106,7 +107,8 @@ def _linearised(
         gained * roots + solution.weighted_residuals(block),
     )
     order = np.argsort(arrays[0])
-    return BreakProblem(*(array.take(order, axis=-1) for array in arrays), unknown.powers)  # type: ignore[call-arg]
+    x, fixed, multipliers, response = (array.take(order, axis=-1) for array in arrays)
+    return BreakProblem(x, fixed, multipliers, response, unknown.powers)
 
 
 def _davies(problem: BreakProblem, none: Solution, effect: float, df: float) -> float:
@@ -183,11 +185,11 @@ def with_rates(trials: Trials, solution: Solution, joins: list[Break]) -> Soluti
 def _rate(solution: Solution, hinge: int) -> Expression:
     """Differentiate the fitted polynomial by the place of a break."""
     spec, terms = solution.spec, []
+    step = replace(cast(Spline, spec.atoms[hinge]), degree=0)
     for column, estimate in zip(spec.columns, solution.estimates, strict=True):
         for monomial, amount in column.polynomial if uses(column, [hinge]) else ():
             powers = dict(monomial)
-            parts = [Number(float(-estimate * amount * powers[hinge]))]
-            parts += [replace(spec.atoms[hinge], degree=0)]  # type: ignore[call-arg]
+            parts: list[Any] = [Number(float(-estimate * amount * powers[hinge])), step]
             parts += [spec.atoms[k] for k, n in monomial for _ in range(n - (k == hinge))]
             parts += [_coded(spec, contrast) for contrast in column.contrasts]
             terms.append(reduce(partial(call, "multiply"), parts))
