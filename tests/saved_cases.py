@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 
 import polysym as ps
-from polysym.estimators.constrained import Shape, Through
 from polysym.storage import VERSION
 
 ENV = {"soften": np.tanh, "k": 2.5}
@@ -34,7 +33,7 @@ CASES = {
     "known": ("y ~ poly(x, 2)", {"sigma": "0.5 + x / 10"}),
     "errors_in_x": ("y ~ poly(x, 2)", {"sigma": {"y": 0.8, "x": "x / 50"}}),
     "correlated": ("y ~ x", {"sigma": np.eye(36) + 0.5}),
-    "constrained": ("y ~ poly(x, 3)", {"constraints": [Through(0, 5), Shape("positive")]}),
+    "constrained": ("y ~ poly(x, 3)", {"constraints": [ps.Through(0, 5), ps.Shape("positive")]}),
     "descent": ("y ~ year", {"degree": 2, "method": ps.GradientDescent()}),
 }
 

@@ -14,7 +14,7 @@ from polysym.errors import OptionError, check_choice
 from polysym.formula.source import quote
 from polysym.formula.spec import Column, Spec
 from polysym.inference.constant import constant_first
-from polysym.inference.hypotheses import Tester
+from polysym.inference.hypotheses import Tester, zeros
 from polysym.inference.linear import FTest
 from polysym.inference.nested import in_own_terms, nested_tests
 from polysym.inference.solution import Solution
@@ -39,7 +39,12 @@ def _by_degree(solution: Solution, rows: Callable[[], Rows]) -> pd.DataFrame:
     axes, sizes = constant_first(
         solution, np.eye(solution.basis.size), [0, *counts.cumsum().tolist()]
     )
-    table = nested_tests(solution, axes, sizes, rows, solution.cov)[1:].astype({"df": int})
+    effects = None
+    if solution.equalities:
+        tester, own = Tester(solution), np.array([c.degree for c in solution.spec.columns])
+        steps = [tester.sparing_constant(zeros(np.flatnonzero(own == d))) for d in degrees]
+        axes, sizes, effects = tester.chain(steps)
+    table = nested_tests(solution, axes, sizes, rows, solution.cov, effects)[1:].astype({"df": int})
     return table.set_axis(pd.Index(degrees, name="degree", dtype=int))[table["df"].to_numpy() > 0]
 
 
