@@ -74,8 +74,9 @@ def fitted_polynomial(fitted: Fitted) -> FittedPolynomial:
     typical_weight = solution.weight_sum / solution.survey.nobs
     errors = None
     if solution.inference:
-        shown = solution.spec.reported
-        errors = (*[math.nan] * shown.start, *fitted.tests.sd[shown].tolist())
+        shown, each = solution.spec.reported, [math.nan] * len(solution.estimates)
+        each[shown] = fitted.tests.sd[shown].tolist()
+        errors = tuple(each)
     sigma, link = math.sqrt(solution.scale / typical_weight), solution.spec.link
     if link and link.is_unitless:
         sigma = min(sigma, _FINEST_LINK)
