@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
 from math import comb
+from typing import Any
 
 import numpy as np
 from scipy import linalg
@@ -34,7 +35,7 @@ class BreakProblem:
     def values(self) -> np.ndarray:
         return np.unique(self.x)
 
-    def allowed(self, places: np.ndarray) -> np.ndarray:
+    def allowed(self, places: np.ndarray) -> Any:
         """Whether each row of breaks leaves every piece enough values for its own polynomial."""
         ranks = self.values.searchsorted(np.sort(places))
         return (np.diff(ranks, prepend=0, append=len(self.values)) >= self.powers.stop).all(axis=-1)
@@ -75,7 +76,7 @@ class BreakProblem:
             thin = replace(self, **{name: getattr(self, name)[..., ::step] for name in arrays})
             if found := thin.starts(count)[:2]:
                 return found
-        places = self.grid(*self.x[[0, -1]], 200)
+        places = self.grid(self.x[0], self.x[-1], 200)
         places = places[self.allowed(places[:, None])]
         size = max(k for k in range(min(len(places), _STARTS) + 1) if comb(k, count - 1) <= _STARTS)
         coarse, tried = places[np.linspace(0, len(places) - 1, size).astype(int)], []
