@@ -162,6 +162,9 @@ def main() -> None:
 @click.argument("file")
 @click.argument("formula")
 @click.option(
+    "--by", multiple=True, metavar="COLUMN", help="Fit each group of rows by itself; repeatable."
+)
+@click.option(
     "--degree", callback=_whole_or_auto, metavar="N|auto", help="Expand the numeric variables."
 )
 @click.option(
@@ -350,8 +353,10 @@ def code(model: str, language: str, **options: Any) -> None:
       polysym code sensor.json c --dtype float32 --name celsius > celsius.c
       polysym code cars.json sql --dialect postgresql
     """
-    from polysym import load
+    from polysym import Fit, load
 
     with _in_plain_lines():
-        text = load(model).equation().code(language, **options)
+        if not isinstance(found := load(model), Fit):
+            raise OptionError(f"{model!r} holds several fits. Fit and save the one to export.")
+        text = found.equation().code(language, **options)
         print_bytes(BytesIO(f"{text.rstrip()}\n".encode()))

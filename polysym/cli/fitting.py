@@ -11,7 +11,7 @@ from typing import Any
 import polysym as ps
 from polysym.analysis.findings import findings
 from polysym.analysis.findings.values import similar_levels
-from polysym.cli import calibrating
+from polysym.cli import calibrating, each
 from polysym.cli.streams import print_bytes
 from polysym.cli.uncertainties import stated
 from polysym.cli.wording import with_flags
@@ -37,6 +37,7 @@ _METHODS = {
 def run(
     table: Any,
     formula: str,
+    by: tuple[str, ...],
     degree: Any,
     tolerance: float | None,
     select: Any,
@@ -94,16 +95,22 @@ def run(
         raise OptionError(
             "Give --keep with --select, and --select without --degree or --weights auto."
         )
-    if weights == "auto" and not match_header("auto", table.header):
-        if degree == "auto" or tolerance is not None:
+    if tolerance is not None and degree != "auto":
+        raise OptionError("--tolerance chooses the degree, so give it with --degree auto.")
+    compares = weights == "auto" and not match_header("auto", table.header)
+    fit: Any
+    if many := bool(by) or each.has_responses(formula, table):
+        if compares or select:
+            raise OptionError("--weights auto and --select choose for one fit. Leave them out.")
+        fit = ps.fit_each(formula, table, list(by), degree=degree, tolerance=tolerance, **options)
+    elif compares:
+        if degree == "auto":
             raise OptionError("--weights auto compares fits of one degree. Give it as --degree N.")
         options |= {"weights": None, "degree": degree, **marks}
         shown.append(ps.select_weights(formula, table, **options))
         fit = shown[0].fit
     elif degree == "auto":
         fit = ps.select_degree(formula, table, tolerance=tolerance, **options).fit
-    elif tolerance is not None:
-        raise OptionError("--tolerance chooses the degree, so give it with --degree auto.")
     elif select:
         top = 2 if degree is None else degree
         chosen = ps.select_terms(formula, table, top, select, keep=keep, alpha=alpha, **options)
@@ -111,20 +118,31 @@ def run(
         more["selection"] = [chosen.reason, *chosen.notes]
     else:
         fit = ps.fit(formula, table, degree=degree, **options)
-    for finding in similar_levels(fit._solution.spec):  # a script may never read the findings
+    for finding in (
+        () if many else similar_levels(fit._solution.spec)
+    ):  # a script may never read the findings
         warn(str(finding))
-    estimates = fit.estimate(asked, alpha) if asked else None
+    estimates = (each.estimate if many else ps.Fit.estimate)(fit, asked, alpha) if asked else None
     frames = {"steps" if select else "weightings": shown[0].table} if shown else {}
-    frames |= {} if estimates is None else {"estimates": estimates.rename_axis("name")}
+    frames |= (
+        {}
+        if estimates is None
+        else {"estimates": estimates if many else estimates.rename_axis("name")}
+    )
     reported: Any = fit
     if calibrate or accept or unknowns is not None:
         shown.append(reported := calibrating.calibration(fit, unknowns, sample, alpha, **marks))
         frames |= calibrating.tables(reported)
-        more["valid_range"] = [x if math.isfinite(x) else None for x in reported.valid_range]
+        if not many:
+            more["valid_range"] = [x if math.isfinite(x) else None for x in reported.valid_range]
     if style == "json":
-        text = _as_json(fit, alpha, more | {name: _records(f) for name, f in frames.items()})
+        document = _of_many(fit, alpha) if many else _document(fit, alpha)
+        document |= more | {name: _records(frame) for name, frame in frames.items()}
+        text = json.dumps(document, indent=2, ensure_ascii=False, allow_nan=False, default=str)
     else:
-        text = render(fit._fitted, style, alpha, with_flags)
+        text = (
+            each.text(fit, style, alpha) if many else render(fit._fitted, style, alpha, with_flags)
+        )
         if estimates is not None:
             listed = ps.table(estimates.dropna(axis=1, how="all"))
             text += f"\n\n{listed if style == 'text' else getattr(listed, style)()}"
@@ -175,7 +193,14 @@ def _covariance(cov: str | None, cluster: tuple[str, ...], hac: Any) -> str | Co
     return ps.Cluster(*cluster) if cluster else cov
 
 
-def _as_json(fit: ps.Fit, alpha: float, more: dict[str, Any]) -> str:
+def _of_many(fits: ps.Fits, alpha: float) -> dict[str, Any]:
+    keys = _records(fits.statistics[[]])
+    found = fits._each.answers("Describing", lambda _, fitted: _document(ps.Fit(fitted), alpha))
+    documents = [{"key": key} | document for key, document in zip(keys, found, strict=True)]
+    return {"formula": fits.formula, "fits": documents, "failures": _records(fits.failures)}
+
+
+def _document(fit: ps.Fit, alpha: float) -> dict[str, Any]:
     solution, equation = fit._solution, fit.equation()
     table, optional = fit.params.to_frame("estimate"), dict[str, Any](statistics(solution))
     if method := solution.method.describe():
@@ -193,7 +218,6 @@ def _as_json(fit: ps.Fit, alpha: float, more: dict[str, Any]) -> str:
         "alpha": alpha,
         "coefficients": _records(table.rename_axis("term")),
         **optional,
-        **more,
         "weights": solution.spec.weights_label,
         "notes": list(dict.fromkeys([*equation.notes, *solution.spec.notes])),
         "findings": [
@@ -201,7 +225,7 @@ def _as_json(fit: ps.Fit, alpha: float, more: dict[str, Any]) -> str:
             for each in findings(fit._fitted)
         ],
     }
-    return json.dumps(_without_nan(document), indent=2, ensure_ascii=False, allow_nan=False)
+    return _without_nan(document)
 
 
 def _records(frame: Any) -> list[dict[str, Any]]:

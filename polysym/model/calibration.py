@@ -18,9 +18,9 @@ if TYPE_CHECKING:
     from polysym.present.document.elements import Element
 
 
-class _Reported(Shown):
+class Reported(Shown):
     def report(self, path: str | PathLike[str], **options: Any) -> None:
-        """Write the report, led by these results.
+        """Write these results, with their plots and models, as one report.
 
         Parameters
         ----------
@@ -34,7 +34,7 @@ class _Reported(Shown):
         report(path, self, **options)
 
 
-class Calibration(_Reported):
+class Calibration(Reported):
     """A standard curve with its checks and its unknowns. `Curve.calibration` makes it.
 
     Attributes
@@ -68,7 +68,7 @@ class Calibration(_Reported):
         return [Paragraph(sentence), *tables]
 
 
-class Calibrations(_Reported):
+class Calibrations(Reported):
     """Many standard curves with their checks and their unknowns. `Fits.calibration` makes it.
 
     Attributes

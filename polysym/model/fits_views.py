@@ -13,14 +13,14 @@ from polysym.analysis.each import FittedEach
 from polysym.analysis.each.readings import NewReadings
 from polysym.analysis.fitted import Fitted
 from polysym.errors import ModelError, OptionError, advice, listing, warn
+from polysym.model.calibration import Calibrations, Reported
 from polysym.model.fit import Fit
 
 if TYPE_CHECKING:
-    from polysym.model.calibration import Calibrations
     from polysym.model.curve import Curve
 
 
-class FitsViews:
+class FitsViews(Reported):
     _each: FittedEach
 
     def equations(
@@ -191,8 +191,6 @@ class FitsViews:
         >>> found.unknowns["remark"].tolist()
         ['', 'above range']
         """
-        from polysym.model.calibration import Calibrations
-
         if sample is not None and unknowns is None:
             raise OptionError("sample= names a column of the unknowns, so give those too.")
         given = None if unknowns is None else NewReadings(self._each, unknowns, sample)
@@ -262,20 +260,6 @@ class FitsViews:
         heading = f"The first {MOST_FITS} of {count:,} fits" * (keys is None and count > MOST_FITS)
         shown = with_units(names, units)
         return plot_each(self._each, places, ax, columns, shared, heading, shown, **options)
-
-    def report(self, path: str | PathLike[str], **options: Any) -> None:
-        """Write one report of up to 1,000 fits: their plots, equations, coefficients and cautions.
-
-        Parameters
-        ----------
-        path : str or path
-            Ends in `.pdf`, `.html`, `.docx`, `.tex` or `.md`.
-        **options
-            Those of `Fit.report`.
-        """
-        from polysym.model.document import report
-
-        report(path, self, **options)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write all the models as one JSON file, with no code and no rows. `ps.load` reads it.

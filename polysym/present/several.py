@@ -1,5 +1,6 @@
 """Many fits as one table, with a row for each."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -8,6 +9,7 @@ import pandas as pd
 
 from polysym.algebra.expression import variables
 from polysym.analysis.each import FittedEach
+from polysym.analysis.each.numbers import differences
 from polysym.analysis.fitted import Fitted
 from polysym.errors import LimitError, or_in_words
 from polysym.present.equation.notation import Names, given_units, with_units
@@ -64,7 +66,8 @@ def row_for_each(each: FittedEach, fits: list[Fitted], options: TableOptions) ->
     ]
     body = zip(grid.header[1:], *(row[1:] for row in rows), strict=True)
     lined = tuple(tuple(replace(c, is_number=c.is_figure) for c in row) for row in body)
-    notes = grid.notes
+    unlike = differences(each.numbers).values()
+    notes = (*grid.notes, *(re.sub(r"(?<=be compared\.).*", "", note) for note in unlike))
     if failed := list(map(title, each.failures.index)):
         failed[_MOST_NAMED:] = [f"{len(failed) - _MOST_NAMED:,} more"] * (len(failed) > _MOST_NAMED)
         notes += (f"No fit could be made for {in_words(failed)}.",)

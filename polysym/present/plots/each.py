@@ -30,7 +30,7 @@ def plot_each(
     names: Names | None,
     **options: Any,
 ) -> np.ndarray:
-    if set(options) - set(_OPTIONS) or np.ndim(options.get("x")):
+    if set(options) - set(_OPTIONS) or np.ndim(options.get("x", 0)):
         raise OptionError(f"Panels take {listing(_OPTIONS, most=8)}, with one variable in x=.")
     columns = columns if columns is None else checked_whole("columns", columns, 1)
     sheet = Sheet(ax, len(places), columns and min(columns, len(places)))
@@ -61,7 +61,8 @@ def plot_each(
             panel.tick_params(which="both", labelleft=first, labelbottom=lowest)
         panel.yaxis.label.set_visible(first and not each.has_responses)
         panel.xaxis.label.set_visible(lowest)
-    sheet.ax.autoscale(shared or None)
+    if shared:
+        sheet.ax.autoscale()
     said = [heading, "Other variables are held fixed" * held]
     entries = {text: key for own in found for key, text in own}
     sheet.finish(

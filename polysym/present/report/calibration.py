@@ -39,7 +39,7 @@ def calibration(say: Wording, checked: Calibrated | None) -> Calibration | None:
         with suppress(PolysymError):  # a category, or a curve with a jump or a plateau
             chart = _chart(say)
     # Standards with stated uncertainties are judged by χ², unless percent errors were asked for.
-    if not (checked := checked or (None if say.spec.sigma else chart and _of_amounts(say))):
+    if not (checked := checked or (_of_amounts(say) if chart and not say.spec.sigma else None)):
         return chart
     sentence, tables = verdict(say, checked)
     if chart and checked.unknowns is None:

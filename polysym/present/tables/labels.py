@@ -26,7 +26,7 @@ HEADINGS = {
             *("step", "added", "dropped", "coefficients", "chosen"),
             *("eigenvalue", "weighted", "meaning"),
             *("nominal", "passed", "replicates", "limit", "remark", "standards", "weights"),
-            "unsolved",
+            *("unsolved", "lowest", "highest", "detection", "quantification"),
         )
     },
     **{

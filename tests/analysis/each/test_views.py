@@ -1,13 +1,18 @@
 """What many fits show is what each shows alone."""
 
+import io
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
+from click.testing import CliRunner
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 
 import polysym as ps
+from polysym.cli import main
 
 OPTIONS = {"degree": 2, "weights": "1/x**2"}
 
@@ -142,3 +147,29 @@ def test_one_file_keeps_keys_and_failures_but_no_names_of_rows(by):
     assert_frame_equal(loaded.equations(), fits.equations())
     assert_frame_equal(loaded.solve(new), fits.solve(new))
     assert_frame_equal(loaded.intervals(new), fits.intervals(new))
+
+
+def run(*arguments):
+    done = CliRunner().invoke(main, arguments, catch_exceptions=False)
+    assert done.exit_code == 0, done.output
+    return done.stdout
+
+
+def test_the_command_line(fits):
+    DATA.to_csv("d.csv", index=False), NEW.to_csv("u.csv", index=False)
+    fit = ("fit", "d.csv", "y ~ x", "--by", "g", "--degree", "2", "--weights", "1/x**2")
+    text = run(*fit, "--save", "m.json", "--plot", "p.png", "--calibrate", "--report", "r.html")
+    assert f"b: {ALONE['b'].equation()}" in text
+    found = json.loads(run(*fit, "--format", "json", "--estimate", "s=b[x]", "--unknowns", "u.csv"))
+    assert [own["key"]["g"] for own in found["fits"]] == list(fits)
+    assert_allclose([row["estimate"] for row in found["estimates"]], fits.params.x)
+    assert len(found["unknowns"]) == 3
+    found = pd.read_csv(io.StringIO(run("predict", "m.json", "d.csv")))
+    assert_allclose(found.pi_upper, fits.intervals(DATA).pi_upper)
+    NEW[::2].to_csv("u.csv", index=False)  # where 007 alone could pass for a number
+    found = pd.read_csv(io.StringIO(run("solve", "m.json", "u.csv", "--sample", "id")))
+    assert_allclose(found.estimate, fits.calibration(NEW[::2], sample="id").unknowns.estimate)
+    run("fit", "d.csv", "y + z ~ x", "--save", "two.json")
+    found = pd.read_csv(io.StringIO(run("predict", "two.json", "d.csv")))
+    assert_allclose(found.z_fit, 3 + found.y_fit / 2)
+    assert "several fits" in CliRunner().invoke(main, ["code", "two.json", "c"]).stderr
