@@ -186,7 +186,7 @@ def _sampled(
     kept = {curve.variable, *variables(spec.response)}
     inputs = tuple(column for column in spec.inputs if column.name in kept)
     spec = replace(spec, columns=tuple(columns), inputs=inputs, weights=None, weights_label=None)
-    spec = replace(spec, offset=None)  # which is among the terms now
+    spec = replace(spec, offset=None, searched=())  # which are among the terms now
     spacings = (np.linspace, np.geomspace) if curve.local_range[0] > 0 else (np.linspace,)
     x = np.concatenate([spaced(*curve.local_range, 129) for spaced in spacings])
     sample = assemble(spec, {curve.variable: x})

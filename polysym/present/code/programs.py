@@ -63,7 +63,9 @@ class Program(Language):
         self._steps: dict[str, str] = {}  # the variable that holds each
 
     def keep(self, text: str, reused: bool = False) -> str:
-        if text.isidentifier() or not (reused or len(text) > _LONGEST_OPERAND):
+        if unbracketed(text).isidentifier():
+            return unbracketed(text)
+        if not (reused or len(text) > _LONGEST_OPERAND):
             return text
         return self._steps.setdefault(unbracketed(text), f"u{len(self._steps) + 1}")
 

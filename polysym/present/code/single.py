@@ -114,7 +114,8 @@ def _held(centres: Any) -> Centring:
 
 
 def _check_levels(spec: Spec) -> None:
-    for levels in (each.levels or () for each in (*spec.predictors, *spec.factors, *spec.absorbed)):
+    columns = (column.levels or () for column in (*spec.predictors, *spec.absorbed))
+    for levels in (*columns, *(factor.levels for factor in spec.factors)):
         numbers = [level for level in levels if not isinstance(level, str)]
         if len(np.unique(as_single(numbers))) < len(numbers):
             raise ModelError(

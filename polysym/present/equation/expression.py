@@ -225,6 +225,10 @@ def as_written(expression: Expression) -> Expr:
             return sympy.Float(float(value))
         case Text(text):
             return Str(text)
+        case Stretch(arguments=(x,), knots=knots, column=k):
+            tests = [Call("greater_equal", (x, Number(knots[k])))] * (k > 0)
+            tests += [Call("less", (x, Number(knots[k + 1])))] * (k + 2 < len(knots))
+            return as_written(Call("logical_and", tuple(tests)) if tests[1:] else tests[0])
         case Spline("piecewise"):
             return as_written(past_break(expression))
         case Call("power", (base, Number(value))) if float(value).is_integer():
@@ -232,8 +236,6 @@ def as_written(expression: Expression) -> Expr:
     arguments = [as_written(argument) for argument in expression.arguments]
     name, first, last = expression.function, arguments[0], arguments[-1]
     match expression:
-        case Stretch(column=column):
-            function = sympy.Function(f"stretch_{column}")
         case Spline(column=column):
             function = sympy.Function(f"{name}_{column}", spline=(name, column))
         case UserCall("P") if isinstance(first, Iverson):  # a probability is of the relation itself

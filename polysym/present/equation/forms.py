@@ -160,7 +160,7 @@ def _in_cases(layout: Callable, own: Centres, spec: Spec, terms: Terms, centres:
 def _knot(knots: tuple[float, ...], k: int, sides: list[Terms], x: int) -> Knot:
     """A break is printed in full if it is short or the curve jumps there, or else rounded."""
     left, right = ({key: v for key, v in side.items() if x not in dict(key[0])} for side in sides)
-    values = ((left.get(key, 0), right.get(key, 0)) for key in left | right)
+    values = ((left.get(key, Fraction()), right.get(key, Fraction())) for key in left | right)
     jumps = any(abs(a - b) * _JUMP > abs(a) + abs(b) for a, b in values)
     if jumps or float(round_significant(knots[k], _SHORT_BREAK)) == knots[k]:
         return Knot(Float(knots[k]), Integer(FULL_DIGITS))
@@ -201,7 +201,7 @@ def with_errors(polynomial: FittedPolynomial) -> tuple[Line, ...]:
     if polynomial.std_errors is None:
         raise ModelError('This fit has no standard errors to print. Use form="auto".')
     errors = [None if math.isnan(error) else error for error in polynomial.std_errors]
-    rows = zip(polynomial.spec.columns, polynomial.estimates, errors, strict=True)
+    rows = zip(polynomial.spec.columns, polynomial.estimates, errors, strict=False)  # not joins
     ordered = sorted(
         rows, key=lambda row: (-row[0].degree, not (row[0].degree or row[0].contrasts))
     )
@@ -223,7 +223,7 @@ def with_betas(polynomial: FittedPolynomial, names: Names) -> tuple[Line, ...]:
     word, _ = min(
         expression.LETTERS.items(), key=lambda pair: bool(re.search(taken.format(*pair), shown))
     )
-    products = [column_factors(spec, column) for column in spec.columns]
+    products = [column_factors(spec, column) for column in spec.columns[: spec.reported.stop]]
     first = 0 if products and not products[0] else 1
     terms = (
         expression.product(expression.Coefficient(expression.Parameter(f"{word}_{i}")), *factors)

@@ -55,7 +55,7 @@ def as_text(printed: Printed, style: Style = "text") -> str:
     printer, lines = printed.printer(style), []
     comment, before, between = ("#", "  # ", " and ") if style == "text" else ("", "   for ", ", ")
     for left, rows in statements(printed, printer):
-        start, written, beneath = f"{left} = " * bool(left), [], ""
+        start, written, beneath = f"{left} = " * bool(left), list[str](), ""
         for brace, (pieces, _) in zip(_brace(len(rows)), rows, strict=True):
             row = (" " * len(start) if written else start) + brace
             for piece in pieces:

@@ -94,7 +94,7 @@ def _in_its_column(spline: Spline) -> tuple[Spline, Fraction]:
     def moved(knot: float) -> float:
         """Keep a round value round, and on the right of the break."""
         x = float((Fraction(knot) - shift) / slope)
-        step = math.ulp(max(abs(x), abs(shift / slope)))
+        step = math.ulp(max(abs(x), abs(float(shift / slope))))
         tried = np.array([float(f"{x:.13g}"), x, x + step, x + 4 * step])
         past = evaluate(argument, {names[0]: tried}, Scope()) >= knot
         return float(tried[np.argmax(past & (abs(tried - x) <= 5 * step))])
@@ -115,7 +115,7 @@ def _knots(splines: list[Spline]) -> tuple[float, ...]:
 
 def _pieces(spline: Spline, size: Fraction, knots: tuple[float, ...]) -> Pieces:
     """Take a column's Taylor series at the start of each stretch, and expand it exactly."""
-    unit, orders = 2.0 ** math.frexp(knots[-1] - knots[0])[1], np.arange(spline.degree + 1)
+    unit, orders = 2.0 ** math.frexp(knots[-1] - knots[0])[1], range(spline.degree + 1)
     # In this unit no power can overflow. Only the distance past a break has a unit of its own.
     scaled, starts = (
         replace(spline, knots=tuple(np.divide(spline.knots, unit))),
@@ -125,7 +125,7 @@ def _pieces(spline: Spline, size: Fraction, knots: tuple[float, ...]) -> Pieces:
         size * Fraction(unit) if spline.function == "piecewise" and spline.degree else Fraction(1)
     )
     series = np.array([spline_values(scaled, starts[:-1], p) / math.factorial(p) for p in orders]).T
-    sizes = np.abs(series) * np.diff(starts)[:, None] ** orders
+    sizes = np.abs(series) * np.diff(starts)[:, None] ** np.array(orders)
     series[sizes < _NOISE * sizes.max(axis=1, keepdims=True)] = 0.0
     found = {}
     for k in np.flatnonzero(series.any(axis=1)).tolist():

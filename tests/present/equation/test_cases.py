@@ -130,6 +130,18 @@ def test_any_unit_gives_the_same_digits(mixed, unit):
     assert scaled == pytest.approx(plain, rel=1e-11)
 
 
+def test_an_estimated_break_prints_saves_and_exports(mixed, tmp_path):
+    fit = ps.fit("y ~ piecewise(x, 1, breaks=1) + z", mixed)
+    assert re.search(r"x < \d\.\d{3,5}\)", str(fit.equation()))
+    assert str(fit.equation(form="symbolic")).count("beta") == len(fit.params)
+    assert_allclose(typed_back(fit.equation(17, "errors"), mixed), fit.fittedvalues, 1e-12)
+    assert str(fit.curve("x").derivative(form="symbolic")).count("beta") == 2
+    fit.save(tmp_path / "fit.json")
+    scope = {}
+    exec(ps.load(tmp_path / "fit.json").equation().code("python"), scope)
+    assert_allclose(scope["predict"](mixed.x, mixed.z), fit.fittedvalues, 1e-12)
+
+
 def test_a_natural_spline_is_straight_at_its_ends(mixed):
     rows = ps.fit("y ~ 0 + cr(year, df=4)", mixed).equation().pretty().splitlines()
     powers = ["".join(re.findall("[²³]", row)) for row in rows]
