@@ -168,3 +168,19 @@ def test_a_group_that_is_a_mixture_gets_its_own_terms():
     data = pd.DataFrame(shares, columns=list("abc")).assign(g=np.repeat([0, 1], 30))
     fits = assert_loop("a + b + c", data.assign(y=rng.normal(size=60)), degree=1)
     assert fits.params["Intercept"].isna().tolist() == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("right", "options"),
+    [
+        ("fp(x, 1)", {}),
+        ("piecewise(x, 1, breaks=1)", {}),
+        ("x", {"degree": 3, "constraints": [ps.Shape("increasing"), ps.Through(1, 1)]}),
+        ("x", {"family": "gamma"}),
+    ],
+)
+def test_each_group_has_its_own_search(right, options):
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"g": np.arange(90) % 3, "x": rng.uniform(1, 9, 90)})
+    data["y"] = data.x ** np.array([0.5, 2, 3])[data.g] * rng.lognormal(0, 0.02, 90)
+    assert len(assert_loop(right, data, **options)) == 3
