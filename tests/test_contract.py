@@ -22,7 +22,7 @@ import pytest
 import sympy
 from click.testing import CliRunner
 from matplotlib.figure import Figure
-from scipy import integrate, special, stats
+from scipy import integrate, linalg, special, stats
 
 import polysym as ps
 from polysym.cli import main
@@ -99,6 +99,16 @@ KINDS = {
         "--family gamma --cov HC3",
         {"family": "gamma", "cov": "HC3"},
         link=np.log,
+    ),
+    "constrained": Kind(
+        OLS.replace("statsmodels", "pinned"),
+        "--through x=9,z=2,g=a 0.4 --weights w",
+        {"constraints": ps.Through({"x": 9, "z": 2, "g": "a"}, 0.4), "weights": "w"},
+    ),
+    "shape that binds": Kind(
+        "squares",
+        "--shape increasing --along x --within 0 4.2",
+        {"constraints": ps.Shape("increasing", "x", (0, 4.2))},
     ),
     "ridge": Kind(PENALTY, "--method ridge", {"method": ps.Ridge()}),
     "lasso": Kind(PENALTY, "--method lasso", {"method": ps.Lasso()}),
@@ -224,6 +234,13 @@ class Case:
         within = columns * root - levels @ np.linalg.lstsq(levels, columns * root, rcond=None)[0]
         return np.c_[root, within + root * np.average(columns, 0, self.weights)]
 
+    def leverage(self):
+        columns = self.swept(USED)
+        if "pinned" in self.kind.has:
+            point = pd.DataFrame([self.options["constraints"].x])
+            columns = columns @ linalg.null_space(self.design(point))
+        return np.square(np.linalg.qr(columns)[0]).sum(axis=1)
+
     def slope(self, x, z=AT["z"], along=(1, 0), h=1e-4):
         dx, dz = h * np.array(along)
         return (self.at(x + dx, z + dz) - self.at(x - dx, z - dz)) / (2 * h)
@@ -300,6 +317,7 @@ def robustness_weights(c):
 @covers("Fit.df_model Fit.df_resid")
 def degrees_of_freedom(c):
     spent = 1 + sum(USED[name].nunique() - 1 for name in c.absorbed)
+    spent -= "pinned" in c.kind.has  # a point takes the place of the constant
     assert 0 < c.fit.df_model == c.fit.nobs - c.fit.df_resid - spent
 
 
@@ -452,8 +470,7 @@ def conditioning(c):
 @covers("Fit.diagnostics", needs="least_squares")
 def diagnostics(c):
     found = c.fit.diagnostics()
-    rows = np.linalg.qr(c.design(USED) * np.sqrt(np.c_[c.weights]))[0]
-    close(found.influence.leverage, (rows**2).sum(axis=1))
+    close(found.influence.leverage, c.leverage())
 
 
 @covers("Fit.equation Fit.expr Equation.expr Equation.terms Equation.degree Equation.constant")
@@ -554,6 +571,8 @@ def standards(c):
 
 @covers("Curve.limits Curve.calibration", "intervals")
 def limits_of_detection(c):
+    if "constraints" in c.options:
+        pytest.skip("these constraints are of another model; test_equalities.py has a calibration")
     data = USED.assign(y=1 + USED.x + (USED.y - USED.y.mean()) / 50)
     curve = c.refit("x", data).curve()
     if c.family or "off_centre" in c.kind.has:
@@ -736,14 +755,14 @@ def selected_terms(c):
 
 @covers("Fit.press Fit.rsquared_pred", needs="least_squares")
 def predicted_r_squared(c):
-    press, leverage = c.fit.press, np.square(np.linalg.qr(c.swept(USED))[0]).sum(axis=1)
+    press, leverage = c.fit.press, c.leverage()
     close(press, c.weights @ (c.fit.resid / (1 - leverage)) ** 2)
     close((1 - c.fit.rsquared_pred) / (1 - c.fit.rsquared), press / c.fit.ssr)
 
 
 @covers("Fit.boxcox", needs="least_squares")
 def power_of_the_response(c):
-    if {"stated", "least_squares"} <= set(c.kind.has.split()):
+    if "least_squares" in c.kind.has and {"stated", "pinned"} & set(c.kind.has.split()):
         with pytest.raises(ps.ModelError, match="would not hold for a power"):
             c.fit.boxcox()
         return
@@ -793,7 +812,7 @@ def scikit_learn(c):
         pytest.skip("the estimator takes no family")
     if "stated" in c.kind.has:
         pytest.skip("the estimator takes weights, and no uncertainties")
-    model = PolynomialRegressor(method=c.options.get("method"))
+    model = PolynomialRegressor(**{key: c.options.get(key) for key in ("method", "constraints")})
     model.fit(USED[["x", "z", "g"]], c.y, USED.w if "weights" in c.options else None)
     close(model.predict(NEW[["x", "z", "g"]]), c.fit.predict(NEW), 1e-6)
 
@@ -811,7 +830,8 @@ def command_line(c):
         keys = {"errors": "covariance fvalue", "squares": "ssr rsquared", "likelihood": "aic"}
         for word, names in keys.items():
             assert all((name in found) == (word in c.kind.has) for name in names.split())
-        assert ("method" in found) == ("method" in c.options or c.family or c.kind.has == STATED)
+        described = {"method", "family", "constraints"} & c.options.keys() or c.kind.has == STATED
+        assert ("method" in found) == bool(described)
         assert ("chi_square" in found) == ("stated" in c.kind.has)
     rows = pd.read_csv(io.StringIO(command("predict", "model.json", "new.csv")))
     close(rows.fit, c.fit.predict(NEW))

@@ -68,6 +68,9 @@ def test_the_origin_is_a_model_with_no_intercept(options):
     assert_frame_equal(fit.diagnostics().tests, bare.diagnostics().tests)
     readings = [each.curve().solve(5.0, mean=True) for each in (fit, bare)]
     assert_frame_equal(*readings)
+    if not options:
+        assert_frame_equal(fit.curve().limits(), bare.curve().limits())
+        assert fit.press == pytest.approx(bare.press)
 
 
 def test_tied_coefficients_equal_statsmodels():
