@@ -31,7 +31,9 @@ def equation_lines(fitted: Fitted, names: Names | None, room: float) -> list[Lin
     lines, notes = lines if rows and len(rows) <= _MOST_ROWS else [], []
     found = statistics(fitted.solution)
     if "chi_square" in found:
-        notes.append(rf"$\chi^2$/df = {error_text(found['chi_square'])}/{found['df_resid']:,}")
+        notes.append(
+            rf"$\chi^2$/df = {error_text(found['chi_square'])}/{fitted.solution.df_resid:,}"
+        )
     elif np.isfinite(within := found.get("rsquared_within", np.nan)):  # no effect is in the picture
         notes.append(f"within $R^2$ = {score_text(within)}")
     elif np.isfinite(rsquared := found.get("rsquared", np.nan)):

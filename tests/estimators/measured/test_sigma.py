@@ -239,3 +239,25 @@ def test_quantities_are_converted_or_refused():
 def test_refusals(options, said):
     with pytest.raises(ps.PolysymError, match=said):
         ps.fit("y ~ x", SIX, **options)
+
+
+def test_a_constraint_leaves_chi_square_one_more_degree_of_freedom():
+    data = measured()
+    fit = ps.fit("y ~ x", data, degree=2, sigma="u", constraints=ps.Through(0, 2))
+    columns = np.c_[data.x, data.x**2] / np.c_[data.u]
+    params, (statistic,), _, _ = np.linalg.lstsq(columns, (data.y - 2) / data.u, rcond=None)
+    assert_allclose(fit.params, [2, *params])
+    assert_allclose(fit.cov_params().iloc[1:, 1:], np.linalg.inv(columns.T @ columns))
+    assert_allclose(fit.chi_square, [statistic, 28, stats.chi2.sf(statistic, 28)])
+    assert_allclose((fit.conf_int()[1] - fit.params)[1:], Z * fit.bse[1:])
+
+
+def test_a_shape_that_binds_keeps_its_chi_square(tmp_path):
+    fit = ps.fit("y ~ x", measured(), degree=2, sigma="u", constraints=ps.Shape("convex"))
+    assert_allclose(
+        fit.chi_square.statistic, by_algebra(measured(), np.diag(measured().u ** 2), 1)[2]
+    )
+    assert np.isnan(fit.chi_square.p_value)  # its distribution is a mixture
+    fit.plot(Figure())
+    fit.report(tmp_path / "fit.md")
+    assert "Residual χ²" in (tmp_path / "fit.md").read_text("utf-8")
