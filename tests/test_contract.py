@@ -314,6 +314,25 @@ def robustness_weights(c):
     close(ps.fit(c.formula, USED, weights=trust * c.weights).params, c.fit.params)
 
 
+@covers("Fit.breaks Fit.powers")
+def searches(c):
+    for member in (c.fit.breaks, c.fit.powers):
+        with pytest.raises(ps.ModelError, match="Ask for"):
+            member()
+    if {"method", "constraints"} & c.options.keys() or isinstance(c.options.get("sigma"), dict):
+        with pytest.raises(ps.ModelError, match="Give them"):
+            c.refit("fp(x, 1) + z + g")
+        return
+    fit = c.refit("fp(x, 1) + z + g")
+    (power,) = fit.powers().powers.iloc[-1]
+    close(fit.params, c.refit(f"I(x ** {power}) + z + g" if power else "log(x) + z + g").params)
+    if not c.absorbed:
+        fit = c.refit("piecewise(x, 1, 1) + z + g")
+        given = c.refit(f"piecewise(x, 1, {fit.breaks().estimate.tolist()}) + z + g")
+        close(fit.fittedvalues, given.fittedvalues)
+        assert fit.df_resid == given.df_resid - 1
+
+
 @covers("Fit.df_model Fit.df_resid")
 def degrees_of_freedom(c):
     spent = 1 + sum(USED[name].nunique() - 1 for name in c.absorbed)

@@ -3,10 +3,12 @@
 import json
 import math
 import re
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from io import BytesIO
 from pathlib import Path
 from typing import Any
+
+from pandas import NaT
 
 import polysym as ps
 from polysym.analysis.findings import findings
@@ -129,6 +131,9 @@ def run(
         if estimates is None
         else {"estimates": estimates if many else estimates.rename_axis("name")}
     )
+    for name, given in () if many else {"breaks": [alpha], "powers": []}.items():
+        with suppress(ps.ModelError):  # the fit searched for none
+            frames[name] = getattr(fit, name)(*given)
     reported: Any = fit
     if calibrate or accept or unknowns is not None:
         shown.append(reported := calibrating.calibration(fit, unknowns, sample, alpha, **marks))
@@ -236,7 +241,9 @@ def _records(frame: Any) -> list[dict[str, Any]]:
 def _without_nan(record: dict[str, Any]) -> dict[str, Any]:
     """JSON has no NaN or infinity, so what is undefined becomes null."""
     return {
-        key: None if isinstance(value, float) and not math.isfinite(value) else value
+        key: None
+        if value is NaT or (isinstance(value, float) and not math.isfinite(value))
+        else value
         for key, value in record.items()
     }
 

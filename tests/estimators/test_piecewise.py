@@ -1,5 +1,6 @@
 """piecewise(): against R's segmented, brute force, and nonlinear least squares by hand."""
 
+import json
 from contextlib import nullcontext
 from itertools import combinations
 from pathlib import Path
@@ -235,6 +236,10 @@ def test_files_saving_and_the_command_line(term, tmp_path, monkeypatch):
     fit = ps.fit(f"y ~ {term}", data)
     shown = CliRunner().invoke(main, ["fit", "rows.csv", f"y ~ {term}", "--save", "m.json"])
     assert "Davies" in shown.output
+    shown = CliRunner().invoke(main, ["fit", "rows.csv", f"y ~ {term}", "--format", "json"])
+    assert json.loads(shown.output)["breaks"][0]["lower"] == pytest.approx(
+        fit.breaks().lower.item()
+    )
     for other in (ps.load("m.json"), ps.fit(f"y ~ {term}", ps.scan("rows.csv"))):
         assert_allclose(other.breaks(0.1), fit.breaks(0.1), 1e-6)
         assert_allclose(other.intervals(data).iloc[:, :6], fit.intervals(data).iloc[:, :6], 1e-6)
