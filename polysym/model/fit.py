@@ -192,7 +192,7 @@ class Fit(Results):
         >>> import polysym as ps
         >>> data = {"x": range(1, 10), "y": [1.1, 1.9, 3, 4.1, 4.4, 3.6, 2.4, 1.5, 0.6]}
         >>> ps.fit("y ~ piecewise(x, 1, breaks=1)", data).breaks()["estimate"].round(2).item()
-        4.66
+        4.69
         """
         from polysym.analysis.searches import break_table
 
