@@ -1,14 +1,12 @@
-import matplotlib
 import numpy as np
 import pandas as pd
 import programs
 import pytest
 
-matplotlib.use("Agg")
-
 
 def pytest_addoption(parser):
     parser.addoption("--without-programs", action="store_true", help="skip tests that run one")
+    parser.addoption("--pictures", action="store_true", help="renew the manual's pictures")
 
 
 def pytest_configure(config):

@@ -1,8 +1,12 @@
-"""The manual's examples run, and show what they say."""
+"""The manual's examples run, and show what they say.
+
+`pytest tests/test_docs.py --pictures` renews each picture that a page's own code saves.
+"""
 
 import doctest
 import re
 import runpy
+import shutil
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -21,12 +25,8 @@ def empty_folder(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_page(page):
+def test_page(page, request):
     text, namespace = page.read_text(encoding="utf-8"), {"__name__": "__page__"}
-    for link in re.findall(
-        r"\]\((?!https?:)([^)#\s]+)", re.sub(r"```.*?```", "", text, flags=re.S)
-    ):
-        assert (page.parent / link).exists(), link
     runner = doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE | doctest.ELLIPSIS)
     for block in re.finditer(r"^```(python|pycon)\n(.*?)^```", text, flags=re.M | re.S):
         line = text.count("\n", 0, block.start()) + 1
@@ -36,6 +36,12 @@ def test_page(page):
             test = doctest.DocTestParser().get_doctest(block[2], {}, page.name, str(page), line)
             test.globs = namespace
             assert not runner.run(test, clear_globs=False).failed
+    prose = re.sub(r"```.*?```", "", text, flags=re.S)
+    for link in re.findall(r"\]\((?!https?:)([^)#\s]+)", prose):
+        drawn = Path(Path(link).name)
+        if request.config.getoption("--pictures") and drawn.suffix == ".png" and drawn.exists():
+            shutil.copy(drawn, page.parent / link)
+        assert (page.parent / link).exists(), link
 
 
 @pytest.mark.filterwarnings("ignore:FigureCanvasAgg is non-interactive")
