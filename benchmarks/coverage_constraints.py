@@ -22,7 +22,7 @@ def covered(x, y, new, constraints=POINTS, weights=None, **options):
     """Judge the highest coefficient, the curve at one place, and a `new` row there."""
     data = {"x": x, "y": y}
     fit = ps.fit("y ~ x", data, degree=3, constraints=constraints, weights=weights, **options)
-    top, curve = fit.coefficients().iloc[-1], fit.curve().values(AT).iloc[0]
+    top, curve = fit.coefficients().iloc[-1], fit.curve().value(AT).iloc[0]
     found = [top.lower <= 1 <= top.upper, curve.lower <= truth(AT) <= curve.upper, np.nan]
     if "cov" not in options:
         row = fit.intervals(AT).iloc[0]

@@ -169,7 +169,12 @@ class Solution:
         """Round exact functions of the working coefficients, once any equalities are taken off."""
         size = self.basis.size
         rows = list(map(self.echelon().reduce, rows)) if self.equalities else rows
-        return self.basis.rounded_rows(transposed(rows, size + 1)[:size], len(rows))
+        found, powers = self.basis.rounded_rows(transposed(rows, size + 1)[:size], len(rows))
+        if (
+            self.equalities and self.inference
+        ):  # in a variance, what is left would cancel twice over
+            found = found @ self.directions @ (self.equalities.free.T @ self.inference.triangle)
+        return found, powers
 
     def echelon(self) -> Echelon:
         """Start an elimination among such functions, with the equalities already in it."""

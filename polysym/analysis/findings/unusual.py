@@ -143,7 +143,8 @@ def with_masked(
 
 def _without(solution: Solution) -> str:
     """End a cure, and point to the robust fit if these rows and terms allow one."""
-    if solution.absorbed or solution.spec.sigma or solution.df_resid <= solution.basis.size:
+    refused = solution.absorbed or solution.spec.sigma or solution.equalities
+    if refused or solution.df_resid <= solution.basis.size:
         return _WITHOUT + "."
     return advice("{}, or with {}.", _WITHOUT, _ROBUST)
 

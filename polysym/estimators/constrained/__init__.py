@@ -143,7 +143,7 @@ class Constrained(LeastSquares):
 
 def with_constraints(method: Estimator, constraints: Constraints) -> Estimator:
     """Return the estimator that honours the user's `constraints=` too."""
-    given = constraints if isinstance(constraints, list | tuple) else [constraints]
+    given: Any = constraints if isinstance(constraints, list | tuple) else [constraints]
     if constraints is None or not given:
         return method
     for each in given:

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
@@ -61,6 +61,8 @@ class Through:
     variable: str | None = None
 
     def __post_init__(self) -> None:
+        if isinstance(self.x, Mapping):  # a later change to it must not reach a fit
+            object.__setattr__(self, "x", dict(self.x))
         places = self.x.values() if isinstance(self.x, Mapping) else [self.x]
         if any(map(pd.api.types.is_list_like, places)) or not is_within(self.y, Real, -1e300):
             raise OptionError(
@@ -202,8 +204,8 @@ def _is_at(spec: Spec, factor: int, level: int, inputs: Mapping[str, np.ndarray]
 
 def _series(
     spec: Spec, atom: Expression, inputs: Mapping[str, Any], name: Any, order: int, said: str
-) -> Sequence[Fraction]:
-    """Return an atom's Taylor coefficients in one variable."""
+) -> Any:
+    """Return an atom's exact Taylor coefficients in one variable."""
     values, place = [evaluate(atom, inputs, spec)[0]], {k: float(v[0]) for k, v in inputs.items()}
     for k in range(1, order + 1):
         if name not in variables(atom):

@@ -36,7 +36,7 @@ def constrained(free: Solution, rows: list[Vector], shapes: Shapes) -> tuple[Sol
     tester = Tester(free)
     held = _held(tester, rows)
     if held is None or not shapes:
-        return held and (held, [])
+        return (held, []) if held else None
     step, binding = _least_step(held, shapes) or (None, [])
     if step is None:
         return None
@@ -67,7 +67,7 @@ def _held(tester: Tester, rows: list[Vector]) -> Solution | None:
     misses = tester.orthonormal([row | {size: _miss(row, now)} for row in echelon.vectors])
     axes = misses[:, :-1] @ tester.inference.inverse
     lifts = ([v * row.get(j, 0) for j, v in tester.constant.items()] for row in rows)
-    held_down = any(abs(sum(own)) > CONSTANT_WITHIN * sum(map(abs, own)) for own in lifts)
+    held_down = any(abs(sum(own)) > CONSTANT_WITHIN * sum(abs(v) for v in own) for own in lifts)
     equalities = Equalities(tuple(echelon.vectors), linalg.qr(axes.T)[0][:, len(axes) :], held_down)
     held = replace(free, df_resid=free.df_resid + len(axes), equalities=equalities)
     return _moved(tester, held, misses[:, -1] @ axes)

@@ -34,7 +34,17 @@ SIGNS = {"increasing": (1, 1), "decreasing": (1, -1), "convex": (2, 1), "concave
 SIGNS["positive"] = (0, 1)
 MOST_STRETCHES = 2000
 _SEAM = 1e-9  # of the curve's size: how closely a spline's rounded pieces must meet
-_MONOTONE = ("add", "subtract", "multiply", "negative", "sqrt", "cbrt", "exp", "expm1", "log")
+_MONOTONE: tuple[str, ...] = (
+    "add",
+    "subtract",
+    "multiply",
+    "negative",
+    "sqrt",
+    "cbrt",
+    "exp",
+    "expm1",
+    "log",
+)
 _MONOTONE += ("log2", "log10", "log1p", "arcsin", "arctan", "sinh", "tanh", "arcsinh", "arctanh")
 
 

@@ -87,6 +87,12 @@ def test_tied_coefficients_equal_statsmodels():
     assert ps.anova(fit, free).F.iloc[1] == pytest.approx(free.test("x + 20 * x^2 = 0.1").F)
 
 
+def test_tying_nearly_equal_predictors_keeps_the_digits():
+    twins = DATA.assign(z=X + 1e-7 * DATA.z)
+    tied = ps.fit("y ~ x + z + x^2", twins, constraints="x = z")
+    assert_allclose(tied.bse.drop("z"), ps.fit("y ~ I(x + z) + x^2", twins).bse, rtol=1e-9)
+
+
 def test_calendar_years_at_degree_six_match_exact_arithmetic():
     nile = table("nile")
     points = [ps.Through(1871, 1100), ps.Through(1970, 0, order=1), "year^3 = 0"]
@@ -192,6 +198,8 @@ def test_constraints_that_repeat_each_other_count_once():
         ("y ~ log(x)", {"constraints": ps.Through(0, 0)}, "undefined there"),
         ("y ~ x", {"constraints": "x = 1", "method": ps.Robust()}, "with method="),
         ("y ~ x", {"constraints": "x = 1", "family": "gamma"}, "with family="),
+        ("y ~ piecewise(x, 1, breaks=1)", {"constraints": ps.Through(0, 0)}, "constraints="),
+        ("y ~ fp(x, 2)", {"constraints": ps.Through(1, 2)}, "constraints="),
         ("y ~ x | g", {"constraints": "x = 1"}, "Absorbed .* constraints="),
         ("y ~ x", {"constraints": "x = 1", "sigma": {"y": 1, "x": 1}}, "constraints= cannot"),
     ],
