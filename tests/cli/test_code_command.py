@@ -29,5 +29,7 @@ def test_faults_are_plain_lines(model, small):
         "Error: --dtype is for 'c', not for 'r'. Leave it out.\n",
     )
     assert run(model + "x", "c").exit_code == 1
+    ps.fit_each("y ~ x", small.assign(g=list("abababab")), by="g").save(model)
+    assert "holds several fits" in run(model, "c").output
     ps.fit("y ~ x", small.assign(x=small.x + 1.7e9)).save(model)
     assert "Warning: Single precision cannot carry" in run(model, "c", "--dtype", "float32").output

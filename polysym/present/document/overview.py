@@ -69,10 +69,9 @@ def _names_rows(element: Element) -> bool:
 
 
 def equation(fitted: Fitted, names: Names | None = None, most: int | None = None) -> list[Element]:
-    printed = displayed(fitted, names)
+    printed, omitted = displayed(fitted, names).abridged(most)
     # The model's own notes give the units of dates, under the columns' own names.
     notes = [note for note in printed.notes if names or note not in fitted.solution.spec.notes]
-    printed, omitted = printed.abridged(most)
     if omitted:
         notes.append(f"{omitted:,} terms are not shown; equation() has them all.")
     return [Display(printed, omitted), *([Paragraph(" ".join(notes))] if notes else [])]

@@ -2,12 +2,18 @@
 
 import pickle
 import re
+import sqlite3
+import zipfile
+from contextlib import closing
 
 import numpy as np
 import pandas as pd
 import pytest
 import sympy
+from matplotlib.figure import Figure
+from matplotlib.text import Text
 from numpy.testing import assert_allclose
+from programs import program
 from scipy.interpolate import make_lsq_spline
 
 import polysym as ps
@@ -96,6 +102,26 @@ def test_each_style_has_its_cases(jump):
     assert "2*(x - 1) + 3" in str(jump.equation(centre=1))
 
 
+def test_word_and_plots_have_the_cases(jump, tmp_path):
+    program("pandoc")
+    ps.report(tmp_path / "fit.docx", jump.equation())
+    body = zipfile.ZipFile(tmp_path / "fit.docx").read("word/document.xml").decode()
+    assert re.search(r'begChr m:val="{" />(<m:sepChr [^>]*>)?<m:endChr m:val="" /><m:grow', body)
+    assert body.count("<m:mr>") == 2
+    jump.plot(figure := Figure())
+    drawn = " ".join(text.get_text() for text in figure.findobj(Text))
+    assert re.search(r"2\\,x \+ 1.*x < 0.7.*-x \+ 9.*x \\geq 0.7", drawn, re.S)
+
+
+def test_sql_jumps_at_the_moment_of_the_break(small):
+    times = small.assign(x=pd.date_range("2021-03-01", periods=8, freq="11h"))
+    fit = ps.fit("y ~ piecewise(x, 1, breaks=['2021-03-02 20:00'], smooth=None)", times)
+    with closing(sqlite3.connect(":memory:")) as database:
+        times.to_sql("t", database)
+        found = database.execute(f"SELECT {fit.equation().code('sql')} FROM t").fetchall()
+    assert_allclose(np.ravel(found), fit.fittedvalues, 1e-10)
+
+
 def test_a_break_belongs_to_the_stretch_that_it_starts(jump):
     before = np.nextafter(0.7, 0)
     assert_allclose([float(jump.expr.subs("x", x)) for x in (before, 0.7)], [2.4, 8.3])
@@ -177,7 +203,8 @@ def test_a_curve_has_a_derivative_and_an_antiderivative(formula, mixed):
 def test_many_stretches_are_abridged_and_break_across_pages():
     x = np.linspace(0, 30, 300)
     fit = ps.fit("y ~ bs(x, df=60)", {"x": x, "y": np.sin(x) + x * 1e3 % 1})
-    assert "y = f(x)\n" in repr(fit)
+    assert "y = f(x) " in (shown := " ".join(repr(fit).split()))
+    assert "58 polynomial pieces" in shown
     assert "cases" not in fit.equation().latex(environment="align*")
     assert "align*" in fit.equation().notes[-1]
 
