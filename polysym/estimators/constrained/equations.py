@@ -52,7 +52,7 @@ class Through:
     >>> import polysym as ps
     >>> data = {"x": [1, 2, 3, 4, 5], "y": [2.3, 4.1, 5.8, 7.2, 8.3]}
     >>> print(ps.fit("y ~ x", data, degree=2, constraints=ps.Through(0, 0)).equation())
-    y = -0.1362*x**2 + 2.342*x
+    y = -0.13882*x**2 + 2.3534*x
     """
 
     x: Any

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from itertools import compress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.polynomial import chebyshev
@@ -66,7 +66,7 @@ def _held(tester: Tester, rows: list[Vector]) -> Solution | None:
     now = _unmixed(free, free.coefficients)
     misses = tester.orthonormal([row | {size: _miss(row, now)} for row in echelon.vectors])
     axes = misses[:, :-1] @ tester.inference.inverse
-    lifts = ([v * row.get(j, 0) for j, v in tester.constant.items()] for row in rows)
+    lifts: Any = ([v * row.get(j, 0) for j, v in tester.constant.items()] for row in rows)
     held_down = any(abs(sum(own)) > CONSTANT_WITHIN * sum(abs(v) for v in own) for own in lifts)
     equalities = Equalities(tuple(echelon.vectors), linalg.qr(axes.T)[0][:, len(axes) :], held_down)
     held = replace(free, df_resid=free.df_resid + len(axes), equalities=equalities)

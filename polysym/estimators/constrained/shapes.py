@@ -70,7 +70,7 @@ class Shape:
     >>> import polysym as ps
     >>> data = {"x": range(6), "y": [9.8, 10.1, 9.9, 8.7, 7.1, 4.6]}
     >>> print(ps.fit("y ~ x", data, degree=2, constraints=ps.Shape("decreasing")).equation())
-    y = -0.2112*x**2 + 10.303
+    y = -0.21811*x**2 + 10.366
     """
 
     kind: Kind
