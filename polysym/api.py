@@ -19,7 +19,8 @@ from polysym.estimators import checked_method
 from polysym.estimators.constrained import Constraints
 from polysym.estimators.within import suited
 from polysym.inference.comparison import compare
-from polysym.inference.covariances import Covariance, checked_covariance
+from polysym.inference.covariances import Cov, checked_covariance
+from polysym.inference.families import FamilyName
 from polysym.io.opening import opened
 from polysym.model.arguments import refuse_arrays, several_fits
 from polysym.model.fit import Fit
@@ -36,8 +37,8 @@ def fit(
     degree: int | None = None,
     weights: Any = None,
     sigma: Any = None,
-    family: Any = None,
-    cov: str | Covariance | None = None,
+    family: FamilyName | Any = None,
+    cov: Cov = None,
     method: Any = None,
     constraints: Constraints = None,
     env: Mapping[str, Any] | None = None,
@@ -46,40 +47,69 @@ def fit(
 
     Parameters
     ----------
-    formula
-        A patsy formula, such as `"y ~ x + I(x**2)"` or `"y ~ poly(a, b, degree=2) + g"`.
-        The effects of the columns after a bar are absorbed: `"y ~ poly(x, 2) | firm + year"`.
-    data
-        A pandas, polars or Arrow table, a dict of arrays, a file path or a Dask DataFrame.
-    degree
+    formula : str
+        A patsy formula, such as `"y ~ x + I(x**2)"` or `"y ~ poly(a, b, degree=2) + g"`. The
+        effects of the columns after a bar are absorbed: `"y ~ poly(x, 2) | firm + year"`.
+    data : table
+        A pandas, polars or Arrow table, a dict of arrays, a file path or a Dask DataFrame. Rows
+        that lack a value in use are dropped.
+    degree : int, optional
         Expands the bare numeric variables into all their terms up to this degree.
-    weights
-        A column name, an expression such as `"1/conc**2"`, or an array. They are inverse
-        variances, unless `cov` is given: then any will do, such as a survey's.
-    sigma
+    weights : str or array, optional
+        A column name, an expression such as `"1/conc**2"`, or an array. They are inverse variances,
+        unless `cov` is given: then any will do, such as a survey's. For proportions under a
+        binomial family, they are the numbers of trials.
+    sigma : float, str, array or dict, optional
         Known standard uncertainties of the response as it is written, in place of `weights`: a
-        column name, an expression, a number or an array; or its covariance matrix, with a row and
-        a column for each row of `data`. A dict such as `{"y": "uy", "x": "ux"}`, by the formula's
-        own names, gives one predictor an uncertainty too. Standard errors then come from these
+        column name, an expression, a number or an array. Standard errors then come from these
         alone, tests are z and χ², and `chi_square` compares them with the scatter. A row whose
-        uncertainty is missing is dropped; only the predictor's may be zero. It cannot be combined
-        with `family`, `cov` or `method`.
-    family
-        `"binomial"`, `"poisson"`, `"gamma"`, `"quasibinomial"`, `"quasipoisson"` or a statsmodels
-        family. A binomial's weights are its numbers of trials.
-    cov
-        Robust errors: `"HC0"` to `"HC3"`, `ps.Cluster("id")`, `ps.Cluster("id", "year")` or
-        `ps.HAC()`.
-    method
-        `ps.Robust`, `ps.Quantile`, `ps.Minimax`, `ps.Ridge`, `ps.Lasso`, `ps.ElasticNet` or
-        `ps.GradientDescent`; by default least squares.
-    constraints
-        `ps.Through`, `ps.Shape`, equations as in `Fit.test` such as `"x = 1"`, or a list of them.
-        They are for least squares with no absorbed effects, and the rows must be enough to fit the
-        formula without them. A fit whose shape binds has no standard errors, tests or intervals.
-    env
+        uncertainty is missing is dropped. It cannot be combined with `family`, `cov` or `method`.
+
+        It may be the response's covariance matrix, with a row and a column for each row of `data`,
+        dropped ones included; a DataFrame is matched by its labels. A dict such as
+        `{"y": "uy", "x": "ux"}`, by the formula's own names, gives one predictor an uncertainty
+        too, which may be zero. A date's is in the unit that the equation states.
+    family : str or statsmodels family, optional
+        `"binomial"`, `"poisson"`, `"gamma"`, `"quasibinomial"` or `"quasipoisson"` fits a
+        generalised linear model, and `"gaussian"` is least squares. For another link, pass
+        statsmodels' `Binomial`, `Poisson`, `Gamma`, `Gaussian`, `InverseGaussian`, `Tweedie` or
+        `NegativeBinomial`, whose `alpha` is taken as known. The link may be `Logit`, `Probit`,
+        `Cauchy`, `CLogLog`, `LogLog`, `Log`, `LogC`, `Identity` or a power. Where it leaves the
+        response's range, as gamma's inverse can, predictions are NaN, with a warning.
+
+        An unweighted binomial or Poisson response that is not whole needs a quasi family or `cov`,
+        and has no likelihood. A family cannot be combined with `method` or absorbed effects.
+    cov : {"HC0", "HC1", "HC2", "HC3"}, Cluster or HAC, optional
+        Robust errors, which every table, band and test then uses. HC2 and HC3 are refused if a row
+        has leverage 1.
+    method : Robust, Quantile, Minimax, Ridge, Lasso, ElasticNet or GradientDescent, optional
+        By default, least squares.
+    constraints : Through, Shape, str or a list of them, optional
+        Text is an equation as in `Fit.test`, such as `"x = 1"`. They are for least squares with no
+        absorbed effects, and the rows must be enough to fit the formula without them. A fit whose
+        shape binds has no standard errors, tests or intervals.
+    env : dict, optional
         Constants and row-wise functions that the formula may use.
 
+    Returns
+    -------
+    Fit
+        The model, with its equation, tests, predictions, plots and reports.
+
+    Notes
+    -----
+    Aliased terms, and too few rows or distinct values, are refused by name. Three extremes are
+    fitted:
+
+    - A perfect fit, to the rounding of the response, has R² 1 and standard errors of 0 or rounding.
+      Its p-values are 0, or NaN for a term that adds only rounding.
+    - With as many rows as coefficients, the fit interpolates. R² is 1, and `sigma` and all standard
+      errors, tests and intervals are NaN.
+    - A constant response gives that constant and zeros, with standard errors of 0. R² and F are
+      NaN.
+
+    Examples
+    --------
     >>> import polysym as ps
     >>> data = {"year": range(2001, 2009), "y": [3, 5, 4, 8, 9, 15, 19, 28]}
     >>> ps.fit("y ~ year", data, degree=3).params["I(year ** 3)"].round(7).item()
@@ -223,10 +253,22 @@ def select_weights(
 
 
 def anova(*fits: Fit | Sequence[Fit] | Mapping[str, Fit]) -> pd.DataFrame:
-    """Test nested fits, given in any order, each against the next smaller.
+    """Test nested fits, each against the next smaller.
 
-    Pass them as `a, b`, in a list, or in a dict by title.
+    Parameters
+    ----------
+    *fits : Fit
+        Two or more in any order: as `a, b`, in a list, or in a dict by title. They must share their
+        rows, response, weights, covariance and absorbed effects. Nesting is proved from the
+        columns, so a spline or a rescaled variable may stand on either side.
 
+    Returns
+    -------
+    DataFrame
+        A row for each fit, smallest first, with the columns of `Fit.anova` by degree.
+
+    Examples
+    --------
     >>> import polysym as ps
     >>> data = {"x": range(1, 9), "y": [3, 5, 4, 8, 9, 15, 19, 28]}
     >>> fits = [ps.fit("y ~ x", data, degree=degree) for degree in (3, 1, 2)]
@@ -244,7 +286,28 @@ def anova(*fits: Fit | Sequence[Fit] | Mapping[str, Fit]) -> pd.DataFrame:
 
 
 def load(path: str | PathLike[str], env: Mapping[str, Any] | None = None) -> Fit | Fits:
-    """Read what `Fit.save` or `Fits.save` wrote. `env` hands back its formula's functions."""
+    """Read a saved model.
+
+    Parameters
+    ----------
+    path : str or path
+        A file that `Fit.save` or `Fits.save` wrote, in this release or an earlier one.
+    env : dict, optional
+        Your own functions that the formula uses. Their values are checked against the file's.
+
+    Returns
+    -------
+    Fit or Fits
+        It answers as the saved one did, except where it would need the rows.
+
+    Examples
+    --------
+    >>> import polysym as ps
+    >>> fit = ps.fit("y ~ x", {"x": [1, 2, 3, 4], "y": [1, 3, 2, 5]})
+    >>> fit.save("model.json")
+    >>> ps.load("model.json").predict(2).round(3).item()
+    2.2
+    """
     from polysym import storage
     from polysym.model.fits import Fits
 
@@ -253,8 +316,20 @@ def load(path: str | PathLike[str], env: Mapping[str, Any] | None = None) -> Fit
 
 
 def from_statsmodels(results: Any) -> Fit:
-    """Refit the model of statsmodels OLS or WLS formula results, with their kind of covariance.
+    """Refit a statsmodels model, with its weights and its kind of covariance.
 
+    Parameters
+    ----------
+    results : RegressionResults
+        From `smf.ols` or `smf.wls`. They are refused if polysym's design would differ from theirs.
+
+    Returns
+    -------
+    Fit
+        Its robust p-values come from t, where statsmodels' default is the normal distribution.
+
+    Examples
+    --------
     >>> import polysym as ps, pandas as pd, statsmodels.formula.api as smf
     >>> data = pd.DataFrame({"x": range(1, 9), "y": [3, 5, 4, 8, 9, 15, 19, 28]})
     >>> print(ps.from_statsmodels(smf.ols("y ~ x + I(x**2)", data).fit()).equation())

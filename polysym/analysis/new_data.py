@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any, Literal, cast, get_args
 
 import numpy as np
 import pandas as pd
@@ -42,7 +42,8 @@ from polysym.io.tables import is_dask, rows_named
 if TYPE_CHECKING:
     from polysym.io.dask_frames import DaskTable
 
-POLICIES = ("warn", "raise", "clip", "allow")
+Extrapolate = Literal["warn", "raise", "clip", "allow"]
+POLICIES = get_args(Extrapolate)
 
 
 def predict(fitted: Fitted, new: Any, extrapolate: str, back_transform: str | None) -> pd.Series:

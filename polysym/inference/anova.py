@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from fractions import Fraction
+from typing import Literal, get_args
 
 import numpy as np
 import pandas as pd
@@ -19,11 +20,13 @@ from polysym.inference.linear import FTest
 from polysym.inference.nested import in_own_terms, nested_tests
 from polysym.inference.solution import Solution
 
+By = Literal["degree", "term", "variable"]
+
 
 def anova(solution: Solution, by: str, rows: Callable[[], Rows]) -> pd.DataFrame:
     if not isinstance(by, str):
         raise OptionError("fit.anova() tests one fit's own terms. To compare fits: ps.anova(a, b).")
-    check_choice("by", by, ("degree", "term", "variable"))
+    check_choice("by", by, get_args(By))
     solution.require_inference("ANOVA")
     if by == "degree":
         return in_own_terms(solution, _by_degree(solution, rows))

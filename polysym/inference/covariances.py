@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
@@ -117,6 +117,9 @@ class HC(Covariance):
 
     def __repr__(self) -> str:
         return repr(self.kind)
+
+
+Cov = Literal["HC0", "HC1", "HC2", "HC3"] | Covariance | None  # what `cov=` takes
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 
@@ -49,7 +49,8 @@ DISTRIBUTIONS = {
     ),
     "tweedie": Distribution("Tweedie", "Tweedie", "", parameter="var_power", **_QUASI),
 }
-NAMED = [name for name, own in DISTRIBUTIONS.items() if own.link]
+FamilyName = Literal["binomial", "quasibinomial", "poisson", "quasipoisson", "gamma", "gaussian"]
+NAMED = list(get_args(FamilyName))
 _LINKS = {
     **{"logit": "Logit", "probit": "Probit", "cauchit": "Cauchy", "cloglog": "CLogLog"},
     **{"loglog": "LogLog", "log": "Log", "logc": "LogC", "identity": "Identity", "power": "Power"},

@@ -8,9 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
-from functools import cached_property
-from os import PathLike
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import pandas as pd
 
@@ -19,25 +17,27 @@ from polysym.analysis import new_data as new_rows
 from polysym.analysis.prediction import warn_of_scatter
 from polysym.errors import check_choice
 from polysym.inference import anova, hypotheses, lack_of_fit
+from polysym.inference.anova import By
 from polysym.model.frames import with_spec
-from polysym.model.results import Results
+from polysym.model.publishing import Publishing
 
 if TYPE_CHECKING:
-    import sympy
-    from matplotlib.axes import Axes
-
     from polysym.model.boxcox import BoxCox
     from polysym.model.conditioning import Conditioning
     from polysym.model.curve import Curve
     from polysym.model.diagnostics import Diagnostics
-    from polysym.model.equation import Equation
     from polysym.model.surface import Surface
-    from polysym.present.summary import Summary
 
 
-class Fit(Results):
-    """A fitted polynomial. It cannot be changed, and later changes to the data do not reach it.
+class Fit(Publishing):
+    """A fitted polynomial, from `ps.fit`.
 
+    It cannot be changed, and later changes to the data do not reach it. Attributes such as `params`
+    and `rsquared` have statsmodels' names and meanings, always for plain powers of your variables.
+    A question that this kind of fit cannot answer raises a `ModelError` that says why.
+
+    Examples
+    --------
     >>> import polysym as ps
     >>> data = {"x": range(1, 9), "y": [3, 5, 4, 8, 9, 15, 19, 28]}
     >>> fit = ps.fit("y ~ x + x**2", data)
@@ -47,54 +47,82 @@ class Fit(Results):
     27.125
     """
 
-    @cached_property
-    def expr(self) -> sympy.Expr:
-        """The right-hand side at full precision, over plain `Symbol`s. Predict with `predict`."""
-        from polysym.present.equation.polynomial import fitted_polynomial
-        from polysym.present.equation.symbolic import expression
-
-        return expression(fitted_polynomial(self._fitted))
-
     @property
     def degree(self) -> int:
-        """The highest total power among the terms. A function such as `log(x)` is a variable."""
+        """The highest total power among the terms. A function such as `log(x)` is a variable.
+
+        Examples
+        --------
+        >>> import polysym as ps
+        >>> data = {"x": range(1, 9), "y": [3, 5, 4, 8, 9, 15, 19, 28]}
+        >>> ps.fit("y ~ poly(log(x), 2)", data).degree
+        2
+        """
         return max(column.degree for column in self._solution.spec.columns)
 
     @property
     def method(self) -> Any:
-        """The fit's `method=` with what it learned, such as `alpha`; None if it had none."""
+        """The fit's `method=` with what it learned, such as `alpha`; None if it had none.
+
+        Examples
+        --------
+        >>> import polysym as ps
+        >>> data = {"x": range(1, 9), "y": [3, 5, 4, 8, 9, 15, 19, 28]}
+        >>> ps.fit("y ~ x", data, method=ps.Ridge(alphas=[0.1, 100])).method.alpha
+        0.1
+        """
         return self._fitted.estimator if self._fitted.estimator.from_method else None
 
-    def equation(
-        self,
-        digits: int | None = None,
-        form: str = "auto",
-        names: Mapping[str, Any] | None = None,
-        *,
-        units: Mapping[str, str] | None = None,
-        centre: Any = None,
-        fold: bool = False,
-    ) -> Equation:
-        """Return the equation, by default with the fewest digits that still give the fit.
-
-        `centre` gives it in powers of `x - centre`. `fold` puts one symbol for a category's many
-        levels, and `units` adds a "where" line.
-        """
-        from polysym.model.equation import Equation
-        from polysym.present.equation.notation import with_units
-        from polysym.present.equation.polynomial import fitted_polynomial
-
-        names = with_units(names, units)
-        return Equation(fitted_polynomial(self._fitted), digits, form, names, centre, fold)
-
     def predict(
-        self, new: Any = None, extrapolate: str = "warn", *, back_transform: str | None = None
+        self,
+        new: Any = None,
+        extrapolate: new_rows.Extrapolate = "warn",
+        *,
+        back_transform: Literal["median", "mean"] | None = None,
     ) -> pd.Series:
-        """Return a value for each row of `new` (NaN if an input is missing), or of the fit.
+        """Predict the response, or its mean under a family.
 
-        Outside the fitted data, `extrapolate` says whether to `"warn"`, `"raise"`, `"clip"` each
-        row into its ranges, or `"allow"` it. For a response such as `log(y)` or `I(1 / T)`,
-        `back_transform="median"` or `"mean"` predicts on its own scale.
+        Parameters
+        ----------
+        new : table, number or list, optional
+            New rows, in any form that `ps.fit` takes, or the values of the only predictor. By
+            default, the fitted rows.
+        extrapolate : {"warn", "raise", "clip", "allow"}, default "warn"
+            What to do outside the fitted data. `"warn"` predicts, with an `ExtrapolationWarning`
+            that names the cause and the rows, and `"raise"` makes that a `DataError`. `"clip"`
+            holds each variable at the end of its range and moves a mixture to the nearest blend; a
+            row that is still outside by its leverage warns.
+        back_transform : {"median", "mean"}, optional
+            Predicts a response such as `log(y)` or `I(1 / T)` on its own scale. `"median"` undoes
+            the transform. `"mean"` averages its inverse over the residuals (Duan's smearing), which
+            needs an unweighted fit unless the transform is a line, as in `I(R - 100)`.
+
+        Returns
+        -------
+        Series
+            A value for each row; NaN if an input is missing. It is lazy for a Dask frame.
+
+        Notes
+        -----
+        SymPy inverts each function of the response on the branch where the data lie. A transform
+        that is not one-to-one over them, or has no inverse, is refused. A response of several
+        columns gives what they make together: for `log(1000 * deaths / people + 1)`, the rate per
+        1,000.
+
+        A fitted value that the transform never takes, such as a negative `sqrt(y)`, gives NaN and a
+        warning. So does a mean whose residuals reach a pole or leave the domain of the inverse, but
+        that of `sqrt(y)` squares every sum, negative ones too.
+
+        Smearing uses at most 16 points and weights that share the residuals' first 32 moments, so
+        that a saved model needs no rows. That is exact for logarithms, square roots and cube roots,
+        and the tests hold other smooth inverses to 1e-9 of the average over every residual.
+
+        Examples
+        --------
+        >>> import polysym as ps
+        >>> fit = ps.fit("y ~ x", {"x": [1, 2, 3, 4], "y": [1, 3, 2, 5]})
+        >>> fit.predict({"x": [2, 10]}, extrapolate="clip").round(3).tolist()
+        [2.2, 4.4]
         """
         if new is None:
             check_choice("extrapolate", extrapolate, new_rows.POLICIES)
@@ -111,30 +139,100 @@ class Fit(Results):
         *,
         sigma: Any = None,
         simultaneous: bool = False,
-        back_transform: str | None = None,
+        back_transform: Literal["median", "mean"] | None = None,
     ) -> pd.DataFrame:
-        """Return `fit, std_error, ci_lower, ci_upper, pi_lower, pi_upper, extrapolated` by row.
+        """Predict with confidence limits for the mean and prediction limits for a new observation.
 
-        `weights` are the new rows'; by default the fit's weight expression is evaluated on them.
-        `sigma` gives their own standard uncertainties instead, which are by default those of the
-        fit's `sigma`. Their errors count as independent of the fitted rows'. If the fit's predictor
-        was uncertain, a dict gives that of theirs too, and anything else takes it as exact.
-        With `simultaneous`, the confidence limits hold for the whole curve at once and the
-        prediction limits for all the rows of `new`. A fit with a family has no prediction limits.
+        Parameters
+        ----------
+        new : table, number or list
+            As in `Fit.predict`.
+        alpha : float, default 0.05
+            The limits have level `1 - alpha`.
+        weights : float, str or array, optional
+            The new rows' weights. By default the fit's weight expression is evaluated on them.
+        sigma : float, str, array or dict, optional
+            Their own standard uncertainties instead, which are by default those of the fit's
+            `sigma`. Their errors count as independent of the fitted rows'. If the fit's predictor
+            was uncertain, a dict gives that of theirs too, and anything else takes it as exact.
+        simultaneous : bool, default False
+            Whether the confidence limits hold for the whole curve at once (Working-Hotelling), and
+            the prediction limits for all the rows of `new` (Bonferroni).
+        back_transform : {"median", "mean"}, optional
+            As in `Fit.predict`. Limits are mapped and put in order, and one past the transform's
+            range becomes the end of the response's, such as 0 for `sqrt(y)`. `std_error` is by the
+            delta method. It and the confidence limits treat the smearing as known, and prediction
+            limits take none.
+
+        Returns
+        -------
+        DataFrame
+            `fit, std_error, ci_lower, ci_upper, pi_lower, pi_upper, extrapolated` by row. A
+            quantile fit, or one with a family, has no prediction limits.
+
+        Examples
+        --------
+        >>> import polysym as ps
+        >>> fit = ps.fit("y ~ x", {"x": [1, 2, 3, 4], "y": [1, 3, 2, 5]})
+        >>> fit.intervals(2).round(2)
+           fit  std_error  ci_lower  ci_upper  pi_lower  pi_upper  extrapolated
+        0  2.2       0.64     -0.54      4.94      -3.5       7.9         False
         """
         options = weights, simultaneous, back_transform, sigma
         return new_rows.intervals(self._fitted, new, alpha, *options)
 
-    def score(self, new: Any = None, extrapolate: str = "warn") -> pd.Series:
-        """Return the unweighted `rmse, mse, mae, r2, max_error` on `new`, or on the fitted rows.
+    def score(self, new: Any = None, extrapolate: new_rows.Extrapolate = "warn") -> pd.Series:
+        """Measure the errors of prediction.
 
-        `extrapolate` is as in `predict`.
+        Parameters
+        ----------
+        new : table, optional
+            Rows that hold the response too. By default, the fitted rows.
+        extrapolate : {"warn", "raise", "clip", "allow"}, default "warn"
+            As in `Fit.predict`. The warning counts the rows.
+
+        Returns
+        -------
+        Series
+            `rmse, mse, mae, r2, max_error`, all unweighted. `r2` is about the mean of the rows
+            scored.
+
+        Examples
+        --------
+        >>> import polysym as ps
+        >>> fit = ps.fit("y ~ x", {"x": [1, 2, 3, 4], "y": [1, 3, 2, 5]})
+        >>> fit.score().round(3).to_dict()
+        {'rmse': 0.822, 'mse': 0.675, 'mae': 0.7, 'r2': 0.691, 'max_error': 1.3}
         """
         return new_rows.score(self._fitted, new, extrapolate)
 
-    def anova(self, by: str = "degree") -> pd.DataFrame:
-        """Test each `"degree"` after the lower ones, each `"term"`, or each `"variable"`.
+    def anova(self, by: By = "degree") -> pd.DataFrame:
+        """Test each degree, term or variable of the model.
 
+        No test depends on where a variable's zero lies, as long as the model has its lower terms.
+
+        Parameters
+        ----------
+        by : {"degree", "term", "variable"}, default "degree"
+            `"degree"` tests each after the lower ones. `"term"` tests each after all those that do
+            not contain it; `x**2`, `x:z` and `g:x` contain `x`. `"variable"` tests that the model
+            does not depend on it at all.
+
+        Returns
+        -------
+        DataFrame
+            `df, sum_sq, F, p_value`, with `df_resid` and `rss` by degree, and otherwise `df_denom`.
+            With a family, `deviance` and `resid_deviance` replace the sums of squares. Where the
+            dispersion is known, `chi2` replaces the drop and its F.
+
+        Notes
+        -----
+        Classical tests share the largest model's error, as in R's `anova`. Under `cov` they are
+        Wald tests, and each step of a sequence uses the covariance of its own larger model, as in
+        R's `waldtest`. Otherwise a family's smaller models are refitted, which needs the rows.
+
+        Examples
+        --------
         >>> import polysym as ps
         >>> data = {"x": range(1, 9), "y": [3, 5, 4, 8, 9, 15, 19, 28]}
         >>> ps.fit("y ~ x", data, degree=3).anova()["p_value"].round(4).to_dict()
@@ -146,20 +244,63 @@ class Fit(Results):
         )
 
     def test(self, hypothesis: str | Sequence[str]) -> pd.Series:
-        """Test linear equations in the coefficients, such as `"x = 1, x**2 = 0"`, jointly.
+        """Test linear equations in the coefficients, jointly.
 
-        A term's name alone means that all its coefficients are zero.
-        Returns `F, df, df_denom, p_value`.
+        Parameters
+        ----------
+        hypothesis : str or list of str
+            Equations such as `"x = 1, x**2 = 0"`. A term's name alone means that all its
+            coefficients are zero.
+
+        Returns
+        -------
+        Series
+            `F, df, df_denom, p_value` of Wald's test. Where the dispersion is known, `df_denom` is
+            infinite and F times `df` is χ².
+
+        Examples
+        --------
+        >>> import polysym as ps
+        >>> fit = ps.fit("y ~ x", {"x": [1, 2, 3, 4], "y": [1, 3, 2, 5]})
+        >>> fit.test("x = 1").round(3).to_dict()
+        {'F': 0.037, 'df': 1.0, 'df_denom': 2.0, 'p_value': 0.865}
         """
         return pd.Series(asdict(hypotheses.written_test(self._solution, hypothesis)))
 
     def estimate(
         self, expression: str | Sequence[str] | Mapping[str, str], alpha: float = 0.05
     ) -> pd.DataFrame:
-        """Return `estimate, std_error, lower, upper, p_value` for expressions of the coefficients.
+        """Estimate any expression of the coefficients, with its error by the delta method.
 
-        `b[term]` is a coefficient. Errors are by the delta method. A dict titles the rows.
+        Parameters
+        ----------
+        expression : str, list of str or dict
+            One, several, or a dict of them by title. `b[term]` is a coefficient, by its label in
+            `params` or any spelling of its term: `x**2`, `x^2`, `x²`, `z:x`, `log(x)`, `x:g[T.b]`,
+            or `g` alone if it has one coefficient. The rest may be numbers, `pi`, `+ - * / **`,
+            `abs`, `min`, `max` and a formula's smooth functions.
 
+            The text is interpreted, never run. It has a formula's limits on length and nesting, and
+            a power is at most 1,000. It is refused if it is undefined at the estimates, or has no
+            slope there.
+        alpha : float, default 0.05
+            The limits have level `1 - alpha`.
+
+        Returns
+        -------
+        DataFrame
+            `estimate, std_error, lower, upper, p_value`, which tests against zero. A penalised fit
+            has estimates only.
+
+        Notes
+        -----
+        It is `deltaMethod` of R's car, but with the fit's own t or normal distribution, where car's
+        is always normal. SymPy differentiates at the exact estimates, and the gradient is carried
+        to the working basis before it is rounded, so calendar years lose no digits. It needs no
+        rows.
+
+        Examples
+        --------
         >>> import polysym as ps
         >>> data = {"x": range(1, 9), "y": [3, 5, 4, 8, 9, 15, 19, 28]}
         >>> ps.fit("y ~ x + x**2", data).estimate({"turn": "-b[x] / (2 * b[x**2])"}).round(3)
@@ -175,8 +316,8 @@ class Fit(Results):
 
         Parameters
         ----------
-        alpha : float
-            One less the level of the intervals.
+        alpha : float, default 0.05
+            The limits have level `1 - alpha`.
 
         Returns
         -------
@@ -221,20 +362,66 @@ class Fit(Results):
         return power_table(self._solution)
 
     def lack_of_fit(self) -> pd.Series:
-        """Test the model against the scatter among rows with equal predictors."""
+        """Test the model against the scatter among rows with equal predictors.
+
+        Returns
+        -------
+        Series
+            `F, df, df_denom, p_value`, and the sums of squares `sum_sq` and `pure_error`, weighted
+            if the fit is.
+
+        Notes
+        -----
+        It warns if the replicates have no scatter at all. Reports, findings and the notes of
+        `select_degree` are stricter: they leave the test out if over a third of the pure error's
+        degrees of freedom come from settings with no scatter, as copied rows give.
+
+        Examples
+        --------
+        >>> import polysym as ps
+        >>> data = {"x": [1, 1, 2, 2, 3, 3], "y": [1.0, 1.2, 4.1, 3.9, 8.8, 9.1]}
+        >>> ps.fit("y ~ x", data).lack_of_fit()["p_value"].round(4).item()
+        0.0059
+        """
         block, _ = self._fitted.all_rows("lack_of_fit()")
         result = lack_of_fit.lack_of_fit(self._solution, block)
         warn_of_scatter(self._solution, "lack-of-fit tests")
         return result
 
     def conditioning(self) -> Conditioning:
-        """Return condition numbers, rank and variance inflation, and what they mean here."""
+        """Measure how nearly dependent the terms are.
+
+        Returns
+        -------
+        Conditioning
+            Condition numbers, rank and variance inflation, and what they mean here.
+
+        Examples
+        --------
+        >>> import polysym as ps
+        >>> data = {"x": range(1, 9), "y": [3, 5, 4, 8, 9, 15, 19, 28]}
+        >>> ps.fit("y ~ x + x**2", data).conditioning().vif.round(2).tolist()
+        [21.25, 21.25]
+        """
         from polysym.model.conditioning import Conditioning
 
         return Conditioning(self._fitted)
 
     def diagnostics(self) -> Diagnostics:
-        """Return each row's influence, tests of the residuals, and what to do about them."""
+        """Check the residuals. It needs a least-squares fit with its rows, and ignores `cov`.
+
+        Returns
+        -------
+        Diagnostics
+            Each row's influence, tests of the residuals, and what to do about them.
+
+        Examples
+        --------
+        >>> import polysym as ps
+        >>> data = {"x": range(1, 9), "y": [3, 5, 4, 8, 9, 15, 19, 28]}
+        >>> [finding.kind for finding in ps.fit("y ~ x", data).diagnostics().findings]
+        ['shape']
+        """
         from polysym.model.diagnostics import Diagnostics
 
         return Diagnostics(self._fitted)
@@ -246,12 +433,13 @@ class Fit(Results):
 
         Parameters
         ----------
-        alpha : float
+        alpha : float, default 0.05
             The limits have level `1 - alpha`.
 
         Returns
         -------
         BoxCox
+            The power with its limits, and a formula to fit.
 
         Examples
         --------
@@ -274,12 +462,59 @@ class Fit(Results):
         observed: bool = False,
         weighted: bool = False,
     ) -> Curve:
-        """Return the model as a function of one variable, to ask for slopes, peaks and inverses.
+        """Take the model as a function of one variable, to ask for slopes, peaks and inverses.
 
-        The others are held `at` the given values, or else at their means and reference levels.
-        `by` names a category, to get a curve for each of its levels. With `observed`, each fitted
-        row keeps its own values of the rest, and the curve is their average. `weighted` says
-        whether that average, or those means, use the fit's weights.
+        Parameters
+        ----------
+        variable : str, optional
+            It may be left out if there is only one.
+        at : dict, optional
+            Values at which to hold other predictors. The rest are held at their means and reference
+            levels. A variable that is only ever 0 or 1 is a pair of groups, and is held at 0.
+        by : str, list of str or dict, optional
+            A curve for each level of these categories, or for each value, as in `{"z": [10, 16]}`;
+            at most 1,000 curves.
+        observed : bool, default False
+            Whether each fitted row keeps its own values of what `at` and `by` do not name, and its
+            own absorbed effects. The curve is then the mean of the rows' predictions: the
+            predictive margins. The rows are taken as fixed, so errors come from the coefficients
+            alone.
+        weighted : bool, default False
+            Whether that average, the held means and `average_slope` use the fit's weights. Do so
+            for a survey's weights, or to count each trial of a binomial.
+
+        Returns
+        -------
+        Curve
+            Its answers use the fit's own covariance and degrees of freedom.
+
+        Notes
+        -----
+        With `observed`, a file is read again, not held, and these rules apply:
+
+        - `by` gives every row each level in turn, so a contrast is adjusted for the other
+          predictors. `average_slope` is the average marginal effect, with `by` over each group's
+          own rows.
+        - A point is inside the data only where all the groups with a shape of their own are.
+          Leverage is not judged.
+        - `solve` needs `mean=True`, since one reading has its own values of the other predictors.
+        - With a family, means and the rows' own offsets are averaged. Limits are mapped from the
+          link of the average, and ratios are marginal ones.
+        - With a family, or a term such as `log(x + z)`, there is no equation. The curve is
+          interpolated to about 12 digits from some hundreds of x's, each of which costs a
+          prediction of every row. Solutions, and roots that depend on the averaged predictors, are
+          sought within the data's range and half as far again on each side. If the shape depends on
+          them, `shape_test` has only the simultaneous band, which widens with every coefficient.
+        - A response such as `log(y)` is averaged on that scale, so `back_transform="median"` plots
+          a geometric mean, and `"mean"` is refused.
+        - A mixture's component is refused, as is a jump at each row's own x, such as `I(x > z)`.
+
+        Examples
+        --------
+        >>> import polysym as ps
+        >>> data = {"x": range(1, 9), "y": [3, 5, 4, 8, 9, 15, 19, 28]}
+        >>> ps.fit("y ~ x + x**2", data).curve().turning_points()["estimate"].round(3).item()
+        1.682
         """
         from polysym.model.curve import Curve
 
@@ -291,144 +526,49 @@ class Fit(Results):
         at: Mapping[str, Any] | None = None,
         coding: Mapping[str, tuple[float, float]] | None = None,
     ) -> Surface:
-        """Return the response surface over some variables, the others held `at` given values.
+        """Take the model as a function of several variables, to ask for its optimum and shape.
 
-        `coding` gives each variable's `(centre, step)`.
+        Parameters
+        ----------
+        *variables : str
+            By default every numeric one that is neither held nor 0/1, up to 20.
+        at : dict, optional
+            Values at which to hold other predictors, as in `Fit.curve`.
+        coding : dict, optional
+            Each variable's `(centre, step)` in coded units. By default its data run from -1 to 1.
+
+        Returns
+        -------
+        Surface
+            Its settings go in and come out in natural units.
+
+        Examples
+        --------
+        >>> import polysym as ps
+        >>> data = {"a": [1, 2, 3] * 3, "b": [1] * 3 + [2] * 3 + [3] * 3}
+        >>> data["y"] = [5.1, 7.0, 5.8, 7.2, 9.1, 8.0, 5.9, 8.1, 7.0]
+        >>> ps.fit("y ~ a + b", data, degree=2).surface().kind
+        'maximum'
         """
         from polysym.model.surface import Surface
 
         return Surface(self._fitted, variables, at, coding)
 
-    def plot(
-        self,
-        ax: Any = None,
-        *,
-        x: str | Sequence[str] | None = None,
-        by: Any = None,
-        at: Mapping[str, Any] | None = None,
-        band: str | None = "confidence",
-        alpha: float = 0.05,
-        xlim: tuple[Any, Any] | None = None,
-        equation: bool = True,
-        names: Mapping[str, Any] | None = None,
-        units: Mapping[str, str] | None = None,
-        points: bool | str = True,
-        bins: int | None = None,
-        residuals: bool = False,
-        back_transform: str | None = None,
-    ) -> Any:
-        """Draw the data, curve, band, equation and R², with a panel for each variable in `x`.
-
-        `by` gives the groups or values that get the colours, as in `curve`; `at` holds the rest.
-        `band` is `"confidence"`, `"prediction"`, `"both"` or None. `points` is True, False or
-        `"binned"`, for the means of `bins` bins. `residuals` adds a strip of them beneath each
-        panel, and `back_transform` is as in `predict`. Returns the axes.
-        """
-        from polysym.present.equation.notation import with_units
-        from polysym.present.plots.fit import plot_fit
-
-        shown = (equation, with_units(names, units), points, bins, residuals, back_transform)
-        return plot_fit(self._fitted, ax, x, by, at, band, alpha, xlim, *shown)
-
-    def plot_observed(
-        self,
-        ax: Axes | None = None,
-        *,
-        new: Any = None,
-        names: Mapping[str, Any] | None = None,
-        units: Mapping[str, str] | None = None,
-        back_transform: str | None = None,
-    ) -> Axes:
-        """Draw observed against predicted values, for the fitted rows or `new` ones."""
-        from polysym.present.equation.notation import with_units
-        from polysym.present.plots.observed import plot_observed
-
-        return plot_observed(self._fitted, ax, new, with_units(names, units), back_transform)
-
-    def plot_path(
-        self,
-        ax: Axes | None = None,
-        *,
-        names: Mapping[str, Any] | None = None,
-        units: Mapping[str, str] | None = None,
-    ) -> Axes:
-        """Draw a penalised fit's coefficients against the penalty."""
-        from polysym.present.equation.notation import with_units
-        from polysym.present.plots.methods import plot_path
-
-        return plot_path(self._fitted, ax, with_units(names, units))
-
-    def plot_validation(
-        self,
-        ax: Axes | None = None,
-        *,
-        names: Mapping[str, Any] | None = None,
-        units: Mapping[str, str] | None = None,
-    ) -> Axes:
-        """Draw a penalised fit's cross-validated error against the penalty."""
-        from polysym.present.equation.notation import with_units
-        from polysym.present.plots.methods import plot_validation
-
-        return plot_validation(self._fitted, ax, with_units(names, units))
-
-    def plot_loss(self, ax: Axes | None = None) -> Axes:
-        """Draw the loss history of gradient descent."""
-        from polysym.present.plots.methods import plot_loss
-
-        return plot_loss(self._fitted, ax)
-
-    def summary(self, alpha: float = 0.05) -> Summary:
-        """Return the equation, coefficients, statistics and findings as text."""
-        from polysym.present.summary import Summary, render
-
-        return Summary(render(self._fitted, "text", alpha))
-
-    def report(
-        self,
-        path: str | PathLike[str],
-        *,
-        title: str | None = None,
-        names: Mapping[str, Any] | None = None,
-        units: Mapping[str, str] | None = None,
-        alpha: float = 0.05,
-        row_labels: bool = False,
-        whole_equation: bool = False,
-    ) -> None:
-        """Write a report: `.pdf`, `.html`, `.docx`, `.tex` or `.md`.
-
-        It names rows by their positions, or with `row_labels` by the table's index.
-        `whole_equation` writes out a category of many levels, in place of one symbol.
-        """
-        from polysym.model.document import report
-
-        report(
-            path,
-            self,
-            title=title,
-            names=names,
-            units=units,
-            alpha=alpha,
-            row_labels=row_labels,
-            whole_equation=whole_equation,
-        )
-
-    def save(self, path: str | PathLike[str]) -> None:
-        """Write the model as JSON, with no code and no rows. `ps.load` reads it."""
-        from polysym.present.equation.choice import digest
-        from polysym.storage import save
-
-        save(self._solution, digest(self._fitted), path)
-
     def to_statsmodels(self) -> Any:
-        """Return real statsmodels results of this model, with columns in the working basis."""
+        """Fit the same model in statsmodels, on all the rows.
+
+        Returns
+        -------
+        statsmodels results
+            Their columns (`basis0`, `basis1`, ...) are those of the working basis, so the residuals
+            and statistics are this fit's, but the `params` are not. A fit with a family gives `GLM`
+            results, unless it has `cov`.
+
+        Examples
+        --------
+        >>> import polysym as ps
+        >>> fit = ps.fit("y ~ x", {"x": [1, 2, 3, 4], "y": [1, 3, 2, 5]})
+        >>> fit.to_statsmodels().get_influence().hat_matrix_diag.round(3).tolist()
+        [0.7, 0.3, 0.3, 0.7]
+        """
         return interop.to_statsmodels(self._fitted)
-
-    def __repr__(self) -> str:
-        from polysym.present.summary import brief
-
-        return brief(self._fitted)
-
-    def _repr_html_(self) -> str:
-        from polysym.present.summary import display_html
-
-        return display_html(self._fitted)
