@@ -1,7 +1,7 @@
 """One contract for every kind of fit: each public call agrees with `predict`, or says why not.
 
 A new kind joins by a line in KINDS, and a new call by a function under `@covers`.
-`python tests/test_contract.py` prints which kind answers which call.
+`python tests/test_contract.py` renews the manual's table of what each kind gives.
 """
 
 import contextlib
@@ -15,6 +15,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import product
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -920,15 +921,53 @@ def test_every_method_is_a_kind():
     assert methods == {type(k.options["method"]) for k in KINDS.values() if "method" in k.options}
 
 
-def support_table():
-    """Return, for each call that some kind refuses, which kinds answer it."""
-    rows = {
-        ", ".join(members): [needs <= set(kind.has.split()) for kind in KINDS.values()]
-        for _, members, needs in CALLS.values()
-        if needs
-    }
-    return pd.DataFrame(rows, index=list(KINDS)).T
+PAGE = Path(__file__).parents[1] / "docs" / "which-fit.md"
+COLUMNS = {
+    "Tests": "Fit.bse Fit.test Fit.anova",
+    "Intervals": "Fit.intervals",
+    "R²": "Fit.rsquared",
+    "AIC": "Fit.aic",
+    "Diagnostics": "Fit.diagnostics Fit.lack_of_fit Fit.press",
+}
+SPECIAL = "chi_square effects deviance plot_path plot_loss robustness_weights"
+ROWS = {  # a row of the manual's table, and a kind that stands for it
+    "Least squares, with any `weights` or `cov`": "weighted HC3",
+    "Known uncertainties": "known",
+    "Known uncertainties in x too": "errors in x",
+    "Panel, with absorbed effects": "absorbed",
+    "Binomial, Poisson or gamma": "logit",
+    "Quasi-Poisson": "weighted quasi-Poisson",
+    "Through a point": "constrained",
+    "A shape that changes the curve": "shape that binds",
+    "Robust": "MM",
+    "Quantile": "quantile",
+    "Minimax": "minimax",
+    "Ridge, lasso or elastic net": "ridge",
+    "Gradient descent": "descent",
+    "Gradient descent that stops short": "unfinished descent",
+}
+
+
+def support(kind):
+    """Return a kind's cells in the manual's table, from what `test_call` holds it to."""
+    has = set(kind.has.split())
+    answered = {name for _, members, needs in CALLS.values() if needs <= has for name in members}
+    ticks = ["yes" if set(members.split()) <= answered else "–" for members in COLUMNS.values()]
+    return (*ticks, ", ".join(f"`{name}`" for name in SPECIAL.split() if f"Fit.{name}" in answered))
+
+
+def page_with_support_table():
+    rows = [["Kind", *COLUMNS, "Also"], ["---", *[":-:"] * len(COLUMNS), "---"]]
+    rows += [[label, *support(KINDS[name])] for label, name in ROWS.items()]
+    table = "".join(f"| {' | '.join(row)} |\n" for row in rows)
+    before, _, after = re.split(r"(?m)(^\| Kind \|.*\n(?:\|.*\n)*)", PAGE.read_text("utf-8"))
+    return before + table + after
+
+
+def test_the_manual_says_what_each_kind_gives():
+    assert set(map(support, KINDS.values())) == {support(KINDS[name]) for name in ROWS.values()}
+    assert PAGE.read_text("utf-8") == page_with_support_table(), "run python tests/test_contract.py"
 
 
 if __name__ == "__main__":
-    print(support_table().replace({True: "yes", False: ""}).to_csv())
+    PAGE.write_text(page_with_support_table(), "utf-8")

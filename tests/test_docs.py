@@ -11,7 +11,6 @@ from pathlib import Path
 
 import matplotlib.pyplot as plt
 import pytest
-from programs import program
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -33,7 +32,8 @@ def test_page(page, request):
         if block[1] == "python":
             exec(compile("\n" * line + block[2], str(page), "exec"), namespace)
         else:
-            test = doctest.DocTestParser().get_doctest(block[2], {}, page.name, str(page), line)
+            shown = re.sub(r"\n+", "\n", block[2])  # so that no page need say <BLANKLINE>
+            test = doctest.DocTestParser().get_doctest(shown, {}, page.name, str(page), line)
             test.globs = namespace
             assert not runner.run(test, clear_globs=False).failed
     prose = re.sub(r"```.*?```", "", text, flags=re.S)
@@ -47,8 +47,6 @@ def test_page(page, request):
 @pytest.mark.filterwarnings("ignore:FigureCanvasAgg is non-interactive")
 @pytest.mark.parametrize("script", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.name)
 def test_example_script(script, capsys, monkeypatch):
-    if script.name == "readme_figures.py":
-        program("pdflatex"), program("pdftoppm"), program("pandoc")
     monkeypatch.setattr("sys.argv", [str(script)])
     runpy.run_path(str(script), run_name="__main__")
     assert capsys.readouterr().out
