@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -33,23 +33,42 @@ from polysym.model.calibration import Calibration
 from polysym.model.curve_results import ByGroup, CurveEquation, ShapeTest
 from polysym.present import curve_text
 from polysym.present.equation.absorbed import at_average
+from polysym.present.equation.printed import Form
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
 class Curve:
-    """A fit as a function of one variable. Every table is on the fit's own covariance.
+    """A fit as a function of one variable, from `Fit.curve`.
 
-    With `by`, tables gain an index level for the groups, other answers come in a dict by group,
-    and `curve[level]` is one group's curve.
+    Every answer uses the fit's own covariance and degrees of freedom. With `by`, tables gain an
+    index level for the groups, other answers come in a dict by group, and `curve[level]` is one
+    group's curve.
 
+    Notes
+    -----
+    Answers are in x, also for `log(x)` or a spline, and within the stretch around the data where
+    the curve exists. For a response such as `log(y)` they are on that scale.
+
+    If x is a date, give and get dates. A root's `std_error` is then a duration, an open limit is
+    `NaT`, and slopes are per the fit's unit, such as a day.
+
+    Roots and their limits are sought out to 1e30 times the data's range. With `sin`, `cos`, `tan`,
+    `floor`, `ceil`, `%` or a function from `env`, which must be smooth over the data, they are
+    sought within that range and half as far again on each side. A jump is no turning point,
+    inflection or solution, and slopes leave it out.
+
+    A penalised or saturated fit gives estimates only. A loaded one has no rows, and so no
+    `average_slope` or `standards`.
+
+    Examples
+    --------
     >>> import polysym as ps
-    >>> data = {"x": range(1, 9), "y": [3, 5, 4, 8, 9, 15, 19, 28]}
-    >>> curve = ps.fit("y ~ x + x**2", data).curve("x")
-    >>> curve.turning_points()[["estimate", "kind", "in_range"]]
+    >>> curve = ps.fit("y ~ x + x**2", {"x": range(6), "y": [1, 6, 8, 9, 6, 2]}).curve()
+    >>> curve.turning_points()[["estimate", "kind", "in_range"]].round(2)
        estimate     kind  in_range
-    0  1.681818  minimum      True
+    0      2.57  maximum      True
     """
 
     def __init__(
@@ -66,16 +85,40 @@ class Curve:
 
     @property
     def variable(self) -> str:
+        """The name of the variable that the curve runs along.
+
+        Examples
+        --------
+        >>> import polysym as ps
+        >>> ps.fit("y ~ x", {"x": [1, 2, 3], "y": [2, 5, 6]}).curve().variable
+        'x'
+        """
         return self._curves.column.name
 
     @property
     def at(self) -> dict[str, Any]:
-        """The values at which the other predictors are held."""
+        """The values at which the other predictors are held.
+
+        Examples
+        --------
+        >>> import polysym as ps
+        >>> data = {"x": [1, 2, 3, 4], "z": [1, 5, 2, 4], "y": [2, 5, 5, 8]}
+        >>> ps.fit("y ~ x + z", data).curve("x").at
+        {'z': 3.0}
+        """
         return shown_values(self._fitted.solution, self._curves.held)
 
     @property
     def groups(self) -> list[Any]:
-        """The levels of `by`; empty without it."""
+        """The levels of `by`; empty without it.
+
+        Examples
+        --------
+        >>> import polysym as ps
+        >>> data = {"x": [1, 2, 3, 4], "g": list("abba"), "y": [2, 5, 6, 8]}
+        >>> ps.fit("y ~ x + g", data).curve("x", by="g").groups
+        ['a', 'b']
+        """
         return list(self._curves.by_group) if self._curves.by else []
 
     def __getitem__(self, group: Any) -> Curve:
@@ -87,19 +130,44 @@ class Curve:
 
     @cached_property
     def expr(self) -> Any:
-        """The curve as a SymPy expression at full precision."""
+        """The curve as a SymPy expression at full precision.
+
+        Examples
+        --------
+        >>> import polysym as ps
+        >>> ps.fit("y ~ x", {"x": [1, 2, 3, 4], "y": [2, 5, 5, 8]}).curve().expr
+        1.8*x + 0.5
+        """
         return self._each(lambda s: CurveEquation(self._fitted, s, quiet=True).expr)
 
     def equation(
         self,
         digits: int | None = None,
-        form: str = "auto",
+        form: Form = "auto",
         names: Mapping[str, Any] | None = None,
         *,
         units: Mapping[str, str] | None = None,
         centre: Any = None,
     ) -> Any:
-        """Return the `Equation` with the held values put in."""
+        """Return the curve's equation, with the held values put in.
+
+        Parameters
+        ----------
+        digits, form, names, units, centre : optional
+            As in `Fit.equation`.
+
+        Returns
+        -------
+        Equation
+            In this variable alone.
+
+        Examples
+        --------
+        >>> import polysym as ps
+        >>> data = {"x": [1, 2, 3, 4], "z": [1, 5, 2, 4], "y": [2, 5, 5, 8]}
+        >>> ps.fit("y ~ x + z", data).curve("x", at={"z": 2}).equation()
+        y = 1.537*x + 0.7195
+        """
         return self._each(
             lambda s: CurveEquation(self._fitted, s, 0, digits, form, names, units, centre)
         )
@@ -109,12 +177,32 @@ class Curve:
         order: int = 1,
         *,
         digits: int | None = None,
-        form: str = "auto",
+        form: Form = "auto",
         names: Mapping[str, Any] | None = None,
         units: Mapping[str, str] | None = None,
         centre: Any = None,
     ) -> Any:
-        """Return a derivative's `Equation`; its `.expr` is the SymPy expression."""
+        """Return the equation of the slope, or of a higher derivative.
+
+        Parameters
+        ----------
+        order : int, default 1
+            How many times to differentiate.
+        digits, form, names, units, centre : optional
+            As in `Fit.equation`.
+
+        Returns
+        -------
+        Equation
+            Where there is no formula, as for a function from `env`, use `slope`.
+
+        Examples
+        --------
+        >>> import polysym as ps
+        >>> curve = ps.fit("y ~ x + x**2", {"x": range(6), "y": [1, 6, 8, 9, 6, 2]}).curve()
+        >>> curve.derivative()
+        dy_dx = -2.3214*x + 5.975
+        """
         order = checked_order(order, 1)
         return self._each(
             lambda s: CurveEquation(self._fitted, s, order, digits, form, names, units, centre)
@@ -125,19 +213,61 @@ class Curve:
         start: Any = None,
         *,
         digits: int | None = None,
-        form: str = "auto",
+        form: Form = "auto",
         names: Mapping[str, Any] | None = None,
         units: Mapping[str, str] | None = None,
         centre: Any = None,
     ) -> Any:
-        """Return the `Equation` of the integral from `start`, by default the smallest fitted x."""
+        """Return the equation of the integral from `start`.
+
+        Parameters
+        ----------
+        start : float or date, optional
+            Where it is zero. By default, the smallest fitted x.
+        digits, form, names, units, centre : optional
+            As in `Fit.equation`.
+
+        Returns
+        -------
+        Equation
+            Where there is no formula, use `integral`.
+
+        Examples
+        --------
+        >>> import polysym as ps
+        >>> curve = ps.fit("y ~ x + x**2", {"x": range(6), "y": [1, 6, 8, 9, 6, 2]}).curve()
+        >>> curve.antiderivative()
+        integral_y = -0.3869*x**3 + 2.987*x**2 + 1.036*x
+        """
         x = self._curves.first.low if start is None else self._curves.one("start", start)
         return self._each(
             lambda s: CurveEquation(self._fitted, s, -1, digits, form, names, units, centre, x)
         )
 
     def value(self, xs: Any, alpha: float = 0.05, *, simultaneous: bool = False) -> pd.DataFrame:
-        """Return the fitted value at each x, with its confidence interval."""
+        """Return the fitted value at each x, with its confidence interval.
+
+        Parameters
+        ----------
+        xs : float, date or array-like
+            The values of x. A missing one gives a row of NaN.
+        alpha : float, default 0.05
+            Intervals have level `1 - alpha`.
+        simultaneous : bool, default False
+            Give Scheffé's band, which holds for all x at once.
+
+        Returns
+        -------
+        DataFrame
+            `estimate, std_error, lower, upper` by x, and whether it is `extrapolated`.
+
+        Examples
+        --------
+        >>> import polysym as ps
+        >>> curve = ps.fit("y ~ x + x**2", {"x": range(6), "y": [1, 6, 8, 9, 6, 2]}).curve()
+        >>> curve.value([1, 2])["estimate"].round(2).tolist()
+        [5.85, 8.34]
+        """
         return tables.pointwise(self._curves, xs, 0, alpha, simultaneous)
 
     def slope(
@@ -145,7 +275,29 @@ class Curve:
     ) -> pd.DataFrame:
         """Return the slope, or a higher derivative, at each x.
 
-        `simultaneous` intervals hold for all x at once.
+        Parameters
+        ----------
+        xs : float, date or array-like
+            The values of x.
+        alpha : float, default 0.05
+            Intervals have level `1 - alpha`.
+        order : int, default 1
+            Which derivative.
+        simultaneous : bool, default False
+            As in `value`. There is then no `p_value`.
+
+        Returns
+        -------
+        DataFrame
+            The columns of `value`, and the `p_value` against zero. An infinite slope, such as that
+            of `sqrt(x)` at 0, is NaN.
+
+        Examples
+        --------
+        >>> import polysym as ps
+        >>> curve = ps.fit("y ~ x + x**2", {"x": range(6), "y": [1, 6, 8, 9, 6, 2]}).curve()
+        >>> curve.slope([1, 4])["estimate"].round(2).tolist()
+        [3.65, -3.31]
         """
         order = checked_order(order, 1)
         return tables.pointwise(self._curves, xs, order, alpha, simultaneous)
@@ -153,10 +305,29 @@ class Curve:
     def average_slope(
         self, alpha: float = 0.05, *, observed: bool = False, weighted: bool | None = None
     ) -> pd.DataFrame:
-        """Return the slope averaged over the fitted x's in its range; with `by`, each group's own.
+        """Return the slope averaged over the fitted rows in the curve's range.
 
-        With `observed`, here or in `fit.curve`, predictors not named in `at` keep each row's own
-        values, which gives the average marginal effect. `weighted` is by default the curve's.
+        Parameters
+        ----------
+        alpha : float, default 0.05
+            Intervals have level `1 - alpha`.
+        observed : bool, default False
+            Let each row keep its own values of the predictors not named in `at`, which gives the
+            average marginal effect. A curve made with `observed=True` always does.
+        weighted : bool, optional
+            Whether rows count by the fit's weights. By default, as given to `Fit.curve`.
+
+        Returns
+        -------
+        DataFrame
+            `estimate, std_error, lower, upper, p_value`. With `by`, over each group's own rows.
+
+        Examples
+        --------
+        >>> import polysym as ps
+        >>> curve = ps.fit("y ~ x + x**2", {"x": range(6), "y": [1, 6, 8, 9, 6, 2]}).curve()
+        >>> curve.average_slope()["estimate"].round(2).item()
+        0.17
         """
         curves, rows = self._curves, self._fitted.rows("The average slope")
         if weighted is not None:
@@ -164,56 +335,259 @@ class Curve:
         return tables.average_slope(curves, rows, alpha, observed or bool(curves.first.averaged))
 
     def difference(self, a: Any, b: Any, alpha: float = 0.05, *, order: int = 0) -> pd.DataFrame:
-        """Return the curve at `b` minus the curve at `a`; with `order=1`, the change in slope."""
+        """Return the curve at `b` minus the curve at `a`.
+
+        Parameters
+        ----------
+        a, b : float, date or array-like
+            The starts and ends: one of either, or as many of each.
+        alpha : float, default 0.05
+            Intervals have level `1 - alpha`.
+        order : int, default 0
+            Which derivative to compare; 1 gives the change in slope.
+
+        Returns
+        -------
+        DataFrame
+            The columns of `slope`, by start and end. It is `extrapolated` if either is.
+
+        Examples
+        --------
+        >>> import polysym as ps
+        >>> curve = ps.fit("y ~ x + x**2", {"x": range(6), "y": [1, 6, 8, 9, 6, 2]}).curve()
+        >>> curve.difference(0, 2)["estimate"].round(2).item()
+        7.31
+        """
         order = checked_order(order, 0)
         return tables.between(
             self._curves, a, b, alpha, lambda s, a, b: linear.difference(s, a, b, order)
         )
 
     def ratio(self, xs: Any, reference: Any, alpha: float = 0.05) -> pd.DataFrame:
-        """Return each x's odds over those at the `reference` x, or under a log link its rate."""
+        """Return the odds, rate or hazard at each x over that at `reference`.
+
+        It needs a family with a logit, log or complementary log-log link.
+
+        Parameters
+        ----------
+        xs : float, date or array-like
+            The values of x.
+        reference : float or date
+            The x to compare them with.
+        alpha : float, default 0.05
+            Intervals have level `1 - alpha`.
+
+        Returns
+        -------
+        DataFrame
+            The columns of `slope`, with the `p_value` against a ratio of 1.
+
+        Examples
+        --------
+        >>> import polysym as ps
+        >>> fit = ps.fit("n ~ x", {"x": range(4), "n": [5, 11, 19, 41]}, family="poisson")
+        >>> fit.curve().ratio(1, reference=0)["estimate"].round(1).item()
+        2.0
+        """
         return tables.ratio(self._curves, xs, reference, alpha)
 
     def contrast(
         self, xs: Any, reference: Any = None, alpha: float = 0.05, *, order: int = 0
     ) -> pd.DataFrame:
-        """Return each group's curve, or with `order=1` its slope, minus the `reference` group's."""
+        """Return each group's curve minus the reference group's. It needs `by`.
+
+        Parameters
+        ----------
+        xs : float, date or array-like
+            Where to compare them.
+        reference : label, optional
+            One of `groups`; by default the first.
+        alpha : float, default 0.05
+            Intervals have level `1 - alpha`.
+        order : int, default 0
+            Which derivative to compare; 1 gives the difference in slope.
+
+        Returns
+        -------
+        DataFrame
+            The columns of `slope`, by group and x. It is `extrapolated` if either group is.
+
+        Examples
+        --------
+        >>> import polysym as ps
+        >>> data = {"x": [0, 1, 2, 3] * 2, "g": list("aaaabbbb"), "y": [5, 8, 7, 1, 0, 6, 8, 7]}
+        >>> fit = ps.fit("y ~ g * poly(x, 2)", data)
+        >>> fit.curve("x", by="g").contrast([0, 3])["estimate"].round(1).tolist()
+        [-4.9, 5.9]
+        """
         order = checked_order(order, 0)
         return tables.contrast(self._curves, xs, reference, order, alpha)
 
     def integral(self, a: Any, b: Any, alpha: float = 0.05) -> pd.DataFrame:
-        """Return the area under the curve from `a` to `b`."""
+        """Return the area under the curve from `a` to `b`.
+
+        Parameters
+        ----------
+        a, b : float, date or array-like
+            As in `difference`.
+        alpha : float, default 0.05
+            Intervals have level `1 - alpha`.
+
+        Returns
+        -------
+        DataFrame
+            The columns of `difference`. It is `extrapolated` if any of 65 points along it is.
+
+        Examples
+        --------
+        >>> import polysym as ps
+        >>> curve = ps.fit("y ~ x + x**2", {"x": range(6), "y": [1, 6, 8, 9, 6, 2]}).curve()
+        >>> curve.integral(0, 5)["estimate"].round(2).item()
+        31.5
+        """
         return tables.between(self._curves, a, b, alpha, linear.integral)
 
     def turning_points(self, alpha: float = 0.05) -> pd.DataFrame:
-        """Return every x with zero slope, with its limits, `in_range`, `kind` and `fitted` value.
+        """Return every x at which the slope is zero.
 
-        The limits bound the x's where a zero slope is not rejected (Fieller's interval, for a
-        quadratic). They are infinite where the data cannot set them.
+        Parameters
+        ----------
+        alpha : float, default 0.05
+            Intervals have level `1 - alpha`.
+
+        Returns
+        -------
+        DataFrame
+            A row for each point, and none for a line:
+
+            - `estimate`, and its `std_error` by the delta method, which is infinite at a multiple
+              root and NaN at a corner;
+            - `lower, upper`: the stretch around it in which a zero slope is not rejected, which
+              for a quadratic is Fieller's interval;
+            - `in_range`: whether it lies where the data show the shape, as in `shape_test`;
+            - `kind`: "maximum", "minimum" or "stationary inflection";
+            - `fitted`: the curve's value there.
+
+        Notes
+        -----
+        A limit that the data cannot set is infinite, or the end of the curve's domain. If a
+        quadratic's x² term is not significant, both are infinite: the turn could be on either side.
+        Points that the data cannot tell apart share one interval. A coefficient that is zero but
+        for rounding adds no far-off root.
+
+        Examples
+        --------
+        >>> import polysym as ps
+        >>> curve = ps.fit("y ~ x + x**2", {"x": range(6), "y": [1, 6, 8, 9, 6, 2]}).curve()
+        >>> curve.turning_points().loc[0, ["lower", "upper"]].astype(float).round(2).tolist()
+        [2.44, 2.72]
         """
         return tables.roots(self._curves, lambda s: points.turning_points(s, alpha))
 
     def turning_point_contrast(
         self, reference: Any = None, alpha: float = 0.05, *, within: Any = None
     ) -> pd.DataFrame:
-        """Return each group's turning point minus the `reference` group's, by the delta method.
+        """Return each group's turning point minus the reference group's. It needs `by`.
 
-        Of several turning points, it takes the one inside the data, or `within=(low, high)`.
+        Errors are by the delta method, so it warns if a point's own interval is infinite. A maximum
+        is not compared with a minimum.
+
+        Parameters
+        ----------
+        reference : label, optional
+            One of `groups`; by default the first.
+        alpha : float, default 0.05
+            Intervals have level `1 - alpha`.
+        within : (low, high), optional
+            Where each curve has one turning point. Without it, each must have one inside the data,
+            or one in all.
+
+        Returns
+        -------
+        DataFrame
+            `estimate, std_error, lower, upper, p_value, in_range`, by group and kind of point.
+            A gap between dates is a duration.
+
+        Examples
+        --------
+        >>> import polysym as ps
+        >>> data = {"x": [0, 1, 2, 3] * 2, "g": list("aaaabbbb"), "y": [5, 8, 7, 1, 0, 6, 8, 7]}
+        >>> fit = ps.fit("y ~ g * poly(x, 2)", data)
+        >>> fit.curve("x", by="g").turning_point_contrast()["estimate"].round(2).item()
+        0.95
         """
         return moderation.contrast(self._curves, reference, within, alpha)
 
     def turning_point_test(self, *, within: Any = None) -> pd.Series:
-        """Test that all the groups turn at one place. Returns `F, df, df_denom, p_value`."""
+        """Test that all the groups turn at one place, by a joint Wald test.
+
+        Parameters
+        ----------
+        within : (low, high), optional
+            As in `turning_point_contrast`.
+
+        Returns
+        -------
+        Series
+            `F, df, df_denom, p_value`.
+
+        Examples
+        --------
+        >>> import polysym as ps
+        >>> data = {"x": [0, 1, 2, 3] * 2, "g": list("aaaabbbb"), "y": [5, 8, 7, 1, 0, 6, 8, 7]}
+        >>> fit = ps.fit("y ~ g * poly(x, 2)", data)
+        >>> print(round(fit.curve("x", by="g").turning_point_test()["p_value"], 3))
+        0.004
+        """
         return moderation.joint_test(self._curves, within)
 
     def turning_point_slope(
         self, moderator: str, alpha: float = 0.05, *, within: Any = None
     ) -> pd.DataFrame:
-        """Return how far the turning point moves per unit of `moderator`, where that is held."""
+        """Return how far the turning point moves per unit of another predictor.
+
+        Parameters
+        ----------
+        moderator : str
+            A numeric predictor. The slope is taken where it is held, or at each value of `by`.
+        alpha, within : optional
+            As in `turning_point_contrast`.
+
+        Returns
+        -------
+        DataFrame
+            The columns of `turning_point_contrast`.
+
+        Examples
+        --------
+        >>> import polysym as ps
+        >>> data = {"x": [0, 1, 2, 3] * 2, "z": [1] * 4 + [3] * 4, "y": [5, 8, 7, 1, 0, 6, 8, 7]}
+        >>> curve = ps.fit("y ~ x * z + x**2", data).curve("x")
+        >>> curve.turning_point_slope("z")["estimate"].round(2).item()
+        0.45
+        """
         return moderation.slope(self._curves, moderator, within, alpha)
 
     def inflection_points(self, alpha: float = 0.05) -> pd.DataFrame:
-        """Return every x where the curvature changes sign, in the columns of `turning_points`."""
+        """Return every x at which the curvature changes sign.
+
+        Parameters
+        ----------
+        alpha : float, default 0.05
+            Intervals have level `1 - alpha`.
+
+        Returns
+        -------
+        DataFrame
+            As from `turning_points`, with the `kind` "convex to concave" or "concave to convex".
+
+        Examples
+        --------
+        >>> import polysym as ps
+        >>> fit = ps.fit("y ~ x", {"x": range(6), "y": [0, 1, 4, 7, 9, 9]}, degree=3)
+        >>> fit.curve().inflection_points()["estimate"].round(2).item()
+        2.25
+        """
         return tables.roots(self._curves, lambda s: points.inflection_points(s, alpha))
 
     def solve(
@@ -230,18 +604,43 @@ class Curve:
     ) -> pd.DataFrame:
         """Return every x that gives each reading, with limits from the prediction band.
 
-        A reading is the mean of `replicates` measurements. Its weight is the fit's expression at
-        the unknown x, unless `weights` are given, or `sigma`: the standard uncertainty of one
-        measurement, in the readings' units. `mean=True` takes `y` as exact, and inverts the
-        confidence band. `nearest=True` keeps those inside the data, or else the nearest one.
-        `original_scale=True` takes readings of y for a response such as `log(y)`.
-        With a family, `y` is always a mean, such as the probability 0.5 of an ED50.
-        A reading with no solution gets a row of NaN and a warning.
+        The scatter is the fit's own: that among a sample's replicates is not pooled with it. Under
+        `cov`, it warns that a robust covariance says nothing of a new reading's scatter.
 
+        Parameters
+        ----------
+        y : float or array-like
+            The readings. With a family they are means, such as the probability 0.5 of an ED50.
+        alpha : float, default 0.05
+            Intervals have level `1 - alpha`.
+        replicates : int or array-like, default 1
+            How many measurements each reading is the mean of.
+        weights : float or array-like, optional
+            The weight of one measurement. By default the fit's expression gives it: `"1/x**2"` at
+            the unknown x, all along the band, and `"1/y**2"` at the reading. Weights that came as
+            an array or as another column must be passed.
+        sigma : float or array-like, optional
+            The standard uncertainty of one measurement, in the readings' units, in place of that.
+        mean : bool, default False
+            Take `y` as an exact value of the mean response, and invert the confidence band.
+        nearest : bool, default False
+            Keep only the solutions inside the data or, if there are none, the nearest.
+        original_scale : bool, default False
+            For a response such as `log(y)`, take readings of y. Average any replicates on the
+            transformed scale.
+
+        Returns
+        -------
+        DataFrame
+            `estimate, std_error, lower, upper, in_range, reading` for each solution, under its
+            reading's label. A reading with no solution gets a row of NaN and a warning.
+
+        Examples
+        --------
         >>> import polysym as ps
-        >>> data = {"x": range(1, 9), "y": [3, 5, 4, 8, 9, 15, 19, 28]}
-        >>> ps.fit("y ~ x + x**2", data).curve().solve(10)["estimate"].round(5).tolist()
-        [-1.61345, 4.97709]
+        >>> curve = ps.fit("y ~ x + x**2", {"x": range(6), "y": [1, 6, 8, 9, 6, 2]}).curve()
+        >>> curve.solve(5)["estimate"].round(2).tolist()
+        [0.78, 4.37]
         """
         solution = self._fitted.solution
         why, mean = "mean=True" if mean else "A fit with a family", mean or bool(solution.family)
@@ -281,11 +680,11 @@ class Curve:
 
         Parameters
         ----------
-        tolerance : float
+        tolerance : float, default 15
             The largest error that passes, in percent.
-        lowest : float
+        lowest : float, default 20
             The same for each group's lowest standard that is not a blank.
-        by_level : bool
+        by_level : bool, default False
             Give each level one row, of means, with its `replicates` and `cv_percent`. It passes
             if at least half its replicates do.
 
@@ -321,16 +720,16 @@ class Curve:
 
         Parameters
         ----------
-        alpha : float
+        alpha : float, default 0.05
             The risk that a blank reads beyond the decision limit.
-        beta : float
+        beta : float, default 0.05
             The risk that a sample at the detection limit does not.
-        k : float
+        k : float, default 3
             At the quantification limit, a result is `k` times the half-width of its two-sided
             `1 - alpha` interval.
-        replicates : int
+        replicates : int, default 1
             How many measurements are averaged for a result.
-        blank : float
+        blank : float, default 0
             The x of a blank, from which the limits are measured.
 
         Returns
@@ -365,9 +764,9 @@ class Curve:
         unknowns : list, Series or dict, optional
             Readings, on the instrument's own scale if the response is such as `log(y)`. Those
             that share a label are replicates, as are those of a list in a dict.
-        alpha, beta, k, blank
+        alpha, beta, k, blank : float, optional
             As in `limits`. The unknowns' intervals cover `1 - alpha`.
-        tolerance, lowest
+        tolerance, lowest : float, optional
             As in `standards`.
 
         Returns
@@ -387,9 +786,36 @@ class Curve:
         return Calibration(self._fitted, calibrated(self._fitted, self._curves, unknowns, asked))
 
     def shape_test(self, alpha: float = 0.05, *, within: tuple[Any, Any] | None = None) -> Any:
-        """Test whether the curve is U-shaped, an inverted U or monotone, as a `ShapeTest`.
+        """Test whether the curve is U-shaped, an inverted U or monotone.
 
-        `within` is the range of x to judge, by default that over which the data show the curve.
+        A curve that can turn only once, such as a quadratic in x or `log(x)`, gets Lind and
+        Mehlum's test: the slope must have a clear sign at both ends, each by a one-sided test. Any
+        other is judged by the stretches where Scheffé's band for the slope excludes zero. A slope
+        that is zero at one point only, as that of x³ is, does not interrupt a trend.
+
+        Parameters
+        ----------
+        alpha : float, default 0.05
+            The level of the test.
+        within : (low, high), optional
+            The stretch to judge; a curve with a pole or a jump needs one. By default it is where
+            the data show the shape, and going further warns. That is the whole range of x if all
+            rows share one shape, a group's range if it has its own, and for `z * poly(x, 2)` or a
+            mixture, where the curve is inside the data at the held values.
+
+        Returns
+        -------
+        ShapeTest
+            It prints as its `sentence`. Its `shape` is "U-shaped", "inverted-U", "increasing",
+            "decreasing", "wavy", "flat" or "inconclusive". `p_value` is Lind and Mehlum's, or else
+            NaN, and `stretches` has `start, end, trend` from the band.
+
+        Examples
+        --------
+        >>> import polysym as ps
+        >>> curve = ps.fit("y ~ x + x**2", {"x": range(6), "y": [1, 6, 8, 9, 6, 2]}).curve()
+        >>> curve.shape_test().shape
+        'inverted-U'
         """
 
         def test(curve: FittedCurve) -> ShapeTest:
@@ -413,13 +839,33 @@ class Curve:
         xlim: tuple[Any, Any] | None = None,
         names: Mapping[str, Any] | None = None,
         units: Mapping[str, str] | None = None,
-        points: bool | str = True,
+        points: bool | Literal["binned"] = True,
         bins: int | None = None,
-        back_transform: str | None = None,
+        back_transform: Literal["median", "mean"] | None = None,
     ) -> Axes:
-        """Draw the curve, or its `slope`, with its band and its turning points' intervals.
+        """Draw the curve or its slope, with its band and its turning points' intervals.
 
-        `points`, `bins` and `back_transform` are as in `Fit.plot`.
+        Parameters
+        ----------
+        ax : Axes or Figure, optional
+            As in `Fit.plot`.
+        slope : bool, default False
+            Draw the slope in place of the curve.
+        alpha, simultaneous : optional
+            For the band, as in `value`.
+        xlim, names, units, points, bins, back_transform : optional
+            As in `Fit.plot`.
+
+        Returns
+        -------
+        Axes
+            Those drawn on.
+
+        Examples
+        --------
+        >>> import polysym as ps
+        >>> curve = ps.fit("y ~ x + x**2", {"x": range(6), "y": [1, 6, 8, 9, 6, 2]}).curve()
+        >>> curve.plot(slope=True).figure.savefig("slope.png")
         """
         from polysym.present.equation.notation import with_units
         from polysym.present.plots.curve import plot_curve

@@ -30,12 +30,7 @@ class ByGroup(dict[Any, Any]):
 
 @dataclass(frozen=True, eq=False)
 class ShapeTest:
-    """What the data show of a curve's shape. It prints as its `sentence`.
-
-    `shape` is "U-shaped", "inverted-U", "increasing", "decreasing", "wavy", "flat" or
-    "inconclusive". `p_value` is Lind and Mehlum's, and NaN if the curve can turn twice.
-    `stretches` says where a simultaneous band shows that the curve rises or falls.
-    """
+    """What `Curve.shape_test` returns. It prints as its `sentence`."""
 
     shape: str
     p_value: float

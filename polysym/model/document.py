@@ -41,19 +41,34 @@ def report(
     row_labels: bool = False,
     whole_equation: bool = False,
 ) -> None:
-    """Write a document: `.pdf`, `.html`, `.docx`, `.tex` or `.md`.
+    """Write a document of your own text, fits, equations, tables and plots.
 
     Parameters
     ----------
-    parts
-        In order: text, fits, calibrations, optima, equations, tables, DataFrames, and matplotlib
-        figures or axes.
-        A pair `(part, "caption")` captions a table, frame or plot. In text, a blank line
-        ends a paragraph, and lines that start with `# `, `## ` or `- ` are headings and bullets.
-    title
+    path : str or path-like
+        Its suffix gives the format: `.pdf`, `.html`, `.docx`, `.tex` or `.md`.
+    *parts : object
+        In order, any of:
+
+        - text. A blank line ends a paragraph, and a line that starts with "# ", "## " or "- " is a
+          heading or a bullet. Nothing else is markup;
+        - a `Fit`, `Fits`, `Calibration` or `Optimum`, for its whole report. Of several fits, each
+          goes under the heading just before it, or else gets one;
+        - an `Equation` or `Polynomial`, with its notes;
+        - a `Table`, DataFrame or Series;
+        - a matplotlib figure or its axes: the whole figure, at 80% of its size or else the width of
+          the page;
+        - `(part, "caption")`, for a table, frame or plot with a numbered caption.
+    title : str, optional
         Plain text. By default, a document of one fit alone names its variables.
-    names, units, alpha, row_labels, whole_equation
+    names, units, alpha, row_labels, whole_equation : optional
         As in `Fit.report`, for the fits among the parts.
+
+    Examples
+    --------
+    >>> import polysym as ps
+    >>> fit = ps.fit("y ~ x", {"x": [1, 2, 3, 4], "y": [2, 5, 5, 8]})
+    >>> ps.report("line.html", "# Result", fit.equation(), ps.table(fit), title="A line")
     """
     program_for(path)
     check_alpha(alpha)

@@ -39,23 +39,54 @@ class Printable:
 
     @property
     def form(self) -> str:
-        """The form that is printed; never "auto"."""
+        """The form that is printed; never "auto".
+
+        Examples
+        --------
+        >>> import polysym as ps
+        >>> ps.fit("y ~ x", {"x": [1, 2, 3, 4], "y": [2, 5, 5, 8]}).equation().form
+        'standard'
+        """
         return self._printed.form
 
     @property
     def digits(self) -> int | None:
-        """The significant digits that are printed; None if no number is rounded."""
+        """The significant digits that are printed; None if no number is rounded.
+
+        Examples
+        --------
+        >>> import polysym as ps
+        >>> ps.fit("y ~ x", {"x": [1, 2, 3, 4], "y": [2, 5, 5, 8]}).equation().digits
+        4
+        """
         return self._printed.digits
 
     @property
     def degree(self) -> int:
-        """The highest total power. A function such as `log(x)` counts as a variable."""
+        """The highest total power. A function such as `log(x)` counts as a variable.
+
+        Examples
+        --------
+        >>> import polysym as ps
+        >>> ps.Polynomial([3, -2, 5]).degree
+        2
+        """
         cut = stretches(self._printed.spec)
         return max((degree(without(m, cut)) for m, _ in self._printed.terms), default=0)
 
     @property
     def terms(self) -> list[sympy.Expr]:
-        """Each term with its coefficient, highest degree first, and then any absorbed effects."""
+        """Each term with its coefficient, highest degree first, and then any absorbed effects.
+
+        They are SymPy expressions in plain powers at full precision, whichever form is printed.
+        A spline or a `piecewise` term is one `Piecewise`.
+
+        Examples
+        --------
+        >>> import polysym as ps
+        >>> ps.Polynomial([3, -2, 5]).terms
+        [3*x**2, -2*x, 5]
+        """
         spec, terms = self._printed.spec, self._printed.terms
         if stretches(spec):  # each `Piecewise` is one term
             whole = sympy.Add.make_args(arrange(spec, terms, "standard", {})[0].right)
@@ -65,12 +96,26 @@ class Printable:
 
     @cached_property
     def expr(self) -> sympy.Expr:
-        """The sum of `terms`, over plain `Symbol`s, or those that a `Polynomial` was given."""
+        """The sum of `terms`, in plain symbols, or those that a `Polynomial` was given.
+
+        Examples
+        --------
+        >>> import polysym as ps
+        >>> ps.Polynomial([3, -2, 5]).expr.diff()
+        6*x - 2
+        """
         return sympy.Add(*self.terms)
 
     @property
     def leading_term(self) -> sympy.Expr:
-        """The first of `terms`."""
+        """The first of `terms`.
+
+        Examples
+        --------
+        >>> import polysym as ps
+        >>> ps.Polynomial([3, -2, 5]).leading_term
+        3*x**2
+        """
         return (
             self.terms[0] if stretches(self._printed.spec) else self._symbolic([self._leading])[0]
         )
@@ -113,35 +158,59 @@ class Printable:
 
     def code(
         self,
-        language: str,
+        language: Literal["python", "r", "c", "js", "sql", "excel"],
         *,
         name: str = "predict",
         cells: Mapping[str, str] | None = None,
-        dialect: str | None = None,
-        back_transform: str | None = None,
+        dialect: Literal["sqlite", "duckdb", "postgresql", "mysql", "mariadb"] | None = None,
+        back_transform: Literal["median", "mean"] | None = None,
         dtype: Literal["float64", "float32"] = "float64",
     ) -> str:
-        """Return source code that gives the same values, whatever digits are printed.
+        """Return source code that gives the same values, and does not need polysym.
+
+        It has full precision and the columns' own names, whatever is printed. A function's
+        arguments are the columns in the formula's order. A name that the language cannot take is
+        respelt, and a comment says so. A function from `env` cannot be exported.
 
         Parameters
         ----------
         language : {"python", "r", "c", "js", "sql", "excel"}
-        name : str
+            Python needs NumPy, and C needs C99 and `-lm`. SQL is one expression. Excel is one
+            formula, with English names and commas, of at most 8,192 characters.
+        name : str, default "predict"
             The function's name.
-        cells : mapping, optional
-            For Excel, each column's cell.
+        cells : dict, optional
+            For Excel, each column's reference, such as "B2", "$B$2" or "Data!B2", or a defined
+            name. By default they are A2, B2 and so on.
         dialect : {"sqlite", "duckdb", "postgresql", "mysql", "mariadb"}, optional
-            For SQL. The default is SQLite's.
+            For SQL. The default is SQLite's, which needs the math functions of version 3.35. DuckDB
+            and PostgreSQL run that too, if there are no dates and the numbers are in numeric
+            columns; MySQL stops at it with an error. In PostgreSQL a `BOOLEAN` can be a category,
+            but arithmetic needs an integer. MySQL's code suits any `sql_mode` and collation.
         back_transform : {"median", "mean"}, optional
-            As in `Fit.predict`, and like it the code undoes any link.
-        dtype : {"float64", "float32"}
+            As in `Fit.predict`, and like it the code undoes any link. For a mean, SQL and Excel
+            repeat the polynomial for each point of the smearing, which may pass Excel's limit.
+        dtype : {"float64", "float32"}, default "float64"
             For C, "float32" gives a function that uses floats alone, and states its worst error in
             a comment. A `PrecisionWarning` says if that passes a tenth of the residual SD, or for
-            a perfect fit 1e-4 of its range.
+            a perfect fit 1e-4 of its range. Values past 3.4e38 are refused.
 
         Returns
         -------
         str
+            The code.
+
+        Notes
+        -----
+        Powers are nested by Horner's rule, and centred where that is more accurate on the fitted
+        rows; a high degree in one variable is multiplied out of its roots. If no arrangement comes
+        within 1e-10 of the largest fitted value, a `PrecisionWarning` gives the error.
+
+        In single precision the powers are also scaled by a power of two. The stated error is a
+        bound: the distance from the fit with arguments and constants rounded to floats, plus the
+        most that each step's rounding can add, allowing `math.h` 4 units in the last place. It is
+        taken on the fitted rows, and on 8,192 points over each group's ranges. Large data, loaded
+        models, curves and absorbed effects have only the second.
 
         Examples
         --------
@@ -149,8 +218,6 @@ class Printable:
         >>> fit = ps.fit("y ~ x", {"x": [1, 2, 3, 4], "y": [2, 5, 5, 8]})
         >>> print(fit.equation().code("excel"))
         =IF(ISNUMBER(A2), (1.8*A2 + 0.5), NA())
-        >>> "float predict(float x)" in fit.equation().code("c", dtype="float32")
-        True
         """
         from polysym.present.code.export import export
 
@@ -158,7 +225,19 @@ class Printable:
         return export(*model, language, name, cells, dialect, dtype, scale, self._chooser())
 
     def pretty(self) -> str:
-        """Return Unicode text, with superscripts."""
+        """Return Unicode text, with superscripts.
+
+        Returns
+        -------
+        str
+            One or more lines.
+
+        Examples
+        --------
+        >>> import polysym as ps
+        >>> print(ps.Polynomial([3, -2, 5]).pretty())
+        3 x² − 2 x + 5
+        """
         return as_text(self._typeset(latex=False), "unicode")
 
     def latex(
@@ -166,12 +245,34 @@ class Printable:
         width: float | None = ARTICLE_WIDTH,
         *,
         dialect: Dialect = "portable",
-        environment: str | None = None,
+        environment: Literal["align*"] | None = None,
     ) -> str:
-        """Return math-mode content that needs only amsmath, in rows of at most `width` points.
+        r"""Return LaTeX for math mode, which needs only amsmath.
 
-        `dialect="unicode"` keeps scripts that pdflatex lacks, and `"mathtext"` gives one line for
-        matplotlib. `environment="align*"` gives a whole display that can break across pages.
+        Parameters
+        ----------
+        width : float or None, default 345
+            The line width in points, at 10 pt type; at 12 pt, give five sixths of the true width.
+            A longer equation breaks between terms, never within a name. None never breaks.
+        dialect : {"portable", "unicode", "mathtext"}, default "portable"
+            "portable" suits pdflatex, KaTeX and MathJax: Greek and most accented Latin letters
+            print, Cyrillic is romanised, and other characters become code points. "unicode" keeps
+            every script, for browsers, pandoc and XeLaTeX. "mathtext" is one line for matplotlib,
+            to put between dollar signs, with an equation for each stretch of a spline.
+        environment : {"align*"}, optional
+            Give a whole display that breaks across pages, as an equation of more than 35 rows
+            needs. Past 30 rows, a spline then has an equation for each stretch.
+
+        Returns
+        -------
+        str
+            Without `environment`, put it inside `\[ \]`.
+
+        Examples
+        --------
+        >>> import polysym as ps
+        >>> print(ps.Polynomial([3, -2, 5]).latex())
+        3\,x^{2} - 2\,x + 5
         """
         return as_latex(self._typeset(latex=True), width, dialect, environment)
 
@@ -193,15 +294,31 @@ class Printable:
 
 
 class Equation(Printable):
-    """A fit's equation. What is printed, typed back in, gives the fit.
+    """A fit's equation, from `Fit.equation`. What is printed, typed back in, gives the fit.
 
+    `str` gives Python syntax with NumPy's function names, in which a name that Python cannot read
+    is `Q("flow rate")`. `sympy.sympify` gives an `Eq` over plain `Symbol` objects, in the printed
+    form at full precision, so that `lambdify` of its right side gives the fit. `sympy.latex` gives
+    `latex(None)`.
+
+    Notes
+    -----
+    A spline or `piecewise` term is a polynomial for each stretch. Each is centred on a break if
+    that saves two digits or more. A break starts the stretch to its right. It is printed in full if
+    the curve jumps there or it has at most 7 digits, and is otherwise rounded like a coefficient.
+    The first and last stretches have no end, and those of `cr` are straight. Each group or variable
+    that a spline is crossed with multiplies cases of its own; two crossed splines have a case for
+    each rectangle.
+
+    The forms "errors" and "symbolic" keep the table's columns, such as `bs_0(x)`. So does a model
+    that would multiply out to more than about 5,000 terms; its splines cannot then be exported.
+
+    Examples
+    --------
     >>> import polysym as ps
     >>> data = {"x": range(1, 9), "y": [3, 5, 4, 8, 9, 15, 19, 28]}
-    >>> equation = ps.fit("y ~ x + x**2", data).equation()
-    >>> equation
+    >>> ps.fit("y ~ x + x**2", data).equation()
     y = 0.5893*x**2 - 1.982*x + 5.268
-    >>> print(equation.pretty())
-    y = 0.5893 x² − 1.982 x + 5.268
     """
 
     def __init__(
@@ -230,17 +347,42 @@ class Equation(Printable):
 
     @property
     def leading_coefficient(self) -> float:
-        """The coefficient of `leading_term`."""
+        """The coefficient of `leading_term`. An equation in pieces has none.
+
+        Examples
+        --------
+        >>> import polysym as ps
+        >>> ps.fit("y ~ x", {"x": [1, 2, 3, 4], "y": [2, 5, 5, 8]}).equation().leading_coefficient
+        1.8
+        """
         return float(self._coefficient(self._leading))
 
     @property
     def constant(self) -> float:
-        """The term with no variable and no indicator."""
+        """The term with no variable and no indicator. An equation in pieces has none.
+
+        Examples
+        --------
+        >>> import polysym as ps
+        >>> ps.fit("y ~ x", {"x": [1, 2, 3, 4], "y": [2, 5, 5, 8]}).equation().constant
+        0.5
+        """
         return float(self._coefficient(CONSTANT))
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """Sentences to show with the equation: why it is centred, its symbols, its length."""
+        """Sentences to show with the equation.
+
+        They say why it is centred, what its symbols mean, the empty cells where it does not hold,
+        the units of dates, any loss of precision, and if its LaTeX is longer than a page.
+
+        Examples
+        --------
+        >>> import polysym as ps
+        >>> data = {"x": [1, 2, 3, 4], "g": list("abba"), "y": [2, 5, 6, 8]}
+        >>> print(*ps.fit("y ~ x + g", data).equation().notes)
+        A condition in brackets, such as g = b, is 1 where it holds and 0 elsewhere.
+        """
         return (*self._printed.notes, *length_notes(self._printed))
 
     def _chooser(self) -> Chooser:

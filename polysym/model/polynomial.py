@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from fractions import Fraction
 from functools import partial
-from typing import Any
+from typing import Any, Literal, get_args
 
 import sympy
 
@@ -16,20 +16,37 @@ from polysym.present.equation.forms import arrange
 from polysym.present.equation.notation import Names, known_units, with_units
 from polysym.present.equation.printed import Printed, checked_options
 
-_FORMS = ("standard", "ascending", "horner", "vertex", "factored")
+_Form = Literal["standard", "ascending", "horner", "vertex", "factored"]
 
 
 class Polynomial(Printable):
-    """A SymPy expression, or coefficients from the highest power down, printed like an equation.
+    """A polynomial of your own, printed and exported like a fit's equation.
 
-    `variables` names and orders the variables. Numbers stay exact unless `digits` is given.
+    `sympy.sympify` gives its `expr`, so `sympy.solve(p, x)` gives its roots.
 
-    >>> x = sympy.Symbol("x")
-    >>> p = Polynomial(5 + x * (3 * x - 2))
-    >>> p, p.degree, p.leading_term, p.constant
-    (3*x**2 - 2*x + 5, 2, 3*x**2, 5)
-    >>> Polynomial([2, -6, 4], "t", form="factored")
+    Parameters
+    ----------
+    expr : SymPy expression, NumPy polynomial or sequence
+        A sequence has coefficients from the highest power down. The limits are degree 1,000 and
+        20,000 terms. `fit.params` is refused: use `fit.equation()`.
+    variables : str, Symbol or a list of them, optional
+        Names and orders the variables.
+    digits : int, optional
+        Significant digits. Without it, numbers stay exact.
+    form : {"standard", "ascending", "horner", "vertex", "factored"}, default "standard"
+        As in `Fit.equation`.
+    names, units : dict, optional
+        As in `Fit.equation`.
+
+    Examples
+    --------
+    >>> import polysym as ps
+    >>> ps.Polynomial([2, -6, 4], "t", form="factored")
     2*(t - 1)*(t - 2)
+    >>> import sympy
+    >>> x = sympy.Symbol("x")
+    >>> ps.Polynomial(5 + x * (3 * x - 2))
+    3*x**2 - 2*x + 5
     """
 
     def __init__(
@@ -38,7 +55,7 @@ class Polynomial(Printable):
         variables: Variables = None,
         *,
         digits: int | None = None,
-        form: str = "standard",
+        form: _Form = "standard",
         names: Names | None = None,
         units: Mapping[str, str] | None = None,
     ) -> None:
@@ -47,19 +64,35 @@ class Polynomial(Printable):
         inputs, atoms = tuple(map(Input, columns)), tuple(map(Variable, columns))
         spec = Spec("", Number(0.0), "", inputs, atoms, factors=(), columns=())
         names = with_units(names, units)
-        digits, form = checked_options(spec, digits, form, names, _FORMS)
-        layout = partial(arrange, spec, terms, form, {})
+        digits, spelt = checked_options(spec, digits, form, names, get_args(_Form))
+        layout = partial(arrange, spec, terms, spelt, {})
         where = known_units(spec, names)
-        self._printed = Printed(spec, names or {}, terms, layout(), layout, form, digits, (), where)
+        self._printed = Printed(
+            spec, names or {}, terms, layout(), layout, spelt, digits, (), where
+        )
 
     @property
     def leading_coefficient(self) -> sympy.Expr:
-        """The coefficient of `leading_term`."""
+        """The coefficient of `leading_term`.
+
+        Examples
+        --------
+        >>> import polysym as ps
+        >>> ps.Polynomial([3, -2, 5]).leading_coefficient
+        3
+        """
         return self._coefficient(self._leading)
 
     @property
     def constant(self) -> sympy.Expr:
-        """The term with no variable."""
+        """The term with no variable.
+
+        Examples
+        --------
+        >>> import polysym as ps
+        >>> ps.Polynomial([3, -2, 5]).constant
+        5
+        """
         return self._coefficient(CONSTANT)
 
     def _number(self, value: Fraction) -> sympy.Expr:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from numbers import Real
 from os import PathLike
-from typing import Any
+from typing import Any, Literal, get_args
 
 import pandas as pd
 
@@ -14,10 +14,9 @@ from polysym.errors import OptionError, check_choice, listing
 from polysym.model.arguments import several_fits
 from polysym.model.frames import spec_of
 from polysym.model.results import Results
-from polysym.model.table_options import checked_precision, spanning, table_options
+from polysym.model.table_options import Uncertainty, checked_precision, spanning, table_options
 from polysym.present.equation.notation import Names, with_units
 from polysym.present.equation.output import ARTICLE_WIDTH
-from polysym.present.names import Dialect
 from polysym.present.several import every_fit, row_for_each
 from polysym.present.several import titles as key_titles
 from polysym.present.tables import fits
@@ -31,11 +30,26 @@ from polysym.present.tables.outline import followed_by
 from polysym.present.tables.terms import is_by_coefficient, with_terms
 from polysym.present.tables.text import as_markdown, as_text
 
+_Dialect = Literal["portable", "unicode"]
 _SMALLEST = 200  # points
 
 
 class Table:
-    """What `ps.table` returns. `str()` gives it as text."""
+    """A table from `ps.table`. It prints as text, and displays as HTML in a notebook.
+
+    Names, levels, captions and notes are escaped in every format.
+
+    Examples
+    --------
+    >>> import polysym as ps
+    >>> import pandas as pd
+    >>> table = ps.table(pd.DataFrame({"dose": [1, 2], "effect": [0.25, 0.75]}))
+    >>> print(table)
+    dose  effect
+    ------------
+     1    0.2500
+     2    0.7500
+    """
 
     def __init__(self, grid: Grid, label: str | None = None) -> None:
         self._grid, self._label = grid, label
@@ -45,34 +59,110 @@ class Table:
         width: float = ARTICLE_WIDTH,
         *,
         height: float = ARTICLE_HEIGHT,
-        dialect: Dialect = "portable",
+        dialect: _Dialect = "portable",
     ) -> str:
-        """Return `table` floats within `width` and `height` points. They need booktabs and amsmath.
+        r"""Return LaTeX `table` floats, which need booktabs and amsmath.
 
-        A table too wide or too long for a page continues in further floats.
-        `dialect="unicode"` keeps the scripts that pdflatex lacks, for XeLaTeX or LuaLaTeX.
+        Parameters
+        ----------
+        width : float, default 345
+            The width of the text in points, at 10 pt type; at 11 or 12 pt, divide yours by 1.1 or
+            1.2. A wider table takes smaller type and wrapped headings, then stacks its intervals,
+            and at last goes down to 6 pt, which usually holds six models. Past that, it is split
+            into panels of columns.
+        height : float, default 540
+            Likewise its height. A longer table takes smaller type if that saves a page, or else
+            continues on full pages under the same number.
+        dialect : {"portable", "unicode"}, default "portable"
+            As in `Equation.latex`.
+
+        Returns
+        -------
+        str
+            One float, or several that continue each other.
+
+        Examples
+        --------
+        >>> import polysym as ps
+        >>> import pandas as pd
+        >>> table = ps.table(pd.DataFrame({"dose": [1, 2], "effect": [0.25, 0.75]}))
+        >>> r"\toprule" in table.latex(width=470)
+        True
         """
-        check_choice("dialect", dialect, ("portable", "unicode"))
+        check_choice("dialect", dialect, get_args(_Dialect))
         for name, size in {"width": width, "height": height}.items():
             if not isinstance(size, Real) or not size >= _SMALLEST:
                 raise OptionError(f"{name}={size!r} must be at least {_SMALLEST} points.")
         return as_latex(self._grid, float(width), dialect, self._label, height=float(height))
 
     def save(self, path: str | PathLike[str], **page: Any) -> None:
-        """Write `.tex`, `.html`, `.md`, `.csv`, `.docx` or `.xlsx`, whole or not at all.
+        r"""Write the table to a file, whole or not at all. For a PDF, pass it to `ps.report`.
 
-        A `.tex` file is for `\\input`, and takes the options of `latex`.
+        Parameters
+        ----------
+        path : str or path-like
+            Its suffix gives the format:
+
+            - `.tex`: the floats, for `\input`;
+            - `.html`, `.md`: a whole page, and the pipe table;
+            - `.docx`: a Word table, which needs pandoc;
+            - `.xlsx`: unrounded numbers, whose formats show the decimals, brackets and stars.
+              It needs the `excel` extra;
+            - `.csv`: unrounded numbers in rows that are named in full, with no caption, notes or
+              stars. Text that a spreadsheet would run as a formula gets an apostrophe.
+
+            In the last two, a scaled row's numbers are in the units of its label.
+        **page : optional
+            For `.tex`, the options of `latex`.
+
+        Examples
+        --------
+        >>> import polysym as ps
+        >>> import pandas as pd
+        >>> table = ps.table(pd.DataFrame({"dose": [1, 2], "effect": [0.25, 0.75]}))
+        >>> table.save("table.tex", width=470)
         """
         from polysym.present.table_files import write_table
 
         write_table(self._grid, self._label, path, self.latex(**page) if page else None)
 
     def html(self) -> str:
-        """Return HTML that needs no style sheet."""
+        """Return HTML that needs no style sheet.
+
+        Returns
+        -------
+        str
+            The table, with inline styles.
+
+        Examples
+        --------
+        >>> import polysym as ps
+        >>> import pandas as pd
+        >>> table = ps.table(pd.DataFrame({"dose": [1, 2], "effect": [0.25, 0.75]}))
+        >>> "<table" in table.html()
+        True
+        """
         return as_html(self._grid, self._label)
 
     def markdown(self) -> str:
-        """Return a pipe table, for GitHub, Jupyter or pandoc."""
+        """Return a pipe table, for GitHub, Jupyter or pandoc.
+
+        Returns
+        -------
+        str
+            Spanning headings join the titles beneath them.
+
+        Examples
+        --------
+        >>> import polysym as ps
+        >>> import pandas as pd
+        >>> table = ps.table(pd.DataFrame({"dose": [1, 2], "effect": [0.25, 0.75]}))
+        >>> print(table.markdown())
+        | dose | effect |
+        | ---: | -----: |
+        |  1   | 0.2500 |
+        |  2   | 0.7500 |
+        """
         return as_markdown(self._grid)
 
     def __str__(self) -> str:
@@ -84,7 +174,7 @@ class Table:
 
 def table(
     *fits_or_frame: Any,
-    uncertainty: str | None = "se",
+    uncertainty: Uncertainty | None = "se",
     alpha: float = 0.05,
     stars: bool | Sequence[float] = False,
     statistics: Sequence[str] = USUAL_STATISTICS,
@@ -106,42 +196,84 @@ def table(
     label: str | None = None,
     note: str | None = None,
 ) -> Table:
-    """Make a table of one fit, of several side by side, or of any frame of results.
+    r"""Make a table of one fit, of several side by side, or of any frame of results.
+
+    The arguments from `uncertainty` to `scale` apply only to fits. A fit's table always has a note
+    on its weights, covariance and dropped rows.
 
     Parameters
     ----------
-    fits_or_frame
-        A fit; several as `a, b`, in a list or in a dict by title; a DataFrame or Series.
-        The result of `ps.fit_each` gets a row for each fit.
-    uncertainty
-        `"se"` for standard errors, `"ci"` for intervals at level `1 - alpha`, `"both"` or None.
-    stars
-        Marks the estimates whose p-values are below 0.05, 0.01 and 0.001, or the levels listed.
-    statistics
-        Attributes of the fits to list beneath the coefficients.
-    keep, drop, order
-        Terms to show, to leave out and to put first. A variable's name stands for all its terms.
-    fold
-        Whether a category of many levels is one row of Yes and No; or the categories to fold.
-    turning_points
-        Variables whose maxima and minima get rows, with their errors.
-    rows
-        Further rows: each label, with a value for each fit.
-    spans
-        Headings above the fits: each, with the titles or the numbers of the fits beneath it.
-    scale
-        Whether a very small or large row has its power of ten in its label, as in age⁴/10⁸.
-    digits, decimals
-        Significant digits, or decimals. By default, enough for the estimates to give the fit.
-    exact_p
-        Whether to write p-values below 0.001.
-    labels
-        Text for variables, terms, levels and statistics; for a frame, for its columns.
-    names, units
-        Display names and units of the data's columns, as in `Fit.equation`, or of a frame's.
-    caption, label, note
-        Plain text above the table, a key for `\\ref` or a link, and plain text beneath.
+    *fits_or_frame : Fit, Fits, DataFrame or Series
+        Give several fits as `a, b`, in a list or in a dict by title; equal terms share a row,
+        however they were spelt. The result of `fit_each` gets a row for each fit. A frame's terms
+        are typeset if it comes from one fit, however sliced or rounded.
+    uncertainty : {"se", "ci", "both", None}, default "se"
+        Standard errors, intervals, both or neither.
+    alpha : float, default 0.05
+        Intervals have level `1 - alpha`.
+    stars : bool or list of float, default False
+        True marks p-values below 0.05, 0.01 and 0.001. Or list up to four levels.
+    statistics : list of str, optional
+        Rows beneath the coefficients; one that no fit has is left out. By default `nobs, clusters,
+        rsquared, rsquared_adj, rsquared_within, sigma, chi_square, chi_square_pvalue, deviance,
+        dispersion, aic, bic`. There are also `rsquared_pred, press, df_resid, fvalue, f_pvalue,
+        llf` and, in place of F at a known dispersion, `chi2, chi2_pvalue`.
+    keep, drop, order : str or list of str, optional
+        Terms to show, to leave out and to put first; a note names those not shown. A variable's
+        name stands for all its terms. Write a term or coefficient as for `Fit.test`, such as
+        `"age**2"` or `"region[T.west]"`. By default the intercept comes first, then powers,
+        products, categories and their interactions.
+    fold : bool, str or list of str, default True
+        Categories to show as one row of Yes and No, which effects absorbed by that name share.
+        True folds those of more than 10 levels, unless they are named in `keep` or only the
+        intercept would be left.
+    turning_points : str or list of str, optional
+        Variables whose maxima and minima within the data get rows, with their errors.
+    rows : dict, optional
+        Further rows. Each label maps to a list, a dict by title, or one value for all the fits.
+        True and False are Yes and No.
+    spans : dict, optional
+        Maps a heading to the neighbouring fits beneath it, by title or by number from 1.
+    scale : bool, default True
+        Put a very small or large row's power of ten in its label: the coefficient of age⁴/10⁸ is
+        10⁸ times that of age⁴. An intercept, a level or a large row says "(units of 10⁻⁸)".
+    digits, decimals : int, optional
+        Significant digits, or decimals. The default is in the notes. `decimals` also scales a row
+        that would be all zeros.
+    exact_p : bool, default False
+        Write p to three digits, however small.
+    labels : dict, optional
+        Text for variables, terms, levels and statistics; for a frame, for its columns. A variable's
+        text also reaches its powers.
+    names, units : dict, optional
+        As in `Fit.equation`; for a frame, of its columns.
+    caption : str, optional
+        Plain text above the table.
+    label : str, optional
+        The key for `\ref` in LaTeX, and the `id` in HTML.
+    note : str, optional
+        Plain text beneath the table.
 
+    Returns
+    -------
+    Table
+        It prints, and gives LaTeX, HTML, Markdown and files.
+
+    Notes
+    -----
+    An estimate, its error and its limits share their decimals. These are enough for two digits of
+    the error, and for the estimates to give the fit within 1% of its residual SD, anywhere in the
+    variables' ranges. Fits of one response share them along a row, unless that pads one by more
+    than two. A note says if 13 digits are too few, or if `digits` or `decimals` could move the fit
+    by a whole residual SD.
+
+    In a frame, they give three digits of the error. Other columns keep their decimals, with at
+    least four digits for the largest number, or four for each if their sizes are very mixed. p has
+    three decimals, t and F two, and AIC and BIC always one. R² has three, or enough for two digits
+    of 1 − R². An undefined value leaves its cell empty.
+
+    Examples
+    --------
     >>> import polysym as ps
     >>> data = {"x": range(1, 9), "y": [3, 5, 4, 8, 9, 15, 19, 28]}
     >>> print(ps.table(ps.fit("y ~ x + x**2", data), statistics=["rsquared"]))

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from numbers import Real
-from typing import Any
+from typing import Any, Literal, get_args
 
 import numpy as np
 import pandas as pd
@@ -17,6 +17,7 @@ from polysym.present.tables.footers import STATISTICS
 from polysym.present.tables.frames import Precision
 from polysym.present.tables.outline import RowChoices
 
+Uncertainty = Literal["se", "ci", "both"]
 _STARS = (0.05, 0.01, 0.001)
 _MOST_STARS = 4
 _LISTS = list | tuple | range | np.ndarray | pd.Index | pd.Series
@@ -42,7 +43,7 @@ def table_options(
 ) -> TableOptions:
     check_alpha(asked["alpha"])
     if asked["uncertainty"] is not None:
-        check_choice("uncertainty", asked["uncertainty"], ("se", "ci", "both"))
+        check_choice("uncertainty", asked["uncertainty"], get_args(Uncertainty))
     if not isinstance(asked["statistics"], list | tuple):
         raise OptionError('statistics takes a list, such as ["nobs", "rsquared"], or [] for none.')
     for name in asked["statistics"]:

@@ -10,10 +10,10 @@ import re
 import unicodedata
 from functools import lru_cache
 from itertools import groupby
-from typing import Literal
+from typing import Literal, get_args
 
 Dialect = Literal["portable", "unicode", "mathtext"]
-DIALECTS = ("portable", "unicode", "mathtext")
+DIALECTS = get_args(Dialect)
 
 GREEK = dict(
     zip(

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import product
-from typing import Any
+from typing import Any, Literal, get_args
 
 import numpy as np
 from scipy import optimize
@@ -22,6 +22,7 @@ from polysym.design.rows import Block, Rows
 from polysym.errors import ModelError, OptionError, check_choice, listing
 from polysym.solve.reduction import sweep
 
+SearchRegion = Literal["data", "box"]
 _SCATTER = 4096
 _BEST_ROWS = 64
 _SLACK = 1e-10  # of the leverage limit; less than predictions are allowed
@@ -50,7 +51,7 @@ def read_region(
             )
     if region is None:
         region = "data" if (abs(box - box.clip(*data)) <= 1e-9 * surface.half).all() else "box"
-    check_choice("region", region, ("data", "box"))
+    check_choice("region", region, get_args(SearchRegion))
     if inside := region == "data":
         box = np.array([np.maximum(box[0], data[0]), np.minimum(box[1], data[1])])
         if (box[0] > box[1]).any():

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import combinations, product
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -26,10 +26,11 @@ from polysym.errors import (
 from polysym.formula.spec import Input
 from polysym.inference import linear
 
-_GOALS = {"maximum": 1.0, "minimum": -1.0}
+Extreme = Literal["maximum", "minimum"]
+_GOALS: dict[Extreme, float] = {"maximum": 1.0, "minimum": -1.0}
 
 
-def _sign(surface: FittedSurface, goal: str) -> float:
+def _sign(surface: FittedSurface, goal: Extreme) -> float:
     return _GOALS[goal] * direction(surface.solution)
 
 
@@ -151,7 +152,12 @@ def _higher_interactions(surface: FittedSurface) -> list[list[str]] | None:
 
 
 def optimum(
-    fitted: Fitted, surface: FittedSurface, goal: str, bounds: Any, region: str | None, alpha: float
+    fitted: Fitted,
+    surface: FittedSurface,
+    goal: Extreme,
+    bounds: Any,
+    region: str | None,
+    alpha: float,
 ) -> pd.Series:
     check_choice("goal", goal, tuple(_GOALS))
     check_alpha(alpha)
@@ -168,7 +174,7 @@ def optimum(
     return table.astype(object).iloc[0].rename(goal)
 
 
-def path_table(surface: FittedSurface, distances: Any, goal: str, alpha: float) -> pd.DataFrame:
+def path_table(surface: FittedSurface, distances: Any, goal: Extreme, alpha: float) -> pd.DataFrame:
     check_choice("goal", goal, tuple(_GOALS))
     check_alpha(alpha)
     lengths = np.atleast_1d(np.arange(11) / 2 if distances is None else distances)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, Literal, get_args
 
 import numpy as np
 import pandas as pd
@@ -27,10 +27,19 @@ from polysym.present.equation.stretches import stretches
 from polysym.present.names import Dialect, in_words, math_text
 from polysym.present.numbers import Style, checked_digits
 
-FORMS = (
-    *("auto", "standard", "ascending", "centred", "horner", "vertex", "factored"),
-    *("symbolic", "groups", "errors"),
-)
+Form = Literal[
+    "auto",
+    "standard",
+    "ascending",
+    "centred",
+    "horner",
+    "vertex",
+    "factored",
+    "symbolic",
+    "groups",
+    "errors",
+]
+FORMS = get_args(Form)
 
 
 @dataclass(frozen=True)

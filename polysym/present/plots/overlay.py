@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -44,7 +44,14 @@ from polysym.present.plots.trace import (
     trace,
 )
 
-_SCORES = {"r2": "$R^2$", "rmse": "RMSE", "mse": "MSE", "mae": "MAE", "max_error": "Largest error"}
+Score = Literal["r2", "rmse", "mse", "mae", "max_error"]
+_SCORES: dict[Score, str] = {
+    "r2": "$R^2$",
+    "rmse": "RMSE",
+    "mse": "MSE",
+    "mae": "MAE",
+    "max_error": "Largest error",
+}
 
 
 def plot_overlay(
@@ -54,7 +61,7 @@ def plot_overlay(
     x: str | None,
     at: Mapping[str, Any] | None,
     titles: Sequence[str] | None,
-    score: str,
+    score: Score,
     xlim: tuple[Any, Any] | None,
     names: Names | None,
     points: bool | str = True,
@@ -214,6 +221,6 @@ def _titles(fits: Sequence[Fitted]) -> list[str]:
     return [f"Fit {number}" for number in range(1, len(fits) + 1)]
 
 
-def _score(errors: Errors, score: str) -> str:
+def _score(errors: Errors, score: Score) -> str:
     value = errors.scores()[score]
     return labels.score_text(value) if score == "r2" else labels.error_text(value)
