@@ -12,51 +12,154 @@ from typing import Any, NamedTuple
 
 
 class PolysymError(Exception):
-    """Root of the package's errors. The message names the cause and the cure."""
+    """Root of the package's errors. The message names the cause and the cure.
+
+    An unknown keyword is Python's own `TypeError`.
+
+    Examples
+    --------
+    >>> import polysym as ps
+    >>> issubclass(ps.DataError, ps.PolysymError)
+    True
+    """
 
 
 class FormulaError(PolysymError, ValueError):
-    """The formula cannot be read, or could mean more than one thing."""
+    """The formula cannot be read, or could mean more than one thing.
+
+    Examples
+    --------
+    >>> import polysym as ps
+    >>> ps.fit("y ~ x +", {"x": [1, 2, 3], "y": [1, 3, 2]})
+    Traceback (most recent call last):
+    polysym.errors.FormulaError: ...
+    """
 
 
 class DataError(PolysymError, ValueError):
-    """The table or file cannot be read, or cannot support the model."""
+    """The table or file cannot be read, or cannot support the model.
+
+    Examples
+    --------
+    >>> import polysym as ps
+    >>> ps.fit("y ~ x", {"x": [1, 2, 3], "y": [1, 3, 2]}, degree=3)
+    Traceback (most recent call last):
+    polysym.errors.DataError: ...
+    """
 
 
 class LimitError(PolysymError, ValueError):
-    """The request is past one of the stated limits."""
+    """The request is past one of the stated limits.
+
+    Examples
+    --------
+    >>> import polysym as ps
+    >>> ps.terms(list("abcdefghij"), 20)
+    Traceback (most recent call last):
+    polysym.errors.LimitError: ...
+    """
 
 
 class OptionError(PolysymError, ValueError):
-    """An argument has a value that the call does not take."""
+    """An argument has a value that the call does not take.
+
+    Examples
+    --------
+    >>> import polysym as ps
+    >>> ps.Robust("tukey")
+    Traceback (most recent call last):
+    polysym.errors.OptionError: kind='tukey' is not known. Use 'mm' or 'huber'.
+    """
 
 
 class ModelError(PolysymError, ValueError):
-    """The fit cannot answer this question."""
+    """The fit cannot answer this question.
+
+    Examples
+    --------
+    >>> import polysym as ps
+    >>> ps.fit("y ~ x", {"x": [1, 2, 3], "y": [1, 3, 2]}).deviance
+    Traceback (most recent call last):
+    polysym.errors.ModelError: Only a fit with family= has a deviance...
+    """
 
 
 class MissingExtraError(PolysymError, ImportError):
-    """An optional library or program is not installed."""
+    """An optional library or program is not installed. The message says how to get it.
+
+    Examples
+    --------
+    >>> import polysym as ps
+    >>> issubclass(ps.MissingExtraError, ImportError)
+    True
+    """
 
 
 class PolysymWarning(UserWarning):
-    """Root of the package's warnings."""
+    """Root of the package's warnings.
+
+    Examples
+    --------
+    >>> import polysym as ps
+    >>> issubclass(ps.ExtrapolationWarning, ps.PolysymWarning)
+    True
+    """
 
 
 class ExtrapolationWarning(PolysymWarning):
-    """An answer lies outside the fitted data."""
+    """An answer lies outside the fitted data.
+
+    Examples
+    --------
+    >>> import polysym as ps, warnings
+    >>> data = {"x": [1, 2, 3], "y": [1, 3, 2]}
+    >>> with warnings.catch_warnings(action="error", category=ps.ExtrapolationWarning):
+    ...     ps.fit("y ~ x", data).predict(9)
+    Traceback (most recent call last):
+    polysym.errors.ExtrapolationWarning: ...
+    """
 
 
 class PrecisionWarning(PolysymWarning):
-    """A printed equation does not reproduce the fit."""
+    """A printed equation does not reproduce the fit.
+
+    Examples
+    --------
+    >>> import polysym as ps, warnings
+    >>> data = {"x": [1, 2, 3], "y": [1, 3, 2]}
+    >>> with warnings.catch_warnings(action="error", category=ps.PrecisionWarning):
+    ...     print(ps.fit("y ~ log(x)", data).equation(digits=1))
+    Traceback (most recent call last):
+    polysym.errors.PrecisionWarning: ...
+    """
 
 
 class AssumptionWarning(PolysymWarning):
-    """An answer rests on an assumption that the fit itself does not make."""
+    """An answer rests on an assumption that the fit itself does not make.
+
+    Examples
+    --------
+    >>> import polysym as ps, warnings
+    >>> data = {"x": [1, 2, 3], "y": [1, 3, 2]}
+    >>> with warnings.catch_warnings(action="error", category=ps.AssumptionWarning):
+    ...     ps.fit("y ~ x", data, cov="HC1").intervals(2)
+    Traceback (most recent call last):
+    polysym.errors.AssumptionWarning: ...
+    """
 
 
 class ConvergenceWarning(PolysymWarning):
-    """An iterative method stopped short of the optimum."""
+    """An iterative method stopped short of the optimum.
+
+    Examples
+    --------
+    >>> import polysym as ps, warnings
+    >>> data = {"x": [1, 2, 3], "y": [1, 3, 2]}
+    >>> with warnings.catch_warnings(action="error", category=ps.ConvergenceWarning):
+    ...     ps.fit("y ~ x", data, method=ps.GradientDescent(iterations=1))
+    Traceback (most recent call last):
+    polysym.errors.ConvergenceWarning: ...
+    """
 
 
 class Hint(NamedTuple):

@@ -11,6 +11,7 @@ import pandas as pd
 
 from polysym.algebra.expression import variables
 from polysym.algebra.terms import monomials
+from polysym.analysis.new_data import Extrapolate
 from polysym.api import fit, fit_each
 from polysym.errors import (
     DataError,
@@ -44,29 +45,47 @@ class PolynomialRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
 
     Parameters
     ----------
-    degree
-        Of the polynomial in the numeric columns. A text or categorical column adds a constant
-        for each of its levels.
-    interaction_only
+    degree : int, default 2
+        Of the polynomial in the numeric columns. A text or categorical column adds a constant for
+        each of its levels but the first.
+    interaction_only : bool, default False
         Whether to leave out the powers of single columns.
-    method
-        As for `ps.fit`, such as `ps.Ridge()`; by default least squares.
-        A grid search reaches its options as `method__alpha` and so on.
-    constraints
-        As for `ps.fit`, such as `ps.Shape("increasing")`.
-    extrapolate
-        What `predict` does outside the fitted data: `"allow"`, `"clip"`, `"warn"` or `"raise"`.
+    method : optional
+        As in `ps.fit`, such as `ps.Ridge()`; by default least squares. A grid search reaches its
+        options as `method__alpha` and so on.
+    constraints : optional
+        As in `ps.fit`, such as `ps.Shape("increasing")`.
+    extrapolate : {"allow", "clip", "warn", "raise"}, default "allow"
+        What `predict` does outside the fitted data, as in `Fit.predict`.
 
     Attributes
     ----------
-    coef_
-        Of the plain powers, in the order of `PolynomialFeatures`, and then of the levels.
-        For a y of several columns, which are fitted each on its own, it has a row for each.
-    intercept_, equation_
-        For several columns of y, an array and a list.
-    fit_
-        The `Fit`, with its tables, intervals and plots. For several columns of y, the `Fits`.
+    coef_ : ndarray
+        Of the plain powers, in the order of `PolynomialFeatures(include_bias=False)`, and then of
+        the levels. For a y of several columns, which are fitted each on its own, it has a row for
+        each.
+    intercept_ : float or ndarray
+        The constant.
+    equation_ : Equation or list of Equation
+        With `latex()` and `code()`.
+    fit_ : Fit or Fits
+        With its tables, intervals and plots.
 
+    Notes
+    -----
+    An array's columns are named `x0`, `x1` and so on. A frame's names, and that of a Series y,
+    appear in the equation. A boolean column counts as 0 and 1, and a date as the time since an
+    origin that `fit_.summary()` gives. `predict` converts astropy or pint quantities to the fitted
+    unit. Rows with a masked value are dropped, and predict NaN. NaN, infinity, a sparse matrix and
+    a level that `fit` never saw are errors.
+
+    `sample_weight` gives the coefficients of repeated rows, but standard errors read it as inverse
+    variances. Terms that the rows cannot tell apart give a warning, and the least-squares fit with
+    the smallest standardised coefficients, which has no standard errors.
+
+    Examples
+    --------
+    >>> from polysym.sklearn import PolynomialRegressor
     >>> model = PolynomialRegressor().fit([[1], [2], [3], [4]], [3, 9, 19, 33])
     >>> model.coef_, model.intercept_, model.predict([[5]])
     (array([0., 2.]), 1.0, array([51.]))
@@ -79,7 +98,7 @@ class PolynomialRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         interaction_only: bool = False,
         method: Any = None,
         constraints: Any = None,
-        extrapolate: str = "allow",
+        extrapolate: Extrapolate = "allow",
     ) -> None:
         self.degree = degree
         self.interaction_only = interaction_only

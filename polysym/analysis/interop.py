@@ -9,7 +9,7 @@ import pandas as pd
 from polysym.analysis.fitted import Fitted
 from polysym.design.rows import Block
 from polysym.errors import ModelError
-from polysym.inference.covariances import HAC, Cluster, Covariance
+from polysym.inference.covariances import HAC, Cluster, Cov
 from polysym.solve.reduction import by_row
 
 
@@ -27,7 +27,7 @@ def _table(fitted: Fitted) -> tuple[Block, pd.Series, pd.DataFrame]:
     return block, pd.Series(block.response, index=index, name=label, copy=True), exog
 
 
-def covariance_of(results: Any) -> str | Covariance | None:
+def covariance_of(results: Any) -> Cov:
     """Return the `cov=` that gives the standard errors of statsmodels results."""
     kind, options = results.cov_type.upper(), results.cov_kwds
     if kind == "NONROBUST":

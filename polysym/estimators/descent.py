@@ -55,22 +55,33 @@ class History:
 class GradientDescent(LeastSquares):
     """Reach least squares by gradient steps.
 
+    A descent that stops short warns, and has no standard errors. Nor has one that a loose
+    `tolerance` leaves more than 0.001 standard errors away.
+
     Parameters
     ----------
-    learning_rate
-        The step along `X'r / n`. By default, one that is safe for these data.
-    iterations
-        The most passes over the rows.
-    batch_size
-        Rows to a step: all by default, and 1 for stochastic descent.
-    tolerance
+    learning_rate : float, optional
+        The step along `X'r / n`. By default, one that is safe for these data. A rate that diverges
+        is an error that names a safe one.
+    iterations : int, default 1000
+        The most passes over the rows, up to 10,000,000.
+    batch_size : int, optional
+        Rows to a step: all by default, and 1 for stochastic descent. Batches need the rows in
+        memory.
+    tolerance : float, default 1e-10
         Stop once the fitted values are this near to least squares', in SDs of the response.
-    seed
-        Shuffles the rows of the batches.
-    textbook
-        Take plain steps from zero on the standardised terms. By default the terms are
-        orthonormal and the batches' noise is cancelled, so that the descent converges.
+    seed : int, default 0
+        Shuffles the rows before each pass.
+    textbook : bool, default False
+        Take plain steps from zero on the standardised terms. By default the terms are orthonormal,
+        the start is the response's mean, and the batches' noise is cancelled (SVRG), so that the
+        descent converges.
+    history : object
+        Set by the fit, in `fit.method`. It holds `loss`, `least_loss`, `iterations`,
+        `learning_rate`, `distance` and `converged`.
 
+    Examples
+    --------
     >>> import polysym as ps
     >>> data = {"year": range(2001, 2009), "y": [3, 5, 4, 8, 9, 15, 19, 28]}
     >>> fit = ps.fit("y ~ year", data, degree=2, method=ps.GradientDescent())

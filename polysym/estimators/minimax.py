@@ -17,8 +17,19 @@ _NEGLIGIBLE = 1e-9
 
 @dataclass(frozen=True, repr=False)
 class Minimax(Estimator):
-    """Make the largest error as small as it can be. `max_error` is then that error, weighted.
+    """Make the largest error as small as it can be.
 
+    Where the worst rows leave other coefficients free, as with a curve for each group, the largest
+    remaining error is minimised in turn. There are no standard errors, and `sigma` is the root mean
+    square error.
+
+    Parameters
+    ----------
+    max_error : float
+        Set by the fit, in `fit.method`: the largest weighted error.
+
+    Examples
+    --------
     >>> import polysym as ps
     >>> fit = ps.fit("y ~ x", {"x": range(5), "y": [0, 1, 4, 9, 16]}, method=ps.Minimax())
     >>> fit.resid.round(9).tolist()

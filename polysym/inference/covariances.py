@@ -124,10 +124,37 @@ Cov = Literal["HC0", "HC1", "HC2", "HC3"] | Covariance | None  # what `cov=` tak
 
 @dataclass(frozen=True, eq=False)
 class Cluster(Covariance):
-    """Errors that may be correlated within groups, as R's `vcovCL`, with G - 1 degrees of freedom.
+    """Standard errors for rows that may be correlated within groups, to pass as `cov`.
 
-    `by` is a column name, or an array with a label for each row. With a `second`, errors may be
-    correlated among rows that share either label, and G is the smaller count, as in R's fixest.
+    They equal those of `vcovCL(type="HC1")` in R's sandwich, and of fixest. Tests have G - 1
+    degrees of freedom, for G clusters. A joint test of more coefficients than the clusters can
+    support is NaN, and a model that only fits each cluster's mean is refused.
+
+    Parameters
+    ----------
+    by : str or array
+        A column name, or a label for each row.
+    second : str or array, optional
+        With it, rows that share either label may be correlated, and G is the smaller count.
+    counts : tuple of int
+        Set by the fit: the number of clusters in each of two ways.
+
+    Notes
+    -----
+    The covariance is multiplied by G / (G - 1) × (n - 1) / (n - p). Absorbed effects count in p,
+    except one whose levels each lie within one cluster.
+
+    The two-way covariance is that by the first label, plus that by the second, less that by both
+    together. With few clusters it can have a negative variance in some direction. That is raised to
+    zero, and the summary and tables say so. It is done among orthonormal columns, so that units
+    play no part; fixest does it among the coefficients, and its figures then differ.
+
+    Examples
+    --------
+    >>> import polysym as ps
+    >>> data = {"x": range(1, 9), "y": [3, 5, 4, 8, 9, 15, 19, 28]}
+    >>> ps.fit("y ~ x", data, cov=ps.Cluster(list("aabbccdd"))).bse["x"].round(3).item()
+    0.695
     """
 
     by: Any
@@ -188,9 +215,31 @@ class Cluster(Covariance):
 
 @dataclass(frozen=True)
 class HAC(Covariance):
-    """Newey-West errors for rows in time order: Bartlett weights, no prewhitening or adjustment.
+    """Newey-West standard errors for rows in time order, to pass as `cov`.
 
-    Without `lags`, the lag follows from the number of rows and from how alike neighbours are.
+    The rows count as equally spaced, so sort them first. The errors equal those of
+    `NeweyWest(prewhite=FALSE)` in R's sandwich: Bartlett weights, and no adjustment.
+
+    Parameters
+    ----------
+    lags : int, optional
+        How many rows apart errors may be correlated. By default it is chosen from the data.
+    chosen : int
+        Set by the fit: the lag that it chose, which the summary states.
+
+    Notes
+    -----
+    The automatic lag is the larger of Newey and West's `4 (n / 100)^(2/9)` and Andrews's
+    `1.1447 (4 ρ² n / (1 - ρ²)²)^(1/3)`, rounded down and at most n / 4. ρ is the correlation of
+    consecutive rows' scores, pooled over orthonormal columns, so the lag does not depend on the
+    variables' units or origin. Tests of smaller models use the largest model's lag.
+
+    Examples
+    --------
+    >>> import polysym as ps
+    >>> data = {"x": range(1, 9), "y": [3, 5, 4, 8, 9, 15, 19, 28]}
+    >>> ps.fit("y ~ x", data, cov=ps.HAC(lags=2)).bse["x"].round(3).item()
+    0.504
     """
 
     lags: int | None = None

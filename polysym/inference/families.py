@@ -50,7 +50,7 @@ DISTRIBUTIONS = {
     "tweedie": Distribution("Tweedie", "Tweedie", "", parameter="var_power", **_QUASI),
 }
 FamilyName = Literal["binomial", "quasibinomial", "poisson", "quasipoisson", "gamma", "gaussian"]
-NAMED = list(get_args(FamilyName))
+NAMED: list[str] = list(get_args(FamilyName))
 _LINKS = {
     **{"logit": "Logit", "probit": "Probit", "cauchit": "Cauchy", "cloglog": "CLogLog"},
     **{"loglog": "LogLog", "log": "Log", "logc": "LogC", "identity": "Identity", "power": "Power"},

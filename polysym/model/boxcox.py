@@ -16,13 +16,20 @@ class BoxCox(Shown):
     Attributes
     ----------
     estimate, lower, upper : float
-        The power, where 0 is the logarithm, and its profile-likelihood limits. A limit that the
-        rows do not set is infinite.
+        The power, where 0 is the logarithm, and its profile-likelihood limits, as in R's
+        `MASS::boxcox`. A limit that the rows do not set is infinite.
     power : float
-        1 if the limits allow it. Otherwise the nearest of -2, -1, -0.5, 0, 0.5 and 2 within
-        them or, if there is none, the nearest of those, 1/3, 1 and 3.
+        1 if the limits allow it. Otherwise the nearest of -2, -1, -0.5, 0, 0.5 and 2 within them
+        or, if there is none, the nearest of those, 1/3, 1 and 3.
     formula : str
         The model with that `power`, and with any terms of `degree=` written out.
+
+    Examples
+    --------
+    >>> import polysym as ps
+    >>> data = {"x": range(1, 9), "y": [3, 5, 4, 8, 9, 15, 19, 28]}
+    >>> ps.fit("y ~ x", data).boxcox().formula
+    'log(y) ~ x'
     """
 
     def __init__(self, found: PowerProfile) -> None:
@@ -30,7 +37,26 @@ class BoxCox(Shown):
         self.estimate, self.lower, self.upper = found.estimate, found.lower, found.upper
 
     def plot(self, ax: Any = None, *, names: Mapping[str, Any] | None = None) -> Any:
-        """Draw the log-likelihood against the power, with the limits and the plain power."""
+        """Draw the log-likelihood against the power, with the limits and the plain power.
+
+        Parameters
+        ----------
+        ax : Axes, optional
+            Where to draw, as in `Fit.plot`.
+        names : dict, optional
+            Display names, as in `Fit.equation`.
+
+        Returns
+        -------
+        Axes
+            Those drawn on.
+
+        Examples
+        --------
+        >>> import polysym as ps
+        >>> data = {"x": range(1, 9), "y": [3, 5, 4, 8, 9, 15, 19, 28]}
+        >>> ax = ps.fit("y ~ x", data).boxcox().plot()
+        """
         from polysym.present.plots.boxcox import plot_boxcox
 
         return plot_boxcox(self._found, ax, names)

@@ -12,7 +12,8 @@ from polysym.design.prepare import prepare
 from polysym.design.sigma import with_sigma
 from polysym.errors import OptionError, advice, hint
 from polysym.estimators import checked_method
-from polysym.inference.covariances import Covariance, checked_covariance
+from polysym.inference.covariances import Cov, checked_covariance
+from polysym.inference.families import FamilyName
 from polysym.io.opening import opened
 from polysym.model.arguments import refuse_arrays
 from polysym.model.selection import Chosen
@@ -24,14 +25,13 @@ if TYPE_CHECKING:
 
 
 class TermSelection(Chosen):
-    """The steps of a search among terms, and the fit that it chose.
+    """The steps that `ps.select_terms` took, and the fit that it chose.
+
+    Its `table` has a row for each step up to the one `chosen`, and then the best step that was
+    refused: the terms `added` and `dropped`, the number of `coefficients`, and the criteria.
 
     Attributes
     ----------
-    fit : Fit
-        The chosen model, on the rows of the search.
-    table : pandas.DataFrame
-        A row for each step up to the one `chosen`, and then the best step that was refused.
     terms : tuple of str
         Those chosen, without the intercept.
     exact : bool
@@ -40,6 +40,13 @@ class TermSelection(Chosen):
         How they were chosen, in two sentences.
     notes : tuple of str
         Sentences on aliases, and on any cause to doubt the choice.
+
+    Examples
+    --------
+    >>> import polysym as ps
+    >>> data = {"x": range(1, 9), "y": [3, 5, 4, 8, 9, 15, 19, 28]}
+    >>> ps.select_terms("y ~ x", data, degree=4).terms
+    ('x', 'I(x ** 2)', 'I(x ** 3)')
     """
 
     def __init__(self, selected: SelectedTerms) -> None:
@@ -48,7 +55,26 @@ class TermSelection(Chosen):
         self.reason, self.notes = selected.reason, selected.notes
 
     def plot(self, ax: Axes | None = None, *, names: Mapping[str, Any] | None = None) -> Axes:
-        """Draw the criterion after each step."""
+        """Draw the criterion after each step.
+
+        Parameters
+        ----------
+        ax : Axes, optional
+            Where to draw, as in `Fit.plot`.
+        names : dict, optional
+            Display names, as in `Fit.equation`.
+
+        Returns
+        -------
+        Axes
+            Those drawn on.
+
+        Examples
+        --------
+        >>> import polysym as ps
+        >>> data = {"x": range(1, 9), "y": [3, 5, 4, 8, 9, 15, 19, 28]}
+        >>> ax = ps.select_terms("y ~ x", data, degree=4).plot()
+        """
         from polysym.present.plots.selection import plot_steps
 
         return plot_steps(self._selected, ax, names)
@@ -69,8 +95,8 @@ def select_terms(
     alpha: float = 0.05,
     weights: Any = None,
     sigma: Any = None,
-    family: Any = None,
-    cov: str | Covariance | None = None,
+    family: FamilyName | Any = None,
+    cov: Cov = None,
     method: Any = None,
     constraints: Any = None,
     env: Mapping[str, Any] | None = None,
@@ -79,31 +105,49 @@ def select_terms(
 
     Parameters
     ----------
-    formula, data, weights, sigma, family, cov, method, env
-        As for `ps.fit`. Every model, the chosen one too, uses the rows that are complete in all
-        the candidates. A `method` with no likelihood or tests is refused.
-    constraints
-        Refused, as are `fp()` and estimated breaks.
-    degree : int or None
-        The candidates are the terms of `ps.fit` at this degree; with None, those written. They
-        may outnumber the rows, and may have 1,000 coefficients. A category, an interaction with
-        one or a spline comes and goes whole.
-    by : {"bic", "aic", "aicc", "press", "p"}
+    formula : str
+        As in `ps.fit`, but with no `fp()` or estimated breaks.
+    data : table
+        Every model, the chosen one too, uses the rows that are complete in all the candidates.
+    degree : int or None, default 2
+        The candidates are the terms of `ps.fit` at this degree; with None, those written. They may
+        outnumber the rows, and may have 1,000 coefficients. A category, an interaction with one or
+        a spline comes and goes whole.
+    by : {"bic", "aic", "aicc", "press", "p"}, default "bic"
         A criterion is minimised exactly where that is quick, and else stepwise from both ends.
         `"press"` is for least squares, and passes over a model with a row of leverage 1. `"p"`
         drops the weakest term while it is not significant, by the tests of `cov`; if the model of
         all candidates cannot be tested or has over 150 terms, it steps forward instead.
-        If the candidates could fit every row, models may have coefficients for two thirds of the
-        rows, and AIC and BIC are corrected for small samples.
-    keep : str or list of str
-        Terms that must stay, such as `"block"` or `"a:b"`. The intercept always does, and so do
-        a mixture's linear terms.
-    alpha : float
+    keep : str or list of str, optional
+        Terms that must stay, such as `"block"` or `"a:b"`. The intercept always does, and so do a
+        mixture's linear terms.
+    alpha : float, default 0.05
         The significance level of `by="p"`.
+    weights, sigma, family, cov, method : optional
+        As in `ps.fit`. A `method` with no likelihood or tests is refused.
+    constraints : None
+        Any are refused. Add them when you fit the chosen formula.
+    env : dict, optional
+        As in `ps.fit`.
 
     Returns
     -------
     TermSelection
+        The steps, and the chosen `fit`.
+
+    Notes
+    -----
+    A step adds a term with those that it contains, or drops one with those that contain it. Steps
+    are taken from the smallest model and from the largest. Branch and bound then tries to rule out
+    every other model. For a quadratic it always can in five variables (three by PRESS, or with
+    refitting), and often in more. Any better model that it finds is one more step.
+
+    Least squares goes over the rows once, and cuts every model from that one factor, so files and
+    Dask frames work. PRESS takes one more pass for each step. Other kinds of fit refit each model.
+
+    Near a perfect fit every criterion rewards one more term. So if the candidates could fit all n
+    rows, AIC's and BIC's penalties for k coefficients are multiplied by n / (n − k − 1), and k is
+    held to two thirds of n.
 
     Examples
     --------

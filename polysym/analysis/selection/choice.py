@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import groupby
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -14,8 +15,8 @@ from polysym.inference.linear import variance_ratio
 from polysym.inference.solution import Solution
 from polysym.solve.folds import Folds
 
-# What `by=` takes, and the column that each reads.
-CRITERIA = {
+Criterion = Literal["cv", "cv_min", "loo", "aic", "bic", "F", "test"]
+CRITERIA = {  # the column that each reads
     "cv": "cv_rmse",
     "cv_min": "cv_rmse",
     "loo": "loo_rmse",

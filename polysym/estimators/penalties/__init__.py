@@ -137,9 +137,37 @@ class Penalty(Estimator):
 class Ridge(Penalty):
     """Minimise `ssr + alpha * sum(b**2)` over the coefficients b of the standardised terms.
 
-    Without `alpha`, cross-validation chooses it, in `folds` folds drawn with `seed`, among
-    `alphas` or else on a grid that suits the data.
+    Parameters
+    ----------
+    alpha : float, optional
+        The strength of the penalty; 0 is least squares, with its tests and intervals. By default it
+        has the least cross-validated error, and `fit.method.alpha` gives it.
+    alphas : list of float, optional
+        The values to try. By default up to 100, from a flat fit to nearly least squares.
+    folds : int, default 10
+        The number of random folds; with fewer rows, one for each row. Each training set is
+        standardised on its own rows.
+    seed : int, default 0
+        Draws the folds.
+    search : object
+        Set by a fit that chose `alpha`, in `fit.method`. It holds the `alphas`, strongest first,
+        and for each its `cv_mse`, its `cv_se` (found as in `Selection`) and its `path`: the
+        standardised coefficients, in the order of `fit.params`.
 
+    Notes
+    -----
+    Every column, a category's or a spline's too, is divided by its population standard deviation.
+    One that is constant gets the coefficient 0. Terms may be dependent, or outnumber the rows.
+
+    The intercept is not penalised, nor is the groups' common level in `y ~ 0 + g + x`. With no
+    intercept, terms are scaled but not centred, as with scikit-learn's `with_mean=False` and
+    `fit_intercept=False`.
+
+    Weights weigh the squared errors, the means and the standard deviations. Doubling them halves
+    the effect of ridge's `alpha`, but not that of the lasso's or the elastic net's.
+
+    Examples
+    --------
     >>> import polysym as ps
     >>> data = {"x": range(1, 9), "y": [3, 5, 4, 8, 9, 15, 19, 28]}
     >>> print(ps.fit("y ~ x", data, degree=2, method=ps.Ridge(1.0)).equation())
@@ -152,8 +180,17 @@ class Ridge(Penalty):
 
 @dataclass(frozen=True, repr=False)
 class Lasso(Penalty):
-    """Minimise `mse / 2 + alpha * sum(abs(b))`, which drops terms. Options are as for `Ridge`.
+    """Minimise `mse / 2 + alpha * sum(abs(b))`, which drops terms.
 
+    Terms are standardised as in `Ridge`. Of several identical ones, it may keep any.
+
+    Parameters
+    ----------
+    alpha, alphas, folds, seed, search : optional
+        As in `Ridge`.
+
+    Examples
+    --------
     >>> import polysym as ps
     >>> data = {"x": range(1, 9), "y": [3, 5, 4, 8, 9, 15, 19, 28]}
     >>> print(ps.fit("y ~ x", data, degree=2, method=ps.Lasso(0.5)).equation())
@@ -168,10 +205,21 @@ class Lasso(Penalty):
 class ElasticNet(Penalty):
     """Minimise `mse / 2 + alpha * (l1_ratio * sum(abs(b)) + (1 - l1_ratio) * sum(b**2) / 2)`.
 
-    The other options are as for `Ridge`.
+    Parameters
+    ----------
+    alpha : float, optional
+        As in `Ridge`.
+    l1_ratio : float, default 0.5
+        From 0, a ridge, to 1, the lasso.
+    alphas, folds, seed, search : optional
+        As in `Ridge`.
 
-    >>> ElasticNet(0.1, 0.9).describe()
-    'Elastic net (l1_ratio = 0.9) on the standardised terms, with alpha = 0.1.'
+    Examples
+    --------
+    >>> import polysym as ps
+    >>> data = {"x": range(1, 9), "y": [3, 5, 4, 8, 9, 15, 19, 28]}
+    >>> print(ps.fit("y ~ x", data, degree=2, method=ps.ElasticNet(0.1, 0.9)).equation())
+    y = 0.3714*x**2 + 1.903
     """
 
     l1_ratio: float = 0.5

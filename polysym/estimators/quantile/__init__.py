@@ -28,8 +28,25 @@ class LocalDensity(Covariance):
 
 @dataclass(frozen=True, repr=False)
 class Quantile(Estimator):
-    """Fit the curve that has a share `q` of the rows below it; by default the median.
+    """Fit the curve that has a given share of the rows below it.
 
+    Parameters
+    ----------
+    q : float, default 0.5
+        That share, between 0 and 1.
+
+    Notes
+    -----
+    The fit is the exact optimum of the linear programme, as from `rq` in R's quantreg, whose
+    weights are the roots of ours. Of equally good curves it takes the lowest on average. `sigma` is
+    the median absolute deviation of the residuals, zeros aside, over 0.6745.
+
+    Standard errors are Hendricks and Koenker's, as with `se = "nid"`, and allow the scatter to
+    vary. There are none if the thinner side has fewer rows than 5, or than coefficients, or if ties
+    or a tiny group make neighbouring quantiles coincide.
+
+    Examples
+    --------
     >>> import polysym as ps
     >>> data = {"x": range(1, 8), "y": [2, 4, 6.5, 8, 40, 11, 14]}
     >>> ps.fit("y ~ x", data, method=ps.Quantile(0.5)).params.round(9)["x"].item()

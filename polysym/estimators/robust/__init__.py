@@ -6,7 +6,7 @@ basis and on the shared reduction.
 
 from dataclasses import dataclass, replace
 from numbers import Integral
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -24,22 +24,36 @@ _KINDS: dict[str, Any] = {"mm": mm, "huber": huber}
 class Robust(Estimator):
     """Resist outliers, by giving less weight to rows with large residuals.
 
+    There must be more than twice as many rows as coefficients. If most lie exactly on the curve,
+    `sigma` is 0 and there are no standard errors. Tests are Wald's, which take the good rows'
+    errors to be independent and alike. Prediction limits are for a new row that is no outlier.
+
     Parameters
     ----------
-    kind
-        `"mm"` resists up to half the rows being wrong, in the predictors or the response.
-        `"huber"` is quicker and streams, but resists only outliers in the response.
-    seed
-        Of the random search that starts an MM fit.
+    kind : {"mm", "huber"}, default "mm"
+        `"mm"` resists up to half the rows being wrong, in the predictors or the response. `"huber"`
+        is quicker and streams, but resists only outliers in the response.
+    seed : int, default 0
+        Of the random search that starts an MM fit, on about 1,000 rows if there are more. With
+        dozens of terms and many outliers it can miss the best start, so compare seeds.
 
+    Notes
+    -----
+    MM equals `lmrob(cov = ".vcov.w")` in R's robustbase. Its weights are Tukey's bisquare, which is
+    0 past 4.685 `sigma`, and `sigma` is the S-estimate of scale.
+
+    Huber's fit equals `rlm` in MASS, run to convergence. Its weights are 1 up to 1.345 `sigma` and
+    then fall, and `sigma` is the median absolute residual over 0.6745.
+
+    Examples
+    --------
     >>> import polysym as ps
     >>> data = {"x": range(1, 9), "y": [2.1, 3.9, 6.2, 7.8, 40, 12.1, 13.8, 16.2]}
-    >>> fit = ps.fit("y ~ x", data, method=ps.Robust())
-    >>> fit.robustness_weights.round(1).tolist()
-    [1.0, 1.0, 1.0, 1.0, 0.0, 1.0, 1.0, 1.0]
+    >>> ps.fit("y ~ x", data, method=ps.Robust()).params["x"].round(2).item()
+    2.0
     """
 
-    kind: str = "mm"
+    kind: Literal["mm", "huber"] = "mm"
     seed: int = 0
 
     def __post_init__(self) -> None:
