@@ -62,9 +62,9 @@ class Repeats:
         for row, atom in enumerate(self.atoms, 1):
             own = basis.ladders[atom].of_level(0)
             nodes[row] = np.append(own.nodes, 0.0)[self.powers[row]] * own.scale
-        entries, nodes = matrix.ravel(), nodes.ravel()
+        entries, flat = matrix.ravel(), nodes.ravel()
         for here, mirror, both, left, right, neither, *at in self.stages:
-            u, v = (signed(nodes[to] - nodes[start]) for start, to in (at[:2], at[2:]))
+            u, v = (signed(flat[to] - flat[start]) for start, to in (at[:2], at[2:]))
             lower = u * entries[left] + v * (entries[right] + u * entries[neither])
             entries[here] = entries[mirror] = entries[both] + lower
         return matrix
