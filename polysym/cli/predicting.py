@@ -3,7 +3,7 @@
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import IO, Any
+from typing import IO, Any, Literal
 
 import pandas as pd
 import pyarrow as pa
@@ -62,7 +62,7 @@ def _write(
     sink: IO[bytes],
     alpha: float,
     weights: str | None,
-    back_transform: str | None,
+    back_transform: Literal["median", "mean"] | None,
     keep: tuple[str, ...],
     sigma: tuple[str, ...] = (),
 ) -> None:
