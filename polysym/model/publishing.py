@@ -93,6 +93,24 @@ class Publishing(Results):
         Equation
             Typed back in, it gives the fitted values.
 
+        Notes
+        -----
+        Large data are checked on a sample that holds the extremes, against a tighter bound. A
+        perfect or saturated fit is held to about 1e-12 of its range, and terms that are only
+        rounding noise are left out. A loaded model prints as its fit did, and checks fewer `digits`
+        on a grid over the ranges. The grid also sets the digits of `"groups"` and `"vertex"` past
+        20 groups, and of `"factored"` past 12 roots. A number takes a power of ten below 0.0001 and
+        above a million.
+
+        Groups whose ranges lie far apart each get their own centre. From about degree 40, a fit in
+        one variable is factored. A `PrecisionWarning` also comes if `"standard"` is asked for where
+        the default is centred, or if no digits can carry the fit in the chosen form. With several
+        variables and a very distant value, that can be every form.
+
+        Each term keeps its written centre, and a divisor goes into the coefficient. The mean in
+        `center(x)` is rounded like a coefficient, and `standardize(x)` is multiplied out. A written
+        centre that needs over 12 digits gives way to a round one, with a note.
+
         Examples
         --------
         >>> import polysym as ps
@@ -170,6 +188,21 @@ class Publishing(Results):
         -------
         Axes or array of Axes
             The panels, or with `residuals` the pair `panels, strips`.
+
+        Notes
+        -----
+        Each group's curve covers its own range. A category without the colours gets a panel of
+        estimates and intervals, which are hollow outside the data. Points are sized by weight. A
+        loaded fit has no points, and a penalised or saturated one no band.
+
+        A fit with a family is drawn on the response's scale. Each residual is rescaled from its
+        row's mean to the curve's, so counts are shown at the held exposure. Where other variables
+        are held, a yes/no response is drawn in bins only.
+
+        Past 4,000 rows, one real point stands for each cell of a fine grid, more opaque where there
+        are more, so no outlier is lost; in PDF and SVG they are rasterised. A file or Dask frame
+        too large to hold shows a sample and the 200 largest residuals. That takes one pass, and the
+        binned means another.
 
         Examples
         --------
@@ -366,6 +399,28 @@ class Publishing(Results):
             they are named by position, from 0, as `data.iloc` takes it.
         whole_equation : bool, default False
             Whether to write out a category of many levels, in place of one symbol.
+
+        Notes
+        -----
+        The summary covers up to six variables, and an effect in each of up to four groups. Tests by
+        term need interactions and at most 30 terms. Lack of fit needs classical errors, and
+        replicates that are not copied rows. Penalised, saturated and perfect fits have no intervals
+        or tests. They have no residual tests or plots, and nor do robust fits, loaded ones and
+        those too large to hold. A loaded fit also has no points, no sections of an experiment and,
+        with `cov`, no tests by degree.
+
+        A calibration is a least-squares fit to one variable that is not a date or year. It is
+        monotone, has R² of 0.95 or more, and a typical reading places x to within 15% of its range.
+        Round readings get the limits of `Curve.solve`; with `cov`, or unknown weights, these allow
+        for the curve alone, and say so. Without `cov`, up to 20 levels that start under a quarter
+        of the highest also get the standards, limits and valid range.
+
+        A designed experiment has at most 2,000 rows, and two or more numeric factors of at most
+        seven settings each. They make a mixture, or their coded means and correlations are below
+        0.3. It gets the extreme that the surface bends towards, or else both; contours of each
+        pair, or of the three steepest of over four factors; and coded coefficients, with a
+        composite design's cube at ±1. Conditioning and influence are left out. A design, or at most
+        12 standards, may be in standard order, and so gets no Durbin–Watson test.
 
         Examples
         --------
