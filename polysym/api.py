@@ -167,6 +167,7 @@ def fit_each(
     Returns
     -------
     Fits
+        The fits by group or response, with tables of them all.
 
     Examples
     --------
@@ -223,8 +224,10 @@ def select_weights(
 
     Parameters
     ----------
-    formula, data, **options
-        As for `ps.fit`.
+    formula : str
+        As in `ps.fit`.
+    data : table
+        The standards.
     weights : list of str or None, optional
         The expressions to try, with None for no weights. By default none, 1/x and 1/x².
         Blanks are left out of a fit whose weight has no value at them.
@@ -232,6 +235,8 @@ def select_weights(
         The standards' column, if the model has several numeric predictors.
     tolerance, lowest : float
         The pass marks, as in `Curve.standards`. They do not affect the choice.
+    **options
+        Those of `ps.fit`.
 
     Returns
     -------
