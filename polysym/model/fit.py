@@ -323,10 +323,11 @@ class Fit(Publishing):
         -------
         DataFrame
             `estimate, std_error, lower, upper` by variable and number. Where pieces join, the
-            error is that of nonlinear least squares. A jump is placed at the first value after it;
-            it has no standard error, and its interval is Hansen's (2000). `p_no_break` is Davies's
-            (1987) upper bound on the p-value for the term having no break at all. Where that is
-            large, the intervals mean little.
+            error is that of nonlinear least squares. A jump is placed at the first value after it,
+            or at a round number in the gap if that value has over 10 digits. It has no standard
+            error, and its interval is Hansen's (2000). `p_no_break` is Davies's (1987) upper bound
+            on the p-value for the term having no break at all. Where that is large, the intervals
+            mean little.
 
         Examples
         --------
