@@ -6,11 +6,15 @@
 import doctest
 import re
 import runpy
+import shlex
 import shutil
 from pathlib import Path
 
 import matplotlib.pyplot as plt
 import pytest
+from click.testing import CliRunner
+
+from polysym.cli import main
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -42,6 +46,16 @@ def test_page(page, request):
         if request.config.getoption("--pictures") and drawn.suffix == ".png" and drawn.exists():
             shutil.copy(drawn, page.parent / link)
         assert (page.parent / link).exists(), link
+
+
+def test_the_command_line_prints_what_its_page_shows():
+    shutil.copytree(ROOT / "tests" / "data", "tests/data")
+    text = (ROOT / "docs" / "command-line.md").read_text(encoding="utf-8")
+    runs = re.findall(r"^\$ polysym (.+)\n([^$`]*)", text, flags=re.M)
+    assert runs
+    for command, shown in runs:
+        printed = CliRunner().invoke(main, shlex.split(command)).stdout
+        assert doctest.OutputChecker().check_output(shown, printed, doctest.ELLIPSIS), printed
 
 
 @pytest.mark.filterwarnings("ignore:FigureCanvasAgg is non-interactive")

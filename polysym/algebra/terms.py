@@ -23,12 +23,27 @@ MOST_COUNT_BITS = 50_000
 
 
 def count_terms(n_variables: int, degree: int, interaction_only: bool = False) -> int:
-    """Count the terms of a complete polynomial, without the constant and without listing them.
+    """Count the terms of a complete polynomial without listing them.
 
-    >>> count_terms(20, 5)
-    53129
-    >>> count_terms(3, 2, interaction_only=True)
-    6
+    Parameters
+    ----------
+    n_variables : int
+        How many variables there are.
+    degree : int
+        The highest total power.
+    interaction_only : bool, default False
+        Count only products of distinct variables.
+
+    Returns
+    -------
+    int
+        The number of terms besides the constant.
+
+    Examples
+    --------
+    >>> import polysym as ps
+    >>> ps.count_terms(20, 5), ps.count_terms(3, 2, interaction_only=True)
+    (53129, 6)
     """
     n, degree = checked_whole("n_variables", n_variables), checked_whole("degree", degree)
     pool, picks = (n, min(degree, n // 2)) if interaction_only else (n + degree, min(n, degree))
@@ -82,11 +97,26 @@ def monomials(n_variables: int, degree: int, interaction_only: bool = False) -> 
 def terms(
     names: str | Iterable[str | sympy.Symbol], degree: int, interaction_only: bool = False
 ) -> list[sympy.Expr]:
-    """Return the SymPy monomials in `names`, without the constant, in scikit-learn's order.
+    """List the terms of a complete polynomial.
 
-    A single string is one name. With `interaction_only`, no variable is raised to a power.
+    Parameters
+    ----------
+    names : str, or list of str or sympy.Symbol
+        The variables. A single string is one name.
+    degree : int
+        The highest total power. Over 100,000 terms are refused; `count_terms` counts them.
+    interaction_only : bool, default False
+        List only products of distinct variables.
 
-    >>> terms(["a", "b"], 2)
+    Returns
+    -------
+    list of sympy.Expr
+        The monomials besides the constant, in scikit-learn's order.
+
+    Examples
+    --------
+    >>> import polysym as ps
+    >>> ps.terms(["a", "b"], 2)
     [a, b, a**2, a*b, b**2]
     """
     import sympy

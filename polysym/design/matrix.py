@@ -20,15 +20,35 @@ from polysym.io.tables import InputTable
 def design_matrix(
     formula: str, data: Any, *, degree: int | None = None, env: Mapping[str, Any] | None = None
 ) -> pd.DataFrame:
-    """Return a formula's design columns on the complete rows. The left side is optional.
+    """Build a formula's design matrix, in plain powers.
 
-    patsy builds it, and can build the same columns for new rows from its `design_info`.
+    Parameters
+    ----------
+    formula : str
+        As in `fit`, but the left side is optional, and effects cannot be absorbed.
+    data : table or path
+        As in `fit`. Rows that lack any of the formula's variables are dropped.
+    degree : int, optional
+        As in `fit`.
+    env : dict, optional
+        As in `fit`.
 
-    >>> design_matrix("x + x**2", {"x": [1, 2, 3]})
-       Intercept    x  I(x ** 2)
-    0        1.0  1.0        1.0
-    1        1.0  2.0        4.0
-    2        1.0  3.0        9.0
+    Returns
+    -------
+    pandas.DataFrame
+        A column for each coefficient. Its `design_info` lets patsy build the same columns for new
+        rows, with the levels, knots and means of these. As in patsy, a copy of the frame loses it.
+
+    Examples
+    --------
+    >>> import patsy, polysym as ps
+    >>> X = ps.design_matrix("center(x) + x**2", {"x": [1, 3]})
+    >>> X
+       Intercept  center(x)  I(x ** 2)
+    0        1.0       -1.0        1.0
+    1        1.0        1.0        9.0
+    >>> patsy.build_design_matrices([X.design_info], {"x": [10]})[0].tolist()
+    [[1.0, 8.0, 100.0]]
     """
     plan, table = open_formula(formula, data, None, (), env)
     refuse_search(plan)

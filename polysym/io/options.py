@@ -6,10 +6,12 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any
+from typing import Any, Literal, get_args
 
 from polysym.errors import OptionError, advice, check_choice, hint
 
+DecimalMark = Literal[".", ","]
+Totals = Literal["drop", "keep"]
 _NAMED_DELIMITERS = {"tab": "\t", "\\t": "\t", "space": " "}
 
 
@@ -17,10 +19,10 @@ _NAMED_DELIMITERS = {"tab": "\t", "\\t": "\t", "space": " "}
 class FileOptions:
     """See `read`. None always means: find it in the file."""
 
-    decimal: str | None = None
+    decimal: DecimalMark | None = None
     dayfirst: bool | None = None
     header_row: int | None = None
-    totals: str | None = None
+    totals: Totals | None = None
     sheet: str | None = None
     delimiter: str | None = None
     encoding: str | None = None
@@ -31,9 +33,9 @@ class FileOptions:
 
     def __post_init__(self) -> None:
         if self.decimal is not None:
-            check_choice("decimal", self.decimal, [".", ","])
+            check_choice("decimal", self.decimal, get_args(DecimalMark))
         if self.totals is not None:
-            check_choice("totals", self.totals, ["drop", "keep"])
+            check_choice("totals", self.totals, get_args(Totals))
         if not isinstance(self.dayfirst, bool | None):
             raise OptionError(f"dayfirst={self.dayfirst!r} must be True or False.")
         row = self.header_row
