@@ -233,7 +233,7 @@ def select_weights(
         Blanks are left out of a fit whose weight has no value at them.
     variable : str, optional
         The standards' column, if the model has several numeric predictors.
-    tolerance, lowest : float
+    tolerance, lowest : float, optional
         The pass marks, as in `Curve.standards`. They do not affect the choice.
     **options
         Those of `ps.fit`.
@@ -241,7 +241,7 @@ def select_weights(
     Returns
     -------
     Weighting
-        Its `fit` is the one with the least mean error.
+        Its `fit` leaves the fewest standards unsolved, and then has the least mean error.
 
     Examples
     --------

@@ -345,7 +345,7 @@ def solve(table: Any, **options: Any) -> None:
 )
 @click.option("--dialect", metavar="ENGINE", help="For SQL: sqlite, duckdb, postgresql or mysql.")
 @_back_transform
-def code(model: str, language: str, **options: Any) -> None:
+def code(model: str, language: Any, **options: Any) -> None:
     """Print a saved MODEL as a function or formula that gives its predictions.
 
     \b

@@ -9,7 +9,8 @@ import pandas as pd
 
 from polysym.analysis.surface.desirability import Found, find_optimum
 from polysym.analysis.surface.goals import Maximum, Minimum, Target
-from polysym.analysis.surface.tables import shown
+from polysym.analysis.surface.search import SearchRegion
+from polysym.analysis.surface.tables import Extreme, shown
 from polysym.errors import ExtrapolationWarning, OptionError, check_alpha, warn
 from polysym.model.results import Results
 from polysym.model.shown import Shown
@@ -29,6 +30,14 @@ class Optimum(Shown):
         every goal, and the settings are those that come nearest.
     on_boundary : bool
         Whether the edge of the region holds the settings back.
+
+    Examples
+    --------
+    >>> import polysym as ps
+    >>> fit = ps.fit("y ~ t + t**2", {"t": [1, 2, 3, 4, 5], "y": [4, 7, 8.5, 9, 8]})
+    >>> best = ps.optimum({fit: ps.Maximum(5, 10)})
+    >>> round(best.desirability, 2), best.on_boundary
+    (0.79, False)
     """
 
     def __init__(self, found: Found, alpha: float) -> None:
@@ -37,7 +46,16 @@ class Optimum(Shown):
 
     @property
     def settings(self) -> dict[str, Any]:
-        """Each variable's value, held ones included, as `predict` takes them."""
+        """Each variable's value, held ones included, as `predict` takes them.
+
+        Examples
+        --------
+        >>> import polysym as ps
+        >>> fit = ps.fit("y ~ t + t**2", {"t": [1, 2, 3, 4, 5], "y": [4, 7, 8.5, 9, 8]})
+        >>> best = ps.optimum({fit: ps.Maximum(5, 10)})
+        >>> round(best.settings["t"], 2)
+        3.78
+        """
         found = self._found
         free = zip(found.joint.surfaces[0].columns, found.point.tolist(), strict=True)
         values = {c.name: shown(c, x) if c.clock else x for c, x in free}
@@ -50,6 +68,14 @@ class Optimum(Shown):
 
         The limits treat the settings as given. A fit with a family, weights or robust errors has
         no prediction limits here.
+
+        Examples
+        --------
+        >>> import polysym as ps
+        >>> fit = ps.fit("y ~ t + t**2", {"t": [1, 2, 3, 4, 5], "y": [4, 7, 8.5, 9, 8]})
+        >>> best = ps.optimum({fit: ps.Maximum(5, 10)})
+        >>> best.responses["fit"].round(2).to_dict()
+        {'y': 8.97}
         """
         text = OptimumText(self._found, None, self._alpha)
         return pd.DataFrame(text.rows, pd.Index(text.titles, name="response"))
@@ -67,15 +93,24 @@ class Optimum(Shown):
         Parameters
         ----------
         ax : Axes, array of Axes or Figure, optional
+            As in `Fit.plot`.
         variables : list of str, optional
             Up to six to draw, a panel for each pair; three components of a mixture share a
             triangle. The rest stay at the optimum. By default, the first four.
         names, units : dict, optional
-            How to show the columns.
+            As in `Fit.equation`.
 
         Returns
         -------
         Axes or array of Axes
+            Those drawn on.
+
+        Examples
+        --------
+        >>> import polysym as ps
+        >>> fit = ps.fit("y ~ t + t**2", {"t": [1, 2, 3, 4, 5], "y": [4, 7, 8.5, 9, 8]})
+        >>> best = ps.optimum({fit: ps.Maximum(5, 10)})
+        >>> best.plot().figure.savefig("optimum.png")
         """
         from polysym.present.equation.notation import with_units
 
@@ -87,11 +122,11 @@ class Optimum(Shown):
 
 
 def optimum(
-    goals: Mapping[Any, Maximum | Minimum | Target | Literal["maximum", "minimum"]],
+    goals: Mapping[Any, Maximum | Minimum | Target | Extreme],
     *,
     at: Mapping[str, Any] | None = None,
     bounds: Mapping[str, tuple[Any, Any]] | None = None,
-    region: Literal["data", "box"] | None = None,
+    region: SearchRegion | None = None,
     back_transform: Literal["median", "mean"] | None = "median",
     alpha: float = 0.05,
 ) -> Optimum:
@@ -107,12 +142,12 @@ def optimum(
         Values to hold, such as a block's. Every other numeric variable is searched, and so is every
         level of a category or 0/1 variable, up to 200 combinations. A variable that an offset or a
         step such as `C(x > 3)` reads is held at its mean.
-    bounds, region
+    bounds, region : optional
         As in `Surface.optimum`. By default the settings are inside the data of every fit.
-    back_transform : {"median", "mean", None}
+    back_transform : {"median", "mean", None}, default "median"
         Goals and predictions for a response such as `log(y)` are of y itself: its median or mean.
         With None they are of the formula's left side. With a family they are always of the mean.
-    alpha : float
+    alpha : float, default 0.05
         One less the level of the intervals.
 
     Returns

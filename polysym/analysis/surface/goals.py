@@ -39,10 +39,10 @@ class Maximum(Goal):
     ----------
     low, high : float
         At `low` or below the response is unacceptable, and from `high` on it is fully satisfying.
-    shape : float
+    shape : float, default 1
         The power of the share of the way between them. Above 1 it insists on values near `high`,
         and with 0 any acceptable value will do.
-    importance : float
+    importance : float, default 1
         Its weight in the geometric mean of the responses' desirabilities.
 
     Examples
@@ -64,7 +64,7 @@ class Minimum(Goal):
     ----------
     low, high : float
         At `low` or below the response is fully satisfying, and from `high` on it is unacceptable.
-    shape, importance : float
+    shape, importance : float, default 1
         As for `Maximum`.
 
     Examples
@@ -87,9 +87,9 @@ class Target:
     ----------
     low, target, high : float
         The response is acceptable between `low` and `high`, and fully satisfying at `target`.
-    shape : float or (float, float)
+    shape : float or (float, float), default 1
         As for `Maximum`; a pair is for below and above the target.
-    importance : float
+    importance : float, default 1
         As for `Maximum`.
 
     Examples

@@ -4,6 +4,7 @@ import math
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -24,7 +25,7 @@ from polysym.present.units import label_with_unit
 
 _MOST_DRAWN = 4  # factors, whose pairs make six panels
 _MOST_TOLD = 5
-_GOALS = {"maximum": "highest", "minimum": "lowest"}
+_GOALS: dict[tables.Extreme, str] = {"maximum": "highest", "minimum": "lowest"}
 
 
 @dataclass(frozen=True)
@@ -67,10 +68,10 @@ class Experiment:
     def kind(self) -> str | None:
         return None if self.point is None else str(self.point["kind"].iloc[0])
 
-    def _extremes(self) -> dict[str, _Best]:
+    def _extremes(self) -> dict[Any, _Best]:
         """Find the one that the surface bends towards, or else both."""
         found = {}
-        for goal in [self.kind] if self.kind in _GOALS else _GOALS:
+        for goal in [each for each in _GOALS if each == self.kind] or _GOALS:
             row = tables.optimum(self.say.fitted, self.surface, goal, None, "data", self.say.alpha)
             settings = tables.read_points(
                 self.surface, row.iloc[: len(self.surface.names)].set_axis(self.surface.names), ""
