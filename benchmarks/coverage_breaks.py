@@ -42,7 +42,7 @@ def trial(random, rows):
 
 
 if __name__ == "__main__":
-    draws, rows = [*map(int, sys.argv[1:]), *(1000, 4000)[len(sys.argv) - 1 :]]
+    draws, rows = [*map(int, sys.argv[1:]), *(600, 1000)[len(sys.argv) - 1 :]]
     random = np.random.default_rng(0)
     shares = sum(trial(random, rows) for _ in range(draws)) / draws
     print((100 * shares).round(1).to_string(na_rep=""))
