@@ -48,6 +48,12 @@ class Judge:
         """Return a score that no model beats with as many coefficients and as large an `ssr`."""
         return self.nobs * np.log(np.maximum(ssr, self.space.rounding)) + self.penalty(size)
 
+    def shortlists(self, moves: list[Model]) -> list[list[Model]]:
+        """On many rows PRESS is dear, and close to GCV. So the best few by that are tried first."""
+        if self.by != "press" or self.nobs < 20 * self.space.rank:
+            return [moves]
+        return [sorted(moves, key=lambda m: m.ssr / (self.nobs - m.size) ** 2)[:6], moves]
+
     def scores(self, models: Sequence[Model]) -> np.ndarray:
         squares = self.space.press(models) if self.by == "press" else [m.ssr for m in models]
         scores = self.bound(squares, np.array([model.size for model in models]))

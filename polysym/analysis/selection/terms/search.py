@@ -75,9 +75,12 @@ class Search:
         return [move for move in self.space.reached(model, targets) if move.size <= self.most]
 
     def _descend(self, model: Model) -> Model:
-        while (best := self._lowest([model, *self._moves(model)], model)[0]) is not model:
+        while True:
+            shortlists = self.judge.shortlists(self._moves(model))
+            lowest = (self._lowest([model, *moves], model)[0] for moves in shortlists)
+            if not (best := next((own for own in lowest if own is not model), None)):
+                return model
             model = best
-        return model
 
     def _lowest(self, models: Sequence[Model], held: Model | None = None) -> tuple[Model, float]:
         """Ties, as between aliases, go to the lowest terms and then to those written first."""
