@@ -64,11 +64,6 @@ def read_formula(source: FormulaSource, env: Mapping[str, Any], taken: Iterable[
     reader = _Reader(source, env, set(taken))
     absorbed = reader.absorbed(bar) if source.bars else ()
     formula = reader.formula(tree)
-    if absorbed and not formula.terms:
-        raise source.place(bar, bar + 1).error(
-            "There is no term before |, and there are no random effects. Write the terms first, "
-            "and then the effects to absorb, as in y ~ x | firm."
-        )
     # Whatever is written, the effects hold a constant.
     return replace(formula, absorbed=absorbed, intercept=True) if absorbed else formula
 

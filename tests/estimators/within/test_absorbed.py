@@ -236,7 +236,6 @@ def test_what_cannot_be_combined_is_refused_by_name(options, named):
     ("formula", "said"),
     [
         ("y ~ x + (1 | firm)", "no random effects"),
-        ("y ~ 1 | firm", "no term before"),
         ("y ~ x |", "stands between"),
         ("y | firm ~ x", "stands between"),
         ("y ~ x | firm | w ~ g", "no instrumental variables"),
