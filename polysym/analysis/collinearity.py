@@ -80,6 +80,9 @@ def _of_terms(solution: Solution, columns: np.ndarray) -> Iterator[tuple[str, np
         return centred_columns @ dense(echelon.vectors[first:], basis.size)
 
     for name, alone, involved in _roles(solution, contents):
+        if any(name in mixture.components for mixture in solution.spec.mixtures):
+            # The other components make up the rest, so their products hold this one too.
+            involved |= [column.degree > 1 for column in solution.spec.columns]
         if adding_up:  # the constant stands for one of these columns: another's, if possible
             spare = min(adding_up, key=involved.__getitem__)
             alone[spare], involved[spare] = False, True

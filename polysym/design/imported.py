@@ -111,6 +111,8 @@ def _difference(imported: Imported, model: Any) -> str | None:
     same = (np.abs(own - other) <= slack).all(axis=0)
     if same.all():
         return None
+    if design.spec.mixtures:
+        return "polysym scales a mixture's rounded shares to their total."
     names = [name for name, ok in zip([*ours, model.endog_names], same, strict=True) if not ok]
     return (
         f"its values of {listing(names)} are not those of the formula. patsy reads ^ as exclusive "

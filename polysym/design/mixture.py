@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from polysym.formula.scheffe import Blend
 from polysym.formula.spec import Mixture
 from polysym.io.columns import TypedColumn
 
@@ -58,25 +59,30 @@ def least_sums(components: Sequence[str], values: Values) -> np.ndarray:
     return np.array([sums.min(initial=np.inf), -sums.max(initial=-np.inf)])
 
 
-def is_blend(mixture: Mixture, sample: Values) -> bool:
-    """Whether these are shares that miss their total by no more than their typed digits explain.
+def as_blend(mixture: Mixture, sample: Values, degree: int | None) -> Blend | None:
+    """Accept shares that miss their total by no more than their typed digits explain.
 
     Two parties' votes come near 100 and two counts near some total, but the rest of those is real.
     """
     values = np.array([sample[name] for name in mixture.components])
     if values.min() < -1e-9 * mixture.total or np.isin(values, (0, 1)).all():
-        return False
+        return None
     unit = np.zeros(values.shape[1])  # of each row's last digit
     for digits in range(8, -1 if mixture.total in (100, 1000) else 0, -1):
         typed = np.isclose(values, values.round(digits), rtol=2e-7, atol=0).all(axis=0)
         unit[typed] = 10.0**-digits
-    slack = (len(values) - 1) * unit + 1e-6 * mixture.total
-    return bool((np.abs(values.sum(axis=0) - mixture.total) <= slack).all())
+    if len(values) == 2:  # a pair still adds up, unless eighths went up or thirds were cut short
+        step = mixture.total / 24
+        unit *= np.abs(values[0] - step * (values[0] / step).round()) < unit
+    missed = np.abs(values.sum(axis=0) - mixture.total) - 1e-6 * mixture.total
+    if (missed > (len(values) - 1) * unit).any():
+        return None
+    return Blend(mixture, (degree or 0) < 3 or _supports_cubic(values), bool(missed.max() > 0))
 
 
-def supports_cubic(mixture: Mixture, sample: Values) -> bool:
+def _supports_cubic(values: np.ndarray) -> bool:
     """Whether the blends can tell the full cubic's terms apart, as a centroid design's cannot."""
-    values = np.unique([sample[name] for name in mixture.components], axis=1)
+    values = np.unique(values, axis=1)
     values -= values.min(axis=1, keepdims=True)
     values /= values.sum(axis=0)
     pairs = list(combinations(values, 2))

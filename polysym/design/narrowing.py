@@ -23,7 +23,7 @@ def narrowed(design: Design, kept: Sequence[int], formula: str) -> Design:
                 for monomial, amount in column.polynomial
             ),
             contrasts=tuple(replace(c, factor=factors.index(c.factor)) for c in column.contrasts),
-            generated=int(bool(spec.mixtures)),  # degree=1 makes the written terms Scheffé's again
+            generated=0,
         )
         for column in columns
     ]

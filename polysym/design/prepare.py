@@ -19,7 +19,7 @@ import numpy as np
 
 from polysym.algebra.expression import Call, Expression, Number, Variable, variables
 from polysym.design.encoding import describe_clock
-from polysym.design.mixture import find_mixtures, is_blend, least_sums, supports_cubic
+from polysym.design.mixture import as_blend, find_mixtures, least_sums
 from polysym.design.passes.checks import check_comparisons, check_units
 from polysym.design.passes.derive import CHECKED_WEIGHTS, Encoder, derive, keys_of, layout_for
 from polysym.design.passes.partitions import (
@@ -203,26 +203,24 @@ def bind(
             raise
         surveyed = _survey(state, chunks, settled)
     # A penalty keeps the plain powers, as it would shrink Scheffé's terms towards a response of 0.
-    if degree and full_rank and (blends := _blends(*surveyed)):
+    blendable = degree or (degree is None and not plan.formula.intercept)
+    if blendable and full_rank and (blends := _blends(*surveyed)):
         surveyed = _survey(state._replace(blends=blends), chunks, settled)
     return _design(*surveyed, units, check_estimable, full_rank)
 
 
 def _blends(state: TransformState, parts: Parts, found: PassSummary) -> Blends:
-    """Find the mixtures among the variables that `degree=` raises."""
+    """Find the mixtures among the variables that `degree=` raises, or that have no intercept."""
     assert found.profile is not None
     layout, profile = layout_for(state, found.summaries), found.profile
-    raised = [part for term in layout.terms if term.generated == 1 for part in term.parts]
-    names = [variables(part.expression)[0] for part in raised if part in layout.polynomials]
+    terms = [term for term in layout.terms if term.generated == 1 or not state.degree]
+    own = ([part for part in term.parts if part in layout.polynomials] for term in terms)
+    names = [variables(p[0].expression)[0] for p in own if len(p) == 1 and p[0].kind == "bare"]
     sample = {name: profile.sample[name].values for name in names if name not in state.clocks}
     mixtures = find_mixtures(
         sample, profile.numbers, lambda own: parts.reduce(partial(_least_sums, own), np.minimum)
     )
-    return tuple(
-        (mixture, (state.degree or 0) < 3 or supports_cubic(mixture, sample))
-        for mixture in mixtures
-        if is_blend(mixture, sample)
-    )
+    return tuple(filter(None, [as_blend(mixture, sample, state.degree) for mixture in mixtures]))
 
 
 def _least_sums(components: tuple[str, ...], part: Partition) -> np.ndarray:
@@ -313,7 +311,7 @@ def _design(
         coded.empty_cells,
         tuple([Input(name, categories[key]) for key, name in absorbed.items()]),
         offset=len(layout.atoms) - 1 if plan.formula.offset else None,
-        mixtures=tuple([mixture for mixture, _ in state.blends]),
+        mixtures=tuple([blend.mixture for blend in state.blends]),
     )
     if plan.stated:
         inverse = state.weights and Call("power", (state.weights, Number(-2.0)))

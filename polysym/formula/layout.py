@@ -67,7 +67,7 @@ def lay_out(
         sorter.enter(part)
     written = list(plan.formula.terms)
     bare = [t.parts[0] for t in written if len(t.parts) == 1 and t.parts[0].kind == "bare"]
-    mixed = [own for mixture, _ in blends if (own := components(bare, mixture))]
+    mixed = [own for mixture, *_ in blends if (own := components(bare, mixture))]
     written[:0] = [Term(())] * bool(plan.formula.intercept or mixed)
     terms: dict[Any, Term] = {}
     for term in written if degree is None else _with_degree(written, degree, sorter, blends):
@@ -191,7 +191,7 @@ def _with_degree(
         parts = written[last].parts
         before, after = parts[: parts.index(base)], parts[parts.index(base) + 1 :]
         made = expansion(bases := list(dict.fromkeys(part for _, part in members)), degree)
-        for mixture, full in blends:
+        for mixture, full, _ in blends:
             own = components(bases, mixture)
             made = [(new, k) for term, k in made if (new := in_scheffe_form(term, own, full))]
         limits.check_terms(total := total + len(made), "The model")

@@ -7,7 +7,7 @@ with or without other variables, so degrees can be tested and chosen as usual.
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from polysym.algebra.expression import Variable, variables
 from polysym.errors import listing
@@ -15,7 +15,14 @@ from polysym.formula.factors import Term, TermPart, raised
 from polysym.formula.interpret import call
 from polysym.formula.spec import Mixture
 
-Blends = tuple[tuple[Mixture, bool], ...]  # each with whether its blends support the full cubic
+
+class Blend(NamedTuple):
+    mixture: Mixture
+    full: bool  # whether the rows support the full cubic
+    rounded: bool  # whether some miss the total
+
+
+Blends = tuple[Blend, ...]
 
 
 def components(parts: Sequence[TermPart], mixture: Mixture) -> list[TermPart]:
@@ -62,10 +69,12 @@ def spanned(
 
 
 def describe_blends(blends: Blends) -> Iterator[str]:
-    for mixture, full in blends:
+    for mixture, full, rounded in blends:
         yield (
             f"{listing(mixture.components, most=12)} are a mixture that adds up to "
             f"{mixture.total:g}, so the terms are Scheffé's."
         )
+        if rounded:
+            yield "Shares that miss that total by their rounding were scaled to it."
         if not full:
             yield "Left out, as the blends cannot support the full cubic: terms such as ab(a - b)."

@@ -132,10 +132,53 @@ def test_rounded_shares_do_not_leak_the_response_into_the_error(total, digits, t
     )
 
 
+@pytest.mark.parametrize(
+    ("typed", "oracle"),
+    [
+        ("0 + (a + b + c)**2", "(a + b + c)**2 - c"),
+        ("g + a + b + c + a:b - 1", "g + a * b"),
+        ("0 + g:a + g:b + g:c", "g * (a + b)"),
+    ],
+)
+def test_written_terms_without_an_intercept_are_a_mixture_too(typed, oracle):
+    runs = blends().round(dict.fromkeys(ABC, 2))
+    scaled = runs.assign(**runs[ABC].div(runs[ABC].sum(axis=1), axis=0))
+    fit, right = ps.fit(f"y ~ {typed}", runs), smf.ols(f"y ~ {oracle}", scaled).fit()
+    assert_allclose([fit.rsquared, fit.fvalue], [right.rsquared, right.fvalue], rtol=1e-7)
+    assert_allclose(fit.predict(runs), right.fittedvalues, rtol=1e-10)
+    for data in (runs, scaled):
+        said = " ".join(str(ps.fit(f"y ~ {typed}", data).summary()).split())
+        assert ("were scaled to it" in said) == (data is runs)
+
+
+def test_an_imported_result_is_never_rescaled():
+    formula, runs = "y ~ 0 + a + b + c", blends()
+    assert ps.from_statsmodels(smf.ols(formula, runs).fit()).nobs == len(runs)
+    with pytest.raises(ps.ModelError, match="rounded shares"):
+        ps.from_statsmodels(smf.ols(formula, runs.round(2)).fit())
+
+
+def test_a_rounded_pair():
+    a, y = np.array([0, 13, 25, 33, 50, 66, 88, 100]), [1, 3, 4, 6, 7, 7, 5, 4]
+    runs = {"a": a, "b": [100, 88, 75, 66, 50, 33, 13, 0], "y": y}
+    assert list(ps.fit("y ~ a + b", runs, degree=2).params.index) == ["a", "b", "a:b"]
+
+
+def test_products_of_the_other_components_are_no_collinearity():
+    fit = ps.fit("y ~ a + b + c", blends(lows=(0.5, 0.2, 0.1)), degree=2)
+    assert "nearly determined" not in " ".join(str(fit.summary()).split())
+    runs = blends()
+    runs["d"] = runs.a * runs.z / 400  # nearly as much as is left of a
+    runs["a"] -= runs.d
+    fit = ps.fit("y ~ a + b + c + d", runs, degree=1)
+    assert "nearly determined" in " ".join(str(fit.summary()).split())
+
+
 def test_sums_that_are_only_nearly_constant_keep_their_intercept():
     rng = np.random.default_rng(0)
     left, age = rng.uniform(20, 75, 50).round(1), rng.integers(18, 90, 50)
     pairs = [(left, (100.1 - left - rng.uniform(0, 2, 50)).round(1)), (age, 2020 - age - age % 2)]
+    pairs.append((left.round(), 100 - left.round() - age % 2))  # no rounding makes that 99
     for a, b in pairs:
         assert (
             "Intercept"
@@ -183,5 +226,5 @@ def test_groups_responses_and_chosen_terms():
         assert fits.statistics.loc[(level, response), "rsquared"] == pytest.approx(alone.rsquared)
     chosen = ps.select_terms("w ~ a + b + c", runs, degree=3).fit
     assert list(chosen.params.index) == [*ABC, "a:b", "b:c"]
-    assert_allclose(ps.fit(chosen.formula, runs, degree=1).params, chosen.params)
+    assert_allclose(ps.fit(chosen.formula, runs).params, chosen.params)
     assert_allclose(chosen.predict(runs), chosen.fittedvalues, rtol=1e-12)

@@ -84,7 +84,9 @@ def derive(state: TransformState, part: Partition) -> Partition:
         }
         part = replace(part, columns=part.columns | counted)
     if state.blends:
-        part = replace(part, columns=closed([mixture for mixture, _ in state.blends], part.columns))
+        part = replace(
+            part, columns=closed([blend.mixture for blend in state.blends], part.columns)
+        )
     if state.weights_known and CHECKED_WEIGHTS not in part.columns:
         part = _with_weights(state, part)
     if state.weights_known and state.plan.formula.absorbed:

@@ -223,6 +223,33 @@ def test_a_mixture_keeps_its_linear_terms(formula):
     assert chosen.table.rsquared[chosen.table.chosen].item() == pytest.approx(chosen.fit.rsquared)
 
 
+def test_a_sum_that_is_only_nearly_constant_keeps_no_term():
+    random = np.random.default_rng(0)
+    a, b, total = random.uniform([10, 10, 95], [40, 40, 99], (20, 3)).repeat(2, axis=0).T
+    data = pd.DataFrame({"a": a, "b": b, "c": total - a - b})
+    data["y"] = 2 * a + np.tile([0.1, -0.1], 20)
+    assert ps.select_terms("y ~ 0 + a + b + c", data, None).terms == ("a",)
+
+
+def test_a_choice_of_no_terms_beside_absorbed_effects_can_be_typed_back():
+    data = {"g": [*"uuuuvvvv"], "x": [1, 2, 3, 4] * 2, "y": [1, 2, 2, 1, 6, 5, 5, 6]}
+    chosen = ps.select_terms("y ~ x | g", data).fit
+    assert chosen.formula == "y ~ 1 | g"
+    assert ps.fit(chosen.formula, data).fittedvalues.tolist() == pytest.approx(
+        [1.5] * 4 + [5.5] * 4
+    )
+
+
+def test_press_on_many_rows_leaves_no_better_step():
+    random = np.random.default_rng(3)
+    data = pd.DataFrame(random.standard_t(3, (400, 12))).add_prefix("x")
+    data["y"] = data.to_numpy() @ np.linspace(0, 0.06, 12) + random.normal(size=400)
+    chosen = ps.select_terms("y ~ .", data, 1, by="press")
+    for name in data.columns[:-1]:
+        other = ps.fit("y ~ " + " + ".join(set(chosen.terms) ^ {name}), data)
+        assert other.press > chosen.fit.press
+
+
 def test_absorbed_effects_equal_a_kept_category():
     data = table(5, 60)
     absorbed, kept = (

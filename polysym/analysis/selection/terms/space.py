@@ -16,13 +16,13 @@ from polysym.basis.layout import lay_out
 from polysym.basis.working import Basis, product_basis
 from polysym.design.rows import Block, Design
 from polysym.inference.anova import term_parts
+from polysym.inference.constant import CONSTANT_WITHIN
 from polysym.inference.press import deleted_squares
 from polysym.solve.factor import response_centre
 from polysym.solve.reduction import sweep, triangle_of, weighted_columns
 
 Terms = frozenset[int]
 ALIASED = 1e-10  # of a column's length: what it must add to the others
-_ROUNDED = 0.02  # how far typed shares may miss their total
 _BATCH = 64  # models whose leverages are held at once
 
 
@@ -165,7 +165,7 @@ def _shares(basis: Basis, factor: np.ndarray) -> list[int]:
     inverse, one = np.linalg.pinv(columns, ALIASED), factor[:, 0] / factor[0, 0]
     missed = max(float(np.linalg.norm(one - columns @ (inverse @ one))), ALIASED)
     lost = np.abs(inverse @ one) > 3 * missed * np.linalg.norm(inverse, axis=1)
-    return linear[lost].tolist() if missed < _ROUNDED else []
+    return linear[lost].tolist() if missed < CONSTANT_WITHIN else []
 
 
 def _factor(basis: Basis, offset: float, piece: Block) -> np.ndarray:
