@@ -155,6 +155,12 @@ def optimum(
     Optimum
         With a warning if no setting meets every goal.
 
+    Notes
+    -----
+    The search has up to 16 starts among about 8,000 points, and is no proof that nothing is better.
+    Where desirability is 0, it lessens the worst miss, as a share of the distance from that goal's
+    score of 0 to its 1. So it finds a tiny acceptable region too, or else the nearest settings.
+
     Examples
     --------
     >>> import polysym as ps
