@@ -1,6 +1,7 @@
 """A solved model: what every kind of fit hands to the tests, curves, tables and plots."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property, partial
@@ -47,7 +48,7 @@ class Method(Protocol):
 
     def describe(self) -> str: ...
 
-    def describe_weights(self, solution: "Solution", label: str) -> str: ...
+    def describe_weights(self, solution: "Solution", write: Callable[..., str]) -> str: ...
 
     def robustness_weights(self, solution: "Solution", block: Block) -> np.ndarray | None: ...
 
@@ -191,8 +192,17 @@ class Solution:
         return self.basis.layout.has_constant or self.implicit_constant is not None
 
     @property
+    def has_stated_scale(self) -> bool:
+        """Whether the errors' sizes were given, so that a weighted sum of squares is a χ²."""
+        return self.spec.sigma is not None
+
+    @property
+    def uncertain_predictor(self) -> str | None:
+        return self.spec.sigma.predictor if self.spec.sigma else None
+
+    @property
     def cov(self) -> Covariance:
-        if self.spec.sigma:
+        if self.has_stated_scale:
             return STATED
         cov = self.inference.cov if self.inference else CLASSICAL
         return ASYMPTOTIC if cov == CLASSICAL and not self.squares else cov

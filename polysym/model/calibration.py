@@ -99,7 +99,8 @@ class Calibrations(Reported):
         said = (
             f"There is a valid range for {ranges['lowest'].count():,} of the {len(ranges):,} curves"
         )
-        tables = [table(ranges, caption="The valid ranges and limits.", digits=3)]
+        known = ranges.loc[:, ranges.notna().any() | (ranges.columns == "lowest")]
+        tables = [table(known, caption="The valid ranges and limits.", digits=3)]
         if self.unknowns is not None:
             inside = (self.unknowns["remark"] == "").sum()
             said += f", and it holds {inside:,} of the {len(self.unknowns):,} results"

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from polysym.errors import DataError, OptionError
+from polysym.errors import DataError, OptionError, PolysymWarning
 from polysym.formula.source import quote
 from polysym.model.fit import Fit
 from polysym.model.shown import Shown
@@ -78,9 +79,12 @@ def compared(
 
     fits, rows = {rule or "none": weighted(rule) if rule else plain for rule in tried}, []
     for each in fits.values():
-        found = each.curve(name).standards(tolerance, lowest).dropna(subset="passed")
+        with warnings.catch_warnings(action="ignore", category=PolysymWarning):
+            found = each.curve(name).standards(tolerance, lowest).dropna(subset="passed")
         errors = found["error_percent"].abs()
         counts = len(found), found["passed"].sum(), errors.isna().sum()
         rows.append((*counts, errors.mean(), errors.max()))
     columns = ["standards", "passed", "unsolved", "mean_error_percent", "max_error_percent"]
-    return Weighting(fits, pd.DataFrame(rows, pd.Index(list(fits), name="weights"), columns))
+    chosen = Weighting(fits, pd.DataFrame(rows, pd.Index(list(fits), name="weights"), columns))
+    chosen.fit.curve(name).standards()  # only its own warnings matter
+    return chosen

@@ -84,10 +84,12 @@ def _unknowns(
         return along(x.ravel()).reshape(x.shape) / counts[which]
 
     which, found = inverse(curve, means.to_numpy(), alpha, scatter, nearest=True)
-    x, level = found["estimate"], means.to_numpy()[which]
-    # A reading that the curve never gives is off the end that it is nearer to.
+    x, level = curve.snapped(found["estimate"]), means.to_numpy()[which]
+    # A reading beyond the standards' is off the end that it is nearer to. A solution off the other
+    # end lies where the curve has turned back, and would report too much as too little.
     first, last = np.abs(level - curve.values(np.array(curve.data_range))[:, None])
-    place = np.where(np.isnan(x), np.where(first < last, -np.inf, np.inf), curve.snapped(x))
+    lost = np.isnan(x) | np.where(first < last, x > curve.data_range[1], x < curve.data_range[0])
+    place = np.where(lost, np.where(first < last, -np.inf, np.inf), x)
     remarks = {
         "no reading": np.isnan(level),
         "ambiguous": np.bincount(which)[which] > 1,
@@ -97,6 +99,7 @@ def _unknowns(
         "no valid range": np.full(len(x), np.isnan(valid[0])),
     }
     table = {"replicates": counts[which], "reading": as_read(solution, level)[0]}
-    table |= {name: found[name] for name in ("estimate", "std_error", "lower", "upper")}
+    for name in ("estimate", "std_error", "lower", "upper"):
+        table[name] = np.where(lost, np.nan, found[name])
     table["remark"] = np.select(list(remarks.values()), list(remarks), "")
     return pd.DataFrame(table, means.index[which])

@@ -66,11 +66,11 @@ def limits(
             "absorbed effects do not give. Fit the standards without them."
         )
     warn_of_scatter(solution, "limits of detection")
-    critical = [critical_value(risk, df) for risk in (2 * alpha, 2 * beta, alpha)]
+    critical = np.array([critical_value(risk, df) for risk in (2 * alpha, 2 * beta, alpha)])
     zero, parts = curves.one("blank", blank) if blank else 0.0, {}
     for group, curve in curves.by_group.items():
         scatter = scatter_along(fitted, curves, curve)
-        x = _limits(curve, scatter, replicates, zero, critical[0], critical[1], k * critical[2])
+        x = _limits(curve, scatter, replicates, zero, critical * [1, 1, k])
         if missing := list(LIMITS[np.isnan(x)]):
             where = f" in group {group!r}" if curves.by else ""
             warn(
@@ -83,15 +83,9 @@ def limits(
 
 
 def _limits(
-    curve: FittedCurve,
-    scatter: Function,
-    replicates: int,
-    blank: float,
-    t_alpha: float,
-    t_beta: float,
-    ratio: float,
+    curve: FittedCurve, scatter: Function, replicates: int, blank: float, factors: np.ndarray
 ) -> np.ndarray:
-    x = over(curve, blank, curve.data_range[1])
+    x, (t_alpha, t_beta, ratio) = over(curve, blank, curve.data_range[1]), factors
     heights = curve.values(x)
     if not (blank < x[-1] and np.isfinite(heights).all()):
         raise ModelError(

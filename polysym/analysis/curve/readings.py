@@ -15,7 +15,7 @@ from polysym.analysis.curve.fitted import FittedCurve
 from polysym.analysis.response_scale import response_scale
 from polysym.analysis.scale import Scale, at
 from polysym.design.replay import to_numbers
-from polysym.design.sigma import Sigma, with_sigma
+from polysym.design.sigma import with_sigma
 from polysym.errors import DataError, ModelError, OptionError, listing
 from polysym.formula.evaluate import evaluate
 from polysym.formula.spec import Input, Spec
@@ -26,29 +26,33 @@ from polysym.io.quantities import magnitudes
 
 @dataclass(frozen=True)
 class Readings:
-    index: pd.Index
+    labels: pd.Index | None  # if they came with any
     column: Input  # what they are values of
     given: np.ndarray
     levels: np.ndarray  # on the scale of the formula's left side
     inputs: Mapping[str, np.ndarray]  # the response's own column, if the readings give it
     transformed: bool  # whether they are values of an expression, such as log(y)
-    labelled: bool  # whether the index is their own
     stretch: Any = 1.0  # the slope of the levels against the given values
+
+    @property
+    def index(self) -> pd.Index:
+        return pd.RangeIndex(len(self.given)) if self.labels is None else self.labels
 
 
 def read(solution: Solution, y: Any, original_scale: bool) -> Readings:
     """With `original_scale`, `y` holds values of what is inside a response such as `log(y)`."""
+    y = y.squeeze(axis=1) if isinstance(y, pd.DataFrame) else y
+    labels = y.index if isinstance(y, pd.Series) else None
     if solution.family:
         if original_scale and not isinstance(solution.spec.response, Variable):
             response_scale(solution, "original_scale")  # refuses: a mean cannot be undone
-        return _means(solution.family, solution.spec, y)
+        return _means(solution.family, solution.spec, y, labels)
     spec, names = solution.spec, variables(solution.spec.response)
     plain = isinstance(spec.response, Variable)
     direct, single = original_scale or plain, len(names) == 1
     source = next(column for column in spec.inputs if column.name == names[0])
     column = source if direct and single else Input(spec.response_label)
     given = levels = numbers(column, y)
-    index = y.index if isinstance(y, pd.Series) else pd.RangeIndex(len(given))
     inputs = {source.name: given} if direct and single else {}
     stretch: Any = 1.0
     if original_scale and not plain:
@@ -73,11 +77,10 @@ def read(solution: Solution, y: Any, original_scale: bool) -> Readings:
     elif single and not plain and spec.weights:
         with suppress(ModelError):
             inputs = {source.name: response_scale(solution).undo(given)}
-    labelled = isinstance(y, pd.Series)
-    return Readings(index, column, given, levels, inputs, not direct, labelled, stretch)
+    return Readings(labels, column, given, levels, inputs, not direct, stretch)
 
 
-def _means(family: Family, spec: Spec, y: Any) -> Readings:
+def _means(family: Family, spec: Spec, y: Any, labels: pd.Index | None) -> Readings:
     given = numbers(column := Input(spec.response_label), y)
     low, high = sorted(family.ends)
     if (bad := given[(given <= low) | (given >= high)]).size:
@@ -86,9 +89,7 @@ def _means(family: Family, spec: Spec, y: Any) -> Readings:
             f"The fitted mean of {spec.response_label!r} lies {span}, so it never reaches "
             f"{listing(bad.tolist(), 'or')}. Give a value {span}."
         )
-    labelled = isinstance(y, pd.Series)
-    index = y.index if labelled else pd.RangeIndex(len(given))
-    return Readings(index, column, given, family.linear(given), {}, False, labelled)
+    return Readings(labels, column, given, family.linear(given), {}, False)
 
 
 def _scale(solution: Solution) -> Scale | None:
@@ -128,7 +129,8 @@ def scatter(
         raise OptionError(
             "replicates= counts the measurements behind a reading: give whole numbers."
         )
-    if isinstance(with_sigma(weights, sigma), Sigma):
+    with_sigma(weights, sigma)  # refuses both
+    if sigma is not None:
         given = _for_each("sigma", magnitudes("sigma", sigma, readings.column.unit), readings)
         own = (given * readings.stretch) ** 2 / counts
         return lambda x, which: own[which]
@@ -139,14 +141,10 @@ def scatter(
         return lambda x, which: variances[which]
     known = {curve.variable, *curve.held, *readings.inputs}
     if spec.weights is None or not known >= set(variables(spec.weights)):
-        if spec.sigma:
-            raise OptionError(
-                "An interval needs each reading's own standard uncertainty. Pass sigma= with a "
-                "number or one for each reading, or mean=True if the values are known exactly."
-            )
+        wanted = f"weight, on the scale of the fit's ({spec.weights_label}). Pass weights="
+        wanted = "own standard uncertainty. Pass sigma=" if solution.has_stated_scale else wanted
         raise OptionError(
-            f"An interval needs each reading's weight, on the scale of the fit's "
-            f"({spec.weights_label}). Pass weights= with a number or one for each reading, or "
+            f"An interval needs each reading's {wanted} with a number or one for each reading, or "
             "mean=True if the values are known exactly."
         )
     return partial(_weighted, curve, spec.weights, readings.inputs, variances)
@@ -171,7 +169,11 @@ def _weighted(
 def _for_each(name: str, values: Any, readings: Readings) -> np.ndarray:
     """Return a positive number for each reading. Two Series are matched by their labels."""
     index = readings.index
-    if readings.labelled and isinstance(values, pd.Series) and not values.index.equals(index):
+    if (
+        index is readings.labels
+        and isinstance(values, pd.Series)
+        and not values.index.equals(index)
+    ):
         if not (values.index.is_unique and index.isin(values.index).all()):
             raise OptionError(f"{name}= has other labels than the readings. Give it their index.")
         values = values.reindex(index)

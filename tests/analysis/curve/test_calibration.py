@@ -218,3 +218,35 @@ def test_the_report_and_the_command_line(tmp_path, monkeypatch):
     assert [r["passed"] for r in found["standards"]] == [
         abs(r["error_percent"]) <= 5 for r in found["standards"]
     ]
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_an_unknown_is_not_read_off_a_branch_that_has_turned_back(sign):
+    """This cubic rises through the standards, and gives a high reading again only far below."""
+    x = np.repeat(np.linspace(1, 9, 7), 2)
+    y = x + 0.25 * x**2 - 0.02 * x**3 + np.resize([0.01, -0.01], 14)
+    curve = ps.fit("y ~ poly(x, 3)", {"x": x, "y": sign * y}).curve()
+    assert (
+        curve.solve(sign * 30)["estimate"].item()
+        < 0
+        < 10
+        < curve.solve(sign * -5)["estimate"].item()
+    )
+    found = curve.calibration(sign * np.array([30, -5, 0.5])).unknowns
+    assert found["remark"].tolist() == ["above range", "not detected", "below range"]
+    assert found["estimate"].isna().tolist() == [True, True, False]
+
+
+def test_readings_in_a_table_of_one_column_keep_their_labels():
+    curve = ps.fit("y ~ x", DIN).curve()
+    readings = pd.Series([4000, 4100, 6000], ["a", "a", "b"], name="y")
+    found = curve.calibration(readings.to_frame()).unknowns
+    assert found["replicates"].to_dict() == {"a": 2, "b": 1}
+    pd.testing.assert_frame_equal(curve.solve(readings.to_frame()), curve.solve(readings))
+
+
+def test_only_the_chosen_weighting_warns_of_a_turn():
+    x = 2.0 ** np.arange(-4, 4)
+    with pytest.warns(ps.PolysymWarning, match="turns among") as caught:
+        ps.select_weights("y ~ poly(x, 2)", {"x": x, "y": x / (1 + x)})
+    assert len(caught) == 1
