@@ -3,16 +3,18 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from datetime import timedelta
 from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from polysym.algebra.expression import Variable, variables
+from polysym.algebra.expression import Expression, Variable, variables
 from polysym.design.rows import CORRELATIONS, PLACE, Block, Design
 from polysym.errors import DataError, OptionError, advice, hint, listing
 from polysym.formula.plan import Plan
+from polysym.formula.spec import Spec
 from polysym.io.quantities import magnitudes, unit_of
 from polysym.io.tables import InputTable, rows_named
 
@@ -34,11 +36,9 @@ class Sigma:
         response, y, x, predictor = plan.formula.response.expression, self.y, None, None
         if isinstance(y, Mapping):
             y, x, predictor = _by_variable(y, plan, table)
-        if predictor:
-            x = _plain(x, predictor, table)
         name = response.name if isinstance(response, Variable) else None
         if not is_matrix(y):
-            return Sigma(_plain(y, name, table), x, predictor)
+            return Sigma(_plain(y, name, table), _plain(x, predictor, table), predictor)
         if predictor:
             raise OptionError(
                 "A covariance matrix cannot be combined with uncertainty in a predictor. Give the "
@@ -52,6 +52,8 @@ class Sigma:
         assert design.spec.sigma is not None
         correlated = self.correlation is not None
         stated = replace(design.spec.sigma, predictor=self.predictor, correlated=correlated)
+        _check_clocks(design.spec, design.spec.response, stated.y)
+        _check_clocks(design.spec, Variable(self.predictor or ""), stated.x)
         rows = design.rows.map(self._correlated) if correlated else design.rows
         return replace(design, spec=replace(design.spec, sigma=stated), rows=rows)
 
@@ -92,19 +94,28 @@ def check_sigma(values: np.ndarray, index: pd.Index, may_be_zero: bool = False) 
     return values
 
 
+def _check_clocks(spec: Spec, of: Expression, rule: Expression | None) -> None:
+    """Each column of durations gets a unit of its own, which may not be that of what it is `of`."""
+    units = {column.name: column.clock.unit for column in spec.inputs if column.clock}
+    unit = units.get(of.name) if isinstance(of, Variable) else None
+    for name in variables(rule) if rule and (unit or isinstance(rule, Variable)) else ():
+        if units.get(name, unit) != unit:
+            raise DataError(
+                f"The uncertainty {name!r} is a time in {units[name]}. Give it as plain numbers, "
+                f"in {unit or 'the unit of what it is the uncertainty of'}."
+            )
+
+
 def _by_variable(
     given: Mapping[Any, Any], plan: Plan, table: InputTable
 ) -> tuple[Any, Any, str | None]:
     """Keys are the formula's own names. Failing that, "y" and "x" stand for the obvious ones."""
     assert plan.formula.response is not None
-    label, inside = plan.formula.response.label, variables(plan.formula.response.expression)
-    if isinstance(plan.formula.response.expression, Variable):
-        label = inside[0]
+    inside = variables(response := plan.formula.response.expression)
+    label = response.name if isinstance(response, Variable) else plan.formula.response.label
     numeric = [n for n, role in plan.roles.items() if role != "category" and n not in inside]
-    meant = {"y": label} | (
-        {"x": numeric[0]} if len(numeric) == 1 and "x" not in table.header else {}
-    )
-    # Spaces are nothing to a formula.
+    meant = {"x": numeric[0]} if len(numeric) == 1 and "x" not in table.header else {}
+    meant["y"] = label  # and spaces are nothing to a formula
     meant |= {k: label for k in given if str(k).replace(" ", "") == label.replace(" ", "")}
     own = {key if key in plan.roles else meant.get(key, key): v for key, v in given.items()}
     others = [name for name in own if name != label]
@@ -119,9 +130,8 @@ def _by_variable(
             f"Only one predictor can have an uncertainty, and {listing(others)} were given one. "
             "Keep the one that moves the response most."
         )
-    if not others or own[others[0]] is None:
-        return own[label], None, None
-    return own[label], own[others[0]], others[0]
+    predictor = next((name for name in others if own[name] is not None), None)
+    return own[label], own.get(predictor), predictor
 
 
 def _plain(given: Any, of: str | None, table: InputTable) -> Any:
@@ -138,7 +148,8 @@ def _plain(given: Any, of: str | None, table: InputTable) -> Any:
         given = magnitudes("sigma", given, unit)
     if isinstance(given, np.ndarray | np.generic) and not given.ndim:
         given = given.item()
-    if isinstance(given, bool | Mapping) or (isinstance(given, Real) and not math.isfinite(given)):
+    endless = isinstance(given, Real) and not math.isfinite(given)
+    if endless or isinstance(given, bool | Mapping | timedelta):
         raise OptionError(f"sigma={given!r} is no uncertainty. Give a column, number or array.")
     # In brackets, it cannot be taken for a column's name.
     return f"({float(given)!r})" if isinstance(given, Real) else given

@@ -49,6 +49,7 @@ _DERIVED: dict[str, tuple[tuple[str, ...], dict[str, Any]]] = {
     **dict.fromkeys(["mean", "sum", "min", "max", "median"], (("x",), {})),
     **dict.fromkeys(["std", "var"], (("x",), {"ddof": None})),
     "quantile": (("x", "q"), {}),
+    "hypot": (("x", "y"), {}),
     "clip": (("x", "lower", "upper"), {}),
     "standardize": (("x",), {"center": True, "rescale": True, "ddof": 0}),
 }
@@ -291,6 +292,9 @@ class Interpreter:
                 return call("divide", Number(1.0), x)
             case "radians":
                 return call("multiply", x, Number(math.pi / 180))
+            case "hypot":
+                squares = (call("power", side, Number(2.0)) for side in (x, *others))
+                return call("sqrt", call("add", *squares))
             case "clip":
                 return call("minimum", call("maximum", x, others[0]), others[1])
             case "median":

@@ -194,3 +194,24 @@ def test_a_report_reads_the_curve_backwards(tmp_path):
     assert "From a reading to x" in page
     assert f"χ²(10) = {fit.chi_square.statistic:.2f}" in page
     assert "deviance" not in page
+
+
+def test_a_duration_is_not_taken_in_another_unit():
+    data = measured(1).assign(u=pd.Timedelta("12h"), longer=pd.Timedelta("30D"))
+    data["day"] = pd.Timestamp("2020-01-01") + pd.to_timedelta((100 * data.x).round(), "D")
+    for given in ("u", "u / 2", data.u, data.u[0]):
+        with pytest.raises(ps.PolysymError, match="number"):
+            ps.fit("y ~ day", data, sigma={"y": "uy", "day": given})
+    with pytest.raises(ps.DataError, match="plain numbers"):
+        ps.fit("y ~ x", data, sigma="u")
+    in_days, plain = (ps.fit("y ~ day", data, sigma={"y": "uy", "day": u}) for u in ("longer", 30))
+    assert_allclose(in_days.bse, plain.bse, rtol=1e-12)
+
+
+def test_uncertainties_add_in_quadrature():
+    data = measured(2)
+    fit = ps.fit("y ~ x", data, sigma="np.hypot(uy, 0.02 * x)")
+    covariance = np.polyfit(
+        data.x, data.y, 1, w=1 / np.hypot(data.uy, 0.02 * data.x), cov="unscaled"
+    )[1]
+    assert_allclose(fit.bse, np.diag(covariance)[::-1] ** 0.5, rtol=1e-10)
