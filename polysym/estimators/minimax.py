@@ -38,17 +38,11 @@ class Minimax(Estimator):
 
     max_error: float | None = field(default=None, compare=False, kw_only=True)
     is_central = False
-
-    @property
-    def title(self) -> str:
-        return "minimax"
-
-    @property
-    def refusal(self) -> str:
-        return (
-            "it is a minimax fit, which bounds the error and has no model of the scatter. See "
-            "max_error in score(), or fit without method=."
-        )
+    title = "minimax"
+    refusal = (
+        "it is a minimax fit, which bounds the error and has no model of the scatter. See "
+        "max_error in score(), or fit without method=."
+    )
 
     def describe(self) -> str:
         found = "" if self.max_error is None else f", {self.max_error:.4g},"
@@ -79,12 +73,7 @@ def _strict(columns: np.ndarray, y: np.ndarray) -> np.ndarray:
         own = free @ columns
         movable = np.linalg.norm(own, axis=0) > least
         if not movable.all():
-            own, columns, y, least = (
-                own[:, movable],
-                columns[:, movable],
-                y[movable],
-                least[movable],
-            )
+            own, columns, y, least = (each[..., movable] for each in (own, columns, y, least))
         found, binding = _least_largest(own, y)
         step, y = step + found @ free, y - found @ own
         if not len(binding):

@@ -83,3 +83,17 @@ def test_advice_to_use_cov_says_that_it_needs_least_squares():
 def test_degrees_with_too_few_rows_are_skipped():
     chosen = ps.select_degree("calls ~ year", table("phones")[:9], [1, 2, 4], "F", method=HUBER)
     assert chosen.table.index.tolist() == [1, 2]
+
+
+@pytest.mark.parametrize("seed", [287, 4279, 4299])
+def test_a_fit_that_creeps_still_solves_hubers_equations(seed):
+    """Plain reweighting takes over 2,000 steps on these."""
+    random = np.random.default_rng(seed)
+    x = np.sort(random.uniform(0, 10, 14))
+    data = {"x": x, "y": np.sin(x) + 0.3 * random.standard_t(2, 14)}
+    fit = ps.fit("y ~ bs(x, df=5)", data, method=HUBER)
+    scale = np.median(np.abs(fit.resid)) / 0.6745
+    columns = np.c_[
+        np.vander(x / 10, 4), (x[:, None] - np.quantile(x, [1 / 3, 2 / 3])).clip(0) ** 3 / 1e3
+    ]
+    assert_allclose(np.clip(fit.resid / scale, -1.345, 1.345) @ columns, 0, atol=1e-7)

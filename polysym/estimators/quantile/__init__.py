@@ -23,7 +23,7 @@ class LocalDensity(Covariance):
     """A sandwich with each row's own density at the quantile (Hendricks and Koenker, 1992)."""
 
     def phrase(self, df: float) -> str:
-        return "Hendricks-Koenker standard errors, which allow for uneven scatter"
+        return "Hendricks-Koenker standard errors for uneven scatter"
 
 
 @dataclass(frozen=True, repr=False)
@@ -55,6 +55,14 @@ class Quantile(Estimator):
 
     q: float = 0.5
     is_central = False
+    criteria = ("F",)
+    selection_note = "The errors are roots of the mean check loss, which a quantile fit minimises."
+    refusal = (
+        "it is a quantile fit, which has no sums of squares, likelihood or model of a row's "
+        "scatter, and has standard errors only if enough distinct values lie on both sides of it. "
+        "To bound new rows, fit a low and a high quantile; otherwise add rows, or fit without "
+        "method=."
+    )
 
     def __post_init__(self) -> None:
         if not is_within(self.q, Real, 0, 1) or self.q in (0, 1):
@@ -67,23 +75,6 @@ class Quantile(Estimator):
     @property
     def title(self) -> str:
         return "median" if self.q == 0.5 else f"quantile {self.q:.10g}"
-
-    @property
-    def refusal(self) -> str:
-        return (
-            "it is a quantile fit, which has no sums of squares, likelihood or model of a row's "
-            "scatter, and has standard errors only if enough distinct values lie on both sides of "
-            "it. To bound new rows, fit a low and a high quantile; otherwise add rows, or fit "
-            "without method=."
-        )
-
-    @property
-    def criteria(self) -> tuple[str, ...]:
-        return ("F",)
-
-    @property
-    def selection_note(self) -> str:
-        return "The errors are roots of the mean check loss, which a quantile fit minimises."
 
     def describe(self) -> str:
         return (

@@ -55,6 +55,11 @@ class Robust(Estimator):
 
     kind: Literal["mm", "huber"] = "mm"
     seed: int = 0
+    criteria = ("F",)
+    refusal = (
+        "it is a robust fit, which has no sums of squares or likelihood, and has standard errors "
+        "only if most of its rows scatter about it. Judge it with score(), or fit without method=."
+    )
 
     def __post_init__(self) -> None:
         check_choice("kind", self.kind, list(_KINDS))
@@ -65,20 +70,8 @@ class Robust(Estimator):
         return _KINDS[self.kind].TITLE
 
     @property
-    def refusal(self) -> str:
-        return (
-            "it is a robust fit, which has no sums of squares or likelihood, and has standard "
-            "errors only if most of its rows scatter about it. Judge it with score(), or fit "
-            "without method=."
-        )
-
-    @property
     def resists_leverage(self) -> bool:
         return self.kind == "mm"
-
-    @property
-    def criteria(self) -> tuple[str, ...]:
-        return ("F",)
 
     @property
     def selection_note(self) -> str:

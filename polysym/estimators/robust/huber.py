@@ -1,7 +1,6 @@
 """Huber's M-estimator. It equals `rlm` in R's MASS."""
 
 import operator
-from dataclasses import replace
 from functools import cache, partial
 from typing import Any
 
@@ -15,6 +14,7 @@ from polysym.inference.solution import Inference, Solution
 
 _TUNING = 1.345  # 95% as efficient as least squares where the errors are normal
 _LONG_STEPS = 20  # they are sure to settle only at a fixed scale, and here it moves
+_CREEPING = 100  # steps: with few rows, the fit and its scale can chase each other for thousands
 TITLE, LOSS = "Huber", "Huber's loss"
 DESCRIPTION = (
     f"Huber's robust M-estimator (tuning constant {_TUNING}); the residual SD is estimated "
@@ -41,7 +41,8 @@ def solve(design: Design, seed: int) -> Solution:
     solution = start = least_squares(design)
     reduced, df = start.require_inference("errors").reduced, start.df_resid
     if start.is_perfect:
-        return replace(start, scale=0.0, squares=None, inference=None)
+        return settled(start, 0.0, None)
+    last = np.zeros(start.basis.size)
     for number in range(reweighting.MAX_STEPS):
         # A median needs every residual at once: a number for each row, and no more.
         first, *later = design.rows.reduce(partial(_residuals, solution), operator.add)
@@ -52,7 +53,9 @@ def solve(design: Design, seed: int) -> Solution:
         step, _ = reweighting.step(solution, design.rows, spread, weights)
         if number < _LONG_STEPS:
             step *= reweighting.stretch(_norm(), residuals, spread)
-        solution = moved(solution, reduced.inverse @ step, spread)
+        elif number >= _CREEPING and not number % 20:  # Aitken's sum of the steps that are to come
+            step /= np.clip(1 - step @ last / (last @ last), 1e-3, 2)
+        solution, last = moved(solution, reduced.inverse @ step, spread), step
         if reweighting.is_last(solution, step, reweighting.TOLERANCE * spread):
             break
     else:

@@ -47,7 +47,7 @@ def solve(design: Design, seed: int) -> Solution:
         bulk, survey=start.survey, df_resid=start.df_resid, weight_sum=start.weight_sum
     )
     if scale <= floor or bulk.is_perfect:
-        return held.without_wild(replace(solution, scale=0.0, squares=None, inference=None), 0.0)
+        return held.without_wild(settled(solution, 0.0, None), 0.0)
     solution, reduced = held.without_wild(solution, scale), bulk.require_inference("").reduced
 
     for _ in range(reweighting.MAX_STEPS):

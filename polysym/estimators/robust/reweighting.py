@@ -21,10 +21,8 @@ Weigher = Callable[[np.ndarray], np.ndarray]  # from residuals in SDs to weights
 
 def reweighted(solution: Solution, spread: float, weigh: Weigher, block: Block) -> Block:
     """Put the residuals in the response's place, so that each step also refines the last."""
-    residuals = solution.residuals(block)
-    if block.weights is None:
-        return replace(block, response=residuals, weights=weigh(residuals / spread))
-    weights = block.weights * weigh(residuals * np.sqrt(block.weights) / spread)
+    residuals, given = solution.residuals(block), 1.0 if block.weights is None else block.weights
+    weights = given * weigh(residuals * (np.sqrt(given) / spread))
     return replace(block, response=residuals, weights=weights)
 
 

@@ -60,9 +60,8 @@ def search(
     units = np.array([typical(own) or 1.0 for own in columns])  # which remote rows cannot set
     columns = columns / units[:, None]
     trials = int(np.clip(_TRIALS * (25 / size) ** 3, 10, _TRIALS))
-    steps = np.vstack(
-        [_median_fit(columns, residuals, floor), _exact_fits(columns, residuals, trials, random)]
-    )
+    exact = _exact_fits(columns, residuals, trials, random)
+    steps = np.vstack([_median_fit(columns, residuals, floor), exact])
     for _ in range(2):
         batches = np.array_split(steps, len(steps) // _BATCH + 1)
         steps = np.vstack([_improved(columns, residuals, own, floor) for own in batches])
