@@ -120,7 +120,7 @@ class PolynomialRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
             self.method = replace(self.method, **options)
         return self
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, sigma: Any = None) -> Self:
         """Fit the polynomial. If the data cannot tell its terms apart, warn and fit anyway."""
         degree = checked_whole("degree", self.degree)
         if not isinstance(self.interaction_only, bool | np.bool_):
@@ -145,6 +145,7 @@ class PolynomialRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
             sample_weight = np.full(len(columns[response]), sample_weight)
         if sample_weight is not None:
             sample_weight = _checked(sample_weight, "sample_weight")
+        sigma = _checked(sigma, "sigma") if np.ndim(sigma) else sigma
 
         terms = [f"C({quote(name)})" for name in categories]
         if numeric:
@@ -152,7 +153,7 @@ class PolynomialRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
             terms.append(f"poly({', '.join(map(quote, numeric))}, degree={degree}{only})")
         formula = f"{quote(response)} ~ {' + '.join(terms)}"
         fitter = _fit_columns if columns[response].ndim == 2 else fit
-        bound = partial(fitter, formula, constraints=self.constraints)
+        bound = partial(fitter, formula, constraints=self.constraints, sigma=sigma)
         self.fit_ = _fit_anyway(bound, columns, sample_weight, self.method)
         self.intercept_, self.coef_ = self._coefficients(numeric)
         return self
@@ -239,7 +240,8 @@ def _fit_anyway(fit: partial[Any], data: Any, weights: np.ndarray | None, method
     try:
         return fit(data, weights=weights, method=method)
     except DataError as error:
-        if fit.keywords["constraints"] or (method is not None and not method.needs_full_rank):
+        stated = fit.keywords["constraints"] or fit.keywords["sigma"] is not None
+        if stated or (method is not None and not method.needs_full_rank):
             raise
         cause = error
     total = len(next(iter(data.values()))) if weights is None else np.nansum(np.abs(weights)) or 1.0

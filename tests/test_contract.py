@@ -41,6 +41,23 @@ class Kind:
     warns: type | None = None  # at every fit
 
 
+def experiment():
+    """A replicated factorial in random order, with a peak inside it and one reading lost."""
+    random = np.random.default_rng(13)
+    runs = list(product(np.arange(1.0, 7), np.arange(1.0, 5), "ab")) * 3
+    data = pd.DataFrame(runs, columns=["x", "z", "g"]).sample(frac=1, random_state=1)
+    data = data.assign(w=1 + data.x / 4, firm=np.arange(len(data)) % 24).reset_index(drop=True)
+    data["day"], data["pair"] = data.index // 9, data.index // 2
+    mean = 20 - (data.x - 4) ** 2 - 2 * (data.z - 2) ** 2 + 0.3 * data.x * data.z + (data.g == "b")
+    data["y"] = (mean + random.normal(0, 0.5, len(data))).mask(data.index == 5)
+    data["trials"] = 300 + 100 * (data.index % 3)
+    data["share"] = random.binomial(data.trials, special.expit((mean - 18) / 5)) / data.trials
+    data["events"] = random.poisson(np.exp(2 + mean / 5))
+    return data.assign(share=data.share + 0 * data.y, events=data.events + 0 * data.y)
+
+
+DATA = experiment()
+SHARED = np.diag(0.49 / DATA.w) + 0.01  # an offset that all rows share
 OLS = "errors intervals squares adjusted likelihood least_squares statsmodels"
 ABSORBED = "errors squares adjusted likelihood effects"
 ROBUST = "errors intervals robust"
@@ -67,6 +84,7 @@ KINDS = {
     "errors in x": Kind(
         STATED, "--sigma 0.7*w**-0.5 --sigma x=0.02", {"sigma": {"y": "0.7*w**-0.5", "x": 0.02}}
     ),
+    "covariance matrix": Kind(f"{STATED} statsmodels", "--sigma-matrix cov.csv", {"sigma": SHARED}),
     "absorbed": Kind(ABSORBED, "", formula="y ~ {} | day"),
     "two absorbed, weighted and clustered": Kind(
         ABSORBED,
@@ -134,22 +152,6 @@ KINDS = {
 }
 
 
-def experiment():
-    """A replicated factorial in random order, with a peak inside it and one reading lost."""
-    random = np.random.default_rng(13)
-    runs = list(product(np.arange(1.0, 7), np.arange(1.0, 5), "ab")) * 3
-    data = pd.DataFrame(runs, columns=["x", "z", "g"]).sample(frac=1, random_state=1)
-    data = data.assign(w=1 + data.x / 4, firm=np.arange(len(data)) % 24).reset_index(drop=True)
-    data["day"], data["pair"] = data.index // 9, data.index // 2
-    mean = 20 - (data.x - 4) ** 2 - 2 * (data.z - 2) ** 2 + 0.3 * data.x * data.z + (data.g == "b")
-    data["y"] = (mean + random.normal(0, 0.5, len(data))).mask(data.index == 5)
-    data["trials"] = 300 + 100 * (data.index % 3)
-    data["share"] = random.binomial(data.trials, special.expit((mean - 18) / 5)) / data.trials
-    data["events"] = random.poisson(np.exp(2 + mean / 5))
-    return data.assign(share=data.share + 0 * data.y, events=data.events + 0 * data.y)
-
-
-DATA = experiment()
 USED = DATA.dropna()
 NEW = pd.DataFrame({"x": [1.5, 3.25, 5.0], "z": [2.0, 3.5, 1.5], "g": [*"aba"], "w": 2.0})
 NEW = NEW.assign(firm=[0, 7, 3], day=[2, 2, 5])
@@ -189,6 +191,8 @@ class Case:
         if "sigma" in self.options:
             self.weights = USED.w / 0.49
         self.family = "family" in self.options
+        self.shared = self.options.get("sigma") is SHARED
+        self.own = {"sigma": 0.5} if self.shared else {}  # the uncertainty of a new row
 
     def on_link(self, x, z=AT["z"]):
         return self.kind.link(self.at(x, z))
@@ -229,6 +233,9 @@ class Case:
                 self.options["family"], means
             )
             root = root / np.c_[self.steepness(means) * variance**0.5]
+        if self.shared:
+            root = np.linalg.cholesky(SHARED[np.ix_(rows.index, rows.index)])
+            return np.linalg.solve(root, columns)
         if not self.absorbed:
             return columns * root
         levels = pd.get_dummies(rows[self.absorbed].astype(str)).to_numpy() * root
@@ -320,7 +327,7 @@ def searches(c):
     for member in (c.fit.breaks, c.fit.powers):
         with pytest.raises(ps.ModelError, match="Ask for"):
             member()
-    if {"method", "constraints"} & c.options.keys() or isinstance(c.options.get("sigma"), dict):
+    if {"method", "constraints"} & c.options.keys() or c.kind.has.startswith(STATED):
         with pytest.raises(ps.ModelError, match="Give them"):
             c.refit("fp(x, 1) + z + g")
         return
@@ -405,7 +412,7 @@ def statsmodels_results(c):
     close(results.fittedvalues, c.fit.predict())
     if "likelihood" in c.kind.has and "stated" not in c.kind.has:  # theirs estimates the scale
         close(results.llf, c.fit.llf)
-    close(results.get_prediction().se_mean, c.fit.intervals(USED).std_error)
+    close(results.get_prediction().se_mean, c.fit.intervals(USED, **c.own).std_error)
 
 
 @covers("Fit.coefficients Fit.bse Fit.tvalues Fit.pvalues Fit.conf_int Fit.cov_params", "errors")
@@ -419,7 +426,7 @@ def coefficient_table(c):
 
 @covers("Fit.intervals", needs="intervals")
 def intervals(c):
-    table, rows = c.fit.intervals(NEW), c.design(NEW)
+    table, rows = c.fit.intervals(NEW, **c.own), c.design(NEW)
     close(c.limited(table, "ci_lower", "ci_upper", "fit"), c.fit.predict(NEW))
     errors = table.std_error * c.steepness(table.fit)
     close(errors**2, np.diag(rows @ c.fit.cov_params().to_numpy() @ rows.T))
@@ -593,7 +600,7 @@ def standards(c):
 def limits_of_detection(c):
     if "constraints" in c.options:
         pytest.skip("these constraints are of another model; test_equalities.py has a calibration")
-    data = USED.assign(y=1 + USED.x + (USED.y - USED.y.mean()) / 50)
+    data = DATA.assign(y=1 + DATA.x + (DATA.y - DATA.y.mean()) / 50)
     curve = c.refit("x", data).curve()
     if c.family or "off_centre" in c.kind.has:
         with pytest.raises(ps.ModelError, match="prediction intervals"):
@@ -803,7 +810,7 @@ def same_model(c, other):
         c.fit.method.alpha
     )
     if "intervals" in c.kind.has:
-        close(other.intervals(NEW).astype(float), c.fit.intervals(NEW).astype(float))
+        close(*(fit.intervals(NEW, **c.own).astype(float) for fit in (other, c.fit)))
 
 
 @covers("Fit.save ps.load pickle")
@@ -830,10 +837,12 @@ def scikit_learn(c):
         pytest.skip("the estimator takes no formula, so it cannot be asked to absorb effects")
     if c.family:
         pytest.skip("the estimator takes no family")
+    sigma = c.options.get("sigma")
     if "stated" in c.kind.has:
-        pytest.skip("the estimator takes weights, and no uncertainties")
+        own = SHARED[np.ix_(USED.index, USED.index)] if c.shared else c.weights**-0.5
+        sigma = sigma | {"y": own} if isinstance(sigma, dict) else own
     model = PolynomialRegressor(**{key: c.options.get(key) for key in ("method", "constraints")})
-    model.fit(USED[["x", "z", "g"]], c.y, USED.w if "weights" in c.options else None)
+    model.fit(USED[["x", "z", "g"]], c.y, USED.w if "weights" in c.options else None, sigma)
     close(model.predict(NEW[["x", "z", "g"]]), c.fit.predict(NEW), 1e-6)
 
 
@@ -841,6 +850,7 @@ def scikit_learn(c):
 def command_line(c):
     DATA.to_csv("data.csv", index=False)
     NEW.to_csv("new.csv", index=False)
+    np.savetxt("cov.csv", SHARED, delimiter=",")
     if c.kind.flags is None:
         c.fit.save("model.json")
     else:
@@ -850,10 +860,13 @@ def command_line(c):
         keys = {"errors": "covariance fvalue", "squares": "ssr rsquared", "likelihood": "aic"}
         for word, names in keys.items():
             assert all((name in found) == (word in c.kind.has) for name in names.split())
-        described = {"method", "family", "constraints"} & c.options.keys() or c.kind.has == STATED
+        described = {"method", "family", "constraints"} & c.options.keys() or c.kind.has.startswith(
+            STATED
+        )
         assert ("method" in found) == bool(described)
         assert ("chi_square" in found) == ("stated" in c.kind.has)
-    rows = pd.read_csv(io.StringIO(command("predict", "model.json", "new.csv")))
+    own = [f"--{name}={value}" for name, value in c.own.items()]
+    rows = pd.read_csv(io.StringIO(command("predict", "model.json", "new.csv", *own)))
     close(rows.fit, c.fit.predict(NEW))
     assert ("ci_lower" in rows) == ("intervals" in c.kind.has)
     if "ci_lower" in rows:
