@@ -142,7 +142,7 @@ def intervals(
     if with_sigma(weights, sigma) is not None and not predicts:
         raise solution.lacking("prediction intervals, which new rows' weights or sigma are for")
     spec, variances = solution.spec, None
-    stated = weights is None and (sigma is not None or spec.sigma)
+    stated = weights is None and (sigma is not None or solution.has_stated_scale)
     rows = _weighted_rows(spec, new, weights) if predicts and not stated else encode(spec, new)
     if stated:
         own, *of_x = new_sigma(spec, new, sigma, rows)

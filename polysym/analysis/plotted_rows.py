@@ -90,7 +90,7 @@ def block_points(solution: Solution, block: Block) -> Points:
 
 
 def _bars(solution: Solution, block: Block) -> np.ndarray | None:
-    if not solution.spec.sigma or solution.survey.nobs > _MOST_BARS or block.weights is None:
+    if not solution.has_stated_scale or solution.survey.nobs > _MOST_BARS or block.weights is None:
         return None
     y, x = block.weights**-0.5, block.extras.get(X_SIGMA, np.zeros(block.size))
     return np.column_stack([y, x, np.hypot(y, carried_over(solution, block, x) if x.any() else 0)])

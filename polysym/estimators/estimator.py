@@ -109,11 +109,14 @@ class Estimator:
         """Say in a sentence how the fit was made."""
         raise NotImplementedError
 
-    def describe_weights(self, solution: Solution, label: str) -> str:
-        """Say in a sentence what the rows' weights mean."""
+    def describe_weights(self, solution: Solution, write: Callable[..., str]) -> str:
+        """Say in a sentence what the weights mean. `write` prints an expression of the spec."""
+        if (spec := solution.spec).sigma:
+            size = write(spec.sigma.y, "as given")
+            return f"The standard uncertainty of {write(spec.response)} is {size}."
         # Robust errors hold for any weights, such as a survey's, and so claim nothing of variances.
         role = "" if solution.cov.robust else ", as inverse variances"
-        return f"Weighted by {label}{role}; the residual SD is that at weight 1."
+        return f"Weighted by {write(spec.weights)}{role}; the residual SD is that at weight 1."
 
     def solve(self, design: Design, cov: Covariance = CLASSICAL) -> Solution:
         raise NotImplementedError

@@ -16,7 +16,7 @@ _LEAST_RATIO = 1.1  # between the scatter and the uncertainties, however many ro
 def chi_square(solution: Solution) -> dict[str, float]:
     """Return `statistic, df, p_value`, or nothing if no uncertainties were stated."""
     statistic = solution.squares.ssr if solution.squares else solution.deviance
-    if not solution.spec.sigma or statistic is None:
+    if not solution.has_stated_scale or statistic is None:
         return {}
     df = solution.df_resid
     p_value = special.chdtrc(df, statistic) if solution.inference and nonzero(df) else math.nan

@@ -60,7 +60,8 @@ def _check_same_problem(first: Member, second: Member) -> None:
             f"{both} were fitted to different rows ({block_a.size:,} and {block_b.size:,}; "
             f"{which}). Refit both on their common rows, data.dropna(subset={used!r})."
         )
-    if bool(a.spec.sigma) != bool(b.spec.sigma) or (a.spec.sigma and _differ(block_a, block_b)):
+    stated = a.has_stated_scale
+    if stated != b.has_stated_scale or (stated and _differ(block_a, block_b)):
         raise ModelError(f"{both} have different uncertainties. Refit both with the same sigma=.")
     for name in ("weights", "clusterings"):
         if not np.array_equal(getattr(block_a, name), getattr(block_b, name)):

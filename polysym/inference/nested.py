@@ -109,7 +109,7 @@ def deviance_test(largest: Solution, smaller: Solution, larger: Solution) -> tup
 
 def in_own_terms(solution: Solution, table: pd.DataFrame) -> pd.DataFrame:
     """Head a table of tests as suits the fit: sums of squares, deviances or neither; F or χ²."""
-    if solution.spec.sigma:  # its sums of squares are χ² already
+    if solution.has_stated_scale:  # its sums of squares are χ² already
         table = table.drop(columns=["sum_sq", "mean_sq"], errors="ignore")
         table = table.rename(columns={"rss": "chi_square"})
     elif solution.deviance is not None and not solution.cov.robust:

@@ -34,10 +34,10 @@ def with_covariance(
     """With `axes`, it is that of the smaller model which leaves the last effects `dropped`."""
     if not cov.robust:
         return solution
-    if solution.spec.sigma:
+    if solution.has_stated_scale:
         raise ModelError(
-            advice("{} states the errors, and {} estimates them ", hint("sigma"), hint("cov"))
-            + advice("from the residuals. For that, give {} of 1/sigma² instead.", hint("weights"))
+            advice("{} states the errors, so they cannot come from the residuals. ", hint("sigma"))
+            + advice("To use {}, give {} of 1/sigma² instead.", hint("cov"), hint("weights"))
         )
     inference, width = (
         solution.require_inference("robust covariance"),

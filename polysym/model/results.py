@@ -248,7 +248,7 @@ class Results:
         >>> round(fit.sigma, 3)
         1.162
         """
-        if self._solution.spec.sigma:
+        if self._solution.has_stated_scale:
             raise ModelError("A fit with sigma= estimates no residual SD. See chi_square.")
         return self._statistic("sigma", "residual SD")
 

@@ -2,9 +2,10 @@
 
 import math
 
+from polysym.algebra.expression import Expression
 from polysym.analysis.findings import no_scatter
 from polysym.analysis.response_scale import log_rate
-from polysym.formula.spec import Spec, Uncertainty
+from polysym.formula.spec import Spec
 from polysym.inference.solution import Solution
 from polysym.present.equation.expression import as_written
 from polysym.present.equation.notation import Names
@@ -58,23 +59,11 @@ def _rows(count: int) -> str:
 
 
 def weights(solution: Solution, names: Names | None = None) -> list[str]:
-    spec, label = solution.spec, "the given weights"
-    if spec.weights_label is None:
-        return []
-    if spec.sigma:
-        return [_uncertainties(spec, spec.sigma, names)]
-    if spec.weights:
-        label = printer(spec, "unicode", names).write(as_written(spec.weights))
-    return [solution.method.describe_weights(solution, label)]
+    def write(rule: Expression | None, otherwise: str = "the given weights") -> str:
+        return printer(spec, "unicode", names).write(as_written(rule)) if rule else otherwise
 
-
-def _uncertainties(spec: Spec, sigma: Uncertainty, names: Names | None) -> str:
-    own = printer(spec, "unicode", names)
-    if sigma.correlated:
-        return f"The errors of {own.response()} have the given covariance matrix."
-    y, x = (own.write(as_written(size)) if size else "as given" for size in (sigma.y, sigma.x))
-    also = f", and that of {own.shown(sigma.predictor)} is {x}" if sigma.predictor else ""
-    return f"The standard uncertainty of {own.response()} is {y}{also}."
+    spec = solution.spec
+    return [solution.method.describe_weights(solution, write)] if spec.weights_label else []
 
 
 def offset(spec: Spec, names: Names | None = None) -> list[str]:

@@ -104,9 +104,9 @@ def _check(solution: Solution) -> None:
             f"Measure it from its true zero, or fit I({label} + {1 - low:g}), whose best power "
             + advice("depends on the constant. For counts, use {}.", hint("family", "poisson"))
         )
-    if solution.spec.sigma or solution.equalities:
+    if solution.has_stated_scale or solution.equalities:
         why = "What {} states would not hold for a power. For boxcox(), fit without it."
-        raise ModelError(advice(why, hint("sigma" if solution.spec.sigma else "constraints")))
+        raise ModelError(advice(why, hint("constraints" if solution.equalities else "sigma")))
     if not solution.has_constant:
         raise ModelError("boxcox() needs an intercept, as a power moves the origin. Fit with one.")
     if low == high or solution.df_resid < 2:

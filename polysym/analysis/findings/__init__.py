@@ -116,7 +116,7 @@ def _of_design(solution: Solution) -> list[Finding]:
     if solution.inference is None:  # a penalty is the cure for all of these
         return []
     found, size, nobs = [], solution.basis.size, solution.survey.nobs
-    if size > 2 * solution.df_resid and not (solution.family or solution.spec.sigma):
+    if size > 2 * solution.df_resid and not (solution.family or solution.has_stated_scale):
         spent = f"The model spends {size:,} coefficients on {nobs:,} rows"
         cure = advice("Lower the degree, add rows, or use {}.", _RIDGE)
         found.append(Finding("few_rows", f"{spent}, so it may be following noise.", cure))

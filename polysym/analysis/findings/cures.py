@@ -38,7 +38,7 @@ def for_neighbours(solution: Solution, lags: int, planned: bool) -> str:
         grouped = advice(", or use {} for batches", _CLUSTER) if _takes_cov(solution) else ""
         return missed + "Look for a term that the model lacks" + grouped + "."
     sorted_only = "If the rows are merely sorted, the model misses part of the shape."
-    if solution.spec.sigma:
+    if solution.has_stated_scale:
         matrix = advice("Give {} the covariance matrix of errors that rows share. ", hint("sigma"))
         return matrix + sorted_only
     hac = hint("hac", lags, f"cov=ps.HAC(lags={lags})")
@@ -48,7 +48,7 @@ def for_neighbours(solution: Solution, lags: int, planned: bool) -> str:
 
 
 def for_scatter(solution: Solution) -> str:
-    if solution.spec.sigma:
+    if solution.has_stated_scale:
         return "Revise the uncertainties."
     robust = hint("cov", cast(Estimator, solution.method).sandwich)
     weighted = solution.spec.weights_label
@@ -78,4 +78,4 @@ def _can_take_log(solution: Solution) -> bool:
 
 
 def _takes_cov(solution: Solution) -> bool:
-    return not cast(Estimator, solution.method).covariance_refusal
+    return not (cast(Estimator, solution.method).covariance_refusal or solution.has_stated_scale)

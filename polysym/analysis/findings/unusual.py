@@ -43,7 +43,7 @@ def unusual_rows(
         leverage, cooks = measures.leverage, measures.cooks_distance
 
     chance = 2 * special.stdtr(df, -distance)
-    if solution.spec.sigma and solution.squares:
+    if solution.has_stated_scale and solution.squares:
         # Stated uncertainties are the measure only if the other rows bear them out.
         others = np.maximum(solution.squares.ssr - distance**2, 0.0)
         belied = special.chdtrc(df, others) < LEVEL
@@ -143,7 +143,7 @@ def with_masked(
 
 def _without(solution: Solution) -> str:
     """End a cure, and point to the robust fit if these rows and terms allow one."""
-    refused = solution.absorbed or solution.spec.sigma or solution.equalities
+    refused = solution.absorbed or solution.has_stated_scale or solution.equalities
     if refused or solution.df_resid <= solution.basis.size:
         return _WITHOUT + "."
     return advice("{}, or with {}.", _WITHOUT, _ROBUST)

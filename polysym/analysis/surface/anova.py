@@ -51,7 +51,7 @@ def surface_anova(fitted: Fitted, surface: FittedSurface) -> pd.DataFrame:
         warn_of_scatter(solution, "lack-of-fit tests")
     table = pd.DataFrame(rows, columns=["source", "df", "sum_sq", "F", "p_value"])
     table.insert(3, "mean_sq", table["sum_sq"] / table["df"].where(table["df"] > 0))
-    if solution.spec.sigma:  # every sum of squares is a χ², the residual ones too
+    if solution.has_stated_scale:  # every sum of squares is a χ², the residual ones too
         p_values = special.chdtrc(table["df"].where(table["df"] > 0), table["sum_sq"])
         table = table.assign(F=table["mean_sq"], p_value=p_values)
     return in_own_terms(solution, table.set_index("source"))

@@ -67,7 +67,8 @@ class GLM(Estimator):
         how = "" if own.known_dispersion else "; the dispersion is from Pearson's residuals"
         return f"{own.title} family{fixed} with {self.family.link.title} link{how}."
 
-    def describe_weights(self, solution: Solution, label: str) -> str:
+    def describe_weights(self, solution: Solution, write: Callable[..., str]) -> str:
+        label = write(solution.spec.weights)
         trials = self.family.is_binomial and not solution.spec.is_yes_or_no
         return f"The numbers of trials are {label}." if trials else f"Weighted by {label}."
 

@@ -27,6 +27,9 @@ class Correlated(LeastChiSquare):
     def describe(self) -> str:
         return "Generalised least squares."
 
+    def describe_weights(self, solution: Solution, write: Callable[..., str]) -> str:
+        return f"The errors of {write(solution.spec.response)} have the given covariance matrix."
+
     def linearised(self, solution: Solution, rows: Rows, directions: np.ndarray) -> Linearised:
         block = _whole(rows)
         columns = directions.T @ solution.basis.evaluate(block) * block.weights**0.5  # type: ignore[operator]

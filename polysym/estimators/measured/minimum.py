@@ -47,10 +47,8 @@ class LeastChiSquare(Estimator):
 
     @property
     def refusal(self) -> str:
-        return (
-            f"with {self!r}, its residuals are not those of least squares. Judge it by "
-            "chi_square, or with anova()."
-        )
+        cure = "Judge it by chi_square, or with anova()."
+        return f"with {self!r}, its residuals are not those of least squares. {cure}"
 
     def linearised(self, solution: Solution, rows: Rows, directions: np.ndarray) -> Linearised:
         raise NotImplementedError

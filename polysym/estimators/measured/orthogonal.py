@@ -5,6 +5,7 @@ coefficients the shifts are found row by row, so a pass leaves only small sums. 
 being removed, and needs every row in memory.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -17,7 +18,7 @@ from polysym.design.rows import X_SIGMA, Block, Design, Rows
 from polysym.errors import ModelError
 from polysym.estimators.measured.minimum import LeastChiSquare, Linearised
 from polysym.formula.evaluate import evaluate_all
-from polysym.formula.spec import Spec, stepped
+from polysym.formula.spec import stepped
 from polysym.inference.covariances import CLASSICAL, Covariance
 from polysym.inference.finding import Finding
 from polysym.inference.solution import Solution
@@ -66,10 +67,16 @@ class ErrorsInX(LeastChiSquare):
     def describe(self) -> str:
         return "Errors-in-variables fit, by orthogonal distance regression."
 
+    def describe_weights(self, solution: Solution, write: Callable[..., str]) -> str:
+        sigma: Any = solution.spec.sigma
+        also = f", and that of {write(Variable(sigma.predictor))} is {write(sigma.x, 'as given')}."
+        return super().describe_weights(solution, write).removesuffix(".") + also
+
     def solve(self, design: Design, cov: Covariance = CLASSICAL) -> Solution:
-        spec, name = design.spec, _predictor(design.spec)
-        jumping = stepped(spec.atoms, [factor.expression for factor in spec.factors])
-        if name in jumping:
+        spec: Any = design.spec
+        if (name := spec.sigma.predictor) in stepped(
+            spec.atoms, [f.expression for f in spec.factors]
+        ):
             raise ModelError(
                 f"The model jumps with {name!r}, so an uncertainty in it has no slope to act "
                 "through. Use it only as a number, or take it as exact."
@@ -94,7 +101,7 @@ class ErrorsInX(LeastChiSquare):
         if block is None or (excess := _excess(solution, block)) < _NOTABLE:
             return found
         message = (
-            f"The uncertainty in {_predictor(solution.spec)!r} is large for this curve, so its "
+            f"The uncertainty in {solution.uncertain_predictor!r} is large for this curve, so its "
             f"true error may be {excess:.1f} times the standard error or more, and "
             "intervals too narrow."
         )
@@ -112,20 +119,15 @@ def _width(solution: Solution) -> int:
     return 4 * len(solution.basis.layout.products)
 
 
-def _predictor(spec: Spec) -> str:
-    assert spec.sigma is not None
-    return spec.sigma.predictor or ""
-
-
-def _shifted(spec: Spec, piece: Block, shift: np.ndarray) -> Block:
-    name = _predictor(spec)
+def _shifted(solution: Solution, piece: Block, shift: np.ndarray) -> Block:
+    spec, name = solution.spec, solution.uncertain_predictor or ""
     inputs = {**piece.inputs, name: piece.inputs[name] + shift * piece.extras[X_SIGMA]}
     return replace(piece, inputs=inputs, atoms=evaluate_all(spec.atoms, inputs, spec, piece.size))
 
 
 def _series(solution: Solution, piece: Block, amounts: np.ndarray) -> list[np.ndarray]:
     """Return some combinations of the working columns over σy, with their slopes and bends."""
-    spec, basis, name = solution.spec, solution.basis, _predictor(solution.spec)
+    spec, basis, name = solution.spec, solution.basis, solution.uncertain_predictor
     rates: dict[int, list[np.ndarray]] = {}
     sides: list[Any] = []
     for k, (atom, value) in enumerate(zip(spec.atoms, piece.atoms, strict=True)):
@@ -134,7 +136,7 @@ def _series(solution: Solution, piece: Block, amounts: np.ndarray) -> list[np.nd
             continue
         # By differences, as in ODRPACK, which serves splines and the user's functions too.
         nudges = (np.full(piece.size, nudge) for nudge in (_NUDGE, -_NUDGE))
-        sides = sides or [_shifted(spec, piece, nudge).atoms for nudge in nudges]
+        sides = sides or [_shifted(solution, piece, nudge).atoms for nudge in nudges]
         up, down = sides[0][k] - value, value - sides[1][k]
         up, down = np.where(np.isfinite(up), up, down), np.where(np.isfinite(down), down, up)
         rates[k] = [(up + down) / (2 * _NUDGE), (up - down) / (2 * _NUDGE**2)]
@@ -146,7 +148,7 @@ def _series(solution: Solution, piece: Block, amounts: np.ndarray) -> list[np.nd
 
 
 def _at(solution: Solution, piece: Block, shift: np.ndarray) -> _Nearest:
-    there = _shifted(solution.spec, piece, shift)
+    there = _shifted(solution, piece, shift)
     _, slope, bend = _series(solution, there, solution.coefficients.high)
     return _Nearest(shift, solution.weighted_residuals(there), slope, bend)
 
@@ -194,7 +196,7 @@ def _stiffness(near: _Nearest, gap: np.ndarray) -> np.ndarray:
 
 def _linearised(solution: Solution, directions: np.ndarray, piece: Block) -> Linearised:
     near = _nearest(solution, piece)
-    columns, slopes, _ = _series(solution, _shifted(solution.spec, piece, near.shift), directions)
+    columns, slopes, _ = _series(solution, _shifted(solution, piece, near.shift), directions)
     root, residuals = np.sqrt(near.share), near.residuals
     factor = triangle_of(np.vstack([columns * root, residuals]).T)
     # The Hessian once the shifts are eliminated, arranged so that a tiny σy cancels nothing.
@@ -215,7 +217,7 @@ def _excess(solution: Solution, block: Block) -> float:
     inverse = solution.require_inference("errors").inverse
     sample = block.take(np.arange(0, block.size, block.size // 20_000 + 1))
     near, times = _nearest(solution, sample), solution.survey.nobs / sample.size
-    columns, slopes, _ = _series(solution, _shifted(solution.spec, sample, near.shift), inverse)
+    columns, slopes, _ = _series(solution, _shifted(solution, sample, near.shift), inverse)
     bias = times * columns @ (near.share**2 * near.bend / 2)
     noise = times * (slopes * near.share**2) @ slopes.T
     shares, axes = np.linalg.eigh(noise)

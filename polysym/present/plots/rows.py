@@ -150,8 +150,8 @@ def _draw_bars(
 ) -> list[np.ndarray]:
     """Draw error bars, and return their ends. One in x moves to y where x is not on the axis."""
     style: Any = {"color": layer.colour, "alpha": 0.7 if len(x) < 60 else 0.35, "linewidth": 0.8}
-    (own, of_x, both), sigma = bars.T, layer.cloud.solution.spec.sigma
-    if along := sigma and sigma.predictor and sigma.predictor == layer.cloud.variable:
+    (own, of_x, both), uncertain = bars.T, layer.cloud.solution.uncertain_predictor
+    if along := uncertain and uncertain == layer.cloud.variable:
         left, right = layer.place(dots.x - of_x), layer.place(dots.x + of_x)
         layer.ax.hlines(response.rows(dots.heights), left, right, **style)
     reach = own if along else both

@@ -13,9 +13,9 @@ from polysym.analysis.curve.calibration import Calibrated, Criteria, calibrated
 from polysym.analysis.curve.groups import curve_set
 from polysym.analysis.curve.points import inverse
 from polysym.analysis.curve.shape import shape
+from polysym.analysis.curve.standards import as_read
 from polysym.analysis.planned import is_time
-from polysym.analysis.response_scale import response_scale
-from polysym.errors import ModelError, OptionError, PolysymError
+from polysym.errors import OptionError, PolysymError
 from polysym.formula.spec import Input
 from polysym.present.report.standards import verdict
 from polysym.present.report.wording import Wording, figures, numeral
@@ -33,13 +33,12 @@ class Calibration:
 
 def calibration(say: Wording, checked: Calibrated | None) -> Calibration | None:
     """Describe the calibration that the user `checked`, or else one that the fit looks like."""
-    chart = None
-    measured = say.solution.is_least_squares or say.spec.sigma
-    if len(say.spec.predictors) == 1 and say.tested and measured:
+    chart, stated = None, say.solution.has_stated_scale
+    if len(say.spec.predictors) == 1 and say.tested and (stated or say.solution.is_least_squares):
         with suppress(PolysymError):  # a category, or a curve with a jump or a plateau
             chart = _chart(say)
     # Standards with stated uncertainties are judged by χ², unless percent errors were asked for.
-    if not (checked := checked or (_of_amounts(say) if chart and not say.spec.sigma else None)):
+    if not (checked := checked or (_of_amounts(say) if chart and not stated else None)):
         return chart
     sentence, tables = verdict(say, checked)
     if chart and checked.unknowns is None:
@@ -106,30 +105,20 @@ def _chart(say: Wording) -> Calibration | None:
     titles = [f"Reading of {y}", f"Estimated {x}", f"Lower {say.level}", f"Upper {say.level}"]
     for place, suffix in enumerate([y_unit, unit]):
         titles[place] += f" ({suffix.strip()})" * bool(suffix)
-    note = (
-        "The limits allow for the uncertainty of the curve and the scatter of one new reading."
-        if single
-        else "The limits allow for the uncertainty of the curve alone, and take a reading as exact."
-    )
-    grid = Grid(
-        tuple(map(words, titles)),
-        tuple(rows),
-        stubs=0,
-        notes=(note,),
-        caption=f"From a reading to {x}.",
-    )
+    also = "and the scatter of one new reading" if single else "alone, and take a reading as exact"
+    note = f"The limits allow for the uncertainty of the curve {also}."
+    caption = f"From a reading to {x}."
+    grid = Grid(tuple(map(words, titles)), tuple(rows), stubs=0, notes=(note,), caption=caption)
     return Calibration(said, [grid])
 
 
 def _as_read(say: Wording, values: np.ndarray) -> tuple[str, str, np.ndarray, bool]:
     """Return the name, unit and values of what the instrument gives, not of its square root,
     and whether a transform was undone for that."""
-    names = variables(say.spec.response)
-    if not say.in_percent and len(names) == 1:
-        with suppress(ModelError):
-            heights = response_scale(say.solution).undo(np.linspace(values[0], values[1], 9))
-            if abs(np.sign(np.diff(heights)).sum()) == 8:  # no pole lies between
-                return say.name(names[0]), say.unit(Input(names[0])), heights[[0, -1]], True
+    heights, undone = as_read(say.solution, np.linspace(values[0], values[1], 9))
+    if undone and not say.in_percent and abs(np.sign(np.diff(heights)).sum()) == 8:  # so no pole
+        name = variables(say.spec.response)[0]
+        return say.name(name), say.unit(Input(name)), heights[[0, -1]], True
     return say.response, say.response_unit, say.heights(values), say.in_percent
 
 
