@@ -48,6 +48,13 @@ def test_page(page, request):
         assert (page.parent / link).exists(), link
 
 
+def test_the_guide_lists_every_page():
+    guide = (ROOT / "docs" / "guide.md").read_text(encoding="utf-8")
+    listed = re.findall(r"^- \[.+?\]\(([\w-]+)\.md\)", guide, flags=re.M)
+    own_tabs = ["README", "gallery", "guide", "tutorial"]
+    assert sorted(listed + own_tabs) == sorted(page.stem for page in PAGES)
+
+
 def test_the_command_line_prints_what_its_page_shows():
     shutil.copytree(ROOT / "tests" / "data", "tests/data")
     text = (ROOT / "docs" / "command-line.md").read_text(encoding="utf-8")
