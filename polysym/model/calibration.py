@@ -26,8 +26,14 @@ class Reported(Shown):
         ----------
         path : str or path
             Ends in `.pdf`, `.html`, `.docx`, `.tex` or `.md`.
-        **options
+        **options : optional
             Those of `Fit.report`.
+
+        Examples
+        --------
+        >>> import polysym as ps
+        >>> data = {"x": [0, 1, 2, 5, 10], "y": [0.2, 2.9, 4.1, 10.0, 20.4]}
+        >>> ps.fit("y ~ x", data).curve().calibration().report("assay.html")
         """
         from polysym.model.document import report
 
@@ -52,6 +58,13 @@ class Calibration(Reported):
         empty within the valid range. Otherwise it is "below range", "above range", "not detected"
         (below the decision limit), "ambiguous" (with a row for each solution), "no reading" or
         "no valid range".
+
+    Examples
+    --------
+    >>> import polysym as ps
+    >>> data = {"x": [0, 1, 2, 5, 10], "y": [0.2, 2.9, 4.1, 10.0, 20.4]}
+    >>> [round(end, 1) for end in ps.fit("y ~ x", data).curve().calibration().valid_range]
+    [2.2, 10.0]
     """
 
     def __init__(self, fitted: Fitted, found: Calibrated) -> None:

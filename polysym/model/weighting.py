@@ -34,6 +34,13 @@ class Weighting(Shown):
         Every fit, by its row of the table.
     reason : str
         The choice, as a sentence.
+
+    Examples
+    --------
+    >>> import polysym as ps
+    >>> data = {"x": [1, 2, 5, 20, 50, 100], "y": [2.1, 3.9, 10.3, 39.0, 104.0, 192.0]}
+    >>> print(ps.select_weights("y ~ x", data).reason)
+    With weights 1/x, the standards are read back best: to 2.91% on average.
     """
 
     def __init__(self, fits: dict[str, Fit], table: pd.DataFrame) -> None:
