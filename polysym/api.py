@@ -68,7 +68,7 @@ def fit(
         It may be the response's covariance matrix, with a row and a column for each row of `data`,
         dropped ones included; a DataFrame is matched by its labels. A dict such as
         `{"y": "uy", "x": "ux"}`, by the formula's own names, gives one predictor an uncertainty
-        too, which may be zero. A date's is in the unit that the equation states.
+        too, which may be zero. A date's is a plain number, in the unit that the equation states.
     family : str or statsmodels family, optional
         `"binomial"`, `"poisson"`, `"gamma"`, `"quasibinomial"` or `"quasipoisson"` fits a
         generalised linear model, and `"gaussian"` is least squares. For another link, pass

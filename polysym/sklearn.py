@@ -81,7 +81,8 @@ class PolynomialRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
 
     `sample_weight` gives the coefficients of repeated rows, but standard errors read it as inverse
     variances. Terms that the rows cannot tell apart give a warning, and the least-squares fit with
-    the smallest standardised coefficients, which has no standard errors.
+    the smallest standardised coefficients, which has no standard errors. In place of weights, `fit`
+    takes the `sigma` of `ps.fit`.
 
     Examples
     --------

@@ -318,3 +318,13 @@ def test_quantiles_plot_together():
         assert_allclose(line.get_ydata(), fit.predict(line.get_xdata(), "allow"))
     with pytest.raises(ps.ModelError, match="no prediction bands"):
         fits[0].plot(Figure(), band="prediction")
+
+
+def test_a_legend_names_r_squared_only_beside_the_fits_that_have_it():
+    data = {"x": range(1, 9), "y": [2.1, 3.9, 6.2, 7.8, 40, 12.1, 13.8, 16.2]}
+    fits = {"MM": ps.fit("y ~ x", data, method=ps.Robust()), "OLS": ps.fit("y ~ x", data)}
+    ax = ps.plot(fits)
+    (legend,) = filter(None, [ax.get_legend(), *ax.figure.legends])
+    texts = [text.get_text() for text in legend.get_texts()]
+    assert texts[:2] == ["MM", f"OLS: $R^2$ = {np.corrcoef(*data.values())[0, 1] ** 2:.3f}"]
+    assert not legend.get_title().get_text()

@@ -124,22 +124,21 @@ def plot_overlay(
     # R² measures a fit to the mean, and would make any other look like a failure.
     methods = [fit.solution.method for fit in fits]
     scored = [score != "r2" or (m.is_central and not m.resists_leverage) for m in methods]
+    measure = _SCORES[score] + leader.fitted_scale + ("" if test is None else ", training / test")
     for index, title in enumerate(titles or _titles(fits)):
         fit, style, block = fits[index], canvas.line_style(index), tests[index]
         draw_trace(ax, column, curves[index], style)
         errors = [fit.errors] + ([] if block is None else [block_errors(fit.solution, block)])
         text = " / ".join(_score(each, score) for each in errors)
-        groups.append(
-            (canvas.key(marker="", **style), label(title, 36) + f": {text}" * scored[index])
-        )
+        text = f": {text}" if all(scored) else f": {measure} = {text}" * scored[index]
+        groups.append((canvas.key(marker="", **style), label(title, 36) + text))
     shown = np.concatenate([[], *heights])
     sheet.frame(shown if len(shown) else np.concatenate([curve.inside() for curve in curves]))
     entries += ([] if xlim is None else mark_beyond(ax, column, span, data)) or dotted_key(curves)
     if len(used) > 1:
         where = "as given" if at else "at their means or reference levels"
         sheet.caption(ax, f"other variables {where}")
-    title = _SCORES[score] + leader.fitted_scale + ("" if test is None else ", training / test")
-    return sheet.finish(entries, groups, title * any(scored))
+    return sheet.finish(entries, groups, measure * all(scored))
 
 
 def _trace(
