@@ -168,12 +168,8 @@ def _weighted(
 
 def _for_each(name: str, values: Any, readings: Readings) -> np.ndarray:
     """Return a positive number for each reading. Two Series are matched by their labels."""
-    index = readings.index
-    if (
-        index is readings.labels
-        and isinstance(values, pd.Series)
-        and not values.index.equals(index)
-    ):
+    index, labelled = readings.index, readings.labels is not None
+    if labelled and isinstance(values, pd.Series) and not values.index.equals(index):
         if not (values.index.is_unique and index.isin(values.index).all()):
             raise OptionError(f"{name}= has other labels than the readings. Give it their index.")
         values = values.reindex(index)
