@@ -67,13 +67,13 @@ class Wide:
         if self.high.ndim == 1:  # with the vector on the right, each sum is cut at its own size
             return right.T @ self
         if right.high.ndim == 1:
-            return _matrix_product(self, right[:, None], 2)[:, 0]
+            return matrix_product(self, right[:, None], 2)[:, 0]
         if is_sparse(self.high):
             return _sparse_product(self, right)
         if is_sparse(right.high):
             return _sparse_product(right.T, self.T).T
         # No one scaling suits all the columns, so more slices must reach the small entries.
-        return _matrix_product(self, right, 6)
+        return matrix_product(self, right, 6)
 
     def __rmatmul__(self, other: np.ndarray) -> "Wide":
         return Wide(other) @ self
@@ -143,7 +143,7 @@ def _sparse_product(left: Wide, right: Wide) -> Wide:
     return total
 
 
-def _matrix_product(left: Wide, right: Wide, depth: int) -> Wide:
+def matrix_product(left: Wide, right: Wide, depth: int) -> Wide:
     """Cut both sides into slices so short that BLAS multiplies and sums them without rounding.
 
     The products of `depth` slices are exact; what they leave is small enough for doubles.

@@ -17,6 +17,8 @@ from typing import Any
 
 import numpy as np
 
+from polysym.algebra.wide import Wide
+
 _SAFE_BITS = 100  # products are squared and summed, and must stay well inside the doubles
 
 
@@ -34,8 +36,9 @@ class Ladder:
         """Return the nodes and the scale, None for 1. `codes` gives a factor's level by row."""
         return self.nodes, None if self.scale == 1 else self.scale
 
-    def rungs_in_powers(self, number: Callable[[Any], Any] = Fraction) -> list[list[Any]]:
-        """Return each rung's coefficients, lowest power first: exact, or as another `number`."""
+    def rungs_in_powers(self) -> list[list[Any]]:
+        """Return each rung's coefficients, lowest power first. Exact, unless nodes are arrays."""
+        number: Any = Wide if self.nodes and isinstance(self.nodes[0], np.ndarray) else Fraction
         rungs = [[number(1)]]
         for node in self.nodes:
             shift, below = number(-node), rungs[-1]

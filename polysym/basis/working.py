@@ -147,7 +147,7 @@ class Basis:
     @cached_property
     def exact_map(self) -> list[Vector]:
         """Each working column, before mixing, in the user's columns."""
-        in_powers = self._changed(Ladder.rungs_in_powers)
+        in_powers = self.changed(Ladder.rungs_in_powers)
         if self.restriction is not None:
             in_powers = [combination(in_powers, column.items()) for column in self.restriction]
         return self.layout.in_columns(in_powers)
@@ -167,10 +167,10 @@ class Basis:
     @cached_property
     def columns_in_products(self) -> list[Vector]:
         """Each of the user's columns as an exact combination of the evaluated products."""
-        in_rungs = self._changed(Ladder.powers_in_rungs)
+        in_rungs = self.changed(Ladder.powers_in_rungs)
         return [combination(in_rungs, column.items()) for column in self.layout.columns]
 
-    def _changed(self, table_of: Callable[[Ladder], Table]) -> list[Vector]:
+    def changed(self, table_of: Callable[[Ladder], Table]) -> list[Vector]:
         """Apply to every product a change of basis that each ladder gives for its atom."""
         layout, split = self.layout, self.layout.split
         levels = range(split.levels if split else 1)

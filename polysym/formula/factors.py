@@ -138,7 +138,7 @@ class FactorReader:
             return None
         if len(node.args) != 2 or node.keywords:
             raise place.error(
-                "cbind() takes successes and failures. For several responses, fit each in turn."
+                "cbind() takes successes and failures. For several responses, use ps.fit_each."
             )
         successes, failures = map(reader.number, node.args)
         trials: Expression = call("add", successes, failures)

@@ -15,7 +15,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from polysym.algebra.monomial import divisors
 from polysym.algebra.wide import Wide
 from polysym.basis.ladder import Ladder
 from polysym.basis.layout import BasisLayout
@@ -39,14 +38,14 @@ class BatchBasis:
 
     layout: BasisLayout
     used: Any  # the products that the model spans
-    nodes: dict[int, list[Any]]  # of each atom, as arrays by group
+    ladders: dict[int, Any]  # of each atom, with nodes that are arrays by group
     offsets: np.ndarray
     ranges: dict[int, np.ndarray]  # of each atom: its least and greatest values
     sizes: np.ndarray  # the rows, whichever responses they hold
 
     def products(self, runs: Runs, precise: bool = False) -> Any:
-        ladders: Any = {i: Ladder(tuple(map(runs.by_row, own))) for i, own in self.nodes.items()}
-        return Basis(self.layout, ladders).products(runs.piece, precise)
+        own = {i: Ladder(tuple(map(runs.by_row, at.nodes))) for i, at in self.ladders.items()}
+        return Basis(self.layout, {**own}).products(runs.piece, precise)
 
     def residuals(
         self, runs: Runs, products: np.ndarray, coefficients: Any
@@ -69,13 +68,11 @@ class BatchBasis:
     def in_columns(self) -> Wide:
         """Return each group's map from its working coefficients to the user's."""
         layout = self.layout
-        tables = {i: Ladder(tuple(own)).rungs_in_powers(Wide) for i, own in self.nodes.items()}
         mapped = Wide(np.zeros((len(layout.columns), len(layout.products), len(self.offsets))))
-        for k, (indicators, monomial) in enumerate(layout.products):
-            for lower in divisors(monomial):
-                parts = [tables[i][power][dict(lower).get(i, 0)] for i, power in monomial]
-                for j, amount in layout.inverse[layout.positions[indicators, lower]].items():
-                    mapped[j, k] += reduce(operator.mul, parts, Wide.of([amount]))
+        for k, powers in enumerate(Basis(layout, self.ladders).changed(Ladder.rungs_in_powers)):
+            for place, value in powers.items():
+                for j, amount in layout.inverse[place].items():
+                    mapped[j, k] += Wide.of([amount]) * (1.0 if value == 1 else value)
         return mapped[:, self.used]
 
 
@@ -126,7 +123,8 @@ def solve_batch(layout: BasisLayout, rows: Rows, count: int, for_residuals: bool
     for number in range(3):  # a step from the offsets, one more in doubles, and one extended
         if number:
             coefficients = coefficients if number == 1 else Wide(coefficients) + offsets
-            groups, some = waiting.any(axis=1), np.flatnonzero(waiting.any(axis=0))
+            groups, responses = waiting.any(axis=1), waiting.any(axis=0)
+            some = np.flatnonzero(responses | (responses.mean() > 0.5))  # a copy costs half a pass
             own = replace(basis, offsets=basis.offsets[:, some]), coefficients[..., some]
             unsettled = rows.map(partial(_narrowed, groups, some))
             sums[..., some] = by_group(unsettled, count, width, partial(_sums, *own), np.add)[0]
@@ -157,31 +155,28 @@ def _basis(layout: BasisLayout, rows: Rows, count: int) -> BatchBasis:
     """Place nodes by each group's mean and ends. Sorting a sample of each would cost too much."""
     atoms = list(layout.heights)
     sums, ends, first = by_group(rows, count, 8, partial(_extent, atoms), np.add, np.fmax, np.fmax)
-    nodes, ranges = (
-        {},
-        {atom: ends[2 * k : 2 * k + 2] * [[[-1]], [[1]]] for k, atom in enumerate(atoms)},
-    )
+    ends[::2] *= -1
+    ladders, ranges = {}, {}
     for k, atom in enumerate(atoms):
-        mean = sums[k + 1, :, 0] / sums[0, :, 0]
+        mean, ranges[atom] = sums[k + 1, :, 0] / sums[0, :, 0], ends[2 * k : 2 * k + 2]
         down, up = ranges[atom][..., 0] - mean
         far, near = np.where(up > -down, [up, down], [down, up])
         places = islice(cycle(_PLACES), layout.heights[atom])
-        nodes[atom] = [(mean + abs(t) * (far if t > 0 else near)) * layout.complete for t in places]
+        nodes = ((mean + abs(t) * (far if t > 0 else near)) * layout.complete for t in places)
+        ladders[atom] = Ladder(tuple(nodes))
     used = slice(None) if layout.complete else sorted(min(column) for column in layout.columns)
     offsets = np.nan_to_num(first[0]) * layout.has_constant
-    return BatchBasis(layout, used, nodes, offsets, ranges, sums[-1])
+    return BatchBasis(layout, used, ladders, offsets, ranges, sums[-1])
 
 
 def _extent(atoms: list[int], runs: Runs) -> list[np.ndarray]:
     """Return the weight, the atoms' sums and the count; their ends; the first row's responses."""
     piece, values = runs.piece, [runs.piece.atoms[atom] for atom in atoms]
     assert piece.response is not None
-    ends = np.empty((2 * len(values), len(runs.starts), 1))
-    for k, own in enumerate(values):
-        ends[2 * k, :, 0] = -np.minimum.reduceat(own, runs.starts)
-        ends[2 * k + 1, :, 0] = np.maximum.reduceat(own, runs.starts)
+    ends = [np.maximum.reduceat(own, runs.starts) for x in values for own in (-x, x)]
     sums = runs.products(weighted(piece, np.array([np.ones(piece.size), *values])))
-    return [np.vstack([sums, runs.sizes[None, :, None]]), ends, piece.response[runs.starts][None]]
+    sums, first = np.vstack([sums, runs.sizes[None, :, None]]), piece.response[runs.starts][None]
+    return [sums, np.reshape(ends, (-1, len(runs.starts), 1)), first]
 
 
 def _sums(basis: BatchBasis, coefficients: Any, runs: Runs) -> list[np.ndarray]:

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from polysym.algebra.wide import Wide, rounded
+from polysym.algebra.wide import Wide, matrix_product, rounded
 from polysym.design.groups import run_starts
 from polysym.design.rows import Block, Rows
 from polysym.solve.reduction import sweep_block
@@ -48,19 +48,28 @@ class Runs:
     def remainder(self, values: np.ndarray, columns: Any, amounts: Any) -> np.ndarray:
         """Return `values - columns.T @ amounts` with each group's amounts, at their precision."""
         size, _, responses = rounded(amounts).shape
-        if spans := self._long_runs(responses):
-            pairs = zip(spans, self.groups, strict=True)
-            parts = [
-                rounded(values[rows] - columns[:, rows].T @ amounts[:, k]) for rows, k in pairs
-            ]
-            return np.concatenate(parts) if parts[1:] else parts[0]
-        terms = (self.by_row(amounts[j]) * columns[j, :, None] for j in range(size))
-        return rounded(values - reduce(operator.add, terms))
+        if not (spans := self._long_runs(responses)):
+            terms = (self.by_row(amounts[j]) * columns[j, :, None] for j in range(size))
+            return _less(values, reduce(operator.add, terms))
+        times = _wide_times if isinstance(amounts, Wide) else lambda a, b: a.T @ b
+        pairs = zip(spans, self.groups, strict=True)
+        parts = [_less(values[rows], times(columns[:, rows], amounts[:, k])) for rows, k in pairs]
+        return np.concatenate(parts) if parts[1:] else parts[0]
 
     def _long_runs(self, responses: int) -> list[slice]:
         if self.piece.size * responses < _LONG_RUN * len(self.starts):
             return []
         return list(map(slice, self.starts, self.starts + self.sizes))
+
+
+def _wide_times(columns: Wide, amounts: Wide) -> Wide:
+    """This way round, each response is sliced at its own size, so two slices are enough."""
+    return matrix_product(amounts.T, columns, 2).T
+
+
+def _less(values: np.ndarray, fitted: Any) -> np.ndarray:
+    left = np.subtract(values, rounded(fitted), out=rounded(fitted))
+    return left - fitted.low if isinstance(fitted, Wide) else left
 
 
 def by_group(
