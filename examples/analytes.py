@@ -23,5 +23,4 @@ samples = measured("spike", [0.5, 30, 30])  # the second was injected twice
 fits = ps.fit_each("area ~ conc", standards, by="analyte", degree=2, weights="1/conc**2")
 found = fits.calibration(samples, sample="spike")
 print(found.valid_ranges.head(), found.unknowns.head(), sep="\n\n")
-found.report("analytes.html")
-fits.save("analytes.json")
+found.unknowns.to_csv("analytes.csv", index=False)

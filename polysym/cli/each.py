@@ -25,7 +25,7 @@ def has_responses(formula: str, table: Any) -> bool:
 def estimate(fits: ps.Fits, asked: Mapping[str, str], alpha: float) -> pd.DataFrame:
     each = fits._each
     parts = each.answers("Estimating", lambda _, fitted: ps.Fit(fitted).estimate(asked, alpha))
-    return pd.concat(parts, keys=each.index, names=[*each.index.names, "name"])
+    return pd.concat(parts.values(), keys=each.index, names=[*each.index.names, "name"])
 
 
 def text(fits: ps.Fits, style: str, alpha: float) -> str:
@@ -38,7 +38,7 @@ def text(fits: ps.Fits, style: str, alpha: float) -> str:
         "Not fitted": fits.failures.items(),
         "Findings": [
             (key, with_flags(finding.message))
-            for key, own in zip(fits, found, strict=True)
+            for key, own in zip(fits, found.values(), strict=True)
             for finding in own
         ],
     }

@@ -201,7 +201,7 @@ def _covariance(cov: str | None, cluster: tuple[str, ...], hac: Any) -> str | Co
 def _of_many(fits: ps.Fits, alpha: float) -> dict[str, Any]:
     keys = _records(fits.statistics[[]])
     found = fits._each.answers("Describing", lambda _, fitted: _document(ps.Fit(fitted), alpha))
-    documents = [{"key": key} | document for key, document in zip(keys, found, strict=True)]
+    documents = [{"key": keys[place]} | document for place, document in found.items()]
     return {"formula": fits.formula, "fits": documents, "failures": _records(fits.failures)}
 
 

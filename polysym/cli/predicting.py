@@ -53,7 +53,7 @@ def spec_and_keys(fit: ps.Fit | ps.Fits) -> tuple[Spec, list[Input]]:
     """Return a model's record, or the first of many, and the columns that tell those apart."""
     if isinstance(fit, ps.Fit):
         return fit._solution.spec, []
-    return next(fit._each.fitted([0])).solution.spec, key_columns(fit._each)
+    return fit._each.first_spec, key_columns(fit._each)
 
 
 def _write(

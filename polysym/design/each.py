@@ -52,10 +52,8 @@ class Models:
         names, levels = list(groups.by), [pd.Index(own) for own in groups.levels]
         codes = [own.repeat(count) for own in groups.codes]
         if self.labels is not None:
-            names, levels = (
-                [*names, "response" + "_" * ("response" in names)],
-                [*levels, self.labels],
-            )
+            names.append("response" + "_" * ("response" in names))
+            levels.append(self.labels)
             codes.append(np.tile(np.arange(count), len(groups.sizes)))
         if levels[1:]:
             return pd.MultiIndex(levels, codes, names=names)
@@ -178,18 +176,14 @@ def _with_matrices(table: InputTable, matrices: Mapping[str, pd.DataFrame], chun
     size, widths = len(chunk.index), [matrix.shape[1] for matrix in matrices.values()]
     for name, matrix in matrices.items():
         if matrix.shape != (size, widths[0]):
+            cure = " Transpose it with .T." * (matrix.shape[1] == size)
             raise DataError(
                 f"{name!r} has shape {matrix.shape}, and needs a row for each of the table's "
-                f"{size:,} rows and a column for each response."
-                + " Transpose it with .T."
-                * (matrix.shape[1] == size)
+                f"{size:,} rows and a column for each response.{cure}"
             )
         given = table.fetch(table.header.index(name))
-        if (
-            table.labelled
-            and isinstance(given, pd.DataFrame)
-            and not given.index.equals(chunk.index)
-        ):
+        labelled = table.labelled and isinstance(given, pd.DataFrame)
+        if labelled and not given.index.equals(chunk.index):
             raise DataError(f"{name!r} has another index than the Series. Give them the same one.")
     return chunk._replace(columns=chunk.columns | {n: m.to_numpy() for n, m in matrices.items()})
 

@@ -59,7 +59,7 @@ def from_numbers(column: Input, numbers: Any) -> Any:
     spans = np.rint(np.where(abs(micro) < 9e18, micro, np.nan)).astype("timedelta64[us]")
     if clock.kind != "date":
         return pd.TimedeltaIndex(spans)
-    dates = pd.DatetimeIndex(_origin(clock) + spans)
+    dates = pd.DatetimeIndex(origin_and_unit(clock)[0] + spans)
     return dates.tz_localize("UTC").tz_convert(clock.zone) if clock.zone else dates
 
 
@@ -69,7 +69,10 @@ def read_input(column: Input, values: Values, index: pd.Index, how: Any = None) 
     return read_column(column.name, values, role, index, how)
 
 
-def encode_column(column: Input, raw: TypedColumn, index: pd.Index) -> np.ndarray:
+def encode_column(
+    column: Input, raw: TypedColumn, index: pd.Index, counting: tuple[Any, Any] | None = None
+) -> np.ndarray:
+    """`counting` gives each row an origin and a unit of its own, in place of the clock's."""
     if column.levels is not None:
         return recode(column.name, raw.values, raw.labels, column.levels, index)
     clock = column.clock
@@ -84,14 +87,12 @@ def encode_column(column: Input, raw: TypedColumn, index: pd.Index) -> np.ndarra
         )
     if clock is None:
         return raw.values
-    values = raw.values
-    if clock.kind == "date":
-        values = _in_zone(column.name, raw, clock)
-        origin = _origin(clock)
-        # Whole seconds first: nanoseconds overflow beyond 292 years.
-        whole = values.astype("datetime64[s]")
-        return (whole - origin) / UNITS[clock.unit] + (values - whole) / UNITS[clock.unit]
-    return values / UNITS[clock.unit]
+    origin, unit = counting or origin_and_unit(clock)
+    if clock.kind != "date":
+        return raw.values / unit
+    values = _in_zone(column.name, raw, clock)
+    whole = values.astype("datetime64[s]")  # first, as nanoseconds overflow beyond 292 years
+    return (whole - origin) / unit + (values - whole) / unit
 
 
 def recode(
@@ -193,10 +194,10 @@ def describe_clock(name: str, clock: Clock) -> str:
     return f"{name} is in {clock.unit}{since[clock.kind].replace('T', ' ')}."
 
 
-def _origin(clock: Clock) -> np.datetime64:
-    origin = dt.datetime.fromisoformat(clock.origin or "")
+def origin_and_unit(clock: Clock) -> tuple[np.datetime64, np.timedelta64]:
+    origin = dt.datetime.fromisoformat(clock.origin or "1970-01-01")
     offset = np.timedelta64(origin.utcoffset() or dt.timedelta(), "s")
-    return np.datetime64(origin.replace(tzinfo=None), "s") - offset
+    return np.datetime64(origin.replace(tzinfo=None), "s") - offset, UNITS[clock.unit]
 
 
 def _in_zone(name: str, raw: TypedColumn, clock: Clock) -> np.ndarray:

@@ -59,7 +59,7 @@ class Groups:
         if self.sizes[numbers[0]] > most:
             yield chunks
             return
-        chunks = chunks if self.in_memory else gathered(chunks, _unlimited).map(_sorted)
+        chunks = chunks if self.in_memory else gathered(chunks).map(_sorted)
         for number in numbers:
             yield chunks.map(partial(between, number, number + 1))
 
@@ -67,8 +67,7 @@ class Groups:
 def group_rows(chunks: Parts, by: Sequence[str], kept: Collection[str]) -> Groups:
     """Find the groups. The columns of keys are dropped, but for those to be `kept`."""
     keyed = chunks.map(partial(_with_keys, by, kept))
-    found, kinds = keyed.reduce(_key_summaries, _joined_summaries)
-    width, numeric = len(kinds) + 1, frozenset(key for key, own in kinds.items() if own)
+    found, numeric, width = keyed.reduce(_key_summaries, _joined_summaries)
     levels = tuple(levels_of(found[Labels(name)]) for name in by)
     shape = [len(own) + 1 for own in levels]
     if math.prod(shape) >= 2**63:
@@ -80,7 +79,7 @@ def group_rows(chunks: Parts, by: Sequence[str], kept: Collection[str]) -> Group
     cells, sizes = counts.index.to_numpy(), counts.to_numpy(np.intp)
     numbered = celled.map(partial(_numbered, cells))
     if not isinstance(numbered, InMemory) and sizes.sum() * width <= limits.GATHERED:
-        numbered = gathered(numbered, _unlimited).map(_sorted)
+        numbered = gathered(numbered).map(_sorted)
     places = zip(np.unravel_index(cells, shape) if by else (), levels, strict=True)
     codes = tuple(np.where(own < len(known), own, -1) for own, known in places)
     return Groups(tuple(by), levels, codes, sizes, numbered, width, numeric)
@@ -95,13 +94,8 @@ def taken(chunk: Chunk, rows: slice | np.ndarray) -> Chunk:
     def of(own: Any) -> Any:
         return getattr(own, "iloc", own)[rows] if isinstance(rows, slice) else own.take(rows, 0)
 
-    return Chunk(
-        chunk.number, {key: of(own) for key, own in chunk.columns.items()}, of(chunk.index)
-    )
-
-
-def _unlimited(rows: int, columns: int) -> None:
-    """The rows have been counted already."""
+    number, columns, index = chunk
+    return Chunk(number, {key: of(own) for key, own in columns.items()}, of(index))
 
 
 def _with_keys(by: Sequence[str], kept: Collection[str], chunk: Chunk) -> tuple[Chunk, Partition]:
@@ -111,20 +105,19 @@ def _with_keys(by: Sequence[str], kept: Collection[str], chunk: Chunk) -> tuple[
     return Chunk(number, rest, index), Partition(keys, index, len(index))
 
 
-def _key_summaries(keyed: tuple[Chunk, Partition]) -> tuple[Any, Any]:
+def _key_summaries(keyed: tuple[Chunk, Partition]) -> tuple:
+    """Return the keys' summaries, the columns of numbers, and the width with the group's."""
     chunk, keys = keyed
     known = {
         key: raw if raw.missing is None else raw.take(np.flatnonzero(~raw.missing))
         for key, raw in keys.columns.items()
     }
-    numeric = {key: own.dtype.kind in "fiub" for key, own in chunk.columns.items()}
-    return summarise_columns(replace(keys, columns=known)), numeric
+    numeric = frozenset(key for key, own in chunk.columns.items() if own.dtype.kind in "fiub")
+    return summarise_columns(replace(keys, columns=known)), numeric, len(chunk.columns) + 1
 
 
-def _joined_summaries(left: tuple[Any, Any], right: tuple[Any, Any]) -> tuple[Any, Any]:
-    return by_key(combine_columns, left[0], right[0]), {
-        k: v & right[1][k] for k, v in left[1].items()
-    }
+def _joined_summaries(left: tuple, right: tuple) -> tuple:
+    return by_key(combine_columns, left[0], right[0]), left[1] & right[1], left[2]
 
 
 def _with_cells(levels: Sequence[Sequence[Level]], keyed: tuple[Chunk, Partition]) -> Chunk:

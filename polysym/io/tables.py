@@ -212,7 +212,7 @@ def alongside(name: str, given: Any, table: InputTable, index: pd.Index) -> Valu
     return values
 
 
-def gathered(chunks: Parts, check: Callable[[int, int], None]) -> InMemory:
+def gathered(chunks: Parts, check: Callable[[int, int], Any] = lambda *_: None) -> InMemory:
     """Return the chunks as one. `check` sees the rows and columns so far, and may refuse them."""
     if isinstance(chunks, InMemory):
         return chunks

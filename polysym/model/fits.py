@@ -2,27 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import ItemsView, Iterator, Mapping, ValuesView
+from collections.abc import Callable, ItemsView, Iterator, Mapping, Sequence, ValuesView
+from operator import methodcaller
+from os import PathLike
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import pandas as pd
 
+from polysym.algebra.expression import Variable
 from polysym.analysis import new_data
-from polysym.analysis.each import FittedEach
+from polysym.analysis.each import FittedEach, place_of
 from polysym.analysis.each.matching import by_row, predict
-from polysym.errors import check_alpha, check_choice, listing
+from polysym.analysis.each.readings import NewReadings
+from polysym.analysis.fitted import Fitted
+from polysym.errors import ModelError, OptionError, check_alpha, check_choice, listing
 from polysym.inference.linear import coefficient_table, t_tests
-from polysym.io.columns import as_level
+from polysym.model.calibration import Calibrations, Reported
 from polysym.model.fit import Fit
-from polysym.model.fits_views import FitsViews
-from polysym.model.shown import Shown
 
 if TYPE_CHECKING:
+    from polysym.model.curve import Curve
     from polysym.present.document.elements import Element
 
 
-class Fits(FitsViews, Shown, Mapping[Any, Fit]):
+class Fits(Reported, Mapping[Any, Fit]):
     """Many fits of one formula: a mapping from each key to its `Fit`, with tables of them all.
 
     A key is a group's label, a response's, or a tuple of them with the response last. It cannot be
@@ -92,7 +96,8 @@ class Fits(FitsViews, Shown, Mapping[Any, Fit]):
         rows, terms = held = np.nonzero(params.notna().to_numpy())
         keys = params.index
         keys = keys if keys.nlevels > 1 else pd.MultiIndex([keys], [np.arange(len(keys))])
-        codes, names = [*(own[rows] for own in keys.codes), terms], [*params.index.names, "term"]
+        codes, names = [*(own[rows] for own in keys.codes), terms], params.index.names
+        names = [*names, "term" + "_" * ("term" in names)]
         index = pd.MultiIndex([*keys.levels, params.columns], codes, names=names)
         df, untestable = numbers.df["df"].to_numpy()[rows], numbers.tvalues.isna().to_numpy()[held]
         tests = t_tests(params.to_numpy()[held], bse.to_numpy()[held], df, untestable)
@@ -137,6 +142,7 @@ class Fits(FitsViews, Shown, Mapping[Any, Fit]):
         alpha: float = 0.05,
         weights: Any = None,
         *,
+        sigma: Any = None,
         simultaneous: bool = False,
         back_transform: Literal["median", "mean"] | None = None,
     ) -> pd.DataFrame:
@@ -146,7 +152,7 @@ class Fits(FitsViews, Shown, Mapping[Any, Fit]):
         ----------
         new : table
             As in `predict`.
-        alpha, weights, simultaneous, back_transform
+        alpha, weights, sigma, simultaneous, back_transform
             As in `Fit.intervals`. Limits are simultaneous within each fit, not across them.
 
         Returns
@@ -164,19 +170,269 @@ class Fits(FitsViews, Shown, Mapping[Any, Fit]):
         """
         check_alpha(alpha)
         options = {"alpha": alpha, "weights": weights, "simultaneous": simultaneous}
-        options["back_transform"] = back_transform
+        options |= {"sigma": sigma, "back_transform": back_transform}
         return by_row(self._each, new, new_data.intervals, "Predicting", **options)
 
+    def equations(
+        self, digits: int | None = None, form: Any = "auto", **options: Any
+    ) -> pd.DataFrame:
+        """Return each fit's equation as text and as LaTeX.
+
+        Parameters
+        ----------
+        digits, form, **options
+            As in `Fit.equation`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            `equation, latex, notes` by key. The notes say, for one, where a date is counted from.
+
+        Examples
+        --------
+        >>> import polysym as ps
+        >>> data = {"x": [1, 2, 3, 4], "a": [1, 3, 2, 5], "b": [8, 6, 5, 1]}
+        >>> ps.fit_each("a + b ~ x", data).equations()["equation"].tolist()
+        ['a = 1.1*x', 'b = -2.2*x + 10.5']
+        """
+        from polysym.present.equation.notation import with_units
+        from polysym.present.several import own_names
+
+        names = with_units(options.pop("names", None), options.pop("units", None))
+
+        def written(_: int, fitted: Fitted) -> tuple[str, str, str]:
+            own = own_names(self._each, fitted, names)
+            found = Fit(fitted).equation(digits, form, own, **options)
+            return str(found), found.latex(), " ".join(found.notes)
+
+        rows = list(self._each.answers("Writing equations", written).values())
+        return pd.DataFrame(rows, self._each.index.copy(), ["equation", "latex", "notes"])
+
+    def turning_points(self, alpha: float = 0.05, **options: Any) -> pd.DataFrame:
+        """Return every fit's turning points. A fit that has none has no row.
+
+        Parameters
+        ----------
+        alpha : float
+            As in `Curve.turning_points`.
+        **options
+            `variable` and `at`, as in `Fit.curve`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The columns of `Curve.turning_points`, by key.
+
+        Examples
+        --------
+        >>> import polysym as ps
+        >>> data = {"x": [1, 2, 3, 4], "a": [1, 4, 4, 1], "b": [4, 1, 0, 1]}
+        >>> ps.fit_each("a + b ~ x + x**2", data).turning_points()["kind"].to_dict()
+        {'a': 'maximum', 'b': 'minimum'}
+        """
+        return self._of_curves("turning_points", alpha, **options).droplevel(-1)
+
+    def standards(self, tolerance: float = 15, lowest: float = 20, **options: Any) -> pd.DataFrame:
+        """Read every fit's standards back off its curve.
+
+        Parameters
+        ----------
+        tolerance, lowest, **options
+            As in `Curve.standards`, with `variable` and `at` as in `Fit.curve`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The columns of `Curve.standards`, by key and then row.
+
+        Examples
+        --------
+        >>> import polysym as ps
+        >>> data = {"x": [1, 2, 3, 4], "a": [1.0, 2.1, 2.9, 4.0], "b": [2, 5, 5, 8]}
+        >>> ps.fit_each("a + b ~ x", data).standards()["passed"].groupby("response").sum().tolist()
+        [4, 2]
+        """
+        return self._of_curves("standards", tolerance, lowest, **options)
+
+    def limits(self, alpha: float = 0.05, beta: float = 0.05, **options: Any) -> pd.DataFrame:
+        """Return every fit's decision, detection and quantification limits.
+
+        Parameters
+        ----------
+        alpha, beta, **options
+            As in `Curve.limits`, with `variable` and `at` as in `Fit.curve`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The columns of `Curve.limits`, by key and then limit.
+
+        Examples
+        --------
+        >>> import polysym as ps
+        >>> data = {"x": [1, 2, 3, 4], "a": [1.0, 2.1, 2.9, 4.0], "b": [2.0, 4.1, 5.9, 8.0]}
+        >>> ps.fit_each("a + b ~ x", data).limits()["estimate"]["b"].round(2).tolist()
+        [0.22, 0.42, 0.83]
+        """
+        return self._of_curves("limits", alpha, beta, **options)
+
+    def solve(self, new: Any, alpha: float = 0.05, **options: Any) -> pd.DataFrame:
+        """Return every x that gives each row's reading, by the fit of the row's own group.
+
+        Parameters
+        ----------
+        new : table
+            It holds the columns of `by`, and the response's own column: `y`, for `log(y)` too.
+            A row whose group has no fit gets NaN, with a warning.
+        alpha, **options
+            As in `Curve.solve`, with `variable` and `at` as in `Fit.curve`. `replicates`, `weights`
+            and `sigma` may name columns of `new`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The fit's key and the columns of `Curve.solve`, in the order of `new` and with its
+            index. A reading has a row for each solution, and for each response.
+
+        Examples
+        --------
+        >>> import polysym as ps
+        >>> data = {"g": list("aaabbb"), "x": [1, 2, 3] * 2, "y": [2, 4, 6, 8, 9, 13]}
+        >>> fits = ps.fit_each("y ~ x", data, by="g")
+        >>> fits.solve({"g": ["b", "a"], "y": [10, 5]})["estimate"].round(2).tolist()
+        [2.0, 2.5]
+        """
+        given, curve_of = NewReadings(self._each, new), _curves(options)
+        options = {k: given.column(v) if isinstance(v, str) else v for k, v in options.items()}
+        options = given.aligned(options)
+
+        def solved(place: int, fitted: Fitted) -> pd.DataFrame:
+            plain = isinstance(fitted.solution.spec.response, Variable)
+            own = {"original_scale": not plain} | given.shares(place, options)
+            return curve_of(fitted).solve(given.of(place, fitted), alpha, **own)
+
+        places = list(given.rows) or [0]
+        found = given.in_order(self._each.answers("Solving", solved, places, ModelError))
+        found["in_range"] = found["in_range"].eq(True)
+        return found.set_axis(given.index[found.index])
+
+    def calibration(
+        self, unknowns: Any = None, *, sample: str | None = None, **options: Any
+    ) -> Calibrations:
+        """Check every fit's standards, find its limits and valid range, and read off its unknowns.
+
+        Parameters
+        ----------
+        unknowns : table, optional
+            As `new` in `solve`.
+        sample : str, optional
+            Its column of names. A group's rows that share one are replicates. By default each
+            row is a sample.
+        **options
+            As in `Curve.calibration`, with `variable` and `at` as in `Fit.curve`.
+
+        Returns
+        -------
+        Calibrations
+
+        Examples
+        --------
+        >>> import polysym as ps
+        >>> data = {"x": [1, 2, 3, 4], "a": [1.0, 2.1, 2.9, 4.0], "b": [2.0, 4.1, 5.9, 8.0]}
+        >>> found = ps.fit_each("a + b ~ x", data).calibration({"a": [3.0], "b": [9.0]})
+        >>> found.unknowns["remark"].tolist()
+        ['', 'above range']
+        """
+        if sample is not None and unknowns is None:
+            raise OptionError("sample= names a column of the unknowns, so give those too.")
+        given = None if unknowns is None else NewReadings(self._each, unknowns, sample)
+        curve_of = _curves(options)
+
+        def checked(place: int, fitted: Fitted) -> Any:
+            readings = given and given.of(place, fitted)
+            return curve_of(fitted).calibration(readings, **options)._calibrated
+
+        found = self._each.answers("Calibrating", checked, spared=ModelError)
+        return Calibrations(self._each, found, given)
+
+    def plot(
+        self,
+        ax: Any = None,
+        *,
+        keys: Sequence[Any] | None = None,
+        columns: int | None = None,
+        shared: bool = False,
+        names: Mapping[str, Any] | None = None,
+        units: Mapping[str, str] | None = None,
+        **options: Any,
+    ) -> Any:
+        """Draw a small panel for each fit, with its data, curve and band.
+
+        Parameters
+        ----------
+        ax : figure or axes, optional
+            As in `Fit.plot`.
+        keys : list, optional
+            The fits to draw, in order, and 64 at most. By default the first 64, and the figure
+            says if there are more.
+        columns : int, optional
+            How many panels go across.
+        shared : bool
+            Whether the panels have the same scales.
+        names, units, **options
+            `x`, `at`, `band`, `alpha`, `xlim`, `points`, `bins` and `back_transform`, as in
+            `Fit.plot`. A panel runs along one variable, by default the first.
+
+        Returns
+        -------
+        numpy.ndarray
+            The axes.
+
+        Examples
+        --------
+        >>> import polysym as ps
+        >>> from matplotlib.figure import Figure
+        >>> data = {"x": [1, 2, 3, 4], "a": [1, 3, 2, 5], "b": [8, 6, 5, 1]}
+        >>> [ax.get_title("left") for ax in ps.fit_each("a + b ~ x", data).plot(Figure())]
+        ['a', 'b']
+        """
+        from polysym.present.equation.notation import with_units
+        from polysym.present.plots.each import MOST_FITS, plot_each
+
+        count = len(self._each.index)
+        places: list[Any] = list(range(min(count, MOST_FITS)))
+        if keys is not None:
+            keys = keys if pd.api.types.is_list_like(keys) else [keys]
+            places = [place_of(self._each.index, key) for key in dict.fromkeys(keys)]
+            if not 0 < len(places) <= MOST_FITS or None in places:
+                known = listing(self._each.index.tolist())
+                raise OptionError(f"keys= takes a list of 1 to {MOST_FITS} of the keys: {known}.")
+        heading = f"The first {MOST_FITS} of {count:,} fits" * (keys is None and count > MOST_FITS)
+        shown = with_units(names, units)
+        return plot_each(self._each, places, ax, columns, shared, heading, shown, **options)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write all the models as one JSON file, with no code and no rows. `ps.load` reads it.
+
+        Parameters
+        ----------
+        path : str or path
+        """
+        from polysym.present.equation.choice import digest
+        from polysym.storage import save_each
+
+        save_each(self._each, digest, path)
+
     def __getitem__(self, key: Any) -> Fit:
-        if (place := _place(self._each.index, key)) is not None:
+        if (place := place_of(self._each.index, key)) is not None:
             return Fit(next(self._each.fitted([place])))
-        if (place := _place(self._each.failures.index, key)) is not None:
+        if (place := place_of(self._each.failures.index, key)) is not None:
             raise KeyError(f"{key!r} could not be fitted. {self._each.failures.iloc[place]}")
         keys = listing(self._each.index.tolist())
         raise KeyError(f"There is no fit for {key!r}. The keys are {keys}.")
 
     def __contains__(self, key: object) -> bool:
-        return _place(self._each.index, key) is not None
+        return place_of(self._each.index, key) is not None
 
     def __iter__(self) -> Iterator[Any]:
         return iter(self._each.index)
@@ -190,11 +446,14 @@ class Fits(FitsViews, Shown, Mapping[Any, Fit]):
     def items(self) -> ItemsView[Any, Fit]:
         return _Items(self)
 
-    def _place(self, key: Any) -> int | None:
-        return _place(self._each.index, key)
-
     def _by_key(self, frame: pd.DataFrame) -> pd.DataFrame:
         return frame.copy().set_axis(self._each.index.copy())
+
+    def _of_curves(self, call: str, *arguments: Any, **options: Any) -> pd.DataFrame:
+        curve_of, ask = _curves(options), methodcaller(call, *arguments, **options)
+        each, index = self._each, self._each.index
+        parts = each.answers("Following curves", lambda _, f: ask(curve_of(f)), None, ModelError)
+        return pd.concat(list(parts.values()), keys=index[list(parts)], names=index.names)
 
     def _elements(self) -> list[Element]:
         from polysym.present.each import overview
@@ -218,10 +477,7 @@ class _Items(ItemsView[Any, Fit]):
         return zip(self._mapping, self._mapping.values(), strict=True)
 
 
-def _place(index: pd.Index, key: Any) -> int | None:
-    parts = key if isinstance(key, tuple) and index.nlevels > 1 else (key,)
-    for own in (parts, tuple(map(as_level, parts))) if len(parts) == index.nlevels else ():
-        if (whole := own if own[1:] else own[0]) in index:
-            found = index.get_loc(whole)
-            return found if isinstance(found, int) else int(np.arange(len(index))[found].item())
-    return None
+def _curves(options: dict[str, Any]) -> Callable[[Fitted], Curve]:
+    """Take the options of `Fit.curve` out of the rest."""
+    variable, at = options.pop("variable", None), options.pop("at", None)
+    return lambda fitted: Fit(fitted).curve(variable, at)

@@ -14,6 +14,7 @@ from polysym.analysis.fitted import Fitted
 from polysym.errors import LimitError, or_in_words
 from polysym.present.equation.notation import Names, given_units, with_units
 from polysym.present.names import in_words
+from polysym.present.remarks import dropped
 from polysym.present.tables.fits import TableOptions, side_by_side
 from polysym.present.tables.grid import Grid, words
 
@@ -55,7 +56,7 @@ def row_for_each(each: FittedEach, fits: list[Fitted], options: TableOptions) ->
     grid = side_by_side(
         dict(zip(titles(each.index), fits, strict=True)), replace(options, apart=True)
     )
-    rows = [row for row in grid.rows if row[0].role != "heading"]
+    rows, ways = [row for row in grid.rows if row[0].role != "heading"], each.index.nlevels
     heads = [
         words(label.in_full.rpartition(", ")[2].capitalize().replace("%", "% interval"))
         if label.role == "beneath"
@@ -64,11 +65,14 @@ def row_for_each(each: FittedEach, fits: list[Fitted], options: TableOptions) ->
         else label
         for label, *_ in rows
     ]
-    body = zip(grid.header[1:], *(row[1:] for row in rows), strict=True)
+    stubs = [map(words, map(title, each.index.get_level_values(k))) for k in range(ways)]
+    body = zip(*stubs, *(row[1:] for row in rows), strict=True)
     lined = tuple(tuple(replace(c, is_number=c.is_figure) for c in row) for row in body)
     unlike = differences(each.numbers).values()
     notes = (*grid.notes, *(re.sub(r"(?<=be compared\.).*", "", note) for note in unlike))
+    if count := sum(bool(dropped(fitted.solution)) for fitted in fits):
+        notes += (f"Rows that could not be used were dropped from {count:,} of the fits.",)
     if failed := list(map(title, each.failures.index)):
         failed[_MOST_NAMED:] = [f"{len(failed) - _MOST_NAMED:,} more"] * (len(failed) > _MOST_NAMED)
         notes += (f"No fit could be made for {in_words(failed)}.",)
-    return Grid((words(title(tuple(each.index.names))), *heads), lined, notes=notes)
+    return Grid((*map(words, each.index.names), *heads), lined, stubs=ways, notes=notes)

@@ -129,19 +129,19 @@ def solve_batch(layout: BasisLayout, rows: Rows, count: int, for_residuals: bool
             unsettled = rows.map(partial(_narrowed, groups, some))
             sums[..., some] = by_group(unsettled, count, width, partial(_sums, *own), np.add)[0]
         effects = np.einsum("i...,ij...->j...", np.where(waiting, sums[:-1], 0.0), inverse)
-        step = _times(inverse, effects)
+        step = times(inverse, effects)
         coefficients, explained = coefficients + step, explained + effects
         ssr = np.where(waiting, sums[-1] - _norms(effects) ** 2, ssr)
         sigma = np.sqrt(ssr / (nobs - len(norms)))
         if number < 2:
-            estimates = _times(mapped, whole := coefficients + offsets)
-            gross, varying = _times(abs(mapped), abs(whole)), _norms(norms * coefficients)
+            estimates = times(mapped, whole := coefficients + offsets)
+            gross, varying = times(abs(mapped), abs(whole)), _norms(norms * coefficients)
         else:
             fits, gross, varying = np.nonzero(waiting), np.zeros(1), np.zeros(1)
             terms = (exact[:, k, fits[0]] * coefficients[k][fits] for k in range(len(norms)))
             estimates[:, waiting] = reduce(operator.add, terms).high
         least = 0.0 if for_residuals else (abs(estimates) / units).min(axis=0)
-        met = is_settled(least, varying, _norms(norms * step), loss, loss, sums[-1], ssr, sigma)[0]
+        met = is_settled(least, varying, _norms(norms * step), [loss] * 2, sums[-1], ssr, sigma)[0]
         settled |= waiting & met & is_tolerable(gross, abs(estimates), sigma * units).all(axis=0)
         if not (waiting := waiting & ~settled).any():
             break
@@ -219,12 +219,12 @@ def _inverse_factor(gram: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarra
     for k in range(len(gram)):
         above = np.einsum("i...,ij...->j...", gram[:k, k], inverse[:k, :k])
         inverse[k, k] = 1 / np.sqrt(gram[k, k] - np.einsum("i...,i...->...", above, above))
-        inverse[:k, k] = -_times(inverse[:k, :k], above) * inverse[k, k]
+        inverse[:k, k] = -times(inverse[:k, :k], above) * inverse[k, k]
     loss = _norms(norms[:, None] * inverse).max(axis=0)
     return inverse, norms, np.where(_is_moderate(norms**2).all(axis=0), loss, np.nan)
 
 
-def _times(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+def times(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
     return np.einsum("ij...,j...->i...", matrices, vectors)
 
 

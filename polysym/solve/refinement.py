@@ -89,7 +89,7 @@ def _refined(design: Design, factored: Factored, fitted: np.ndarray) -> tuple[Wi
             moved = np.linalg.norm(
                 np.linalg.norm(factored.triangle, axis=0) * step * factored.growth
             )
-            settled, can_settle = is_settled(least, varying, moved, *losses, total, ssr, sigma)
+            settled, can_settle = is_settled(least, varying, moved, losses, total, ssr, sigma)
             if settled:
                 break
             precise = number > 0 or not can_settle
@@ -124,27 +124,18 @@ def _least_size(factored: Factored, coefficients: Wide) -> float:
 
 
 def is_settled(
-    least: Any,
-    varying: Any,
-    moved: Any,
-    loss: Any,
-    gram_loss: Any,
-    total: Any,
-    ssr: Any,
-    sigma: Any,
+    least: Any, varying: Any, moved: Any, losses: Any, total: Any, ssr: Any, sigma: Any
 ) -> tuple[Any, Any]:
     """Say whether a step in doubles has met the error bound, and whether one could.
 
-    `moved` is the size of the step's terms, and `total` the sum of squares before it. Each figure
-    may be an array, of many fits.
+    `moved` is the size of the step's terms, and `total` the sum of squares before it. `losses` are
+    the basis's and its Gram matrix's. Each figure may be an array, of many fits.
     """
     # Equal rows round alike, so the errors of many rows cannot be trusted to average out.
-    row_error = varying / 4 + loss * sigma
+    row_error = varying / 4 + losses[0] * sigma
     ssr_error = (total + moved**2) * 10 + row_error * ssr**0.5
-    met = is_tolerable(gram_loss * moved + row_error, least, sigma) & is_tolerable(
-        ssr_error, ssr, 0
-    )
-    return met, is_tolerable(row_error, least, sigma)
+    met = is_tolerable(losses[1] * moved + row_error, least, sigma)
+    return met & is_tolerable(ssr_error, ssr, 0), is_tolerable(row_error, least, sigma)
 
 
 def is_tolerable(rounded_terms: Any, value: Any, std_error: Any) -> Any:

@@ -35,15 +35,11 @@ def save_each(
     def keys(index: pd.Index) -> Any:
         return encode(index.to_frame().astype(object).where(pd.notna, None).to_numpy().tolist())
 
-    model: dict[str, Any] = {
-        "formula": each.formula,
-        "by": each.by,
-        "names": list(each.index.names),
-    }
+    model: Any = {"formula": each.formula, "by": each.by, "names": list(each.index.names)}
     model |= {"keys": keys(each.index), "failed": keys(each.failures.index)}
     model["causes"] = list(map(without_rows, each.failures))
-    model["models"] = each.answers("Saving", lambda _, f: encode(packed(f.solution, digest(f))))
-    _write(model, path)
+    saved = each.answers("Saving", lambda _, f: encode(packed(f.solution, digest(f))))
+    _write(model | {"models": list(saved.values())}, path)
 
 
 def _write(model: Any, path: str | PathLike[str]) -> None:
@@ -87,18 +83,16 @@ def _each(model: Any, env: Mapping[str, Any]) -> FittedEach:
     def index(keys: Any) -> pd.Index:
         frame, names = pd.DataFrame(keys, columns=model["names"]), model["names"]
         codes, levels = zip(*(own.factorize() for _, own in frame.items()), strict=True)  # unsorted
-        return (
-            pd.MultiIndex(levels, codes, names=names) if names[1:] else frame.set_index(names).index
-        )
+        every = pd.MultiIndex(levels, codes, names=names)
+        return every if names[1:] else frame.set_index(names).index
 
     fits = dict(enumerate(_fitted(own, env) for own in model["models"]))
     if not 0 < len(fits) == len(model["keys"]):
         raise ValueError("its models and their keys do not match")
     failures = pd.Series(model["causes"], index(model["failed"]), object, "cause")
     numbers = joined({place: numbers_of(fitted) for place, fitted in fits.items()})
-    return FittedEach(
-        model["formula"], tuple(model["by"]), index(model["keys"]), failures, numbers, fits
-    )
+    keys = index(model["keys"])
+    return FittedEach(model["formula"], tuple(model["by"]), keys, failures, numbers, fits)
 
 
 def _checksum(model: Any) -> str:

@@ -1,10 +1,9 @@
 """Many fits at once: the record behind `Fits`, and how it is made."""
 
+import re
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, field
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -15,6 +14,8 @@ from polysym.analysis.each.numbers import Numbers, differences, joined, numbers_
 from polysym.analysis.fitted import Fitted
 from polysym.design.each import Models
 from polysym.errors import DataError, PolysymError, PolysymWarning, advice, in_python, listing, warn
+from polysym.formula.spec import Spec
+from polysym.io.columns import as_level
 from polysym.io.progress import progress
 
 Fitter = Callable[[str, Any, Any], Fitted]  # of a formula, a table and weights
@@ -29,36 +30,45 @@ class FittedEach:
     index: pd.Index  # the key of each fit: its group, and last any response
     failures: pd.Series  # the cause, by key
     numbers: Numbers
-    kept: dict[int, Fitted] = field(default_factory=dict)  # by place in `index`
-    refit: Callable[[Sequence[int]], Iterator[Fitted]] | None = None
-    keeps: bool = True  # not where the rows are too many to hold
+    kept: dict[int, Fitted]  # by the models' numbers, which index `numbers`
+    models: Models | None = None  # a loaded one has every fit, and no rows
+    fitter: Any = None
     batches: Sequence[Batch] = ()
 
     @property
     def has_responses(self) -> bool:
         return self.index.nlevels > len(self.by)
 
+    @property
+    def first_spec(self) -> Spec:
+        return next(self.fitted([0])).solution.spec
+
     def fitted(self, places: Sequence[int]) -> Iterator[Fitted]:
         """Yield the fits at some places, given in order."""
-        lacking = dict.fromkeys(place for place in places if place not in self.kept)
-        made = self.refit(list(lacking)) if self.refit else iter(())
-        for place in places:
-            found = next(made) if place in lacking else self.kept[place]
-            yield self.kept.setdefault(place, found) if self.keeps else found
+        numbers = self.numbers.params.index.to_numpy()[list(places)].tolist()
+        lacking = dict.fromkeys(number for number in numbers if number not in self.kept)
+        tables = self.models.each(list(lacking)) if self.models else iter(())
+        for number in numbers:
+            with warnings.catch_warnings(action="ignore", category=PolysymWarning):  # said before
+                found = self.fitter(*next(tables)) if number in lacking else self.kept[number]
+            held = not self.models or self.models.groups.in_memory
+            yield self.kept.setdefault(number, found) if held else found
 
     def answers(
-        self, task: str, answer: Callable[[int, Fitted], Any], places: Sequence[int] | None = None
-    ) -> list[Any]:
-        """Ask something of every fit, or of those at some places. Warnings are said only once."""
+        self,
+        task: str,
+        answer: Callable[[int, Fitted], Any],
+        places: Sequence[int] | None = None,
+        spared: Any = (),
+    ) -> dict[int, Any]:
+        """Ask something of every fit, or of some. An error that is `spared` only warns."""
         places = range(len(self.index)) if places is None else places
-        found = []
-        with _watched(task, self.index, len(places)) as turn:
-            for place, fitted in zip(places, self.fitted(places), strict=True):
-                try:
-                    with turn(place):
-                        found.append(answer(place, fitted))
-                except PolysymError as error:
-                    raise type(error)(_about(self.index[[place]], error)) from None
+        found, errors = _in_turn(task, self.index, places, self.fitted(places), answer, spared)
+        if first := next(iter(errors.values()), None):
+            if not found:
+                raise first
+            keys = listing(self.index[list(errors)].tolist())
+            warn(advice("There is no answer for {}. {}", keys, first))
         return found
 
 
@@ -68,48 +78,44 @@ def fit_models(
     """Fit every model, or say why not."""
     index, groups = models.index(), models.groups
     keyless = groups.keyless.repeat(models.per_group)
-    causes: dict[int, PolysymError] = {
-        number: _keyless(models, number) for number in np.flatnonzero(keyless).tolist()
-    }
     together, alone = list(batches(models, options)), ~keyless
     for batch in together:
         alone[batch.numbers.params.index] = False
-    waiting = np.flatnonzero(alone).tolist()
-    rows, kept = dict[int, Numbers](), dict[int, Fitted]()
-    with _watched("Fitting each", index, len(waiting)) as turn:
-        for number, model in zip(waiting, models.each(waiting), strict=True):
-            try:
-                with turn(number):
-                    rows[number] = numbers_of(fitted := fitter(*model))
-            except PolysymError as error:
-                causes[number] = error.with_traceback(None)
-            else:
-                kept |= {number: fitted} if groups.in_memory else {}
+
+    def made_alone(_: int, model: Any) -> tuple[Numbers, Fitted | None]:
+        return numbers_of(fitted := fitter(*model)), fitted if groups.in_memory else None
+
+    tables = models.each(waiting := np.flatnonzero(alone).tolist())
+    found, causes = _in_turn("Fitting each", index, waiting, tables, made_alone, PolysymError)
+    causes |= {number: _keyless(models, number) for number in np.flatnonzero(keyless).tolist()}
     causes = dict(sorted(causes.items()))
     failed, first = index[list(causes)], next(iter(causes.values()), None)
-    if len(causes) == len(index):
-        assert first is not None
+    if first and len(causes) == len(index):
         raise type(first)("Nothing could be fitted. " + _about(failed[:1], first))
-    if causes:
+    if first:
         lead = f"{len(failed):,} of {len(index):,} fits could not be made"
         lead += in_python(", and are listed in failures") + f": {listing(failed.tolist())}. "
         warn(lead + _about(failed[:1], first))
-    numbers = joined(rows, [batch.numbers for batch in together])
+    numbers = joined(
+        {k: own for k, (own, _) in found.items()}, [batch.numbers for batch in together]
+    )
     # An origin leaves the highest coefficient alone, and so is only noted.
     if unlike := [note for kind, note in differences(numbers).items() if kind != "origin"]:
         warn(" ".join(unlike))
-    made = np.delete(np.arange(len(index)), list(causes))
-    return FittedEach(
-        formula,
-        groups.by,
-        index[made] if index.nlevels > 1 else index[made].infer_objects(),
-        pd.Series(list(map(str, causes.values())), failed, object, "cause"),
-        numbers,
-        {int(made.searchsorted(number)): fitted for number, fitted in kept.items()},
-        partial(_refitted, models, fitter, made),
-        groups.in_memory,
-        together,
-    )
+    made = index[numbers.params.index]
+    made = made if index.nlevels > 1 else made.infer_objects()
+    failures = pd.Series(list(map(str, causes.values())), failed, object, "cause")
+    kept = {number: fitted for number, (_, fitted) in found.items() if fitted}
+    return FittedEach(formula, groups.by, made, failures, numbers, kept, models, fitter, together)
+
+
+def place_of(index: pd.Index, key: Any) -> int | None:
+    parts = key if isinstance(key, tuple) and index.nlevels > 1 else (key,)
+    for own in (parts, tuple(map(as_level, parts))) if len(parts) == index.nlevels else ():
+        if (whole := own if own[1:] else own[0]) in index:
+            found = index.get_loc(whole)
+            return found if isinstance(found, int) else int(np.arange(len(index))[found].item())
+    return None
 
 
 def _keyless(models: Models, number: int) -> DataError:
@@ -122,39 +128,36 @@ def _keyless(models: Models, number: int) -> DataError:
     )
 
 
-def _refitted(
-    models: Models, fitter: Fitter, made: np.ndarray, places: Sequence[int]
-) -> Iterator[Fitted]:
-    for model in models.each(made[list(places)].tolist()):
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", PolysymWarning)  # they were given the first time
-            fitted = fitter(*model)
-        yield fitted
-
-
 def _about(keys: pd.Index, message: object) -> str:
     """Say something of the first of some fits, and name the rest."""
     rest = f" Likewise for {listing(keys[1:].tolist(), most=3)}." * (len(keys) > 1)
     return advice("For {}: {}{}", listing(keys[:1].tolist()), message, rest)
 
 
-@contextmanager
-def _watched(task: str, index: pd.Index, count: int) -> Iterator[Callable[[int], Any]]:
-    """Give a context for each fit's turn. It shows progress, and gathers warnings by their kind."""
-    said: dict[Any, tuple[Any, dict[int, None]]] = {}
-    done = 0
-
-    @contextmanager
-    def turn(place: int) -> Iterator[None]:
-        nonlocal done
-        advance((done := done + 1) / count)
-        caught.clear()
-        yield
-        for warning in caught:
-            said.setdefault(warning.category, (warning.message, {}))[1][place] = None
-
+def _in_turn(
+    task: str,
+    index: pd.Index,
+    places: Sequence[int],
+    items: Iterable[Any],
+    answer: Callable[[int, Any], Any],
+    spared: Any,
+) -> tuple[dict[int, Any], dict[int, Any]]:
+    """Return the answers, and the errors that are `spared`. Warnings that are alike come once."""
+    found, errors, said = {}, {}, dict[Any, tuple[Any, dict[int, None]]]()
     with progress(task) as advance, warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", PolysymWarning)
-        yield turn
-    for category, (message, places) in said.items():
-        warn(_about(index[list(places)], message), category)
+        for done, (place, item) in enumerate(zip(places, items, strict=True), 1):
+            advance(done / len(places))
+            caught.clear()
+            try:
+                found[place] = answer(place, item)
+            except spared as error:
+                errors[place] = error.with_traceback(None)
+            except PolysymError as error:
+                raise type(error)(_about(index[[place]], error)) from None
+            for warning in caught if place in found else ():
+                kind = warning.category, *re.findall(r"\b[a-z]{3,}", str(warning.message))[:3]
+                said.setdefault(kind, (warning.message, {}))[1][place] = None
+    for (category, *_), (message, own) in said.items():
+        warn(_about(index[list(own)], message), category)
+    return found, errors

@@ -3,7 +3,7 @@
 They are those whose formula learns nothing from the rows, so that one encoding serves every group.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import replace
 from functools import partial, reduce
 from itertools import chain
@@ -14,7 +14,8 @@ import pandas as pd
 
 from polysym.algebra.expression import Expression, UserCall, Variable, variables, walk
 from polysym.algebra.monomial import degree
-from polysym.analysis.each.numbers import Numbers, conventions_of, statistics_of
+from polysym.analysis.each.clocks import GroupClocks
+from polysym.analysis.each.numbers import Numbers, conventions_of, of_clock, statistics_of
 from polysym.basis.layout import lay_out
 from polysym.design.each import Models
 from polysym.design.groups import GROUP, GroupTable, between
@@ -23,7 +24,7 @@ from polysym.design.passes.checks import check_units
 from polysym.design.passes.partitions import WEIGHTS, Y_SIGMA, open_formula
 from polysym.design.prepare import bind, checked_degree
 from polysym.design.replay import encode
-from polysym.design.rows import Block, Design, Rows
+from polysym.design.rows import Design, Rows
 from polysym.design.sigma import Sigma
 from polysym.errors import DataError, PolysymError
 from polysym.estimators.least_squares.batch import solution_of
@@ -41,6 +42,7 @@ from polysym.solve.runs import GROUPS
 
 _OPTIONS = frozenset(["degree", "cov", "env"])
 _BESIDE = "(weights)"  # the name of an array of them, as a column
+_NAMED = dict.fromkeys([WEIGHTS, Y_SIGMA], _BESIDE)
 _LOT = 2**20  # responses in memory that are fitted at a time, so that the work stays in the cache
 _FEWEST = 32  # groups that are worth a batch of their own
 
@@ -52,25 +54,27 @@ class Batch(NamedTuple):
     spec: Spec
     first: int  # group
     solved: Solved
+    clocks: GroupClocks | None
 
     def predict(self, table: InputTable, groups: np.ndarray, anywhere: bool) -> tuple[Any, Any]:
         """Return values by row and response, and which are known. The rows are sorted by group.
 
         Unless it may be `anywhere`, a row is known only if it is plainly inside its fit's data.
         """
+        if clocks := self.clocks:
+            name, fetch = clocks.column.name, table.fetch
+            given, index = table.columns([name])
+            counted = {table.header.index(name): clocks.numbers(given[name], groups, index)}
+            table = replace(table, fetch=lambda k: counted[k] if k in counted else fetch(k))
         rows, found = encode(self.spec, table), self.solved
-        values, known = (
-            np.full((len(groups), found.settled.shape[1]), np.nan),
-            found.settled[groups],
-        )
+        values = np.full(np.shape(known := found.settled[groups]), np.nan)
         block = replace(rows.block, extras={GROUPS: (own := groups[rows.complete])})
         if not anywhere:
             if self.spec.factors or [type(atom) for atom in self.spec.atoms] != [Variable]:
                 return values, np.zeros_like(known)
             (low, high), x = found.basis.ranges[0][:, own], block.atoms[0][:, None]
-            known[rows.complete] &= (
-                (low <= x) & (x <= high) & (found.nobs == found.basis.sizes)[own]
-            )
+            whole = (found.nobs == found.basis.sizes)[own]
+            known[rows.complete] &= (low <= x) & (x <= high) & whole
         if block.size:
             with np.errstate(all="ignore"):
                 values[rows.complete] = by_row(block, len(found.inverse), found.fitted).T
@@ -82,14 +86,13 @@ def batches(models: Models, options: Mapping[str, Any]) -> Iterator[Batch]:
     cov, weights = checked_covariance(options.get("cov")), models.responses[0].weights
     if options.keys() - _OPTIONS or isinstance(options.get("degree"), str) or not cov.independent:
         return
-    stated = isinstance(weights, Sigma)
-    if not all(
-        _learns_nothing(own) and own.weights == models.plans[0].weights for own in models.plans
-    ):
+    stated, groups = isinstance(weights, Sigma), models.groups
+    alike = all(_learns_nothing(p) and p.weights == models.plans[0].weights for p in models.plans)
+    responses = [name for own in models.responses for name in variables(own.expression)]
+    if not (alike and groups.numeric.issuperset(responses)):
         return
     if stated and (cov.robust or weights.x is not None):
         return
-    groups = models.groups
     header, chunks = models.header(models.right, weights), groups.chunks
     if not isinstance(weights.y if stated else weights, str | None):
         header, chunks = [*header, _BESIDE], chunks.map(_with_named_weights)
@@ -103,22 +106,28 @@ def batches(models: Models, options: Mapping[str, Any]) -> Iterator[Batch]:
     if not models.matrices.isdisjoint(plan.roles):
         return
 
+    def bound(own: Parts) -> Design:
+        degree = checked_degree(options.get("degree"))
+        return bind(plan, table, own, degree, options.get("env"), False)[0]
+
     def among(first: int, stop: int) -> Iterator[Batch]:
         own, middle = chunks.map(partial(between, first, stop)), (first + stop) // 2
-        halves = chain(among(first, middle), among(middle, stop))
+        halves, clocks = chain(among(first, middle), among(middle, stop)), None
         divisible = groups.in_memory and stop - first > _FEWEST
         if divisible and groups.sizes[first:stop].sum() * models.per_group > _LOT:
             yield from halves
             return
         try:
-            raised = checked_degree(options.get("degree"))
-            design = bind(plan, table, own, raised, options.get("env"), False)[0]
+            design = bound(own)
+            if len(timed := [column for column in design.spec.inputs if column.clock]) == 1:
+                clocks = GroupClocks(timed[0], plan, responses, own, range(first, stop))
+                design = bound(own := own.map(clocks.counted))
         except PolysymError as error:
             # A value that cannot be used is narrowed down to a few groups, to be fitted alone.
             yield from halves if divisible and isinstance(error, DataError) else ()
             return
-        if _is_shared(models, design.spec):
-            yield from _batch(models, design, own, first, stop, cov)
+        if _is_shared(design.spec, groups.numeric | {clocks and clocks.column.name}):
+            yield from _batch(models, design, own, range(first, stop), cov, clocks)
         advance(stop / len(groups.sizes))
 
     with progress("Fitting together") as advance:
@@ -137,38 +146,33 @@ def _learns_nothing(plan: Plan) -> bool:
     )
 
 
-def _is_shared(models: Models, spec: Spec) -> bool:
-    """Each group would count dates, and read numbers that are text, in its own way."""
-    numbers = [column.name for column in spec.inputs if column.levels is None]
-    numbers += [name for own in models.responses for name in variables(own.expression)]
-    numeric = {_BESIDE if key in (WEIGHTS, Y_SIGMA) else key for key in models.groups.numeric}
-    return (
-        numeric.issuperset(numbers)
-        and not (spec.empty_cells or spec.mixtures)
-        and can_batch(lay_out(spec.columns))
-    )
+def _is_shared(spec: Spec, numeric: Set[Any]) -> bool:
+    """Each group would read numbers that are text in its own way."""
+    known = {_NAMED.get(key, key) for key in numeric}
+    plain = all(column.levels or column.name in known for column in spec.inputs)
+    return plain and not (spec.empty_cells or spec.mixtures) and can_batch(lay_out(spec.columns))
 
 
 def _batch(
-    models: Models, design: Design, chunks: Parts, first: int, stop: int, cov: Any
+    models: Models, design: Design, chunks: Parts, lot: range, cov: Any, clocks: GroupClocks | None
 ) -> Iterator[Batch]:
     spec, expressions = design.spec, [own.expression for own in models.responses]
-    rows = Rows(chunks.map(partial(_block, spec, expressions, first)))
+    rows = Rows(chunks.map(partial(_block, spec, expressions, lot.start)))
     with np.errstate(all="ignore"):
-        found = solve_batch(lay_out(spec.columns), rows, stop - first, cov.robust)
-        alone = models.groups.keyless[first:stop, None] | _may_blend(spec, found)
-    found = found._replace(settled=found.settled & ~alone)
-    settled, solution, estimates, errors = solution_of(replace(design, rows=rows), found, cov)
-    index = first * models.per_group + np.flatnonzero(settled)
-    frame = partial(pd.DataFrame, index=index, copy=False)
-    if len(index):
-        by_term = (
-            frame(own.T, columns=spec.labels) for own in (estimates, errors, estimates / errors)
-        )
-        by_name = map(
-            frame, [statistics_of(solution), {"df": solution.df_tests}, conventions_of(spec)]
-        )
-        yield Batch(Numbers(*by_term, *by_name), spec, first, found)
+        found = solve_batch(lay_out(spec.columns), rows, len(lot), cov.robust)
+        sure = ~models.groups.keyless[lot.start : lot.stop] & (clocks.sure if clocks else True)
+        found.settled[:] &= sure[:, None] & np.logical_not(_may_blend(spec, found))
+    solution, estimates, errors = solution_of(replace(design, rows=rows), found, cov)
+    if not len(places := np.flatnonzero(found.settled)):
+        return
+    frame = partial(pd.DataFrame, index=lot.start * models.per_group + places, copy=False)
+    by_term = (frame(own.T, columns=spec.labels) for own in (estimates, errors, estimates / errors))
+    conventions = conventions_of(spec)
+    if clocks:
+        each = pd.DataFrame(of_clock(clocks.column.name, clock) for clock in clocks.clocks)
+        conventions |= each.take(clocks.codes[places // models.per_group]).to_dict("list")
+    by_name = map(frame, [statistics_of(solution), {"df": solution.df_tests}, conventions])
+    yield Batch(Numbers(*by_term, *by_name), spec, lot.start, found, clocks)
 
 
 def _may_blend(spec: Spec, found: Solved) -> Any:
@@ -189,18 +193,13 @@ def _may_blend(spec: Spec, found: Solved) -> Any:
 
 
 def _with_named_weights(chunk: Chunk) -> Chunk:
-    named = {
-        _BESIDE if key in (WEIGHTS, Y_SIGMA) else key: own for key, own in chunk.columns.items()
-    }
-    return chunk._replace(columns=named)
+    return chunk._replace(columns={_NAMED.get(k, k): own for k, own in chunk.columns.items()})
 
 
 def _block(spec: Spec, responses: Sequence[Expression], first: int, chunk: Chunk) -> Any:
     """Encode the rows whose predictors are complete, with a column for each response."""
-    _, given, index = chunk
-    names = [column.name for column in spec.inputs]
-    table = InputTable(tuple(names), lambda k: given[names[k]], index)
-    rows = encode(spec, table, weights=True)
+    (_, given, index), names = chunk, tuple(column.name for column in spec.inputs)
+    rows = encode(spec, InputTable(names, lambda k: given[names[k]], index), weights=True)
     values, gaps = [], []
     for response in responses:
         inputs = {name: _matrix(name, given[name], index) for name in variables(response)}
@@ -211,8 +210,7 @@ def _block(spec: Spec, responses: Sequence[Expression], first: int, chunk: Chunk
     extras = {GROUPS: given[GROUP][kept] - first if first else given[GROUP][kept]}
     if gap.any():
         extras[OBSERVED] = ~gap[kept]
-    block: Block = replace(rows.block, response=matrix[kept], extras=extras)
-    return block, index
+    return replace(rows.block, response=matrix[kept], extras=extras), index
 
 
 def _matrix(name: str, given: Any, index: pd.Index) -> np.ndarray:

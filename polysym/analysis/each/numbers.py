@@ -9,7 +9,7 @@ import pandas as pd
 from polysym.algebra.expression import variables
 from polysym.analysis.fitted import Fitted
 from polysym.errors import listing
-from polysym.formula.spec import Spec
+from polysym.formula.spec import Clock, Spec
 from polysym.inference.solution import Solution
 from polysym.inference.statistics import statistics
 
@@ -52,11 +52,14 @@ def statistics_of(solution: Solution) -> dict[str, Any]:
 def conventions_of(spec: Spec) -> dict[tuple[str, str], Any]:
     found: dict[tuple[str, str], Any] = {}
     for column in spec.predictors:
-        if clock := column.clock:
-            found |= {("unit", column.name): clock.unit, ("origin", column.name): clock.origin}
+        found |= of_clock(column.name, column.clock) if column.clock else {}
     for factor in spec.factors if any("[T." in label for label in spec.labels) else ():
         found["reference level", variables(factor.expression)[0]] = factor.levels[factor.reference]
     return found
+
+
+def of_clock(name: str, clock: Clock) -> dict[tuple[str, str], Any]:
+    return {("unit", name): clock.unit, ("origin", name): clock.origin}
 
 
 def differences(numbers: Numbers) -> dict[str, str]:

@@ -8,31 +8,23 @@ import pandas as pd
 
 from polysym.algebra.expression import variables
 from polysym.analysis.each import FittedEach
-from polysym.analysis.each.matching import key_columns, rows_by_fit
+from polysym.analysis.each.matching import NO_ROWS, Matched
 from polysym.analysis.fitted import Fitted
-from polysym.design.replay import new_table
 from polysym.errors import DataError, ModelError
-from polysym.io.opening import opened
-from polysym.io.tables import alongside
 
 
-class NewReadings:
+class NewReadings(Matched):
     """Rows go by their positions. A sample's replicates all take that of the first of them."""
 
     def __init__(self, each: FittedEach, new: Any, sample: str | None = None) -> None:
-        self.each, named = each, [*each.by, *([] if sample is None else [sample])]
-        first = next(each.fitted([0])).solution.spec
-        response = [column for column in first.inputs if column.name in variables(first.response)]
-        self.matrix, name = None, response[0].name
+        self.each, spec, samples = each, each.first_spec, [] if sample is None else [sample]
+        response = [column for column in spec.inputs if column.name in variables(spec.response)]
+        self.matrix, name, named = None, response[0].name, [*each.by, *samples]
         if each.has_responses and isinstance(new, Mapping) and np.ndim(new.get(name, 0)) == 2:
             self.matrix = pd.DataFrame(new[name])
             new = {**new, name: self.matrix.iloc[:, 0]}
-        self.table = new_table(opened(new), (*response, *key_columns(each)))
-        if sample is not None:
-            self.table.keep_labels(sample, False)
-        self.columns, self.index = self.table.columns([*named, name])
-        self.rows = rows_by_fit(each, self.columns, self.index)
-        self.labels = pd.DataFrame({name: pd.Series(self.columns[name]).array for name in named})
+        super().__init__(each, new, response, samples)
+        self.labels = pd.DataFrame({name: pd.Series(self.column(name)).array for name in named})
         self.places = np.arange(len(self.index))
         if sample is not None:  # a row without a name is a sample by itself
             firsts = pd.Series(self.places).groupby([*map(self.labels.get, named)], observed=True)
@@ -43,26 +35,11 @@ class NewReadings:
         name, *others = variables(fitted.solution.spec.response)
         if others:
             raise ModelError("A reading is one column's value. Make the response a single column.")
-        if self.matrix is None:
-            return self._own(place, name)
-        if (label := self.each.index.get_level_values(-1)[place]) not in self.matrix:
+        label, rows = self.each.index.get_level_values(-1)[place], self.rows.get(place, NO_ROWS)
+        if self.matrix is not None and label not in self.matrix:
             raise DataError(f"{name!r} has no column {label!r}. Give it those that were fitted.")
-        return self._own(place, self.matrix[label].to_numpy(), name)
-
-    def options(self, place: int, options: Mapping[str, Any]) -> dict[str, Any]:
-        """Give a fit its share of any option that is an array, or a column's name."""
-        return {
-            key: self._own(place, value, key) if isinstance(value, str) or np.ndim(value) else value
-            for key, value in options.items()
-        }
-
-    def _own(self, place: int, given: Any, option: str = "") -> pd.Series:
-        if not isinstance(given, str):
-            column = alongside(option, given, self.table, self.index)
-        elif (column := self.columns.get(given)) is None:
-            column = self.columns[given] = self.table.columns([given])[0][given]
-        rows = self.rows.get(place, np.empty(0, int))
-        return pd.Series(getattr(column, "iloc", column)[rows]).set_axis(self.places[rows])
+        column = self.column(name) if self.matrix is None else self.matrix[label]
+        return pd.Series(column.take(rows)).set_axis(self.places[rows])
 
     def in_order(self, answers: Mapping[int, Any]) -> pd.DataFrame:
         """Join the fits' answers, by position, with the rows' labels. No row is lost."""

@@ -11,18 +11,18 @@ from polysym.design.rows import Design
 from polysym.estimators.least_squares import LeastSquares, with_squares
 from polysym.inference.scores import HC_POWERS, small_sample_factor
 from polysym.inference.solution import Inference, Solution
-from polysym.solve.batch import OBSERVED, Solved, weighted
+from polysym.solve.batch import OBSERVED, Solved, times, weighted
 from polysym.solve.runs import Runs, by_group
 
 # Below these, 1 - leverage and a robust variance's share of the classical one lose digits.
 _LEAST_SLACK, _LEAST_SHARE = 1e-2, 1e-4
 
 
-def solution_of(design: Design, found: Solved, cov: Any) -> tuple[np.ndarray, Solution, Any, Any]:
-    """Return which fits are settled with their errors, and their solution, estimates and errors."""
+def solution_of(design: Design, found: Solved, cov: Any) -> tuple[Solution, Any, Any]:
+    """Return the settled fits' solution, estimates and errors. Doubtful errors unsettle a fit."""
     layout, count = found.basis.layout, len(found.settled)
     with np.errstate(all="ignore"):
-        settled, size = found.settled.copy(), len(found.inverse)
+        settled, size = found.settled, len(found.inverse)
         variances = units = np.square(found.rows).sum(axis=1)
         if cov.robust:
             summarise = partial(_squared_influence, found, HC_POWERS[cov.kind])
@@ -52,7 +52,7 @@ def solution_of(design: Design, found: Solved, cov: Any) -> tuple[np.ndarray, So
     )
     solution = with_squares(solution, of_settled(found.ssr), of_settled(found.ess))
     errors = np.sqrt(of_settled(variances) * (1.0 if cov.robust else solution.scale))
-    return settled, solution, of_settled(found.estimates), errors
+    return solution, of_settled(found.estimates), errors
 
 
 def _squared_influence(found: Solved, power: int, runs: Runs) -> list[np.ndarray]:
@@ -64,17 +64,12 @@ def _squared_influence(found: Solved, power: int, runs: Runs) -> list[np.ndarray
     for some, residuals in found.basis.residuals(runs, products, found.coefficients):
         own = some if found.inverse.shape[-1] > 1 else slice(None)
         inverse, rows = found.inverse[..., own], found.rows[..., own]
-        # The orthonormal columns, but for their sign.
-        axes = [
-            runs.remainder(zero, columns[:k], inverse[:k, k - 1]) for k in range(1, len(rows) + 1)
-        ]
-        slack = 1 - weights * sum(map(np.square, axes))
+        along = partial(runs.remainder, zero, columns)  # a combination of them, but for its sign
+        slack = 1 - weights * sum(along(inverse[:, k]) ** 2 for k in range(len(rows)))
         shares = np.where(slack > _LEAST_SLACK, weights**2 / slack**power, np.nan)
         squares = shares * residuals**2
         if OBSERVED in piece.extras:
             squares = np.where(piece.extras[OBSERVED][:, some], squares, 0.0)
-        pulls = (
-            sum(runs.by_row(r) * axis for r, axis in zip(row, axes, strict=True)) for row in rows
-        )
+        pulls = (along(times(inverse, row)) for row in rows)
         parts.append([np.add.reduceat(pull**2 * squares, runs.starts) for pull in pulls])
     return [np.concatenate(parts, axis=2)]

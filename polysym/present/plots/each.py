@@ -33,22 +33,30 @@ def plot_each(
     if set(options) - set(_OPTIONS) or np.ndim(options.get("x", 0)):
         raise OptionError(f"Panels take {listing(_OPTIONS, most=8)}, with one variable in x=.")
     columns = columns if columns is None else checked_whole("columns", columns, 1)
+    both = each.by and each.has_responses
+    if both and not columns and 2 < (responses := len(each.index.unique(len(each.by)))) < 7:
+        columns = responses  # so that each has a column
     sheet = Sheet(ax, len(places), columns and min(columns, len(places)))
     (rows, across), panels = sheet.shape, dict(zip(places, sheet.axes, strict=True))
     if sheet.layout and sheet.layout.elastic and len(places) > 1:
-        size = np.multiply(_PANEL, (across, rows)) * (1.4 if len(places) <= 6 else 1)
+        size = np.multiply(_PANEL, (across, rows * (1.1 if both else 1))) * (
+            1.4 if len(places) <= 6 else 1
+        )
         sheet.figure.set_size_inches(size + 0.7)
     held = False
 
     def drawn(place: int, fitted: Fitted) -> Entries:
         nonlocal held
         held |= len(fitted.solution.spec.predictors) > 1
-        own, name = own_names(each, fitted, names), title(each.index[place])
-        if not each.by:
-            name = str((names or {}).get(name, name))
-        elif name.isdecimal():  # a bare number would pass for a tick's label
-            name = f"{each.by[0]} {name}"
-        panels[place].set_title(label(name, 24), loc="left", fontsize="medium")
+        key = each.index[place]
+        parts = list(key) if isinstance(key, tuple) else [key]
+        lines = [title(tuple(parts[: len(each.by)]))] * bool(each.by)
+        if lines and lines[0].isdecimal():  # a bare number would pass for a tick's label
+            lines = [f"{each.by[0]} {lines[0]}"]
+        lines += [(names or {}).get(part, part) for part in parts[len(each.by) :]]
+        text = "\n".join(label(line, 22) for line in lines)
+        panels[place].set_title(text, loc="left", fontsize="medium")
+        own = own_names(each, fitted, names)
         return plot_fit(fitted, panels[place], by=False, names=own, bare=True, **options)
 
     found = each.answers("Drawing", drawn, sorted(places))
@@ -64,7 +72,7 @@ def plot_each(
     if shared:
         sheet.ax.autoscale()
     said = [heading, "Other variables are held fixed" * held]
-    entries = {text: key for own in found for key, text in own}
+    entries = {text: key for own in found.values() for key, text in own}
     sheet.finish(
         [(key, text) for text, key in entries.items()], heading=[words(s) for s in said if s]
     )

@@ -1,5 +1,6 @@
 """The report of many fits: their plots, equations, coefficients and cautions."""
 
+import re
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
@@ -23,11 +24,17 @@ from polysym.present.plots.sheet import blank
 from polysym.present.report.content import Part
 from polysym.present.report.figures import Plot
 from polysym.present.report.wording import for_a_reader
-from polysym.present.several import every_fit, own_names, row_for_each, title, titles
+from polysym.present.several import (
+    every_fit,
+    own_names,
+    row_for_each,
+    title,
+    titles,
+)
 from polysym.present.tables.fits import TableOptions
 from polysym.present.tables.grid import Grid
 
-_ACROSS, _ON_A_PAGE, _MOST_DRAWN = 4, 20, 100
+_ACROSS, _ON_A_PAGE, _MOST_PAGES = 4, 20, 5
 _STATISTICS = ("nobs", "rsquared", "sigma", "deviance")
 
 
@@ -39,16 +46,18 @@ def content_of_each(
     with warnings.catch_warnings():
         for category in (AssumptionWarning, ExtrapolationWarning):  # the report says them itself
             warnings.simplefilter("ignore", category)
-        cautions = {
-            key: " ".join(for_a_reader(str(finding)) for finding in found)
-            for key, fitted in zip(keys, fits, strict=True)
-            if (found := findings(fitted if row_labels else unlabelled(fitted)))
-        }
+        found = [findings(fitted if row_labels else unlabelled(fitted)) for fitted in fits]
+    cautions, advised = [], set[str]()
+    for key, own in zip(keys, found, strict=True):
+        for finding in own:  # what follows its first sentence is advice, and is given once
+            first, *rest = re.split(r"(?<=\.) (?=[A-Z])", for_a_reader(str(finding)))
+            cautions.append(" ".join([f"{key}: {first}", *(s for s in rest if s not in advised)]))
+            advised.update(rest)
     causes = each.failures if row_labels else each.failures.map(without_rows)
     ways, plural = in_words(list(map(str, each.index.names))), "s" * (len(fits) > 1)
     said = [f"The model was fitted separately for each {ways}, giving {len(fits):,} fit{plural}."]
     said += [f"Another {len(causes):,} could not be made."] * bool(len(causes))
-    said.append(f"The checks raise cautions for {len(cautions) or 'none'} of the fits.")
+    said.append(f"The checks raise cautions for {sum(map(bool, found)) or 'none'} of the fits.")
     if fits[0].design is None:
         said[-1] = "The residuals could not be checked, because a saved model holds none."
     printed = [displayed(fitted, own_names(each, fitted, names)) for fitted in fits]
@@ -77,8 +86,7 @@ def content_of_each(
             *[Paragraph(" ".join(map(for_a_reader, shared)))] * bool(shared),
         ],
         "Coefficients": [replace(table, caption="Coefficients and statistics.")],
-        "Cautions": [Bullets(tuple(f"{k}: {c}" for k, c in cautions.items())), *numbered]
-        * bool(cautions),
+        "Cautions": [Bullets(tuple(cautions)), *numbered] * bool(cautions),
         "Methods": [
             Code(f"Formula{expanded}:", each.formula.strip()),
             Paragraph(
@@ -98,13 +106,7 @@ def _plots(each: FittedEach, names: Names | None, alpha: float) -> list[Plot]:
         plot_each(each, places, figure := blank(), across, False, "", names, alpha=alpha)
         return figure
 
-    pages = [
-        range(count)[k : k + _ON_A_PAGE] for k in range(0, min(count, _MOST_DRAWN), _ON_A_PAGE)
-    ]
-    captions = [
-        f"Fits {p[0] + 1} to {p[-1] + 1} of {count:,}" if pages[1:] else "The fits" for p in pages
-    ]
-    return [
-        Plot("fits", f"{caption}, each on its own scales.", partial(page, places))
-        for places, caption in zip(pages, captions, strict=True)
-    ]
+    pages = [range(count)[k : k + _ON_A_PAGE] for k in range(0, count, _ON_A_PAGE)][:_MOST_PAGES]
+    said = "Fits {} to {} of {:,}" if pages[1:] else "The fits"
+    said += ", each on its own scales."
+    return [Plot("fits", said.format(p[0] + 1, p[-1] + 1, count), partial(page, p)) for p in pages]

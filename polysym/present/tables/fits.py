@@ -50,7 +50,7 @@ class TableOptions:
     rows: Mapping[str, Sequence[Any]] = field(default_factory=dict)
     turning_points: Sequence[str] = ()
     most: int | None = None  # rows of coefficients
-    apart: bool = False  # whether each fit has decimals of its own
+    apart: bool = False  # whether each fit is a row, with its own decimals and no note of its size
 
 
 class _Contents:
@@ -166,6 +166,7 @@ class _Contents:
         """Return what a reader must know of a fit. Errors that it lacks matter only if shown."""
         solution, errors = self.fits[k].solution, self.estimates[k].errors
         said = remarks.table_notes(solution, self.options.names, with_df)
+        said = [s for s in said if not (self.options.apart and s == remarks.rows(solution))]
         if any(math.isnan(errors.get(key, 0.0)) for key in self.printed[k]):
             return said
         return [sentence for sentence in said if not sentence.endswith("has no standard error.")]
@@ -336,5 +337,7 @@ def _attributed(said: Mapping[str, Sequence[str]]) -> list[str]:
     groups: dict[str, list[str]] = {}
     for sentence, named in titles.items():
         if sentence not in shared:
-            groups.setdefault(", ".join(named), []).append(sentence)
+            last = named[0].rpartition(" / ")[2]  # of several keys, which may say it all
+            whole = named == [title for title in said if title.endswith(f" / {last}")]
+            groups.setdefault(last if whole else ", ".join(named), []).append(sentence)
     return [*shared, *(f"{named}: {' '.join(sentences)}" for named, sentences in groups.items())]

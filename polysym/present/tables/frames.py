@@ -63,7 +63,8 @@ def frame_grid(frame: pd.DataFrame, precision: Precision = DEFAULT, by_term: boo
         elif pd.api.types.is_datetime64_any_dtype(values):
             columns.append(_labels(_to_the_error(pd.DatetimeIndex(values), frame.get("std_error"))))
         else:
-            columns.append(column_cells(name, values.tolist(), precision, by_term))
+            kind = "" if name in ("t", "F") and "p_value" not in frame else name  # a time, a force
+            columns.append(column_cells(kind, values.tolist(), precision, by_term))
     header = tuple(map(_title, [*(index.names[level] for level in levels), *frame.columns]))
     return Grid(header, tuple(zip(*columns, strict=True)), stubs=len(levels))
 

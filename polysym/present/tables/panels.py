@@ -91,7 +91,7 @@ def panels(grid: Grid, width: float, height: float) -> list[Panel]:
 
 
 def _split(grid: Grid, width: float, size: Size, least: float) -> list[Panel]:
-    stubs, room = list(range(min(grid.stubs, 2))), (width - 2) / size.scale
+    stubs, room = list(range(min(grid.stubs, 4))), (width - 2) / size.scale
     widest, gutter = _WORDS_SHARE * width / max(len(stubs), 1) ** 0.5, size.gutter / size.scale
     tight = size.points <= _FOOTNOTE.points
     widths = [_column_width(grid, j, widest, tight) for j in range(len(grid.header))]

@@ -133,6 +133,17 @@ def test_the_columns_of_a_matrix_are_fitted_each_on_its_own_rows(cov, gaps):
         assert_same(fits, k, lambda: ps.fit("log(Y) ~ x", {"x": x, "Y": Y[:, k]}, **options))  # noqa: B023
 
 
+def test_precise_responses_of_very_different_sizes_keep_their_digits():
+    rng = np.random.default_rng(0)
+    x, sizes = rng.uniform(1990, 2020, 600), 10.0 ** rng.integers(-9, 9, (3, 8))
+    signal = np.vander(x - 2005, 3) @ sizes
+    Y = signal + rng.normal(size=signal.shape) * 1e-7 * abs(signal).max(axis=0)
+    fits = ps.fit_each("Y ~ x", {"x": x, "Y": Y}, degree=4)
+    assert not fits._each.kept
+    for k in fits:
+        assert_same(fits, k, lambda: ps.fit("y ~ x", {"x": x, "y": Y[:, k]}, degree=4))  # noqa: B023
+
+
 def test_groups_that_are_longer_than_a_piece():
     rng = np.random.default_rng(1)
     g = np.repeat([0, 1, 2, 3], [40_000, 9, 30_000, 500])
@@ -160,6 +171,37 @@ def test_ordinary_groups_share_their_passes_around_one_that_cannot_be_read():
     assert len(fits._each.kept) < 32
     for g in (6, 8, 199):
         assert_same(fits, g, lambda: ps.fit("y ~ x", data[data.g == g], degree=3))  # noqa: B023
+
+
+DATES = {
+    "naive": lambda t: t,
+    "zoned": lambda t: t.dt.tz_localize("UTC").dt.tz_convert("America/New_York"),
+    "text": lambda t: t.dt.strftime("%Y-%m-%d %H:%M:%S"),
+    "duration": lambda t: t - pd.Timestamp("1970-01-01"),
+}
+
+
+@pytest.mark.filterwarnings("ignore::polysym.ExtrapolationWarning")
+@pytest.mark.parametrize(("kind", "responses"), list(zip(DATES, ["y", "yv"] * 2, strict=True)))
+def test_each_group_counts_its_dates_in_its_own_way(kind, responses, monkeypatch):
+    rng, g = np.random.default_rng(0), np.arange(160) % 8
+    share = np.sort(rng.uniform(size=160))
+    seconds = rng.uniform(-1e9, 1e9, 8)[g] * (g > 1) + share * np.geomspace(90, 1e9, 8)[g]
+    data = pd.DataFrame({"g": g, "t": DATES[kind](pd.Series(pd.to_datetime(seconds, unit="s")))})
+    data = data.assign(y=share + rng.normal(size=160), v=rng.normal(size=160), w=1.0)
+    # A gap in a group's first row moves its origin, but a weight of zero does not.
+    data.loc[7, "y"] = data.loc[6, "w"] = np.nan
+    data.loc[5, "w"], data.loc[12, "t"], source = 0, None, None
+    if kind == "naive":
+        monkeypatch.setattr(limits, "GATHERED", 200)
+        source = dd.from_pandas(data, npartitions=2)
+    fits = assert_loop("t", data, responses, source, degree=2, weights="w")
+    assert len(fits._each.kept) <= 2 * (responses == "yv")
+    found = pd.DataFrame(fits.predict(data))
+    for key, fit in fits.items():
+        own, name = key if responses[1:] else (key, 0)
+        np.testing.assert_allclose(found[name][g == own], fit.predict(data[g == own]), 1e-9)
+    assert "differ in the unit of 't'" in repr(fits)
 
 
 def test_a_group_that_is_a_mixture_gets_its_own_terms():

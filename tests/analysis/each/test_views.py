@@ -105,6 +105,53 @@ def test_panels_draw_their_own_fits(fits):
         fits.plot(Figure(), keys=["c"])
 
 
+def test_keys_of_several_parts_are_shown_whole():
+    data = DATA.assign(site="Cote d'Ivoire", w=DATA.y + 1, y=DATA.y.mask(DATA.index % 20 == 0))
+    fits = ps.fit_each("log(y) + z + w ~ x", data, by=["site", "g"])
+    axes = fits.plot(Figure(), keys=list(fits)[:3], names={"z": "Zinc"})
+    assert axes[1].get_title("left") == "Cote d'Ivoire / 007\nZinc"
+    table = ps.table(fits)
+    lines, notes = str(table).splitlines(), " ".join(str(table).split("-\n")[-1].split())
+    assert lines[0].split()[:4] == ["site", "g", "response", "Intercept"]
+    assert "Ivoire" not in notes
+    assert "log(y): The response is a logarithm" in notes
+    assert "dropped from 3 of the fits" in notes
+    # A table that is too wide for the page names its rows again where it goes on.
+    parts = table.latex().split(r"\begin{tabular}")[1:]
+    assert [part.count("log(y) &") for part in parts] == [3] * len(parts)
+
+
+def test_a_report_gives_each_piece_of_advice_once():
+    x = np.tile(np.arange(40.0), 3)
+    data = {"g": np.arange(120) // 40, "x": x, "y": x**2 + np.sin(np.arange(120) ** 2)}
+    ps.fit_each("y ~ x", data, by="g").report("r.md")
+    with open("r.md", encoding="utf-8") as file:
+        text = " ".join(file.read().split())
+    assert (text.count("residuals still curve"), text.count("Raise the degree")) == (3, 1)
+
+
+def test_a_term_called_t_is_not_rounded_as_a_t_statistic():
+    fits = ps.fit_each("a + b ~ t", {"t": [1, 2, 3], "a": [0, 1e-3, 2.5e-3], "b": [0, 2e-3, 5e-3]})
+    assert "0.00125" in repr(fits)
+    assert "0.00125" in str(ps.table(fits.params))
+
+
+def test_different_warnings_are_not_taken_for_one():
+    data = pd.DataFrame({"g": np.repeat(["a", "b"], 5), "x": [1, 2, 3, 4, 5] * 2, "z": 1.0})
+    data = data.assign(z=[3, 1, 4, 1, 5] * 2, y=np.sin(np.arange(10)))
+    fits = ps.fit_each("y ~ x + z", data, by="g")
+    with pytest.warns(ps.ExtrapolationWarning) as caught:
+        fits.predict({"g": ["a", "b"], "x": [9, 5], "z": [3, 1]})
+    assert ["Likewise" in str(own.message) for own in caught] == [False, False]
+
+
+def test_new_rows_state_their_own_uncertainties():
+    fits, u = ps.fit_each("y ~ x", DATA, by="g", sigma="x / 9"), np.linspace(1, 2, len(DATA))
+    rows = (DATA.g == "007").to_numpy()
+    expected = ps.fit("y ~ x", DATA[rows], sigma="x / 9").intervals(DATA[rows], sigma=u[rows])
+    assert_frame_equal(fits.intervals(DATA, sigma=u)[rows], expected)
+
+
 def test_too_many_fits_to_show(monkeypatch):
     x = np.arange(3003.0)
     fits = ps.fit_each("y ~ x", {"g": x // 3, "x": x, "y": np.sin(x)}, by="g")
