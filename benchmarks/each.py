@@ -64,7 +64,7 @@ def race(title, own, name, peer, timed):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=["groups", "responses", "growth"])
+    parser.add_argument("--only", choices=["groups", "responses", "growth", "dates"])
     parser.add_argument("--repeats", type=int, default=7)
     parser.add_argument("--cpu", action="store_true", help="count CPU time, on a busy machine")
     options = parser.parse_args()
@@ -85,6 +85,10 @@ def main():
     for order in ("sorted", "shuffled") if options.only in (None, "growth") else ():
         few, many = timed([partial(cubics, grouped(count, order)) for count in (10**4, 10**5)])
         print(f"100,000 cubics, {order}: {many:.0f} ms, {many / few:.1f} times that of 10,000")
+    if options.only in (None, "dates"):
+        data = grouped(10_000, "sorted")
+        data["x"] = pd.Timestamp("2020-01-01") + pd.to_timedelta((100 * data.x).round(), "D")
+        print(f"10,000 cubics in dates: {timed([partial(cubics, data)])[0]:.0f} ms")
 
 
 if __name__ == "__main__":

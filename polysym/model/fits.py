@@ -24,6 +24,7 @@ from polysym.model.fit import Fit
 if TYPE_CHECKING:
     from polysym.model.curve import Curve
     from polysym.present.document.elements import Element
+    from polysym.present.equation.printed import Form
 
 
 class Fits(Reported, Mapping[Any, Fit]):
@@ -174,7 +175,7 @@ class Fits(Reported, Mapping[Any, Fit]):
         return by_row(self._each, new, new_data.intervals, "Predicting", **options)
 
     def equations(
-        self, digits: int | None = None, form: Any = "auto", **options: Any
+        self, digits: int | None = None, form: Form = "auto", **options: Any
     ) -> pd.DataFrame:
         """Return each fit's equation as text and as LaTeX.
 

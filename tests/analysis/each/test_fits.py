@@ -165,6 +165,7 @@ def test_coefficients_that_mean_different_things_are_pointed_out(data):
         ("a ~ x", {"by": np.arange(60)}, "names a column"),
         ("a + c ~ x", {}, "no column 'c'"),
         ("a + b * u ~ x", {}, "arithmetic needs I"),
+        ("cbind(a, b, u) ~ x", {}, "use ps.fit_each"),
         ("x", {"by": "g"}, "needs a response"),
         ("a ~ x", {"by": "g", "degre": 2}, "takes no degre="),
         ("a ~ x", {"by": "g", "degree": -1}, "whole number"),
