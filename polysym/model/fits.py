@@ -50,32 +50,72 @@ class Fits(Reported, Mapping[Any, Fit]):
 
     @property
     def formula(self) -> str:
+        """The formula, as it was given.
+
+        Examples
+        --------
+        >>> import polysym as ps
+        >>> ps.fit_each("a + b ~ x", {"x": [1, 2, 3], "a": [1, 3, 2], "b": [8, 6, 1]}).formula
+        'a + b ~ x'
+        """
         return self._each.formula
 
     @property
     def params(self) -> pd.DataFrame:
-        """The coefficients, with a row for each fit. A term that a fit does not have is NaN."""
+        """The coefficients, with a row for each fit. A term that a fit does not have is NaN.
+
+        Examples
+        --------
+        >>> import polysym as ps
+        >>> fits = ps.fit_each("a + b ~ x", {"x": [1, 2, 3], "a": [1, 3, 2], "b": [8, 6, 1]})
+        >>> fits.params["x"].round(2).to_dict()
+        {'a': 0.5, 'b': -3.5}
+        """
         return self._by_key(self._each.numbers.params)
 
     @property
     def bse(self) -> pd.DataFrame:
-        """The standard errors, laid out as `params`."""
+        """The standard errors, laid out as `params`.
+
+        Examples
+        --------
+        >>> import polysym as ps
+        >>> fits = ps.fit_each("a + b ~ x", {"x": [1, 2, 3], "a": [1, 3, 2], "b": [8, 6, 1]})
+        >>> fits.bse["x"].round(2).to_dict()
+        {'a': 0.87, 'b': 0.87}
+        """
         if self._each.numbers.bse.empty:
             raise next(self._each.fitted([0])).solution.lacking("standard errors")
         return self._by_key(self._each.numbers.bse)
 
     @property
     def statistics(self) -> pd.DataFrame:
-        """Each fit's `degree`, `nobs`, `sigma`, `rsquared`, `aic` and so on, as `Fit` has them."""
+        """Each fit's `degree`, `nobs`, `sigma`, `rsquared`, `aic` and so on, as `Fit` has them.
+
+        Examples
+        --------
+        >>> import polysym as ps
+        >>> fits = ps.fit_each("a + b ~ x", {"x": [1, 2, 3], "a": [1, 3, 2], "b": [8, 6, 1]})
+        >>> fits.statistics["rsquared"].round(2).to_dict()
+        {'a': 0.25, 'b': 0.94}
+        """
         return self._by_key(self._each.numbers.statistics)
 
     @property
     def failures(self) -> pd.Series:
-        """Why a fit could not be made, by key. Rows whose group is missing have the key NaN."""
+        """Why a fit could not be made, by key. Rows whose group is missing have the key NaN.
+
+        Examples
+        --------
+        >>> import polysym as ps
+        >>> fits = ps.fit_each("a + b ~ x", {"x": [1, 2, 3], "a": [1, 3, 2], "b": [8, 6, 1]})
+        >>> fits.failures.empty
+        True
+        """
         return self._each.failures.copy()
 
     def coefficients(self, alpha: float = 0.05) -> pd.DataFrame:
-        """Return `estimate, std_error, t, p_value, lower, upper` by fit, then term.
+        """Return every fit's coefficients, with their tests and limits.
 
         Parameters
         ----------
@@ -85,6 +125,7 @@ class Fits(Reported, Mapping[Any, Fit]):
         Returns
         -------
         pandas.DataFrame
+            The columns of `Fit.coefficients`, by key and then term.
 
         Examples
         --------
@@ -118,7 +159,7 @@ class Fits(Reported, Mapping[Any, Fit]):
         new : table
             It holds the predictors and the columns of `by`. A row whose group has no fit gets NaN,
             with a warning.
-        extrapolate, back_transform
+        extrapolate, back_transform : optional
             As in `Fit.predict`. Each row is judged against its own group's data. With thousands of
             fits, `"allow"` is much faster where rows lie outside, or predictors are several.
 
@@ -153,7 +194,7 @@ class Fits(Reported, Mapping[Any, Fit]):
         ----------
         new : table
             As in `predict`.
-        alpha, weights, sigma, simultaneous, back_transform
+        alpha, weights, sigma, simultaneous, back_transform : optional
             As in `Fit.intervals`. Limits are simultaneous within each fit, not across them.
 
         Returns
@@ -181,7 +222,7 @@ class Fits(Reported, Mapping[Any, Fit]):
 
         Parameters
         ----------
-        digits, form, **options
+        digits, form, **options : optional
             As in `Fit.equation`.
 
         Returns
@@ -238,7 +279,7 @@ class Fits(Reported, Mapping[Any, Fit]):
 
         Parameters
         ----------
-        tolerance, lowest, **options
+        tolerance, lowest, **options : optional
             As in `Curve.standards`, with `variable` and `at` as in `Fit.curve`.
 
         Returns
@@ -260,7 +301,7 @@ class Fits(Reported, Mapping[Any, Fit]):
 
         Parameters
         ----------
-        alpha, beta, **options
+        alpha, beta, **options : optional
             As in `Curve.limits`, with `variable` and `at` as in `Fit.curve`.
 
         Returns
@@ -285,7 +326,7 @@ class Fits(Reported, Mapping[Any, Fit]):
         new : table
             It holds the columns of `by`, and the response's own column: `y`, for `log(y)` too.
             A row whose group has no fit gets NaN, with a warning.
-        alpha, **options
+        alpha, **options : optional
             As in `Curve.solve`, with `variable` and `at` as in `Fit.curve`. `replicates`, `weights`
             and `sigma` may name columns of `new`.
 
@@ -335,6 +376,9 @@ class Fits(Reported, Mapping[Any, Fit]):
         Returns
         -------
         Calibrations
+            It prints, and has `report`. Its `valid_ranges` has `lowest, highest, detection,
+            quantification, standards, passed` by key. Its `unknowns` has each reading's key and the
+            columns of `Calibration.unknowns`.
 
         Examples
         --------
@@ -380,7 +424,7 @@ class Fits(Reported, Mapping[Any, Fit]):
             How many panels go across.
         shared : bool
             Whether the panels have the same scales.
-        names, units, **options
+        names, units, **options : optional
             `x`, `at`, `band`, `alpha`, `xlim`, `points`, `bins` and `back_transform`, as in
             `Fit.plot`. A panel runs along one variable, by default the first.
 
@@ -418,6 +462,13 @@ class Fits(Reported, Mapping[Any, Fit]):
         Parameters
         ----------
         path : str or path
+            The file is written whole or not at all.
+
+        Examples
+        --------
+        >>> import polysym as ps
+        >>> fits = ps.fit_each("a + b ~ x", {"x": [1, 2, 3], "a": [1, 3, 2], "b": [8, 6, 1]})
+        >>> fits.save("fits.json")
         """
         from polysym.present.equation.choice import digest
         from polysym.storage import save_each
