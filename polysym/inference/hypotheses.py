@@ -82,10 +82,9 @@ class Tester:
         if self.data:
             inverse = self.inference.inverse
             free = linalg.qr((rows[:, :-1] @ inverse).T)[0]
-            models = (
-                within(self.solution, self.data, inverse @ free[:, k:]) for k in (len(rows), held)
-            )
-            return deviance_test(self.solution, *models)
+            spans = (inverse @ free[:, k:] for k in (len(rows), held))
+            models = [within(self.solution, self.data, span) for span in spans]
+            return deviance_test(self.solution, len(rows) - held, *models)
         gaps = rows[held:] @ np.append(self.solution.coefficients.high, -1.0)
         if held and car and self.inference.variance:
             spread = sparse_product(rows[:, :-1], self.inference.root)
@@ -96,6 +95,13 @@ class Tester:
             )
             rows[held:] = self._separating(rows[held:]) @ rows[held:]
         return f_test(self.solution, rows[held:, :-1], rows[held:, -1]), float(gaps @ gaps)
+
+    def imposing(self, constraints: Iterable[Constraint]) -> Echelon | None:
+        """Return them in the working coefficients, with the fit's own; None if they conflict."""
+        echelon = self.solution.echelon()
+        for row in constraints:
+            echelon.add(combination(self.rows, row.items()))
+        return None if self.solution.basis.size in echelon.pivots else echelon
 
     def undoes_search(self, constraints: list[Constraint]) -> bool:
         """Whether they remove an estimated break or power, which then has no true value."""
@@ -166,10 +172,7 @@ class Tester:
 def written_test(solution: Solution, hypothesis: str | Sequence[str]) -> FTest:
     rows = read_hypothesis(solution.spec, hypothesis)
     constraints = [{j: amount for j, amount in enumerate(row) if amount} for row in rows]
-    tester, echelon = Tester(solution), solution.echelon()
-    for row in constraints:
-        echelon.add(combination(tester.rows, row.items()))
-    if solution.basis.size in echelon.pivots:
+    if (tester := Tester(solution)).imposing(constraints) is None:
         if solution.equalities:
             raise OptionError(
                 "The hypothesis contradicts itself or the fit's constraints. To test one of those, "

@@ -73,7 +73,7 @@ def _by_deviance(
     models = [within(largest, rows, spans[:, :stop]) for stop in sizes]
     table = [[np.nan] * 4]
     for (first, stop), (before, model) in zip(pairwise(sizes), pairwise(models), strict=True):
-        found, drop = deviance_test(largest, before, model)
+        found, drop = deviance_test(largest, stop - first, before, model)
         if cov.robust and not largest.is_perfect:
             triangle = model.require_inference("ANOVA").triangle
             own = np.linalg.qr(triangle @ spans)[0].T
@@ -101,9 +101,9 @@ def within(solution: Solution, rows: Rows, span: np.ndarray) -> Solution:
         ) from error
 
 
-def deviance_test(largest: Solution, smaller: Solution, larger: Solution) -> tuple[FTest, float]:
+def deviance_test(largest: Solution, df: int, *models: Solution) -> tuple[FTest, float]:
     """Test the drop in deviance against the largest model's dispersion, and return the drop too."""
-    drop, df = max(smaller.deviance - larger.deviance, 0.0), smaller.df_resid - larger.df_resid  # type: ignore[operator]
+    drop = max(models[0].deviance - models[1].deviance, 0.0)  # type: ignore[operator]
     return variance_ratio(drop, df, largest.scale, largest.df_tests), drop
 
 

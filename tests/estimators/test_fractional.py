@@ -124,3 +124,18 @@ def test_the_chosen_model_is_an_ordinary_fit(tmp_path):
 def test_refusals(term, message):
     with pytest.raises(ps.PolysymError, match=message):
         ps.fit(f"y ~ {term}", sample())
+
+
+def test_the_search_is_not_charged_to_another_term_s_deviance():
+    random = np.random.default_rng(0)
+    x, z = random.uniform(1, 9, (2, 200))
+    data = {"x": x, "z": z, "y": random.poisson(np.exp(3 / x + z / 20))}
+    fit = ps.fit("y ~ fp(x, 2) + z", data, family="poisson")
+    own = [x**0, *terms(x, fit.powers().powers.iloc[-1])]
+    small, large = (
+        sm.GLM(data["y"], np.transpose(columns), sm.families.Poisson()).fit().deviance
+        for columns in (own, [*own, z])
+    )
+    for by in ("term", "variable"):
+        expected = [1, small - large, stats.chi2.sf(small - large, 1)]
+        assert_allclose(fit.anova(by).loc["z", ["df", "chi2", "p_value"]], expected, rtol=1e-5)
