@@ -99,7 +99,7 @@ def _term_inflation(
 ) -> pd.DataFrame:
     """Fox and Monette's GVIF is the product of a term's volumes in the design and its inverse."""
     members: dict[str, list[int]] = {}
-    for j, column in enumerate(solution.spec.columns):
+    for j, column in enumerate(solution.spec.columns[: solution.spec.reported.stop]):
         members.setdefault(column.term, []).append(j)
     first = int(solution.basis.layout.has_constant)
     table = {}

@@ -1,35 +1,35 @@
 """Where a curve jumps, found from its values alone."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
-_HALVINGS = 32
+_ROUNDS = 20
 
 
-def jumps(values: Callable[[np.ndarray], np.ndarray], x: np.ndarray) -> np.ndarray:
+def jumps(
+    values: Callable[[np.ndarray], np.ndarray], x: np.ndarray, usual: Any = True
+) -> np.ndarray:
     """Return the places just left and right of each jump or pole of a function, as two rows.
 
-    Each step of `x` is halved again and again towards its greater change. That of a continuous
-    function dies away. This needs no formula, and so serves the user's own functions too.
+    Each step of `x` is narrowed again and again to the quarter whose change is least like the
+    others'. For a continuous function that difference dies away. This needs no formula, and so
+    serves the user's own functions too. A jump's size is judged against the `usual` x's values.
     """
     with np.errstate(all="ignore"):
-        y = values(x)
-        ends, heights = np.array([x[:-1], x[1:]]), np.array([y[:-1], y[1:]])
-        known = y[np.isfinite(y)]
-        least = 1e-4 * np.ptp(np.quantile(known, [0.05, 0.95])) if len(known) else 0.0
-        least += 1e-9 * np.median(np.abs(known)) if len(known) else 0.0
-        for turn in range(_HALVINGS + 1):
-            change = np.abs(heights[1] - heights[0])
-            if turn == _HALVINGS // 2:
-                halfway = change
-            elif turn < _HALVINGS // 2:
-                halfway = np.zeros(len(change))
-            kept = (change > least) & (change > halfway / 2)
-            ends, heights, halfway = ends[:, kept], heights[:, kept], halfway[kept]
-            if not kept.any():
+        known = (y := values(x))[usual & np.isfinite(y)]
+        spread = np.ptp(np.quantile(known, [0.05, 0.95])) if len(known) else 0.0
+        ends = np.array([x[:-1], x[1:]])
+        least = 1e-6 * spread + 1e-9 * np.fmin(abs(y[:-1]), abs(y[1:]))
+        for turn in range(_ROUNDS):
+            grid = np.linspace(ends[0], ends[1], 5)
+            steps = np.diff(values(grid.ravel()).reshape(grid.shape), axis=0)
+            odd = np.abs(steps - np.median(steps, axis=0))
+            quarter, size = odd.argmax(axis=0), odd.max(axis=0)
+            least = np.maximum(least, size / 2) if turn == _ROUNDS // 2 else least
+            ends = np.take_along_axis(grid, np.array([quarter, quarter + 1]), 0)
+            ends, least = ends[:, size > least], least[size > least]
+            if not len(least):
                 break
-            middle = values(centre := ends.mean(axis=0))
-            side = (np.abs(middle - heights[0]) > np.abs(heights[1] - middle)).astype(int)
-            ends[side, range(len(side))], heights[side, range(len(side))] = centre, middle
     return ends

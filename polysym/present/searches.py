@@ -10,7 +10,7 @@ from polysym.present.names import in_words
 from polysym.present.numbers import format_number, format_p
 
 
-def searches(solution: Solution) -> list[str]:
+def breaks_found(solution: Solution) -> list[str]:
     spec, said = solution.spec, []
     places: dict[tuple[str, float], list[str]] = {}
     for each, _, low, high in break_limits(solution, 0.05):
@@ -23,14 +23,20 @@ def searches(solution: Solution) -> list[str]:
             f"The {subject} estimated at {in_words(own)}; Davies's test of no break gives "
             f"{_p(p_value)}."
         )
+    return said
+
+
+def searches(solution: Solution) -> list[str]:
+    spec, said = solution.spec, breaks_found(solution)
     said += [_powers(each) for each in spec.searched if isinstance(each, Powers)]
     if spent := sum(each.df for each in spec.searched):
-        held = spent > len(spec.columns) - spec.reported.stop
+        given = (each for each in spec.searched if each.df and not getattr(each, "is_join", False))
+        held = sorted({"powers" if isinstance(each, Powers) else "jumps" for each in given})
         said.append(
             f"The search spent {spent} degree{'s' * (spent > 1)} of freedom, which the residual "
             "degrees of freedom and AIC count."
-            + " Standard errors take the chosen powers and jumps as given."
-            * held
+            + f" Standard errors take the chosen {in_words(held)} as given."
+            * bool(held)
         )
     return said
 

@@ -269,3 +269,21 @@ def test_refusals(term, options, message):
 def test_only_a_fit_searches(call):
     with pytest.raises(ps.FormulaError, match="searched for only"):
         call(f"{ONE} + z", bent())
+
+
+def test_a_report_leads_with_the_break_and_lists_only_the_terms(tmp_path):
+    fit = ps.fit("volume ~ piecewise(year, 0, breaks=1)", table("nile"))
+    fit.report(tmp_path / "report.md")
+    lead = (tmp_path / "report.md").read_text(encoding="utf-8").split("## Model")[0]
+    assert "as year passes 1899, volume falls by 248" in lead  # Cobb (1978)
+    assert "The break in year is estimated at 1899" in lead
+    joined = ps.fit(ONE, bent())
+    assert len(joined.conditioning().vif) == len(joined.params) - 1
+
+
+@pytest.mark.parametrize("drop", [6, 1e-3])
+def test_a_rising_curve_that_jumps_down_is_not_called_increasing(drop):
+    x = np.linspace(1, 9, 40)
+    data = {"x": x, "y": x - drop * (x >= 5) + 1e-6 * np.sin(9 * x)}
+    with pytest.raises(ps.ModelError, match="jumps at x = 5"):
+        ps.fit("y ~ piecewise(x, 1, breaks=[5], smooth=None)", data).curve().shape_test()

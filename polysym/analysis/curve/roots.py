@@ -11,9 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from polysym.algebra.expression import Spline
 from polysym.analysis.calculus.symbolic import STEPS
 from polysym.analysis.curve.fitted import EPS, FittedCurve, remembered
-from polysym.analysis.curve.grid import over, search_grid
+from polysym.analysis.curve.grid import search_grid
+from polysym.analysis.jumps import jumps as find_jumps
 
 _DEPTH = 3  # the highest derivative that is searched, for a curve that is not a polynomial
 _SECANT_STEPS, _MOST_STEPS = 8, 200
@@ -49,29 +51,12 @@ def search_points(curve: FittedCurve, order: int) -> np.ndarray:
 
 @remembered
 def jumps(curve: FittedCurve) -> np.ndarray:
-    """Return a row of the x's just before each jump of the curve, and a row of those just after.
-
-    Each cell of the scan is halved towards the change that its slopes fail to explain.
-    """
-    if not curve.calls(_JUMPY):
+    """Return a row of the x's just before each jump of the curve, and a row of those just after."""
+    steps = (isinstance(part, Spline) and not part.degree for part in curve.parts)
+    if not (curve.calls(_JUMPY) or any(steps)):
         return np.empty((2, 0))
     x = search_grid(curve).points
-    heights = curve.values(over(curve, curve.low, curve.high))
-    least = 1e-6 * np.ptp(heights[np.isfinite(heights)])
-
-    def unexplained(p: np.ndarray, q: np.ndarray) -> np.ndarray:
-        rise = curve.values(p / 2 + q / 2, 1) * (q - p)
-        return np.abs(curve.values(q) - curve.values(p) - rise)
-
-    a, b = x[:-1], x[1:]
-    with np.errstate(all="ignore"):
-        for _ in range(40):
-            middle = a / 2 + b / 2
-            left, right = unexplained(a, middle), unexplained(middle, b)
-            a, b = np.where(left > right, a, middle), np.where(left > right, middle, b)
-            going = np.maximum(left, right) > least + 4 * curve.noise(a)
-            a, b = a[going], b[going]
-    return np.array([a, b])
+    return find_jumps(curve.values, x, (curve.low <= x) & (x <= curve.high))
 
 
 def crossings(curve: FittedCurve, order: int, levels: np.ndarray) -> Roots:

@@ -50,6 +50,7 @@ from polysym.present.report.calibration import calibration
 from polysym.present.report.experiment import Experiment
 from polysym.present.report.figures import Plot, planned
 from polysym.present.report.wording import Wording, figures, p_phrase
+from polysym.present.searches import breaks_found
 from polysym.present.tables.grid import Grid
 from polysym.present.tables.terms import model_grid
 
@@ -93,6 +94,7 @@ def _sections(
     cautions, lack = [str(finding) for finding in findings(fitted)], _lack_of_fit(say)
     others = [c for c in say.spec.regressors if not experiment or c.name in experiment.surface.held]
     said = [*(experiment.answers() if experiment else []), *answers(say, others)]
+    said += breaks_found(say.solution)
     said += [backwards.sentence] if backwards else []
     if average := at_average(say.spec, say.names):
         said.append(f"Fitted values are given {average}.")
