@@ -76,6 +76,8 @@ def export(
         if value is not None and language != owner:
             message = "{} is for {}, not for {}. Leave it out."
             raise OptionError(advice(message, hint(option), repr(owner), repr(language)))
+    if any(value and not 1e-300 < abs(value) < 1e300 for value in terms.values()):
+        raise ModelError("A coefficient is beyond the range of double precision. Use other units.")
     remarks: list[str] = []
     if chooser is None:
         if single:

@@ -216,3 +216,11 @@ def test_splines_too_large_to_multiply_out_keep_their_columns():
     assert "bs_0(a)" in str(equation)
     with pytest.raises(ps.LimitError, match="fewer knots"):
         equation.code("c")
+
+
+@pytest.mark.filterwarnings("ignore:At 17 digits")
+@pytest.mark.parametrize("unit", [1e-120, 1e120])
+def test_code_refuses_pieces_that_doubles_cannot_hold(unit):
+    x = np.linspace(1, 9, 20)
+    with pytest.raises(ps.ModelError, match="beyond the range of double"):
+        ps.fit("y ~ bs(x, df=5)", {"x": x * unit, "y": np.sin(x)}).equation().code("c")
