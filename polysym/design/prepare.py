@@ -83,7 +83,7 @@ def prepare(
 
     Without `full_rank` a model is spared that, and keeps the powers of two-valued columns. `reads`
     may allow an `"offset"`, and a response of `"successes"`, as two labels or by `cbind`, and
-    terms that need a `"search"`.
+    terms that need a `"search"`; or say that `"equations"` constrain the coefficients.
 
     >>> prepare("y ~ x + x^2", {"x": [1, 2, 3, None], "y": [2, 3, 7, 9]}).spec.labels
     ['Intercept', 'x', 'I(x ** 2)']
@@ -96,6 +96,9 @@ def prepare(
             f"The formula needs a response and a ~, as in 'y ~ {formula.strip('~ ') or 'x'}'."
         )
     _check_reads(plan, weights, reads)
+    if "equations" in reads:  # which may settle what the rows cannot, even at two values of one x
+        check_estimable = False
+        full_rank = len({name for part in plan.parts for name in variables(part.expression)}) > 1
     degree, response = checked_degree(degree), plan.formula.response
     if stated:
         weights = weights.resolved(plan, table)

@@ -89,7 +89,7 @@ def _located(band: Band, roots: Roots, levels: np.ndarray) -> Columns:
 
 def is_flat(curve: FittedCurve) -> bool:
     """Say whether the curve is constant over the data, as far as doubles can tell."""
-    x = over(curve, curve.low, curve.high)
+    x = over(curve, curve.low, curve.low + curve.span)
     values, noise = curve.values(x), curve.noise(x)
     return bool(np.nanmax(values - noise) <= np.nanmin(values + noise))
 

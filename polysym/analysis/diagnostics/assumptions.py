@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from scipy import linalg, special, stats
+from scipy import special, stats
 from statsmodels.stats import stattools
 
 from polysym.analysis.diagnostics.durbin_watson import durbin_watson
@@ -19,7 +19,7 @@ from polysym.basis.working import Basis
 from polysym.design.rows import Block
 from polysym.inference.linear import variance_ratio
 from polysym.inference.solution import Solution
-from polysym.solve.reduction import pieces
+from polysym.solve.reduction import pieces, sweep_block, triangle_of
 
 _MOST_SHAPIRO_ROWS = 5000
 TESTS = ("breusch_pagan", "durbin_watson", "jarque_bera", "shapiro_wilk", "reset")
@@ -50,17 +50,17 @@ def _breusch_pagan(solution: Solution, block: Block, residuals: np.ndarray) -> R
     total = float(squares @ squares)
     if total < 1e-20 * block.size:
         return _UNDEFINED
-    triangle = solution.require_inference("residual tests").triangle
-    if block.weights is not None:  # this regression is unweighted
-        block, triangle = replace(block, weights=None), triangle[:0]
-        for piece in pieces(block, len(solution.basis.layout.products)):
-            triangle = np.vstack([triangle, solution.basis.evaluate(piece).T])
-            triangle = linalg.qr(triangle, mode="r")[0][: solution.basis.size]
+    basis, inverse = solution.basis, solution.directions
+    if block.weights is not None or solution.equalities:  # this regression has neither
+        block, width = replace(block, weights=None), len(basis.layout.products)
+        factor = sweep_block(width, lambda piece: basis.evaluate(piece).T, triangle_of, block)
+        norms = np.linalg.norm(factor, axis=0).clip(1e-300)
+        _, lengths, axes = np.linalg.svd(factor / norms, full_matrices=False)
+        inverse = (axes / norms)[lengths > 1e-12].T / lengths[lengths > 1e-12]
     constant = np.full(block.size, block.size**-0.5)
-    inverse = linalg.solve_triangular(triangle, np.eye(len(triangle)))
-    left = _unexplained(solution.basis, inverse, block, np.stack([constant, squares]))
+    left = _unexplained(basis, inverse, block, np.stack([constant, squares]))
     _, added, unexplained = regression(left[:1].T, left[1])
-    df = solution.basis.size + added - 1
+    df = inverse.shape[1] + added - 1
     statistic = block.size * max(1 - unexplained / total, 0.0)
     return (statistic, df, float(stats.chi2.sf(statistic, df))) if df else _UNDEFINED
 

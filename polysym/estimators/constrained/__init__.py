@@ -4,8 +4,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from polysym.basis.layout import lay_out
 from polysym.design.rows import Block, Design, Rows
-from polysym.errors import OptionError, advice, hint
+from polysym.errors import DataError, OptionError, advice, hint
+from polysym.estimators.constrained.completion import completed
 from polysym.estimators.constrained.equations import (
     Through,
     fixed_digits,
@@ -26,7 +28,7 @@ from polysym.estimators.estimator import Estimator, NoEstimate, Promise, Validat
 from polysym.estimators.least_squares import LeastSquares, least_squares
 from polysym.inference.covariances import CLASSICAL, Covariance
 from polysym.inference.finding import LEVEL, Finding
-from polysym.inference.hypotheses import Tester
+from polysym.inference.linear import variance_ratio
 from polysym.inference.sandwich import with_covariance
 from polysym.inference.solution import Solution
 from polysym.solve.folds import Folds
@@ -46,7 +48,7 @@ class Constrained(LeastSquares):
     binding: tuple[str, ...] = field(default=(), compare=False)
     bounds: tuple[Bound, ...] = field(default=(), compare=False)
     digits: int = field(default=0, compare=False)
-    p_value: float = field(default=1.0, compare=False)  # of the equations, in the fit without them
+    p_value: float = field(default=1.0, compare=False)  # of them all, in the fit without them
 
     title = "Constrained"
 
@@ -54,6 +56,10 @@ class Constrained(LeastSquares):
     def criteria(self) -> tuple[str, ...]:  # type: ignore[override]
         """A shape that binds has no set number of coefficients to count or test."""
         return () if any(isinstance(c, Shape) for c in self.constraints) else ("aic", "bic", "F")
+
+    @property
+    def reads(self) -> frozenset[str]:
+        return frozenset("equations" for c in self.constraints if not isinstance(c, Shape))
 
     @property
     def refusal(self) -> str:
@@ -69,19 +75,31 @@ class Constrained(LeastSquares):
         if not self.shapes:
             return said
         if not self.binding:
-            return (
-                f"{said} The fit has {'those shapes' if self.shapes[1:] else 'that shape'} anyway."
-            )
+            which = "those shapes" if self.shapes[1:] else "that shape"
+            return f"{said} The fit has {which} anyway."
         which = f"That {' and that '.join(self.binding)}" if self.shapes[1:] else "The shape"
         return f"{said} {which} binds: the fit would not have it otherwise."
 
     def solve(self, design: Design, cov: Covariance = CLASSICAL) -> Solution:
-        free, spec = least_squares(design), design.spec
+        spec, layout = design.spec, lay_out(design.spec.columns)
         equations = dict(
-            point_rows(free, c) if isinstance(c, Through) else written_rows(spec, c)
+            point_rows(spec, layout, c) if isinstance(c, Through) else written_rows(spec, c)
             for c in self.constraints
             if not isinstance(c, Shape)
         )
+        imposed = [row for rows in equations.values() for row in rows]
+        try:
+            free, can_judge = least_squares(design), not cov.robust
+        except DataError as error:
+            if layout.aliased or not imposed:
+                raise
+            if not (start := completed(design, layout, imposed)):
+                raise DataError(
+                    f"The rows and the constraints together do not determine the model's "
+                    f"{len(spec.columns)} coefficients. Add constraints, or rows at new values, or "
+                    f"lower the degree. Without the constraints: {error}"
+                ) from error
+            free, can_judge = start, False
         bounds = [bound_of(free, c) for c in self.constraints if isinstance(c, Shape)]
         shapes = {bound.describe(spec): conditions(free, bound) for bound in bounds}
 
@@ -99,13 +117,13 @@ class Constrained(LeastSquares):
                 "The constraints fix every coefficient, so nothing is left to fit. Raise the "
                 "degree, or remove one."
             )
-        learned = replace(self, equations=tuple(equations), shapes=tuple(shapes), binding=binding)
-        if equations and not cov.robust:
-            p_value = Tester(free).test([row for rows in equations.values() for row in rows])
-            learned = replace(learned, p_value=p_value[0].p_value)
-        solution = replace(
-            solution, method=replace(learned, bounds=tuple(bounds), digits=fixed_digits(solution))
-        )
+        # A shape is charged every degree of freedom, so its test errs on the safe side.
+        worse, best = (fit.require_least_squares("constraints").ssr for fit in (solution, free))
+        df = free.rank - solution.rank * (not binding)
+        p_value = variance_ratio(worse - best, df, free.scale, free.df_tests).p_value
+        p_value = p_value if can_judge and p_value < 1 else 1.0
+        said = tuple(equations), tuple(shapes), binding, tuple(bounds), fixed_digits(solution)
+        solution = replace(solution, method=Constrained(self.constraints, *said, p_value))
         if binding:
             return replace(solution, inference=None, equalities=None)
         if solution.equalities and (inference := solution.inference):
@@ -121,7 +139,8 @@ class Constrained(LeastSquares):
     def findings(self, solution: Solution, block: Block | None) -> list[Finding]:
         found = super().findings(solution, block)
         if self.p_value < LEVEL:
-            message = f"The data contradict the constraint that {' and '.join(self.equations)}."
+            claims = " and ".join(self.equations + self.binding)
+            message = f"In this model, the data contradict the constraint that {claims}."
             cure = advice("Check it, raise the degree, or fit without {}.", _OPTION)
             found = [Finding("constraints", message, cure, self.p_value), *found]
         return found

@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from fractions import Fraction
 from numbers import Integral, Real
@@ -17,6 +17,7 @@ from polysym.algebra.elimination import Vector, add_multiple, transposed
 from polysym.algebra.expression import Expression, Spline, Variable, variables
 from polysym.algebra.symbolic import to_sympy
 from polysym.algebra.wide import rounded
+from polysym.basis.layout import BasisLayout
 from polysym.design.encoding import level_codes
 from polysym.design.replay import assemble, to_numbers
 from polysym.errors import OptionError, advice, hint, listing
@@ -118,14 +119,13 @@ def written_rows(spec: Spec, text: str) -> tuple[str, list[Vector]]:
     return said, [{j: as_typed(amount) for j, amount in enumerate(row) if amount} for row in rows]
 
 
-def point_rows(solution: Solution, point: Through) -> tuple[str, list[Vector]]:
+def point_rows(spec: Spec, layout: BasisLayout, point: Through) -> tuple[str, list[Vector]]:
     """Return what `written_rows` does, for a point.
 
     What is left of a term, once the given values are put in, is a function of the other predictors.
     The amount of each such function must vanish, for the constraint to hold at all their levels.
     """
-    spec, layout, order = solution.spec, solution.basis.layout, point.order
-    said, name, inputs = _located(spec, point)
+    order, (said, name, inputs) = point.order, _located(spec, point)
 
     def is_given(expression: Expression) -> bool:
         return inputs.keys() >= set(variables(expression))
@@ -193,13 +193,8 @@ def fixed_digits(solution: Solution) -> int:
 
 
 def _is_at(spec: Spec, factor: int, level: int, inputs: Mapping[str, np.ndarray]) -> bool:
-    expression, levels = spec.factors[factor].expression, spec.factors[factor].levels
-    value = evaluate(expression, inputs, spec)[0]
-    if any(column.levels and Variable(column.name) == expression for column in spec.inputs):
-        return bool(value == level)
-    if value not in levels:
-        raise OptionError(f"ps.Through has a level of {value:g}. Use {listing(levels, 'or', 20)}.")
-    return bool(value == levels[level])
+    alone = replace(spec, atoms=(), factors=(spec.factors[factor],))
+    return bool(assemble(alone, inputs).codes[0][0] == level)
 
 
 def _series(

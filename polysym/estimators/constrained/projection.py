@@ -55,13 +55,9 @@ def constrained(free: Solution, rows: list[Vector], shapes: Shapes) -> tuple[Sol
 
 def _held(tester: Tester, rows: list[Vector]) -> Solution | None:
     """Return the best fit that meets some equations, unless they contradict each other."""
-    free, echelon = tester.solution, tester.solution.echelon()
-    for row in rows:
-        echelon.add(combination(tester.rows, row.items()))
-    if (size := free.basis.size) in echelon.pivots:
-        return None
-    if not echelon.vectors:
-        return free
+    free, echelon, size = tester.solution, tester.imposing(rows), tester.solution.basis.size
+    if echelon is None or not echelon.vectors:
+        return echelon and free
     # Each equation's miss is found exactly, and takes the place of its value.
     now = _unmixed(free, free.coefficients)
     misses = tester.orthonormal([row | {size: _miss(row, now)} for row in echelon.vectors])

@@ -34,18 +34,8 @@ SIGNS = {"increasing": (1, 1), "decreasing": (1, -1), "convex": (2, 1), "concave
 SIGNS["positive"] = (0, 1)
 MOST_STRETCHES = 2000
 _SEAM = 1e-9  # of the curve's size: how closely a spline's rounded pieces must meet
-_MONOTONE: tuple[str, ...] = (
-    "add",
-    "subtract",
-    "multiply",
-    "negative",
-    "sqrt",
-    "cbrt",
-    "exp",
-    "expm1",
-    "log",
-)
-_MONOTONE += ("log2", "log10", "log1p", "arcsin", "arctan", "sinh", "tanh", "arcsinh", "arctanh")
+_MONOTONE = ["add", "subtract", "multiply", "negative", "sqrt", "cbrt", "exp", "expm1", "log"]
+_MONOTONE += ["log2", "log10", "log1p", "arcsin", "arctan", "sinh", "tanh", "arcsinh", "arctanh"]
 
 
 @dataclass(frozen=True)
@@ -255,7 +245,7 @@ def _inner_variable(spec: Spec, bound: Bound, atoms: list[Expression]) -> Expres
         if more or not is_monotone(part) or not np.isfinite(evaluate(node, ends, spec)).all():
             return False
         one_sided = np.sign(evaluate(part, ends, spec)).prod() >= 0
-        return node.function in _MONOTONE + ("divide", "power", "absolute") * int(one_sided)
+        return node.function in _MONOTONE + ["divide", "power", "absolute"] * int(one_sided)
 
     if not is_monotone(inner):
         cause = f"{to_sympy(inner)} is not known to be finite and monotone in {x!r} there"

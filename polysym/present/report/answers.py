@@ -161,7 +161,8 @@ def _curve(say: Wording, curve: FittedCurve) -> str:
     except ModelError:  # it has a pole, so its slope does not settle its shape
         return f"{overall}."
     points = turning_points(curve, say.alpha)
-    inside = (low < points["estimate"]) & (points["estimate"] < high)
+    # A curve that levels off at an end may turn there by its last digits.
+    inside = np.minimum(points["estimate"] - low, high - points["estimate"]) > 1e-6 * (high - low)
     turns = np.flatnonzero(inside & np.isin(points["kind"], ("maximum", "minimum")))
     if not len(turns):
         if _is_unclear(say, whole):

@@ -117,8 +117,8 @@ def shares(values: Sequence[float], places: int = 3) -> list[Cell]:
 
 
 def interval(lower: Cell, upper: Cell) -> Cell:
-    if not lower.text:
-        return BLANK
+    if not upper.text:  # there is none, or a word stands for it
+        return lower.within("[", "]")
     text, pretty = f"{lower.text}, {upper.text}", f"{lower.pretty}, {upper.pretty}"
     latex = lower.math and rf"{lower.math},\ {upper.math}"
     return Cell(text, pretty, latex, limits=(lower, upper)).within("[", "]")

@@ -159,7 +159,8 @@ class _Contents:
             found["t"] = cells.ratio(record["t"])
             found["p_value"] = cells.p_value(record["p_value"], precision.exact_p)
             if record["std_error"] == 0 and math.isnan(record["t"]):
-                return {"estimate": found["estimate"], "std_error": words("fixed")}
+                label = "lower" if self.options.uncertainty == "ci" else "std_error"
+                return {"estimate": found["estimate"], label: words("fixed")}
         return found
 
     def remarks(self, k: int, with_df: bool) -> list[str]:

@@ -116,7 +116,8 @@ def test_what_is_fixed_shows_as_fixed():
         == [1.9876543, 0] + [1.9876543] * 2
     )
     assert row[["t", "p_value"]].isna().all()
-    for text in (fit.summary(), str(ps.table(fit, fit)), ps.table(fit).latex()):
+    limits = (ps.table(*fits, uncertainty="ci").latex() for fits in ([fit], [fit, fit]))
+    for text in (fit.summary(), str(ps.table(fit, fit)), ps.table(fit).latex(), *limits):
         assert "1.9876543" in text
         assert "fixed" in text
     assert "1.9876543*x" in str(fit.equation())
@@ -227,3 +228,35 @@ def test_the_command_line_and_scikit_learn_take_constraints(tmp_path):
     assert json.loads(done.stdout)["equation"] == str(fit.equation())
     model = clone(PolynomialRegressor(3, constraints=POINTS)).fit(DATA[["x"]], DATA.y)
     assert_allclose(model.coef_, ps.fit("y ~ x", DATA, degree=3, constraints=POINTS).params[1:])
+
+
+@pytest.mark.parametrize("options", OPTIONS[:4], ids=str)
+@pytest.mark.parametrize("levels", [[5.0], [1.0, 4.0]])
+def test_the_origin_makes_up_for_a_missing_standard(levels, options, tmp_path):
+    few = DATA.assign(x=np.resize(levels, 48))
+    fit = ps.fit("y ~ x", few, degree=len(levels), constraints=ps.Through(0, 0), **options)
+    bare = ps.fit("y ~ 0 + x" + " + x^2" * (len(levels) - 1), few, **options)
+    assert_allclose(fit.coefficients()[1:], bare.coefficients(), rtol=1e-9)
+    assert_allclose([fit.aic, fit.ssr, fit.df_resid], [bare.aic, bare.ssr, bare.df_resid])
+    tests = [each.diagnostics().tests.drop("reset") for each in (fit, bare)]
+    assert_allclose(*tests, rtol=1e-7)
+    assert_frame_equal(*(each.curve().solve(2.0, mean=True) for each in (fit, bare)))
+    fit.save(tmp_path / "fit.json")
+    assert_allclose(ps.load(tmp_path / "fit.json").bse, fit.bse)
+
+
+@pytest.mark.parametrize(("start", "width"), [(0, 1), (2000, 1), (0, 1e-9), (0, 1e9)])
+def test_two_points_and_their_derivatives_give_hermite_s_quintic(start, width):
+    ends = [start, start + width]
+    at_rest = [ps.Through(x, 0, order) for x in ends for order in (1, 2)]
+    fit = ps.fit("y ~ x", {"x": ends, "y": [0, 1]}, degree=5, constraints=at_rest)
+    t = np.linspace(0, 1, 9)
+    assert_allclose(fit.predict(start + width * t), 10 * t**3 - 15 * t**4 + 6 * t**5, atol=1e-13)
+    with pytest.raises(ps.DataError, match="together do not determine"):
+        ps.fit("y ~ x", {"x": ends, "y": [0, 1]}, degree=5, constraints=at_rest[1:])
+
+
+def test_a_tie_settles_aliased_columns():
+    tied = ps.fit("y ~ x + z", DATA.assign(z=2 * X), constraints="x = z")
+    expected = sm.OLS(DATA.y, sm.add_constant(3 * X)).fit()
+    assert_allclose([tied.params[:2], tied.bse[:2]], [expected.params, expected.bse])

@@ -218,3 +218,21 @@ def test_digits_that_lose_the_shape_are_noted():
 def test_refusals_name_the_cause(terms, constraints, said):
     with pytest.raises(ps.PolysymError, match=said):
         ps.fit(f"y ~ {terms}", wavy(0).assign(z=np.arange(40) % 7), constraints=constraints)
+
+
+def test_a_shape_that_the_data_contradict_is_a_finding():
+    x = np.linspace(0, 10, 60)
+    noise = np.random.default_rng(0).normal(0, 0.3, 60)
+    for y, is_wrong in ((np.sin(x), True), (0 * x, False)):
+        fit = ps.fit("y ~ poly(x, 5)", {"x": x, "y": y + noise}, constraints=ps.Shape("increasing"))
+        assert "binds" in fit.summary()
+        assert ("data contradict" in " ".join(fit.summary().split())) == is_wrong
+
+
+def test_a_curve_that_levels_off_at_its_end_is_not_reported_to_turn(tmp_path):
+    x = np.arange(90.0)
+    y = 1000 / (1 + np.exp((40 - x) / 5)) + np.random.default_rng(1).normal(0, 15, 90)
+    for df in (6, 7, 8):
+        fit = ps.fit(f"y ~ bs(x, df={df})", {"x": x, "y": y}, constraints=ps.Shape("increasing"))
+        fit.report(tmp_path / "report.md")
+        assert "does not turn" in (tmp_path / "report.md").read_text(encoding="utf-8")
