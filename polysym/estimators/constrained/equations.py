@@ -43,10 +43,19 @@ class Through:
         the constraint at every level. A number that is left out must not affect it.
     y : float
         The value there of the formula's left side as it is written, so of `log(y)` for `log(y) ~`.
-    order : int
+    order : int, default 0
         0 for the value itself, 1 for the slope, 2 for the second derivative, and so on.
     variable : str, optional
         The predictor that a lone `x` is of, and that a derivative is by, if there are several.
+
+    Notes
+    -----
+    The printed equation meets the point to 1% of the residual SD, however far it is from the data.
+    Under this or any equation in `constraints`, a fixed coefficient has a standard error of 0 and
+    no test, and is printed in full. `anova` and the overall F test what is left free of each term;
+    a test that the constraints rule out is NaN or left out. A finding says if the data contradict
+    them, by the classical F-test at 1%. `select_degree` skips degrees that are too low for them,
+    and has no `by="loo"`.
 
     Examples
     --------

@@ -55,6 +55,19 @@ class Shape:
     within : (low, high), optional
         The range, which may reach beyond the data. None, for either end, is the data's own.
 
+    Notes
+    -----
+    A curve that may jump cannot be convex or concave, and nor can one in a monotone function other
+    than a logarithm, exponential or power. Breaks must be given. Two functions, as in `x + log(x)`,
+    and waves are refused.
+
+    The shape is checked at the roots of a derivative, not on a grid, and kept by a margin of about
+    a billionth of the curve's size. Across a spline's printed pieces it holds to that billionth,
+    and in single precision to the stated error. Fewer `digits` that lose it bring a warning.
+
+    A finding says if the data contradict a shape that binds. That test is on the safe side, as if
+    the shape fixed every coefficient.
+
     Examples
     --------
     >>> import polysym as ps
