@@ -95,7 +95,9 @@ def taken(chunk: Chunk, rows: slice | np.ndarray) -> Chunk:
         return getattr(own, "iloc", own)[rows] if isinstance(rows, slice) else own.take(rows, 0)
 
     number, columns, index = chunk
-    return Chunk(number, {key: of(own) for key, own in columns.items()}, of(index))
+    counts = not isinstance(rows, slice) and index.identical(pd.RangeIndex(len(index)))
+    index = pd.Index(rows, copy=False) if counts else of(index)
+    return Chunk(number, {key: of(own) for key, own in columns.items()}, index)
 
 
 def _with_keys(by: Sequence[str], kept: Collection[str], chunk: Chunk) -> tuple[Chunk, Partition]:
@@ -141,8 +143,8 @@ def _sorted(chunk: Chunk) -> Chunk:
         chunk = chunk._replace(columns={key: own.copy() for key, own in columns.items()})
     elif int(cells.max()) < 2 ** (63 - bits):
         # Sorting the numbers with their positions attached is several times faster than argsort.
-        order = np.arange(len(cells))
-        cells = cells << bits
+        order, cells = np.arange(len(cells)), np.require(cells, requirements="W")
+        cells <<= bits  # in place: on a large table, fresh memory costs more than the sort
         cells |= order
         cells.sort()
         chunk = taken(chunk._replace(columns=columns), np.bitwise_and(cells, 2**bits - 1, order))

@@ -61,7 +61,7 @@ class Batch(NamedTuple):
 
         Unless it may be `anywhere`, a row is known only if it is plainly inside its fit's data.
         """
-        if clocks := self.clocks:
+        if (clocks := self.clocks) and clocks.column.name in table.header:
             name, fetch = clocks.column.name, table.fetch
             given, index = table.columns([name])
             counted = {table.header.index(name): clocks.numbers(given[name], groups, index)}
@@ -168,7 +168,7 @@ def _batch(
     frame = partial(pd.DataFrame, index=lot.start * models.per_group + places, copy=False)
     by_term = (frame(own.T, columns=spec.labels) for own in (estimates, errors, estimates / errors))
     conventions = conventions_of(spec)
-    if clocks:
+    if clocks and any(column.name == clocks.column.name for column in spec.predictors):
         each = pd.DataFrame(of_clock(clocks.column.name, clock) for clock in clocks.clocks)
         conventions |= each.take(clocks.codes[places // models.per_group]).to_dict("list")
     by_name = map(frame, [statistics_of(solution), {"df": solution.df_tests}, conventions])
@@ -176,12 +176,11 @@ def _batch(
 
 
 def _may_blend(spec: Spec, found: Solved) -> Any:
-    """Flag the fits whose variables may be a mixture's, of which `degree=` makes other terms."""
+    """Flag the fits whose variables may be a mixture's, which would change its shares or terms."""
     layout = found.basis.layout
-    if len(found.basis.ranges) < 2 or not any(column.generated for column in spec.columns):
-        return False
-    if not layout.complete:
-        return True
+    blendable = "Intercept" not in spec.labels or any(column.generated for column in spec.columns)
+    if not ((may := blendable and len(found.basis.ranges) > 1) and layout.complete):
+        return may
     linear = sum(degree(monomial) < 2 for _, monomial in layout.products)
     close = 0
     for atom, (low, high) in found.basis.ranges.items():

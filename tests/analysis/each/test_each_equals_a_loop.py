@@ -208,7 +208,8 @@ def test_a_group_that_is_a_mixture_gets_its_own_terms():
     rng = np.random.default_rng(0)
     shares = np.vstack([rng.dirichlet([2, 2, 2], 30).round(2), rng.uniform(size=(30, 3))])
     data = pd.DataFrame(shares, columns=list("abc")).assign(g=np.repeat([0, 1], 30))
-    fits = assert_loop("a + b + c", data.assign(y=rng.normal(size=60)), degree=1)
+    fits = assert_loop("a + b + c", data := data.assign(y=rng.normal(size=60)), degree=1)
+    assert_loop("0 + a + b + c", data)
     assert fits.params["Intercept"].isna().tolist() == [True, False]
 
 
