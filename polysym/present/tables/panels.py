@@ -106,7 +106,8 @@ def _split(grid: Grid, width: float, size: Size, least: float) -> list[Panel]:
     found: list[list[int]] = [[]]
     for j in range(len(stubs), len(widths)):
         if found[-1] and spare([*found[-1], j]) < 0:
-            found.append([])
+            follows = found[-1][1:] and grid.header[j].text == "Std. error"  # its estimate
+            found.append([found[-1].pop()] if follows else [])
         found[-1].append(j)
     split = []
     for run in found:
