@@ -22,6 +22,7 @@ from polysym.inference.comparison import compare
 from polysym.inference.covariances import Cov, checked_covariance
 from polysym.inference.families import FamilyName
 from polysym.io.opening import opened
+from polysym.io.progress import counting
 from polysym.model.arguments import refuse_arrays, several_fits
 from polysym.model.fit import Fit
 
@@ -133,11 +134,12 @@ def fit(
         full_rank=method.needs_full_rank,
         reads=method.reads | {"search"},
     )
-    if design.unknowns:
-        from polysym.estimators import searched
+    with counting("Fitting"):
+        if design.unknowns:
+            from polysym.estimators import searched
 
-        return Fit(Fitted(*searched.solve(suited(method, design), design, cov)))
-    return Fit(Fitted(suited(method, design).solve(design, cov), design))
+            return Fit(Fitted(*searched.solve(suited(method, design), design, cov)))
+        return Fit(Fitted(suited(method, design).solve(design, cov), design))
 
 
 def fit_each(

@@ -11,6 +11,8 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 
 import pandas as pd
 
+from polysym.io.progress import count_step
+
 T = TypeVar("T")
 
 
@@ -37,6 +39,7 @@ class InMemory:
         return InMemory(step(self.part))
 
     def reduce(self, summarise: Callable[[Any], T], combine: Callable[[T, T], T]) -> T:
+        count_step()  # a pass over streamed rows has a bar of its own
         return summarise(self.part)
 
 

@@ -4,12 +4,19 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
+from itertools import count
 from typing import Any
 
 from polysym.errors import PolysymWarning, warn
 
 DELAY = 1.0  # seconds
-_FORMAT = "{desc}: {percentage:3.0f}%|{bar}| {remaining} left"
+_FORMATS = {
+    1.0: "{desc}: {percentage:3.0f}%|{bar}| {remaining} left",
+    None: "{desc}: step {n}, after {elapsed}",
+}
+_counter: ContextVar[Callable[[], None] | None] = ContextVar("counter", default=None)
+_bars: list[Any] = []  # those on show
 
 
 def is_watched() -> bool:
@@ -21,7 +28,7 @@ def is_watched() -> bool:
 
 
 @contextmanager
-def progress(task: str) -> Iterator[Callable[[float], None]]:
+def progress(task: str, total: float | None = 1.0) -> Iterator[Callable[[float], None]]:
     """Give a function to call with the fraction done. The bar is cleared however the work ends."""
     due, bar = time.monotonic() + DELAY, None
 
@@ -29,20 +36,39 @@ def progress(task: str) -> Iterator[Callable[[float], None]]:
         nonlocal bar
         if bar is not None:
             bar.update(done - bar.n)
-        elif done < 1 and time.monotonic() >= due and is_watched():
-            bar = stack.enter_context(_bar(task, done))
+        elif time.monotonic() >= due and (done < total if total else not _bars) and is_watched():
+            _bars.append(bar := stack.enter_context(_bar(task, done, total)))
+            stack.callback(_bars.pop)
 
     with ExitStack() as stack:
         yield advance
 
 
-def _bar(task: str, done: float) -> Any:
+@contextmanager
+def counting(task: str) -> Iterator[None]:
+    """Count the steps of work whose length is not known, unless a bar already shows it."""
+    with progress(task, None) as advance:
+        steps = count(1)
+        token = _counter.set(_counter.get() or (lambda: advance(next(steps))))
+        try:
+            yield
+        finally:
+            _counter.reset(token)
+
+
+def count_step() -> None:
+    if counter := _counter.get():
+        counter()
+
+
+def _bar(task: str, done: float, total: float | None) -> Any:
     from tqdm import tqdm
 
     class Bar(tqdm):
         monitor_interval = 0  # tqdm's monitor thread would outlive the work
 
-    return Bar(desc=task, total=1.0, initial=done, leave=False, miniters=0, bar_format=_FORMAT)
+    style = _FORMATS[total]
+    return Bar(desc=task, total=total, initial=done, leave=False, miniters=0, bar_format=style)
 
 
 def warn_user(message: str, category: type[PolysymWarning]) -> None:

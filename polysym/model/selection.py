@@ -17,6 +17,7 @@ from polysym.estimators.constrained import Constraints
 from polysym.inference.covariances import Cov, checked_covariance
 from polysym.inference.families import FamilyName
 from polysym.io.opening import opened
+from polysym.io.progress import counting
 from polysym.model.arguments import refuse_arrays
 from polysym.model.fit import Fit
 from polysym.model.shown import Shown
@@ -223,4 +224,5 @@ def select_degree(
     needs = {"clusters": cov.clusters, "full_rank": method.needs_full_rank, "reads": method.reads}
     prepared = partial(prepare, formula, opened(data), weights=weights, env=env, **needs)
     request = Request(degrees, by, folds, test, seed, cov, method, tolerance)
-    return Selection(select(prepared, request))
+    with counting("Choosing the degree"):
+        return Selection(select(prepared, request))

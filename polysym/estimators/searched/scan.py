@@ -15,6 +15,8 @@ from typing import Any
 import numpy as np
 from scipy import linalg
 
+from polysym.io.progress import count_step
+
 _PLACES = 1000  # values of x in a scan; among more, it closes in on the best
 _STARTS = 200  # on the grid
 _POLISHED = 16  # of them
@@ -53,6 +55,7 @@ class BreakProblem:
 
     def gains(self, held: np.ndarray, places: np.ndarray) -> tuple[np.ndarray, float]:
         """Return what one more break gains at each of some sorted places, and the loss before."""
+        count_step()
         axes = linalg.qr(self._columns(held).T, mode="economic", check_finite=False)[0].T
         left, own = self.response - (axes @ self.response) @ axes, self.multipliers
         others, gains = np.vstack([own, axes, left]), np.full(len(places), -np.inf)

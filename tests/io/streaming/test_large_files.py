@@ -115,6 +115,27 @@ def test_progress_is_for_terminals(path, monkeypatch, stream, shown):
     assert "\n" not in written
 
 
+@pytest.mark.parametrize(
+    ("call", "task"),
+    [
+        (lambda data: ps.fit("y ~ x", data, method=ps.Robust("huber")), "Fitting: step 1"),
+        (lambda data: ps.fit("y ~ piecewise(x, 1, breaks=1)", data), "Fitting: step 1"),
+        (lambda data: ps.select_degree("y ~ x", data, [1, 2]), "Choosing the degree: step 1"),
+    ],
+)
+def test_long_work_in_memory_counts_its_steps_on_one_line(monkeypatch, call, task):
+    x = np.arange(40.0)
+    data = {"x": x, "y": np.abs(x - 15) + np.sin(x)}
+    monkeypatch.setattr(sys, "stderr", Terminal())
+    monkeypatch.setattr(progress, "DELAY", 3600)
+    call(data)
+    assert not sys.stderr.getvalue()
+    monkeypatch.setattr(progress, "DELAY", 0)
+    call(data)
+    assert task in sys.stderr.getvalue()
+    assert "\n" not in sys.stderr.getvalue()
+
+
 @pytest.mark.parametrize(("owner", "step"), [(table, "convert"), (stored, "join_tables")])
 def test_ctrl_c_leaves_nothing_behind(path, monkeypatch, copies, owner, step):
     def interrupted(*arguments):
