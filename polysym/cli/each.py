@@ -8,18 +8,9 @@ import pandas as pd
 import polysym as ps
 from polysym.analysis.findings import findings
 from polysym.cli.wording import with_flags
-from polysym.formula.responses import split_responses
 from polysym.present.document import formats
 from polysym.present.document.elements import Bullets, Heading
 from polysym.present.several import MOST_ROWS, title
-
-
-def has_responses(formula: str, table: Any) -> bool:
-    """Say whether the left side is a sum. What is wrong with a formula is for the fit to say."""
-    try:
-        return len(split_responses(formula, table.header)[0]) > 1
-    except ps.FormulaError:
-        return False
 
 
 def estimate(fits: ps.Fits, asked: Mapping[str, str], alpha: float) -> pd.DataFrame:

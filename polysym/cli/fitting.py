@@ -13,12 +13,12 @@ from pandas import NaT
 import polysym as ps
 from polysym.analysis.findings import findings
 from polysym.analysis.findings.values import similar_levels
-from polysym.cli import calibrating, each
 from polysym.cli.streams import print_bytes
 from polysym.cli.uncertainties import stated
 from polysym.cli.wording import with_flags
 from polysym.design.sigma import with_sigma
 from polysym.errors import OptionError, listing, warn
+from polysym.formula.responses import split_responses
 from polysym.inference.covariances import Covariance
 from polysym.inference.statistics import statistics
 from polysym.io.files import match_header
@@ -26,13 +26,13 @@ from polysym.output import replacing
 from polysym.present.document import formats
 from polysym.present.summary import render
 
-_METHODS = {
-    "ridge": ps.Ridge(),
-    "lasso": ps.Lasso(),
-    "elastic-net": ps.ElasticNet(),
-    "mm": ps.Robust(),
-    "huber": ps.Robust("huber"),
-    "minimax": ps.Minimax(),
+_METHODS: dict[str, Any] = {  # each is imported only if it is asked for
+    "ridge": lambda: ps.Ridge(),
+    "lasso": lambda: ps.Lasso(),
+    "elastic-net": lambda: ps.ElasticNet(),
+    "mm": lambda: ps.Robust(),
+    "huber": lambda: ps.Robust("huber"),
+    "minimax": lambda: ps.Minimax(),
 }
 
 
@@ -101,7 +101,9 @@ def run(
         raise OptionError("--tolerance chooses the degree, so give it with --degree auto.")
     compares = weights == "auto" and not match_header("auto", table.header)
     fit: Any
-    if many := bool(by) or each.has_responses(formula, table):
+    if many := bool(by) or _has_responses(formula, table):
+        from polysym.cli import each
+
         if compares or select:
             raise OptionError("--weights auto and --select choose for one fit. Leave them out.")
         fit = ps.fit_each(formula, table, list(by), degree=degree, tolerance=tolerance, **options)
@@ -136,6 +138,8 @@ def run(
             frames[name] = getattr(fit, name)(*given)
     reported: Any = fit
     if calibrate or accept or unknowns is not None:
+        from polysym.cli import calibrating
+
         shown.append(reported := calibrating.calibration(fit, unknowns, sample, alpha, **marks))
         frames |= calibrating.tables(reported)
         if not many:
@@ -162,6 +166,14 @@ def run(
     print_bytes(BytesIO(f"{text}\n".encode()))
 
 
+def _has_responses(formula: str, table: Any) -> bool:
+    """Say whether the left side is a sum. What is wrong with a formula is for the fit to say."""
+    try:
+        return len(split_responses(formula, table.header)[0]) > 1
+    except ps.FormulaError:
+        return False
+
+
 def _place(text: str) -> Any:
     """Read a value, which stays text until its column's type is known, or several by name."""
     pairs = [part.partition("=") for part in text.split(",")]
@@ -185,7 +197,7 @@ def _check_suffix(flag: str, path: str, suffixes: tuple[str, ...]) -> None:
 def _method(name: str | None, quantile: float | None) -> Any:
     if name and quantile:
         raise OptionError("--method and --quantile are alternatives. Give just one of them.")
-    return ps.Quantile(quantile) if quantile else name and _METHODS[name]
+    return ps.Quantile(quantile) if quantile else name and _METHODS[name]()
 
 
 def _covariance(cov: str | None, cluster: tuple[str, ...], hac: Any) -> str | Covariance | None:
@@ -198,7 +210,7 @@ def _covariance(cov: str | None, cluster: tuple[str, ...], hac: Any) -> str | Co
     return ps.Cluster(*cluster) if cluster else cov
 
 
-def _of_many(fits: ps.Fits, alpha: float) -> dict[str, Any]:
+def _of_many(fits: "ps.Fits", alpha: float) -> dict[str, Any]:
     keys = _records(fits.statistics[[]])
     found = fits._each.answers("Describing", lambda _, fitted: _document(ps.Fit(fitted), alpha))
     documents = [{"key": keys[place]} | document for place, document in found.items()]
