@@ -66,10 +66,13 @@ def design_matrix(
     return build_matrix(info, NewRows(block, np.ones(block.size, bool), index), index)
 
 
-def _numbers(spec: Spec, columns: Sequence[Column], data: Any) -> pd.DataFrame:
-    rows = data if isinstance(data, NewRows) else encode(spec, data)
+def _numbers(spec: Spec, columns: Sequence[Column], data: Any) -> Any:
+    own = replace(spec, columns=tuple(columns))
+    if isinstance(data, NewRows):  # our own, which are complete and need no index
+        return raw_matrix(own, data.block)
+    rows = encode(spec, data)
     values = np.full((len(rows.index), len(columns)), np.nan, order="F")
-    values[rows.complete] = raw_matrix(replace(spec, columns=tuple(columns)), rows.block)
+    values[rows.complete] = raw_matrix(own, rows.block)
     return pd.DataFrame(values, rows.index, copy=False)
 
 

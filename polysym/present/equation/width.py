@@ -1,6 +1,7 @@
 """The width of this package's own LaTeX in 10 pt Computer Modern, erring on the wide side."""
 
 import re
+from functools import lru_cache
 from string import ascii_letters
 
 
@@ -34,6 +35,7 @@ _UNKNOWN, _SCRIPT = 100, 0.82
 _TOKEN = re.compile(r" (?:[-+=<>]|\\times|\\cdot|\\[lgn]eq) |\\[A-Za-z]+|\\.|.")
 
 
+@lru_cache(maxsize=4096)  # each piece is measured for every layout that is tried
 def width(latex: str) -> float:
     """Return a width in points."""
     total, previous = 0.0, ""
