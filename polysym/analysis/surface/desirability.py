@@ -40,7 +40,6 @@ from polysym.formula.spec import Input
 
 MOST_COMBINATIONS = 200  # of levels, each of which takes a search
 _STARTS = 16
-_LEAST = 1e-7  # of a ramp, so that a response on its limit stays acceptable
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,27 +50,25 @@ class Response:
 
     def values(self, heights: np.ndarray) -> np.ndarray:
         """Undo any transform. Past its domain, as for a negative root, take the nearest end."""
-        low, high = self.scale.domain
-        values = np.select(
-            [heights < low, heights > high], self.scale.ends, self.scale.undo(heights)
-        )
+        past = [heights < self.scale.domain[0], heights > self.scale.domain[1]]
+        values = np.select(past, self.scale.ends, self.scale.undo(heights))
         return np.where(np.isfinite(values), values, np.nan)
 
     def ramps(self, values: np.ndarray) -> np.ndarray:
         return np.array([(values - worst) / (best - worst) for worst, best, _ in self.goal.ramps])
 
     def desirability(self, values: np.ndarray) -> np.ndarray:
-        return merit(self.ramps(values), np.array([r.shape for r in self.goal.ramps])).clip(0, 1)
+        return _merit(self.ramps(values), np.array([r.shape for r in self.goal.ramps])).clip(0, 1)
 
     @property
     def is_undone(self) -> bool:
         return self.scale.quantity != self.fitted.solution.spec.response
 
 
-def merit(ramps: np.ndarray, powers: np.ndarray) -> np.ndarray:
+def _merit(ramps: np.ndarray, powers: np.ndarray) -> np.ndarray:
     """Return the desirability, carried on below 0 and above 1 by the lowest ramp."""
     lowest = np.nan_to_num(ramps.min(axis=0), nan=-np.inf, neginf=-np.inf)
-    joint = np.exp(powers @ np.log(ramps.clip(1e-300, 1)))
+    joint = np.exp(np.tensordot(powers, np.log(ramps.clip(1e-300, 1)), 1))
     return np.where(lowest > 0, np.where(joint < 1, joint, np.maximum(lowest, 1)), lowest)
 
 
@@ -95,9 +92,11 @@ class JointSurface:
 
     def heights(self, points: np.ndarray) -> np.ndarray:
         parts = zip(self.responses, self.surfaces, strict=True)
-        return merit(
-            np.vstack([r.ramps(r.values(s.heights(points))) for r, s in parts]), self.powers
-        )
+        return self.merit([response.values(own.heights(points)) for response, own in parts])
+
+    def merit(self, values: Sequence[np.ndarray]) -> np.ndarray:
+        ramps = map(Response.ramps, self.responses, values)
+        return _merit(np.concatenate(list(ramps)), self.powers)
 
     def _ramps(self, point: np.ndarray, slopes: bool = False) -> np.ndarray:
         """Return the ramps at one point, or their gradients."""
@@ -113,35 +112,24 @@ class JointSurface:
 
     def climb(self, points: np.ndarray, allowed: Any, inset: Any, limits: Any) -> np.ndarray:
         """Climb from the best few `points` that lie apart, and return the best summit."""
-        count, powers, summits = len(self.powers), self.powers, []
+        summits = []
 
-        def under(start: np.ndarray, size: float, *floors: Any) -> np.ndarray:
-            ramps = (lambda p: self._ramps(p) / size, lambda p: self._ramps(inset(p), True) / size)
-            return allowed(search.lifted(*ramps, limits, start, *floors), start)
-
-        def raise_lowest(start: np.ndarray) -> np.ndarray:
-            floor = self._ramps(start).min(keepdims=True)
-            size = max(abs(floor[0]), 1.0)  # a narrow goal may be missed by a million widths
-            aim = (lambda u: -u[0], lambda _: -np.ones(1))
-            return under(start, size, floor / size, np.ones((count, 1)), (None, None), *aim)
-
-        def raise_product(start: np.ndarray) -> np.ndarray:
-            floors = self._ramps(start).clip(_LEAST, 1)
-            aim = (lambda u: -powers @ np.log(u), lambda u: -powers / u)
-            return under(start, 1.0, floors, np.eye(count), (_LEAST, 1), *aim)
+        def lifted(start: np.ndarray, powers: Any = None) -> np.ndarray:
+            ramps = (self._ramps, lambda point: self._ramps(inset(point), slopes=True))
+            return allowed(search.lifted(*ramps, limits, start, powers), start)
 
         ranked = points[np.argsort(-self.heights(points), kind="stable")]
         for start in apart(ranked, 0.15 * np.ptp(points, axis=0), _STARTS):
             summits.append(start)
             if self._ramps(start).min() <= 0:
-                summits.append(raise_lowest(start))
+                summits.append(lifted(start))
             if self._ramps(summits[-1]).min() > 0:
-                summits.append(raise_product(summits[-1]))
+                summits.append(lifted(summits[-1], self.powers))
             if self._ramps(summits[-1]).min() > 1 - 1e-9:
                 break
         best = summits[int(self.heights(np.array(summits)).argmax())]
         # Where every goal is fully met, take the settings that meet them with most to spare.
-        spare = raise_lowest(best)
+        spare = lifted(best)
         return spare if np.diff(self.heights(np.array([best, spare])))[0] > -1e-9 else best
 
 
@@ -160,17 +148,15 @@ class Found:
         for response, surface in zip(self.joint.responses, self.joint.surfaces, strict=True):
             solution, block, fitted = surface.solution, surface.block(self.point), response.fitted
             row = {"fit": response.values(solution.fitted(block))[0]}
-            columns = (
-                interval_columns(solution, block, 1.0, alpha) if solution.has_row_intervals else {}
-            )
-            plain = not (solution.spec.weights_label or solution.cov.robust)
+            known = solution.has_row_intervals
+            columns = interval_columns(solution, block, 1.0, alpha) if known else {}
+            if solution.spec.weights_label or solution.cov.robust:
+                columns.pop("pi_lower", None)
             single = _scale(fitted, self.back_transform and "median")
             for kind, scale in (("ci", response.scale), ("pi", single)):
-                names = [f"{kind}_lower", f"{kind}_upper"]
-                known = names[0] in columns and (plain or kind == "ci")
-                limits = (
-                    scale.limits(*(columns[name][0] for name in names)) if known else [np.nan] * 2
-                )
+                names, limits = [f"{kind}_lower", f"{kind}_upper"], (np.nan, np.nan)
+                if names[0] in columns:
+                    limits = scale.limits(*(columns[name][0] for name in names))
                 row |= dict(zip(names, map(float, limits), strict=True))
             row["desirability"] = response.desirability(np.array([row["fit"]]))[0]
             yield row | {"extrapolated": bool(tables.outside(surface, self.point)[0])}
@@ -198,9 +184,8 @@ def _response(fitted: Fitted, goal: Any, back_transform: str | None) -> Response
     ends = np.array(fitted.solution.survey.response_range)
     if response.is_undone:
         ends = fitted.scale("median").undo(ends)
-    return replace(
-        response, goal=(Maximum if goal == "maximum" else Minimum)(*sorted(ends.tolist()))
-    )
+    kind = Maximum if goal == "maximum" else Minimum
+    return replace(response, goal=kind(*sorted(ends.tolist())))
 
 
 def find_optimum(
@@ -213,7 +198,10 @@ def find_optimum(
     fits, pinned = [fitted for fitted, _ in goals], given_names(at)
     owners, levels, fixed = _variables(fits)
     if (at is not None and not hasattr(at, "keys")) or pinned - owners.keys():
-        raise OptionError(f"at= takes a dict of values for {listing(list(owners), 'or', 20)}.")
+        read = listing(list(owners), "or", 20)
+        raise OptionError(
+            f"at= takes a dict of values for {read}. The fits have no other variable."
+        )
     columns = tuple(c for name, (c, _) in owners.items() if name not in (*levels, *fixed, *pinned))
     names = [column.name for column in columns]
     check_count(columns)
@@ -289,7 +277,7 @@ def _best(
         samples = [d.sample.inputs for r in joint.responses if (d := r.fitted.design)]
         runs = [np.column_stack([s[n] for n in names]) for s in samples if set(names) <= set(s)]
         known = surfaces[0].scaled(np.vstack([box[0], *runs[:1]]))
-        point, binding = search.highest(surfaces, joint.heights, joint.climb, box, inside, known)
+        point, binding = search.highest(surfaces, joint.heights, box, inside, joint.climb, known)
     if inside and any(
         m.misses(s.block(point).inputs)[0] for s in surfaces for m in s.support.mixtures
     ):

@@ -6,6 +6,7 @@ gradients.
 
 import warnings
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import product
@@ -14,6 +15,7 @@ from typing import Any, Literal, get_args
 import numpy as np
 from scipy import optimize
 
+from polysym.algebra.expression import Spline, Variable
 from polysym.analysis.extrapolation.support import Support
 from polysym.analysis.surface.fitted import FittedSurface, apart, pairs
 from polysym.analysis.surface.stationary import newton_point
@@ -25,6 +27,7 @@ from polysym.solve.reduction import sweep
 SearchRegion = Literal["data", "box"]
 _SCATTER = 4096
 _BEST_ROWS = 64
+_LEAST = 1e-7  # of a ramp, so that a response on its limit stays acceptable
 _SLACK = 1e-10  # of the leverage limit; less than predictions are allowed
 
 
@@ -77,9 +80,8 @@ def best_in_box(
     """
     (low, high), count, known = surface.scaled(box), len(surface.names), np.empty((0, len(box.T)))
     if rows is not None:
-        alone = replace(
-            surface, support=Support(surface.solution, surface.support.region)
-        )  # for Dask
+        support = Support(surface.solution, surface.support.region)  # no rows go to Dask's workers
+        alone = replace(surface, support=support)
         best_of = partial(_best_of, alone, sign, inside)
         width = len(surface.solution.basis.layout.products)
         known = sweep(rows, width, partial(_best_rows, alone, best_of, low, high), best_of)
@@ -88,7 +90,7 @@ def best_in_box(
         return sign * surface.heights(points)
 
     climb = partial(_climb, surface, sign, min(4 + 2 * count, 16))
-    best, binding = highest([surface], heights, climb, box, inside, known, seek=rows is None)
+    best, binding = highest([surface], heights, box, inside, climb, known, rows is None)
     level = None if binding else newton_point(surface, surface.scaled(best))
     if level is not None and np.abs(level - surface.scaled(best)).max() < 1e-4:
         best = np.where(low < high, surface.natural(level).clip(*box), best)
@@ -96,11 +98,31 @@ def best_in_box(
 
 
 def highest(
+    surfaces: Sequence[FittedSurface], heights_of: Any, box: np.ndarray, *how: Any
+) -> tuple[np.ndarray, bool]:
+    """Search as `_summit` does. SLSQP stalls at a kink, so try each variable held at one too."""
+    surface, atoms = surfaces[0], [atom for own in surfaces for atom in own.solution.spec.atoms]
+    joined = [a for a in atoms if isinstance(a, Spline) and a.function == "piecewise"]
+    best = _summit(surfaces, heights_of, box, *how)
+    for i, name in enumerate(surface.names):
+        breaks = [atom.knots[1] for atom in joined if atom.arguments == (Variable(name),)]
+        breaks = [place for place in breaks if box[0, i] < place < box[1, i]]
+        if breaks and not surface.normals[:, i].any():
+            held = box.copy()
+            held[:, i] = min(breaks, key=lambda place: abs(place - best[0][i]))
+            with suppress(ModelError):  # the break may be outside the data
+                other = _summit(surfaces, heights_of, held, *how)
+                if heights_of(surface.scaled(np.array([best[0], other[0]]))).argmax():
+                    best, box = other, held
+    return best
+
+
+def _summit(
     surfaces: Sequence[FittedSurface],
     heights_of: Callable[[np.ndarray], np.ndarray],
-    climb: Callable[..., np.ndarray],
     box: np.ndarray,
     inside: bool,
+    climb: Callable[..., np.ndarray],
     known: np.ndarray,
     seek: bool = True,
 ) -> tuple[np.ndarray, bool]:
@@ -138,10 +160,8 @@ def highest(
         return float(np.log(2 - room(point)[0]))
 
     def log_slope(point: np.ndarray) -> np.ndarray:
-        tightest = (
-            min(limiting, key=lambda own: _room([own], point)[0]) if limiting[1:] else limiting[0]
-        )
-        return -room_slope(point, tightest) / (2 - room(point)[0])
+        rooms = [_room([own], point)[0] for own in limiting]
+        return -room_slope(point, limiting[np.argmin(rooms)]) / (2 - min(rooms))
 
     def feasible(start: np.ndarray) -> np.ndarray:
         """Go down the leverage from a point that has too much."""
@@ -284,35 +304,36 @@ def _climb(
     return min(optima, key=depth)
 
 
-def lifted(
-    values: Any,
-    slopes: Any,
-    limits: Any,
-    start: Any,
-    floors: Any,
-    spread: Any,
-    ends: Any,
-    *aim: Any,
-) -> np.ndarray:
-    """Minimise a function of `floors`, given with its gradient, that lie beneath `values(point)`.
+def lifted(ramps: Any, slopes: Any, limits: Any, start: np.ndarray, powers: Any) -> np.ndarray:
+    """Raise the lowest of `ramps(point)` or, with `powers`, the product of them clipped at 1.
 
-    The floors are variables too, within `ends`, and `spread` has a row of them for each value.
+    What is raised are floors, further variables that constraints keep beneath the ramps.
     """
-    n, (cost, rates) = len(start), aim
+    n, first = len(start), ramps(start)
+    if lowest := powers is None:
+        size = max(abs(first.min()), 1.0)  # a narrow goal may be missed by a million widths
+        floors, under = first.min(keepdims=True) / size, np.ones((len(first), 1))
+    else:
+        size, floors, under = 1.0, first.clip(_LEAST, 1), np.eye(len(first))
 
-    def widened(fun: Any, jac: Any, under: np.ndarray) -> dict[str, Any]:
+    def widened(fun: Any, jac: Any, under: np.ndarray, size: float = 1.0) -> dict[str, Any]:
         return {
-            "fun": lambda z: fun(z[:n]) - under @ z[n:],
-            "jac": lambda z: np.hstack([np.atleast_2d(jac(z[:n])), -under]),
+            "fun": lambda z: fun(z[:n]) / size - under @ z[n:],
+            "jac": lambda z: np.hstack([np.atleast_2d(jac(z[:n])) / size, -under]),
         }
 
-    constraints = [{"type": "ineq"} | widened(values, slopes, spread)]
+    constraints = [{"type": "ineq"} | widened(ramps, slopes, under, size)]
     for own in limits["constraints"]:
         free = np.zeros((len(own["fun"](start)), len(floors)))
         constraints.append(own | widened(own["fun"], own["jac"], free))
-    wider = {"bounds": limits["bounds"] + [ends] * len(floors), "constraints": constraints}
-    depth, slope = lambda z: cost(z[n:]), lambda z: np.r_[np.zeros(n), rates(z[n:])]
-    return _descend(depth, slope, np.r_[start, floors], 1e-11, wider)[:n]
+    bounds = limits["bounds"] + [(None, None) if lowest else (_LEAST, 1)] * len(floors)
+    return _descend(
+        lambda z: -z[n] if lowest else -powers @ np.log(z[n:]),
+        lambda z: np.r_[np.zeros(n), -1.0 if lowest else -powers / z[n:]],
+        np.r_[start, floors],
+        1e-11,
+        {"bounds": bounds, "constraints": constraints},
+    )[:n]
 
 
 def _descend(

@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.colors import LinearSegmentedColormap, to_rgb
 
 from polysym.analysis.reference_grid import constants
-from polysym.analysis.surface.desirability import Found, merit
+from polysym.analysis.surface.desirability import Found
 from polysym.errors import OptionError, listing
 from polysym.present.curve_text import making_up
 from polysym.present.equation.notation import Names
@@ -52,7 +52,7 @@ def plot_optimum(
     view = maps.View(lead, None, [(through, "maximum")], False, lambda heights: heights)
     specs = {name: fitted.solution.spec for name, (_, fitted) in found.owners.items()}
     shown = {name: labels.name_label(specs[name], name, names[name], 24, False) for name in specs}
-    sheet, shades, edged = Sheet(ax, len(panels)), None, False
+    sheet, ink, shades, edged = Sheet(ax, len(panels)), canvas.ink(), None, False
     for panel, pair in zip(sheet.axes, panels, strict=True):
         plane = maps.plane(view, pair, through, 161)
         maps.set_axes(panel, view, plane, names)
@@ -61,25 +61,17 @@ def plot_optimum(
             for response, surface in zip(joint.responses, joint.surfaces, strict=True)
         ]
         values = [np.ma.filled(part.heights, np.nan) for part in slices]
-        ramps = np.vstack(
-            [r.ramps(v.ravel()) for r, v in zip(joint.responses, values, strict=True)]
-        )
-        overall = np.ma.masked_invalid(merit(ramps, joint.powers).reshape(values[0].shape))
+        overall = np.ma.masked_invalid(joint.merit(values))
         place = view.mesh(plane)
         if len(pair) == 1:
             _draw_curves(panel, found, place[0], values, overall.clip(0, 1))
-            panel.plot(
-                *view.places(plane, [through[pair]]),
-                np.clip(found.merit, 0, 1),
-                **maps.mark("maximum"),
-            )
+            height = np.clip(found.merit, 0, 1)
+            panel.plot(*view.places(plane, [through[pair]]), height, **maps.mark("maximum"))
         else:
             shades = _draw_limits(panel, found, place, values, overall)
             support = np.min([part.support for part in slices], axis=0)
             if maps.veil(panel, place, support):
-                panel.contour(
-                    *place, support, [0.5], colors=[canvas.ink()], linestyles=":", linewidths=0.8
-                )
+                panel.contour(*place, support, [0.5], colors=[ink], linestyles=":", linewidths=0.8)
                 edged = True
             maps.draw_marks(panel, view, plane)
         held = constants(plane.settings)
@@ -91,21 +83,12 @@ def plot_optimum(
         (canvas.key(canvas.colour(k), marker="", linestyle="-"), label(goal))
         for k, goal in enumerate(goals)
     ]
-    lines = {"-": "Joint"}
-    entries: Entries = [
-        (canvas.key(**maps.mark("maximum")), "Optimum" if found.merit > 0 else "Nearest")
-    ]
-    if shades:
-        lines = {"-": "Acceptable limit", "--": "Fully satisfying"} | (
-            {":": "Edge of the data"} if edged else {}
-        )
+    entries = [(canvas.key(**maps.mark("maximum")), "Optimum" if found.merit > 0 else "Nearest")]
+    lines = {"-": "Acceptable limit", "--": "Fully satisfying"} if shades else {"-": "Joint"}
+    lines |= {":": "Edge of the data"} if edged else {}
+    entries += [(canvas.key(ink, marker="", linestyle=k), v) for k, v in lines.items()]
     if shades and found.merit > 0:
-        bar = sheet.figure.colorbar(
-            shades, ax=sheet.axes, use_gridspec=False, fraction=0.05, pad=0.03
-        )
-        bar.set_label("Joint desirability")
-        sheet.others.append(bar.ax)
-    entries += [(canvas.key(canvas.ink(), marker="", linestyle=k), v) for k, v in lines.items()]
+        maps.colour_bar(sheet, shades).set_label("Joint desirability")
     return sheet.finish(entries, groups)
 
 
@@ -114,11 +97,8 @@ def _draw_limits(ax: Any, found: Found, place: Any, values: list[Any], overall: 
     greys = LinearSegmentedColormap.from_list("", [paper + a * (ink - paper) for a in (0.04, 0.5)])
     shades = ax.contourf(*place, overall.clip(None, 1), np.linspace(0, 1, 6), cmap=greys, zorder=1)
     for k, (response, heights) in enumerate(zip(found.joint.responses, values, strict=True)):
-        styles = {
-            ramp[side]: dashes
-            for ramp in response.goal.ramps
-            for side, dashes in enumerate(["-", "--"])
-        }
+        ramps = response.goal.ramps  # at shape 0, all that is acceptable satisfies
+        styles = {r.worst: "-" for r in ramps} | {r.best: "--" for r in ramps if r.shape}
         if levels := sorted(v for v in styles if np.nanmin(heights) < v < np.nanmax(heights)):
             style = {"colors": [canvas.colour(k)], "linestyles": [styles[v] for v in levels]}
             lines = ax.contour(*place, heights, levels, linewidths=1.3, zorder=1.5, **style)

@@ -12,6 +12,7 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize, to_rgba
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
+from scipy.ndimage import distance_transform_edt
 
 from polysym.algebra.expression import Expression
 from polysym.analysis.fitted import Fitted
@@ -151,10 +152,9 @@ def plot_surface(
         vague = f"others at the {place}, or as held"
         sheet.caption(panel, labels.held_label(surface.solution, part.settings, names, vague, 60))
     if not solid:
-        bar = sheet.figure.colorbar(colours, ax=axes, use_gridspec=False, fraction=0.05, pad=0.03)
+        bar = colour_bar(sheet, colours)
         bar.formatter = ticks.NumberLabels()
         response.label(bar.ax.yaxis)
-        sheet.others.append(bar.ax)
     entries: Entries = [(canvas.key(**_dot()), rows.caption)] if rows else []
     for shape in dict.fromkeys(shape for _, shape in marks):
         entries.append((canvas.key(**mark(shape)), shape.capitalize()))
@@ -166,6 +166,12 @@ def plot_surface(
     return sheet.finish(entries)
 
 
+def colour_bar(sheet: Sheet, colours: ScalarMappable) -> Any:
+    bar = sheet.figure.colorbar(colours, ax=sheet.axes, use_gridspec=False, fraction=0.05, pad=0.03)
+    sheet.others.append(bar.ax)
+    return bar
+
+
 def panels(
     surface: FittedSurface, chosen: Sequence[int], through: np.ndarray, triangles: bool
 ) -> list[list[int]]:
@@ -175,16 +181,10 @@ def panels(
     pairs = [list(pair) for pair in combinations(chosen, 2) if sorted(pair) not in mixtures]
     threes: list[list[int]] = []
     for own in ([i for i in chosen if i in members] for members in mixtures if triangles):
-        every = [list(three) for three in combinations(own, 3)]
+        spare = {t: _triangle(surface, list(t), through).spare for t in combinations(own, 3)}
         # Three that are all absent at this point make no triangle.
-        every = [
-            t for t in every if _triangle(surface, t, through).spare > surface.half[t].min() / 50
-        ]
-        for three in (
-            sorted(every, key=lambda t: -_triangle(surface, t, through).spare)
-            if every[4:]
-            else every
-        ):
+        every = [list(t) for t in spare if spare[t] > surface.half[list(t)].min() / 50]
+        for three in sorted(every, key=lambda t: -spare[tuple(t)]) if every[4:] else every:
             if len(every) <= 4 or set(three) - {i for drawn in threes for i in drawn}:
                 threes.append(three)
     drawn = {i for three in threes for i in three}
@@ -358,10 +358,13 @@ def _draw_solid(
 ) -> ScalarMappable:
     """Draw the surface, with each run at its residual's distance from it."""
     surface, colours = view.surface, ScalarMappable(Normalize(levels[0], levels[-1]))
-    x, y = view.places(part, part.grids)
-    heights = np.ma.filled(part.heights, np.nan)
+    # matplotlib projects unset memory for a face with a NaN, so such corners move to the edge.
+    missing = np.ma.getmaskarray(part.heights)
+    near = tuple(distance_transform_edt(missing, return_distances=False, return_indices=True))
+    x, y = view.places(part, [grid[near] for grid in part.grids])
+    heights = np.ma.filled(part.heights, np.nan)[near]
     faces = colours.to_rgba(heights)
-    faces[..., 3] = 0.85 - 0.8 * _FADE * (1 - part.support)
+    faces[..., 3] = 0.85 - 0.8 * _FADE * (1 - part.support[near])
     _face(ax, part)
     response.label(ax.zaxis)
     ax.computed_zorder = False

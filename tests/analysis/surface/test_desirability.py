@@ -142,7 +142,7 @@ def test_shape_and_importance_move_the_compromise():
     assert limited.settings["x"] == pytest.approx(0.4, abs=1e-6)
     easy = ps.optimum({up: ps.Maximum(0, 0.1), down: ps.Minimum(0.7, 0.8)})
     assert (easy.settings["x"], easy.desirability) == pytest.approx((0.4, 1))
-    with pytest.warns(ps.PolysymWarning, match="No setting .* miss on u and v"):
+    with pytest.warns(ps.PolysymWarning, match="No setting .* misses on u and v"):
         none = ps.optimum({up: ps.Maximum(0.7, 0.8), down: ps.Minimum(0.2, 0.3)})
     assert (none.settings["x"], none.desirability) == pytest.approx((0.5, 0))
 
@@ -313,3 +313,27 @@ def test_a_date_is_searched_and_drawn_as_a_date():
     for ax in (best.plot(), fit.surface().plot()):
         assert np.ptp(ax.get_xlim()) == pytest.approx(20 * K, rel=0.1)
     plt.close("all")
+
+
+@pytest.mark.parametrize("seed", [1, 14])
+def test_a_summit_on_a_break_is_reached_in_the_other_variables_too(seed):
+    random = np.random.default_rng(seed)
+    x, z, w = (random.uniform(0, high, 80) for high in (10, 1, 1))
+    y = 5 - abs(x - 4) * (1 + seed % 3) - 3 * (z - 0.4) ** 2 - (w - 0.5) ** 2
+    runs = {"x": x, "z": z, "w": w, "y": y + random.normal(size=80) * 0.2}
+    fit = ps.fit("y ~ piecewise(x, 1, breaks=1) + z + z^2 + w + w^2", runs)
+    peak = [-fit.params[name] / (2 * fit.params[f"I({name} ** 2)"]) for name in "zw"]
+    for found in (fit.surface().optimum(), ps.optimum({fit: ps.Maximum(0, 6)}).settings):
+        right = [fit.breaks()["estimate"].item(), *peak]
+        assert_allclose([found[name] for name in "xzw"], right, atol=1e-4)
+
+
+def test_a_mixture_in_3d_has_only_whole_faces():
+    """matplotlib pads a face that lost a corner with unset memory, which may overflow."""
+    runs = pd.DataFrame(np.random.default_rng(0).dirichlet([1, 1, 1], 30), columns=[*"abc"])
+    runs["y"] = runs.a + 4 * runs.b * runs.c + np.tile([0.01, -0.01], 15)
+    ax = ps.fit("y ~ a + b + c", runs, degree=2).surface().plot(kind="3d").flat[0]
+    faces = ax.collections[0].get_paths()
+    assert len(faces) == 48**2
+    assert {len(face.vertices) for face in faces} == {5}
+    plt.close(ax.figure)
