@@ -63,17 +63,17 @@ class BoxCox(Shown):
 
     def _elements(self) -> list[Element]:
         digits = 3 + sum(self.upper - self.lower < 10.0**-k for k in range(1, 4))
-        best, low, high = (
-            format_number(v, digits) for v in (self.estimate, self.lower, self.upper)
-        )
+        values = (self.estimate, self.lower, self.upper)
+        best, low, high = (format_number(value, digits, "unicode") for value in values)
+        power = format_number(self.power, 2, "unicode")
         said = (
             f"The Box-Cox power of {self._found.spec.response_label} is {best} "
             f"({level(self._found.alpha)} interval {low} to {high})."
         )
         if not self.lower <= self.power <= self.upper:
-            lead = f"No plain power lies within that. The nearest is {self.power:.2g}:"
+            lead = f"No plain power lies within that. The nearest is {power}:"
         elif self.power == 1:
             lead = "That allows 1, so the response needs no transform:"
         else:
-            lead = f"The nearest plain power is {self.power:.2g}:"
+            lead = f"The nearest plain power is {power}:"
         return [Paragraph(said), Code(lead, self.formula)]

@@ -77,8 +77,8 @@ class Optimum(Shown):
         >>> best.responses["fit"].round(2).to_dict()
         {'y': 8.97}
         """
-        text = OptimumText(self._found, None, self._alpha)
-        return pd.DataFrame(text.rows, pd.Index(text.titles, name="response"))
+        rows = OptimumText(self._found, None, self._alpha).rows
+        return pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="response"))
 
     def plot(
         self,
@@ -185,6 +185,6 @@ def optimum(
     text = OptimumText(found, None, alpha)
     if found.merit <= 0:
         warn(f"{text.verdict()} Relax a limit, or try settings beyond these.")
-    if any(row["extrapolated"] for row in text.rows):
+    if text.outside:
         warn(f"{text.OUTSIDE} Confirm them with a new run.", ExtrapolationWarning)
     return Optimum(found, alpha)

@@ -6,11 +6,11 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
-from polysym.analysis.selection.terms import SelectedTerms, TermRequest, choose_terms
+from polysym.analysis.selection.terms import CRITERIA, SelectedTerms, candidates, choose_terms
 from polysym.design.passes.partitions import open_formula
 from polysym.design.prepare import prepare
 from polysym.design.sigma import with_sigma
-from polysym.errors import OptionError, advice, hint
+from polysym.errors import OptionError, advice, check_alpha, check_choice, hint
 from polysym.estimators import checked_method
 from polysym.inference.covariances import Cov, checked_covariance
 from polysym.inference.families import FamilyName
@@ -159,6 +159,8 @@ def select_terms(
     ('y ~ a + I(a ** 2)', True)
     """
     refuse_arrays("ps.select_terms", formula, data)
+    check_choice("by", by, tuple(CRITERIA))
+    check_alpha(alpha)
     if constraints is not None:
         why = "Terms are chosen without {}. Add them when you fit the chosen formula."
         raise OptionError(advice(why, hint("constraints")))
@@ -167,5 +169,5 @@ def select_terms(
     plan, _ = open_formula(formula, data, None, cov.clusters, env)
     needs = {"clusters": cov.clusters, "reads": method.reads, "check_estimable": False}
     prepared = partial(prepare, formula, data, weights=weights, env=env, **needs)
-    request = TermRequest(degree, by, keep, alpha, cov, method)
-    return TermSelection(choose_terms(plan.formula, prepared, request))
+    design = candidates(prepared, degree)
+    return TermSelection(choose_terms(plan.formula, design, by, keep, alpha, cov, method))

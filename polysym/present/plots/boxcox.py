@@ -22,11 +22,9 @@ def plot_boxcox(found: PowerProfile, ax: Any = None, names: Names | None = None)
     guide = {"color": canvas.ink(), "linewidth": 1, "zorder": 1}
     ax.axhline(found.cut, linestyle=":", **guide)
     span = ax.axvspan(low, high, color=canvas.colour(), alpha=0.15, linewidth=0)
+    (peak,) = ax.plot(found.estimate, 0, "o", color=canvas.colour())
     entries = [
-        (
-            *ax.plot(found.estimate, 0, "o", color=canvas.colour()),
-            f"Estimate: {found.estimate:.2f}",
-        ),
+        (peak, f"Estimate: {found.estimate:.2f}"),
         (span, f"{labels.percent(found.alpha)} interval"),
         (ax.axvline(found.power, linestyle="--", **guide), f"Plain power: {found.power:.2g}"),
     ]

@@ -1,7 +1,7 @@
 """A joint optimum in words and tables."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -26,39 +26,30 @@ class OptimumText:
         self, found: Found, names: Names | None, alpha: float, beside: Sequence[Spec] = ()
     ) -> None:
         self.found, self.responses = found, found.joint.responses
-        self.rows = list(found.predictions(alpha))
         specs = [response.fitted.solution.spec for response in self.responses]
-        self.say: Mapping[Any, Wording] = {
+        self.say = {
             r.fitted: Wording(r.fitted, own_names(spec, [*specs, *beside], names), alpha)
             for r, spec in zip(self.responses, specs, strict=True)
         }
-        self.titles: list[str] = []
-        self.units: list[str] = []
-        for response in self.responses:
+        self.rows: dict[str, dict[str, Any]] = {}  # by each response's title
+        for response, row in zip(self.responses, found.predictions(alpha), strict=True):
             spec, own = _own_spec(response), self.say[response.fitted].names
             title = "probability of " * spec.is_yes_or_no + printer(spec, "unicode", own).response()
-            self.titles.append(title + f" ({len(self.titles) + 1})" * (title in self.titles))
-            self.units.append(
-                unit_suffix(spec, getattr(spec.response, "name", spec.response_label), own)
-            )
+            self.rows[title + f" ({len(self.rows) + 1})" * (title in self.rows)] = row
+        self.outside = any(row["extrapolated"] for row in self.rows.values())
 
     def verdict(self) -> str:
         if (merit := self.found.merit) <= 0:
-            missed = [
-                t for t, row in zip(self.titles, self.rows, strict=True) if not row["desirability"]
-            ]
-            return (
-                "No setting in the region meets every goal. "
-                f"Those that come nearest miss on {in_words(missed)}."
-            )
+            missed = in_words([t for t, row in self.rows.items() if not row["desirability"]])
+            return f"No setting in the region meets every goal. The nearest misses on {missed}."
         if merit >= 1 - 1e-9:
             return "These settings meet every goal in full, so others may do as well."
         edge = ", at the edge of the region searched" * self.found.on_boundary
         return f"Every response is acceptable, with joint desirability {merit:.3f}{edge}."
 
     def elements(self) -> list[Element]:
-        said = [self.verdict(), *[self.OUTSIDE] * any(row["extrapolated"] for row in self.rows)]
-        return [Paragraph(" ".join(said)), self._settings(), self._predictions()]
+        said = Paragraph(self.verdict() + f" {self.OUTSIDE}" * self.outside)
+        return [said, *[self._settings()] * bool(self.found.owners), self._predictions()]
 
     def section(self) -> list[Element | Plot]:
         parts: list[Element | Plot] = [Heading("Joint optimum"), *self.elements()]
@@ -68,7 +59,7 @@ class OptimumText:
         return parts
 
     def plot(self, ax: Any, variables: Sequence[str] | None = None) -> Any:
-        goals = [f"{t}: {_goal(r)}" for t, r in zip(self.titles, self.responses, strict=True)]
+        goals = [f"{t}: {_goal(r)}" for t, r in zip(self.rows, self.responses, strict=True)]
         names = {name: self.say[fitted].names for name, (_, fitted) in self.found.owners.items()}
         return plot_optimum(self.found, ax, variables, goals, self.settings(), names)
 
@@ -86,48 +77,35 @@ class OptimumText:
             column, fitted = self.found.owners[name]
             say, span = self.say[fitted], fitted.solution.survey.ranges.get(name)
             tested = map(numeral, say.ends(column, *span)) if span else (BLANK, BLANK)
-            title = label_with_unit(say.spec, name, say.names) + " (held)" * (
-                name in self.found.held
-            )
+            title = label_with_unit(say.spec, name, say.names)
+            title += " (held)" * (name in self.found.held)
             body.append((words(title), *tested, (numeral if span else words)(text)))
         header = tuple(map(words, ["Factor", "Lowest tested", "Highest tested", "Setting"]))
-        return Grid(header, tuple(body), caption="The settings.")
+        return Grid(header, tuple(body), caption="The settings that best meet the goals.")
 
     def _predictions(self) -> Grid:
-        level, body = next(iter(self.say.values())).level, []
+        level, rows = next(iter(self.say.values())).level, self.rows.values()
         kinds = {"ci": f"{level} interval", "pi": "For a new run"}
-        kinds = {
-            k: v for k, v in kinds.items() if any(row[f"{k}_lower"] < math.inf for row in self.rows)
-        }
-        for title, unit, own, row in zip(
-            self.titles, self.units, self.responses, self.rows, strict=True
-        ):
-            step = min(
-                (own.goal.high - own.goal.low) / 10,
-                margin(row["fit"], row["ci_lower"], row["ci_upper"]),
-            )
+        kinds = {k: v for k, v in kinds.items() if any(r[f"{k}_lower"] < math.inf for r in rows)}
+        body, undone = [], []
+        for own, (title, row) in zip(self.responses, self.rows.items(), strict=True):
+            spec, names = _own_spec(own), self.say[own.fitted].names
+            unit = unit_suffix(spec, getattr(spec.response, "name", spec.response_label), names)
+            step = margin(row["fit"], row["ci_lower"], row["ci_upper"])
+            step = min((own.goal.high - own.goal.low) / 10, step)
             limits = [[row[f"{kind}_{side}"] for side in ("lower", "upper")] for kind in kinds]
-            body.append(
-                (
-                    words(title + unit),
-                    words(_goal(own)),
-                    numeral(figures([row["fit"]], step)[0]),
-                    *(
-                        words(" to ".join(figures(p, step))) if p[0] <= p[1] else BLANK
-                        for p in limits
-                    ),
-                    numeral(f"{row['desirability']:.3f}"),
-                )
-            )
-        header = tuple(
-            map(words, ["Response", "Goal", "Predicted", *kinds.values(), "Desirability"])
-        )
+            spans = [
+                words(" to ".join(figures(p, step))) if p[0] <= p[1] else BLANK for p in limits
+            ]
+            fit, score = map(numeral, [*figures([row["fit"]], step), f"{row['desirability']:.3f}"])
+            body.append((words(title + unit), words(_goal(own)), fit, *spans, score))
+            undone += [title] * own.is_undone
+        header = map(words, ["Response", "Goal", "Predicted", *kinds.values(), "Desirability"])
         notes = ["The intervals treat the settings as given."] * bool(kinds)
-        if undone := [t for t, r in zip(self.titles, self.responses, strict=True) if r.is_undone]:
+        if undone:
             notes.append(f"For {in_words(undone)}, the {self.found.back_transform} is predicted.")
-        return Grid(
-            header, tuple(body), stubs=2, caption="The responses there.", notes=tuple(notes)
-        )
+        caption = "The responses predicted at those settings."
+        return Grid(tuple(header), tuple(body), stubs=2, caption=caption, notes=tuple(notes))
 
 
 def _goal(response: Response) -> str:
@@ -143,11 +121,8 @@ def _goal(response: Response) -> str:
 def _own_spec(response: Response) -> Spec:
     """Return the fit's spec, with the quantity that the goal is about as its response."""
     spec = response.fitted.solution.spec
-    return (
-        replace(spec, response=response.scale.quantity, response_label="\0")
-        if response.is_undone
-        else spec
-    )
+    undone = replace(spec, response=response.scale.quantity, response_label="\0")
+    return undone if response.is_undone else spec
 
 
 def _plain(value: Any) -> str:

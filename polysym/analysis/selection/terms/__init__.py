@@ -20,8 +20,6 @@ from polysym.errors import (
     LimitError,
     OptionError,
     advice,
-    check_alpha,
-    check_choice,
     hint,
     listing,
 )
@@ -42,16 +40,6 @@ _MOST_COLUMNS = 1_000
 _SHOWN = ("deviance", "rsquared", "rsquared_adj", "rsquared_pred", "press", "aic", "bic")
 
 
-@dataclass(frozen=True)
-class TermRequest:
-    degree: int | None
-    by: str
-    keep: Any
-    alpha: float
-    cov: Covariance
-    method: Estimator
-
-
 @dataclass(frozen=True, eq=False)
 class SelectedTerms:
     table: pd.DataFrame
@@ -67,12 +55,10 @@ class SelectedTerms:
     fitted: Fitted
 
 
-def choose_terms(formula: Formula, prepared: Preparer, request: TermRequest) -> SelectedTerms:
-    by, cov = request.by, request.cov
-    check_choice("by", by, tuple(CRITERIA))
-    check_alpha(request.alpha)
-    design = _candidates(prepared, request.degree)
-    method, nobs = suited(request.method, design), design.survey.nobs
+def choose_terms(
+    formula: Formula, design: Design, by: str, keep: Any, alpha: float, cov: Covariance, method: Any
+) -> SelectedTerms:
+    method, nobs = suited(method, design), design.survey.nobs
     _check_criterion(by, method)
     space = TermSpace(design)
 
@@ -80,7 +66,7 @@ def choose_terms(formula: Formula, prepared: Preparer, request: TermRequest) -> 
         chosen = narrowed(design, space.columns_of(terms), _written(formula, space, terms))
         return Fitted(method.solve(chosen, cov), chosen)
 
-    kept = space.constant | space.holding(_kept_columns(design.spec, request.keep))
+    kept = space.constant | space.holding(_kept_columns(design.spec, keep))
     if not (smallest := space.model(kept)) or smallest.size >= nobs:
         fit(kept)  # most causes have a more precise message there
         raise DataError(f"The terms that must stay use up all {nobs:,} rows. Keep fewer.")
@@ -92,7 +78,7 @@ def choose_terms(formula: Formula, prepared: Preparer, request: TermRequest) -> 
     if by != "press" and (not projects or (by == "p" and cov.robust)):
         judge = Refitter(space, by, method, cov if by == "p" else CLASSICAL)
     search = Search(judge, smallest, max(2 * nobs // 3, smallest.size) if saturable else nobs - 1)
-    found = search.by_tests(request.alpha) if by == "p" else search.by_score()
+    found = search.by_tests(alpha) if by == "p" else search.by_score()
     best, free = found.steps[-1], len(space.labels) - len(kept)
     terms = tuple(_labels(space, best.terms))
     if not best.size:
@@ -103,12 +89,12 @@ def choose_terms(formula: Formula, prepared: Preparer, request: TermRequest) -> 
             f"No model here has a {NAMES[by]}: the rows are too few, one decides its own fitted "
             + advice("value, or there is no likelihood. Use {}.", _by("p"))
         )
-    name = NAMES.get(by, f"p-values at {request.alpha:g}")
+    name = NAMES.get(by, f"p-values at {alpha:g}")
     return SelectedTerms(
         *_table(judge, found, fitted.solution),
         terms,
         "p_value" if by == "p" else by,
-        request.alpha,
+        alpha,
         found.steps[0].size > smallest.size,
         found.how == "exact",
         f"{len(best.terms - kept):,} of {free:,} candidate terms were chosen by {name}. "
@@ -127,7 +113,7 @@ _HOW = {
 }
 
 
-def _candidates(prepared: Preparer, degree: int | None) -> Design:
+def candidates(prepared: Preparer, degree: int | None) -> Design:
     try:
         design = prepared(degree=degree)
     except FormulaError:
