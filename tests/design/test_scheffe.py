@@ -151,6 +151,11 @@ def test_written_terms_without_an_intercept_are_a_mixture_too(typed, oracle):
         assert ("were scaled to it" in said) == (data is runs)
 
 
+def test_the_report_says_that_shares_were_scaled(tmp_path):
+    ps.fit("y ~ a + b + c", blends(12).round(2), degree=1).report(tmp_path / "fit.md")
+    assert "were scaled to it" in " ".join((tmp_path / "fit.md").read_text("utf-8").split())
+
+
 def test_an_imported_result_is_never_rescaled():
     formula, runs = "y ~ 0 + a + b + c", blends()
     assert ps.from_statsmodels(smf.ols(formula, runs).fit()).nobs == len(runs)

@@ -154,9 +154,9 @@ class Found:
                 columns.pop("pi_lower", None)
             single = _scale(fitted, self.back_transform and "median")
             for kind, scale in (("ci", response.scale), ("pi", single)):
-                names, limits = [f"{kind}_lower", f"{kind}_upper"], (np.nan, np.nan)
-                if names[0] in columns:
-                    limits = scale.limits(*(columns[name][0] for name in names))
+                names = [f"{kind}_lower", f"{kind}_upper"]
+                ends = [columns[name][0] for name in names if name in columns]
+                limits = scale.limits(*ends) if ends[1:] else (np.nan, np.nan)
                 row |= dict(zip(names, map(float, limits), strict=True))
             row["desirability"] = response.desirability(np.array([row["fit"]]))[0]
             yield row | {"extrapolated": bool(tables.outside(surface, self.point)[0])}

@@ -183,10 +183,10 @@ def panels(
     for own in ([i for i in chosen if i in members] for members in mixtures if triangles):
         spare = {t: _triangle(surface, list(t), through).spare for t in combinations(own, 3)}
         # Three that are all absent at this point make no triangle.
-        every = [list(t) for t in spare if spare[t] > surface.half[list(t)].min() / 50]
-        for three in sorted(every, key=lambda t: -spare[tuple(t)]) if every[4:] else every:
+        every = [t for t in spare if spare[t] > surface.half[list(t)].min() / 50]
+        for three in sorted(every, key=lambda t: -spare[t]) if every[4:] else every:
             if len(every) <= 4 or set(three) - {i for drawn in threes for i in drawn}:
-                threes.append(three)
+                threes.append(list(three))
     drawn = {i for three in threes for i in three}
     apart = [pair for pair in pairs if drawn.isdisjoint(pair)]
     return threes + (apart or [pair for pair in pairs if not drawn.issuperset(pair)])

@@ -292,12 +292,13 @@ def _methods(say: Wording) -> list[Part]:
         + f" was fitted to {solution.survey.nobs:,} observations"
         + ("." if solution.method.describe() else f" by {how}.")
     ]
+    if dropped := remarks.dropped(solution):
+        said.append(f"That leaves out {dropped}.")
     said += [
         f"Its terms are Scheffé’s, for a mixture of {in_words([*map(say.name, m.components)])}."
         for m in spec.mixtures
     ]
-    if dropped := remarks.dropped(solution):
-        said.append(f"That leaves out {dropped}.")
+    said += [note for note in spec.notes if note.startswith("Shares that miss")]
     said += remarks.absorbed(spec, say.names)
     said += [*remarks.method(solution), *remarks.weights(solution, say.names)]
     said += remarks.offset(spec, say.names)
