@@ -29,7 +29,8 @@ def jumps(
             quarter, size = odd.argmax(axis=0), odd.max(axis=0)
             least = np.maximum(least, size / 2) if turn == _ROUNDS // 2 else least
             ends = np.take_along_axis(grid, np.array([quarter, quarter + 1]), 0)
-            ends, least = ends[:, size > least], least[size > least]
+            kept = (size > least) | np.isinf(size)
+            ends, least = ends[:, kept], least[kept]
             if not len(least):
                 break
     return ends

@@ -119,6 +119,7 @@ def _plan(
     expressions = [part.expression for part in parts] + others
     transforms = _transforms(expressions[: len(expressions) - len(weighing)])
     weight_transforms = _transforms(weighing)
+    jumps = [part for part in parts if getattr(part.spline, "power", None) == 0]
     return Plan(
         text,
         formula,
@@ -128,7 +129,7 @@ def _plan(
         x_sigma,
         tuple(parts),
         {name: min(found, key=get_args(Role).index) for name, found in uses.items()},
-        stepped(expressions, [part.expression for part in parts if part.kind == "category"]),
+        stepped(expressions, [p.expression for p in parts if p.kind == "category" or p in jumps]),
         tuple({found for e in expressions if len(found := variables(e)) > 1}),
         transforms,
         weight_transforms,

@@ -8,14 +8,24 @@ Only atoms are ever evaluated: raw powers would lose the digits that the fit nee
 
 import re
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
 
-from polysym.algebra.expression import COMPARISONS, Call, Expression, Level, variables, walk
+from polysym.algebra.expression import (
+    COMPARISONS,
+    Call,
+    Expression,
+    Level,
+    Number,
+    Spline,
+    Variable,
+    variables,
+    walk,
+)
 from polysym.algebra.monomial import Monomial, degree
 
 Cell = tuple[tuple[int, int], ...]  # (factor, level) pairs
@@ -228,6 +238,18 @@ class Spec:
         joins = sum(isinstance(each, Break) and each.is_join for each in self.searched)
         return slice(int(bool(self.absorbed and self.columns[1:])), len(self.columns) - joins)
 
+    @cached_property
+    def named_atoms(self) -> tuple[Expression, ...]:
+        """The atoms with `break1` and so on for estimated places, so that fits share their rows."""
+        breaks, named = [each for each in self.searched if isinstance(each, Break)], {}
+        for k, each in enumerate(breaks):
+            name = Variable(f"break{sum(b.variable == each.variable for b in breaks[: k + 1])}")
+            atom: Any = self.atoms[each.atom]
+            past = Call("subtract", (*atom.arguments, name))
+            named[replace(atom, degree=0)] = Call("greater_equal", past.arguments)
+            named[replace(atom, degree=1)] = Call("maximum", (past, Number(0.0)))
+        return tuple(named.get(atom, atom) for atom in self.atoms) if named else self.atoms
+
     @property
     def title(self) -> str:
         """The formula, with the `degree=` that expanded it."""
@@ -263,5 +285,7 @@ def label_number(level: Level) -> float | None:
 
 def stepped(numbers: Iterable[Expression], factors: Iterable[Expression]) -> frozenset[str]:
     """Return the columns at which a model jumps, so that their last digit can matter."""
-    steps = [n for e in numbers for n in walk(e) if isinstance(n, Call) and n.function in _STEPS]
+    parts = [node for number in numbers for node in walk(number)]
+    steps: list[Expression] = [n for n in parts if isinstance(n, Call) and n.function in _STEPS]
+    steps += [n for n in parts if isinstance(n, Spline) and not n.degree]
     return frozenset(name for step in (*steps, *factors) for name in variables(step))

@@ -171,9 +171,7 @@ class Solution:
         size = self.basis.size
         rows = list(map(self.echelon().reduce, rows)) if self.equalities else rows
         found, powers = self.basis.rounded_rows(transposed(rows, size + 1)[:size], len(rows))
-        if (
-            self.equalities and self.inference
-        ):  # in a variance, what is left would cancel twice over
+        if self.equalities and self.inference:  # or in a variance the rest would cancel twice over
             found = found @ self.directions @ (self.equalities.free.T @ self.inference.triangle)
         return found, powers
 

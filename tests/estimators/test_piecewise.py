@@ -287,3 +287,17 @@ def test_a_rising_curve_that_jumps_down_is_not_called_increasing(drop):
     data = {"x": x, "y": x - drop * (x >= 5) + 1e-6 * np.sin(9 * x)}
     with pytest.raises(ps.ModelError, match="jumps at x = 5"):
         ps.fit("y ~ piecewise(x, 1, breaks=[5], smooth=None)", data).curve().shape_test()
+
+
+def test_fits_share_the_row_of_an_estimated_break_and_hide_its_column():
+    text = str(ps.table(ps.fit_each(ONE, bent(), by="g")))
+    assert text.count("max(") == text.count("max(x - break1, 0)") == 1
+    assert ">=" not in str(ps.fit(ONE, bent()).equation(form="errors"))
+
+
+def test_a_single_precision_row_at_a_jump_is_on_its_right():
+    x = (np.arange(1, 13) / 10).astype(np.float32)  # whose 0.7 is just below the double
+    data = {"x": x, "y": 5.0 * (np.arange(1, 13) >= 7)}
+    fit = ps.fit("y ~ piecewise(x, 0, breaks=[0.7])", data)
+    assert_allclose(fit.params, [0, 5], atol=1e-12)
+    assert_allclose(fit.predict({"x": x}), data["y"], atol=1e-12)

@@ -195,12 +195,6 @@ def _conflict(names: list[str], meeting: Callable[[list[str]], object]) -> Optio
     for name in list(names):
         rest = [other for other in names if other != name]
         names = names if meeting(rest) else rest
-    if len(names) == 1:
-        return OptionError(
-            f"No curve of this model can meet the constraint that {names[0]}. Correct it, or add "
-            "terms."
-        )
-    return OptionError(
-        f"These constraints conflict, so that no curve of this model meets them all: "
-        f"{'; '.join(names)}. Remove one, or raise the degree."
-    )
+    which = "these constraints, which conflict:" if names[1:] else "the constraint that"
+    cure = "Remove one, or raise the degree" if names[1:] else "Correct it, or add terms"
+    return OptionError(f"No curve of this model can meet {which} {'; '.join(names)}. {cure}.")

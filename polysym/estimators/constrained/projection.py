@@ -57,7 +57,7 @@ def _held(tester: Tester, rows: list[Vector]) -> Solution | None:
     """Return the best fit that meets some equations, unless they contradict each other."""
     free, echelon, size = tester.solution, tester.imposing(rows), tester.solution.basis.size
     if echelon is None or not echelon.vectors:
-        return echelon and free
+        return free if echelon else None
     # Each equation's miss is found exactly, and takes the place of its value.
     now = _unmixed(free, free.coefficients)
     misses = tester.orthonormal([row | {size: _miss(row, now)} for row in echelon.vectors])

@@ -59,10 +59,10 @@ def solve(method: Estimator, design: Design, cov: Covariance) -> tuple[Solution,
 def _labelled(spec: Spec, unknown: Unknown, record: Powers) -> Spec:
     """Put the chosen powers in place of `fp(x, 2)[0]` and the like."""
 
+    chosen = powers.columns(spec.response, unknown.variable, record.powers)
+
     def renamed(label: str) -> str:
-        for k, (_, own) in enumerate(
-            powers.columns(spec.response, unknown.variable, record.powers)
-        ):
+        for k, (_, own) in enumerate(chosen):
             label = label.replace(f"{unknown.label}[{k}]", own)
         return label
 

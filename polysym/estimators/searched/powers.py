@@ -37,12 +37,9 @@ def search(trials: Trials, form: Form, unknown: Unknown) -> tuple[Form, list[Pow
     table = []
     for name, own, (loss, solution, _), cost in zip(names, sets, fits, spent, strict=True):
         df, drop = solution.df_resid - cost - largest.df_resid, max(loss - fits[-1].loss, 0.0)
-        p_value = variance_ratio(
-            drop / effect, df, largest.scale, min(most, largest.df_tests)
-        ).p_value
-        table.append(
-            Candidate(name, own, loss, df, 1.0 if df and largest.is_rounding(drop) else p_value)
-        )
+        test = variance_ratio(drop / effect, df, largest.scale, min(most, largest.df_tests))
+        p_value = 1.0 if df and largest.is_rounding(drop) else test.p_value
+        table.append(Candidate(name, own, loss, df, p_value))
     # The closed test stops at the first form that is not rejected.
     kept = (k for k in range(unknown.keep, len(table)) if table[k].p_value > (unknown.alpha or 1))
     chosen = next(kept, len(table) - 1)

@@ -42,9 +42,8 @@ class Trials:
 
     def argument(self, unknown: Unknown) -> Expression:
         """Return a term's variable, with any constants that the rows have fixed."""
-        return cast(Spline, self.design.spec.atoms[self.design.unknowns[unknown][0][0]]).arguments[
-            0
-        ]
+        atom = self.design.spec.atoms[self.design.unknowns[unknown][0][0]]
+        return cast(Spline, atom).arguments[0]
 
     def spec(self, form: Form) -> Spec:
         spec, gone = self.design.spec, [k for k, atom in form.items() if atom is None]

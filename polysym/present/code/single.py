@@ -180,12 +180,10 @@ class _Rows:
         """Take the steps of the code, in its order."""
         if expr in self._atoms:
             return self._formula(self._atoms[expr])
-        if isinstance(expr, Operand):
+        if isinstance(expr, Operand | Knot):
             return self._printed(expr.args[0])
         if isinstance(expr, Coefficient) or expr.is_Number:
             return Bounded(as_single(float(expr if expr.is_Number else expr.value)))
-        if isinstance(expr, Knot):
-            return self._printed(expr.args[0])
         if isinstance(expr, Cases):
             return self._cases(*expr.args)
         if expr in self._levels:
@@ -245,10 +243,8 @@ def _step(function: str, *operands: Bounded) -> Bounded:
             neutral = np.abs(np.frexp(own)[0]) == 0.5 if function == "multiply" else own == 0
             exact |= neutral & (error == 0) & ((np.abs(value) > _TINY) | (value == 0))
         rounding = np.where(exact, 0.0, rounding)
-    overflows = np.isinf(as_single(value))  # and what follows may be finite, as 1/inf is
-    return Bounded(
-        np.where(overflows, as_single(value), value), np.where(overflows, 0.0, carried + rounding)
-    )
+    over = np.isinf(held := as_single(value))  # and what follows may be finite, as 1/inf is
+    return Bounded(np.where(over, held, value), np.where(over, 0.0, carried + rounding))
 
 
 def _grid(polynomial: FittedPolynomial, spec: Spec) -> Block:
@@ -275,14 +271,8 @@ def _grid(polynomial: FittedPolynomial, spec: Spec) -> Block:
             low, high = np.percentile(polynomial.sample.inputs[name], [0, 100])
         with np.errstate(all="ignore"):
             values = as_single(low + share * (high - low))
-            nudge = (
-                0.499
-                * np.spacing(values.astype(np.float32))
-                * generator.choice([-1, 1], len(share))
-            )
-        inputs[name] = np.where(
-            low <= high, np.clip(np.nan_to_num(values + nudge), low, high), inputs[name]
-        )
+            values += np.spacing(np.float32(values)) * generator.choice([-0.499, 0.499], _GRID_ROWS)
+        inputs[name] = np.where(low <= high, np.nan_to_num(values).clip(low, high), inputs[name])
     block = assemble(spec, inputs, _GRID_ROWS)
     empty = [np.zeros(_GRID_ROWS, bool), *(inside for _, inside in empty_cells(spec, block.codes))]
     return block.take(np.flatnonzero(~np.any(empty, axis=0)))

@@ -8,10 +8,9 @@ from typing import Any
 import sympy
 from sympy import Expr
 
-from polysym.algebra.expression import Spline
 from polysym.algebra.monomial import Monomial, degree
 from polysym.algebra.sparse import standard_order
-from polysym.formula.spec import Break, Column, Contrast, Spec
+from polysym.formula.spec import Column, Contrast, Spec
 from polysym.present.equation.expression import (
     as_written,
     at_level,
@@ -33,23 +32,12 @@ def typeset_column(writer: EquationPrinter, column: Column) -> str:
 
     The intercept, and contrasts that weigh many levels, keep their labels.
     """
-    factors, label = column_factors(_shortened(writer.spec), column), column.label
+    spec = replace(writer.spec, atoms=writer.spec.named_atoms)
+    factors, label = column_factors(spec, column), column.label
     if not factors or any(sum(map(bool, c.values)) > _MOST_LEVELS_SHOWN for c in column.contrasts):
         return math_text(label, writer.dialect) if writer.style == "latex" else one_line(label)
     alone = len(factors) == 1 and is_polynomial(factors[0])
     return writer.write(factors[0] if alone else term(1, *factors))
-
-
-def _shortened(spec: Spec) -> Spec:
-    """Round the estimated breaks, whose digits never end."""
-    places = {each.place for each in spec.searched if isinstance(each, Break)}
-    atoms = (
-        replace(atom, knots=tuple(float(f"{k:.{LABEL_DIGITS}g}") for k in atom.knots))
-        if isinstance(atom, Spline) and atom.knots[1] in places
-        else atom
-        for atom in spec.atoms
-    )
-    return replace(spec, atoms=tuple(atoms)) if places else spec
 
 
 def column_factors(spec: Spec, column: Column) -> list[Expr]:

@@ -201,7 +201,8 @@ def with_errors(polynomial: FittedPolynomial) -> tuple[Line, ...]:
     if polynomial.std_errors is None:
         raise ModelError('This fit has no standard errors to print. Use form="auto".')
     errors = [None if math.isnan(error) else error for error in polynomial.std_errors]
-    rows = zip(polynomial.spec.columns, polynomial.estimates, errors, strict=False)  # not joins
+    columns = polynomial.spec.columns[: polynomial.spec.reported.stop]
+    rows = zip(columns, polynomial.estimates, errors, strict=False)
     ordered = sorted(
         rows, key=lambda row: (-row[0].degree, not (row[0].degree or row[0].contrasts))
     )

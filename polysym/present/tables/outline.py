@@ -69,7 +69,7 @@ def spelling(name: str) -> str:
 def identity(spec: Spec, column: Column) -> Hashable:
     """Return what a column has in common with itself in another model, however it is spelt."""
     polynomial = frozenset(
-        (frozenset((spec.atoms[atom], power) for atom, power in monomial), amount)
+        (frozenset((spec.named_atoms[atom], power) for atom, power in monomial), amount)
         for monomial, amount in column.polynomial
     )
     coded = [(spec.factors[contrast.factor], contrast) for contrast in column.contrasts]

@@ -187,7 +187,7 @@ def test_constraints_that_repeat_each_other_count_once():
         (
             "y ~ poly(x, 3)",
             {"constraints": [ps.Through(0, 0), "x^2 = 1", "Intercept = 1"]},
-            "all: y is 0 at x = 0; the coefficients satisfy Intercept = 1. Remove",
+            "conflict: y is 0 at x = 0; the coefficients satisfy Intercept = 1. Remove",
         ),
         ("y ~ 0 + x + x^2", {"constraints": ps.Through(0, 1)}, "can meet .* y is 1 at x = 0"),
         ("y ~ x", {"constraints": POINTS}, "fix every coefficient"),

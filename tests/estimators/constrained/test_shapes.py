@@ -198,7 +198,7 @@ def test_digits_that_lose_the_shape_are_noted():
         (
             "poly(x, 4)",
             [ps.Through(1, 5), ps.Shape("convex"), ps.Through(9, 2), ps.Shape("increasing")],
-            "all: y is 5 at x = 1; y is 2 at x = 9; y is increasing for x from 0 to 10. Remove",
+            ": y is 5 at x = 1; y is 2 at x = 9; y is increasing for x from 0 to 10. Remove",
         ),
         ("poly(x, 3)", [ps.Shape("convex"), ps.Shape("concave", within=(2, 3))], "conflict"),
         ("poly(x, 3)", [ps.Shape("increasing"), ps.Through(5, -1, 1)], "conflict"),
