@@ -83,6 +83,12 @@ class Spline:
 Expression = Variable | Number | Text | Call | UserCall | Spline
 
 
+def call(function: str, *arguments: Expression | float) -> Call:
+    """Plain numbers become `Number`s."""
+    parts = (Number(float(a)) if isinstance(a, int | float) else a for a in arguments)
+    return Call(function, tuple(parts))
+
+
 def past_break(atom: Spline) -> Call:
     """Write a `piecewise` atom in ordinary functions."""
     (x,), place = atom.arguments, atom.knots[1]

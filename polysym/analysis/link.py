@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from polysym.algebra.expression import Call, Expression, Number
+from polysym.algebra.expression import Expression, call
 from polysym.analysis.scale import VALUE, Scale
 from polysym.formula.spec import Link
 from polysym.inference.families import Family
@@ -48,17 +48,12 @@ def _scale(family: Family, response: Expression) -> Scale:
 
 def _inverse(link: Link) -> Expression:
     """statsmodels' inverse as a formula, for SymPy to differentiate and for exported code."""
-
-    def call(function: str, *arguments: Expression | float) -> Expression:
-        parts = (Number(float(a)) if isinstance(a, int | float) else a for a in arguments)
-        return Call(function, tuple(parts))
-
     rising, falling = call("exp", VALUE), call("exp", call("negative", VALUE))
     if link.power is not None:
         return (
             call("divide", 1, VALUE) if link.power == -1 else call("power", VALUE, 1 / link.power)
         )
-    return {
+    inverses: dict[str, Expression] = {
         "identity": VALUE,
         "log": rising,
         "logc": call("subtract", 1, rising),
@@ -67,4 +62,5 @@ def _inverse(link: Link) -> Expression:
         "cauchit": call("add", 0.5, call("divide", call("arctan", VALUE), np.pi)),
         "cloglog": call("subtract", 1, call("exp", call("negative", rising))),
         "loglog": call("exp", call("negative", falling)),
-    }[link.name]
+    }
+    return inverses[link.name]

@@ -5,11 +5,11 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from polysym.algebra.expression import Call, Expression, Number, Variable
+from polysym.algebra.expression import Call, Expression, Number, Variable, call
 from polysym.algebra.terms import count_terms, monomials
 from polysym.formula import limits
 from polysym.formula.evaluate import is_logical
-from polysym.formula.interpret import WHOLE_FACTORS, Interpreter, call
+from polysym.formula.interpret import WHOLE_FACTORS, Interpreter
 from polysym.formula.source import FormulaSource, Place
 from polysym.formula.splines import BreakRequest, SplineRequest, Unknown
 

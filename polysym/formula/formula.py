@@ -16,11 +16,10 @@ from patsy import PatsyError
 from patsy.infix_parser import ParseNode
 from patsy.parse_formula import parse_formula
 
-from polysym.algebra.expression import Variable, variables
+from polysym.algebra.expression import Variable, call, variables
 from polysym.errors import FormulaError, LimitError
 from polysym.formula import limits
 from polysym.formula.factors import FactorReader, Term, TermPart
-from polysym.formula.interpret import call
 from polysym.formula.polynomial import Atoms, Polynomial, multiply
 from polysym.formula.source import FormulaSource, Place, quote
 

@@ -17,6 +17,7 @@ from polysym.algebra.expression import (
     Text,
     UserCall,
     Variable,
+    call,
     walk,
 )
 from polysym.errors import advice, in_python, nearest
@@ -71,10 +72,6 @@ _MODULES = ("np", "numpy", "math", "patsy")
 _CONSTANTS = {"pi": math.pi, "TRUE": True, "FALSE": False} | {
     f"{module}.{name}": getattr(math, name) for module in _MODULES[:3] for name in ("pi", "e")
 }
-
-
-def call(function: str, *arguments: Expression) -> Call:
-    return Call(function, arguments)
 
 
 class Interpreter:

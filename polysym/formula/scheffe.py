@@ -9,10 +9,9 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from polysym.algebra.expression import Variable, variables
+from polysym.algebra.expression import Variable, call, variables
 from polysym.errors import listing
 from polysym.formula.factors import Term, TermPart, raised
-from polysym.formula.interpret import call
 from polysym.formula.spec import Mixture
 
 

@@ -12,7 +12,16 @@ from typing import NamedTuple
 
 import sympy
 
-from polysym.algebra.expression import UNARY, Call, Expression, Number, Spline, Variable, variables
+from polysym.algebra.expression import (
+    UNARY,
+    Call,
+    Expression,
+    Number,
+    Spline,
+    Variable,
+    call,
+    variables,
+)
 from polysym.algebra.sparse import Terms
 from polysym.algebra.symbolic import FUNCTIONS, number, to_sympy
 from polysym.errors import ModelError
@@ -48,7 +57,7 @@ def atom_derivative(atom: Expression, moving: tuple[str, ...], order: int) -> De
         if node.is_Symbol:
             return parts[int(node.name)]
         if isinstance(node, _Where):
-            return _call("where", *(from_sympy(known, part) for part in node.args))
+            return call("where", *(from_sympy(known, part) for part in node.args))
         if isinstance(node, _Opaque):
             name = "\0\0{} {}".format(*node.args)
             opaque[name] = parts[node.args[0]], int(node.args[1])
@@ -60,9 +69,9 @@ def atom_derivative(atom: Expression, moving: tuple[str, ...], order: int) -> De
     formula = from_sympy(known, derivative)
     if derivative.has(sympy.Add):
         # Near an asymptote its terms cancel or overflow, and what is left may have either sign.
-        error = _call("multiply", Number(_ROUNDING), _uncancelled(formula))
-        is_noise = _call("less", _call("absolute", formula), error)
-        formula = _call("where", is_noise, Number(0.0), formula)
+        error = call("multiply", Number(_ROUNDING), _uncancelled(formula))
+        is_noise = call("less", call("absolute", formula), error)
+        formula = call("where", is_noise, Number(0.0), formula)
     return Derivative(formula, opaque)
 
 
@@ -70,10 +79,10 @@ def _uncancelled(formula: Expression) -> Expression:
     """Return the size that a formula would have if all its terms had one sign."""
     match formula:
         case Call("add" | "subtract" | "multiply" as name, operands):
-            return _call("multiply" if name == "multiply" else "add", *map(_uncancelled, operands))
+            return call("multiply" if name == "multiply" else "add", *map(_uncancelled, operands))
         case Call("where", (test, *branches)):
-            return _call("where", test, *map(_uncancelled, branches))
-    return _call("add", _call("absolute", formula), Number(_UNDERFLOW / _ROUNDING))
+            return call("where", test, *map(_uncancelled, branches))
+    return call("add", call("absolute", formula), Number(_UNDERFLOW / _ROUNDING))
 
 
 class _Part(sympy.Function):
@@ -138,10 +147,10 @@ def _along_line(
         case Call("where", (test, a, b)):
             definition = _Where(inner(test), inner(a), inner(b))
         case Call("minimum" | "maximum" as name, (a, b)):  # at a tie, SymPy takes half of each
-            test = _call("less" if name == "minimum" else "greater_equal", a, b)
-            definition = inner(_call("where", test, a, b))
+            test = call("less" if name == "minimum" else "greater_equal", a, b)
+            definition = inner(call("where", test, a, b))
         case Call("mod", (a, b)):  # SymPy leaves its derivative undone
-            definition = inner(a) - inner(b) * inner(_call("floor", _call("divide", a, b)))
+            definition = inner(a) - inner(b) * inner(call("floor", call("divide", a, b)))
         case Call(name, arguments):
             definition = FUNCTIONS[name](*map(inner, arguments))
         case Spline(_, (argument,)):
@@ -201,10 +210,6 @@ def _powers(product: sympy.Expr) -> Iterator[tuple[sympy.Expr, int]]:
             yield factor, 1
 
 
-def _call(function: str, *arguments: Expression) -> Expression:
-    return Call(function, arguments)
-
-
 def from_sympy(known: Callable[[sympy.Basic], Expression | None], node: sympy.Basic) -> Expression:
     """Translate back, given the `known` leaves. Raises NotImplementedError for a stranger."""
     convert = partial(from_sympy, known)
@@ -214,18 +219,18 @@ def from_sympy(known: Callable[[sympy.Basic], Expression | None], node: sympy.Ba
         return Number(float(node))
     if node.is_Pow:
         if node.exp.is_negative:
-            return _call("divide", Number(1.0), convert(node.base**-node.exp))
+            return call("divide", Number(1.0), convert(node.base**-node.exp))
         if node.exp == sympy.S.Half:
-            return _call("sqrt", convert(node.base))
-        return _call("power", *map(convert, node.args))
+            return call("sqrt", convert(node.base))
+        return call("power", *map(convert, node.args))
     if isinstance(node, sympy.Heaviside):
-        return _call("greater", convert(node.args[0]), Number(0.0))
+        return call("greater", convert(node.args[0]), Number(0.0))
     if node.is_Add:
         total, *others = node.as_ordered_terms()
         written = convert(total)
         for term in others:
             minus = term.could_extract_minus_sign()
-            written = _call(
+            written = call(
                 "subtract" if minus else "add", written, convert(-term if minus else term)
             )
         return written
@@ -233,6 +238,6 @@ def from_sympy(known: Callable[[sympy.Basic], Expression | None], node: sympy.Ba
         raise NotImplementedError(node.func)
     parts = [convert(part) for part in node.args]
     if node.is_Mul:
-        return reduce(partial(_call, "multiply"), [part for part in parts if part != Number(1.0)])
-    join = partial(_call, _NAMES[node.func])
+        return reduce(partial(call, "multiply"), [part for part in parts if part != Number(1.0)])
+    join = partial(call, _NAMES[node.func])
     return join(*parts) if len(parts) == 1 else reduce(join, parts)

@@ -8,13 +8,12 @@ from typing import Any, cast
 import numpy as np
 from scipy import special, stats
 
-from polysym.algebra.expression import Call, Expression, Number, Spline, Text, Variable
+from polysym.algebra.expression import Call, Expression, Number, Spline, Text, Variable, call
 from polysym.design.replay import raw_matrix
 from polysym.errors import DataError, FormulaError
 from polysym.estimators.searched.scan import BreakProblem
 from polysym.estimators.searched.trials import Form, Trial, Trials, charged, uses
 from polysym.formula.evaluate import evaluate
-from polysym.formula.interpret import call
 from polysym.formula.spec import Break, Column, Contrast, Spec
 from polysym.formula.splines import Unknown
 from polysym.inference.solution import Solution

@@ -4,11 +4,10 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
-from polysym.algebra.expression import Expression, Number
+from polysym.algebra.expression import Expression, Number, call
 from polysym.errors import DataError
 from polysym.estimators.searched.trials import Form, Trials, charged, uses
 from polysym.formula.evaluate import evaluate
-from polysym.formula.interpret import call
 from polysym.formula.spec import Candidate, Powers
 from polysym.formula.splines import Unknown
 from polysym.inference.linear import variance_ratio
