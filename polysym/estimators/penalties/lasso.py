@@ -14,8 +14,8 @@ from polysym.errors import DataError
 from polysym.estimators.penalties.ridge import SINGULAR
 
 _NOISE = 4e-15  # in a column's inner product with the residuals, when both started at length 1
-_DISTINCT = 1e-5  # what the others must leave of a column for it to join in a crowd
-_SMALLEST_CROWD, _LARGEST_CROWD = 6, 128  # fewer join sooner alone; more would mostly be sent back
+_DISTINCT = 1e-5  # what the others must leave of a column for it to enter in a block
+_SMALLEST_BLOCK, _LARGEST_BLOCK = 6, 128  # fewer enter sooner alone; more would mostly leave again
 _STEPS_PER_TERM = 200
 
 
@@ -29,22 +29,20 @@ class ActiveSet:
         self.matrix, self.target, self.l2 = matrix, target, 0.0
         self.active = np.empty(0, dtype=int)
         self.signs = self.values = np.empty(0)
-        self.turn, self.triangle = np.empty((len(target), 0)), np.empty((0, 0))
+        self.q, self.triangle = np.empty((len(target), 0)), np.empty((0, 0))
 
     def solve(self, l1: float, l2: float) -> np.ndarray:
         """Go from the last optimum to this one. Every step lowers the objective."""
         height, count = self.matrix.shape
         if l2 != self.l2:
             self.l2 = l2
-            self.turn, self.triangle = map(
-                np.asfortranarray, np.linalg.qr(self._columns(self.active))
-            )
+            self.q, self.triangle = map(np.asfortranarray, np.linalg.qr(self._columns(self.active)))
         refused: list[int] = []  # terms whose pull turned out to be a rounding error
-        joined = np.zeros(count, dtype=bool)  # in a crowd: only once, so rounding cannot cycle
-        term = -1  # the last to join alone
+        entered = np.zeros(count, dtype=bool)  # in a block: only once, so rounding cannot cycle
+        term = -1  # the last to enter the active set alone
         for _ in range(_STEPS_PER_TERM * count):
-            effects = self.target @ self.turn[:height] - l1 * self._divided(self.signs, trans=1)
-            best = self._divided(effects)
+            effects = self.target @ self.q[:height] - l1 * self._solved(self.signs, trans=1)
+            best = self._solved(effects)
             if (best * self.signs < 0).any():
                 backs_out = not self.values[-1] and best[-1] * self.signs[-1] < 0
                 if backs_out and self.active[-1] == term:
@@ -52,16 +50,16 @@ class ActiveSet:
                 self._move_until_zero(best - self.values)
                 continue
             self.values = best
-            pulls = (self.target - self.turn[:height] @ effects) @ self.matrix
+            pulls = (self.target - self.q[:height] @ effects) @ self.matrix
             pulls[self.active] = pulls[refused] = 0.0
             sizes = np.abs(pulls)
             if (top := sizes.max()) <= l1 + _NOISE:
                 b = np.zeros(count)
                 b[self.active] = best
                 return b
-            crowd = self._add_crowd(np.where(joined, 0.0, sizes - l1), np.sign(pulls))
-            if len(crowd):
-                joined[crowd], term = True, -1
+            block = self._add_block(np.where(entered, 0.0, sizes - l1), np.sign(pulls))
+            if len(block):
+                entered[block], term = True, -1
                 continue
             term = int((sizes >= top - _NOISE / 2).argmax())  # of equals, the lowest
             if not self._add(term, np.sign(pulls[term])):
@@ -71,20 +69,20 @@ class ActiveSet:
             "Raise alpha, centre the variables, or use ps.Ridge."
         )
 
-    def _add_crowd(self, excess: np.ndarray, signs: np.ndarray) -> np.ndarray:
+    def _add_block(self, excess: np.ndarray, signs: np.ndarray) -> np.ndarray:
         """Add at once terms that would all move the way that they are pulled, and return them."""
         terms = (excess > _NOISE).nonzero()[0]
-        room = min(len(self.turn) - len(self.active), _LARGEST_CROWD)
-        if min(len(terms), room) < _SMALLEST_CROWD:
+        room = min(len(self.q) - len(self.active), _LARGEST_BLOCK)
+        if min(len(terms), room) < _SMALLEST_BLOCK:
             return terms[:0]
         # The most pulled, in their own order, so that of equal columns the lowest stays.
         terms = terms[excess[terms] >= np.sort(excess[terms])[-room:][0] - _NOISE][:room]
-        inside, outside = self._split(self._columns(terms), goes=1)
+        inside, outside = self._split(self._columns(terms), passes=1)
         chosen = _agreeing(outside, (excess * signs)[terms])
         if len(chosen):
-            # The second go comes after they are taken off each other, which magnifies errors.
+            # The second pass comes after they are taken off each other, which magnifies errors.
             axes, corner = np.linalg.qr(outside[:, chosen])
-            again, rest = self._split(axes, goes=1)
+            again, rest = self._split(axes, passes=1)
             axes, change = np.linalg.qr(rest)
             inside = inside[:, chosen] + again @ corner
             self._append(terms[chosen], signs[terms[chosen]], 0.0, inside, axes, change @ corner)
@@ -95,7 +93,7 @@ class ActiveSet:
         inside, outside = self._split(column)
         if np.linalg.norm(outside) <= SINGULAR:
             # The others can stand in for it, so trade them for it until one of them runs out.
-            direction = -sign * self._divided(inside[:, 0])
+            direction = -sign * self._solved(inside[:, 0])
             if direction @ self.signs >= -1:  # which would not lower the penalty
                 return False
             value = sign * self._move_until_zero(direction)
@@ -113,12 +111,12 @@ class ActiveSet:
         axes: np.ndarray,
         corner: Any,
     ) -> None:
-        """Take in terms whose columns are `turn @ inside + axes @ corner`."""
+        """Take in terms whose columns are `q @ inside + axes @ corner`."""
         size, count = inside.shape
         triangle = np.zeros((size + count, size + count), order="F")
         triangle[:size, :size] = self.triangle
         triangle[:size, size:], triangle[size:, size:] = inside, corner
-        self.turn, self.triangle = np.vstack([self.turn.T, axes.T]).T, triangle
+        self.q, self.triangle = np.vstack([self.q.T, axes.T]).T, triangle
         self.active = np.concatenate([self.active, terms])
         self.signs = np.concatenate([self.signs, signs])
         self.values = np.concatenate([self.values, [value] * count])
@@ -131,21 +129,21 @@ class ActiveSet:
         stays, size = np.arange(len(direction)) != place, len(direction) - 1
         self.values = (self.values + distance * direction)[stays]
         self.active, self.signs = self.active[stays], self.signs[stays]
-        turn, triangle = linalg.qr_delete(
-            self.turn, self.triangle, place, which="col", overwrite_qr=True, check_finite=False
+        q, triangle = linalg.qr_delete(
+            self.q, self.triangle, place, which="col", overwrite_qr=True, check_finite=False
         )
-        self.turn, self.triangle = turn[:, :size], np.asfortranarray(triangle[:size])
+        self.q, self.triangle = q[:, :size], np.asfortranarray(triangle[:size])
         return distance
 
-    def _split(self, columns: np.ndarray, goes: int = 2) -> tuple[np.ndarray, np.ndarray]:
+    def _split(self, columns: np.ndarray, passes: int = 2) -> tuple[np.ndarray, np.ndarray]:
         """Return columns' coordinates in the active ones' span, and the rest of them."""
         inside = np.zeros((len(self.active), columns.shape[1]))
-        for _ in range(goes):  # Gram-Schmidt needs a second go
-            part = self.turn.T @ columns
-            inside, columns = inside + part, columns - self.turn @ part
+        for _ in range(passes):  # Gram-Schmidt needs a second pass
+            part = self.q.T @ columns
+            inside, columns = inside + part, columns - self.q @ part
         return inside, columns
 
-    def _divided(self, vector: np.ndarray, trans: int = 0) -> np.ndarray:
+    def _solved(self, vector: np.ndarray, trans: int = 0) -> np.ndarray:
         return linalg.blas.dtrsv(self.triangle, vector, trans=trans) if len(vector) else vector
 
     def _columns(self, terms: np.ndarray) -> np.ndarray:
