@@ -12,18 +12,15 @@ import pandas as pd
 from polysym.analysis.fitted import Fitted
 from polysym.analysis.interop import covariance_of
 from polysym.design.imported import import_model
-from polysym.design.prepare import prepare
-from polysym.design.sigma import with_sigma
 from polysym.errors import OptionError, listing
-from polysym.estimators import checked_method
 from polysym.estimators.constrained import Constraints
 from polysym.estimators.within import suited
 from polysym.inference.comparison import compare
-from polysym.inference.covariances import Cov, checked_covariance
+from polysym.inference.covariances import Cov
 from polysym.inference.families import FamilyName
 from polysym.io.opening import opened
 from polysym.io.progress import counting
-from polysym.model.arguments import refuse_arrays, several_fits
+from polysym.model.arguments import FitOptions, refuse_arrays, several_fits
 from polysym.model.fit import Fit
 
 if TYPE_CHECKING:
@@ -117,29 +114,20 @@ def fit(
     0.0631313
     """
     refuse_arrays("ps.fit", formula, data)
-    if isinstance(degree, str) and degree == "auto":
+    if _is_auto(degree):
         raise OptionError(
             "degree= takes a whole number. To choose it from the data, use "
             "ps.select_degree(formula, data).fit."
         )
-    cov = checked_covariance(cov)
-    method = checked_method(method, cov, family, constraints)
-    design = prepare(
-        formula,
-        data,
-        degree=degree,
-        weights=with_sigma(weights, sigma),
-        clusters=cov.clusters,
-        env=env,
-        full_rank=method.needs_full_rank,
-        reads=method.reads | {"search"},
-    )
+    options = FitOptions.checked(weights, sigma, family, cov, method, constraints, env)
+    design = options.design(formula, data, search=True, degree=degree)
+    estimator = suited(options.method, design)
     with counting("Fitting"):
         if design.unknowns:
             from polysym.estimators import searched
 
-            return Fit(Fitted(*searched.solve(suited(method, design), design, cov)))
-        return Fit(Fitted(suited(method, design).solve(design, cov), design))
+            return Fit(Fitted(*searched.solve(estimator, design, options.cov)))
+        return Fit(Fitted(estimator.solve(design, options.cov), design))
 
 
 def fit_each(
@@ -187,7 +175,7 @@ def fit_each(
 
     refuse_arrays("ps.fit_each", formula, data)
     options = {name: value for name, value in options.items() if value is not None}
-    auto = isinstance(options.get("degree"), str) and options["degree"] == "auto"
+    auto = _is_auto(options.get("degree"))
     known = [
         *(fit.__kwdefaults__ or ()),
         *["degrees", "criterion", "folds", "seed", "tolerance"] * auto,
@@ -196,15 +184,18 @@ def fit_each(
         raise OptionError(f"ps.fit_each takes no {unknown[0]}=. Use {listing(known, 'or', 20)}.")
     if isinstance(options.get("env"), Mapping):  # a fit may be made long after this call
         options["env"] = dict(options["env"])
-    cov = checked_covariance(options.get("cov"))
-    checked_method(options.get("method"), cov, options.get("family"), options.get("constraints"))
-    weights = with_sigma(options.pop("weights", None), options.pop("sigma", None))
-    models = models_of(formula, data, by, weights, cov.clusters, options.get("env"))
+    common = {name: options.get(name) for name in ("family", "cov", "method", "constraints", "env")}
+    given = FitOptions.checked(options.pop("weights", None), options.pop("sigma", None), **common)
+    models = models_of(formula, data, by, given.weights, given.cov.clusters, given.env)
     return Fits(fit_models(formula, models, partial(_fitted, **options), options))
 
 
+def _is_auto(degree: Any) -> bool:
+    return isinstance(degree, str) and degree == "auto"
+
+
 def _fitted(formula: str, data: Any, weights: Any, degree: Any = None, **options: Any) -> Fitted:
-    if not (isinstance(degree, str) and degree == "auto"):
+    if not _is_auto(degree):
         return fit(formula, data, degree=degree, weights=weights, **options)._fitted
     from polysym.model.selection import select_degree
 

@@ -10,15 +10,12 @@ import pandas as pd
 
 from polysym.analysis.selection import Request, Selected, select
 from polysym.analysis.selection.choice import Criterion
-from polysym.design.prepare import prepare
-from polysym.design.sigma import with_sigma
-from polysym.estimators import checked_method
 from polysym.estimators.constrained import Constraints
-from polysym.inference.covariances import Cov, checked_covariance
+from polysym.inference.covariances import Cov
 from polysym.inference.families import FamilyName
 from polysym.io.opening import opened
 from polysym.io.progress import counting
-from polysym.model.arguments import refuse_arrays
+from polysym.model.arguments import FitOptions, refuse_arrays
 from polysym.model.fit import Fit
 from polysym.model.shown import Shown
 
@@ -219,10 +216,8 @@ def select_degree(
     2
     """
     refuse_arrays("ps.select_degree", formula, data)
-    cov, weights = checked_covariance(cov), with_sigma(weights, sigma)
-    method = checked_method(method, cov, family, constraints)
-    needs = {"clusters": cov.clusters, "full_rank": method.needs_full_rank, "reads": method.reads}
-    prepared = partial(prepare, formula, opened(data), weights=weights, env=env, **needs)
-    request = Request(degrees, by, folds, test, seed, cov, method, tolerance)
+    options = FitOptions.checked(weights, sigma, family, cov, method, constraints, env)
+    prepared = partial(options.design, formula, opened(data))
+    request = Request(degrees, by, folds, test, seed, options.cov, options.method, tolerance)
     with counting("Choosing the degree"):
         return Selection(select(prepared, request))
