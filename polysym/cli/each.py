@@ -10,7 +10,7 @@ from polysym.analysis.findings import findings
 from polysym.cli.wording import with_flags
 from polysym.present.document import formats
 from polysym.present.document.elements import Bullets, Heading
-from polysym.present.several import MOST_ROWS, title
+from polysym.present.tables.each import MOST_ROWS, title
 
 
 def estimate(fits: ps.Fits, asked: Mapping[str, str], alpha: float) -> pd.DataFrame:

@@ -238,12 +238,12 @@ class Fits(Reported, Mapping[Any, Fit]):
         ['a = 1.1*x', 'b = -2.2*x + 10.5']
         """
         from polysym.present.equation.notation import with_units
-        from polysym.present.several import own_names
+        from polysym.present.tables.each import names_of_fit
 
         names = with_units(options.pop("names", None), options.pop("units", None))
 
         def written(_: int, fitted: Fitted) -> tuple[str, str, str]:
-            own = own_names(self._each, fitted, names)
+            own = names_of_fit(self._each, fitted, names)
             found = Fit(fitted).equation(digits, form, own, **options)
             return str(found), found.latex(), " ".join(found.notes)
 

@@ -17,9 +17,9 @@ from polysym.model.results import Results
 from polysym.model.table_options import Uncertainty, checked_precision, spanning, table_options
 from polysym.present.equation.notation import Names, with_units
 from polysym.present.equation.output import ARTICLE_WIDTH
-from polysym.present.several import every_fit, row_for_each
-from polysym.present.several import titles as key_titles
 from polysym.present.tables import fits
+from polysym.present.tables.each import every_fit, row_for_each
+from polysym.present.tables.each import titles as key_titles
 from polysym.present.tables.footers import USUAL_STATISTICS
 from polysym.present.tables.frames import Precision, frame_grid, series_frame
 from polysym.present.tables.grid import Grid

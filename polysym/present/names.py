@@ -133,8 +133,10 @@ def plot_text(text: str) -> str:
     return one_line(text).replace("$", r"\$")
 
 
-def in_words(items: list[str]) -> str:
-    """Join items as in a sentence: a, b and c."""
+def in_words(items: list[str], most: int | None = None) -> str:
+    """Join items as in a sentence: a, b and c. Those past the first `most` are only counted."""
+    if most is not None and len(items) > most:
+        items = [*items[:most], f"{len(items) - most:,} more"]
     return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 
 

@@ -1,6 +1,7 @@
 """A calibration's verdict: which standards pass, where the curve may be used, and the unknowns."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,11 +10,13 @@ import pandas as pd
 
 from polysym.analysis.curve import readings
 from polysym.analysis.curve.detection import limits, scatter_along
-from polysym.analysis.curve.groups import CurveSet
+from polysym.analysis.curve.groups import CurveSet, curve_set
 from polysym.analysis.curve.points import inverse
 from polysym.analysis.curve.standards import as_read, level_means, standards, valid_range
 from polysym.analysis.fitted import Fitted
-from polysym.errors import ModelError, OptionError
+from polysym.errors import ModelError, OptionError, PolysymError
+
+_MOST_LEVELS = 20
 
 
 @dataclass(frozen=True)
@@ -60,6 +63,18 @@ def calibrated(fitted: Fitted, curves: CurveSet, unknowns: Any, asked: Criteria)
     if unknowns is not None:
         unknowns = _unknowns(fitted, curves, unknowns, asked.alpha, decision, valid)
     return Calibrated(curves, asked, rows, levels, found, valid, unknowns)
+
+
+def default_calibration(fitted: Fitted, alpha: float) -> Calibrated | None:
+    """Percent errors and detection limits suit a few levels of an amount that reaches towards 0."""
+    curves, found = curve_set(fitted.support, None, None, None), None
+    (low, high), rows = curves.first.data_range, fitted.rows_in_memory()
+    levels = len(np.unique(rows[0].inputs[curves.column.name])) if rows else 0
+    few = levels <= _MOST_LEVELS and bool(rows or not fitted.design)
+    if few and 0 <= 4 * low < high and alpha < 0.5 and not fitted.solution.cov.robust:
+        with suppress(PolysymError):
+            found = calibrated(fitted, curves, None, Criteria(alpha))
+    return found
 
 
 def _unknowns(

@@ -60,6 +60,11 @@ def influence(solution: Solution, block: Block) -> Influence:
         )
 
 
+def cooks_contour(distance: float, parameters: int, leverage: np.ndarray) -> np.ndarray:
+    """Return the standardised residual that gives a row of each leverage this Cook's distance."""
+    return np.sqrt(distance * parameters * (1 - leverage) / leverage)
+
+
 def dfbetas(solution: Solution, block: Block, measures: Influence) -> np.ndarray:
     """Return how far each row moves each of the user's coefficients, in standard errors."""
     rows = solution.varying_map[0] @ solution.directions

@@ -43,6 +43,12 @@ class Search:
         for array in vars(self).values():
             array.flags.writeable = False
 
+    def rmse_with_limits(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return the held-out RMSE, and one standard error each way. As ratios they stay over 0."""
+        rmse = np.sqrt(self.cv_mse)
+        ratio = np.sqrt(1 + self.cv_se / np.where(rmse > 0, self.cv_mse, 1.0))
+        return rmse, rmse / ratio, rmse * ratio
+
 
 def coefficient_path(problem: Standardised, strengths: Strengths, alphas: np.ndarray) -> np.ndarray:
     """Return a row of standardised coefficients for each alpha, strongest first."""

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.transforms import Bbox
 
 from polysym.analysis.diagnostics.assumptions import binned_means, normal_quantiles
-from polysym.analysis.diagnostics.influence import Influence
+from polysym.analysis.diagnostics.influence import Influence, cooks_contour
 from polysym.errors import ModelError
 from polysym.inference.solution import Solution
 from polysym.present.equation.notation import Names, check_names
@@ -123,7 +123,7 @@ def _cooks_contours(ax: Axes, parameters: int) -> Entries:
     leverage = np.linspace(right / 200, min(right, 1), 200)
     entries = Entries()
     for distance, dashes in zip(_COOKS_CONTOURS, (":", "--"), strict=True):
-        reach = np.sqrt(distance * parameters * (1 - leverage) / leverage)
+        reach = cooks_contour(distance, parameters, leverage)
         if reach.min() < max(-low, high):
             style: dict[str, Any] = {"color": canvas.ink(), "alpha": 0.6, "linewidth": 0.8}
             line, _ = ax.plot(leverage, np.c_[reach, -reach], linestyle=dashes, **style)

@@ -13,7 +13,7 @@ from polysym.present.plots.fit import plot_fit
 from polysym.present.plots.legend import Entries
 from polysym.present.plots.sheet import Sheet
 from polysym.present.plots.text import label, words
-from polysym.present.several import own_names, title
+from polysym.present.tables.each import names_of_fit, title
 
 MOST_FITS = 64
 _PANEL = 2.0, 1.6  # inches, of a small one
@@ -56,7 +56,7 @@ def plot_each(
         lines += [(names or {}).get(part, part) for part in parts[len(each.by) :]]
         text = "\n".join(label(line, 22) for line in lines)
         panels[place].set_title(text, loc="left", fontsize="medium")
-        own = own_names(each, fitted, names)
+        own = names_of_fit(each, fitted, names)
         return plot_fit(fitted, panels[place], by=False, names=own, bare=True, **options)
 
     found = each.answers("Drawing", drawn, sorted(places))

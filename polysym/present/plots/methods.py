@@ -48,10 +48,8 @@ def plot_validation(fitted: Fitted, ax: Any = None, names: Names | None = None) 
     """Draw the held-out root mean squared error against alpha, within one standard error."""
     check_names(fitted.solution.spec, names)
     search, alpha = fitted.estimator.penalty_path(fitted.design, "plot_validation()")
-    ax, rmse = (sheet := Sheet(ax)).ax, np.sqrt(search.cv_mse)
-    # The band is symmetric in ratio, so that it stays above zero.
-    ratio = np.sqrt(1 + search.cv_se / np.where(rmse > 0, search.cv_mse, 1.0))
-    band = canvas.band(ax, search.alphas, rmse / ratio, rmse * ratio)
+    ax, (rmse, lower, upper) = (sheet := Sheet(ax)).ax, search.rmse_with_limits()
+    band = canvas.band(ax, search.alphas, lower, upper)
     (line,) = ax.plot(search.alphas, rmse, color=canvas.colour())
     # A weak penalty's error can be vast, and would flatten the rest. The strongest one's is about
     # that of no model at all, so anything far above it is of no interest.
@@ -59,7 +57,7 @@ def plot_validation(fitted: Fitted, ax: Any = None, names: Names | None = None) 
     top = _HEADROOM * rmse[list(marks)].max()
     _scale_errors(ax, rmse.clip(max=top))
     if rmse.max() > top > 0:
-        ax.set_ylim(0.8 * (rmse / ratio).min(), top)
+        ax.set_ylim(0.8 * lower.min(), top)
     response = labels.response_label(fitted.solution.spec, names)
     ax.set_ylabel(f"Cross-validated RMSE of {response}")
     return sheet.finish([((band, line), "RMSE ± 1 standard error"), _mark_alpha(ax, alpha)])

@@ -9,7 +9,7 @@ from matplotlib.ticker import LogLocator, MaxNLocator
 from polysym.algebra.expression import variables
 from polysym.analysis.curve import readings
 from polysym.analysis.curve.bands import no_scatter
-from polysym.analysis.curve.calibration import Calibrated, Criteria, calibrated
+from polysym.analysis.curve.calibration import Calibrated, default_calibration
 from polysym.analysis.curve.groups import curve_set
 from polysym.analysis.curve.points import inverse
 from polysym.analysis.curve.shape import shape
@@ -22,7 +22,6 @@ from polysym.present.report.wording import Wording, figures, numeral
 from polysym.present.tables.grid import Grid, words
 
 _WIDEST = 0.15  # of the predictor's range: the margin past which a reading says little of it
-_MOST_LEVELS = 20
 
 
 @dataclass(frozen=True)
@@ -38,24 +37,14 @@ def calibration(say: Wording, checked: Calibrated | None) -> Calibration | None:
         with suppress(PolysymError):  # a category, or a curve with a jump or a plateau
             chart = _chart(say)
     # Standards with stated uncertainties are judged by χ², unless percent errors were asked for.
-    if not (checked := checked or (_of_amounts(say) if chart and not stated else None)):
+    if not checked and chart and not stated:
+        checked = default_calibration(say.fitted, say.alpha)
+    if not checked:
         return chart
     sentence, tables = verdict(say, checked)
     if chart and checked.unknowns is None:
         return Calibration(f"{chart.sentence} {sentence}", tables + chart.tables)
     return Calibration(sentence, tables)
-
-
-def _of_amounts(say: Wording) -> Calibrated | None:
-    """Percent errors and detection limits suit a few levels of an amount that reaches towards 0."""
-    curves, found = curve_set(say.fitted.support, None, None, None), None
-    (low, high), rows = curves.first.data_range, say.fitted.rows_in_memory()
-    levels = len(np.unique(rows[0].inputs[curves.column.name])) if rows else 0
-    few = levels <= _MOST_LEVELS and bool(rows or not say.fitted.design)
-    if few and 0 <= 4 * low < high and say.alpha < 0.5 and not say.solution.cov.robust:
-        with suppress(PolysymError):
-            found = calibrated(say.fitted, curves, None, Criteria(say.alpha))
-    return found
 
 
 def _chart(say: Wording) -> Calibration | None:

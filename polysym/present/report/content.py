@@ -1,12 +1,13 @@
 """What the report of a fit says: the answer first, then the evidence, then how it was reached.
 
-A section appears if the solution has what it shows. Nothing here asks what kind of fit it holds.
+A section appears if the solution has what it shows.
 """
 
 import math
 import re
 import warnings
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 
@@ -71,12 +72,23 @@ def content_of(
     checked: Calibrated | None = None,
 ) -> list[Part]:
     say = Wording(fitted if row_labels else overview.unlabelled(fitted), names, alpha)
-    with warnings.catch_warnings():
-        for category in (AssumptionWarning, ExtrapolationWarning):  # the report says them itself
-            warnings.simplefilter("ignore", category)
+    with cautions_silenced():
         sections = _sections(say, row_labels, whole, checked)
-    parts = [p for title, own in sections.items() if own for p in (Heading(title), *own)]
-    return [_for_a_reader(say, part) for part in parts]
+    return [_for_a_reader(say, part) for part in under_headings(sections)]
+
+
+@contextmanager
+def cautions_silenced() -> Iterator[None]:
+    """Keep back the warnings that a report gives in its own words."""
+    with warnings.catch_warnings():
+        for category in (AssumptionWarning, ExtrapolationWarning):
+            warnings.simplefilter("ignore", category)
+        yield
+
+
+def under_headings(sections: Mapping[str, list[Part]]) -> list[Part]:
+    """Run sections together, without the empty ones."""
+    return [part for title, own in sections.items() if own for part in (Heading(title), *own)]
 
 
 def default_title(spec: Spec, names: Names | None) -> str:
@@ -106,9 +118,8 @@ def _sections(
     coded = experiment and experiment.coded_coefficients()
     estimates = [coded] if coded else []
     if others or not coded:  # a coded table has no row for a block or a category
-        natural = overview.coefficients(
-            fitted, say.alpha, say.names, scale=False
-        )  # as the equation
+        # Unscaled, as in the equation.
+        natural = overview.coefficients(fitted, say.alpha, say.names, scale=False)
         caption = f"Coefficients{' in the variables’ own units' * bool(coded)}."
         estimates.append(replace(natural, caption=caption))
     return {

@@ -1,7 +1,6 @@
 """The report of many fits: their plots, equations, coefficients and cautions."""
 
 import re
-import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -11,9 +10,9 @@ from matplotlib.figure import Figure
 import polysym
 from polysym.analysis.each import FittedEach
 from polysym.analysis.findings import findings
-from polysym.errors import AssumptionWarning, ExtrapolationWarning, listing
+from polysym.errors import listing
 from polysym.io.tables import without_rows
-from polysym.present.document.elements import Bullets, Code, Element, Heading, Highlights, Paragraph
+from polysym.present.document.elements import Bullets, Code, Element, Highlights, Paragraph
 from polysym.present.document.overview import unlabelled
 from polysym.present.equation.displayed import displayed
 from polysym.present.equation.notation import Names, given_units
@@ -21,12 +20,12 @@ from polysym.present.equation.output import as_text
 from polysym.present.names import in_words
 from polysym.present.plots.each import plot_each
 from polysym.present.plots.sheet import blank
-from polysym.present.report.content import Part
+from polysym.present.report.content import Part, cautions_silenced, under_headings
 from polysym.present.report.figures import Plot
 from polysym.present.report.wording import for_a_reader
-from polysym.present.several import (
+from polysym.present.tables.each import (
     every_fit,
-    own_names,
+    names_of_fit,
     row_for_each,
     title,
     titles,
@@ -43,9 +42,7 @@ def content_of_each(
 ) -> list[Part]:
     """`lead` is a calibration's sentence and tables, if the fits were checked as one."""
     fits, keys = every_fit(each), titles(each.index)
-    with warnings.catch_warnings():
-        for category in (AssumptionWarning, ExtrapolationWarning):  # the report says them itself
-            warnings.simplefilter("ignore", category)
+    with cautions_silenced():
         found = [findings(fitted if row_labels else unlabelled(fitted)) for fitted in fits]
     cautions, advised = [], set[str]()
     for key, own in zip(keys, found, strict=True):
@@ -60,7 +57,7 @@ def content_of_each(
     said.append(f"The checks raise cautions for {sum(map(bool, found)) or 'none'} of the fits.")
     if fits[0].design is None:
         said[-1] = "The residuals could not be checked, because a saved model holds none."
-    printed = [displayed(fitted, own_names(each, fitted, names)) for fitted in fits]
+    printed = [displayed(fitted, names_of_fit(each, fitted, names)) for fitted in fits]
     shared = [note for note in printed[0].notes if all(note in own.notes for own in printed)]
     equations = tuple(
         f"{key}: "
@@ -95,7 +92,7 @@ def content_of_each(
             ),
         ],
     }
-    return [part for name, own in sections.items() if own for part in (Heading(name), *own)]
+    return under_headings(sections)
 
 
 def _plots(each: FittedEach, names: Names | None, alpha: float) -> list[Plot]:

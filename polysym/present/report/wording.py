@@ -221,8 +221,7 @@ def for_a_reader(message: object, name: Callable[[str], str] = str) -> str:
             case "python", plain:
                 return str(plain)
             case "columns", columns:
-                more = [f"{len(columns) - _MOST_NAMED:,} more"] * (len(columns) > _MOST_NAMED)
-                return in_words([*map(name, columns[:_MOST_NAMED]), *more])
+                return in_words(list(map(name, columns)), _MOST_NAMED)
             case "cov", kind:
                 return f"robust {f'({kind}) ' if kind else ''}standard errors"
             case "family", kind:

@@ -62,7 +62,7 @@ def table_xml(panel: Panel, width: float) -> str:
             f"<w:rPr>{font}</w:rPr></w:pPr>{written}</w:p></w:tc>"
         )
 
-    def singly(row: Row) -> list[tuple[Cell, range]]:
+    def cell_spans(row: Row) -> list[tuple[Cell, range]]:
         if row[0].role == "heading":
             return [(row[0], columns)]
         return [(cell, range(j, j + 1)) for j, cell in enumerate(row)]
@@ -73,7 +73,7 @@ def table_xml(panel: Panel, width: float) -> str:
         rules = top | ({"bottom": 4} if is_last else {})
         cells = (
             cell_xml(cell, span, rules, True, line=_UNDERLINE * (bool(cell.text) and not is_last))
-            for cell, span in (singly(tier) if is_last else runs(tier))
+            for cell, span in (cell_spans(tier) if is_last else runs(tier))
         )
         lines.append(f"<w:tr><w:trPr><w:cantSplit/><w:tblHeader/></w:trPr>{''.join(cells)}</w:tr>")
     is_short, sections = len(grid.rows) <= _PAGE_ROWS * 10 / size, grid.sections
@@ -83,7 +83,7 @@ def table_xml(panel: Panel, width: float) -> str:
             keep = is_short or place > 0 or not following or stay_together(row, following)
             merge = _MERGED if following and following[0].role == "beneath" else ""
             merge = _CONTINUED if row[0].role == "beneath" else merge
-            cells = (cell_xml(cell, span, rule, keep, merge) for cell, span in singly(row))
+            cells = (cell_xml(cell, span, rule, keep, merge) for cell, span in cell_spans(row))
             lines.append(f"<w:tr><w:trPr><w:cantSplit/></w:trPr>{''.join(cells)}</w:tr>")
     margins = "".join(f'<w:{e} w:w="{20 * _MARGIN:.0f}" w:type="dxa"/>' for e in ("left", "right"))
     ruler = "".join(f'<w:gridCol w:w="{20 * each:.0f}"/>' for each in widths)

@@ -32,7 +32,7 @@ def titles(index: pd.Index) -> list[str]:
     return plain if len(set(plain)) == len(plain) else list(map(repr, index))
 
 
-def own_names(each: FittedEach, fitted: Fitted, names: Names | None) -> Names | None:
+def names_of_fit(each: FittedEach, fitted: Fitted, names: Names | None) -> Names | None:
     """Leave out the names and units of the other fits' responses."""
     if not (each.has_responses and isinstance(names, Mapping)):
         return names
@@ -73,6 +73,5 @@ def row_for_each(each: FittedEach, fits: list[Fitted], options: TableOptions) ->
     if count := sum(bool(dropped(fitted.solution)) for fitted in fits):
         notes += (f"Rows that could not be used were dropped from {count:,} of the fits.",)
     if failed := list(map(title, each.failures.index)):
-        failed[_MOST_NAMED:] = [f"{len(failed) - _MOST_NAMED:,} more"] * (len(failed) > _MOST_NAMED)
-        notes += (f"No fit could be made for {in_words(failed)}.",)
+        notes += (f"No fit could be made for {in_words(failed, _MOST_NAMED)}.",)
     return Grid((*map(words, each.index.names), *heads), lined, stubs=ways, notes=notes)
