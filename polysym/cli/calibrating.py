@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from io import BytesIO
 from typing import Any
 
 import pandas as pd
@@ -12,9 +11,8 @@ from pyarrow import csv
 import polysym as ps
 from polysym.algebra.expression import variables
 from polysym.cli.predicting import as_cells, spec_and_keys
-from polysym.cli.streams import print_bytes
+from polysym.cli.streams import whole_output
 from polysym.errors import OptionError
-from polysym.output import replacing
 
 
 def calibration(
@@ -42,12 +40,10 @@ def tables(found: Any) -> dict[str, pd.DataFrame]:
 
 
 def run(table: Any, model: str, sample: str | None, alpha: float, output: str | None) -> None:
-    found, text = calibration(ps.load(model), table, sample, alpha).unknowns, BytesIO()
+    found = calibration(ps.load(model), table, sample, alpha).unknowns
     if found.index.name or not sample:
         found = found.rename_axis(found.index.name or "row").reset_index(allow_duplicates=True)
     names = as_cells(found.columns.to_series()).to_pylist()
-    csv.write_csv(pa.table([as_cells(column) for _, column in found.items()], names=names), text)
-    if output is None:
-        return print_bytes(BytesIO(text.getvalue()))
-    with replacing(output) as draft:
-        draft.write_bytes(text.getvalue())
+    cells = pa.table([as_cells(column) for _, column in found.items()], names=names)
+    with whole_output(output) as sink:
+        csv.write_csv(cells, sink)

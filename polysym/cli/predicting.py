@@ -1,8 +1,6 @@
 """`polysym predict`."""
 
-import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import IO, Any, Literal
 
 import pandas as pd
@@ -14,13 +12,12 @@ from polysym.algebra.expression import variables
 from polysym.analysis.each.matching import by_row, key_columns
 from polysym.analysis.fitted import Fitted
 from polysym.analysis.new_data import point_predictions
-from polysym.cli.streams import print_bytes
-from polysym.cli.uncertainties import stated
+from polysym.cli.options import uncertainties
+from polysym.cli.streams import whole_output
 from polysym.design.replay import columns_read
 from polysym.formula.source import mentions
 from polysym.formula.spec import Input, Spec
 from polysym.io.files import match_header
-from polysym.output import check_space, replacing
 from polysym.threads import ahead
 
 _FORMULA_START = r"^([=+\-@\t\r])"  # a spreadsheet would run such a cell
@@ -29,24 +26,8 @@ _NUMBER = r"^[-+][\d.,: ]*([eE][-+]?\d+|%)?$"  # but not such a one
 
 def run(table: Any, model: str, output: str | None, **options: Any) -> None:
     fit = ps.load(model)
-    # The rows go to disk first, so that an error in a late block leaves nothing half written.
-    if output is not None:
-        with replacing(output) as draft, draft.open("wb") as file:
-            return _write(fit, table, file, **options)
-    with _spool() as spool:
-        _write(fit, table, spool, **options)
-        spool.seek(0)
-        print_bytes(spool)
-
-
-@contextmanager
-def _spool() -> Iterator[IO[bytes]]:
-    try:
-        with tempfile.TemporaryFile() as spool:
-            yield spool
-    except OSError as error:
-        check_space(error)
-        raise
+    with whole_output(output) as sink:
+        _write(fit, table, sink, **options)
 
 
 def spec_and_keys(fit: ps.Fit | ps.Fits) -> tuple[Spec, list[Input]]:
@@ -70,7 +51,7 @@ def _write(
     inputs = [*keys, *columns_read(spec)]
     predictors = [column.name for column in inputs]
     shown = list(dict.fromkeys([*keep, *predictors]))
-    own = stated(sigma)
+    own = uncertainties(sigma)
     rules = [weights or spec.weights_label or ""]
     if own is not None:
         rules = list(own.values()) if isinstance(own, dict) else [own]

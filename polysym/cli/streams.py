@@ -3,11 +3,13 @@
 import errno
 import shutil
 import sys
-from contextlib import suppress
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import IO
 
 from polysym.errors import PolysymError
-from polysym.output import check_space
+from polysym.output import check_space, replacing
 
 
 def standard_input() -> IO[bytes]:
@@ -29,3 +31,20 @@ def print_bytes(source: IO[bytes]) -> None:
             sys.stdout.close()  # or Python tries again at exit, and complains
         check_space(error, "to standard output")
         raise PolysymError(f"Cannot write to standard output: {error.strerror}.") from error
+
+
+@contextmanager
+def whole_output(path: str | None) -> Iterator[IO[bytes]]:
+    """Yield a file whose bytes go to `path`, or else to standard output, unless an error comes."""
+    if path is not None:
+        with replacing(path) as draft, draft.open("wb") as file:
+            yield file
+        return
+    try:
+        with tempfile.TemporaryFile() as spool:
+            yield spool
+            spool.seek(0)
+            print_bytes(spool)
+    except OSError as error:
+        check_space(error)
+        raise
