@@ -80,6 +80,18 @@ class _BadOption(click.ClickException):
     exit_code = click.UsageError.exit_code
 
 
+class _Command(click.Command):
+    """Refuses a second value of an option, where click would drop the first in silence."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        given = self.make_parser(ctx).parse_args(list(args))[2]
+        for option in given:
+            if given.count(option) > 1 and not (option.multiple or ctx.resilient_parsing):
+                flags = "/".join(option.opts[:1] + option.secondary_opts)
+                raise _BadOption(f"Give {flags} once. To compare values, run the command for each.")
+        return super().parse_args(ctx, args)
+
+
 @contextmanager
 def _in_plain_lines() -> Iterator[None]:
     """Report errors and warnings without tracebacks."""
@@ -107,15 +119,25 @@ def _reads_a_table(command: Callable[..., None]) -> Callable[..., None]:
         with _in_plain_lines():
             table = open_table(standard_input() if file == "-" else file, **reading)
             _check_outputs(file, options)
-            if options.get("unknowns"):  # a sheet, or a place within one, is FILE's alone
-                shared = ("decimal", "delimiter", "encoding", "comment")
-                own = {name: reading[name] for name in shared}
-                options["unknowns"] = open_table(options["unknowns"], **own)
+            sheet = options.pop("unknowns_sheet", None)
+            if sheet or options.get("unknowns"):
+                options["unknowns"] = _unknowns(options["unknowns"] or file, sheet, reading)
             command(table, **options)
 
     for option in reversed(_FILE_OPTIONS.values()):
         run = option(run)
     return run
+
+
+def _unknowns(file: str, sheet: str | None, reading: dict[str, Any]) -> Any:
+    """Open the table of unknowns. A sheet, or a place within one, is FILE's alone."""
+    from polysym.io.files import open_table
+
+    shared = {name: reading[name] for name in ("decimal", "delimiter", "encoding", "comment")}
+    try:
+        return open_table(file, sheet=sheet, **shared)
+    except PolysymError as error:
+        raise type(error)(with_flags(error).replace("--sheet", "--unknowns-sheet")) from None
 
 
 def _check_order(file: str, options: dict[str, Any]) -> None:
@@ -156,6 +178,9 @@ def main() -> None:
       polysym fit nile.csv "volume ~ year" --degree 3 --save nile.json
       polysym predict nile.json years.csv
     """
+
+
+main.command_class = _Command
 
 
 @main.command(short_help="Fit a formula to a table, and print the summary.")
@@ -260,6 +285,9 @@ def main() -> None:
     help="Calibrate, passing standards within these percentages.  [default: 15 20]",
 )
 @click.option("--unknowns", metavar="FILE", help="Calibrate, and read off this table's readings.")
+@click.option(
+    "--unknowns-sheet", metavar="NAME", help="The unknowns' sheet, in FILE unless --unknowns."
+)
 @_sample
 @_alpha
 @click.option(

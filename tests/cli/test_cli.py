@@ -214,3 +214,30 @@ def test_import_and_help_load_no_heavy_library():
     )
     shown = subprocess.run([sys.executable, "-c", script], check=True, capture_output=True)
     assert b"Examples:" in shown.stdout
+
+
+@pytest.mark.parametrize(
+    "twice",
+    [
+        ["--quantile", "0.25", "--quantile=0.75"],
+        ["--degree", "1", "--degree", "2"],
+        ["--save", "a.json", "--save", "b.json"],
+        ["--dayfirst", "--monthfirst"],
+    ],
+)
+def test_a_second_value_is_refused_and_not_taken_for_the_first(twice):
+    said = run("fit", "small.csv", "y ~ x", *twice, status=2).stderr
+    assert said.startswith(f"Error: Give {twice[0]}")
+
+
+def test_standards_and_unknowns_on_two_sheets_of_one_workbook():
+    pytest.importorskip("openpyxl")
+    with pd.ExcelWriter("lab.xlsx") as book:
+        line = pd.DataFrame({"x": [1, 2, 3, 4], "y": [2.1, 3.9, 5.9, 8.1]})  # about y = 2x
+        line.to_excel(book, sheet_name="Standards", index=False)
+        pd.DataFrame({"id": ["a"], "y": [7.0]}).to_excel(book, sheet_name="Samples", index=False)
+    asked = ["fit", "lab.xlsx", "y ~ x", "--sheet", "Standards", "--format", "json"]
+    assert "as in --unknowns-sheet" in run(*asked, "--unknowns", "lab.xlsx", status=1).stderr
+    for file in ([], ["--unknowns", "lab.xlsx"]):
+        found = json.loads(run(*asked, *file, "--unknowns-sheet", "Samples").stdout)
+        assert found["unknowns"][0]["estimate"] == pytest.approx(3.5)
