@@ -20,7 +20,7 @@ from polysym.present.equation.output import ARTICLE_WIDTH
 from polysym.present.tables import fits
 from polysym.present.tables.each import every_fit, row_for_each
 from polysym.present.tables.each import titles as key_titles
-from polysym.present.tables.footers import USUAL_STATISTICS
+from polysym.present.tables.footers import USUAL_STATISTICS, Statistic
 from polysym.present.tables.frames import Precision, frame_grid, series_frame
 from polysym.present.tables.grid import Grid
 from polysym.present.tables.html import as_html
@@ -177,7 +177,7 @@ def table(
     uncertainty: Uncertainty | None = "se",
     alpha: float = 0.05,
     stars: bool | Sequence[float] = False,
-    statistics: Sequence[str] = USUAL_STATISTICS,
+    statistics: Sequence[Statistic] = USUAL_STATISTICS,
     keep: str | Sequence[str] | None = None,
     drop: str | Sequence[str] | None = None,
     order: str | Sequence[str] | None = None,

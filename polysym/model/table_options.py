@@ -13,7 +13,7 @@ from polysym.errors import OptionError, check_alpha, check_choice, is_whole, lis
 from polysym.present.equation.notation import Names, check_names, given_units, with_units
 from polysym.present.numbers import FULL_DIGITS, checked_digits
 from polysym.present.tables.fits import TableOptions
-from polysym.present.tables.footers import STATISTICS
+from polysym.present.tables.footers import STATISTICS, Statistic
 from polysym.present.tables.frames import Precision
 from polysym.present.tables.outline import RowChoices
 
@@ -47,7 +47,7 @@ def table_options(
     if not isinstance(asked["statistics"], list | tuple):
         raise OptionError('statistics takes a list, such as ["nobs", "rsquared"], or [] for none.')
     for name in asked["statistics"]:
-        check_choice("statistics", name, tuple(STATISTICS))
+        check_choice("statistics", name, get_args(Statistic))
     names, labels = _with_labels(models, names, labels)
     fold = asked["fold"]
     choices = RowChoices(

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Literal, get_args
 
 import numpy as np
 
@@ -14,8 +14,13 @@ from polysym.present.tables.frames import Precision, column_cells
 from polysym.present.tables.grid import Cell, Row, words
 from polysym.present.tables.labels import HEADINGS
 
+Statistic = Literal[
+    "nobs", "clusters", "rsquared", "rsquared_adj", "rsquared_pred", "rsquared_within", "sigma",
+    "chi_square", "chi_square_pvalue", "deviance", "dispersion", "df_resid", "fvalue", "f_pvalue",
+    "chi2", "chi2_pvalue", "press", "llf", "aic", "bic",
+]  # fmt: skip
 # A fit shows those that `statistics` finds in it, written as `column_cells` writes their names.
-STATISTICS = {
+STATISTICS: dict[str, Cell] = {
     "nobs": words("Observations"),
     "clusters": words("Clusters"),
     "rsquared": HEADINGS["rsquared"],
@@ -38,7 +43,7 @@ STATISTICS = {
 }
 PREDICTED = ("rsquared_pred", "press")  # which take a pass over the rows
 _ON_REQUEST = (*PREDICTED, "df_resid", "fvalue", "f_pvalue", "chi2", "chi2_pvalue", "llf")
-USUAL_STATISTICS = tuple(key for key in STATISTICS if key not in _ON_REQUEST)
+USUAL_STATISTICS = tuple(key for key in get_args(Statistic) if key not in _ON_REQUEST)
 
 
 def statistics_rows(

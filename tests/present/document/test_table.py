@@ -1,6 +1,7 @@
 """`ps.table`: its numbers, its layout, and its text as Markdown and LaTeX programs read it."""
 
 import re
+from typing import get_args
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,7 @@ import pytest
 from table_cells import rows
 
 import polysym as ps
+from polysym.present.tables import footers
 
 
 def test_any_number_reads_back_to_four_digits_and_lines_up():
@@ -176,3 +178,7 @@ def test_criteria_keep_their_decimal(digits):
 def test_coded_coefficients_are_typeset(mtcars):
     coded = ps.fit("mpg ~ wt + hp", mtcars, degree=2).surface().coefficients()
     assert {"wt²", "wt·hp"} < {row[0] for row in rows(ps.table(coded))}
+
+
+def test_the_typed_statistics_are_those_that_have_a_heading():
+    assert get_args(footers.Statistic) == tuple(footers.STATISTICS)
