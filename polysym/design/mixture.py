@@ -67,6 +67,8 @@ def as_blend(mixture: Mixture, sample: Values, degree: int | None) -> Blend | No
     values = np.array([sample[name] for name in mixture.components])
     if values.min() < -1e-9 * mixture.total or np.isin(values, (0, 1)).all():
         return None
+    if len(values) == 2 and degree and mixture.total not in (1, 100, 1000):
+        return None  # one variable given twice, as age and year of birth are: no blend is pure age
     unit = np.zeros(values.shape[1])  # of each row's last digit
     for digits in range(8, -1 if mixture.total in (100, 1000) else 0, -1):
         typed = np.isclose(values, values.round(digits), rtol=2e-7, atol=0).all(axis=0)

@@ -71,7 +71,8 @@ def describe_blends(blends: Blends) -> Iterator[str]:
     for mixture, full, rounded in blends:
         yield (
             f"{listing(mixture.components, most=12)} are a mixture that adds up to "
-            f"{mixture.total:g}, so the terms are Scheffé's."
+            f"{mixture.total:g}, so the terms are Scheffé's. A component's coefficient stands for "
+            "that component alone, so its p-value does not say whether it has an effect."
         )
         if rounded:
             yield "Shares that miss that total by their rounding were scaled to it."

@@ -233,3 +233,16 @@ def test_groups_responses_and_chosen_terms():
     assert list(chosen.params.index) == [*ABC, "a:b", "b:c"]
     assert_allclose(ps.fit(chosen.formula, runs).params, chosen.params)
     assert_allclose(chosen.predict(runs), chosen.fittedvalues, rtol=1e-12)
+
+
+def test_one_variable_given_twice_is_no_mixture():
+    rng = np.random.default_rng(0)
+    age = rng.integers(20, 60, 50)
+    people = {"age": age, "born": 2020 - age, "y": rng.normal(size=50) + (age - 40) ** 2 / 100}
+    with pytest.raises(ps.DataError, match="Remove 'born'"):
+        ps.fit("y ~ age + born", people, degree=1)
+    with pytest.raises(ps.DataError, match="aliased"):
+        ps.fit("y ~ age + born", people, degree=2)
+    assert ps.select_terms("y ~ age + born", people).terms == ("age", "I(age ** 2)")
+    written = ps.fit("y ~ 0 + age * born", people)
+    assert_allclose(written.predict(people), np.polyval(np.polyfit(age, people["y"], 2), age))
