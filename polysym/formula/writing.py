@@ -14,5 +14,5 @@ def sides(formula: str) -> tuple[str, str]:
 
 def sum_of_terms(columns: Iterable[Column]) -> str:
     terms = dict.fromkeys(column.term for column in columns)
-    others = [term for term in terms if term != "Intercept"]
+    others = [re.sub(r'\bQ\("([^"`\\]+)"\)', r"`\1`", t) for t in terms if t != "Intercept"]
     return " + ".join(others if "Intercept" in terms else ["0", *others]) or "1"

@@ -6,6 +6,7 @@ from typing import Any
 from polysym.analysis.diagnostics.boxcox import PowerProfile
 from polysym.model.shown import Shown
 from polysym.present.document.elements import Code, Element, Paragraph
+from polysym.present.equation.printers import printer
 from polysym.present.numbers import format_number
 from polysym.present.remarks import level
 
@@ -17,7 +18,8 @@ class BoxCox(Shown):
     ----------
     estimate, lower, upper : float
         The power, where 0 is the logarithm, and its profile-likelihood limits, as in R's
-        `MASS::boxcox`. A limit that the rows do not set is infinite.
+        `MASS::boxcox`. With weights they follow `car::powerTransform`, since MASS leaves the
+        response unweighted. A limit that the rows do not set is infinite.
     power : float
         1 if the limits allow it. Otherwise the nearest of -2, -1, -0.5, 0, 0.5 and 2 within them
         or, if there is none, the nearest of those, 1/3, 1 and 3.
@@ -67,7 +69,7 @@ class BoxCox(Shown):
         best, low, high = (format_number(value, digits, "unicode") for value in values)
         power = format_number(self.power, 2, "unicode")
         said = (
-            f"The Box-Cox power of {self._found.spec.response_label} is {best} "
+            f"The Box-Cox power of {printer(self._found.spec, 'unicode').response()} is {best} "
             f"({level(self._found.alpha)} interval {low} to {high})."
         )
         if not self.lower <= self.power <= self.upper:

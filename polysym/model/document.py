@@ -27,8 +27,18 @@ from polysym.present.report.each import content_of_each
 from polysym.present.report.figures import Plot
 from polysym.present.report.optimum import OptimumText
 from polysym.present.report.wording import for_a_reader
+from polysym.present.tables.grid import Grid
+from polysym.present.tables.labels import HEADINGS
 
 _HEADING = re.compile(r"(#{1,2}) +(\S.*)")
+_TITLES = {
+    "BoxCox": "Transforming the response",
+    "Conditioning": "Conditioning",
+    "Diagnostics": "Diagnostics",
+    "Selection": "Choice of degree",
+    "TermSelection": "Choice of terms",
+    "Weighting": "Choice of weights",
+}
 
 
 def report(
@@ -54,6 +64,8 @@ def report(
           heading or a bullet. Nothing else is markup;
         - a `Fit`, `Fits`, `Calibration` or `Optimum`, for its whole report. Of several fits, each
           goes under the heading just before it, or else gets one;
+        - a choice of degree, terms, weights or Box-Cox power, or a fit's diagnostics or
+          conditioning. Each gets a heading, unless one stands just before it;
         - an `Equation` or `Polynomial`, with its notes;
         - a `Table`, DataFrame or Series;
         - a matplotlib figure or its axes: the whole figure, at 80% of its size or else the width of
@@ -84,8 +96,8 @@ def report(
         raise OptionError("names= and units= apply to fits, and no part is one. Leave them out.")
     content: list[Part] = []
     for part in parts:
+        headed = bool(content) and isinstance(content[-1], Heading)
         if isinstance(part, Optimum):
-            headed = bool(content) and isinstance(content[-1], Heading)
             content += OptimumText(part._found, shown, part._alpha, specs).section()[headed:]
             continue
         if _is_many(part):
@@ -95,6 +107,8 @@ def report(
                 title = title or f"Regressions by {in_words(list(part._each.index.names))}"
             continue
         if not _is_a_fit(part):
+            own_heading = _TITLES.get(type(part).__name__) if isinstance(part, Shown) else None
+            content += [Heading(own_heading)] if own_heading and not headed else []
             content += _converted(part)
             continue
         spec = part._fitted.solution.spec
@@ -104,7 +118,6 @@ def report(
         if len(parts) == 1:
             title = title or default_title(spec, own)
         elif len(specs) > 1:  # each goes under a heading: the user's, or else its own
-            headed = bool(content) and isinstance(content[-1], Heading)
             content += [] if headed else [Heading(default_title(spec, own))]
             sections = [replace(s, level=2) if isinstance(s, Heading) else s for s in sections]
         content += sections
@@ -138,7 +151,7 @@ def _converted(part: Any) -> Sequence[Part]:
     if isinstance(part, str):
         return list(_text(part))
     if isinstance(part, Shown):
-        return part._elements()
+        return [_in_words(each) if isinstance(each, Grid) else each for each in part._elements()]
     if isinstance(part, Printable):
         printed = part._typeset(latex=True).units_as_note()
         notes = " ".join(map(for_a_reader, printed.notes))
@@ -147,6 +160,11 @@ def _converted(part: Any) -> Sequence[Part]:
         f"A report cannot hold a {type(part).__name__}. Its parts are text, fits, equations, "
         "tables, DataFrames and plots, each given as its own argument."
     )
+
+
+def _in_words(grid: Grid) -> Grid:
+    """At a prompt, a result's columns have the names that its frame gives them."""
+    return replace(grid, header=tuple(HEADINGS.get(cell.text, cell) for cell in grid.header))
 
 
 def _text(text: str) -> Iterator[Part]:

@@ -107,7 +107,7 @@ def _latex(element: Element, width: float, height: float) -> str:
         case Paragraph(sentences):
             return rf"{{\raggedright {prose(sentences)}\par}}\medskip"
         case Code(lead, code):
-            typed = prose(code).replace("''", r"\char34{}")
+            typed = prose(code).replace("''", r"\char34{}").replace("{`}", r"\`{}")
             typed = typed.replace(r"\textasciitilde{}", r"$\sim$")
             return rf"\begin{{flushleft}}{prose(lead)} \texttt{{{typed}}}\end{{flushleft}}"
         case Highlights(items) if sum(map(len, items)) < _LONGEST_BOX:  # in report.tex's tint

@@ -36,7 +36,7 @@ def typeset_column(writer: EquationPrinter, column: Column) -> str:
     factors, label = column_factors(spec, column), column.label
     if not factors or any(sum(map(bool, c.values)) > _MOST_LEVELS_SHOWN for c in column.contrasts):
         return math_text(label, writer.dialect) if writer.style == "latex" else one_line(label)
-    alone = len(factors) == 1 and is_polynomial(factors[0])
+    alone = len(factors) == 1 and (is_polynomial(factors[0]) or factors[0].is_Mul)
     return writer.write(factors[0] if alone else term(1, *factors))
 
 

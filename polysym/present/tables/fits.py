@@ -316,7 +316,8 @@ def _method_notes(contents: _Contents, titles: Sequence[str]) -> list[str]:
         said = {title: [_CLUSTER_COUNT.sub("", s) for s in own] for title, own in said.items()}
     if tested and options.uncertainty in ("se", "both"):
         kind, *others = kinds
-        notes.append(f"{'Standard errors' if others else kind[:-1]} are in parentheses.")
+        subject = "Standard errors" if others else kind[:-1] + "," * (", to lag" in kind)
+        notes.append(f"{subject} are in parentheses.")
         said = {title: [s for s in own if others or s != kind] for title, own in said.items()}
     if tested and options.uncertainty in ("ci", "both"):
         notes.append(f"{remarks.level(options.alpha)} confidence intervals are in brackets.")

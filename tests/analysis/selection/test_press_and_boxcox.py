@@ -142,3 +142,19 @@ def test_under_an_equality_press_equals_refitting():
     assert "overfitting" not in kinds(fit)
     with pytest.raises(ps.ModelError, match="constraints="):
         fit.boxcox()
+
+
+def test_choices_are_headed_and_keep_the_users_names(tmp_path):
+    runs = TYRES.rename(columns={"a": "silica (phr)", "modulus": "200% modulus"})
+    chosen = ps.select_terms("`200% modulus` ~ `silica (phr)` + b", runs, by="press")
+    assert chosen.fit.formula == (
+        "`200% modulus` ~ `silica (phr)` + b + I(`silica (phr)` ** 2) + I(b ** 2)"
+    )
+    assert ps.fit(chosen.fit.formula, runs).press == pytest.approx(chosen.fit.press)
+    degrees = ps.select_degree("abrasion ~ b", runs, [1, 2])
+    ps.report(tmp_path / "r.md", chosen, chosen.fit.boxcox(), "# Mine", degrees)
+    text = (tmp_path / "r.md").read_text("utf-8")
+    headings = [line for line in text.splitlines() if line.startswith("#")]
+    assert headings == ["## Choice of terms", "## Transforming the response", "## Mine"]
+    assert "Q(" not in text
+    assert "CV RMSE" in text
