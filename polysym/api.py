@@ -13,8 +13,8 @@ from polysym.analysis.fitted import Fitted
 from polysym.analysis.interop import covariance_of
 from polysym.design.imported import import_model
 from polysym.errors import OptionError, listing
+from polysym.estimators import suited
 from polysym.estimators.constrained import Constraints
-from polysym.estimators.within import suited
 from polysym.inference.comparison import compare
 from polysym.inference.covariances import Cov
 from polysym.inference.families import FamilyName

@@ -6,7 +6,7 @@ A tree holds no code and no state to learn. Constants from `env` and aggregates 
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 Level = str | int | float | bool
 # How a formula uses a column: in arithmetic, compared with text, alone, or only inside C().
@@ -106,7 +106,7 @@ def walk(expression: Expression) -> Iterator[Expression]:
             yield from walk(argument)
 
 
-def substituted(node: Expression, swap: Callable[[Expression], Expression | None]) -> Expression:
+def substituted(node: Expression, swap: Callable[[Any], Expression | None]) -> Expression:
     """Replace each outermost part for which `swap` gives another."""
     if (other := swap(node)) or isinstance(node, Variable | Number | Text):
         return other or node

@@ -100,6 +100,7 @@ class GradientDescent(LeastSquares):
 
     title = "GradientDescent"
     from_method = True
+    can_search = False
     refusal = (
         "its descent stopped short of the least-squares coefficients. Lower tolerance= or "
         "raise iterations=, or fit without method=."

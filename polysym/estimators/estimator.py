@@ -59,6 +59,7 @@ class Estimator:
     scores_each_row = True  # whether a held-out row has a loss apart from the rest of its fold
     independent_rows = True  # whether each residual can be judged by itself
     takes_sigma = False
+    can_search = False  # for breaks and powers, by its sum of squares or its deviance
     digits = 0  # that it takes to print the coefficients which the user gave
     sandwich = "HC3"  # the `cov=` to advise for uneven scatter
 

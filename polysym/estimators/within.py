@@ -17,7 +17,6 @@ from polysym.design.rows import Block, Design, Rows
 from polysym.errors import DataError, ModelError, advice, hint
 from polysym.estimators.estimator import Estimator
 from polysym.estimators.least_squares import LeastSquares, with_squares
-from polysym.estimators.measured import Correlated, ErrorsInX
 from polysym.formula import limits
 from polysym.formula.spec import Spec
 from polysym.inference.covariances import CLASSICAL, Covariance
@@ -61,32 +60,6 @@ class Within(LeastSquares):
         self, solution: Solution, largest: Solution, training: Design, rows: Rows
     ) -> np.ndarray:
         return _held_out_loss(solution, training, rows)
-
-
-def suited(method: Estimator, design: Design) -> Estimator:
-    """Return the estimator that fits a design in the way that the user asked for."""
-    if (sigma := design.spec.sigma) and not method.takes_sigma:
-        raise ModelError(
-            advice("{} is for least squares, and cannot be combined with ", hint("sigma"))
-            + advice("{}. Give {} of 1/sigma² instead.", repr(method), hint("weights"))
-        )
-    if sigma and not sigma.is_plain:
-        own = Correlated() if sigma.correlated else ErrorsInX()
-        if method not in (LeastSquares(), own):
-            raise ModelError(
-                f"{method!r} cannot be combined with {own!r}. Leave it out, or give sigma= only "
-                "the response's own uncertainty in each row."
-            )
-        method = own
-    if not design.spec.absorbed:
-        return method
-    if method != LeastSquares():
-        name = design.spec.absorbed[0].name
-        raise ModelError(
-            f"Absorbed effects are for least squares, and cannot be combined with {method!r}. "
-            f"Write them as terms, as in + C({name}), or fit by least squares."
-        )
-    return Within()
 
 
 def _within(design: Design) -> Solution:

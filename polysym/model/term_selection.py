@@ -8,14 +8,11 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from polysym.analysis.selection.terms import CRITERIA, SelectedTerms, candidates, choose_terms
 from polysym.design.passes.partitions import open_formula
-from polysym.design.prepare import prepare
-from polysym.design.sigma import with_sigma
 from polysym.errors import OptionError, advice, check_alpha, check_choice, hint
-from polysym.estimators import checked_method
-from polysym.inference.covariances import Cov, checked_covariance
+from polysym.inference.covariances import Cov
 from polysym.inference.families import FamilyName
 from polysym.io.opening import opened
-from polysym.model.arguments import refuse_arrays
+from polysym.model.arguments import FitOptions, refuse_arrays
 from polysym.model.selection import Chosen
 
 if TYPE_CHECKING:
@@ -164,10 +161,8 @@ def select_terms(
     if constraints is not None:
         why = "Terms are chosen without {}. Add them when you fit the chosen formula."
         raise OptionError(advice(why, hint("constraints")))
-    cov, weights, data = checked_covariance(cov), with_sigma(weights, sigma), opened(data)
-    method = checked_method(method, cov, family)
+    options, data = FitOptions.checked(weights, sigma, family, cov, method, env=env), opened(data)
+    cov, method = options.cov, options.method
     plan, _ = open_formula(formula, data, None, cov.clusters, env)
-    needs = {"clusters": cov.clusters, "reads": method.reads, "check_estimable": False}
-    prepared = partial(prepare, formula, data, weights=weights, env=env, **needs)
-    design = candidates(prepared, degree)
+    design = candidates(partial(options.design, formula, data, check_estimable=False), degree)
     return TermSelection(choose_terms(plan.formula, design, by, keep, alpha, cov, method))

@@ -26,8 +26,8 @@ from polysym.errors import (
     is_whole,
     listing,
 )
+from polysym.estimators import suited
 from polysym.estimators.estimator import Estimator
-from polysym.estimators.within import suited
 from polysym.formula import limits
 from polysym.formula.spec import Spec
 from polysym.inference.covariances import Covariance

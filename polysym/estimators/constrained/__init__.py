@@ -51,6 +51,7 @@ class Constrained(LeastSquares):
     p_value: float = field(default=1.0, compare=False)  # of them all, in the fit without them
 
     title = "Constrained"
+    can_search = False
 
     @property
     def criteria(self) -> tuple[str, ...]:  # type: ignore[override]

@@ -36,6 +36,7 @@ class GLM(Estimator):
     family: Family
 
     from_method = False
+    can_search = True
     covariance_refusal = ""
     selection_note = "Each error is the root of the mean deviance."
 

@@ -26,7 +26,7 @@ class LeastSquares(Estimator):
 
     title = ""  # a reader assumes it, and so is told only of other methods
     from_method = False
-    takes_sigma = True
+    takes_sigma = can_search = True
     criteria = "loo", "aic", "bic", "F"
     covariance_refusal = ""
 

@@ -11,11 +11,8 @@ import numpy as np
 from polysym.design.rows import Design
 from polysym.errors import ModelError
 from polysym.estimators.estimator import Estimator
-from polysym.estimators.glm import GLM
-from polysym.estimators.least_squares import LeastSquares
 from polysym.estimators.searched import breaks, powers
 from polysym.estimators.searched.trials import Form, Trials, charged
-from polysym.estimators.within import Within
 from polysym.formula.spec import Break, Powers, Spec
 from polysym.formula.splines import Unknown
 from polysym.inference.covariances import Covariance
@@ -26,7 +23,7 @@ _CYCLES = 10
 
 def solve(method: Estimator, design: Design, cov: Covariance) -> tuple[Solution, Design]:
     """Search each term with the others held, in turn, until none changes."""
-    if type(method) not in (LeastSquares, Within, GLM):
+    if not method.can_search:
         raise ModelError(
             "Breaks and powers are searched for by least squares or a family's deviance, and not "
             f"by {method!r}. Give them, as in piecewise(x, 1, breaks=[3, 7]) or log(x)."

@@ -23,8 +23,8 @@ from polysym.errors import (
     hint,
     listing,
 )
+from polysym.estimators import suited
 from polysym.estimators.estimator import Estimator
-from polysym.estimators.within import suited
 from polysym.formula.coefficient_names import CoefficientNames
 from polysym.formula.formula import Formula
 from polysym.formula.source import quote
