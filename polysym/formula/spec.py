@@ -251,16 +251,38 @@ class Spec:
         return tuple(named.get(atom, atom) for atom in self.atoms) if named else self.atoms
 
     @property
+    def is_searched(self) -> bool:
+        """Whether a search shaped any column, so that F tests do not hold."""
+        return any(each.labels for each in self.searched)
+
+    @property
+    def expansion(self) -> int:
+        """The `degree=` that expanded the formula; 0 if none did."""
+        return max(column.generated for column in self.columns)
+
+    @property
     def title(self) -> str:
-        """The formula, with the `degree=` that expanded it."""
-        degree = max(column.generated for column in self.columns)
-        return self.formula.strip() + (f", degree={degree}" if degree else "")
+        return self.formula.strip() + (f", degree={self.expansion}" if self.expansion else "")
+
+    @property
+    def expressions(self) -> tuple[Expression, ...]:
+        """The atoms and factors of the right-hand side."""
+        return *self.atoms, *(factor.expression for factor in self.factors)
+
+    @property
+    def in_factors(self) -> set[str]:
+        """The variables that categories are made from."""
+        return {name for factor in self.factors for name in variables(factor.expression)}
+
+    def variables_in(self, column: Column) -> tuple[str, ...]:
+        parts = [self.atoms[atom] for monomial, _ in column.polynomial for atom, _ in monomial]
+        parts += [self.factors[contrast.factor].expression for contrast in column.contrasts]
+        return tuple(dict.fromkeys(name for part in parts for name in variables(part)))
 
     @cached_property
     def predictors(self) -> tuple[Input, ...]:
         """The inputs of the right-hand side."""
-        expressions = (*self.atoms, *(factor.expression for factor in self.factors))
-        names = {name for expression in expressions for name in variables(expression)}
+        names = {name for expression in self.expressions for name in variables(expression)}
         return tuple(column for column in self.inputs if column.name in names)
 
     @cached_property

@@ -42,7 +42,7 @@ def nested_tests(
     caller knows those better than by multiplying.
     """
     triangle = largest.require_inference("ANOVA").triangle
-    if any(each.labels for each in largest.spec.searched):
+    if largest.spec.is_searched:
         raise ModelError(AFTER_SEARCH)
     if largest.deviance is not None:
         return _by_deviance(largest, axes, sizes, rows(), cov)

@@ -54,5 +54,4 @@ def overall_test(solution: Solution) -> FTest:
         tester = Tester(solution)
         return tester.test(tester.sparing_constant(zeros(range(len(triangle)))))[0]
     test = f_test(solution, centred(solution, triangle))
-    searched = any(each.labels for each in solution.spec.searched)
-    return replace(test, F=math.nan, p_value=math.nan) if searched else test
+    return replace(test, F=math.nan, p_value=math.nan) if solution.spec.is_searched else test

@@ -95,7 +95,7 @@ def unpacked(saved: SavedModel, env: Mapping[str, Any]) -> Solution:
 
 
 def _parts(spec: Spec) -> list[Expression]:
-    trees = [spec.response, *spec.atoms, *(factor.expression for factor in spec.factors)]
+    trees = [spec.response, *spec.expressions]
     return [part for tree in [*trees, spec.weights] if tree for part in walk(tree)]
 
 

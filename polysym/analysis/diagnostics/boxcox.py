@@ -50,8 +50,7 @@ class PowerProfile:
         written, right = sides(self.spec.formula)
         bare, term = (written[2:-1], written[1:]) if written.startswith("I(") else [written] * 2
         left = _PLAIN[self.power].format(bare, term=term, written=written)
-        expanded = any(column.generated for column in self.spec.columns)
-        return f"{left} ~ {sum_of_terms(self.spec.columns) if expanded else right}"
+        return f"{left} ~ {sum_of_terms(self.spec.columns) if self.spec.expansion else right}"
 
 
 def power_profile(fitted: Fitted, alpha: float) -> PowerProfile:

@@ -178,7 +178,7 @@ def _batch(
 def _may_blend(spec: Spec, found: Solved) -> Any:
     """Flag the fits whose variables may be a mixture's, which would change its shares or terms."""
     layout = found.basis.layout
-    blendable = "Intercept" not in spec.labels or any(column.generated for column in spec.columns)
+    blendable = "Intercept" not in spec.labels or spec.expansion > 0
     if not ((may := blendable and len(found.basis.ranges) > 1) and layout.complete):
         return may
     linear = sum(degree(monomial) < 2 for _, monomial in layout.products)

@@ -80,7 +80,7 @@ class Support:
 
     @cached_property
     def mixtures(self) -> tuple[Mixture, ...]:
-        stepped = {name for f in self.solution.spec.factors for name in variables(f.expression)}
+        stepped = self.solution.spec.in_factors
         names = [c.name for c in self._numeric if not c.clock and c.name not in stepped]
         if len(names) < 2:
             return ()

@@ -258,8 +258,7 @@ def apart(points: np.ndarray, gap: Any, count: int) -> list[np.ndarray]:
 
 
 def smooth_columns(spec: Spec) -> list[Input]:
-    stepped = {name for factor in spec.factors for name in variables(factor.expression)}
-    return [c for c in spec.predictors if c.levels is None and c.name not in stepped]
+    return [c for c in spec.predictors if c.levels is None and c.name not in spec.in_factors]
 
 
 def offset_names(spec: Spec) -> tuple[str, ...]:

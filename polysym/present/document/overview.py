@@ -98,7 +98,7 @@ def fit_statistics(fitted: Fitted, predicted: bool = False) -> Grid:
         if {"F", "Wald χ²"}.isdisjoint(cell.text for cell in grid.header):
             why = "its covariance is singular, as with fewer clusters than coefficients"
             why = why if overall_test(solution).df else "its constraints rule out a flat curve"
-            if any(each.labels for each in solution.spec.searched):
+            if solution.spec.is_searched:
                 why = "its form was searched for"
             grid = replace(grid, notes=(f"The model has no overall F-test: {why}.",))
     return replace(grid, header=tuple(renamed.get(cell.text, cell) for cell in grid.header))

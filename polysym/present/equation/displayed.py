@@ -28,9 +28,11 @@ def displayed(fitted: Fitted, names: Names | None = None, whole: bool = False) -
 def _range_notes(fitted: Fitted, printed: Printed) -> list[str]:
     spec, ranges = printed.spec, fitted.solution.survey.ranges
     writer = printed.printer("unicode")
-    levels = {name for factor in spec.factors for name in variables(factor.expression)}
     in_atoms = {name for atom in spec.atoms for name in variables(atom)}
-    groups_only = {*(levels - in_atoms), *fitted.solution.survey.indicators}  # nothing lies between
+    groups_only = {
+        *(spec.in_factors - in_atoms),
+        *fitted.solution.survey.indicators,
+    }  # nothing lies between
     columns = {c.name: c for c in spec.regressors if c.levels is None and c.name not in groups_only}
     if not columns:
         return []

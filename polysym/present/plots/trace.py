@@ -82,8 +82,7 @@ def broken(
     traced: Callable[[np.ndarray], Trace],
 ) -> Trace:
     """Trace a curve along `x`, right up to each jump or pole of its `values` but not across."""
-    expressions = (*spec.atoms, *(factor.expression for factor in spec.factors))
-    if all(e == Variable(name) for e in expressions if name in variables(e)):
+    if all(e == Variable(name) for e in spec.expressions if name in variables(e)):
         return traced(x)
     sides = jumps(values, x)
     curve = traced(x := np.union1d(x, sides))

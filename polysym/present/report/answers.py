@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from polysym.algebra.expression import Call, Variable, variables
+from polysym.algebra.expression import Call, Variable
 from polysym.analysis.curve import linear
 from polysym.analysis.curve.fitted import FittedCurve
 from polysym.analysis.curve.groups import curve_set
@@ -40,7 +40,7 @@ def answers(say: Wording, columns: Sequence[Input]) -> list[str]:
     spec, said, untold = say.spec, list[str](), 0
 
     def rank(column: Input) -> tuple[int, int]:
-        terms = sum(column.name in names for names in _columns_read(spec))
+        terms = sum(column.name in spec.variables_in(each) for each in spec.columns)
         return (count, 0) if (count := len(_levels(say, column))) else (0, -terms)
 
     for column in sorted((c for c in columns if c.name not in spec.unsettled), key=rank):
@@ -93,19 +93,10 @@ def _levels(say: Wording, column: Input) -> dict[object, float]:
     return group_values(say.solution, column) or {}
 
 
-def _columns_read(spec: Spec) -> list[set[str]]:
-    """Return the variables of each column of the design."""
-    found = []
-    for column in spec.columns:
-        read = [spec.atoms[atom] for monomial, _ in column.polynomial for atom, _ in monomial]
-        read += [spec.factors[contrast.factor].expression for contrast in column.contrasts]
-        found.append({name for expression in read for name in variables(expression)})
-    return found
-
-
 def _partners(spec: Spec, name: str) -> list[Input]:
     """Return the variables on which this one's effect depends."""
-    shared = set().union(*(names for names in _columns_read(spec) if name in names)) - {name}
+    read = map(spec.variables_in, spec.columns)
+    shared = {other for names in read if name in names for other in names} - {name}
     return [column for column in spec.predictors if column.name in shared]
 
 

@@ -328,6 +328,5 @@ def _methods(say: Wording) -> list[Part]:
     said += [f"Some terms are left out, {found[1]}." for found in omitted if found]
     said += [note for note in spec.notes if " picked on these data" in note]
     said.append(f"The model was computed with polysym {polysym.__version__}.")
-    expanded = max(column.generated for column in spec.columns)
-    lead = f"Formula, expanded to degree {expanded}:" if expanded else "Formula:"
+    lead = f"Formula, expanded to degree {spec.expansion}:" if spec.expansion else "Formula:"
     return [Code(lead, spec.formula.strip()), Paragraph(" ".join(map(say.plain, said)))]

@@ -68,7 +68,7 @@ def content_of_each(
     table = row_for_each(each, fits, TableOptions(alpha=alpha, statistics=_STATISTICS, names=names))
     units = tuple(f"{(names or {}).get(n, n)} is in {u}." for n, u in given_units(names).items())
     numbered = [Paragraph("Rows are numbered from 0 within their own group.")] * (not row_labels)
-    degrees = sorted({max(c.generated for c in fitted.solution.spec.columns) for fitted in fits})
+    degrees = sorted({fitted.solution.spec.expansion for fitted in fits})
     expanded = f", expanded to degree {listing(degrees, 'or', 20)}" * bool(degrees[-1])
     sections: dict[str, list[Part]] = {
         "Summary": [

@@ -139,7 +139,7 @@ def _entries(fits: Sequence[tuple[Spec, Iterable[Hashable]]], names: Names | Non
         cells, own = NameCells(spec, names), []
         for key, column in zip(keys, spec.columns, strict=True):
             own.append(entry := found.setdefault(key, Entry(key, column, cells)))
-            entry.wider_names.update(map(spelling, variables_in(spec, column)))
+            entry.wider_names.update(map(spelling, spec.variables_in(column)))
         shown.update(entry.key for entry in own[spec.reported])
         terms = {spelling(column.term) for column in spec.columns if column.contrasts}
         for name, places in spellings(spec).items():
@@ -149,17 +149,11 @@ def _entries(fits: Sequence[tuple[Spec, Iterable[Hashable]]], names: Names | Non
     return [entry for key, entry in found.items() if key in shown]
 
 
-def variables_in(spec: Spec, column: Column) -> tuple[str, ...]:
-    parts = [spec.atoms[atom] for monomial, _ in column.polynomial for atom, _ in monomial]
-    parts += [spec.factors[contrast.factor].expression for contrast in column.contrasts]
-    return tuple(dict.fromkeys(name for part in parts for name in variables(part)))
-
-
 def _check(entries: Sequence[Entry], choices: RowChoices) -> None:
     for option, given in vars(choices).items():
         for name in () if isinstance(given, bool | None) else given:
             if not any(entry.answers_to(name) for entry in entries):
-                known = [*(n for e in entries for n in variables_in(e.spec, e.column))]
+                known = [*(n for e in entries for n in e.spec.variables_in(e.column))]
                 known = list(dict.fromkeys([*known, *(entry.column.label for entry in entries)]))
                 near = nearest(name, known)
                 raise OptionError(
@@ -177,7 +171,7 @@ def _in_order(entries: Sequence[Entry]) -> list[Entry]:
 
     def place(entry: Entry) -> tuple:
         column, spec = entry.column, entry.spec
-        used = frozenset(variables_in(spec, replace(column, contrasts=())))
+        used = frozenset(spec.variables_in(replace(column, contrasts=())))
         atoms = frozenset(spec.atoms[a] for monomial, _ in column.polynomial for a, _ in monomial)
         factors = frozenset(spec.factors[c.factor].expression for c in column.contrasts)
         kind = (bool(factors), len(factors) + len(used))
@@ -198,7 +192,7 @@ def _folds(block: Sequence[Entry], choices: RowChoices) -> bool:
     many = {
         name for f in factors if len(f.levels) > MOST_LEVELS for name in variables(f.expression)
     }
-    numeric = set(variables_in(block[0].spec, replace(block[0].column, contrasts=())))
+    numeric = set(block[0].spec.variables_in(replace(block[0].column, contrasts=())))
     asked = (name for name in choices.keep or () if name not in numeric)
     return choices.fold and bool(many) and not any(e.answers_to(n) for n in asked for e in block)
 

@@ -13,7 +13,7 @@ from polysym.errors import OptionError
 from polysym.present.equation.notation import Names
 from polysym.present.tables.frames import Precision, frame_grid
 from polysym.present.tables.grid import Cell, words
-from polysym.present.tables.outline import followed_by, variables_in
+from polysym.present.tables.outline import followed_by
 from polysym.present.tables.terms import NameCells
 from polysym.present.units import unit_suffix
 
@@ -59,7 +59,7 @@ def turning_rows(
             own[k] = dict(zip(_MEASURES, cells, strict=True))
         for k in set(specs) - {k for _, k in places}:
             rows[places[0][0]][k] = {"estimate": words("none")}
-        used = (variables_in(spec, column) for spec in specs.values() for column in spec.columns)
+        used = (spec.variables_in(column) for spec in specs.values() for column in spec.columns)
         if any(name in each and len(each) > 1 for each in used):
             notes.append(f"For {shown.pretty}, other variables are at their means or references.")
     return list(rows.items()), notes if rows else notes[1:]
