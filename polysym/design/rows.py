@@ -49,6 +49,17 @@ class Block:
     def total_weight(self) -> float:
         return self.size if self.weights is None else float(self.weights.sum())
 
+    @property
+    def weights_or_ones(self) -> np.ndarray:
+        return np.ones(self.size) if self.weights is None else self.weights
+
+    def weighted(self, values: np.ndarray) -> np.ndarray:
+        return values if self.weights is None else values * self.weights
+
+    def root_weighted(self, values: np.ndarray) -> np.ndarray:
+        """Return values, by row on their last axis, as weighted least squares takes them."""
+        return values if self.weights is None else values * np.sqrt(self.weights)
+
     def offset(self, spec: Spec) -> np.ndarray | float:
         return 0.0 if spec.offset is None else self.atoms[spec.offset]
 

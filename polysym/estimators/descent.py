@@ -213,7 +213,7 @@ def _loss_surface(design: Design, textbook: bool) -> _Loss:
     whitener, terms = optimum.require_inference("descent").inverse * root_weight, np.eye(basis.size)
     if textbook:
         problem = standardised(design)
-        crossed = partial(_crossed, basis.evaluate, problem.terms.basis.evaluate)
+        crossed = partial(_inner_products, basis.evaluate, problem.terms.basis.evaluate)
         sums = sweep(design.rows, len(basis.layout.products), crossed)
         intercept = terms[:, : int(basis.layout.has_constant)]
         terms = np.hstack([intercept, whitener.T @ sums @ problem.amounts / optimum.weight_sum])
@@ -222,8 +222,8 @@ def _loss_surface(design: Design, textbook: bool) -> _Loss:
     return _Loss(optimum, terms, whitener, target, ssr / optimum.weight_sum)
 
 
-def _crossed(left: Callable, right: Callable, piece: Block) -> np.ndarray:
-    return (left(piece) if piece.weights is None else left(piece) * piece.weights) @ right(piece).T
+def _inner_products(left: Callable, right: Callable, piece: Block) -> np.ndarray:
+    return piece.weighted(left(piece)) @ right(piece).T
 
 
 def _safe_rate(loss: _Loss, curvature: float, block: Block | None, size: int) -> float:

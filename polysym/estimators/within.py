@@ -150,7 +150,7 @@ def _held_out_loss(solution: Solution, training: Design, rows: Rows) -> np.ndarr
         return np.zeros(3)
     residuals = solution.residuals(replace(block, absorbed=()))
     residuals -= total_effect(solution.absorbed.values, block.absorbed)
-    weights, count = np.ones(block.size) if block.weights is None else block.weights, block.size
+    weights, count = block.weights_or_ones, block.size
     if new:
         codes, sizes = [block.absorbed[k] for k in new], [sizes[k] for k in new]
         absorber, weighted = Absorber(codes, sizes, weights), weights * residuals

@@ -94,8 +94,7 @@ def _projections(before: Member, after: Member) -> tuple[np.ndarray, np.ndarray]
             outer = large.with_working_weights(outer)
             own = small.orthonormal_columns(replace(inner, weights=outer.weights))
             # From the residuals, so that the rounding of a strong fit cannot leak into the test.
-            gained = small.residuals(inner) - large.residuals(outer)
-            gained *= 1.0 if outer.weights is None else np.sqrt(outer.weights)
+            gained = outer.root_weighted(small.residuals(inner) - large.residuals(outer))
             yield np.vstack([own, gained]), large.orthonormal_columns(outer)
 
     sums: Any = sum(np.vstack([inner, outer]) @ outer.T for inner, outer in columns())

@@ -38,7 +38,7 @@ def _sample_denies(solution: Solution, sample: Block) -> bool:
     basis = solution.basis
     if not 20 * basis.size <= sample.size < solution.survey.nobs:
         return False
-    root = np.ones(sample.size) if sample.weights is None else np.sqrt(sample.weights)
+    root = np.sqrt(sample.weights_or_ones)
     columns = (basis.evaluate(sample) * root).T @ solution.require_inference("R²").inverse
     return not spans(columns, root)
 
@@ -53,7 +53,7 @@ def _shortfall(basis: Basis, constant: np.ndarray, piece: Block) -> np.ndarray:
     """Return the inner products of what is missing from 1 with the columns, and with itself."""
     columns = basis.evaluate(piece)
     left = 1 - constant @ columns
-    weighted = left if piece.weights is None else left * piece.weights
+    weighted = piece.weighted(left)
     return np.append(columns @ weighted, left @ weighted)
 
 

@@ -43,7 +43,7 @@ def among_equal_rows(solution: Solution, block: Block) -> tuple[float, int, bool
         codes, distinct = pd.factorize(values)
         groups = pd.factorize(groups * len(distinct) + codes)[0]
     count = int(groups.max()) + 1
-    weights = np.ones(block.size) if block.weights is None else block.weights
+    weights = block.weights_or_ones
     member = np.empty(count)
     member[groups] = block.response
     gaps = block.response - member[groups]  # exact for equal responses, whatever their size

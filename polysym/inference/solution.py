@@ -310,8 +310,7 @@ class Solution:
         """Each has the variance `scale`. They are Pearson's, and signed as on the link's scale."""
         if self.family:
             return self.family.weighed(self.fitted(block), block)[1]
-        residuals = self.residuals(block)
-        return residuals if block.weights is None else residuals * np.sqrt(block.weights)
+        return block.root_weighted(self.residuals(block))
 
     def orthonormal_rows(
         self, piece: Block, axes: np.ndarray | None = None

@@ -68,7 +68,7 @@ def check_mixtures(support: Support, averaged: Sequence[str]) -> None:
 
 
 def row_weights(piece: Block, weighted: bool) -> np.ndarray:
-    return piece.weights if weighted and piece.weights is not None else np.ones(piece.size)
+    return piece.weights_or_ones if weighted else np.ones(piece.size)
 
 
 def replaced(inputs: Inputs, fixed: Mapping[str, float]) -> dict[str, np.ndarray]:

@@ -114,7 +114,7 @@ def _reset(solution: Solution, block: Block, fitted: np.ndarray, residuals: np.n
     # With a constant in the model, centring spans the same columns and keeps their digits.
     values = fitted - fitted.mean() * solution.has_free_constant
     values /= np.abs(values).max()
-    squares = values**2 * (1 if block.weights is None else np.sqrt(block.weights))
+    squares = block.root_weighted(values**2)
     powers = np.stack([squares, squares * values])
     powers /= np.linalg.norm(powers, axis=1, keepdims=True)
     powers = _unexplained(solution.basis, solution.directions, block, powers)
@@ -132,9 +132,7 @@ def _unexplained(
 
     def stretches() -> Iterator[tuple[np.ndarray, np.ndarray]]:
         for piece in pieces(replace(block, start=0), len(basis.layout.products)):
-            columns = basis.evaluate(piece)
-            if piece.weights is not None:
-                columns *= np.sqrt(piece.weights)
+            columns = piece.root_weighted(basis.evaluate(piece))
             yield columns, values[:, piece.start : piece.start + piece.size]
 
     for _ in range(2):  # the second round takes off the rounding errors of the first

@@ -127,7 +127,7 @@ def _powered(solution: Solution, powers: np.ndarray, piece: Block) -> tuple[np.n
     assert piece.response is not None
     logs = np.log(piece.response / np.sqrt(solution.survey.response_range).prod())
     values = np.expm1(np.outer(powers, logs)) / powers[:, None]
-    return values if piece.weights is None else values * np.sqrt(piece.weights), logs
+    return piece.root_weighted(values), logs
 
 
 def _effects(solution: Solution, powers: np.ndarray, piece: Block) -> np.ndarray:

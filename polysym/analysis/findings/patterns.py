@@ -117,8 +117,7 @@ def neighbour_correlation(
 
 def weighted_units(block: Block, columns: np.ndarray) -> np.ndarray:
     """Weight some columns, given as rows, and scale each to length 1."""
-    if block.weights is not None:
-        columns = columns * np.sqrt(block.weights)
+    columns = block.root_weighted(columns)
     return columns.T / np.maximum(np.linalg.norm(columns, axis=1), 1e-300)
 
 

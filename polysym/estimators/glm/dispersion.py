@@ -20,7 +20,7 @@ def overdispersion(family: Family, solution: Solution, block: Block) -> list[Fin
         return []  # one trial cannot show it, and robust errors allow for it
     mean, variance = family.inner_mean(solution.fitted(block)), family.theirs.variance
     squares = solution.weighted_residuals(block) ** 2
-    trials = np.ones(block.size) if block.weights is None else block.weights
+    trials = block.weights_or_ones
     skew = variance.deriv(mean) / variance(mean) * (block.response - mean)
     expected = block.size * solution.df_resid / solution.survey.nobs
     spreads = (2 - 2 / trials).clip(0) if family.is_binomial else np.full(block.size, 2.0)

@@ -94,8 +94,7 @@ def _linearised(
 ) -> BreakProblem:
     """Return the least-squares problem that matches the deviance near a trial."""
     (_, solution, block), own = trial, trials.design.unknowns[unknown][0]
-    weights = solution.with_working_weights(block).weights
-    roots = np.ones(block.size) if weights is None else np.sqrt(weights)
+    roots = np.sqrt(solution.with_working_weights(block).weights_or_ones)
     gained = solution.fitted(block) - none.solution.fitted(none.block)
     spec = trials.spec(form | {own[0]: Number(1.0)})
     ones = trials.bound(replace(spec, columns=tuple(_lowest(spec, own, unknown))))
@@ -166,8 +165,7 @@ def with_rates(trials: Trials, solution: Solution, joins: list[Break]) -> Soluti
     weighed = free.with_working_weights(block)
     gaps = free.residuals(block) - solution.residuals(block)
     gaps = gaps if free.squares else solution.fitted(block) - free.fitted(block)
-    gaps = gaps if weighed.weights is None else gaps * np.sqrt(weighed.weights)
-    step = inference.inverse @ (free.orthonormal_columns(weighed) @ gaps)
+    step = inference.inverse @ (free.orthonormal_columns(weighed) @ weighed.root_weighted(gaps))
     same = charged(solution, len(joins), np.isfinite(free.df_tests))
     own = same.require_inference("errors")
     return replace(
