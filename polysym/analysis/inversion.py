@@ -14,10 +14,18 @@ import numpy as np
 import sympy
 from sympy.calculus.util import continuous_domain
 
-from polysym.algebra.expression import Call, Expression, Number, Variable, variables, walk
+from polysym.algebra.expression import (
+    Call,
+    Expression,
+    Number,
+    Variable,
+    substituted,
+    variables,
+    walk,
+)
 from polysym.algebra.symbolic import to_sympy
 from polysym.analysis.calculus.symbolic import STEPS, from_sympy
-from polysym.analysis.scale import VALUE, Range, Scale, at, substituted
+from polysym.analysis.scale import VALUE, Range, Scale, at
 
 _U, _T = sympy.Dummy(real=True), sympy.Dummy(real=True)
 _PRECISE = {"log1p": "expm1", "expm1": "log1p"}
@@ -40,15 +48,15 @@ def invert(transform: Expression, quantity: Expression, data: Range | None) -> S
     inside = varying[0] if len(varying) == 1 else quantity  # as in y / (1 - y)
     inner = invert(inside, quantity, data)
     if data:
-        low, high = sorted(at(substituted(inside, quantity, VALUE), np.array(data)).tolist())
+        low, high = sorted(at(substituted(inside, {quantity: VALUE}.get), np.array(data)).tolist())
     try:
-        step = substituted(transform, inside, VALUE)
+        step = substituted(transform, {inside: VALUE}.get)
         own = _invert_step(step, inner.domain, (low, high) if data else None)
     except (NotImplementedError, TypeError, ValueError):
         raise NoInverse(_UNSOLVED) from None
     known = dict(zip(inner.domain, inner.ends, strict=True))
     first, last = (known.get(end, float(at(inner.inverse, end))) for end in own.ends)
-    inverse = substituted(inner.inverse, VALUE, own.inverse)
+    inverse = substituted(inner.inverse, {VALUE: own.inverse}.get)
     return Scale(quantity, inverse, own.domain, (first, last))
 
 

@@ -4,8 +4,8 @@ import math
 from dataclasses import replace
 from functools import lru_cache
 
-from polysym.algebra.expression import Call, Expression, Variable, variables
-from polysym.analysis.scale import VALUE, Range, Scale, substituted
+from polysym.algebra.expression import Call, Expression, Variable, substituted, variables
+from polysym.analysis.scale import VALUE, Range, Scale
 from polysym.errors import ModelError, hint
 from polysym.formula.spec import Spec
 from polysym.inference.solution import Solution
@@ -49,7 +49,7 @@ def _inverted(response: Expression, data: Range | None) -> Scale | str:
         scale = invert(response, quantity, data)
     except NoInverse as reason:
         return f"{reason}, and so cannot be taken back to its own scale"
-    return replace(scale, transform=substituted(response, quantity, VALUE))
+    return replace(scale, transform=substituted(response, {quantity: VALUE}.get))
 
 
 def _quantity(node: Expression) -> Expression:

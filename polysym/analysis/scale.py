@@ -6,7 +6,7 @@ from functools import reduce
 
 import numpy as np
 
-from polysym.algebra.expression import Call, Expression, Number, Variable
+from polysym.algebra.expression import Call, Expression, Number, Variable, substituted
 from polysym.formula.evaluate import Scope, evaluate
 
 VALUE = Variable("\0value")  # what a transform's step, or its inverse, is a function of
@@ -59,7 +59,7 @@ class Scale:
         A shift may carry past an end where the inverse goes on, as a square does, but not a pole.
         """
         moved = (Call("add", (VALUE, Number(shift))) for shift in shifts.tolist())
-        parts = (substituted(self.inverse, VALUE, value) for value in moved)
+        parts = (substituted(self.inverse, {VALUE: value}.get) for value in moved)
         terms = (
             Call("multiply", (Number(w), p)) for w, p in zip(weights.tolist(), parts, strict=True)
         )
@@ -77,9 +77,3 @@ class Scale:
 def at(function: Expression, values: np.ndarray | float) -> np.ndarray:
     """Evaluate a function of `VALUE`."""
     return evaluate(function, {VALUE.name: np.asarray(values, dtype=float)}, Scope())
-
-
-def substituted(node: Expression, old: Expression, new: Expression) -> Expression:
-    if node == old or not isinstance(node, Call):
-        return new if node == old else node
-    return replace(node, arguments=tuple(substituted(part, old, new) for part in node.arguments))

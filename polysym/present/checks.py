@@ -94,13 +94,9 @@ def selection_elements(selected: Selected) -> list[Element]:
     table = selected.table.dropna(axis="columns", how="all")
     errors = [name for name in table if str(name).endswith(("rmse", "_se", "max_error"))]
     stubs = [words(f"{degree}{' *' * (degree == selected.degree)}") for degree in table.index]
-    grids = []
-    for half in (table[errors], table.drop(columns=errors)):
-        grid = frame_grid(half)
-        body = tuple((stub, *row[1:]) for stub, row in zip(stubs, grid.body, strict=True))
-        grids += [replace(grid, body=body)] if len(half.columns) else []
+    halves = table[errors], table.drop(columns=errors)
     return [
         Code("Degrees of", selected.fitted.solution.spec.formula.strip()),
-        *grids,
+        *(frame_grid(half).with_stubs(stubs) for half in halves if len(half.columns)),
         Paragraph(" ".join([selected.reason, *selected.notes])),
     ]

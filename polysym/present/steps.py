@@ -1,7 +1,5 @@
 """The steps of a search among terms, for its table and its plot."""
 
-from dataclasses import replace
-
 from polysym.analysis.selection.terms import SelectedTerms
 from polysym.present.document.elements import Code, Element, Paragraph
 from polysym.present.equation.notation import Names
@@ -31,11 +29,10 @@ def step_elements(selected: SelectedTerms) -> list[Element]:
     table = selected.table
     shown = ["coefficients", "deviance", "rsquared", "rsquared_pred", selected.column]
     grid = published(frame_grid(table.filter(shown).dropna(axis="columns", how="all")))
-    rows = zip(step_names(selected), table["chosen"], grid.body, strict=True)
-    body = tuple((words(name + " *" * chosen), *row[1:]) for name, chosen, row in rows)
+    steps = zip(step_names(selected), table["chosen"], strict=True)
     return [
         Code("Terms of", selected.candidates.title),
-        replace(grid, body=body),
+        grid.with_stubs(words(name + " *" * chosen) for name, chosen in steps),
         Code("* Chosen:", selected.fitted.solution.spec.formula),
         Paragraph(" ".join([selected.reason, *selected.notes])),
     ]

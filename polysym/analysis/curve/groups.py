@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from itertools import product
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -33,7 +32,7 @@ from polysym.analysis.reference_grid import (
 from polysym.design.encoding import level_codes
 from polysym.design.replay import from_numbers
 from polysym.design.rows import Rows
-from polysym.errors import LimitError, ModelError, OptionError, listing
+from polysym.errors import LimitError, ModelError, OptionError, is_whole, listing
 from polysym.formula.spec import Clock, Input
 from polysym.inference.solution import Solution
 from polysym.io.columns import as_level
@@ -229,11 +228,7 @@ def check_switch(name: str, value: Any) -> None:
 
 
 def checked_order(order: Any, least: int) -> int:
-    if (
-        isinstance(order, bool)
-        or not isinstance(order, Integral)
-        or not least <= int(order) <= MOST_ORDER
-    ):
+    if not is_whole(order, least) or order > MOST_ORDER:
         raise OptionError(
             f"order={order!r} must be a whole number from {least} to {MOST_ORDER}: "
             "1 is the slope, and 2 the second derivative."

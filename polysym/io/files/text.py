@@ -200,9 +200,9 @@ class TextSource(FileSource):
                     f"closing quote, or over {csv.field_size_limit():,} characters. Correct it."
                 ) from None
 
-    def _rows_of(self, chunk: Bytes, line: int, check: bool = True) -> Iterator[Row]:
+    def _rows_of(self, chunk: Bytes, line: int) -> Iterator[Row]:
         lines = io.StringIO(self._decode(chunk, line), newline=None).readlines()
-        return self._rows(lines, str(self.delimiter), line, check)
+        return self._rows(lines, str(self.delimiter), line)
 
     def _data_rows(self, chunk: Bytes, line: int) -> Iterator[Row]:
         rows = self._full_rows(chunk, line)

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -20,7 +19,7 @@ from polysym.analysis.plotted_rows import (
     bin_means,
     fitted_points,
 )
-from polysym.errors import OptionError
+from polysym.errors import OptionError, is_whole
 from polysym.present.plots import canvas
 from polysym.present.plots.legend import Entries
 from polysym.present.plots.response import ResponseAxis
@@ -48,8 +47,7 @@ class ShownRows:
     def __init__(self, fitted: Fitted, points: Any = True, bins: Any = None) -> None:
         if not isinstance(points, bool | np.bool_ | str) or points not in (True, False, "binned"):
             raise OptionError(f'points={points!r} must be True, False or "binned".')
-        whole = isinstance(bins, Integral) and not isinstance(bins, bool)
-        if bins is not None and not (whole and 1 <= bins <= MOST_BINS):
+        if bins is not None and not (is_whole(bins, 1) and bins <= MOST_BINS):
             raise OptionError(f"bins={bins!r} must be a whole number from 1 to {MOST_BINS:,}.")
         if asked := points == "binned" or bins is not None:
             fitted.rows("A plot of binned means")

@@ -135,9 +135,8 @@ class Experiment:
         if clear.empty:
             return [f"No effect is significant at the {level}, so these settings are uncertain."]
         order = clear["estimate"].abs().sort_values(ascending=False, kind="stable").index
-        told = [self._term(label)[1] for label in order[:_MOST_TOLD]]
-        told += [f"{len(order) - _MOST_TOLD} more"] * (len(order) > _MOST_TOLD)
-        return [f"Significant at the {level}, largest first: {in_words(told)}."]
+        told = [self._term(label)[1] for label in order]
+        return [f"Significant at the {level}, largest first: {in_words(told, _MOST_TOLD)}."]
 
     @cached_property
     def _coded(self) -> pd.DataFrame | None:

@@ -109,6 +109,11 @@ class Grid:
 
         return self._with_rows(split)
 
+    def with_stubs(self, stubs: Iterable[Cell]) -> "Grid":
+        """Give the body's rows other names."""
+        rows = zip(stubs, self.body, strict=True)
+        return replace(self, body=tuple((stub, *row[1:]) for stub, row in rows))
+
     def centred(self) -> "Grid":
         """Centre the numbers, which is narrower where some are large and others small."""
         return self._with_rows(lambda row: [tuple(map(Cell.centred, row))])

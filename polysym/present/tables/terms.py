@@ -80,5 +80,4 @@ def with_terms(grid: Grid, index: pd.Index, spec: Spec, names: Names | None = No
         header = (header[0] if header[0].text else HEADINGS["term"], *header[1:])
     else:
         return grid
-    body = tuple((stub, *row[1:]) for stub, row in zip(stubs, grid.body, strict=True))
-    return replace(grid, header=header, body=body)
+    return replace(grid.with_stubs(stubs), header=header)
