@@ -39,7 +39,7 @@ from polysym.basis.ladder import GroupLadders, Ladder, fit_ladder
 from polysym.basis.layout import BasisLayout, Indicators, Recipe
 from polysym.design.rows import Block
 
-Table = list[list[Fraction]]
+ExactMatrix = list[list[Fraction]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -170,7 +170,7 @@ class Basis:
         in_rungs = self.changed(Ladder.powers_in_rungs)
         return [combination(in_rungs, column.items()) for column in self.layout.columns]
 
-    def changed(self, table_of: Callable[[Ladder], Table]) -> list[Vector]:
+    def changed(self, table_of: Callable[[Ladder], ExactMatrix]) -> list[Vector]:
         """Apply to every product a change of basis that each ladder gives for its atom."""
         layout, split = self.layout, self.layout.split
         levels = range(split.levels if split else 1)
@@ -217,7 +217,7 @@ def restricted(basis: Basis, norms: np.ndarray) -> Basis:
 
 
 def _tensor_products(
-    layout: BasisLayout, tables: Callable[[Indicators], dict[int, Table]]
+    layout: BasisLayout, tables: Callable[[Indicators], dict[int, ExactMatrix]]
 ) -> list[Vector]:
     """Multiply out each product, atom by atom, with the tables for its indicators."""
     vectors: list[Vector] = []

@@ -9,7 +9,7 @@ from pyarrow import compute, csv
 
 import polysym as ps
 from polysym.algebra.expression import variables
-from polysym.analysis.each.matching import by_row, key_columns
+from polysym.analysis.each.matching import answers_by_row, key_columns
 from polysym.analysis.fitted import Fitted
 from polysym.analysis.new_data import point_predictions
 from polysym.cli.options import uncertainties
@@ -72,7 +72,7 @@ def _write(
     def predicted(rows: pd.DataFrame) -> pa.Table:
         if isinstance(fit, ps.Fit):
             results = answer(fit._fitted, rows)
-        elif (results := by_row(fit._each, rows, answer, "Predicting")).columns.nlevels > 1:
+        elif (results := answers_by_row(fit._each, rows, answer, "Predicting")).columns.nlevels > 1:
             results.columns = [f"{response}_{name}" for response, name in results.columns]
         cells = [as_cells(c) for frame in (rows[shown], results) for _, c in frame.items()]
         names = as_cells(pd.Series(_headers(shown, list(results.columns)))).to_pylist()

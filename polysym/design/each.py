@@ -21,7 +21,7 @@ from polysym.io.parts import Chunk
 from polysym.io.tables import InputTable
 
 
-class Response(NamedTuple):
+class ResponseModel(NamedTuple):
     """One response's model, or that of all the columns of a matrix."""
 
     formula: str
@@ -33,7 +33,7 @@ class Response(NamedTuple):
 class Models:
     """They are numbered by group, and within a group by response."""
 
-    responses: Sequence[Response]
+    responses: Sequence[ResponseModel]
     labels: pd.Index | None  # of the responses, unless there is just one
     right: str  # the side that their formulas share
     plans: Sequence[Plan]  # of the first formula, and of any other that is not its like
@@ -104,7 +104,7 @@ def models_of(
         if not (plans and label in header and "(" not in label and own is weights):
             plans.append(open_formula(text, table, own, clusters, env)[0])
             expression = cast(Any, plans[-1].formula.response).expression
-        responses.append(Response(text, expression, own))
+        responses.append(ResponseModel(text, expression, own))
     for name in by:
         table.keep_labels(name, False)
     left = [name for response in responses for name in variables(response.expression)]

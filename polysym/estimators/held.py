@@ -24,14 +24,14 @@ _WILD = 1e6  # residual SDs
 
 
 @dataclass(frozen=True, eq=False)
-class Held:
+class GatheredRows:
     """All the rows, with their least-squares fit."""
 
     start: Solution
     block: Block
 
     @classmethod
-    def of(cls, design: Design, purpose: str) -> "Held":
+    def of(cls, design: Design, purpose: str) -> "GatheredRows":
         block, _ = design.rows.gather(purpose)
         return cls(least_squares(design), block)
 

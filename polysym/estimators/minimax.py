@@ -7,7 +7,7 @@ from scipy.linalg import null_space
 
 from polysym.design.rows import Design
 from polysym.estimators.estimator import Estimator
-from polysym.estimators.held import Held, moved, settled, simplex
+from polysym.estimators.held import GatheredRows, moved, settled, simplex
 from polysym.inference.covariances import CLASSICAL, Covariance
 from polysym.inference.solution import Solution
 
@@ -49,7 +49,7 @@ class Minimax(Estimator):
         return f"Minimax fit: its largest error{found} is the least that these terms allow."
 
     def solve(self, design: Design, cov: Covariance = CLASSICAL) -> Solution:
-        held = Held.of(design, "A minimax fit")
+        held = GatheredRows.of(design, "A minimax fit")
         solution = held.start
         if solution.is_perfect:
             return replace(solution, scale=0.0, squares=None, inference=None, method=Minimax())

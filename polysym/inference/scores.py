@@ -84,7 +84,7 @@ def added_clusters(left: ClusterSums, right: ClusterSums) -> ClusterSums:
 
 
 @dataclass(frozen=True)
-class Stretch:
+class BartlettSum:
     """Consecutive rows' Bartlett sum, with the scores at each end that a neighbour can reach."""
 
     total: np.ndarray
@@ -93,18 +93,18 @@ class Stretch:
     lags: int
 
 
-def by_stretch(scorer: Scorer, lags: int, piece: Block) -> Stretch:
+def by_stretch(scorer: Scorer, lags: int, piece: Block) -> BartlettSum:
     scores = _scores(scorer, piece)
-    return Stretch(_bartlett(scores, lags), scores[:, :lags], _last(scores, lags), lags)
+    return BartlettSum(_bartlett(scores, lags), scores[:, :lags], _last(scores, lags), lags)
 
 
-def joined_stretches(left: Stretch, right: Stretch) -> Stretch:
+def joined_stretches(left: BartlettSum, right: BartlettSum) -> BartlettSum:
     lags = left.lags
     seam = _bartlett(np.hstack([left.tail, right.head]), lags)
     across = seam - _bartlett(left.tail, lags) - _bartlett(right.head, lags)
     head = np.hstack([left.head, right.head])[:, :lags]
     tail = _last(np.hstack([left.tail, right.tail]), lags)
-    return Stretch(left.total + right.total + across, head, tail, lags)
+    return BartlettSum(left.total + right.total + across, head, tail, lags)
 
 
 def _last(scores: np.ndarray, count: int) -> np.ndarray:

@@ -13,7 +13,7 @@ import pandas as pd
 from polysym.algebra.expression import Variable
 from polysym.analysis import new_data
 from polysym.analysis.each import FittedEach, place_of
-from polysym.analysis.each.matching import by_row, predict
+from polysym.analysis.each.matching import answers_by_row, predict
 from polysym.analysis.each.readings import NewReadings
 from polysym.analysis.fitted import Fitted
 from polysym.errors import ModelError, OptionError, check_alpha, check_choice, listing
@@ -213,7 +213,7 @@ class Fits(Reported, Mapping[Any, Fit]):
         check_alpha(alpha)
         options = {"alpha": alpha, "weights": weights, "simultaneous": simultaneous}
         options |= {"sigma": sigma, "back_transform": back_transform}
-        return by_row(self._each, new, new_data.intervals, "Predicting", **options)
+        return answers_by_row(self._each, new, new_data.intervals, "Predicting", **options)
 
     def equations(
         self, digits: int | None = None, form: Form = "auto", **options: Any

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import pandas as pd
 
-from polysym.analysis.surface.desirability import Found, find_optimum
+from polysym.analysis.surface.desirability import JointOptimum, find_optimum
 from polysym.analysis.surface.goals import Maximum, Minimum, Target
 from polysym.analysis.surface.search import SearchRegion
 from polysym.analysis.surface.tables import Extreme, shown
@@ -40,7 +40,7 @@ class Optimum(Shown):
     (0.79, False)
     """
 
-    def __init__(self, found: Found, alpha: float) -> None:
+    def __init__(self, found: JointOptimum, alpha: float) -> None:
         self._found, self._alpha = found, alpha
         self.desirability, self.on_boundary = min(max(found.merit, 0.0), 1.0), found.on_boundary
 

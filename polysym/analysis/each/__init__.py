@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from polysym.analysis.each.batch import Batch, batches
+from polysym.analysis.each.batch import FitBatch, batches
 from polysym.analysis.each.numbers import Numbers, differences, joined, numbers_of
 from polysym.analysis.fitted import Fitted
 from polysym.design.each import Models
@@ -33,7 +33,7 @@ class FittedEach:
     kept: dict[int, Fitted]  # by the models' numbers, which index `numbers`
     models: Models | None = None  # a loaded one has every fit, and no rows
     fitter: Any = None
-    batches: Sequence[Batch] = ()
+    batches: Sequence[FitBatch] = ()
 
     @property
     def has_responses(self) -> bool:

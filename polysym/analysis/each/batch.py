@@ -47,7 +47,7 @@ _LOT = 2**20  # responses in memory that are fitted at a time, so that the work 
 _FEWEST = 32  # groups that are worth a batch of their own
 
 
-class Batch(NamedTuple):
+class FitBatch(NamedTuple):
     """The fits of consecutive groups."""
 
     numbers: Numbers  # by the models' numbers
@@ -81,7 +81,7 @@ class Batch(NamedTuple):
         return values, known
 
 
-def batches(models: Models, options: Mapping[str, Any]) -> Iterator[Batch]:
+def batches(models: Models, options: Mapping[str, Any]) -> Iterator[FitBatch]:
     """Yield all the fits that can be settled together."""
     cov, weights = checked_covariance(options.get("cov")), models.responses[0].weights
     if options.keys() - _OPTIONS or isinstance(options.get("degree"), str) or not cov.independent:
@@ -110,7 +110,7 @@ def batches(models: Models, options: Mapping[str, Any]) -> Iterator[Batch]:
         degree = checked_degree(options.get("degree"))
         return bind(plan, table, own, degree, options.get("env"), False)[0]
 
-    def among(first: int, stop: int) -> Iterator[Batch]:
+    def among(first: int, stop: int) -> Iterator[FitBatch]:
         own, middle = chunks.map(partial(between, first, stop)), (first + stop) // 2
         halves, clocks = chain(among(first, middle), among(middle, stop)), None
         divisible = groups.in_memory and stop - first > _FEWEST
@@ -155,7 +155,7 @@ def _is_shared(spec: Spec, numeric: Set[Any]) -> bool:
 
 def _batch(
     models: Models, design: Design, chunks: Parts, lot: range, cov: Any, clocks: GroupClocks | None
-) -> Iterator[Batch]:
+) -> Iterator[FitBatch]:
     spec, expressions = design.spec, [own.expression for own in models.responses]
     rows = Rows(chunks.map(partial(_block, spec, expressions, lot.start)))
     with np.errstate(all="ignore"):
@@ -172,7 +172,7 @@ def _batch(
         each = pd.DataFrame(of_clock(clocks.column.name, clock) for clock in clocks.clocks)
         conventions |= each.take(clocks.codes[places // models.per_group]).to_dict("list")
     by_name = map(frame, [statistics_of(solution), {"df": solution.df_tests}, conventions])
-    yield Batch(Numbers(*by_term, *by_name), spec, lot.start, found, clocks)
+    yield FitBatch(Numbers(*by_term, *by_name), spec, lot.start, found, clocks)
 
 
 def _may_blend(spec: Spec, found: Solved) -> Any:

@@ -89,7 +89,7 @@ def predict(each: FittedEach, new: Any, extrapolate: str, back_transform: str | 
     return frame if each.has_responses else frame.iloc[:, 0].rename(None)
 
 
-def by_row(each: FittedEach, new: Any, answer: Answer, task: str, **beside: Any) -> Any:
+def answers_by_row(each: FittedEach, new: Any, answer: Answer, task: str, **beside: Any) -> Any:
     """Put together each fit's `answer` for its group's rows, which has a row for each of them.
 
     An array `beside` the table is shared out as its rows are. Each response gets its own columns.

@@ -43,7 +43,7 @@ _STARTS = 16
 
 
 @dataclass(frozen=True, eq=False)
-class Response:
+class RatedResponse:
     fitted: Fitted
     goal: Goal | Target
     scale: Scale  # from the polynomial to the units of the goal
@@ -76,7 +76,7 @@ def _merit(ramps: np.ndarray, powers: np.ndarray) -> np.ndarray:
 class JointSurface:
     """The responses over the variables of all of them, at one choice of the categories' levels."""
 
-    responses: Sequence[Response]
+    responses: Sequence[RatedResponse]
     surfaces: Sequence[FittedSurface]  # one for each response, all in the same range units
     levels: Mapping[str, Any]
 
@@ -95,7 +95,7 @@ class JointSurface:
         return self.merit([response.values(own.heights(points)) for response, own in parts])
 
     def merit(self, values: Sequence[np.ndarray]) -> np.ndarray:
-        ramps = map(Response.ramps, self.responses, values)
+        ramps = map(RatedResponse.ramps, self.responses, values)
         return _merit(np.concatenate(list(ramps)), self.powers)
 
     def _ramps(self, point: np.ndarray, slopes: bool = False) -> np.ndarray:
@@ -134,7 +134,7 @@ class JointSurface:
 
 
 @dataclass(frozen=True, eq=False)
-class Found:
+class JointOptimum:
     joint: JointSurface
     point: np.ndarray  # in natural units
     merit: float
@@ -172,8 +172,8 @@ def _scale(fitted: Fitted, back_transform: str | None) -> Scale:
     return link_scale(fitted.solution) or Scale(fitted.solution.spec.response, VALUE)
 
 
-def _response(fitted: Fitted, goal: Any, back_transform: str | None) -> Response:
-    response = Response(fitted, goal, _scale(fitted, back_transform))
+def _response(fitted: Fitted, goal: Any, back_transform: str | None) -> RatedResponse:
+    response = RatedResponse(fitted, goal, _scale(fitted, back_transform))
     if isinstance(goal, Goal | Target):
         return response
     if not isinstance(goal, str) or goal not in ("maximum", "minimum"):
@@ -190,7 +190,7 @@ def _response(fitted: Fitted, goal: Any, back_transform: str | None) -> Response
 
 def find_optimum(
     goals: Sequence[tuple[Fitted, Any]], at: Any, bounds: Any, region: Any, back_transform: Any
-) -> Found:
+) -> JointOptimum:
     """Check the arguments of `ps.optimum`, and search at each combination of levels."""
     if back_transform is not None:
         check_choice("back_transform", back_transform, ("median", "mean"))
@@ -212,7 +212,7 @@ def find_optimum(
             f"limit is {MOST_COMBINATIONS}. Hold some of them with at=."
         )
     given = fixed | {name: at[name] for name in pinned}
-    found: list[Found] = []
+    found: list[JointOptimum] = []
     refusal = ModelError("No level is common to all the fits. Fit them to the same runs.")
     for choice in product(*levels.values()):
         chosen = dict(zip(levels, choice, strict=True))
@@ -226,7 +226,7 @@ def find_optimum(
             refusal = error
             continue
         height = float(joint.heights(joint.surfaces[0].scaled(point))[0])
-        found.append(Found(joint, point, height, binding, owners, given, back_transform))
+        found.append(JointOptimum(joint, point, height, binding, owners, given, back_transform))
     if not found:
         raise refusal
     return max(found, key=lambda each: each.merit)

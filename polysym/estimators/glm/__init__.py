@@ -19,7 +19,7 @@ from polysym.design.rows import Block, Design, Rows, Survey
 from polysym.errors import DataError, ModelError, advice, hint
 from polysym.estimators.estimator import Estimator
 from polysym.estimators.glm.dispersion import overdispersion
-from polysym.estimators.glm.scoring import Maximum, Problem, maximise, maximise_within
+from polysym.estimators.glm.scoring import LikelihoodMaximum, Problem, maximise, maximise_within
 from polysym.formula.spec import Spec
 from polysym.inference.constant import implicit_constant
 from polysym.inference.covariances import Covariance
@@ -133,7 +133,7 @@ class GLM(Estimator):
             problem, maximise_within(problem, solution.basis, span), span.shape[1]
         )
 
-    def _solution(self, problem: Problem, found: Maximum, size: int) -> Solution:
+    def _solution(self, problem: Problem, found: LikelihoodMaximum, size: int) -> Solution:
         own, basis, coefficients = self.family.distribution, found.basis, Wide(found.coefficients)
         (deviance, weight_sum, fractions), df = (
             found.sums.totals.tolist(),

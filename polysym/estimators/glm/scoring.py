@@ -70,7 +70,7 @@ class ScoringSums:
 
 
 @dataclass(frozen=True)
-class Maximum:
+class LikelihoodMaximum:
     basis: Basis
     coefficients: np.ndarray
     triangle: np.ndarray  # R, where R'R is the information at a dispersion of 1
@@ -85,7 +85,7 @@ class Problem:
     rows: Rows
 
 
-def maximise(family: Family, design: Design) -> Maximum:
+def maximise(family: Family, design: Design) -> LikelihoodMaximum:
     """Fit ever larger samples of a large table first, which saves most passes over its rows."""
     nobs, samples, start = design.survey.nobs, [design.sample], None
     if design.sample.size == nobs:
@@ -109,7 +109,7 @@ def _thinned(step: int, block: Block) -> list[Block]:
     return [replace(block, inputs={}).take(np.arange(0, block.size, step))]
 
 
-def maximise_within(problem: Problem, basis: Basis, span: np.ndarray) -> Maximum:
+def maximise_within(problem: Problem, basis: Basis, span: np.ndarray) -> LikelihoodMaximum:
     """Fit the smaller model whose working coefficients are combinations of `span`'s columns."""
     rows = problem.rows.map(partial(_first_guess, problem.family, problem.spec, problem.survey))
     sums = ScoringSums(
@@ -118,7 +118,9 @@ def maximise_within(problem: Problem, basis: Basis, span: np.ndarray) -> Maximum
     return _climb(problem, basis, _step(sums, span), _LARGE_TOLERANCE, span)
 
 
-def _from(start: Maximum | None, family: Family, design: Design, tolerance: float) -> Maximum:
+def _from(
+    start: LikelihoodMaximum | None, family: Family, design: Design, tolerance: float
+) -> LikelihoodMaximum:
     """With no start, the first step is least squares, which also settles the basis and its rank."""
     problem = Problem(family, design.spec, design.survey, design.rows)
     if start:
@@ -208,7 +210,7 @@ def _climb(
     tolerance: float,
     span: np.ndarray | None = None,
     near: bool = False,
-) -> Maximum:
+) -> LikelihoodMaximum:
     """Step to the maximum. Unless the start is `near` it, each step is checked by the deviance."""
     coefficients, sums = _possible_start(problem, basis, start, not near)
     first, rough = _factor(sums.information), tolerance == _START_TOLERANCE
@@ -232,7 +234,7 @@ def _climb(
         reach = math.hypot(np.linalg.norm(first @ coefficients), size)
         settled = drift <= max(tolerance, 1e-3) * reach
         if gain <= (tolerance * size) ** 2 and settled and (rough or sums.totals.size):
-            return Maximum(basis, coefficients + step, triangle, sums)
+            return LikelihoodMaximum(basis, coefficients + step, triangle, sums)
         if drift**2 > 1e3 * gain and span is None:
             for direction in (step, coefficients):
                 refuse_separation(

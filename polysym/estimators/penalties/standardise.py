@@ -29,7 +29,7 @@ _FRAIL = 1e-8  # a Gram matrix's smallest eigenvalue, when its diagonal is 1
 
 
 @dataclass(frozen=True, eq=False)
-class Terms:
+class ScaledTerms:
     """The user's columns in the products: column j is `2**powers[j] * amounts[:, j]`."""
 
     basis: Basis
@@ -56,7 +56,7 @@ class Reduced:
 class Standardised:
     """The residual sum of squares of coefficients b is `rest + |target - matrix @ b|²`."""
 
-    terms: Terms
+    terms: ScaledTerms
     kept: np.ndarray  # which of the user's columns vary, and so have a coefficient in b
     multipliers: np.ndarray  # one over their standard deviations
     amounts: np.ndarray  # the standardised terms in the products
@@ -85,11 +85,11 @@ def standardised(design: Design) -> Standardised:
     return standardise(terms, reduce_rows(design, terms, sums))
 
 
-def terms_of(design: Design) -> Terms:
+def terms_of(design: Design) -> ScaledTerms:
     basis = product_basis(lay_out(design.spec.columns), design.sample)
     columns = basis.columns_in_products
     rows, powers = scaled_rows(transposed(columns, basis.size), len(columns))
-    return Terms(basis, response_centre(design), dense(rows, len(columns)).T, powers)
+    return ScaledTerms(basis, response_centre(design), dense(rows, len(columns)).T, powers)
 
 
 def reduce_sums(sums: np.ndarray) -> Reduced | None:
@@ -107,7 +107,7 @@ def reduce_sums(sums: np.ndarray) -> Reduced | None:
     return Reduced(root, effects, max(float(sums[-1, -1] - effects @ effects), 0.0), _NOISE_IN_GRAM)
 
 
-def reduce_rows(design: Design, terms: Terms, sums: np.ndarray) -> Reduced:
+def reduce_rows(design: Design, terms: ScaledTerms, sums: np.ndarray) -> Reduced:
     """Factor the Gram matrix of all the rows, or go over them again if it lost too many digits."""
     reduced, squares = reduce_sums(sums), sums.diagonal()
     if reduced and reduced.rest >= _SAFE_IN_GRAM**2 * squares[-1]:
@@ -132,7 +132,7 @@ def reduce_rows(design: Design, terms: Terms, sums: np.ndarray) -> Reduced:
     return Reduced(rows[:, :-1], rows[:, -1], rest, _NOISE_IN_ROWS)
 
 
-def standardise(terms: Terms, reduced: Reduced) -> Standardised:
+def standardise(terms: ScaledTerms, reduced: Reduced) -> Standardised:
     """Scale each term by its weighted population SD, and centre it if the model has a constant."""
     root, target = reduced.root, reduced.effects.copy()
     centred = terms.basis.layout.has_constant
@@ -169,5 +169,5 @@ def standardise(terms: Terms, reduced: Reduced) -> Standardised:
     )
 
 
-def _piece_triangle(terms: Terms, piece: Block) -> np.ndarray:
+def _piece_triangle(terms: ScaledTerms, piece: Block) -> np.ndarray:
     return triangle_of(weighted_columns(terms.basis, terms.offset, piece).T)

@@ -10,8 +10,8 @@ from polysym.design.rows import Block, Design
 from polysym.estimators.penalties.ridge import singular_values
 from polysym.estimators.penalties.solvers import solve_path
 from polysym.estimators.penalties.standardise import (
+    ScaledTerms,
     Standardised,
-    Terms,
     reduce_rows,
     reduce_sums,
     standardise,
@@ -99,7 +99,7 @@ def fold_errors(
     return errors, losses.relative_errors(errors.T)  # random folds are equal to within a row
 
 
-def _row_errors(terms: Terms, residuals: np.ndarray, rows: Block) -> np.ndarray:
+def _row_errors(terms: ScaledTerms, residuals: np.ndarray, rows: Block) -> np.ndarray:
     return residuals @ weighted_columns(terms.basis, terms.offset, rows)
 
 

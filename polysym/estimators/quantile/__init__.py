@@ -9,7 +9,7 @@ from scipy import special
 from polysym.design.rows import Block, Design
 from polysym.errors import OptionError
 from polysym.estimators.estimator import Estimator, is_within
-from polysym.estimators.held import NORMAL_MAD, Held, moved, settled, typical
+from polysym.estimators.held import NORMAL_MAD, GatheredRows, moved, settled, typical
 from polysym.estimators.quantile.optimum import optimum
 from polysym.inference.covariances import CLASSICAL, Covariance
 from polysym.inference.solution import Inference, Solution
@@ -87,7 +87,7 @@ class Quantile(Estimator):
         return np.sqrt(residuals * (self.q - (residuals < 0)))
 
     def solve(self, design: Design, cov: Covariance = CLASSICAL) -> Solution:
-        held = Held.of(design, "A quantile fit")
+        held = GatheredRows.of(design, "A quantile fit")
         if held.start.is_perfect and held.nearest() is held.start:
             return replace(held.start, scale=0.0, squares=None, inference=None, method=self)
         columns, floor = held.columns(), held.rounding
@@ -99,7 +99,9 @@ class Quantile(Estimator):
         return settled(solution, spread**2, inference)
 
 
-def _fitted(held: Held, columns: np.ndarray, q: float, floor: float) -> tuple[Solution, np.ndarray]:
+def _fitted(
+    held: GatheredRows, columns: np.ndarray, q: float, floor: float
+) -> tuple[Solution, np.ndarray]:
     """Solve again from the new residuals for as long as they are on quite another scale."""
     solution = held.nearest()
     residuals = solution.weighted_residuals(held.block)
@@ -114,7 +116,7 @@ def _fitted(held: Held, columns: np.ndarray, q: float, floor: float) -> tuple[So
 
 
 def _inference(
-    held: Held, columns: np.ndarray, residuals: np.ndarray, q: float, spread: float
+    held: GatheredRows, columns: np.ndarray, residuals: np.ndarray, q: float, spread: float
 ) -> Inference | None:
     """A row's density is found from the gap between the curves of two neighbouring quantiles."""
     size, count = columns.shape

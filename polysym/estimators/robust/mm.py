@@ -12,7 +12,7 @@ import numpy as np
 
 from polysym.design.rows import Block, Design
 from polysym.errors import DataError
-from polysym.estimators.held import Held, moved, settled, typical
+from polysym.estimators.held import GatheredRows, moved, settled, typical
 from polysym.estimators.least_squares import least_squares
 from polysym.estimators.robust import reweighting, s_estimate
 from polysym.inference.solution import Inference, Solution
@@ -36,7 +36,7 @@ def loss(standardised: np.ndarray) -> np.ndarray:
 
 
 def solve(design: Design, seed: int) -> Solution:
-    held = Held.of(design, "An MM fit")
+    held = GatheredRows.of(design, "An MM fit")
     start, block, size = held.start, held.block, held.start.basis.size
     floor = held.rounding or 1.0
     solution, scale = _searched(design, held, floor, seed)
@@ -75,7 +75,9 @@ def solve(design: Design, seed: int) -> Solution:
     return settled(solution, scale**2, Inference(reduced, variance, start.df_resid))
 
 
-def _searched(design: Design, held: Held, floor: float, seed: int) -> tuple[Solution, float]:
+def _searched(
+    design: Design, held: GatheredRows, floor: float, seed: int
+) -> tuple[Solution, float]:
     """Search all the rows, in a basis that is made for those which are not remote."""
     leverage = np.square(held.columns()).sum(axis=0)
     middles = [float(np.median(atom)) for atom in design.sample.atoms]
@@ -83,7 +85,9 @@ def _searched(design: Design, held: Held, floor: float, seed: int) -> tuple[Solu
     central = partial(_central, middles, reaches)
     if 0 < central(design.sample).size < design.sample.size:
         with suppress(DataError):  # the model may need the remote rows
-            held = Held(least_squares(on_rows(design, design.rows.map(central))), held.block)
+            held = GatheredRows(
+                least_squares(on_rows(design, design.rows.map(central))), held.block
+            )
     solution, columns = held.nearest(), held.columns(orthonormal=False)
     residuals = solution.weighted_residuals(held.block)
     step = s_estimate.search(columns, residuals, leverage, floor, seed)

@@ -12,7 +12,7 @@ from polysym.design.rows import Design
 from polysym.errors import ModelError
 from polysym.estimators.estimator import Estimator
 from polysym.estimators.searched import breaks, powers
-from polysym.estimators.searched.trials import Form, Trials, charged
+from polysym.estimators.searched.trials import TrialAtoms, Trials, charged
 from polysym.formula.spec import Break, Powers, Spec
 from polysym.formula.splines import Unknown
 from polysym.inference.covariances import Covariance
@@ -29,7 +29,7 @@ def solve(method: Estimator, design: Design, cov: Covariance) -> tuple[Solution,
             f"by {method!r}. Give them, as in piecewise(x, 1, breaks=[3, 7]) or log(x)."
         )
     trials, unknowns = Trials(design, method, cov), design.unknowns
-    form: Form = {k: None for each in unknowns.values() for own in each for k in own}
+    form: TrialAtoms = {k: None for each in unknowns.values() for own in each for k in own}
     for unknown in unknowns:
         form = form if unknown.powers else powers.at(trials, form, unknown, (1.0,))
     found: dict[Unknown, list] = {}

@@ -12,7 +12,7 @@ from polysym.algebra.expression import Call, Expression, Number, Spline, Text, V
 from polysym.design.replay import raw_matrix
 from polysym.errors import DataError, FormulaError
 from polysym.estimators.searched.scan import BreakProblem
-from polysym.estimators.searched.trials import Form, Trial, Trials, charged, uses
+from polysym.estimators.searched.trials import Trial, TrialAtoms, Trials, charged, uses
 from polysym.formula.evaluate import evaluate
 from polysym.formula.spec import Break, Column, Contrast, Spec
 from polysym.formula.splines import Unknown
@@ -21,7 +21,7 @@ from polysym.inference.solution import Solution
 _FARTHEST = 30  # the likelihood ratio up to which a jump's profile is kept: alpha = 6e-7
 
 
-def search(trials: Trials, form: Form, unknown: Unknown) -> tuple[Form, list[Break]]:
+def search(trials: Trials, form: TrialAtoms, unknown: Unknown) -> tuple[TrialAtoms, list[Break]]:
     """Place a term's breaks. A family's weights move with them, so it is linearised in turns."""
     if trials.design.spec.absorbed:
         raise FormulaError(
@@ -31,7 +31,7 @@ def search(trials: Trials, form: Form, unknown: Unknown) -> tuple[Form, list[Bre
     each = trials.design.unknowns[unknown]
     atoms: list[Spline] = trials.design.spec.atoms  # type: ignore[assignment]
 
-    def at(places: np.ndarray) -> Form:
+    def at(places: np.ndarray) -> TrialAtoms:
         pairs = ((k, float(place)) for own, place in zip(each, places, strict=True) for k in own)
         return form | {
             k: replace(atoms[k], knots=(atoms[k].knots[0], place, atoms[k].knots[2]), column=0)
@@ -90,7 +90,7 @@ def _lowest(spec: Spec, own: tuple[int, ...], unknown: Unknown) -> list[Column]:
 
 
 def _linearised(
-    trials: Trials, form: Form, unknown: Unknown, none: Trial, trial: Trial
+    trials: Trials, form: TrialAtoms, unknown: Unknown, none: Trial, trial: Trial
 ) -> BreakProblem:
     """Return the least-squares problem that matches the deviance near a trial."""
     (_, solution, block), own = trial, trials.design.unknowns[unknown][0]

@@ -6,7 +6,7 @@ import numpy as np
 
 from polysym.algebra.expression import Expression, Number, call
 from polysym.errors import DataError
-from polysym.estimators.searched.trials import Form, Trials, charged, uses
+from polysym.estimators.searched.trials import TrialAtoms, Trials, charged, uses
 from polysym.formula.evaluate import evaluate
 from polysym.formula.spec import Candidate, Powers
 from polysym.formula.splines import Unknown
@@ -15,7 +15,7 @@ from polysym.inference.linear import variance_ratio
 POWERS = (-2.0, -1.0, -0.5, 0.0, 0.5, 1.0, 2.0, 3.0)
 
 
-def search(trials: Trials, form: Form, unknown: Unknown) -> tuple[Form, list[Powers]]:
+def search(trials: Trials, form: TrialAtoms, unknown: Unknown) -> tuple[TrialAtoms, list[Powers]]:
     """Try every set of powers, and test the best of each size against the best of all."""
     atoms = [own[0] for own in trials.design.unknowns[unknown]]
     x = evaluate(trials.argument(unknown), trials.block.inputs, trials.design.spec)
@@ -47,7 +47,7 @@ def search(trials: Trials, form: Form, unknown: Unknown) -> tuple[Form, list[Pow
     return form, [Powers(unknown.variable, tuple(labels), tuple(table), chosen, unknown.alpha)]
 
 
-def at(trials: Trials, form: Form, unknown: Unknown, powers: tuple[float, ...]) -> Form:
+def at(trials: Trials, form: TrialAtoms, unknown: Unknown, powers: tuple[float, ...]) -> TrialAtoms:
     atoms = [own[0] for own in trials.design.unknowns[unknown]]
     own = [atom for atom, _ in columns(trials.argument(unknown), "", powers)]
     return form | dict.fromkeys(atoms) | dict(zip(atoms, own, strict=False))

@@ -21,7 +21,7 @@ from polysym.inference.solution import Solution
 from polysym.io.parts import InMemory
 
 # What stands in the place of some atoms. None leaves out the columns that use one.
-Form = dict[int, Expression | None]
+TrialAtoms = dict[int, Expression | None]
 
 
 class Trial(NamedTuple):
@@ -45,7 +45,7 @@ class Trials:
         atom = self.design.spec.atoms[self.design.unknowns[unknown][0][0]]
         return cast(Spline, atom).arguments[0]
 
-    def spec(self, form: Form) -> Spec:
+    def spec(self, form: TrialAtoms) -> Spec:
         spec, gone = self.design.spec, [k for k, atom in form.items() if atom is None]
         atoms = dict(enumerate(spec.atoms))
         atoms |= {k: atom or Number(0.0) for k, atom in form.items()}  # the rest keep their places
@@ -64,20 +64,20 @@ class Trials:
         survey, sample = replace(survey, atom_ranges=ranges), change(design.sample)
         return replace(design, spec=spec, survey=survey, rows=rows, sample=sample, unknowns={})
 
-    def fit(self, form: Form) -> Trial:
+    def fit(self, form: TrialAtoms) -> Trial:
         design = self.bound(self.spec(form))
         solution = self.method.solve(design)
         loss = solution.squares.ssr if solution.squares else cast(float, solution.deviance)
         return Trial(loss, solution, design.rows.gather("")[0])
 
-    def attempt(self, form: Form) -> Trial | Any:
+    def attempt(self, form: TrialAtoms) -> Trial | Any:
         """As `fit`, but a form that these rows cannot carry merely loses."""
         try:
             return self.fit(form)
         except DataError:
             return Trial(np.inf, None, None)  # type: ignore[arg-type]
 
-    def design_effect(self, form: Form, atoms: Iterable[int]) -> tuple[float, float]:
+    def design_effect(self, form: TrialAtoms, atoms: Iterable[int]) -> tuple[float, float]:
         """Return how far `cov` inflates the variance of some atoms' columns, and its own df.
 
         Dividing by it keeps a test of deviances near its level (Rao and Scott, 1981).

@@ -208,7 +208,7 @@ def _draw(
         if levels := group_values(solution, column):
             ax.set_xlabel(labels.name_label(solution.spec, column.name, names))
             texts = [labels.value_text(level) for level in levels]
-            sheet.parts.append(ticks.Levels((strip or ax).xaxis, texts, sheet.shape[0]))
+            sheet.parts.append(ticks.LevelTicks((strip or ax).xaxis, texts, sheet.shape[0]))
             drawn = _draw_levels(ax, strip, scene, column, np.array(list(levels.values())))
             if not beyond and any((c.outside & ~np.isnan(c.fit)).any() for _, c in drawn):
                 beyond = [(canvas.key(canvas.ink(), "s", fillstyle="none"), "Extrapolated")]

@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.colors import LinearSegmentedColormap, to_rgb
 
 from polysym.analysis.reference_grid import constants
-from polysym.analysis.surface.desirability import Found
+from polysym.analysis.surface.desirability import JointOptimum
 from polysym.errors import OptionError, listing
 from polysym.present.curve_text import making_up
 from polysym.present.equation.notation import Names
@@ -21,7 +21,7 @@ from polysym.present.plots.text import label, points
 _USUAL = 4  # variables, whose pairs make six panels
 
 
-def optimum_panels(found: Found, variables: Sequence[str] | None = None) -> list[list[int]]:
+def optimum_panels(found: JointOptimum, variables: Sequence[str] | None = None) -> list[list[int]]:
     """Return each panel's variables. A lone one, or the first of a two-part blend, gets curves."""
     surface = found.joint.surfaces[0]
     names = surface.names[:_USUAL] if variables is None else np.atleast_1d(variables).tolist()
@@ -36,7 +36,7 @@ def optimum_panels(found: Found, variables: Sequence[str] | None = None) -> list
 
 
 def plot_optimum(
-    found: Found,
+    found: JointOptimum,
     ax: Any,
     variables: Sequence[str] | None,
     goals: Sequence[str],
@@ -92,7 +92,7 @@ def plot_optimum(
     return sheet.finish(entries, groups)
 
 
-def _draw_limits(ax: Any, found: Found, place: Any, values: list[Any], overall: Any) -> Any:
+def _draw_limits(ax: Any, found: JointOptimum, place: Any, values: list[Any], overall: Any) -> Any:
     paper, ink = np.array(to_rgb(ax.get_facecolor())), np.array(to_rgb(canvas.ink()))
     greys = LinearSegmentedColormap.from_list("", [paper + a * (ink - paper) for a in (0.04, 0.5)])
     shades = ax.contourf(*place, overall.clip(None, 1), np.linspace(0, 1, 6), cmap=greys, zorder=1)
@@ -107,7 +107,9 @@ def _draw_limits(ax: Any, found: Found, place: Any, values: list[Any], overall: 
     return shades
 
 
-def _draw_curves(ax: Any, found: Found, x: np.ndarray, values: list[Any], overall: Any) -> None:
+def _draw_curves(
+    ax: Any, found: JointOptimum, x: np.ndarray, values: list[Any], overall: Any
+) -> None:
     for k, (response, heights) in enumerate(zip(found.joint.responses, values, strict=True)):
         ax.plot(x, response.desirability(heights), color=canvas.colour(k), linewidth=1.2)
     ax.plot(x, overall, color=canvas.ink(), linewidth=2.2)

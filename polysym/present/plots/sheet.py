@@ -186,7 +186,7 @@ class Sheet:
         for ax in every + self.others:
             for axis in (ax.xaxis, ax.yaxis, *([ax.zaxis] if ax.name == "3d" else [])):  # type: ignore[attr-defined]
                 self.parts += [
-                    ticks.Numbers(axis),
+                    ticks.NumberTicks(axis),
                     Wrapped(axis.label, partial(_along, axis), most=1 if ax.name == "3d" else 3),
                 ]
         above = list[Text]()
@@ -205,7 +205,7 @@ class Sheet:
             self.layout.parts += self.parts
             if self.layout.elastic:
                 extra = below + sum(map(_height, above or list(captions.values())[:1]))
-                depths = [part.depth for part in self.parts if isinstance(part, ticks.Levels)]
+                depths = [part.depth for part in self.parts if isinstance(part, ticks.LevelTicks)]
                 extra += max(depths, default=0) * self.shape[0]
                 self.figure.set_figheight(self.figure.get_figheight() + max(extra / 72 - 0.7, 0))
                 self.layout.elastic = False

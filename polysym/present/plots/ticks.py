@@ -143,7 +143,7 @@ class NumberLabels(ticker.ScalarFormatter):
         return re.sub(r"(?:^1)?e([-−]?\d+)", power, super().get_offset())
 
 
-class Numbers:
+class NumberTicks:
     """Replaces matplotlib's default ticks, also after the user has changed the scale."""
 
     def __init__(self, axis: Axis) -> None:
@@ -164,7 +164,7 @@ class Numbers:
         return (locator, formatter) != (axis.get_major_locator(), axis.get_major_formatter())
 
 
-class Levels:
+class LevelTicks:
     """Names the places 0, 1, 2... along x: upright if they fit, else slanted, else only some."""
 
     def __init__(self, axis: Axis, levels: Sequence[str], rows: int) -> None:
@@ -205,7 +205,7 @@ def shorten(axis: Any) -> None:
 
     It gets a few ticks away from the corners, and their common factor joins its name.
     """
-    Numbers(axis).refit()
+    NumberTicks(axis).refit()
     low, high = sorted(axis.get_view_interval())
     dated = isinstance(axis.get_major_locator(), _Dates)
     found = (

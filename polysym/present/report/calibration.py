@@ -25,12 +25,12 @@ _WIDEST = 0.15  # of the predictor's range: the margin past which a reading says
 
 
 @dataclass(frozen=True)
-class Calibration:
+class CalibrationSection:
     sentence: str
     tables: list[Grid]
 
 
-def calibration(say: Wording, checked: Calibrated | None) -> Calibration | None:
+def calibration(say: Wording, checked: Calibrated | None) -> CalibrationSection | None:
     """Describe the calibration that the user `checked`, or else one that the fit looks like."""
     chart, stated = None, say.solution.has_stated_scale
     if len(say.spec.predictors) == 1 and say.tested and (stated or say.solution.is_least_squares):
@@ -43,11 +43,11 @@ def calibration(say: Wording, checked: Calibrated | None) -> Calibration | None:
         return chart
     sentence, tables = verdict(say, checked)
     if chart and checked.unknowns is None:
-        return Calibration(f"{chart.sentence} {sentence}", tables + chart.tables)
-    return Calibration(sentence, tables)
+        return CalibrationSection(f"{chart.sentence} {sentence}", tables + chart.tables)
+    return CalibrationSection(sentence, tables)
 
 
-def _chart(say: Wording) -> Calibration | None:
+def _chart(say: Wording) -> CalibrationSection | None:
     """Tabulate round readings, if one pins down the predictor."""
     curve = curve_set(say.fitted.support, None, None, None).first
     column, ends = curve.column, np.array(curve.data_range)
@@ -98,7 +98,7 @@ def _chart(say: Wording) -> Calibration | None:
     note = f"The limits allow for the uncertainty of the curve {also}."
     caption = f"From a reading to {x}."
     grid = Grid(tuple(map(words, titles)), tuple(rows), stubs=0, notes=(note,), caption=caption)
-    return Calibration(said, [grid])
+    return CalibrationSection(said, [grid])
 
 
 def _as_read(say: Wording, values: np.ndarray) -> tuple[str, str, np.ndarray, bool]:

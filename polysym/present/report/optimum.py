@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from polysym.analysis.surface.desirability import Found, Response
+from polysym.analysis.surface.desirability import JointOptimum, RatedResponse
 from polysym.formula.spec import Spec
 from polysym.present.document.elements import Element, Heading, Paragraph
 from polysym.present.equation.notation import Names, own_names
@@ -23,7 +23,7 @@ class OptimumText:
     OUTSIDE = "These settings lie outside the fitted data, where a polynomial can be far off."
 
     def __init__(
-        self, found: Found, names: Names | None, alpha: float, beside: Sequence[Spec] = ()
+        self, found: JointOptimum, names: Names | None, alpha: float, beside: Sequence[Spec] = ()
     ) -> None:
         self.found, self.responses = found, found.joint.responses
         specs = [response.fitted.solution.spec for response in self.responses]
@@ -108,7 +108,7 @@ class OptimumText:
         return Grid(tuple(header), tuple(body), stubs=2, caption=caption, notes=tuple(notes))
 
 
-def _goal(response: Response) -> str:
+def _goal(response: RatedResponse) -> str:
     goal, (first, *second) = response.goal, response.goal.ramps
     low, high, best = map(_plain, (goal.low, goal.high, first.best))
     text = best if second else "high" if first.best > first.worst else "low"
@@ -118,7 +118,7 @@ def _goal(response: Response) -> str:
     return text + f", importance {goal.importance:g}" * (goal.importance != 1)
 
 
-def _own_spec(response: Response) -> Spec:
+def _own_spec(response: RatedResponse) -> Spec:
     """Return the fit's spec, with the quantity that the goal is about as its response."""
     spec = response.fitted.solution.spec
     undone = replace(spec, response=response.scale.quantity, response_label="\0")

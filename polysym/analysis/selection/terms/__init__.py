@@ -10,8 +10,8 @@ import pandas as pd
 from polysym.analysis.fitted import Fitted
 from polysym.analysis.selection import Preparer, picked
 from polysym.analysis.selection.terms.judge import Judge, Refitter
-from polysym.analysis.selection.terms.search import Found, Search
-from polysym.analysis.selection.terms.space import Terms, TermSpace
+from polysym.analysis.selection.terms.search import SearchPath, TermSearch
+from polysym.analysis.selection.terms.space import TermSet, TermSpace
 from polysym.design.narrowing import narrowed
 from polysym.design.rows import Design
 from polysym.errors import (
@@ -62,7 +62,7 @@ def choose_terms(
     _check_criterion(by, method)
     space = TermSpace(design)
 
-    def fit(terms: Terms) -> Fitted:
+    def fit(terms: TermSet) -> Fitted:
         chosen = narrowed(design, space.columns_of(terms), _written(formula, space, terms))
         return Fitted(method.solve(chosen, cov), chosen)
 
@@ -77,7 +77,9 @@ def choose_terms(
     projects = "loo" in method.criteria and not design.spec.sigma  # with a scale of its own
     if by != "press" and (not projects or (by == "p" and cov.robust)):
         judge = Refitter(space, by, method, cov if by == "p" else CLASSICAL)
-    search = Search(judge, smallest, max(2 * nobs // 3, smallest.size) if saturable else nobs - 1)
+    search = TermSearch(
+        judge, smallest, max(2 * nobs // 3, smallest.size) if saturable else nobs - 1
+    )
     found = search.by_tests(alpha) if by == "p" else search.by_score()
     best, free = found.steps[-1], len(space.labels) - len(kept)
     terms = tuple(_labels(space, best.terms))
@@ -150,20 +152,20 @@ def _kept_columns(spec: Spec, keep: Any) -> list[int]:
     return [j for name in keep for j in names.columns(name)]
 
 
-def _labels(space: TermSpace, terms: Terms) -> list[str]:
+def _labels(space: TermSpace, terms: TermSet) -> list[str]:
     """Name some terms in the order of the formula, without the intercept."""
     order = sorted(terms, key=lambda term: space.members[term][0])
     return [space.labels[term] for term in order if space.labels[term] != "Intercept"]
 
 
-def _written(formula: Formula, space: TermSpace, terms: Terms) -> str:
+def _written(formula: Formula, space: TermSpace, terms: TermSet) -> str:
     spec, effects = space.design.spec, " + ".join(map(quote, formula.absorbed))
     right = sum_of_terms(spec.columns[j] for j in sorted(space.columns_of(terms)))
     right += f" + {formula.offset.label}" if formula.offset else ""
     return f"{sides(spec.formula)[0]} ~ {right}" + (effects and f" | {effects}")
 
 
-def _table(judge: Judge, found: Found, chosen: Solution) -> tuple[pd.DataFrame, list[Any]]:
+def _table(judge: Judge, found: SearchPath, chosen: Solution) -> tuple[pd.DataFrame, list[Any]]:
     space, models = judge.space, [*found.steps, *filter(None, [found.refused])]
     pairs = list(zip([models[0], *models], models, strict=False))
     changes = [
@@ -182,7 +184,7 @@ def _table(judge: Judge, found: Found, chosen: Solution) -> tuple[pd.DataFrame, 
     return table.rename_axis("step"), changes
 
 
-def _notes(search: Search, terms: Terms, saturable: bool, cov: Covariance) -> Iterator[str]:
+def _notes(search: TermSearch, terms: TermSet, saturable: bool, cov: Covariance) -> Iterator[str]:
     space, judge = search.space, search.judge
     if saturable:
         yield (
@@ -205,7 +207,7 @@ def _notes(search: Search, terms: Terms, saturable: bool, cov: Covariance) -> It
         yield f"{NAMES[judge.by]} assumes that the rows {ignored}. P-values need not."
 
 
-def _aliases(space: TermSpace, terms: Terms) -> Iterator[str]:
+def _aliases(space: TermSpace, terms: TermSet) -> Iterator[str]:
     pairs, impossible = [], []
     for other, label in enumerate(space.labels):
         if other in terms:

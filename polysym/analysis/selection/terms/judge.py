@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from polysym.analysis.selection.terms.space import Model, TermSpace
+from polysym.analysis.selection.terms.space import Submodel, TermSpace
 from polysym.errors import DataError, ModelError
 from polysym.estimators.estimator import Estimator
 from polysym.estimators.least_squares import with_squares
@@ -34,7 +34,7 @@ class Judge:
         self.space, self.by, self.nobs = space, by, space.design.survey.nobs
         self.most_scored = np.clip(_MOST_DELETIONS // self.nobs, 128, 5000)
 
-    def fits(self, model: Model) -> bool:
+    def fits(self, model: Submodel) -> bool:
         return model.size < self.nobs
 
     def penalty(self, size: Any) -> Any:
@@ -48,24 +48,24 @@ class Judge:
         """Return a score that no model beats with as many coefficients and as large an `ssr`."""
         return self.nobs * np.log(np.maximum(ssr, self.space.rounding)) + self.penalty(size)
 
-    def shortlists(self, moves: list[Model]) -> list[list[Model]]:
+    def shortlists(self, moves: list[Submodel]) -> list[list[Submodel]]:
         """On many rows PRESS is dear, and close to GCV. So the best few by that are tried first."""
         if self.by != "press" or self.nobs < 20 * self.space.rank:
             return [moves]
         return [sorted(moves, key=lambda m: m.ssr / (self.nobs - m.size) ** 2)[:6], moves]
 
-    def scores(self, models: Sequence[Model]) -> np.ndarray:
+    def scores(self, models: Sequence[Submodel]) -> np.ndarray:
         squares = self.space.press(models) if self.by == "press" else [m.ssr for m in models]
         scores = self.bound(squares, np.array([model.size for model in models]))
         self.passed_over |= bool(np.isnan(scores).any())
         return np.where(np.isnan(scores), np.inf, scores)
 
-    def p_value(self, smaller: Model, larger: Model) -> float:
+    def p_value(self, smaller: Submodel, larger: Submodel) -> float:
         before, after = (max(model.ssr, self.space.rounding) for model in (smaller, larger))
         df = self.nobs - larger.size
         return variance_ratio(before - after, larger.size - smaller.size, after / df, df).p_value
 
-    def statistics(self, models: Sequence[Model], chosen: Solution) -> list[dict[str, float]]:
+    def statistics(self, models: Sequence[Submodel], chosen: Solution) -> list[dict[str, float]]:
         tss, rows = chosen.require_least_squares("R²").tss, []
         for model, press in zip(models, self.space.press(models), strict=True):
             ssr = min(model.ssr, tss) * (model.ssr > self.space.rounding)
@@ -99,14 +99,14 @@ class Refitter(Judge):
     def bound(self, ssr: Any, size: Any) -> Any:
         return np.full(len(size), -np.inf)
 
-    def scores(self, models: Sequence[Model]) -> np.ndarray:
+    def scores(self, models: Sequence[Submodel]) -> np.ndarray:
         found = [
             (row.get("llf", -np.inf), row.get("df_resid", 0)) for row in self.statistics(models)
         ]
         llf, df = np.transpose(found)
         return np.where(df > 0, self.penalty(self.nobs - df) - 2 * llf, np.inf)
 
-    def p_value(self, smaller: Model, larger: Model) -> float:
+    def p_value(self, smaller: Submodel, larger: Submodel) -> float:
         held, kept = self.space.columns_of(larger.terms), self.space.columns_of(smaller.terms)
         with suppress(ModelError):
             if tester := self._tester(larger.terms):
@@ -117,8 +117,8 @@ class Refitter(Judge):
         self.passed_over = True
         return math.nan
 
-    def statistics(self, models: Sequence[Model], chosen: Any = None) -> list[dict[str, float]]:
+    def statistics(self, models: Sequence[Submodel], chosen: Any = None) -> list[dict[str, float]]:
         return [statistics(fit) if (fit := self._fit(m.terms)) else {} for m in models]
 
-    def fits(self, model: Model) -> bool:
+    def fits(self, model: Submodel) -> bool:
         return bool((fit := self._fit(model.terms)) and fit.df_resid)

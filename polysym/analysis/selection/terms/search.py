@@ -6,30 +6,30 @@ from dataclasses import dataclass
 import numpy as np
 
 from polysym.analysis.selection.terms.judge import Judge
-from polysym.analysis.selection.terms.space import ALIASED, Model, Terms
+from polysym.analysis.selection.terms.space import ALIASED, Submodel, TermSet
 
 _TIE = 1e-9  # of a score, for each row
 _MOST_NUMBERS = 20_000_000  # that an exact search may rotate: some tenths of a second
 
 
 @dataclass(frozen=True)
-class Found:
-    steps: list[Model]  # the last is chosen
-    refused: Model | None  # the best step onward
+class SearchPath:
+    steps: list[Submodel]  # the last is chosen
+    refused: Submodel | None  # the best step onward
     how: str  # "exact", "stepwise" or "backward"
 
 
-class Search:
+class TermSearch:
     """Every model holds the `smallest` one's terms, and has no more than `most` coefficients."""
 
-    def __init__(self, judge: Judge, smallest: Model, most: int) -> None:
+    def __init__(self, judge: Judge, smallest: Submodel, most: int) -> None:
         self.judge, self.space, self.smallest, self.most = judge, judge.space, smallest, most
         self.tie, self.largest = _TIE * judge.nobs, None
         if self.space.rank <= most and len(self.space.labels) <= judge.most_backward:
             largest = self.space.largest(smallest)
             self.largest = largest if judge.fits(largest) else None
 
-    def by_score(self) -> Found:
+    def by_score(self) -> SearchPath:
         """Step from both ends, and then try to prove that nothing beats the better result."""
         ends = [self._descend(start) for start in (self.smallest, self.largest) if start]
         best, score = self._lowest(ends)
@@ -39,11 +39,11 @@ class Search:
         seen = {step.terms for step in steps}
         onward = [move for move in self._moves(steps[-1]) if move.terms not in seen]
         refused = self._lowest(onward)[0] if onward else None
-        return Found(steps, refused, "stepwise" if rivals is None else "exact")
+        return SearchPath(steps, refused, "stepwise" if rivals is None else "exact")
 
-    def by_tests(self, alpha: float) -> Found:
+    def by_tests(self, alpha: float) -> SearchPath:
         """Drop the weakest term while one is weak. Without a largest model, add strong ones too."""
-        model, seen = self.largest or self.smallest, set[Terms]()
+        model, seen = self.largest or self.smallest, set[TermSet]()
         while True:
             seen.add(model.terms)
             moves = [
@@ -58,10 +58,10 @@ class Search:
             else:
                 taken = -p_value > alpha
             if not (step and taken):
-                return Found(model.path, step, "backward" if self.largest else "stepwise")
+                return SearchPath(model.path, step, "backward" if self.largest else "stepwise")
             model = step
 
-    def _moves(self, model: Model, adding: bool = True) -> list[Model]:
+    def _moves(self, model: Submodel, adding: bool = True) -> list[Submodel]:
         """Add a term with those that it contains, or drop one with those that contain it.
 
         One term at a time would never find a pure interaction, or a peak in mid-range.
@@ -74,7 +74,7 @@ class Search:
         targets += [held | own | {t} for t, own in enumerate(below) if adding and t not in held]
         return [move for move in self.space.reached(model, targets) if move.size <= self.most]
 
-    def _descend(self, model: Model) -> Model:
+    def _descend(self, model: Submodel) -> Submodel:
         while True:
             shortlists = self.judge.shortlists(self._moves(model))
             lowest = (self._lowest([model, *moves], model)[0] for moves in shortlists)
@@ -82,14 +82,16 @@ class Search:
                 return model
             model = best
 
-    def _lowest(self, models: Sequence[Model], held: Model | None = None) -> tuple[Model, float]:
+    def _lowest(
+        self, models: Sequence[Submodel], held: Submodel | None = None
+    ) -> tuple[Submodel, float]:
         """Ties, as between aliases, go to the lowest terms and then to those written first."""
         scores = self.judge.scores(models)
         tied = [models[k] for k in np.flatnonzero(scores <= scores.min() + self.tie).tolist()]
         best = min(tied, key=lambda m: (m.size, m is not held, sorted(m.terms, reverse=True)))
         return best, scores.min()
 
-    def _rivals(self, best: Model, score: float) -> list[Model] | None:
+    def _rivals(self, best: Submodel, score: float) -> list[Submodel] | None:
         """Return every model that might do as well, by branch and bound; None if that takes long.
 
         Each branch holds the factor of the terms that it has yet to decide, beside the response.
@@ -122,7 +124,7 @@ class Search:
         return list(space.reached(space.empty, (frozenset(r.nonzero()[0].tolist()) for r in held)))
 
 
-def _first(models: list[Model], values: list[float]) -> tuple[Model | None, float]:
+def _first(models: list[Submodel], values: list[float]) -> tuple[Submodel | None, float]:
     """Return the first model whose value is the least, to within rounding."""
     least = np.fmin.reduce([np.nan, *values])
     tied = (m for m, v in zip(models, values, strict=True) if v <= least + 1e-8 * abs(least))

@@ -21,21 +21,21 @@ from polysym.inference.press import deleted_squares
 from polysym.solve.factor import response_centre
 from polysym.solve.reduction import sweep, triangle_of, weighted_columns
 
-Terms = frozenset[int]
+TermSet = frozenset[int]
 ALIASED = 1e-10  # of a column's length: what it must add to the others
 _BATCH = 64  # models whose leverages are held at once
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
-    terms: Terms
+class Submodel:
+    terms: TermSet
     size: int  # its coefficients
     ssr: float
-    before: "Model | None"  # the model that it was reached from
+    before: "Submodel | None"  # the model that it was reached from
     axes: np.ndarray  # the orthonormal directions that it gained or lost since then
 
     @property
-    def path(self) -> list["Model"]:
+    def path(self) -> list["Submodel"]:
         """The steps that led here, without the model of no columns that starts them all."""
         steps, model = [], self
         while model.before:
@@ -79,7 +79,7 @@ class TermSpace:
         total = float(self.response @ self.response)
         last_digit = 2.0**-50 * max(map(abs, design.survey.response_range))
         self.rounding = max(1e-24 * total, (last_digit * norms[0]) ** 2, 1e-300)
-        self.empty = Model(frozenset(), 0, total, None, self.columns[:, :0])
+        self.empty = Submodel(frozenset(), 0, total, None, self.columns[:, :0])
 
     def _separated(self, norms: np.ndarray) -> list[Vector]:
         """Return each column in products, less all that its models hold without it."""
@@ -96,13 +96,13 @@ class TermSpace:
     def columns_of(self, terms: Iterable[int]) -> list[int]:
         return [j for term in sorted(terms) for j in self.members[term]]
 
-    def holding(self, columns: Iterable[int]) -> Terms:
+    def holding(self, columns: Iterable[int]) -> TermSet:
         """Return the terms that these columns belong to, and all that those contain."""
         wanted = set(columns)
         held = [term for term, own in enumerate(self.members) if wanted.intersection(own)]
         return frozenset(held).union(*(self.below[term] for term in held))
 
-    def reached(self, model: Model, targets: Iterable[Terms]) -> Iterator[Model]:
+    def reached(self, model: Submodel, targets: Iterable[TermSet]) -> Iterator[Submodel]:
         """Yield those of the models that the rows determine. Each adds terms, or drops some."""
         held = self.columns_of(model.terms)
         axes, triangle = np.linalg.qr(self.columns[:, held])
@@ -116,22 +116,24 @@ class TermSpace:
             own, pivots = np.linalg.qr((others if grows else duals)[:, changed])
             if not grows:
                 lost = self.response @ own
-                yield Model(terms, model.size - len(changed), model.ssr + lost @ lost, model, own)
+                yield Submodel(
+                    terms, model.size - len(changed), model.ssr + lost @ lost, model, own
+                )
             elif (np.abs(pivots.diagonal()) > ALIASED).sum() == len(changed):
                 left = residuals - own @ (residuals @ own)
-                yield Model(terms, model.size + len(changed), left @ left, model, own)
+                yield Submodel(terms, model.size + len(changed), left @ left, model, own)
 
-    def model(self, terms: Terms) -> Model | None:
+    def model(self, terms: TermSet) -> Submodel | None:
         return next(self.reached(self.empty, [terms]), None)
 
-    def largest(self, model: Model) -> Model:
+    def largest(self, model: Submodel) -> Submodel:
         """Add every term that the rows can tell from the earlier ones."""
         for term, below in enumerate(self.below):
             if term not in model.terms and below <= model.terms:
                 model = next(self.reached(model, [model.terms | {term}]), model)
         return self.model(model.terms) or model
 
-    def aliases(self, terms: Terms, other: int) -> list[int] | None:
+    def aliases(self, terms: TermSet, other: int) -> list[int] | None:
         """Return those of a model's terms that make up another; None if they leave some of it."""
         given = sorted(terms | self.below[other])
         held, own = (self.columns[:, self.columns_of(each)] for each in (given, [other]))
@@ -142,7 +144,7 @@ class TermSpace:
         used = set(owners[np.abs(amounts).max(axis=1) > 1e-6].tolist())
         return sorted(used.difference(*(self.below[term] for term in [other, *used])))
 
-    def press(self, models: Sequence[Model]) -> np.ndarray:
+    def press(self, models: Sequence[Submodel]) -> np.ndarray:
         """Go over the rows once. Models that share steps share the work on those."""
         batches = []
         for first in range(0, len(models), _BATCH):
