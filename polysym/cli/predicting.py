@@ -8,7 +8,6 @@ import pyarrow as pa
 from pyarrow import compute, csv
 
 import polysym as ps
-from polysym.algebra.expression import variables
 from polysym.analysis.each.matching import answers_by_row, key_columns
 from polysym.analysis.fitted import Fitted
 from polysym.analysis.new_data import point_predictions
@@ -56,7 +55,7 @@ def _write(
     if own is not None:
         rules = list(own.values()) if isinstance(own, dict) else [own]
     read = [name for rule in rules for name in (rule, *mentions(rule)[0])]
-    read += variables(spec.sigma.x) if spec.sigma and spec.sigma.x and own is None else ()
+    read += sorted(spec.in_weights) if own is None and not weights else ()
     weighing = [name for name in read if match_header(name, table.header)]
     used = {match_header(name, table.header) for name in predictors + weighing} - {None}
     table.keep_text([name for name in keep if match_header(name, table.header) not in used])

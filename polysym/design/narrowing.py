@@ -40,10 +40,8 @@ def narrowed(design: Design, kept: Sequence[int], formula: str) -> Design:
         ),
         offset=None if spec.offset is None else len(atoms) - 1,
     )
-    others = [spec.response, spec.weights, *((spec.sigma.y, spec.sigma.x) if spec.sigma else ())]
     unused = {column.name for column in spec.predictors if column not in cut_down.predictors}
-    unused -= {spec.sigma and spec.sigma.predictor}
-    unused = unused.difference(*map(variables, filter(None, others)))
+    unused -= {*variables(spec.response), *spec.in_weights, spec.sigma and spec.sigma.predictor}
     spec = replace(
         cut_down,
         inputs=tuple(column for column in spec.inputs if column.name not in unused),

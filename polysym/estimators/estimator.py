@@ -106,6 +106,10 @@ class Estimator:
         """What a reader of its table of degrees should know, if anything."""
         return ""
 
+    def is_projection(self, design: Design) -> bool:
+        """Whether the factor of a design gives the likelihood and tests of every smaller model."""
+        return "loo" in self.criteria and not design.spec.sigma  # which brings a scale of its own
+
     def describe(self) -> str:
         """Say in a sentence how the fit was made."""
         raise NotImplementedError

@@ -274,6 +274,17 @@ class Spec:
         """The variables that categories are made from."""
         return {name for factor in self.factors for name in variables(factor.expression)}
 
+    @property
+    def in_weights(self) -> set[str]:
+        """The variables that the weights and any uncertainties are worked out from."""
+        rules = self.weights, *((self.sigma.y, self.sigma.x) if self.sigma else ())
+        return {name for rule in rules if rule for name in variables(rule)}
+
+    @property
+    def sigma_carries_over(self) -> bool:
+        """Whether the rows of another table can be given any stated uncertainties, as weights."""
+        return not self.sigma or (self.sigma.is_plain and self.sigma.y is not None)
+
     def variables_in(self, column: Column) -> tuple[str, ...]:
         parts = [self.atoms[atom] for monomial, _ in column.polynomial for atom, _ in monomial]
         parts += [self.factors[contrast.factor].expression for contrast in column.contrasts]

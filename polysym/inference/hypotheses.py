@@ -29,7 +29,7 @@ from polysym.inference.nested import AFTER_SEARCH, deviance_test, within
 from polysym.inference.solution import Solution
 
 # Multiples of the user's coefficients. An entry one past the last is the value of their sum.
-Constraint = Vector
+LinearConstraint = Vector
 
 
 class Tester:
@@ -46,7 +46,7 @@ class Tester:
         self.imposed = size - solution.rank  # how many of an elimination's vectors are equalities
         self.constant = constant_in_columns(solution)
 
-    def sparing_constant(self, constraints: list[Constraint]) -> list[Constraint]:
+    def sparing_constant(self, constraints: list[LinearConstraint]) -> list[LinearConstraint]:
         """If the constrained columns hold the model's constant, test only that they vary."""
         if not self.constant.keys() <= {j for row in constraints for j in row}:
             return constraints
@@ -64,7 +64,10 @@ class Tester:
         ]
 
     def test(
-        self, constraints: Iterable[Constraint], given: Iterable[Constraint] = (), car: bool = False
+        self,
+        constraints: Iterable[LinearConstraint],
+        given: Iterable[LinearConstraint] = (),
+        car: bool = False,
     ) -> tuple[FTest, float]:
         """Test constraints in the model where `given` hold. Also return their sum of squares.
 
@@ -96,14 +99,14 @@ class Tester:
             rows[held:] = self._separating(rows[held:]) @ rows[held:]
         return f_test(self.solution, rows[held:, :-1], rows[held:, -1]), float(gaps @ gaps)
 
-    def imposing(self, constraints: Iterable[Constraint]) -> Echelon | None:
+    def imposing(self, constraints: Iterable[LinearConstraint]) -> Echelon | None:
         """Return them in the working coefficients, with the fit's own; None if they conflict."""
         echelon = self.solution.echelon()
         for row in constraints:
             echelon.add(combination(self.rows, row.items()))
         return None if self.solution.basis.size in echelon.pivots else echelon
 
-    def undoes_search(self, constraints: list[Constraint]) -> bool:
+    def undoes_search(self, constraints: list[LinearConstraint]) -> bool:
         """Whether they remove an estimated break or power, which then has no true value."""
         spec, echelon = self.solution.spec, Echelon(lambda index, _: -index)
         for row in constraints if spec.searched else ():
@@ -117,7 +120,9 @@ class Tester:
         """Return orthonormal axes whose leading ones span the user's columns in this order."""
         return self.chain([zeros(reversed(order))])[0]
 
-    def chain(self, steps: Sequence[list[Constraint]]) -> tuple[np.ndarray, list[int], np.ndarray]:
+    def chain(
+        self, steps: Sequence[list[LinearConstraint]]
+    ) -> tuple[np.ndarray, list[int], np.ndarray]:
         """Return the axes, sizes and effects of models that lift each step's constraints in turn.
 
         The chain begins after the last step that the fit's equalities rule out.
@@ -133,7 +138,7 @@ class Tester:
         effects = rows @ np.append(self.solution.coefficients.high, -1.0)
         return rows[:, :-1] @ self.inference.inverse, sizes, effects
 
-    def _add(self, echelon: Echelon, constraints: Iterable[Constraint]) -> bool:
+    def _add(self, echelon: Echelon, constraints: Iterable[LinearConstraint]) -> bool:
         """Impose the constraints whose sums are still free. Return whether they all could be."""
         rows, value = (
             [combination(self.rows, row.items()) for row in constraints],
@@ -184,6 +189,6 @@ def written_test(solution: Solution, hypothesis: str | Sequence[str]) -> FTest:
     return tester.test(constraints)[0]
 
 
-def zeros(columns: Iterable[int]) -> list[Constraint]:
+def zeros(columns: Iterable[int]) -> list[LinearConstraint]:
     """Return the constraints that these columns have no part in the model."""
     return [{int(j): Fraction(1)} for j in columns]

@@ -20,7 +20,7 @@ def split(design: Design, test: Any, folds: Folds) -> tuple[Design, Rows | None]
     if test is None:
         return design, None
     if not isinstance(test, Real):
-        if (sigma := design.spec.sigma) and not (sigma.is_plain and sigma.y):
+        if not design.spec.sigma_carries_over:
             raise OptionError(
                 "This sigma= does not carry over to another table. Put those rows among the "
                 "others, and give test= a fraction such as 0.25."

@@ -74,8 +74,7 @@ def choose_terms(
     saturable = space.rank >= nobs
     by += "c" * (saturable and by in ("aic", "bic"))
     judge = Judge(space, by)
-    projects = "loo" in method.criteria and not design.spec.sigma  # with a scale of its own
-    if by != "press" and (not projects or (by == "p" and cov.robust)):
+    if by != "press" and (not method.is_projection(design) or (by == "p" and cov.robust)):
         judge = Refitter(space, by, method, cov if by == "p" else CLASSICAL)
     search = TermSearch(
         judge, smallest, max(2 * nobs // 3, smallest.size) if saturable else nobs - 1
