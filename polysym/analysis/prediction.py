@@ -25,13 +25,14 @@ def row_norms(basis: Basis, matrix: np.ndarray, block: Block) -> np.ndarray:
     return by_row(block, len(basis.layout.products), norms) if block.size else np.empty(0)
 
 
-def critical_value(alpha: float, df: float, dimensions: int = 1) -> float:
+def critical_value(alpha: float, df: Any, dimensions: int = 1) -> Any:
     """Return the half-width in standard errors: t's, or Scheffé's over several dimensions."""
-    from scipy import stats
+    from scipy import special, stats
 
     check_alpha(alpha)
-    if dimensions == 1:
-        return float(stats.t.isf(alpha / 2, df))
+    if dimensions == 1:  # `stats.t.isf` spends 50 times as long on checking its arguments
+        found = -special.stdtrit(df, alpha / 2)
+        return found if np.ndim(df) else float(found)
     if df == np.inf:
         return float(stats.chi.isf(alpha, dimensions))
     return float(np.sqrt(dimensions * stats.f.isf(alpha, dimensions, df)))

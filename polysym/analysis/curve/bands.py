@@ -76,7 +76,7 @@ def limits(band: Band, roots: Roots, levels: np.ndarray) -> np.ndarray:
     table = band.table(search_points(curve, band.order), roots.level[0])
     if not table.size:
         return np.full((2, len(roots.x)), np.nan)
-    found = np.array([_limit(band, table, roots, levels, side) for side in (-1, 1)])
+    found = _both_ways(band, table, roots, levels)
     open_ended, single = np.isnan(found), len(curve.products) <= band.order + 2
     for side, end in ((0, 0), (1, -1)):
         wraps = open_ended[1 - side] & single
@@ -93,28 +93,29 @@ def _rejected(
     return np.abs(values - levels[which]) > band.half_width(x, variance, which)
 
 
-def _limit(
-    band: Band, table: np.ndarray, roots: Roots, levels: np.ndarray, direction: int
-) -> np.ndarray:
-    """Return where the band first lets go of each level, going one way; NaN if it never does."""
+def _both_ways(band: Band, table: np.ndarray, roots: Roots, levels: np.ndarray) -> np.ndarray:
+    """Return where the band first lets go of each level, to either side; NaN if it never does."""
+    count = len(roots.x)
+    roots, direction = roots.take(np.arange(2 * count) % count), np.repeat([-1, 1], count)
     start = roots.x + direction * 1e-9 * band.curve.span * roots.at_jump
-    first = table[0].searchsorted(start, "right" if direction > 0 else "left") - (direction < 0)
+    below, above = table[0].searchsorted(start) - 1, table[0].searchsorted(start, "right")
+    first = np.where(direction < 0, below, above)
     places = _first_rejected(band, table, first, levels, roots.level, direction)
     bounded = np.flatnonzero(places >= 0)
     places, which = places[bounded], roots.level[bounded]
     side = np.sign(table[1, places] - levels[which])
 
-    def excess(x: np.ndarray, rows: np.ndarray | slice) -> np.ndarray:
+    def excess(x: np.ndarray, rows: np.ndarray) -> np.ndarray:
         return band.edge(x, side[rows], which[rows]) - side[rows] * levels[which[rows]]
 
-    adjacent = places == first[bounded]
-    outer = table[0, places]
-    inner = np.where(adjacent, start[bounded], table[0].take(places - direction, mode="clip"))
-    at_inner, at_outer = (excess(x, slice(None)) for x in (inner, outer))
+    adjacent, outer = places == first[bounded], table[0, places]
+    before = table[0].take(places - direction[bounded], mode="clip")
+    inner, twice = np.where(adjacent, start[bounded], before), np.tile(np.arange(len(places)), 2)
+    at_inner, at_outer = excess(np.append(inner, outer), twice).reshape(2, -1)
     found = refine(excess, inner, outer, np.minimum(at_inner, 0), np.maximum(at_outer, 0))
     result = np.full(len(start), np.nan)
     result[bounded] = np.where(adjacent & (at_inner >= 0), roots.x[bounded], found)
-    return result
+    return result.reshape(2, -1)
 
 
 def _first_rejected(
@@ -123,20 +124,20 @@ def _first_rejected(
     first: np.ndarray,
     levels: np.ndarray,
     which: np.ndarray,
-    direction: int,
+    direction: np.ndarray,
 ) -> np.ndarray:
     """Walk along the table from each `first` place, in growing strides. -1 means off its end."""
     result, last = np.full(len(first), -1), table.shape[1] - 1
     rows, walked, stride = np.arange(len(first)), 0, 4
     while True:
-        here = first[rows] + direction * walked
+        here = first[rows] + direction[rows] * walked
         within = (here >= 0) & (here <= last)
         rows, here = rows[within], here[within]
         if not len(rows):
             return result
         stride = min(2 * stride, max(_MOST_AT_ONCE // len(rows), 2))
-        places = (here[:, None] + direction * np.arange(stride)).clip(0, last)
+        places = (here[:, None] + direction[rows, None] * np.arange(stride)).clip(0, last)
         rejected = _rejected(band, table, places, levels, which[rows, None])
         ended = rejected.any(axis=1)
-        result[rows[ended]] = (here + direction * rejected.argmax(axis=1))[ended]
+        result[rows[ended]] = (here + direction[rows] * rejected.argmax(axis=1))[ended]
         rows, walked = rows[~ended], walked + stride
