@@ -38,6 +38,9 @@ class Wide:
     def T(self) -> "Wide":
         return Wide(self.high.T, self.low.T)
 
+    def over(self, power_of_two: Any) -> "Wide":
+        return Wide(self.high / power_of_two, self.low / power_of_two)
+
     def __getitem__(self, index: Any) -> "Wide":
         return Wide(self.high[index], self.low[index])
 
@@ -144,34 +147,38 @@ def _sparse_product(left: Wide, right: Wide) -> Wide:
 
 
 def matrix_product(left: Wide, right: Wide, depth: int) -> Wide:
-    """Cut both sides into slices so short that BLAS multiplies and sums them without rounding.
-
-    The products of `depth` slices are exact; what they leave is small enough for doubles.
-    """
-    bits = (53 - (depth * len(right.high)).bit_length()) // 2
+    """Multiply by `sliced_pairs`, and add up the products without rounding."""
     # Slices are cut relative to the largest entry, so first even out the inner dimension.
-    size = _power_of_two_above(right.high, axis=1)
+    size = power_of_two_above(right.high, axis=1)
     stretch = np.where(right.high.any(axis=1), size[:, 0], 0.0)
-    a, a_rests = _slices(left.high * stretch, left.low * stretch, 1, bits, depth)
-    b, b_rests = _slices(right.high / size, right.low / size, 0, bits, depth)
-    sums = [sum(a[k] @ b[level - k] for k in range(level + 1)) for level in range(1, depth)]
-    sums.append(sum((a[k] @ b_rests[depth - k] for k in range(depth)), a_rests[-1] @ b_rests[0]))
-    total, errors = a[0] @ b[0], 0.0
+    left, right = Wide(left.high * stretch, left.low * stretch), right.over(size)
+    total, *sums = (sum(a.T @ b for a, b in own) for own in sliced_pairs(left.T, right, depth))
+    errors = 0.0
     for part in sums:
         total, error = _exact_sum(total, part)
         errors += error
     return Wide(*_exact_sum(total, errors))
 
 
-def _power_of_two_above(values: np.ndarray, axis: int) -> np.ndarray:
+def sliced_pairs(left: Wide, right: Wide, depth: int) -> list[list[tuple[Any, Any]]]:
+    """Cut both sides into slices so short that their inner products, along axis 0, are not rounded.
+
+    Each list of pairs gives a part of the whole product, the largest first. `depth` parts are
+    exact, and the last is small enough for doubles.
+    """
+    bits = (53 - (depth * len(right.high)).bit_length()) // 2
+    (a, a_rests), (b, b_rests) = (_slices(own.high, own.low, bits, depth) for own in (left, right))
+    exact = [list(zip(a, b[level::-1], strict=False)) for level in range(depth)]
+    return [*exact, list(zip([*a, a_rests[-1]], b_rests[::-1], strict=True))]
+
+
+def power_of_two_above(values: np.ndarray, axis: int) -> np.ndarray:
     return np.ldexp(1.0, np.frexp(np.abs(values).max(axis=axis, keepdims=True))[1])
 
 
-def _slices(
-    high: np.ndarray, low: np.ndarray, axis: int, bits: int, depth: int
-) -> tuple[list[np.ndarray], list[np.ndarray]]:
+def _slices(high: Any, low: Any, bits: int, depth: int) -> tuple[list[Any], list[Any]]:
     """Return slices of `bits` bits, and what is left before and after each."""
-    anchor = _power_of_two_above(high, axis) * (1.5 * 2.0 ** (52 - bits))
+    anchor = power_of_two_above(high, 0) * (1.5 * 2.0 ** (52 - bits))
     slices, rests = [], [high]
     for _ in range(depth):
         slices.append((high + anchor) - anchor)

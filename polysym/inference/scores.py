@@ -24,6 +24,11 @@ def small_sample_factor(kind: str, nobs: Any, size: int) -> Any:
     return nobs / (nobs - size) if kind == "HC1" else 1.0
 
 
+def corrected(kind: str, residuals: np.ndarray, slack: np.ndarray) -> np.ndarray:
+    """Enlarge residuals by what their rows' leverage, 1 - `slack`, took off them."""
+    return residuals / slack ** (HC_POWERS[kind] / 2)
+
+
 def by_own_row(scorer: Scorer, kind: str, piece: Block) -> np.ndarray:
     columns, residuals = scorer(piece)
     if HC_POWERS[kind]:
@@ -36,7 +41,7 @@ def by_own_row(scorer: Scorer, kind: str, piece: Block) -> np.ndarray:
                 "group, or far from the other rows. "
                 + advice("Drop or regroup it, or use {}.", hint("cov", "HC1"))
             )
-        residuals /= slack if HC_POWERS[kind] == 2 else np.sqrt(slack)
+        residuals = corrected(kind, residuals, slack)
     columns *= residuals
     return inner_products(columns)
 

@@ -10,24 +10,24 @@ import operator
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial, reduce
-from itertools import cycle, islice
+from itertools import cycle, islice, starmap
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from polysym.algebra.wide import Wide
+from polysym.algebra.wide import Wide, power_of_two_above, sliced_pairs
 from polysym.basis.ladder import Ladder
 from polysym.basis.layout import BasisLayout
 from polysym.basis.working import Basis
 from polysym.design.rows import Block, Rows
-from polysym.solve.factor import MAX_GRAM_LOSS
+from polysym.solve.factor import MAX_GRAM_LOSS, column_norms
 from polysym.solve.refinement import is_settled, is_tolerable
 from polysym.solve.runs import GROUPS, Runs, by_group
 
 OBSERVED = "observed"  # among a block's extras, by row and response, if any response is missing
 MOST_PRODUCTS = 40  # with more, the arithmetic of a fit outweighs its call
 _PLACES = 0, 1, -1, 0.5, -0.5, 0.75, -0.75, 0.25  # of nodes: 1 is the end farther from the mean
-_CACHED = 2**17  # values of the responses that are worked on at a time
+_GAINS = 1.0, 2.0**-18, 0.0  # the rounding of residuals at each depth, as a share of doubles'
 _PERFECT = 1e-26  # of the squares: with less left, a fit alone tells zeros from noise
 _DISTINCT = 1e5  # products that lose less are surely independent
 
@@ -42,28 +42,44 @@ class BatchBasis:
     offsets: np.ndarray
     ranges: dict[int, np.ndarray]  # of each atom: its least and greatest values
     sizes: np.ndarray  # the rows, whichever responses they hold
+    depth: int = 0  # how many slices of the fitted values are exact
+    scales: Any = None  # for those, a power of two near each column's norm
 
     def products(self, runs: Runs, precise: bool = False) -> Any:
-        own = {i: Ladder(tuple(map(runs.by_row, at.nodes))) for i, at in self.ladders.items()}
-        return Basis(self.layout, {**own}).products(runs.piece, precise)
+        nodes = {
+            i: [runs.by_row(n[runs.groups]) for n in at.nodes] for i, at in self.ladders.items()
+        }
+        own: Any = {i: Ladder(tuple(at)) for i, at in nodes.items()}
+        return Basis(self.layout, own).products(runs.piece, precise)
 
     def residuals(
-        self, runs: Runs, products: np.ndarray, coefficients: Any
-    ) -> Iterator[tuple[slice, np.ndarray]]:
-        """Yield a few responses at a time, with their residuals. A missing one's are zero.
-
-        Coefficients that are `Wide` hold the offsets too, and make all the arithmetic so.
-        """
-        piece, step = runs.piece, _CACHED // runs.piece.size + 1
-        precise, observed = isinstance(coefficients, Wide), piece.extras.get(OBSERVED)
-        columns = (self.products(runs, True) if precise else products)[self.used]
-        assert piece.response is not None
-        for some in (slice(k, k + step) for k in range(0, piece.response.shape[1], step)):
-            left = piece.response[:, some]
-            left = left if precise else left - runs.by_row(self.offsets[:, some])
-            if coefficients is not None:
-                left = runs.remainder(left, columns, coefficients[..., some])
-            yield some, left if observed is None else np.where(observed[:, some], left, 0.0)
+        self, runs: Runs, products: np.ndarray, coefficients: Wide | None
+    ) -> Iterator[tuple[Runs, np.ndarray]]:
+        """Yield each stretch with its residuals, or its responses less the offsets. Gaps are 0."""
+        offsets, terms = self.offsets[runs.groups], []
+        if coefficients and self.depth:
+            scales = self.scales[:, runs.groups]
+            columns = self.products(runs, True)[self.used].over(runs.by_row(scales[..., 0].T).T)
+            parts = sliced_pairs(columns, coefficients[:, runs.groups].over(1 / scales), self.depth)
+            terms = [tuple(map(np.concatenate, zip(*pairs, strict=True))) for pairs in parts]
+        elif coefficients:
+            amounts = coefficients[:, runs.groups]
+            amounts[0] += -offsets
+            terms = [(products[self.used], amounts.high)]
+        for own in runs.stretches():
+            left = given = own.piece.response
+            if not self.depth:
+                left = given - own.by_row(offsets[own.places])
+            for level, (columns, amounts) in enumerate(terms):
+                part = own.combined(columns[:, own.rows], amounts[:, own.places])
+                if level == 0 and self.depth > 1:  # a response near 0 has bits below the result's
+                    left = given - part
+                    lost = given - (left + part)
+                else:
+                    left = np.subtract(left, part, out=part)
+            left = left + lost if self.depth > 1 else left
+            observed = own.piece.extras.get(OBSERVED)
+            yield own, left if observed is None else np.where(observed, left, 0.0)
 
     def in_columns(self) -> Wide:
         """Return each group's map from its working coefficients to the user's."""
@@ -79,8 +95,9 @@ class BatchBasis:
 class Solved(NamedTuple):
     basis: BatchBasis
     settled: np.ndarray  # where this is false, nothing else is to be trusted
-    coefficients: Any  # of the working columns, as `BatchBasis.residuals` takes them
+    coefficients: Wide  # of the working columns
     inverse: np.ndarray  # of the triangular factor
+    of_products: np.ndarray  # the same, for a model that had all its lower terms
     rows: np.ndarray  # the user's coefficients, from those of the orthonormal basis
     estimates: np.ndarray
     nobs: np.ndarray
@@ -92,7 +109,7 @@ class Solved(NamedTuple):
         """Return the fitted values of rows that are sorted by group, by response."""
         runs = Runs(replace(piece, response=np.zeros((piece.size, self.settled.shape[1]))))
         found = self.basis.residuals(runs, self.basis.products(runs), self.coefficients)
-        return -np.vstack([left.T for _, left in found])
+        return -np.vstack([left for _, left in found]).T
 
 
 def can_batch(layout: BasisLayout) -> bool:
@@ -110,45 +127,50 @@ def solve_batch(layout: BasisLayout, rows: Rows, count: int, for_residuals: bool
     gram[np.tril_indices(size)] = gram[np.tril_indices(size)[::-1]] = pairs[:-2]
     inverse, norms, loss = _inverse_factor(gram[basis.used][:, basis.used])
     # Dependent products may mean an implicit constant, or powers of a two-valued column.
-    distinct = layout.complete or _inverse_factor(gram)[2] < _DISTINCT
+    of_products, _, whole_loss = (inverse, 0, 0) if layout.complete else _inverse_factor(gram)
+    distinct = whole_loss < _DISTINCT
     waiting = (loss <= MAX_GRAM_LOSS) & distinct & (nobs > len(norms)) & _is_moderate(sums[-1])
     exact = basis.in_columns()
     mapped = exact.high[..., None]
     orthonormal = np.einsum("ij...,jk...->ik...", mapped, inverse)
-    units, settled, signal = _norms(orthonormal, 1), np.zeros_like(waiting), sums[-1].copy()
+    units, settled, signal = (
+        column_norms(orthonormal.swapaxes(0, 1)),
+        np.zeros_like(waiting),
+        sums[-1].copy(),
+    )
     waiting &= _is_moderate(units**2).all(axis=0)
-    offsets = np.eye(len(norms), 1)[..., None] * basis.offsets
-    coefficients: Any = 0.0
-    explained = ssr = np.zeros(1)
-    for number in range(3):  # a step from the offsets, one more in doubles, and one extended
-        if number:
-            coefficients = coefficients if number == 1 else Wide(coefficients) + offsets
-            groups, responses = waiting.any(axis=1), waiting.any(axis=0)
-            some = np.flatnonzero(responses | (responses.mean() > 0.5))  # a copy costs half a pass
-            own = replace(basis, offsets=basis.offsets[:, some]), coefficients[..., some]
-            unsettled = rows.map(partial(_narrowed, groups, some))
-            sums[..., some] = by_group(unsettled, count, width, partial(_sums, *own), np.add)[0]
+    offsets, scales = np.eye(len(norms), 1)[..., None] * basis.offsets, power_of_two_above(norms, 2)
+    coefficients, explained, ssr = Wide(offsets), np.zeros(1), np.zeros(1)
+    depths = [0, 1, 2]  # of the passes that may follow the first
+    for number in range(4):
         effects = np.einsum("i...,ij...->j...", np.where(waiting, sums[:-1], 0.0), inverse)
         step = times(inverse, effects)
         coefficients, explained = coefficients + step, explained + effects
-        ssr = np.where(waiting, sums[-1] - _norms(effects) ** 2, ssr)
-        sigma = np.sqrt(ssr / (nobs - len(norms)))
-        if number < 2:
-            estimates = times(mapped, whole := coefficients + offsets)
-            gross, varying = times(abs(mapped), abs(whole)), _norms(norms * coefficients)
-        else:
-            fits, gross, varying = np.nonzero(waiting), np.zeros(1), np.zeros(1)
-            terms = (exact[:, k, fits[0]] * coefficients[k][fits] for k in range(len(norms)))
-            estimates[:, waiting] = reduce(operator.add, terms).high
-        least = 0.0 if for_residuals else (abs(estimates) / units).min(axis=0)
-        met = is_settled(least, varying, _norms(norms * step), [loss] * 2, sums[-1], ssr, sigma)[0]
-        settled |= waiting & met & is_tolerable(gross, abs(estimates), sigma * units).all(axis=0)
-        if not (waiting := waiting & ~settled).any():
+        ssr = np.where(waiting, sums[-1] - column_norms(effects) ** 2, ssr)
+        sigma, whole = np.sqrt(ssr / (nobs - len(norms))), coefficients.high
+        estimates, gross = times(mapped, whole), times(abs(mapped), abs(whole))
+        sizes = scales * whole if basis.depth else norms * (whole - offsets + coefficients.low)
+        least = 0.0 if for_residuals else ((abs(estimates) - 1e-14 * gross) / units).min(axis=0)
+        varying, moved = _GAINS[basis.depth] * column_norms(sizes), column_norms(norms * step)
+        met, can_settle = is_settled(least, varying, moved, [loss] * 2, sums[-1], ssr, sigma)
+        settled |= waiting & met
+        if not (depths and (waiting := waiting & ~settled).any()):
             break
+        if not number and can_settle[waiting].mean() < 0.8:
+            depths.remove(0)
+        basis = replace(basis, depth=depths.pop(0), scales=scales)
+        groups, responses = waiting.any(axis=1), waiting.any(axis=0)
+        some = np.flatnonzero(responses | (responses.mean() > 0.5))  # a copy costs half a pass
+        own = replace(basis, offsets=basis.offsets[:, some]), coefficients[..., some]
+        unsettled = rows.map(partial(_narrowed, groups, some))
+        sums[..., some] = by_group(unsettled, count, width, partial(_sums, *own), np.add)[0]
+    fits = np.nonzero(settled & ~is_tolerable(gross, abs(estimates), sigma * units).all(axis=0))
+    terms = (exact[:, k, fits[0]] * coefficients[k][fits] for k in range(len(norms)))
+    estimates[:, *fits] = reduce(operator.add, terms).high  # where doubles would cancel
     settled &= ssr > _PERFECT * (signal + (norms[0] * basis.offsets) ** 2)
-    ess = _norms(explained[int(layout.has_constant) :]) ** 2
-    found = coefficients, inverse, orthonormal, estimates, nobs, log_weight_sum, ssr, ess
-    return Solved(basis, settled, *found)
+    ess = column_norms(explained[int(layout.has_constant) :]) ** 2
+    found = inverse, of_products, orthonormal, estimates, nobs, log_weight_sum, ssr, ess
+    return Solved(basis, settled, coefficients, *found)
 
 
 def _basis(layout: BasisLayout, rows: Rows, count: int) -> BatchBasis:
@@ -186,17 +208,19 @@ def _sums(basis: BatchBasis, coefficients: Any, runs: Runs) -> list[np.ndarray]:
     """
     piece, products = runs.piece, basis.products(runs)
     heavy = weighted(piece, products)
-    parts = [
-        np.concatenate([runs.products(heavy[basis.used], left), runs.products(heavy[:1], left**2)])
-        for _, left in basis.residuals(runs, products, coefficients)
-    ]
-    if coefficients is not None:
-        return [np.concatenate(parts, axis=2)]
+
+    def of_stretch(own: Runs, left: np.ndarray) -> tuple[Runs, Any]:
+        slopes = own.products(heavy[basis.used, own.rows], left)
+        return own, [*slopes, *own.products(heavy[:1, own.rows], np.square(left, left))]
+
+    sums = runs.summed(starmap(of_stretch, basis.residuals(runs, products, coefficients)))
+    if coefficients:
+        return [sums]
     logs = np.zeros(piece.size) if piece.weights is None else np.log(piece.weights)
     pairs = (heavy[: k + 1] * products[k] if k else heavy[:1] for k in range(len(products)))
     observed = piece.extras[OBSERVED].astype(float) if OBSERVED in piece.extras else None
     totals = [runs.products(own, observed) for own in (*pairs, products[:1], logs[None])]
-    return [np.concatenate(parts, axis=2), np.concatenate(totals)]
+    return [sums, np.concatenate(totals)]
 
 
 def weighted(piece: Block, columns: np.ndarray) -> np.ndarray:
@@ -220,16 +244,12 @@ def _inverse_factor(gram: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarra
         above = np.einsum("i...,ij...->j...", gram[:k, k], inverse[:k, :k])
         inverse[k, k] = 1 / np.sqrt(gram[k, k] - np.einsum("i...,i...->...", above, above))
         inverse[:k, k] = -times(inverse[:k, :k], above) * inverse[k, k]
-    loss = _norms(norms[:, None] * inverse).max(axis=0)
+    loss = column_norms(norms[:, None] * inverse).max(axis=0)
     return inverse, norms, np.where(_is_moderate(norms**2).all(axis=0), loss, np.nan)
 
 
 def times(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
     return np.einsum("ij...,j...->i...", matrices, vectors)
-
-
-def _norms(vectors: np.ndarray, axis: int = 0) -> np.ndarray:
-    return np.sqrt(np.einsum("i...,i...->...", *[np.moveaxis(vectors, axis, 0)] * 2))
 
 
 def _is_moderate(squares: np.ndarray) -> np.ndarray:

@@ -69,15 +69,15 @@ def _factorised(design: Design, basis: Basis, every_sum: bool = False) -> Factor
 
     for number in range(_MAX_PASSES):
         mix = None if basis.mix is None else norms[:, None] * basis.mix.high
-        gross = norms if mix is None else _column_norms(mix)
+        gross = norms if mix is None else column_norms(mix)
         net = np.sqrt(np.abs(sums.diagonal()[:-1]))
         if not derived:
             _refuse_dependent(design, basis, norms, gross >= _MAX_WIDE_LOSS * net)
         # Sums derived from the products' sums carry the rounding errors of those.
         triangle, exact = cholesky(sums[:-1, :-1], np.maximum(gross, net) if derived else net)
         inverse = lapack.dtrtri(triangle)[0]
-        direct = _column_norms(net[:, None] * inverse)
-        losses = direct if mix is None else _column_norms(mix @ inverse)
+        direct = column_norms(net[:, None] * inverse)
+        losses = direct if mix is None else column_norms(mix @ inverse)
         gram_loss, loss = float((losses if derived else direct).max()), float(losses.max())
         if plan and not (exact and gram_loss**2 * mean_growth <= MAX_GRAM_LOSS**2):
             return _factorised(design, basis, every_sum=True)
@@ -146,8 +146,8 @@ def gram_matrix(
     return sums
 
 
-def _column_norms(matrix: np.ndarray) -> np.ndarray:
-    return np.sqrt(np.einsum("ij,ij->j", matrix, matrix))
+def column_norms(matrix: np.ndarray) -> np.ndarray:
+    return np.sqrt(np.einsum("i...,i...->...", matrix, matrix))
 
 
 def cholesky(sums: np.ndarray, norms: np.ndarray) -> tuple[np.ndarray, bool]:

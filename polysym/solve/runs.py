@@ -5,18 +5,18 @@ the same for every response.
 """
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 
-from polysym.algebra.wide import Wide, matrix_product, rounded
 from polysym.design.groups import run_starts
 from polysym.design.rows import Block, Rows
 from polysym.solve.reduction import sweep_block
 
 GROUPS = "groups"  # among a block's extras
+_CACHED = 2**17  # values of the responses that are worked on at a time
 _LONG_RUN = 2048  # values: with as many, a call of BLAS for each run pays
 
 Summarise = Callable[["Runs"], Sequence[np.ndarray]]
@@ -25,51 +25,58 @@ Summarise = Callable[["Runs"], Sequence[np.ndarray]]
 class Runs:
     """A piece, as runs of rows that are each in one group."""
 
-    def __init__(self, piece: Block) -> None:
+    def __init__(self, piece: Block, whole: "Runs | None" = None) -> None:
         self.piece, self.starts = piece, run_starts(piece.extras[GROUPS])
         self.groups = piece.extras[GROUPS][self.starts]
-        self.sizes = np.diff(self.starts, append=piece.size)
+        self.sizes = np.append(self.starts[1:], piece.size) - self.starts
+        first, run = (0, 0)
+        if whole:
+            first, run = piece.start - whole.piece.start, whole.groups.searchsorted(self.groups[0])
+        # Where it lies in the `whole` that it is a stretch of.
+        self.rows, self.places = slice(first, first + piece.size), slice(run, run + len(self.sizes))
 
-    def by_row(self, values: Any) -> Any:
-        """Give each row its group's values, which are along the first axis."""
-        if isinstance(values, Wide):
-            return Wide(self.by_row(values.high), self.by_row(values.low))
-        own = values[self.groups]
-        return own if len(own) == 1 else own.repeat(self.sizes, axis=0)
+    def stretches(self) -> Iterator["Runs"]:
+        """Yield so few rows at a time that all their responses stay in the cache."""
+        piece: Any = self.piece
+        step = max(_CACHED // piece.response.shape[1], 32)
+        for first in range(0, piece.size, step):
+            yield Runs(piece.take(slice(first, first + step)), self) if step < piece.size else self
+
+    def summed(self, parts: Iterable[tuple["Runs", Sequence[np.ndarray]]]) -> np.ndarray:
+        """Add up the stretches' sums."""
+        total: Any = None
+        for own, sums in parts:
+            if total is None:
+                total = np.zeros((len(sums), len(self.groups), sums[0].shape[1]))
+            for whole, part in zip(total[:, own.places], sums, strict=True):
+                whole += part
+        return total
+
+    def by_row(self, values: np.ndarray) -> np.ndarray:
+        """Give each row its run's values, which are along the first axis."""
+        return values if len(values) == 1 else values.repeat(self.sizes, axis=0)
 
     def products(self, columns: np.ndarray, responses: np.ndarray | None = None) -> np.ndarray:
         """Return `columns @ responses` within each run, or without them the columns' sums."""
         if responses is None:
             return np.add.reduceat(columns, self.starts, axis=1)[..., None]
         if spans := self._long_runs(responses.shape[1]):
-            return np.stack([columns[:, rows] @ responses[rows] for rows in spans], axis=1)
+            parts = [(columns[:, rows] @ responses[rows])[:, None] for rows in spans]
+            return np.hstack(parts) if parts[1:] else parts[0]
         return np.concatenate([self.products(columns * own) for own in responses.T], axis=2)
 
-    def remainder(self, values: np.ndarray, columns: Any, amounts: Any) -> np.ndarray:
-        """Return `values - columns.T @ amounts` with each group's amounts, at their precision."""
-        size, _, responses = rounded(amounts).shape
-        if not (spans := self._long_runs(responses)):
-            terms = (self.by_row(amounts[j]) * columns[j, :, None] for j in range(size))
-            return _less(values, reduce(operator.add, terms))
-        times = _wide_times if isinstance(amounts, Wide) else lambda a, b: a.T @ b
-        pairs = zip(spans, self.groups, strict=True)
-        parts = [_less(values[rows], times(columns[:, rows], amounts[:, k])) for rows, k in pairs]
+    def combined(self, columns: np.ndarray, amounts: np.ndarray) -> np.ndarray:
+        """Return `columns.T @ amounts` with each run's amounts."""
+        if not (spans := self._long_runs(amounts.shape[2])):
+            terms = (self.by_row(a) * own[:, None] for a, own in zip(amounts, columns, strict=True))
+            return reduce(operator.iadd, terms)
+        parts = [columns[:, rows].T @ amounts[:, k] for k, rows in enumerate(spans)]
         return np.concatenate(parts) if parts[1:] else parts[0]
 
     def _long_runs(self, responses: int) -> list[slice]:
         if self.piece.size * responses < _LONG_RUN * len(self.starts):
             return []
         return list(map(slice, self.starts, self.starts + self.sizes))
-
-
-def _wide_times(columns: Wide, amounts: Wide) -> Wide:
-    """This way round, each response is sliced at its own size, so two slices are enough."""
-    return matrix_product(amounts.T, columns, 2).T
-
-
-def _less(values: np.ndarray, fitted: Any) -> np.ndarray:
-    left = np.subtract(values, rounded(fitted), out=rounded(fitted))
-    return left - fitted.low if isinstance(fitted, Wide) else left
 
 
 def by_group(

@@ -17,8 +17,8 @@ def test_each_group_keeps_its_digits_with_no_dense_wide_product(formula, monkeyp
         assert right.high.shape[1] == 1
         return usual(left, right, depth)
 
-    usual, rng = wide._matrix_product, np.random.default_rng(0)
-    monkeypatch.setattr(wide, "_matrix_product", vectors_only)
+    usual, rng = wide.matrix_product, np.random.default_rng(0)
+    monkeypatch.setattr(wide, "matrix_product", vectors_only)
     group = np.repeat(np.arange(150), 8)
     u = rng.random(len(group))
     data = pd.DataFrame({"g": group, "x": 2 * group + u, "y": u * u + rng.normal(0, 0.1, len(u))})

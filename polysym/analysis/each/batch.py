@@ -178,15 +178,14 @@ def _batch(
 def _may_blend(spec: Spec, found: Solved) -> Any:
     """Flag the fits whose variables may be a mixture's, which would change its shares or terms."""
     layout = found.basis.layout
-    blendable = "Intercept" not in spec.labels or spec.expansion > 0
-    if not ((may := blendable and len(found.basis.ranges) > 1) and layout.complete):
-        return may
+    if "Intercept" in spec.labels and not spec.expansion:
+        return False
     linear = sum(degree(monomial) < 2 for _, monomial in layout.products)
-    close = 0
+    close, inverse = 0, found.of_products
     for atom, (low, high) in found.basis.ranges.items():
         if (place := layout.positions.get(((), ((atom, 1),)))) is not None:
             # Its scatter about the other variables is at most that of their sum.
-            scatter = found.inverse[0, 0] / np.linalg.norm(found.inverse[place, :linear], axis=0)
+            scatter = inverse[0, 0] / np.linalg.norm(inverse[place, :linear], axis=0)
             close += scatter <= ROUNDED / 2 * (high - low)
     return close > 1
 

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from itertools import starmap
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from polysym.basis.working import Basis
 from polysym.design.rows import Design
 from polysym.estimators.least_squares import LeastSquares, with_squares
-from polysym.inference.scores import HC_POWERS, small_sample_factor
+from polysym.inference.scores import corrected, small_sample_factor
 from polysym.inference.solution import Inference, Solution
 from polysym.solve.batch import OBSERVED, Solved, times, weighted
 from polysym.solve.runs import Runs, by_group
@@ -25,7 +26,7 @@ def solution_of(design: Design, found: Solved, cov: Any) -> tuple[Solution, Any,
         settled, size = found.settled, len(found.inverse)
         variances = units = np.square(found.rows).sum(axis=1)
         if cov.robust:
-            summarise = partial(_squared_influence, found, HC_POWERS[cov.kind])
+            summarise = partial(_squared_influence, found, cov.kind)
             (variances,) = by_group(design.rows, count, size * size, summarise, np.add)
             settled &= (variances > _LEAST_SHARE * units * found.ssr / found.nobs).all(axis=0)
             variances *= small_sample_factor(cov.kind, found.nobs, size)
@@ -55,21 +56,26 @@ def solution_of(design: Design, found: Solved, cov: Any) -> tuple[Solution, Any,
     return solution, of_settled(found.estimates), errors
 
 
-def _squared_influence(found: Solved, power: int, runs: Runs) -> list[np.ndarray]:
+def _squared_influence(found: Solved, kind: str, runs: Runs) -> list[np.ndarray]:
     """Sum the square of what each row does to each coefficient: the diagonal of the sandwich."""
-    piece, parts = runs.piece, []
-    products, zero = found.basis.products(runs), np.zeros((piece.size, 1))
-    columns = products[found.basis.used]
-    weights = weighted(piece, np.ones(piece.size))[:, None]
-    for some, residuals in found.basis.residuals(runs, products, found.coefficients):
-        own = some if found.inverse.shape[-1] > 1 else slice(None)
-        inverse, rows = found.inverse[..., own], found.rows[..., own]
-        along = partial(runs.remainder, zero, columns)  # a combination of them, but for its sign
-        slack = 1 - weights * sum(along(inverse[:, k]) ** 2 for k in range(len(rows)))
-        shares = np.where(slack > _LEAST_SLACK, weights**2 / slack**power, np.nan)
-        squares = shares * residuals**2
-        if OBSERVED in piece.extras:
-            squares = np.where(piece.extras[OBSERVED][:, some], squares, 0.0)
-        pulls = (along(times(inverse, row)) for row in rows)
-        parts.append([np.add.reduceat(pull**2 * squares, runs.starts) for pull in pulls])
-    return [np.concatenate(parts, axis=2)]
+    products = found.basis.products(runs)
+    inverse, rows = found.inverse[:, :, runs.groups], found.rows[:, :, runs.groups]
+    pulls = [times(inverse, row) for row in rows]
+
+    def of_stretch(own: Runs, residuals: np.ndarray) -> tuple[Runs, Any]:
+        along = partial(own.combined, products[found.basis.used, own.rows])
+        weights = weighted(own.piece, np.ones(own.piece.size))[:, None]
+        slack = 1 - weights * sum(
+            along(axis[:, own.places]) ** 2 for axis in inverse.swapaxes(0, 1)
+        )
+        slack = np.where(own.piece.extras.get(OBSERVED, True), slack, 1.0)
+        squares = np.where(
+            slack > _LEAST_SLACK, corrected(kind, weights * residuals, slack), np.nan
+        )
+        squares *= squares
+        each = (along(pull[:, own.places]) ** 2 * squares for pull in pulls)
+        return own, [np.add.reduceat(values, own.starts) for values in each]
+
+    return [
+        runs.summed(starmap(of_stretch, found.basis.residuals(runs, products, found.coefficients)))
+    ]

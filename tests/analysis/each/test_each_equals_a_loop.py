@@ -133,15 +133,19 @@ def test_the_columns_of_a_matrix_are_fitted_each_on_its_own_rows(cov, gaps):
         assert_same(fits, k, lambda: ps.fit("log(Y) ~ x", {"x": x, "Y": Y[:, k]}, **options))  # noqa: B023
 
 
-def test_precise_responses_of_very_different_sizes_keep_their_digits():
+@pytest.mark.parametrize("noise", [1e-4, 1e-7, 1e-11])
+def test_precise_responses_of_very_different_sizes_keep_their_digits(noise):
     rng = np.random.default_rng(0)
-    x, sizes = rng.uniform(1990, 2020, 600), 10.0 ** rng.integers(-9, 9, (3, 8))
+    x, sizes = rng.uniform(1990, 2020, 600), 10.0 ** rng.integers(-9, 9, (3, 500))
+    x[::3], sizes[2, ::2] = 2005, 0  # as in blanks, a response may be nothing but noise
     signal = np.vander(x - 2005, 3) @ sizes
-    Y = signal + rng.normal(size=signal.shape) * 1e-7 * abs(signal).max(axis=0)
-    fits = ps.fit_each("Y ~ x", {"x": x, "Y": Y}, degree=4)
+    Y = signal + rng.normal(size=signal.shape) * noise * abs(signal).max(axis=0)
+    data, options = {"x": x, "g": np.arange(600) // 310}, {"degree": 4, "cov": "HC3"}
+    fits = ps.fit_each("Y ~ x", data | {"Y": Y}, "g", **options)
     assert not fits._each.kept
-    for k in fits:
-        assert_same(fits, k, lambda: ps.fit("y ~ x", {"x": x, "y": Y[:, k]}, degree=4))  # noqa: B023
+    for g, k in list(fits)[::67]:
+        rows = pd.DataFrame(data | {"y": Y[:, k]}).query(f"g == {g}")
+        assert_same(fits, (g, k), lambda: ps.fit("y ~ x", rows, **options))  # noqa: B023
 
 
 def test_groups_that_are_longer_than_a_piece():
@@ -209,7 +213,7 @@ def test_a_group_that_is_a_mixture_gets_its_own_terms():
     shares = np.vstack([rng.dirichlet([2, 2, 2], 30).round(2), rng.uniform(size=(30, 3))])
     data = pd.DataFrame(shares, columns=list("abc")).assign(g=np.repeat([0, 1], 30))
     fits = assert_loop("a + b + c", data := data.assign(y=rng.normal(size=60)), degree=1)
-    assert_loop("0 + a + b + c", data)
+    assert list(assert_loop("0 + a + b + c", data)._each.kept) == [0]
     assert fits.params["Intercept"].isna().tolist() == [True, False]
 
 
