@@ -73,7 +73,7 @@ def _verdict(by_term: pd.Series, by_variable: pd.Series) -> str:
             "The collinearity is harmless: it lies among powers and products of the same "
             "variables, not between variables. The fit avoids it in its working basis, so nothing "
             "needs centring. Judge the powers "
-            + or_in_words("with anova()", "by the analysis of variance")
+            + or_in_words("with anova()", "together")
             + ", not one by one."
         )
     return f"There is no collinearity to speak of: every VIF is below {HIGH_VIF:.0f}."

@@ -29,6 +29,23 @@ def break_limits(solution: Solution, alpha: float) -> Iterator[tuple[Break, floa
             yield each, np.nan, min(within), max(within)
 
 
+def searches_in(spec: Spec, name: str) -> list[Break | Powers]:
+    """Return the searches that shaped a variable's curve."""
+    own = {column.label for column in spec.columns if name in spec.variables_in(column)}
+    return [each for each in spec.searched if own.intersection(each.labels)]
+
+
+def search_p_value(search: Break | Powers, turns: bool = False) -> float:
+    """Test that there was nothing to find or, if the curve `turns`, that one power would do.
+
+    One power never turns. Unlike the fit's own tests, these allow for the search.
+    """
+    if isinstance(search, Break):
+        return search.p_value
+    omitted, _, single, *_ = search.candidates
+    return max(omitted.p_value, single.p_value if turns and search.powers[1:] else 0.0)
+
+
 def column_of(spec: Spec, each: Break) -> Input:
     """Return what turns a break's numbers into dates, if it is in a column of them."""
     own = spec.atoms[each.atom].arguments  # type: ignore[union-attr]

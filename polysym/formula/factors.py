@@ -253,8 +253,8 @@ class FactorReader:
                 "fp(x, 2). alpha=0.05 lets a test simplify it, and keep=True stops it at a line."
             )
         unknown = Unknown(label, base.expression, base.base, int(count), range(0), alpha, keep)
-        numbers = range(unknown.count)
-        return [self._at_break(f"{label}[{k}]", base, BreakRequest(unknown, 1, k)) for k in numbers]
+        labels = enumerate(unknown.placeholders)
+        return [self._at_break(own, base, BreakRequest(unknown, 1, k)) for k, own in labels]
 
     def _at_break(self, label: str, base: TermPart, request: BreakRequest) -> Term:
         part = TermPart(label, base.expression, "spline", spline=request)

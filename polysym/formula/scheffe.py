@@ -23,6 +23,11 @@ class Blend(NamedTuple):
 
 Blends = tuple[Blend, ...]
 
+OWN_COEFFICIENT = (
+    "A component's coefficient stands for a blend of it alone, so its p-value does not say "
+    "whether it has an effect."
+)
+
 
 def components(parts: Sequence[TermPart], mixture: Mixture) -> list[TermPart]:
     """Return the mixture's components among bare variables; none unless they are all there."""
@@ -71,8 +76,7 @@ def describe_blends(blends: Blends) -> Iterator[str]:
     for mixture, full, rounded in blends:
         yield (
             f"{listing(mixture.components, most=12)} are a mixture that adds up to "
-            f"{mixture.total:g}, so the terms are Scheffé's. A component's coefficient stands for "
-            "that component alone, so its p-value does not say whether it has an effect."
+            f"{mixture.total:g}, so the terms are Scheffé's. {OWN_COEFFICIENT}"
         )
         if rounded:
             yield "Shares that miss that total by their rounding were scaled to it."

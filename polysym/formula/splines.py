@@ -51,6 +51,11 @@ class Unknown:
     alpha: float | None = None
     keep: bool = False
 
+    @property
+    def placeholders(self) -> list[str]:
+        """The labels of `fp`'s terms in the search. Errors name the first, so it is as typed."""
+        return [self.label + f"[{k}]" * bool(k) for k in range(self.count)]
+
 
 @dataclass(frozen=True)
 class BreakRequest:

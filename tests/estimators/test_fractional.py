@@ -139,3 +139,34 @@ def test_the_search_is_not_charged_to_another_term_s_deviance():
     for by in ("term", "variable"):
         expected = [1, small - large, stats.chi2.sf(small - large, 1)]
         assert_allclose(fit.anova(by).loc["z", ["df", "chi2", "p_value"]], expected, rtol=1e-5)
+
+
+def test_a_line_beside_it_is_refused_in_the_users_terms():
+    cars = table("mtcars")
+    for right in ("disp + fp(disp)", "am * disp + fp(disp, 1)"):
+        with pytest.raises(ps.FormulaError, match=r"tries a line in disp itself.* - disp\.$"):
+            ps.fit(f"mpg ~ {right}", cars)
+    assert "am:disp" in ps.fit("mpg ~ am * disp + fp(disp, 1) - disp", cars).params
+    with pytest.raises(ps.DataError, match=r"'fp\(disp\)'") as raised:
+        ps.fit("mpg ~ litres + fp(disp)", cars.assign(litres=cars.disp / 64))
+    assert "[0]" not in str(raised.value)
+
+
+def test_a_search_of_noise_finds_no_shape():
+    rng = np.random.default_rng(0)
+    samples = ({"x": rng.uniform(0.5, 10, 80), "y": rng.normal(size=80)} for _ in range(60))
+    shapes = [ps.fit("y ~ fp(x, 2)", each).curve().shape_test().shape for each in samples]
+    assert 60 - shapes.count("inconclusive") <= stats.binom.isf(0.05, 60, 0.05)
+    x = np.linspace(0.5, 10, 80)
+    real = ps.fit("y ~ fp(x, 2)", {"x": x, "y": 4 / x + x / 2 + rng.normal(0, 0.5, 80)})
+    assert real.curve().shape_test().shape == "U-shaped"
+
+
+@pytest.mark.parametrize("term", ["fp(x + 1, 2)", "piecewise(x, 0, breaks=1)"])
+def test_a_report_tells_no_effect_that_the_search_explains(term, tmp_path):
+    x, noise = np.linspace(0, 10, 80), np.random.default_rng(3).normal(size=80)
+    for size in (0, 3):
+        ps.fit(f"y ~ {term}", {"x": x, "y": noise + size * (x > 5)}).report(tmp_path / "r.md")
+        text = (tmp_path / "r.md").read_text("utf-8")
+        assert ("rises by" in text or "falls by" in text) == bool(size)
+        assert ("Allowing for the search" in text) != bool(size)

@@ -17,8 +17,10 @@ from polysym.analysis.curve.points import is_flat
 from polysym.analysis.curve.roots import jumps, refine, search_points
 from polysym.analysis.link import direction
 from polysym.analysis.prediction import critical_value
+from polysym.analysis.searches import search_p_value, searches_in
 from polysym.errors import ModelError
 from polysym.formula.evaluate import evaluate
+from polysym.formula.spec import Powers
 
 SHAPES: dict[tuple[int, ...], str] = {
     (-1, 1): "U-shaped",
@@ -36,9 +38,21 @@ class Shape:
     # From Lind and Mehlum's test, if it applies: the slopes at the ends and their joint p-value.
     slopes: np.ndarray | None = None
     p_value: float = np.nan
+    by_search: bool = False  # if so, `p_value` is that of a search for powers, which denies a shape
 
 
 def shape(curve: FittedCurve, low: float, high: float, alpha: float) -> Shape:
+    found = _given_the_terms(curve, low, high, alpha)
+    # The best of 36 pairs of powers turns "clearly" in a fifth of samples of pure noise.
+    turns, spec = found.name not in ("increasing", "decreasing"), curve.solution.spec
+    searches = (each for each in searches_in(spec, curve.variable) if isinstance(each, Powers))
+    p_value = max((search_p_value(each, turns) for each in searches), default=0.0)
+    if p_value >= alpha and found.name not in ("flat", "inconclusive"):
+        return Shape("inconclusive", found.cuts[[0, -1]], np.zeros(1, int), None, p_value, True)
+    return found
+
+
+def _given_the_terms(curve: FittedCurve, low: float, high: float, alpha: float) -> Shape:
     df = curve.solution.require_inference("shape test").df
     mean, curve = of_mean(curve), outline(curve)
     if not np.isfinite(curve.values(np.array([low, high]))).all():

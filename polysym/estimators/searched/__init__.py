@@ -54,13 +54,13 @@ def solve(method: Estimator, design: Design, cov: Covariance) -> tuple[Solution,
 
 
 def _labelled(spec: Spec, unknown: Unknown, record: Powers) -> Spec:
-    """Put the chosen powers in place of `fp(x, 2)[0]` and the like."""
+    """Put the chosen powers in place of the placeholders."""
 
     chosen = powers.columns(spec.response, unknown.variable, record.powers)
 
     def renamed(label: str) -> str:
-        for k, (_, own) in enumerate(chosen):
-            label = label.replace(f"{unknown.label}[{k}]", own)
+        for (_, own), held in reversed([*zip(chosen, unknown.placeholders, strict=False)]):
+            label = label.replace(held, own)
         return label
 
     columns = (replace(c, label=renamed(c.label), term=renamed(c.term)) for c in spec.columns)

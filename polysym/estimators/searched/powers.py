@@ -5,7 +5,7 @@ from itertools import combinations_with_replacement
 import numpy as np
 
 from polysym.algebra.expression import Expression, Number, call
-from polysym.errors import DataError
+from polysym.errors import DataError, FormulaError
 from polysym.estimators.searched.trials import TrialAtoms, Trials, charged, uses
 from polysym.formula.evaluate import evaluate
 from polysym.formula.spec import Candidate, Powers
@@ -24,6 +24,15 @@ def search(trials: Trials, form: TrialAtoms, unknown: Unknown) -> tuple[TrialAto
             f"{unknown.variable} has only {distinct} distinct values, so all the powers of "
             f"{unknown.label} would fit alike. Ask for fewer, or use {unknown.variable} as it is."
         )
+    spec = trials.design.spec
+    for column in spec.columns:
+        read = [spec.atoms[atom] for monomial, _ in column.polynomial for atom, _ in monomial]
+        if read == [trials.argument(unknown)] and column.degree == 1 and not column.contrasts:
+            raise FormulaError(
+                f"{unknown.label} tries a line in {unknown.variable} itself, so the term "
+                f"{column.term!r} cannot stand beside it. Remove it or, if a product brings it in, "
+                f"end the formula with - {column.term}."
+            )
     names = ["omitted", "linear", *(f"FP{size + 1}" for size in range(unknown.count))]
     sets: list[tuple[float, ...]] = [(), (1.0,)]
     for size in range(1, unknown.count + 1):

@@ -25,6 +25,7 @@ from polysym.present.plots.legend import Entries
 from polysym.present.plots.response import ResponseAxis
 
 MOST_BINS = 1000
+_FEW = 40  # rows, below which bins would hold too few
 
 
 @dataclass(frozen=True)
@@ -60,9 +61,11 @@ class ShownRows:
         """Draw the layers, and return the heights that the axes must show."""
         if self.points is None:
             return np.empty(0)
+        found, heights = [layer.cloud.of(self.points) for layer in layers], [np.empty(0)]
         if self.fitted.solution.spec.is_yes_or_no and any(layer.cloud.adjusted for layer in layers):
             self.single, self.binned = False, True  # a yes or a no cannot be moved; a share can
-        found, heights = [layer.cloud.of(self.points) for layer in layers], [np.empty(0)]
+        if len(self.points.response) >= _FEW and any(np.any(d.shares < 0.1) for d in found):
+            self.single, self.binned = False, True  # one event in a short exposure dwarfs the curve
         for layer, dots in zip(layers, found, strict=True) if self.single else ():
             crowd = sum(len(d.x) for o, d in zip(layers, found, strict=True) if o.ax is layer.ax)
             x, y = layer.place(dots.x), response.rows(dots.heights)
@@ -140,7 +143,7 @@ def is_unreadable(points: Points) -> bool:
     y = points.response
     if points.sampled or len(y) > canvas.MOST_POINTS:
         return True
-    return len(y) >= 40 and len(np.unique(y)) == 2
+    return len(y) >= _FEW and len(np.unique(y)) == 2
 
 
 def _draw_bars(
