@@ -237,3 +237,14 @@ def test_counts_are_standardised_to_the_held_exposure(data):
 def test_bad_options(data, options, words):
     with pytest.raises(ps.PolysymError, match=words):
         ps.fit("y ~ x + k * z + g", data).plot(Figure(), **options)
+
+
+def test_events_in_short_exposures_are_shown_as_rates_by_bin():
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"k": np.arange(600) % 4, "years": rng.exponential(5, 600) + 0.01})
+    rows["n"] = rng.poisson(0.3 * rows.years)
+    fit = ps.fit("n ~ k + offset(log(years))", rows, family="poisson")
+    (means,) = scatters(ax := fit.plot(Figure(), at={"years": 5}))
+    totals = rows.groupby("k").sum()
+    assert_allclose(means[:, 1], 5 * totals.n / totals.years)
+    assert ax.get_ylim()[1] < 2.5
