@@ -177,10 +177,12 @@ def _with_degree(
         if len(numeric) == 1 and numeric[0].kind == "bare" and not term.expanded:
             families.setdefault(sorter.key(term)[1], []).append((position, numeric[0]))
     if degree and not families:
+        numbers = (p.label for term in written for p in term.parts if p.kind == "number")
+        own = next(numbers, "log(x)") if not any(t.expanded for t in written) else "log(x)"
         raise FormulaError(
             hint("degree")
             + " raises the bare numeric variables of a formula, and this one has none. "
-            "Name a numeric column by itself, as in 'y ~ x', or write poly(np.log(x), 2)."
+            f"Name a numeric column by itself, as in 'y ~ x', or write poly({own}, {degree})."
         )
     slots, total = [[term] for term in written], 0
     added: list[Term] = []

@@ -21,6 +21,7 @@ from polysym.errors import (
     advice,
     hint,
     in_python,
+    listing,
     nearest,
     no_column,
 )
@@ -182,13 +183,21 @@ class FormulaSource:
 
     def unreadable(self, place: Place, message: str, fix: str | None = None) -> FormulaError:
         """Make an error, blaming a column name that lacks its backticks if one lies here."""
-        for name in sorted(self.header, key=len, reverse=True):
-            if name.strip() and not name.isidentifier() and f"`{name}`" not in self.text:
-                start = self.text.find(name, max(place.start - len(name) + 1, 0))
-                if 0 <= start < place.end and not name.isdigit():
-                    return Place(self.text, start, start + len(name)).error(
-                        f"The column name {name!r} needs backticks.", f"`{name}`"
-                    )
+        odd = [n for n in self.header if n.strip() and not (n.isidentifier() or n.isdigit())]
+        odd = [n for n in sorted(odd, key=len, reverse=True) if f"`{n}`" not in self.text]
+        for name in odd:
+            start = self.text.find(name, max(place.start - len(name) + 1, 0))
+            if 0 <= start < place.end:
+                # The formula that is offered must work, so it quotes any other such name too.
+                names = "|".join(map(re.escape, odd))
+                bare = re.compile(rf"{_STRING}|`[^`]+`|(?<!\w)({names})(?!\w)")
+                if (found := list(filter(None, bare.findall(self.text))))[1:]:
+                    fixed = bare.sub(lambda m: f"`{m[1]}`" if m[1] else m[0], self.text)
+                    said = f"Put backticks round {listing(list(dict.fromkeys(found)))}."
+                    return self.whole.error(said, fixed)
+                return Place(self.text, start, start + len(name)).error(
+                    f"The column name {name!r} needs backticks.", f"`{name}`"
+                )
         return place.error(message, fix)
 
     def unknown(self, name: str, place: Place) -> FormulaError:

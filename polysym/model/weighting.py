@@ -65,7 +65,7 @@ def compared(
 ) -> Weighting:
     plain = fit()
     name = plain.curve(variable).variable
-    x = quote(name)
+    x = quote(name) if name == quote(name) or "`" in name else f"`{name}`"
     tried = [None, f"1/{x}", f"1/{x}**2"] if weights is None else weights
     if not isinstance(tried, list | tuple) or {*map(type, tried)} - {str, type(None)} or not tried:
         raise OptionError(f'weights= takes a list of expressions, such as [None, "1/{x}"].')

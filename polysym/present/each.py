@@ -1,5 +1,7 @@
 """Many fits at a glance, as elements of a document."""
 
+from dataclasses import replace
+
 import pandas as pd
 
 from polysym.analysis.each import FittedEach
@@ -7,6 +9,7 @@ from polysym.analysis.each.numbers import differences
 from polysym.errors import listing
 from polysym.present.document.elements import Bullets, Code, Element, Paragraph
 from polysym.present.tables.frames import frame_grid
+from polysym.present.tables.terms import NameCells
 
 _MOST_FITS, _MOST_TERMS, _MOST_FAILURES = 10, 6, 3
 _STATISTICS = ("degree", "nobs", "sigma", "chi_square", "rsquared", "deviance")
@@ -21,6 +24,9 @@ def overview(each: FittedEach) -> list[Element]:
     ways = [*each.by, *["response"] * each.has_responses]
     lead = f"{count:,} fit{'s' * (count > 1)}, by {listing(ways)}, of"
     grid = frame_grid(shown.set_axis(each.index[:_MOST_FITS]))
+    cells = NameCells(spec := each.first_spec, None)
+    terms = {column.label: cells.column(column) for column in spec.columns}
+    grid = replace(grid, header=tuple(terms.get(cell.text, cell) for cell in grid.header))
     elements: list[Element] = [Code(lead, each.formula.strip()), grid]
     more = {"fits": count - _MOST_FITS, "terms": params.shape[1] - _MOST_TERMS}
     if left_out := [f"{number:,} more {what}" for what, number in more.items() if number > 0]:
