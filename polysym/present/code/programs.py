@@ -138,6 +138,8 @@ class Program(Language):
         head = self.head + self.label_reader * any(map(is_labelled, columns))
         if "scipy.special.ndtr(" in result + "".join(self._steps):
             head = head.replace("import numpy\n", "import numpy\nimport scipy.special\n")
+        if "strcmp(" in result + "".join(steps):
+            head = head.replace("<math.h>\n", "<math.h>\n#include <string.h>\n")
         return head + "\n".join(lines).rstrip() + "\n"
 
 
@@ -218,7 +220,7 @@ class C(Program, C99CodePrinter):
         "finite": "isfinite({0})",
         "missing": "NAN",
     }
-    head = "#include <math.h>\n#include <string.h>\n\n"
+    head = "#include <math.h>\n\n"
     real, nothing = "double", "void"
     opening, assignment = "double {}({}) {{", "const double {} = {};"
 
