@@ -111,7 +111,7 @@ def scatter(
         crowding = (max(len(x), crowd, 60) / 60) ** -0.33
         size, opacity = 0.65 * full * crowding, 0.18 + 0.62 * crowding
         if weights is not None and len(x):
-            size = size * np.sqrt(weights / np.median(weights)).clip(0.3, 3)
+            size = size * np.sqrt(weights / np.median(weights)).clip(0.6, 3)
     colours = np.tile(to_rgba(colour() if color is None else color), (np.size(opacity), 1))
     colours[:, 3] *= opacity * (0.6 if faint else 1)
     return ax.scatter(x, y, **{"s": size, "c": colours, "marker": marker, "linewidths": 0, **style})

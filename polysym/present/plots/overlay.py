@@ -125,6 +125,8 @@ def plot_overlay(
     methods = [fit.solution.method for fit in fits]
     scored = [score != "r2" or (m.is_central and not m.resists_leverage) for m in methods]
     measure = _SCORES[score] + leader.fitted_scale + ("" if test is None else ", training / test")
+    if any(fit.solution.spec.weights_label for fit in fits):  # whose own R² is weighted
+        measure = f"unweighted {measure}"
     for index, title in enumerate(titles or _titles(fits)):
         fit, style, block = fits[index], canvas.line_style(index), tests[index]
         draw_trace(ax, column, curves[index], style)

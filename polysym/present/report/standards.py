@@ -6,14 +6,16 @@ import numpy as np
 import pandas as pd
 
 from polysym.algebra.expression import variables
-from polysym.analysis.curve.calibration import Calibrated
+from polysym.analysis.curve.calibration import Calibrated, Criteria
 from polysym.analysis.curve.standards import as_read
 from polysym.formula.spec import Input
 from polysym.present import remarks
 from polysym.present.report.wording import Wording, figures, margin, numeral
-from polysym.present.tables.cells import ratio
+from polysym.present.tables.cells import amount, ratio
 from polysym.present.tables.frames import DEFAULT, column_cells
 from polysym.present.tables.grid import BLANK, Cell, Grid, words
+
+INTERVALS = "The intervals allow for the uncertainty of the curve and the scatter of the readings."
 
 
 def verdict(say: Wording, found: Calibrated) -> tuple[str, list[Grid]]:
@@ -53,8 +55,7 @@ def _unknowns(say: Wording, found: Calibrated, table: pd.DataFrame) -> Grid:
     columns |= dict(zip(titles, zip(*results, strict=True), strict=False))
     if table["remark"].any():
         columns["Remark"] = map(words, table["remark"])
-    note = "The limits allow for the uncertainty of the curve and the scatter of the readings."
-    return _grid(columns, "The unknowns.", note)
+    return _grid(columns, "The unknowns.", INTERVALS)
 
 
 def _standards(say: Wording, found: Calibrated, levels: pd.DataFrame) -> Grid:
@@ -63,22 +64,26 @@ def _standards(say: Wording, found: Calibrated, levels: pd.DataFrame) -> Grid:
     columns = {
         _titles(say, found)[0]: (numeral(text.replace("-", "−")) for text in nominal),
         **_readings(say, found, levels),
-        "Found": _cells(levels["estimate"]),
+        "Found": map(amount, levels["estimate"]),  # standards span decades
         "Error (%)": (ratio(value, 1) for value in levels["error_percent"]),
         **({"CV (%)": (ratio(v, 1) for v in levels["cv_percent"])} if replicated else {}),
         "Passed": (
             words("blank" if p is pd.NA else "yes" if p else "no") for p in levels["passed"]
         ),
     }
-    note = f"A standard passes within {asked.tolerance:g}%, or {asked.lowest:g}% if the lowest."
+    note = pass_marks(asked)
     note += " A level shows its means, and passes if half its replicates do." * int(replicated)
     return _grid(columns, "The standards, read back off the curve.", note)
+
+
+def pass_marks(asked: Criteria) -> str:
+    return f"A standard passes within {asked.tolerance:g}%, or {asked.lowest:g}% if the lowest."
 
 
 def _limits(say: Wording, found: Calibrated, table: pd.DataFrame) -> Grid:
     asked, (x, y) = found.criteria, _titles(say, found)
     meanings = (
-        f"a blank passes it with probability {asked.alpha:g}",
+        f"a blank exceeds it with probability {asked.alpha:g}",
         f"it is missed with probability {asked.beta:g}",
         f"its {remarks.level(asked.alpha)} interval is ±{100 / asked.k:.3g}%",
     )
@@ -90,7 +95,7 @@ def _limits(say: Wording, found: Calibrated, table: pd.DataFrame) -> Grid:
     }
     note = "For one reading, from the prediction band."
     if say.spec.weights_label:
-        note += " Below the lowest standard, its scatter is taken to hold."
+        note += " Below the lowest standard, the scatter is taken to stay the same."
     return _grid(columns, "The limits of the method.", note)
 
 

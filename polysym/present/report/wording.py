@@ -258,6 +258,7 @@ def figures(values: Sequence[float], step: float) -> list[str]:
         if (last < -7 and abs(value) < 1e-4) or (last > 5 and abs(value) >= 1e9):
             digits = math.floor(math.log10(abs(value) or step)) - last + 1
             return format_number(value, min(max(digits, 1), 15), "unicode", keep_zeros=True)
+        value = round(value, -last) if last >= 3 else value  # such digits would only be noise
         return f"{value:z{',' * (abs(value) >= 9999.5)}.{max(-last, 0)}f}".replace("-", "−")
 
     return [written(float(value)) for value in values]

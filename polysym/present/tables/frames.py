@@ -21,6 +21,7 @@ _SHARES = ("rsquared", "rsquared_adj", "rsquared_pred", "rsquared_within", "r2")
 _COUNTS = ("df", "df_resid", "df_denom", "df_model", "nobs", "clusters", "degree", "rank")
 _CRITERIA = ("aic", "bic", "aicc", "bicc", "llf")  # read by differences, so they keep a decimal
 _RATIOS = ("t", "F", "fvalue", "chi2", "chi_square", "vif")
+_PERCENTS = ("error_percent", "mean_error_percent", "max_error_percent", "cv_percent")
 _SQUARES = ("rss", "press", "sum_sq", "mean_sq", "deviance", "resid_deviance")
 _ERRORS: tuple[str, ...] = ("train_rmse", "test_rmse", "cv_rmse", "loo_rmse", "cv_se")
 _ERRORS += ("rmse", "mse", "mae", "max_error")
@@ -132,7 +133,7 @@ def _numbers(name: Hashable, values: list[float], precision: Precision, apart: b
         return [cells.ratio(value, 1) for value in values]
     if precision.is_given:
         return [precision.write(value) for value in values]
-    if name in _RATIOS:
+    if name in _RATIOS + _PERCENTS:
         return [
             cells.ratio(value) if abs(value) < 1e6 else cells.number(value, 3) for value in values
         ]
