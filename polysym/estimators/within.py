@@ -10,7 +10,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from polysym.algebra.expression import variables
 from polysym.algebra.wide import Wide
 from polysym.basis.working import Basis
 from polysym.design.rows import Block, Design, Rows
@@ -121,11 +120,8 @@ def _within(design: Design) -> Solution:
 
 def _unsettled(spec: Spec, basis: Basis, absorbed: Iterable[int]) -> tuple[str, ...]:
     """Name the variables of the products that the effects absorb."""
-    read = []
-    for levels, monomial in (basis.layout.products[k] for k in absorbed):
-        read += [spec.factors[k].expression for k, _ in levels]
-        read += [spec.atoms[k] for k, _ in monomial]
-    return tuple(dict.fromkeys(name for expression in read for name in variables(expression)))
+    read = (spec.variables_in_product(*basis.layout.products[k]) for k in absorbed)
+    return tuple(dict.fromkeys(name for names in read for name in names))
 
 
 def _whole(rows: Rows) -> Block:

@@ -285,6 +285,15 @@ class Spec:
         """Whether the rows of another table can be given any stated uncertainties, as weights."""
         return not self.sigma or (self.sigma.is_plain and self.sigma.y is not None)
 
+    def variables_in_product(self, levels: Cell, monomial: Monomial) -> tuple[str, ...]:
+        parts = [self.factors[factor].expression for factor, _ in levels]
+        parts += [self.atoms[atom] for atom, _ in monomial]
+        return tuple(dict.fromkeys(name for part in parts for name in variables(part)))
+
+    def with_quantity(self, quantity: Expression) -> "Spec":
+        """Put what is inside a transform in the response's place, with a label that no name has."""
+        return replace(self, response=quantity, response_label="\0")
+
     def variables_in(self, column: Column) -> tuple[str, ...]:
         parts = [self.atoms[atom] for monomial, _ in column.polynomial for atom, _ in monomial]
         parts += [self.factors[contrast.factor].expression for contrast in column.contrasts]

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from polysym.algebra.elimination import transposed
-from polysym.algebra.expression import variables
 from polysym.algebra.monomial import Monomial, divisors
 from polysym.design.rows import Rows
 from polysym.errors import OptionError, check_choice
@@ -87,12 +86,8 @@ def _by_variable(solution: Solution, tester: Tester) -> dict[str, tuple[FTest, f
     spec, layout = solution.spec, solution.basis.layout
     amounts = transposed(layout.columns[: spec.reported.stop], len(layout.products))
     constraints: dict[str, list] = {_together(spec, c.name): [] for c in spec.regressors}
-    for (indicators, monomial), amount in reversed(
-        list(zip(layout.products, amounts, strict=True))
-    ):
-        read = [spec.factors[i].expression for i, _ in indicators]
-        read += [spec.atoms[i] for i, _ in monomial]
-        for name in {_together(spec, n) for expression in read for n in variables(expression)}:
+    for product, amount in reversed(list(zip(layout.products, amounts, strict=True))):
+        for name in {_together(spec, n) for n in spec.variables_in_product(*product)}:
             constraints[name].append(amount)
     return {name: tester.test(tester.sparing_constant(rows)) for name, rows in constraints.items()}
 

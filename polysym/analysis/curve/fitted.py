@@ -113,12 +113,10 @@ class FittedCurve:
     @cached_property
     def moderators(self) -> set[str]:
         """The other predictors that share a term with x, and so alter the curve's shape."""
-        spec, read = self.solution.spec, list(self.expressions)
-        for moving, (flags, monomial) in map(self.split, self.solution.basis.layout.products):
+        names = {name for expression in self.expressions for name in variables(expression)}
+        for moving, rest in map(self.split, self.solution.basis.layout.products):
             if any(moving):
-                read += [spec.factors[factor].expression for factor, _ in flags]
-                read += [spec.atoms[atom] for atom, _ in monomial]
-        names = {name for expression in set(read) for name in variables(expression)}
+                names.update(self.solution.spec.variables_in_product(*rest))
         for mixture in self.support.mixtures if self.following else ():
             names.update(mixture.components)
         return names - {self.variable}

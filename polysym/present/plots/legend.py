@@ -19,7 +19,7 @@ _AROUND = sum(_SPACING.values()) - _SPACING["borderpad"]  # font sizes, for each
 _LEADING = 1.5
 
 
-class Key:
+class WrappedLegend:
     """The `groups` under their `title`, then the other `entries` in columns of their own.
 
     matplotlib cannot change a legend's columns, so a new one is made if the room changes.

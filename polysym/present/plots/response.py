@@ -1,7 +1,5 @@
 """The response's axis: the one place where a fitted value becomes a height."""
 
-from dataclasses import replace
-
 import numpy as np
 from matplotlib.axis import Axis
 
@@ -29,7 +27,7 @@ class ResponseAxis:
             self._positive = log_rate(spec) is not None and self._rows.undo(np.array(-np.inf)) == 0
             self.line = f"Fitted {back_transform}"
             self.fitted_scale = f" of {labels.response_label(spec, names, units=False)}"
-            spec = replace(spec, response=self._rows.quantity, response_label="\0")
+            spec = spec.with_quantity(self._rows.quantity)
         if not (method := fitted.solution.method).is_central:
             self.line = f"Fit ({method.title})"
         plain = Input(spec.response_label)

@@ -22,7 +22,7 @@ from matplotlib.transforms import Bbox
 from polysym.errors import OptionError
 from polysym.present.plots import fonts, ticks
 from polysym.present.plots.canvas import is_default
-from polysym.present.plots.legend import Entries, Key
+from polysym.present.plots.legend import Entries, WrappedLegend
 from polysym.present.plots.text import Line, Wrapped, extent, points, width, words
 
 _GAP = 4  # points between the axes and what is above or beneath them
@@ -227,17 +227,19 @@ class Sheet:
         self.parts.append(Wrapped(text, partial(_across, ax), lines, most))
         return text
 
-    def _key(self, entries: Entries, groups: Entries, title: str | None) -> Key:
+    def _key(self, entries: Entries, groups: Entries, title: str | None) -> WrappedLegend:
         last, elastic = (self.strips or self.axes)[-1], bool(self.layout and self.layout.elastic)
         share = math.inf if elastic else _LEGEND if self.whole else 0.5
         room = partial(_room, self.figure if self.whole else last, self.whole, share)
         if self.whole and (last is not self.ax or last.name == "3d"):
-            key = Key(self.figure, room, entries, groups, title, loc="outside lower center")
+            key = WrappedLegend(
+                self.figure, room, entries, groups, title, loc="outside lower center"
+            )
         else:
             margin = _margin(last)
             margin.set_axes_locator(_Beneath(last))
             place: Any = {"bbox_to_anchor": (0.5, 0), "bbox_transform": margin.transAxes}
-            key = Key(
+            key = WrappedLegend(
                 last, room, entries, groups, title, loc="upper center", borderaxespad=0, **place
             )
         self.parts.append(key)
@@ -263,7 +265,7 @@ class Sheet:
                 ax.set_position((x0, y0, x1 - x0, y1 - y0))
                 ax.set_in_layout(True)  # so that a later tight_layout() still moves them
             for part in self.parts:
-                if not isinstance(part, Key):  # its room is what has just been made
+                if not isinstance(part, WrappedLegend):  # its room is what has just been made
                     part.refit()
 
 

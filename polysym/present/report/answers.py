@@ -32,7 +32,7 @@ _MOST_JUMPS = 3
 _MOST_HELD = 3
 _YEAR = 365.25  # days
 
-Effect = tuple[float, float, float]  # an estimate and its limits
+Estimate = tuple[float, float, float]  # an estimate and its limits
 
 
 def answers(say: Wording, columns: Sequence[Input]) -> list[str]:
@@ -200,23 +200,23 @@ def _is_line_in_log(curve: FittedCurve) -> bool:
     return len(curve.products) == 2 and logs.issuperset(curve.expressions)
 
 
-def _difference(say: Wording, curve: FittedCurve, a: float, b: float) -> Effect:
+def _difference(say: Wording, curve: FittedCurve, a: float, b: float) -> Estimate:
     found = linear.difference(curve, np.array([a]), np.array([b]), 0)
     return record(estimate_columns(say.solution, found.values, found.std_errors, say.alpha, False))
 
 
-def _is_unclear(say: Wording, effect: Effect) -> bool:
+def _is_unclear(say: Wording, effect: Estimate) -> bool:
     return say.tested and effect[1] <= 0 <= effect[2]
 
 
-def _moves(say: Wording, effect: Effect, change: str = "change") -> str:
+def _moves(say: Wording, effect: Estimate, change: str = "change") -> str:
     if _is_unclear(say, effect):
         verb = say.agreeing("shows", "show")
         return f"{verb} no clear {change}, with an estimate of {say.change(*effect, signed=True)}"
     return _goes(say, effect)
 
 
-def _goes(say: Wording, effect: Effect) -> str:
+def _goes(say: Wording, effect: Estimate) -> str:
     return f"{'rise' if effect[0] > 0 else 'fall'}{say.agreeing('s', '')} by {say.change(*effect)}"
 
 

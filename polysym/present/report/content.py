@@ -224,7 +224,8 @@ def _curves(say: Wording, strip: bool = False) -> Plot:
 
 def _contours(experiment: Experiment) -> Plot:
     say, surface = experiment.say, experiment.drawn()
-    level, count = experiment.level if surface is experiment.surface else [], len(surface.names)
+    level = experiment.stationary_points if surface is experiment.surface else []
+    count = len(surface.names)
     if count == 2 and surface.sums:  # two components of a mixture make a curve
         return _curves(say)
     draw = partial(plot_surface, say.fitted, surface, lambda: level, names=say.names)

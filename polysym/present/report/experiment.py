@@ -38,11 +38,11 @@ class _Best:
 class Experiment:
     def __init__(self, say: Wording, surface: FittedSurface) -> None:
         self.say, self.surface = say, surface
-        self.level = stationary.stationary_points(surface)
+        self.stationary_points = stationary.stationary_points(surface)
         self.point: pd.DataFrame | None = None
         with suppress(ModelError):  # a plane has no stationary point, and a cubic may have several
             self.point = tables.point_table(
-                surface, tables.choose(surface, self.level, None), say.alpha
+                surface, tables.choose(surface, self.stationary_points, None), say.alpha
             )
 
         self.best = self._extremes()

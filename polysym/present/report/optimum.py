@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 from polysym.analysis.surface.desirability import JointOptimum, RatedResponse
@@ -121,8 +120,7 @@ def _goal(response: RatedResponse) -> str:
 def _own_spec(response: RatedResponse) -> Spec:
     """Return the fit's spec, with the quantity that the goal is about as its response."""
     spec = response.fitted.solution.spec
-    undone = replace(spec, response=response.scale.quantity, response_label="\0")
-    return undone if response.is_undone else spec
+    return spec.with_quantity(response.scale.quantity) if response.is_undone else spec
 
 
 def _plain(value: Any) -> str:
