@@ -64,7 +64,7 @@ class ShownRows:
         found, heights = [layer.cloud.of(self.points) for layer in layers], [np.empty(0)]
         if self.fitted.solution.spec.is_yes_or_no and any(layer.cloud.adjusted for layer in layers):
             self.single, self.binned = False, True  # a yes or a no cannot be moved; a share can
-        if len(self.points.response) >= _FEW and any(np.any(d.shares < 0.1) for d in found):
+        if len(self.points.response) >= _FEW and any(map(_is_stretched, found)):
             self.single, self.binned = False, True  # one event in a short exposure dwarfs the curve
         for layer, dots in zip(layers, found, strict=True) if self.single else ():
             crowd = sum(len(d.x) for o, d in zip(layers, found, strict=True) if o.ax is layer.ax)
@@ -144,6 +144,12 @@ def is_unreadable(points: Points) -> bool:
     if points.sampled or len(y) > canvas.MOST_POINTS:
         return True
     return len(y) >= _FEW and len(np.unique(y)) == 2
+
+
+def _is_stretched(dots: Dots) -> bool:
+    """Say whether some row was moved tenfold to the curve, and now stands far above the rest."""
+    far = dots.heights[np.broadcast_to(dots.shares, dots.heights.shape) < 0.1]
+    return bool(len(far) and far.max() > 10 * np.nanmean(dots.heights))
 
 
 def _draw_bars(
