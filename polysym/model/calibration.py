@@ -51,13 +51,13 @@ class Calibration(Reported):
         As from `Curve.limits`. There are none if the curve has no value at the blank, as that of
         `log(x)` has none at 0, or if standards lie below the blank.
     valid_range : tuple of float
-        The longest run of levels that pass, cut off at the quantification limit; NaN if nothing
-        is left. A loaded model takes all its standards to have passed.
+        The longest run of levels that pass, cut off at the decision and quantification limits; NaN
+        if nothing is left. A loaded model takes all its standards to have passed.
     unknowns : DataFrame or None
         `replicates, reading, estimate, std_error, lower, upper, remark` by sample. The remark is
         empty within the valid range. Otherwise it is "below range", "above range", "not detected"
-        (below the decision limit), "ambiguous" (with a row for each solution), "no reading" or
-        "no valid range".
+        (below the decision limit), "ambiguous" (with a row for each solution), "no solution"
+        (within a jump of the curve), "no reading" or "no valid range".
 
     Examples
     --------

@@ -624,7 +624,8 @@ class Curve:
         mean : bool, default False
             Take `y` as an exact value of the mean response, and invert the confidence band.
         nearest : bool, default False
-            Keep only the solutions inside the data or, if there are none, the nearest.
+            Keep only the solutions inside the data. If there are none, follow the curve out from
+            the end whose value is nearer to the reading, as far as it goes without turning back.
         original_scale : bool, default False
             For a response such as `log(y)`, take readings of y. Average any replicates on the
             transformed scale.
@@ -662,7 +663,9 @@ class Curve:
             given = read.given[which]
             if (unsolved := np.isnan(found["estimate"]) & ~np.isnan(given)).any():
                 where = f" in group {group!r}" if self._curves.by else ""
-                warn(curve_text.no_solution(curve, given[unsolved], where, read.transformed))
+                warn(
+                    curve_text.no_solution(curve, given[unsolved], where, read.transformed, nearest)
+                )
             found = {**self._curves.decoded(found), "reading": from_numbers(read.column, given)}
             parts[group] = pd.DataFrame(found, index=read.index[which])
         if not mean:

@@ -124,7 +124,9 @@ def _turn(curve: FittedCurve, shape: Shape, alpha: float, level: str) -> str:
     return f", with a {point['kind']} at {at} ({level} interval {lower} to {upper})"
 
 
-def no_solution(curve: FittedCurve, readings: np.ndarray, where: str, hint: bool) -> str:
+def no_solution(
+    curve: FittedCurve, readings: np.ndarray, where: str, hint: bool, nearest: bool
+) -> str:
     label = curve.solution.spec.response_label
     low, high = (format_number(end, 6) for end in extremes(curve))
     values = listing(readings.tolist(), "or")
@@ -132,7 +134,7 @@ def no_solution(curve: FittedCurve, readings: np.ndarray, where: str, hint: bool
     searched = f" within the range searched ({first} to {last})" * (curve.degree is None)
     text = (
         f"There is no solution for {values}{where}: no value of {curve.variable!r}{searched} "
-        f"gives that, so the estimate is missing. Over the data, the fitted {label} runs from "
-        f"{low} to {high}."
+        f"gives that{' before the curve turns back' * nearest}, so the estimate is missing. Over "
+        f"the data, the fitted {label} runs from {low} to {high}."
     )
     return text + " For readings in their own units, pass original_scale=True." * hint

@@ -11,7 +11,8 @@ import pandas as pd
 from polysym.analysis.curve import readings
 from polysym.analysis.curve.detection import limits, scatter_along
 from polysym.analysis.curve.groups import CurveSet, curve_set
-from polysym.analysis.curve.points import inverse
+from polysym.analysis.curve.points import extremes, inverse
+from polysym.analysis.curve.roots import is_nearer_the_top
 from polysym.analysis.curve.standards import as_read, level_means, standards, valid_range
 from polysym.analysis.fitted import Fitted
 from polysym.errors import ModelError, OptionError, PolysymError
@@ -54,7 +55,8 @@ def calibrated(fitted: Fitted, curves: CurveSet, unknowns: Any, asked: Criteria)
     decision, _, least = [-np.inf] * 3 if found is None else found["estimate"].fillna(np.inf)
     if curve.data_range[0] < asked.blank:  # x has both signs, so it is no amount to be detected
         found, decision, least = None, -np.inf, -np.inf
-    low, high = curve.data_range
+    # Where the curve dips after the blank, a precise result may still be no different from it.
+    (low, high), least = curve.data_range, max(least, decision)
     valid = (max(low, least), high) if least < high else (np.nan, np.nan)
     if fitted.design:
         rows = standards(curves, fitted.all_rows("A calibration"), asked.tolerance, asked.lowest)
@@ -100,21 +102,18 @@ def _unknowns(
 
     which, found = inverse(curve, means.to_numpy(), alpha, scatter, nearest=True)
     x, level = curve.snapped(found["estimate"]), means.to_numpy()[which]
-    # A reading beyond the standards' is off the end that it is nearer to. A solution off the other
-    # end lies where the curve has turned back, and would report too much as too little.
-    first, last = np.abs(level - curve.values(np.array(curve.data_range))[:, None])
-    lost = np.isnan(x) | np.where(first < last, x > curve.data_range[1], x < curve.data_range[0])
-    place = np.where(lost, np.where(first < last, -np.inf, np.inf), x)
+    place = np.where(np.isnan(x), np.where(is_nearer_the_top(curve, level), np.inf, -np.inf), x)
+    low, high = extremes(curve)
     remarks = {
         "no reading": np.isnan(level),
         "ambiguous": np.bincount(which)[which] > 1,
+        "no solution": np.isnan(x) & (low < level) & (level < high),  # the curve jumps over it
         "not detected": (place < decision) & np.isfinite(decision),
         "below range": place < valid[0],
         "above range": place > valid[1],
         "no valid range": np.full(len(x), np.isnan(valid[0])),
     }
     table = {"replicates": counts[which], "reading": as_read(solution, level)[0]}
-    for name in ("estimate", "std_error", "lower", "upper"):
-        table[name] = np.where(lost, np.nan, found[name])
+    table |= {name: found[name] for name in ("estimate", "std_error", "lower", "upper")}
     table["remark"] = np.select(list(remarks.values()), list(remarks), "")
     return pd.DataFrame(table, means.index[which])

@@ -9,7 +9,14 @@ from polysym.analysis.curve.grid import over
 from polysym.analysis.curve.linear import Columns
 from polysym.analysis.curve.mean import of_mean
 from polysym.analysis.curve.observed import outline
-from polysym.analysis.curve.roots import Roots, crossings, jumps, search_points, zeros
+from polysym.analysis.curve.roots import (
+    Roots,
+    crossings,
+    jumps,
+    readable_crossings,
+    search_points,
+    zeros,
+)
 from polysym.analysis.link import as_means, direction
 from polysym.analysis.prediction import critical_value, spread_over
 from polysym.analysis.searches import break_limits
@@ -109,7 +116,7 @@ def inverse(
         )
     if curve.degree is None:
         _refuse_plateaus(curve, levels)
-    roots = crossings(curve, 0, levels)
+    roots = readable_crossings(curve, levels) if nearest else crossings(curve, 0, levels)
     if nearest:
         x, (low, high) = curve.snapped(roots.x), curve.data_range
         beyond = np.where(curve.outside(x), np.maximum(low - x, x - high).clip(0), -1.0)

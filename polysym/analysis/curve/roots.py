@@ -96,14 +96,46 @@ def crossings(curve: FittedCurve, order: int, levels: np.ndarray) -> Roots:
     return roots.take(np.lexsort((roots.x, roots.level)))
 
 
+def is_nearer_the_top(curve: FittedCurve, levels: np.ndarray) -> np.ndarray:
+    """Say which levels are nearer to the curve's value at the data's highest x than its lowest."""
+    first, last = np.abs(levels - curve.values(np.array(curve.data_range))[:, None])
+    return last <= first
+
+
+def readable_crossings(curve: FittedCurve, levels: np.ndarray) -> Roots:
+    """Return the roots among the data, and those on the way out from the end nearer their level.
+
+    Any other lies where the curve has turned back, and would report too much as too little.
+    """
+    roots, (low, high) = crossings(curve, 0, levels), curve.data_range
+    x, top = curve.snapped(roots.x), is_nearer_the_top(curve, levels)[roots.level]
+    first, last = (
+        np.where(top, low, _turn(curve, low, -1)),
+        np.where(top, _turn(curve, high, 1), high),
+    )
+    return roots.take((first <= x) & (x <= last))
+
+
+def _turn(curve: FittedCurve, end: float, side: int) -> float:
+    """Return where the curve first reverses beyond an end of the data, at an extreme or a pole."""
+    x = search_points(curve, 0)[::side]
+    x = np.append(end, x[side * x > side * end])
+    with np.errstate(all="ignore"):
+        reversals = _reversals(curve.values(x), curve.noise(x))
+    return x[reversals[0]] if len(reversals) else side * np.inf
+
+
+def _reversals(values: np.ndarray, noise: np.ndarray) -> np.ndarray:
+    steps = np.diff(values)
+    clear = np.flatnonzero(np.abs(steps) > noise[:-1] + noise[1:])
+    return clear[1:][np.diff(steps[clear] > 0)]
+
+
 def _brackets(
     values: np.ndarray, noise: np.ndarray, turns: np.ndarray, levels: np.ndarray
 ) -> np.ndarray:
     """Return three rows: for each crossing its level, the point before it, and its direction."""
-    steps = np.diff(values)
-    clear = np.flatnonzero(np.abs(steps) > noise[:-1] + noise[1:])
-    reversals = clear[1:][np.diff(steps[clear] > 0)]
-    found = [np.empty((3, 0), dtype=int)]
+    found, reversals = [np.empty((3, 0), dtype=int)], _reversals(values, noise)
     cuts = sorted({0, *turns.tolist(), *reversals.tolist(), len(values) - 1}) if len(values) else []
     ceilings, floors = values + noise, values - noise
     for first, last in pairwise(cuts):

@@ -9,7 +9,7 @@ import pandas as pd
 from polysym.algebra.expression import variables
 from polysym.analysis.curve.fitted import FittedCurve
 from polysym.analysis.curve.groups import MOST_CURVES, CurveSet
-from polysym.analysis.curve.roots import crossings
+from polysym.analysis.curve.roots import readable_crossings
 from polysym.analysis.reference_grid import group_values
 from polysym.analysis.response_scale import response_scale
 from polysym.design.rows import Block
@@ -118,7 +118,7 @@ def _read_back(curve: FittedCurve, block: Block) -> tuple[np.ndarray, np.ndarray
         held = {name: float(block.inputs[name][first]) for name in others}
         own = FittedCurve(support, curve.variable, held) if held else curve
         rows = np.flatnonzero((shapes.ravel() == shape) & np.isfinite(gaps))
-        roots = crossings(own, 0, own.values(x[rows]) + gaps[rows])
+        roots = readable_crossings(own, own.values(x[rows]) + gaps[rows])
         row, found, (low, high) = rows[roots.level], own.snapped(roots.x), own.data_range
         order = np.lexsort((np.abs(found - x[row]), row))
         row, found = row[order], found[order]

@@ -6,6 +6,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+import real_data
 from click.testing import CliRunner
 from numpy.testing import assert_allclose
 from scipy import optimize, stats
@@ -235,6 +236,68 @@ def test_an_unknown_is_not_read_off_a_branch_that_has_turned_back(sign):
     found = curve.calibration(sign * np.array([30, -5, 0.5])).unknowns
     assert found["remark"].tolist() == ["above range", "not detected", "below range"]
     assert found["estimate"].isna().tolist() == [True, True, False]
+
+
+@pytest.mark.filterwarnings("ignore:The curve turns among")
+def test_a_high_reading_of_an_assay_is_not_read_off_the_tail_below_its_standards():
+    rows = real_data.table("DNase").query("Run == 2")
+    curve = ps.fit("density ~ poly(log(conc), 3)", rows).curve()
+    roots = np.exp(np.roots(np.polyfit(np.log(rows.conc), rows.density - 3, 3)))
+    assert roots.min() < 0.001  # which is the nearest to the standards, from 0.05 to 12.5
+    found = curve.calibration([3.0]).unknowns
+    assert_allclose([*found.estimate, *curve.solve(3, nearest=True).estimate], np.median(roots))
+    assert found.remark.item() == "above range"
+    with pytest.warns(ps.PolysymWarning, match="before the curve turns back"):
+        assert curve.solve(-0.1, nearest=True).estimate.isna().all()
+
+
+def test_a_reading_that_the_curve_jumps_over_is_off_neither_end():
+    x = np.arange(1.0, 11)
+    rows = {"x": x, "y": x + 10 * (x > 5) + np.resize([0.01, -0.01], 10)}
+    curve = ps.fit("y ~ piecewise(x, 1, breaks=[5.5], smooth=None)", rows).curve()
+    assert curve.calibration([10, 30]).unknowns.remark.tolist() == ["no solution", "above range"]
+
+
+def read_by_hand(curve, level):
+    """Return the roots in the data, from -1 to 1, or else the one that the curve runs on to."""
+    roots, turns = (
+        [r.real for r in p.roots() if not r.imag] for p in (curve - level, curve.deriv())
+    )
+    end = min((-1, 1), key=lambda end: abs(curve(end) - level))
+    onward = [r for r in roots if r * end > 1 and not any(1 < t * end < r * end for t in turns)]
+    return [r for r in roots if abs(r) <= 1] or onward or [np.nan], end
+
+
+@pytest.mark.filterwarnings("ignore::polysym.PolysymWarning")
+@pytest.mark.parametrize("seed", [0, 1, 2, 3, 7, 42])
+def test_generated_curves_are_read_on_the_branches_of_their_standards(seed):
+    random, degree, t = np.random.default_rng(seed), 2 + seed % 4, np.linspace(-1, 1, 12)
+    term, to_x = [("x", lambda t: 6 + 5 * t), ("log(x)", lambda t: np.exp(t / 2))][seed % 3 > 0]
+    left, to_y = [("y", np.positive), ("log(y)", np.exp)][seed // 2 % 2]
+    curves, parts, readings = {}, [], []
+    for g, slope in zip("abc", (1, -1, 0.2), strict=True):  # rising, falling and turning
+        heights = np.polyval([*random.normal(0, 0.25, degree - 1), slope, 0], t)
+        heights += random.normal(0, 0.002, len(t))
+        curves[g] = np.polynomial.Polynomial.fit(t, heights, degree)
+        levels = heights.min() + np.ptp(heights) * np.array([-3, -0.3, -0.02, 0.1, 0.6, 1.02, 4])
+        parts.append(pd.DataFrame({"g": g, "x": to_x(t), "y": to_y(heights)}))
+        readings.append(pd.DataFrame({"g": g, "y": to_y(levels), "level": levels}))
+    rows, new = pd.concat(parts), pd.concat(readings, ignore_index=True)
+    fits = ps.fit_each(f"{left} ~ poly({term}, {degree})", rows, by="g")
+    joint = ps.fit(f"{left} ~ g * poly({term}, {degree})", rows).curve("x", by="g")
+    options, marked = {"nearest": True, "original_scale": left != "y"}, fits.calibration(new)
+    tables = [fits.solve(new, **options), marked.unknowns]
+    tables.append(pd.concat(joint[g].solve(own.y, **options) for g, own in new.groupby("g")))
+    for k, g, level in new[["g", "level"]].itertuples():
+        roots, end = read_by_hand(curves[g], level)
+        for table in tables:
+            assert_allclose(table.estimate[[k]], to_x(np.sort(roots)), rtol=1e-6)
+        x, remark = to_x(np.nan_to_num(roots[0], nan=2 * end)), marked.unknowns.remark[[k]].iloc[0]
+        low, high = marked.valid_ranges.loc[g, ["lowest", "highest"]]
+        if roots[1:]:
+            assert remark == "ambiguous"
+        elif not np.isnan(low):
+            assert (remark == "above range", remark == "") == (x > high, low <= x <= high)
 
 
 def test_readings_in_a_table_of_one_column_keep_their_labels():
