@@ -86,7 +86,7 @@ class OptimumText:
         level, rows = next(iter(self.say.values())).level, self.rows.values()
         kinds = {"ci": f"{level} interval", "pi": "For a new run"}
         kinds = {k: v for k, v in kinds.items() if any(r[f"{k}_lower"] < math.inf for r in rows)}
-        body, undone = [], []
+        body, undone, weighed = [], [], []
         for own, (title, row) in zip(self.responses, self.rows.items(), strict=True):
             spec, names = _own_spec(own), self.say[own.fitted].names
             unit = unit_suffix(spec, getattr(spec.response, "name", spec.response_label), names)
@@ -99,8 +99,10 @@ class OptimumText:
             fit, score = map(numeral, [*figures([row["fit"]], step), f"{row['desirability']:.3f}"])
             body.append((words(title + unit), words(_goal(own)), fit, *spans, score))
             undone += [title] * own.is_undone
+            if options := _options(own):
+                weighed.append(f"The goal for {title} has {in_words(options)}.")
         header = map(words, ["Response", "Goal", "Predicted", *kinds.values(), "Desirability"])
-        notes = ["The intervals treat the settings as given."] * bool(kinds)
+        notes = weighed + ["The intervals treat the settings as given."] * bool(kinds)
         if undone:
             notes.append(f"For {in_words(undone)}, the {self.found.back_transform} is predicted.")
         caption = "The responses predicted at those settings."
@@ -111,10 +113,16 @@ def _goal(response: RatedResponse) -> str:
     goal, (first, *second) = response.goal, response.goal.ramps
     low, high, best = map(_plain, (goal.low, goal.high, first.best))
     text = best if second else "high" if first.best > first.worst else "low"
-    text += f" ({low} to {high})"
-    shapes = dict.fromkeys(_plain(ramp.shape) for ramp in goal.ramps)
-    text += f", shape {' and '.join(shapes)}" * (list(shapes) != ["1"])
-    return text + f", importance {goal.importance:g}" * (goal.importance != 1)
+    return f"{text} ({low} to {high})"
+
+
+def _options(response: RatedResponse) -> list[str]:
+    """Return what is unusual about a goal. It goes in a note, to keep the table narrow."""
+    goal = response.goal
+    shapes = list(dict.fromkeys(_plain(ramp.shape) for ramp in goal.ramps))
+    shape = "shape {} below its target, {} above" if shapes[1:] else "shape {}"
+    importance = [f"importance {goal.importance:g}"] * (goal.importance != 1)
+    return [shape.format(*shapes)] * (shapes != ["1"]) + importance
 
 
 def _own_spec(response: RatedResponse) -> Spec:

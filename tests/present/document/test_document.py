@@ -154,3 +154,18 @@ def test_a_figure_leaves_no_page_short_and_the_formula_has_no_keyword(nile, tmp_
     for page in boxes.decode().split("<page ")[1:-1]:
         *_, last, folio = sorted(map(float, re.findall(r'yMax="([\d.]+)"', page)))
         assert folio - last < 150  # points; the residual plots take twice that
+
+
+def test_long_goals_keep_within_the_page_in_readable_type(tmp_path, pdflatex):
+    x = np.linspace(0, 1, 12)
+    runs = {"x": x, "conversion": 90 - 40 * (x - 0.6) ** 2 + np.sin(40 * x)}
+    runs["thermal activity"] = 5500 + 600 * x + 20 * np.cos(40 * x)
+    high, level = (ps.fit(f"`{y}` ~ x", runs, degree=2) for y in list(runs)[1:])
+    goals = {
+        high: ps.Maximum(80.125, 97.375, shape=2.5, importance=3),
+        level: ps.Target(5512.25, 5750.75, 6000.5, shape=(0.5, 2.25), importance=2),
+    }
+    ps.report(tmp_path / "best.tex", ps.optimum(goals))
+    text = " ".join(pdflatex(tmp_path / "best.tex").split())
+    assert "shape 0.5 below its target, 2.25 above and importance 2." in text
+    assert r"\scriptsize" not in (tmp_path / "best.tex").read_text()
