@@ -160,3 +160,13 @@ def test_a_search_of_noise_finds_no_shape():
     x = np.linspace(0.5, 10, 80)
     real = ps.fit("y ~ fp(x, 2)", {"x": x, "y": 4 / x + x / 2 + rng.normal(0, 0.5, 80)})
     assert real.curve().shape_test().shape == "U-shaped"
+
+
+@pytest.mark.parametrize("term", ["fp(x + 1, 2)", "piecewise(x, 0, breaks=1)"])
+def test_a_report_tells_no_effect_that_the_search_explains(term, tmp_path):
+    x, noise = np.linspace(0, 10, 80), np.random.default_rng(3).normal(size=80)
+    for size in (0, 3):
+        ps.fit(f"y ~ {term}", {"x": x, "y": noise + size * (x > 5)}).report(tmp_path / "r.md")
+        text = (tmp_path / "r.md").read_text("utf-8")
+        assert ("rises by" in text or "falls by" in text) == bool(size)
+        assert ("Allowing for the search" in text) != bool(size)

@@ -18,8 +18,9 @@ from polysym.analysis.level_effects import level_effects
 from polysym.analysis.link import direction
 from polysym.analysis.prediction import estimate_columns
 from polysym.analysis.reference_grid import grid_block, group_values, held_values
+from polysym.analysis.searches import search_p_value, searches_in
 from polysym.errors import ModelError, PolysymError
-from polysym.formula.spec import Input, Spec
+from polysym.formula.spec import Break, Input, Spec
 from polysym.inference.statistics import statistics
 from polysym.present.levels import MOST_LEVELS
 from polysym.present.names import in_words
@@ -113,6 +114,13 @@ def _after(clause: str, sentence: str) -> str:
 
 
 def _curves(say: Wording, column: Input) -> list[str]:
+    # The largest jump in pure noise looks clear more often than not, so its size is not told.
+    for search in searches_in(say.spec, column.name):
+        if (p := search_p_value(search)) >= say.alpha:
+            lead, x = "Allowing for the search, the data do not establish", say.name(column.name)
+            if isinstance(search, Break):
+                return [f"{lead} a break in {x}. To measure its effect, fit it without one."]
+            return [f"{lead} that the fractional polynomial in {x} matters ({p_phrase(p)})."]
     partners = _partners(say.spec, column.name)
     few = (c for c in partners if 1 < len(_levels(say, c)) <= _MOST_GROUPS)
     by = {group.name: list(_levels(say, group)) for group in few}

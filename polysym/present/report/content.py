@@ -21,6 +21,7 @@ from polysym.analysis.fitted import Fitted
 from polysym.analysis.planned import planned_factors
 from polysym.analysis.reference_grid import group_values
 from polysym.errors import AssumptionWarning, ExtrapolationWarning, ModelError
+from polysym.formula.scheffe import OWN_COEFFICIENT
 from polysym.formula.spec import Spec
 from polysym.inference.anova import anova
 from polysym.inference.lack_of_fit import lack_of_fit_if_any
@@ -260,6 +261,7 @@ def _anova(say: Wording, experiment: Experiment | None) -> list[Part]:
     notes = (
         f"{statistic} is a Wald statistic that uses the robust covariance.",
     ) * solution.cov.robust
+    notes += ("A form that was searched for has its test under Methods.",) * spec.is_searched
     return [replace(grid, notes=(*grid.notes, *notes)) for grid in grids]
 
 
@@ -310,6 +312,7 @@ def _methods(say: Wording) -> list[Part]:
         f"Its terms are Scheffé’s, for a mixture of {in_words([*map(say.name, m.components)])}."
         for m in spec.mixtures
     ]
+    said += [OWN_COEFFICIENT] * bool(spec.mixtures and say.tested)
     said += [note for note in spec.notes if note.startswith("Shares that miss")]
     said += remarks.absorbed(spec, say.names)
     said += [*remarks.method(solution), *remarks.weights(solution, say.names)]
@@ -323,7 +326,7 @@ def _methods(say: Wording) -> list[Part]:
         said.append("The data were too large to hold, so the residuals were checked on a sample.")
     said += [*remarks.response(spec, say.names), *remarks.uncentred(solution)]
     if say.in_percent and not spec.link:
-        said.append("The summary gives effects as percentages of the geometric mean.")
+        said.append("The summary’s fitted values and percentages are of the geometric mean.")
     # The model's notes list the terms in the formula's own language; its units are said above.
     omitted = (re.match("Left out, (as [^:]*):", note) for note in spec.notes)
     said += [f"Some terms are left out, {found[1]}." for found in omitted if found]

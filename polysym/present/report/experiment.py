@@ -151,7 +151,10 @@ class Experiment:
             if label == name:
                 return text, f"the linear effect of {text}"
             if label == f"I({name} ** 2)":
-                return f"{text}²", f"the curvature in {text}"
+                return (
+                    f"{text}²" if text.isidentifier() else f"({text})²",
+                    f"the curvature in {text}",
+                )
         # A name may itself hold a colon.
         members = [text for name, text in shown.items() if f":{name}:" in f":{label}:"] or [label]
         return " × ".join(members), f"the interaction of {members[0]} with {in_words(members[1:])}"

@@ -82,10 +82,12 @@ class Wording:
 
     @property
     def response(self) -> str:
-        """What effects are told of: the outcome, its odds, or else the equation's left side."""
-        if (link := self.spec.link_name) in ("log", "identity"):
+        """What effects are told of: the outcome, its odds or rate, or the equation's left side."""
+        link, name = self.spec.link_name, self.writer.response().strip("[]")
+        if link == "log" and self.spec.offset is not None:
+            return f"the rate of {name}"
+        if link in ("log", "identity"):
             return self.outcome
-        name = self.writer.response().strip("[]")
         return f"the odds of {name}" if link == "logit" else self.writer.left()
 
     def agreeing(self, singular: str, plural: str) -> str:

@@ -196,7 +196,7 @@ def test_observed_data_are_not_taken_for_an_experiment(mtcars, read):
 
 def test_effects_under_a_link_are_ratios(mtcars, read):
     counts = ps.fit("carb ~ wt + offset(log(cyl))", mtcars, family="poisson")
-    shown = numbers("the expected carb shows no clear change, with an estimate of #%", read(counts))
+    shown = numbers("the rate of carb shows no clear change, with an estimate of #%", read(counts))
     assert_rounded(shown, [100 * np.expm1(counts.params["wt"] * np.ptp(mtcars.wt))])
     text = read(ps.fit("vs ~ am", mtcars, family="binomial"))
     odds = mtcars.groupby("am").vs.agg(lambda vs: vs.sum() / (1 - vs).sum())

@@ -243,6 +243,7 @@ def test_events_in_short_exposures_are_shown_as_rates_by_bin():
     rng = np.random.default_rng(0)
     rows = pd.DataFrame({"k": np.arange(600) % 4, "years": rng.exponential(5, 600) + 0.01})
     rows["n"] = rng.poisson(0.3 * rows.years)
+    rows.loc[0, ["years", "n"]] = 0.05, 1  # which is 100 events in 5 years
     fit = ps.fit("n ~ k + offset(log(years))", rows, family="poisson")
     (means,) = scatters(ax := fit.plot(Figure(), at={"years": 5}))
     totals = rows.groupby("k").sum()
