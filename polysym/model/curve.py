@@ -811,7 +811,8 @@ class Curve:
         ShapeTest
             It prints as its `sentence`. Its `shape` is "U-shaped", "inverted-U", "increasing",
             "decreasing", "wavy", "flat" or "inconclusive". `p_value` is Lind and Mehlum's, or else
-            NaN, and `stretches` has `start, end, trend` from the band.
+            NaN, and `stretches` has `start, end, trend` from the band. If the search of an `fp`
+            term could explain the shape, it is "inconclusive", with that search's `p_value`.
 
         Examples
         --------

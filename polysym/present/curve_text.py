@@ -86,10 +86,13 @@ def shape_sentence(curve: FittedCurve, shape: Shape, alpha: float, averages: str
     level = f"{100 * (1 - alpha):g}%"
     if shape.name == "flat":
         return f"{scope}, {y} is flat."
+    p = format_p(shape.p_value, 2)
+    p = f"p {p.replace('<', '< ') if '<' in p else '= ' + p}"
+    if shape.by_search:
+        return f"{scope}, the shape of {y} is not established once the search is allowed for ({p})."
     if shape.slopes is not None:
         first, last = map(format_number, shape.slopes)
-        p = format_p(shape.p_value, 2)
-        test = f"Lind-Mehlum test, p {p.replace('<', '< ') if '<' in p else '= ' + p}"
+        test = f"Lind-Mehlum test, {p}"
         slopes = f"the slope goes from {first} to {last}"
         if shape.name == "inconclusive":
             return (
