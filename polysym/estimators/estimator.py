@@ -39,13 +39,23 @@ class Validation:
     test_rmse: float
 
 
+class Bend(NamedTuple):
+    """The sign that a derivative keeps over a range."""
+
+    variable: str
+    order: int
+    sign: int
+    low: float
+    high: float
+
+
 class Promise(NamedTuple):
     """Something true of a fit that its rounded equation must keep."""
 
     said: str  # such as "y is increasing for x from 0 to 10"
     block: Block
     holds: Callable[[Any, float], bool]  # of values on those rows, given the error allowed in one
-    along: str | None = None  # the variable along which every curve of the fit keeps it too
+    bend: Bend | None = None  # if it is a shape, which every curve along its variable keeps too
 
 
 @dataclass(frozen=True, repr=False)
@@ -59,6 +69,7 @@ class Estimator:
     scores_each_row = True  # whether a held-out row has a loss apart from the rest of its fold
     independent_rows = True  # whether each residual can be judged by itself
     takes_sigma = False
+    untested = "Standard errors, p-values and intervals do not apply to these coefficients."
     can_search = False  # for breaks and powers, by its sum of squares or its deviance
     digits = 0  # that it takes to print the coefficients which the user gave
     sandwich = "HC3"  # the `cov=` to advise for uneven scatter

@@ -341,7 +341,7 @@ class Equation(Printable):
 
     def _sympy_(self) -> sympy.Eq:
         """For `sympy.sympify`: the printed form at full precision, in the columns' own names."""
-        spec, lines = self._printed.spec, self._printed.lines
+        spec, lines = self._printed.spec, self._printed.layout()
         left = to_sympy(linked(spec.link and replace(spec.link, of_event=False), spec.response))
         return sympy.Eq(left, right_side(spec, lines), evaluate=False)
 

@@ -88,7 +88,7 @@ def _promises(whole: FittedPolynomial, curve: FittedCurve) -> list[Promise]:
     return [
         own._replace(block=replace(own.block, atoms=()))
         for own in whole.promises()
-        if own.along == curve.variable and not curve.following
+        if own.bend and own.bend.variable == curve.variable and not curve.following
     ]
 
 

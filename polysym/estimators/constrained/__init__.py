@@ -78,8 +78,10 @@ class Constrained(LeastSquares):
         if not self.binding:
             which = "those shapes" if self.shapes[1:] else "that shape"
             return f"{said} The fit has {which} anyway."
-        which = f"That {' and that '.join(self.binding)}" if self.shapes[1:] else "The shape"
-        return f"{said} {which} binds: the fit would not have it otherwise."
+        if self.binding != self.shapes:
+            return f"{said} What binds is that {'; '.join(self.binding)}."
+        which = "Each" if self.shapes[1:] else "The"
+        return f"{said} {which} shape binds: the fit would not have it otherwise."
 
     def solve(self, design: Design, cov: Covariance = CLASSICAL) -> Solution:
         spec, layout = design.spec, lay_out(design.spec.columns)

@@ -23,7 +23,7 @@ from polysym.design.replay import assemble, from_numbers
 from polysym.design.rows import Block
 from polysym.errors import LimitError, OptionError, check_choice, listing
 from polysym.estimators.constrained.equations import anywhere, encoded, numeric_predictor, shown
-from polysym.estimators.estimator import Promise
+from polysym.estimators.estimator import Bend, Promise
 from polysym.formula.evaluate import evaluate
 from polysym.formula.spec import Spec
 from polysym.inference.solution import Solution
@@ -63,7 +63,8 @@ class Shape:
 
     The shape is checked at the roots of a derivative, not on a grid, and kept by a margin of about
     a billionth of the curve's size. Across a spline's printed pieces it holds to that billionth,
-    and in single precision to the stated error. Fewer `digits` that lose it bring a warning.
+    and in single precision to the stated error. To keep it, a printed piece may be rounded up or
+    down by a few units in its last digit. Fewer `digits` that lose it bring a warning.
 
     A finding says if the data contradict a shape that binds. That test is on the safe side, as if
     the shape fixed every coefficient.
@@ -145,7 +146,8 @@ def shape_promise(solution: Solution, bound: Bound) -> Promise:
         finite = np.isfinite(rounded(values)).all()
         return bool(finite) and all(own.shortfall(values) <= most for own, most in allowed)
 
-    return Promise(bound.describe(solution.spec), block, holds, bound.variable)
+    bend = Bend(bound.variable, *SIGNS[bound.kind], bound.low, bound.high)
+    return Promise(bound.describe(solution.spec), block, holds, bend)
 
 
 def lowest_places(series: np.ndarray) -> np.ndarray:

@@ -15,6 +15,7 @@ from polysym.algebra.sparse import Terms, atoms_of
 from polysym.algebra.wide import Wide, rounded
 from polysym.design.replay import empty_cells
 from polysym.design.rows import Block
+from polysym.estimators.estimator import Bend
 from polysym.formula.evaluate import evaluate as atom_values
 from polysym.formula.evaluate import evaluate_all
 from polysym.present.equation.expression import (
@@ -24,10 +25,12 @@ from polysym.present.equation.expression import (
     Line,
     as_written,
     at_level,
+    cases_in,
     in_runs,
 )
 from polysym.present.equation.forms import GroupCentres
 from polysym.present.equation.polynomial import FittedPolynomial
+from polysym.present.equation.shaped import shaped
 from polysym.present.numbers import FULL_DIGITS, round_significant
 
 FEWEST_DIGITS = 4
@@ -131,11 +134,19 @@ class Accuracy:
                 return said
         return None
 
+    def bends(self, lines: tuple[Line, ...], digits: int) -> tuple[Bend, ...]:
+        """Return the shapes to round towards, if rounding to the nearest loses one."""
+        bends = tuple(promise.bend for promise in self._promises if promise.bend)
+        return bends if bends and cases_in(lines[0].right) and self.broken(lines, digits) else ()
+
+    def as_printed(self, lines: tuple[Line, ...], digits: int) -> tuple[Line, ...]:
+        return shaped(lines, digits, self.bends(lines, digits))
+
     def fewest_digits(self, lines: tuple[Line, ...]) -> tuple[int, float]:
         """Return the fewest digits that give the fit, or else all of them, and the error left."""
         for digits in range(self._fewest, FULL_DIGITS + 1):
-            error = self.error(lines, digits)
-            if error <= self.tolerance and not self.broken(lines, digits):
+            error = self.error(own := self.as_printed(lines, digits), digits)
+            if error <= self.tolerance and not self.broken(own, digits):
                 break
         return digits, error
 

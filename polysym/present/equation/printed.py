@@ -14,6 +14,7 @@ from polysym.algebra.sparse import Terms, atoms_of
 from polysym.design.encoding import describe_clock
 from polysym.design.replay import from_numbers
 from polysym.errors import PrecisionWarning, check_choice, in_python, listing, warn
+from polysym.estimators.estimator import Bend
 from polysym.formula.spec import Spec
 from polysym.present.equation.absorbed import effects_note, with_effects
 from polysym.present.equation.centres import WrittenCentres, given_centres
@@ -23,6 +24,7 @@ from polysym.present.equation.forms import BY_GROUP, with_betas
 from polysym.present.equation.notation import Names, check_names, known_units, with_units
 from polysym.present.equation.polynomial import FittedPolynomial
 from polysym.present.equation.printers import EquationPrinter, printer
+from polysym.present.equation.shaped import shaped
 from polysym.present.equation.stretches import stretches
 from polysym.present.names import Dialect, in_words, math_text
 from polysym.present.numbers import Style, checked_digits
@@ -54,6 +56,7 @@ class Printed:
     notes: tuple[str, ...] = ()
     units: tuple[tuple[str, str], ...] = ()  # of the columns that have one
     defines: bool = True  # whether the cases are set out, or only named
+    bends: tuple[Bend, ...] = ()  # the shapes towards which `lines` are rounded, unlike `layout`'s
 
     def printer(self, style: Style, dialect: Dialect = "portable") -> EquationPrinter:
         writer = printer(self.spec, style, self.names, dialect, self.digits)
@@ -111,7 +114,7 @@ class Printed:
         return vars(self) | {"lines": ()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, lines=state["layout"]())
+        vars(self).update(state, lines=shaped(state["layout"](), state["digits"], state["bends"]))
 
 
 def compose(
@@ -164,7 +167,9 @@ def _composed(
     if not asked and (choice.centres or (form, choice.form) == ("auto", "factored")):
         notes = (_why_not_standard(chooser, choice), *notes)
     shown = digits or int(choice.digits)
-    return Printed(spec, names, chooser.terms, lines, layout, choice.form, shown, notes, units)
+    bends = chooser.accuracy.bends(lines, shown)
+    printed = Printed(spec, names, chooser.terms, lines, layout, choice.form, shown, notes, units)
+    return replace(printed, lines=shaped(lines, shown, bends), bends=bends)
 
 
 def checked_options(
@@ -181,6 +186,7 @@ def checked_options(
 def _fault(chooser: Chooser, form: str, choice: Choice, digits: int | None) -> str | None:
     """Say how far from the fit the equation is, if that is too far."""
     lines, error = chooser.lines(choice.form, choice.centres), choice.error
+    lines = chooser.accuracy.as_printed(lines, digits or choice.digits)
     if digits is not None and digits != choice.digits:
         # A loaded model has only a grid, which may reach where no row was.
         trusted = chooser.polynomial.sample is None and digits > choice.digits and choice.reproduces

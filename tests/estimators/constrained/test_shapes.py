@@ -1,5 +1,6 @@
 """Fits of a given shape. quadprog.R made the values from R."""
 
+import pickle
 import re
 from itertools import product
 from pathlib import Path
@@ -236,3 +237,34 @@ def test_a_curve_that_levels_off_at_its_end_is_not_reported_to_turn(tmp_path):
         fit = ps.fit(f"y ~ bs(x, df={df})", {"x": x, "y": y}, constraints=ps.Shape("increasing"))
         fit.report(tmp_path / "report.md")
         assert "does not turn" in (tmp_path / "report.md").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("kind", ["increasing", "convex", "concave"])
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_a_printed_spline_keeps_its_shape_in_few_digits(kind, seed, tmp_path):
+    fit = ps.fit("y ~ bs(x, df=8)", wavy(seed), constraints=ps.Shape(kind))
+    text, (order, sign) = str(fit.equation()), DERIVATIVES[kind]
+    pieces = [line.rpartition(")*(")[2][:-1] for line in text.splitlines()[1:-1]]
+    sizes = re.findall(r"(?<!x - )(?<![\d.])\d+\.\d+", " ".join(pieces))
+    assert max(len(size.replace(".", "").lstrip("0")) for size in sizes) <= 6
+    ends = [0, *map(sympy.Rational, re.findall(r"x < ([\d.]+)", text)), 10]
+    # In exact arithmetic, the derivative below the shape's never turns back, even at a join.
+    along = [
+        sympy.sympify(piece, rational=True).diff(X, order - 1).subs(X, a + (b - a) * k / 50)
+        for piece, a, b in zip(pieces, ends[:-1], ends[1:], strict=True)
+        for k in range(51)
+    ]
+    assert min(sign * np.diff(along)) > -1e-8 * np.ptp(wavy(seed).y)
+    fit.save(tmp_path / "spline.json")
+    assert str(ps.load(tmp_path / "spline.json").equation()) == text
+    assert str(pickle.loads(pickle.dumps(fit.equation()))) == text
+    exact = sympy.lambdify(X, sympy.sympify(fit.equation()).rhs)
+    assert_allclose(exact(np.arange(10.0)), fit.predict(np.arange(10.0)), atol=1e-9)
+
+
+def test_two_shapes_that_bind_are_told_in_plain_sentences():
+    data = {"x": range(8), "y": [3, -2, -3, -1, 2, 8, 20, 41]}
+    fit = ps.fit(
+        "y ~ x", data, degree=3, constraints=[ps.Shape("increasing"), ps.Shape("positive")]
+    )
+    assert "to 7. Each shape binds: the fit" in " ".join(fit.summary().split())
