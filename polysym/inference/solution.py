@@ -41,6 +41,9 @@ class Method(Protocol):
     def refusal(self) -> str: ...
 
     @property
+    def untested(self) -> str: ...
+
+    @property
     def is_central(self) -> bool: ...
 
     @property

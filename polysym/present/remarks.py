@@ -27,7 +27,7 @@ def level(alpha: float) -> str:
 def method(solution: Solution) -> list[str]:
     said = list(filter(None, [solution.method.describe()]))
     if solution.inference is None:
-        said.append("Standard errors, p-values and intervals do not apply to these coefficients.")
+        said.append(solution.method.untested)
     return said + searches(solution)
 
 

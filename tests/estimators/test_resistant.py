@@ -328,3 +328,8 @@ def test_a_legend_names_r_squared_only_beside_the_fits_that_have_it():
     texts = [text.get_text() for text in legend.get_texts()]
     assert texts[:2] == ["MM", f"OLS: $R^2$ = {np.corrcoef(*data.values())[0, 1] ** 2:.3f}"]
     assert not legend.get_title().get_text()
+
+
+def test_a_quantile_of_few_rows_says_why_it_has_no_errors():
+    fit = ps.fit("y ~ x", {"x": range(8), "y": [1, 3, 2, 6, 4, 9, 6, 8]}, method=ps.Quantile(0.9))
+    assert "Too few distinct values lie beyond" in " ".join(fit.summary().split())

@@ -57,6 +57,7 @@ class Quantile(Estimator):
     is_central = False
     criteria = ("F",)
     selection_note = "The errors are roots of the mean check loss, which a quantile fit minimises."
+    untested = "Too few distinct values lie beyond the curve to give standard errors."
     refusal = (
         "it is a quantile fit, which has no sums of squares, likelihood or model of a row's "
         "scatter, and has standard errors only if enough distinct values lie on both sides of it. "

@@ -130,7 +130,7 @@ class _DecadeLabels(ticker.Formatter):
 class NumberLabels(ticker.ScalarFormatter):
     """Writes a common factor as ×10⁸, where matplotlib has 1e8, and a shift only if it must."""
 
-    finest = 1e-6  # range of the ticks, against their size, that is written in full
+    finest = 1e-7  # range of the ticks, against their size, that is written in full
 
     def set_locs(self, locs: Any) -> None:
         self.set_useOffset(bool(len(locs) and np.ptp(locs) < self.finest * np.abs(locs).max()))
