@@ -147,7 +147,7 @@ def fit_each(
     data : table
         As for `ps.fit`.
     by : str or list of str, optional
-        The columns whose labels make the groups. As in a category, a date's label is its ISO text.
+        The columns whose labels make the groups.
     **options
         Those of `ps.fit`. An array has a value for each row of the whole table. A dict in `sigma`
         may name a column for each response, as in `sigma={"a": "ua", "b": "ub"}`. With

@@ -86,22 +86,30 @@ def interval_columns(
     """
     df = solution.require_inference("intervals").df
     fit, errors = solution.fitted(block), row_norms(solution.basis, solution.covariance_root, block)
-    confidence = errors * critical_value(alpha, df, solution.rank if simultaneous else 1)
-    columns = {"fit": fit, "std_error": errors}
-    columns |= {"ci_lower": fit - confidence, "ci_upper": fit + confidence}
-    if not solution.has_normal_scatter:
-        return columns
     own = solution.scale / weights if variances is None else variances
-    prediction = np.sqrt(errors * errors + own)
-    prediction *= critical_value(alpha / max(block.size, 1) if simultaneous else alpha, df)
-    return columns | {"pi_lower": fit - prediction, "pi_upper": fit + prediction}
+    joint = (solution.rank, max(block.size, 1)) if simultaneous else (1, 1)
+    return limit_columns(
+        fit, errors, own if solution.has_normal_scatter else None, df, alpha, *joint
+    )
+
+
+def limit_columns(
+    fit: Any, errors: Any, variances: Any, df: Any, alpha: float, rank: int = 1, rows: int = 1
+) -> dict[str, np.ndarray]:
+    """The limits hold at once over `rank` dimensions, and for so many new `rows`."""
+    half = errors * critical_value(alpha, df, rank)
+    columns = {"fit": fit, "std_error": errors, "ci_lower": fit - half, "ci_upper": fit + half}
+    if variances is None:
+        return columns
+    half = np.sqrt(errors * errors + variances) * critical_value(alpha / rows, df)
+    return columns | {"pi_lower": fit - half, "pi_upper": fit + half}
 
 
 def spread_over(values: np.ndarray, complete: np.ndarray, fill: Any = np.nan) -> np.ndarray:
     """Put the complete rows' values back among all the rows."""
     if len(values) == len(complete):
         return values
-    everywhere = np.full(len(complete), fill, dtype=values.dtype)
+    everywhere = np.full((len(complete), *values.shape[1:]), fill, dtype=values.dtype)
     everywhere[complete] = values
     return everywhere
 

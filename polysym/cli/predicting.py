@@ -71,7 +71,7 @@ def _write(
     def predicted(rows: pd.DataFrame) -> pa.Table:
         if isinstance(fit, ps.Fit):
             results = answer(fit._fitted, rows)
-        elif (results := answers_by_row(fit._each, rows, answer, "Predicting")).columns.nlevels > 1:
+        elif (results := answers_by_row(fit._each, rows, answer, None)).columns.nlevels > 1:
             results.columns = [f"{response}_{name}" for response, name in results.columns]
         cells = [as_cells(c) for frame in (rows[shown], results) for _, c in frame.items()]
         names = as_cells(pd.Series(_headers(shown, list(results.columns)))).to_pylist()

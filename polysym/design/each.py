@@ -17,7 +17,7 @@ from polysym.formula.plan import Plan
 from polysym.formula.responses import split_responses
 from polysym.formula.source import mentions
 from polysym.io.opening import open_table
-from polysym.io.parts import Chunk
+from polysym.io.parts import Chunk, Parts
 from polysym.io.tables import InputTable
 
 
@@ -67,9 +67,16 @@ class Models:
         for group, place in wanted:
             if group != last:
                 last, chunks = group, next(parts)
-            formula, _, weights = self.responses[place % len(self.responses)]
-            own = chunks.map(partial(_column, place))
-            yield formula, GroupTable(self.header(formula, weights), own, self.units), weights
+            yield self._model(chunks, place)
+
+    def pooled(self) -> Iterator[tuple[str, GroupTable, Any]]:
+        """Yield each formula's model of all the rows."""
+        return (self._model(self.groups.chunks, place) for place in range(len(self.responses)))
+
+    def _model(self, chunks: Parts, place: int) -> tuple[str, GroupTable, Any]:
+        formula, _, weights = self.responses[place % len(self.responses)]
+        own = chunks.map(partial(_column, place))
+        return formula, GroupTable(self.header(formula, weights), own, self.units), weights
 
     def header(self, formula: str, weights: Any) -> list[str]:
         hidden = self.reserved - _words(formula, weights)

@@ -2,22 +2,30 @@
 
 import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from itertools import count, repeat
+from itertools import count, islice, repeat
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import infer_dtype
 
 from polysym.design.passes.partitions import Labels, Partition
-from polysym.design.passes.summaries import combine_columns, levels_of, summarise_columns
+from polysym.design.passes.summaries import (
+    ColumnSummary,
+    combine_columns,
+    levels_of,
+    summarise_columns,
+)
 from polysym.errors import DataError, LimitError, listing
 from polysym.formula import limits
 from polysym.formula.spec import Level
 from polysym.io.columns import read_column
 from polysym.io.parts import Chunk, InMemory, Parts, by_key
 from polysym.io.tables import InputTable, gathered
+from polysym.io.zones import AT_FIRST, zone_name
 
 GROUP = ("group",)  # the key of each row's group number among a chunk's columns
 
@@ -28,6 +36,7 @@ class Groups:
 
     by: tuple[str, ...]
     levels: tuple[tuple[Level, ...], ...]  # of each key
+    time_types: tuple[str, ...]  # of each key, if its levels are the text of dates or durations
     codes: tuple[np.ndarray, ...]  # by key, then group; -1 where it is missing
     sizes: np.ndarray
     chunks: Parts
@@ -67,8 +76,8 @@ class Groups:
 def group_rows(chunks: Parts, by: Sequence[str], kept: Collection[str]) -> Groups:
     """Find the groups. The columns of keys are dropped, but for those to be `kept`."""
     keyed = chunks.map(partial(_with_keys, by, kept))
-    found, numeric, width = keyed.reduce(_key_summaries, _joined_summaries)
-    levels = tuple(levels_of(found[Labels(name)]) for name in by)
+    found, numeric, width, types = keyed.reduce(_key_summaries, _joined_summaries)
+    levels = tuple(map(_in_order, (found[Labels(name)] for name in by), types))
     shape = [len(own) + 1 for own in levels]
     if math.prod(shape) >= 2**63:
         raise LimitError(f"{listing(by)} have too many combinations. Join them into one column.")
@@ -82,7 +91,36 @@ def group_rows(chunks: Parts, by: Sequence[str], kept: Collection[str]) -> Group
         numbered = gathered(numbered).map(_sorted)
     places = zip(np.unravel_index(cells, shape) if by else (), levels, strict=True)
     codes = tuple(np.where(own < len(known), own, -1) for own, known in places)
-    return Groups(tuple(by), levels, codes, sizes, numbered, width, numeric)
+    return Groups(tuple(by), levels, types, codes, sizes, numbered, width, numeric)
+
+
+def as_times(labels: pd.Index, time_type: str) -> pd.Index:
+    """Give labels back the type that `_time_type` found, if they can all have it."""
+    with suppress(ValueError, TypeError):
+        if time_type == "date":
+            return pd.Index(pd.DatetimeIndex(labels).date, name=labels.name)
+        if time_type:
+            return pd.Index(list(labels), time_type, name=labels.name)
+    return labels
+
+
+def _time_type(values: Any) -> str:
+    values = pd.Series(values, copy=False)
+    if values.dtype == "category" or values.dtype == object:
+        values = pd.Series(list(islice(filter(pd.notna, values), 1)))
+    if infer_dtype(values.iloc[:1]) == "date":
+        return "date"
+    if values.dtype.kind == "M" and (zone := values.dt.tz):
+        return f"datetime64[{values.dt.unit}, {zone_name(zone).removesuffix(AT_FIRST)}]"
+    dtype = getattr(values.dtype, "numpy_dtype", values.dtype)
+    return str(dtype) if dtype.kind in "mM" or isinstance(dtype, pd.PeriodDtype) else ""
+
+
+def _in_order(summary: ColumnSummary, time_type: str) -> tuple[Level, ...]:
+    levels = levels_of(summary)
+    if summary.ordered or not time_type.startswith(("timedelta", "datetime")):
+        return levels
+    return tuple(levels[k] for k in as_times(pd.Index(levels), time_type).argsort())
 
 
 def between(first: int, stop: int, chunk: Chunk) -> Chunk:
@@ -100,31 +138,33 @@ def taken(chunk: Chunk, rows: slice | np.ndarray) -> Chunk:
     return Chunk(number, {key: of(own) for key, own in columns.items()}, index)
 
 
-def _with_keys(by: Sequence[str], kept: Collection[str], chunk: Chunk) -> tuple[Chunk, Partition]:
+def _with_keys(by: Sequence[str], kept: Collection[str], chunk: Chunk) -> tuple:
     number, given, index = chunk
     keys = {Labels(name): read_column(name, given[name], "category", index) for name in by}
     rest = {key: own for key, own in given.items() if key not in by or key in kept}
-    return Chunk(number, rest, index), Partition(keys, index, len(index))
+    return Chunk(number, rest, index), Partition(keys, index, len(index)), [given[n] for n in by]
 
 
-def _key_summaries(keyed: tuple[Chunk, Partition]) -> tuple:
-    """Return the keys' summaries, the columns of numbers, and the width with the group's."""
-    chunk, keys = keyed
+def _key_summaries(keyed: tuple) -> tuple:
+    """Return the keys' summaries, the columns of numbers, the width with the group's, and types."""
+    chunk, keys, given = keyed
     known = {
         key: raw if raw.missing is None else raw.take(np.flatnonzero(~raw.missing))
         for key, raw in keys.columns.items()
     }
     numeric = frozenset(key for key, own in chunk.columns.items() if own.dtype.kind in "fiub")
-    return summarise_columns(replace(keys, columns=known)), numeric, len(chunk.columns) + 1
+    types = tuple(map(_time_type, given))
+    return summarise_columns(replace(keys, columns=known)), numeric, len(chunk.columns) + 1, types
 
 
 def _joined_summaries(left: tuple, right: tuple) -> tuple:
-    return by_key(combine_columns, left[0], right[0]), left[1] & right[1], left[2]
+    types = tuple(map(max, left[3], right[3]))  # a chunk with no label may not show one
+    return by_key(combine_columns, left[0], right[0]), left[1] & right[1], left[2], types
 
 
-def _with_cells(levels: Sequence[Sequence[Level]], keyed: tuple[Chunk, Partition]) -> Chunk:
+def _with_cells(levels: Sequence[Sequence[Level]], keyed: tuple) -> Chunk:
     """Number each row's combination of keys among all that there could be."""
-    chunk, keys = keyed
+    chunk, keys, _ = keyed
     cells: Any = np.zeros(len(chunk.index), np.int64)
     for place, (raw, own) in enumerate(zip(keys.columns.values(), levels, strict=True)):
         found = raw.values

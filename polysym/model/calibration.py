@@ -99,7 +99,7 @@ class Calibrations(Reported):
     ) -> None:
         self._each, self.unknowns = each, None
         ranges = pd.DataFrame(map(_in_brief, found.values()), list(found))
-        self.valid_ranges = ranges.reindex(range(len(each.index))).set_axis(each.index.copy())
+        self.valid_ranges = ranges.reindex(range(len(each.index))).set_axis(each.keys.copy())
         if given:
             table = given.in_order({place: own.unknowns for place, own in found.items()})
             self.unknowns = table.fillna({"remark": "no fit"}).set_axis(given.index[table.index])

@@ -13,7 +13,7 @@ import pandas as pd
 from polysym.algebra.expression import Variable
 from polysym.analysis import new_data
 from polysym.analysis.each import FittedEach, place_of
-from polysym.analysis.each.matching import answers_by_row, predict
+from polysym.analysis.each.matching import intervals, predict
 from polysym.analysis.each.readings import NewReadings
 from polysym.analysis.fitted import Fitted
 from polysym.errors import ModelError, OptionError, check_alpha, check_choice, listing
@@ -112,7 +112,7 @@ class Fits(Reported, Mapping[Any, Fit]):
         >>> fits.failures.empty
         True
         """
-        return self._each.failures.copy()
+        return self._each.failures.set_axis(self._each.dated(self._each.failures.index)).copy()
 
     def coefficients(self, alpha: float = 0.05) -> pd.DataFrame:
         """Return every fit's coefficients, with their tests and limits.
@@ -211,9 +211,8 @@ class Fits(Reported, Mapping[Any, Fit]):
         [0.236, 0.707]
         """
         check_alpha(alpha)
-        options = {"alpha": alpha, "weights": weights, "simultaneous": simultaneous}
-        options |= {"sigma": sigma, "back_transform": back_transform}
-        return answers_by_row(self._each, new, new_data.intervals, "Predicting", **options)
+        options = {"weights": weights, "sigma": sigma, "back_transform": back_transform}
+        return intervals(self._each, new, alpha, simultaneous=simultaneous, **options)
 
     def equations(
         self, digits: int | None = None, form: Form = "auto", **options: Any
@@ -248,7 +247,7 @@ class Fits(Reported, Mapping[Any, Fit]):
             return str(found), found.latex(), " ".join(found.notes)
 
         rows = list(self._each.answers("Writing equations", written).values())
-        return pd.DataFrame(rows, self._each.index.copy(), ["equation", "latex", "notes"])
+        return pd.DataFrame(rows, self._each.keys.copy(), ["equation", "latex", "notes"])
 
     def turning_points(self, alpha: float = 0.05, **options: Any) -> pd.DataFrame:
         """Return every fit's turning points. A fit that has none has no row.
@@ -487,7 +486,7 @@ class Fits(Reported, Mapping[Any, Fit]):
         return place_of(self._each.index, key) is not None
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(self._each.index)
+        return iter(self._each.keys)
 
     def __len__(self) -> int:
         return len(self._each.index)
@@ -499,11 +498,11 @@ class Fits(Reported, Mapping[Any, Fit]):
         return _Items(self)
 
     def _by_key(self, frame: pd.DataFrame) -> pd.DataFrame:
-        return frame.copy().set_axis(self._each.index.copy())
+        return frame.copy().set_axis(self._each.keys.copy())
 
     def _of_curves(self, call: str, *arguments: Any, **options: Any) -> pd.DataFrame:
         curve_of, ask = _curves(options), methodcaller(call, *arguments, **options)
-        each, index = self._each, self._each.index
+        each, index = self._each, self._each.keys
         parts = each.answers("Following curves", lambda _, f: ask(curve_of(f)), None, ModelError)
         return pd.concat(list(parts.values()), keys=index[list(parts)], names=index.names)
 

@@ -111,6 +111,11 @@ class Solved(NamedTuple):
         found = self.basis.residuals(runs, self.basis.products(runs), self.coefficients)
         return -np.vstack([left for _, left in found]).T
 
+    def leverage(self, runs: Runs, products: np.ndarray) -> np.ndarray:
+        """Return what a row of weight 1 would have, by row and response."""
+        axes = self.inverse[:, :, runs.groups].swapaxes(0, 1)
+        return reduce(np.add, (runs.combined(products[self.basis.used], own) ** 2 for own in axes))
+
 
 def can_batch(layout: BasisLayout) -> bool:
     """Whether the model is unchanged by shifts, or else is a plain choice among the products."""

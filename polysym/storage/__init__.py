@@ -37,7 +37,7 @@ def save_each(
 
     model: Any = {"formula": each.formula, "by": each.by, "names": list(each.index.names)}
     model |= {"keys": keys(each.index), "failed": keys(each.failures.index)}
-    model["causes"] = list(map(without_rows, each.failures))
+    model |= {"causes": list(map(without_rows, each.failures)), "time_types": each.time_types}
     saved = each.answers("Saving", lambda _, f: encode(packed(f.solution, digest(f))))
     _write(model | {"models": list(saved.values())}, path)
 
@@ -91,8 +91,8 @@ def _each(model: Any, env: Mapping[str, Any]) -> FittedEach:
         raise ValueError("its models and their keys do not match")
     failures = pd.Series(model["causes"], index(model["failed"]), object, "cause")
     numbers = joined({place: numbers_of(fitted) for place, fitted in fits.items()})
-    keys = index(model["keys"])
-    return FittedEach(model["formula"], tuple(model["by"]), keys, failures, numbers, fits)
+    keys = tuple(model["by"]), tuple(map(str, model["time_types"])), index(model["keys"])
+    return FittedEach(model["formula"], *keys, failures, numbers, fits)
 
 
 def _checksum(model: Any) -> str:

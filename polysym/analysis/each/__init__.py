@@ -4,6 +4,8 @@ import re
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -13,12 +15,14 @@ from polysym.analysis.each.batch import FitBatch, batches
 from polysym.analysis.each.numbers import Numbers, differences, joined, numbers_of
 from polysym.analysis.fitted import Fitted
 from polysym.design.each import Models
+from polysym.design.groups import as_times
 from polysym.errors import DataError, PolysymError, PolysymWarning, advice, in_python, listing, warn
 from polysym.formula.spec import Spec
 from polysym.io.columns import as_level
 from polysym.io.progress import progress
 
 Fitter = Callable[[str, Any, Any], Fitted]  # of a formula, a table and weights
+_TRIED = 50  # fits that must fail alike before the rest are given up
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +31,8 @@ class FittedEach:
 
     formula: str
     by: tuple[str, ...]
-    index: pd.Index  # the key of each fit: its group, and last any response
+    time_types: tuple[str, ...]  # as in `Groups`
+    index: pd.Index  # the key of each fit as plain data: its group, and last any response
     failures: pd.Series  # the cause, by key
     numbers: Numbers
     kept: dict[int, Fitted]  # by the models' numbers, which index `numbers`
@@ -38,6 +43,16 @@ class FittedEach:
     @property
     def has_responses(self) -> bool:
         return self.index.nlevels > len(self.by)
+
+    @cached_property
+    def keys(self) -> pd.Index:
+        return self.dated(self.index)
+
+    def dated(self, index: pd.Index) -> pd.Index:
+        """Turn the text of dates back into dates."""
+        if not isinstance(index, pd.MultiIndex):
+            return as_times(index, "".join(self.time_types))
+        return index.set_levels(list(map(as_times, index.levels, [*self.time_types, ""])))
 
     @property
     def first_spec(self) -> Spec:
@@ -85,7 +100,10 @@ def fit_models(
     def made_alone(_: int, model: Any) -> tuple[Numbers, Fitted | None]:
         return numbers_of(fitted := fitter(*model)), fitted if groups.in_memory else None
 
-    tables = models.each(waiting := np.flatnonzero(alone).tolist())
+    waiting = np.flatnonzero(alone).tolist()
+    if not together and len(waiting) > 4 * _TRIED:
+        _refuse_mistake(models, fitter, waiting)
+    tables = models.each(waiting)
     found, causes = _in_turn("Fitting each", index, waiting, tables, made_alone, PolysymError)
     causes |= {number: _keyless(models, number) for number in np.flatnonzero(keyless).tolist()}
     causes = dict(sorted(causes.items()))
@@ -106,7 +124,23 @@ def fit_models(
     made = made if index.nlevels > 1 else made.infer_objects()
     failures = pd.Series(list(map(str, causes.values())), failed, object, "cause")
     kept = {number: fitted for number, (_, fitted) in found.items() if fitted}
-    return FittedEach(formula, groups.by, made, failures, numbers, kept, models, fitter, together)
+    keys = groups.by, groups.time_types, made
+    return FittedEach(formula, *keys, failures, numbers, kept, models, fitter, together)
+
+
+def _refuse_mistake(models: Models, fitter: Fitter, numbers: list[int]) -> None:
+    """Raise an error of the call, if fits from all over give it and so do all the rows together."""
+    errors, tried = {}, models.each(numbers[:: len(numbers) // _TRIED])
+    for model in chain(tried, models.pooled()):
+        try:
+            with warnings.catch_warnings(action="ignore", category=PolysymWarning):
+                fitter(*model)
+            return
+        except PolysymError as error:
+            errors[str(error)] = error
+            if len(errors) > 1 or isinstance(error, DataError):  # other rows may do
+                return
+    raise errors.popitem()[1]
 
 
 def place_of(index: pd.Index, key: Any) -> int | None:

@@ -16,6 +16,7 @@ from polysym.algebra.expression import Expression, UserCall, Variable, variables
 from polysym.algebra.monomial import degree
 from polysym.analysis.each.clocks import GroupClocks
 from polysym.analysis.each.numbers import Numbers, conventions_of, of_clock, statistics_of
+from polysym.analysis.prediction import limit_columns, spread_over
 from polysym.basis.layout import lay_out
 from polysym.design.each import Models
 from polysym.design.groups import GROUP, GroupTable, between
@@ -23,7 +24,7 @@ from polysym.design.mixture import ROUNDED
 from polysym.design.passes.checks import check_units
 from polysym.design.passes.partitions import WEIGHTS, Y_SIGMA, open_formula
 from polysym.design.prepare import bind, checked_degree
-from polysym.design.replay import encode
+from polysym.design.replay import NewRows, encode
 from polysym.design.rows import Design, Rows
 from polysym.design.sigma import Sigma
 from polysym.errors import DataError, PolysymError
@@ -38,13 +39,15 @@ from polysym.io.progress import progress
 from polysym.io.tables import InputTable
 from polysym.solve.batch import OBSERVED, Solved, can_batch, solve_batch
 from polysym.solve.reduction import by_row
-from polysym.solve.runs import GROUPS
+from polysym.solve.runs import GROUPS, Runs
 
 _OPTIONS = frozenset(["degree", "cov", "env"])
 _BESIDE = "(weights)"  # the name of an array of them, as a column
 _NAMED = dict.fromkeys([WEIGHTS, Y_SIGMA], _BESIDE)
 _LOT = 2**20  # responses in memory that are fitted at a time, so that the work stays in the cache
 _FEWEST = 32  # groups that are worth a batch of their own
+
+Answers = tuple[dict[str, Any], np.ndarray]  # columns by row and response, and where they hold
 
 
 class FitBatch(NamedTuple):
@@ -55,30 +58,47 @@ class FitBatch(NamedTuple):
     first: int  # group
     solved: Solved
     clocks: GroupClocks | None
+    robust: bool
 
-    def predict(self, table: InputTable, groups: np.ndarray, anywhere: bool) -> tuple[Any, Any]:
-        """Return values by row and response, and which are known. The rows are sorted by group.
+    def predict(self, table: InputTable, groups: np.ndarray, anywhere: bool) -> Answers:
+        """Unless it may be `anywhere`, a row is known only if it is plainly inside the data."""
+        _, values, outside = self._at(table, groups, False)
+        return {"fit": values}, self.solved.settled[groups] & (anywhere | (outside == 0))
 
-        Unless it may be `anywhere`, a row is known only if it is plainly inside its fit's data.
-        """
+    def intervals(self, table: InputTable, groups: np.ndarray, alpha: float) -> Answers:
+        (rows, values, outside), found = self._at(table, groups, True), self.solved
+        known = found.settled[groups] & rows.complete[:, None] & ~np.isnan(outside)
+        if self.robust or not known.any():
+            return {}, np.zeros_like(known)
+        df, runs = (found.nobs - len(found.inverse))[groups], Runs(rows.block)
+        with np.errstate(all="ignore"):
+            df, scale = (np.inf, 1.0) if self.spec.sigma else (df, found.ssr[groups] / df)
+            leverage = found.leverage(runs, found.basis.products(runs))
+            errors = np.sqrt(spread_over(leverage, rows.complete) * scale)
+            if rows.block.weights is not None:
+                scale = scale / spread_over(rows.block.weights, rows.complete)[:, None]
+            limits = limit_columns(values, errors, scale, df, alpha)
+        return limits | {"extrapolated": outside}, known
+
+    def _at(self, table: InputTable, groups: np.ndarray, weights: bool) -> tuple[NewRows, Any, Any]:
+        """Return the rows, given by group; their values; and 1 if outside, or NaN if unsure."""
         if (clocks := self.clocks) and clocks.column.name in table.header:
             name, fetch = clocks.column.name, table.fetch
             given, index = table.columns([name])
             counted = {table.header.index(name): clocks.numbers(given[name], groups, index)}
             table = replace(table, fetch=lambda k: counted[k] if k in counted else fetch(k))
-        rows, found = encode(self.spec, table), self.solved
-        values = np.full(np.shape(known := found.settled[groups]), np.nan)
+        rows, found = encode(self.spec, table, weights=weights), self.solved
         block = replace(rows.block, extras={GROUPS: (own := groups[rows.complete])})
-        if not anywhere:
-            if self.spec.factors or [type(atom) for atom in self.spec.atoms] != [Variable]:
-                return values, np.zeros_like(known)
+        values, outside = np.full((2, block.size, found.settled.shape[1]), np.nan)
+        if not self.spec.factors and [type(atom) for atom in self.spec.atoms] == [Variable]:
             (low, high), x = found.basis.ranges[0][:, own], block.atoms[0][:, None]
             whole = (found.nobs == found.basis.sizes)[own]
-            known[rows.complete] &= (low <= x) & (x <= high) & whole
+            outside[:] = np.where(whole, (x < low) | (x > high), np.nan)
         if block.size:
             with np.errstate(all="ignore"):
-                values[rows.complete] = by_row(block, len(found.inverse), found.fitted).T
-        return values, known
+                values = by_row(block, len(found.inverse), found.fitted).T
+        spread = spread_over(values, rows.complete), spread_over(outside, rows.complete, 0)
+        return replace(rows, block=block), *spread
 
 
 def batches(models: Models, options: Mapping[str, Any]) -> Iterator[FitBatch]:
@@ -172,7 +192,7 @@ def _batch(
         each = pd.DataFrame(of_clock(clocks.column.name, clock) for clock in clocks.clocks)
         conventions |= each.take(clocks.codes[places // models.per_group]).to_dict("list")
     by_name = map(frame, [statistics_of(solution), {"df": solution.df_tests}, conventions])
-    yield FitBatch(Numbers(*by_term, *by_name), spec, lot.start, found, clocks)
+    yield FitBatch(Numbers(*by_term, *by_name), spec, lot.start, found, clocks, cov.robust)
 
 
 def _may_blend(spec: Spec, found: Solved) -> Any:
@@ -206,9 +226,12 @@ def _block(spec: Spec, responses: Sequence[Expression], first: int, chunk: Chunk
     kept = slice(None) if rows.block.size == len(index) else rows.complete
     matrix, gap = (np.vstack([m.T for m in own]).T if own[1:] else own[0] for own in (values, gaps))
     extras = {GROUPS: given[GROUP][kept] - first if first else given[GROUP][kept]}
-    if gap.any():
-        extras[OBSERVED] = ~gap[kept]
-    return replace(rows.block, response=matrix[kept], extras=extras), index
+    block = replace(rows.block, response=matrix[kept], extras=extras)
+    if gap.any():  # rows that have no response at all are no part of any fit's range
+        block = block.take(np.flatnonzero(used := (observed := ~gap[kept]).any(axis=1)))
+        if not (observed := observed[used]).all():
+            block = replace(block, extras={**block.extras, OBSERVED: observed})
+    return block, index
 
 
 def _matrix(name: str, given: Any, index: pd.Index) -> np.ndarray:

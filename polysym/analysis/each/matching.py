@@ -1,7 +1,9 @@
 """New rows, each matched to the fits of its own group."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,16 +11,16 @@ import pandas as pd
 
 from polysym.analysis import new_data
 from polysym.analysis.each import FittedEach
+from polysym.analysis.each.batch import FitBatch
 from polysym.analysis.fitted import Fitted
 from polysym.design.encoding import level_codes
 from polysym.design.replay import columns_read, new_table
-from polysym.errors import DataError, ExtrapolationWarning, listing, warn
+from polysym.errors import ExtrapolationWarning, PolysymError, listing, warn
 from polysym.formula.spec import Input
 from polysym.io.columns import read_column
 from polysym.io.opening import opened
 from polysym.io.tables import InputTable, alongside, rows_named
 
-Answer = Callable[..., pd.DataFrame]  # of a fit, its table and arrays given beside
 NO_ROWS = np.empty(0, np.intp)
 
 
@@ -58,60 +60,72 @@ class Matched:
 
 
 def predict(each: FittedEach, new: Any, extrapolate: str, back_transform: str | None) -> Any:
-    """Predict a batch at a time, and then ask the fits that may have something to say."""
+    def of_fit(fitted: Fitted, table: InputTable) -> Any:
+        return {"fit": new_data.predict(fitted, table, extrapolate, back_transform)}
+
+    of_batch = partial(FitBatch.predict, anywhere=extrapolate == "allow")
+    found = _by_row(each, new, of_fit, None if back_transform else of_batch)["fit"]
+    return found if each.has_responses else found.iloc[:, 0].rename(None)
+
+
+def intervals(each: FittedEach, new: Any, alpha: float, **options: Any) -> pd.DataFrame:
+    plain = all(own is None or own is False for own in options.values())
+    of_batch = partial(FitBatch.intervals, alpha=alpha) if plain else None
+    return answers_by_row(each, new, new_data.intervals, of_batch, alpha=alpha, **options)
+
+
+def answers_by_row(each: FittedEach, new: Any, of_fit: Any, of_batch: Any, **beside: Any) -> Any:
+    """Return the columns that `of_fit` gives, under each response if there are several."""
+    found = _by_row(each, new, of_fit, of_batch, **beside)
+    found["extrapolated"] = found["extrapolated"] == 1
+    table, width = pd.concat(found, axis=1), found["fit"].shape[1]
+    table = table.take(np.arange(table.shape[1]).reshape(-1, width).T.ravel(), axis=1)
+    return table.swaplevel(axis=1) if each.has_responses else table.droplevel(1, axis=1)
+
+
+def _by_row(
+    each: FittedEach, new: Any, of_fit: Any, of_batch: Any, **beside: Any
+) -> dict[str, pd.DataFrame]:
+    """Answer a batch at a time, and then ask the fits that may have something to say.
+
+    An array `beside` the table is shared out as its rows are. Each frame has a column by response.
+    """
     matched, keys = Matched(each, new), each.index
-    rows, numbers = matched.rows, each.numbers.params.index.to_numpy()
+    # With no row in any group, a fit's answer for no rows still gives the columns.
+    rows, beside = matched.rows or {0: NO_ROWS}, matched.aligned(beside)
     labels: Any
     labels, columns = pd.Index([None]), np.zeros(len(keys), np.intp)
     if each.has_responses:
         labels = each.models.labels if each.models else keys.unique(len(each.by))
-        columns = labels.get_indexer(keys.get_level_values(-1))
-    width = len(labels)
-    values, groups = np.full((len(matched.index), width), np.nan), np.full(len(matched.index), -1)
-    known = np.zeros(values.shape, bool)
+        labels, columns = (
+            labels.rename(keys.names[-1]),
+            labels.get_indexer(keys.get_level_values(-1)),
+        )
+    known = np.zeros((len(matched.index), len(labels)), bool)
+    found: dict[str, Any] = defaultdict(lambda: np.full(known.shape, np.nan))
+    groups, numbers = np.full(len(known), -1), each.numbers.params.index.to_numpy()
     for place, own in rows.items():
-        groups[own] = numbers[place] // width
+        groups[own] = numbers[place] // len(labels)
     order = groups.argsort()
-    for batch in each.batches if back_transform is None else ():
+    for batch in each.batches:
         ends = batch.first, batch.first + len(batch.solved.settled)
         own = order[slice(*groups.searchsorted(ends, sorter=order))]
-        with suppress(DataError):  # a fit will say so in its own words
-            found = batch.predict(matched.part(own), groups[own] - ends[0], extrapolate == "allow")
-            values[own], known[own] = found
+        if of_batch and len(own):
+            with suppress(PolysymError):  # a fit will say so in its own words
+                answers, known[own] = of_batch(batch, matched.part(own), groups[own] - ends[0])
+                for name, values in answers.items():
+                    found[name][own] = np.where(known[own], values, np.nan)
 
-    def of_fit(place: int, fitted: Fitted) -> None:
-        found = new_data.predict(fitted, matched.part(rows[place]), extrapolate, back_transform)
-        values[rows[place], columns[place]] = found
+    def ask(place: int, fitted: Fitted) -> None:
+        answers = of_fit(fitted, matched.part(rows[place]), **matched.shares(place, beside))
+        for name, values in answers.items():
+            found[name][rows[place], columns[place]] = values.to_numpy()
 
-    values[~known] = np.nan
-    each.answers("Predicting", of_fit, [k for k in rows if not known[rows[k], columns[k]].all()])
-    frame = pd.DataFrame(values, matched.index, labels.rename(keys.names[-1]), copy=False)
-    return frame if each.has_responses else frame.iloc[:, 0].rename(None)
-
-
-def answers_by_row(each: FittedEach, new: Any, answer: Answer, task: str, **beside: Any) -> Any:
-    """Put together each fit's `answer` for its group's rows, which has a row for each of them.
-
-    An array `beside` the table is shared out as its rows are. Each response gets its own columns.
-    """
-    matched = Matched(each, new)
-    # With no row in any group, a fit's answer for no rows still gives the columns.
-    rows, beside = matched.rows or {0: NO_ROWS}, matched.aligned(beside)
-
-    def of_fit(place: int, fitted: Fitted) -> Any:
-        own = rows[place]
-        return answer(fitted, matched.part(own), **matched.shares(place, beside)).set_axis(own)
-
-    found, responses = dict[Any, list[Any]](), each.index.get_level_values(-1)
-    for place, part in each.answers(task, of_fit, list(rows)).items():
-        found.setdefault(responses[place] if each.has_responses else None, []).append(part)
-    whole = {key: _in_place(pd.concat(parts), matched.index) for key, parts in found.items()}
-    return pd.concat(whole, axis=1, names=["response"]) if each.has_responses else whole[None]
-
-
-def _in_place(found: pd.DataFrame, index: pd.Index) -> pd.DataFrame:
-    every, flags = found.reindex(range(len(index))), found.select_dtypes(bool).columns
-    return every.assign(**{name: every[name].eq(True) for name in flags}).set_axis(index)
+    waiting = [k for k in rows if not (found and known[rows[k], columns[k]].all())]
+    each.answers("Predicting", ask, waiting)
+    return {
+        name: pd.DataFrame(own, matched.index, labels, copy=False) for name, own in found.items()
+    }
 
 
 def key_columns(each: FittedEach) -> list[Input]:

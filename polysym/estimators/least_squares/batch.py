@@ -59,23 +59,16 @@ def solution_of(design: Design, found: Solved, cov: Any) -> tuple[Solution, Any,
 def _squared_influence(found: Solved, kind: str, runs: Runs) -> list[np.ndarray]:
     """Sum the square of what each row does to each coefficient: the diagonal of the sandwich."""
     products = found.basis.products(runs)
-    inverse, rows = found.inverse[:, :, runs.groups], found.rows[:, :, runs.groups]
-    pulls = [times(inverse, row) for row in rows]
+    pulls = [times(found.inverse[:, :, runs.groups], row[:, runs.groups]) for row in found.rows]
 
     def of_stretch(own: Runs, residuals: np.ndarray) -> tuple[Runs, Any]:
-        along = partial(own.combined, products[found.basis.used, own.rows])
-        weights = weighted(own.piece, np.ones(own.piece.size))[:, None]
-        slack = 1 - weights * sum(
-            along(axis[:, own.places]) ** 2 for axis in inverse.swapaxes(0, 1)
-        )
+        weights, columns = weighted(own.piece, np.ones(own.piece.size)), products[:, own.rows]
+        slack = 1 - weights[:, None] * found.leverage(own, columns)
         slack = np.where(own.piece.extras.get(OBSERVED, True), slack, 1.0)
-        squares = np.where(
-            slack > _LEAST_SLACK, corrected(kind, weights * residuals, slack), np.nan
-        )
-        squares *= squares
-        each = (along(pull[:, own.places]) ** 2 * squares for pull in pulls)
-        return own, [np.add.reduceat(values, own.starts) for values in each]
+        trusted = np.where(slack > _LEAST_SLACK, weights[:, None], np.nan)
+        squares = corrected(kind, trusted * residuals, slack) ** 2
+        each = (own.combined(columns[found.basis.used], pull[:, own.places]) for pull in pulls)
+        return own, [np.add.reduceat(pull**2 * squares, own.starts) for pull in each]
 
-    return [
-        runs.summed(starmap(of_stretch, found.basis.residuals(runs, products, found.coefficients)))
-    ]
+    stretches = found.basis.residuals(runs, products, found.coefficients)
+    return [runs.summed(starmap(of_stretch, stretches))]

@@ -12,6 +12,7 @@ from polysym.analysis.each import FittedEach
 from polysym.analysis.each.numbers import differences
 from polysym.analysis.fitted import Fitted
 from polysym.errors import LimitError, or_in_words
+from polysym.io.columns import as_level
 from polysym.present.equation.notation import Names, given_units, with_units
 from polysym.present.names import in_words
 from polysym.present.remarks import dropped
@@ -24,7 +25,7 @@ _MOST_NAMED = 10
 
 def title(key: Any) -> str:
     parts = key if isinstance(key, tuple) else [key]
-    return " / ".join("(unlabelled)" if pd.isna(part) else str(part) for part in parts)
+    return " / ".join("(unlabelled)" if pd.isna(part) else str(as_level(part)) for part in parts)
 
 
 def titles(index: pd.Index) -> list[str]:

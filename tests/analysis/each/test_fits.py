@@ -179,6 +179,65 @@ def test_mistakes_are_named(data, formula, options, message):
         ps.fit_each(formula, data, **options)
 
 
+DAYS = pd.Series(pd.to_datetime(["2020-01-03", "2020-01-11", "2020-07-01", None]))
+TIMES = {
+    "naive": DAYS,
+    "hours": DAYS + pd.to_timedelta([0, 5, 0, 0], "h"),
+    "zoned": DAYS.dt.tz_localize("Europe/Paris"),
+    "date": DAYS.dt.date,
+    "period": DAYS.dt.to_period("W"),
+    "duration": DAYS - pd.Timestamp("2020-01-01"),
+    "category": DAYS.astype("category"),
+}
+
+
+@pytest.mark.parametrize("kind", TIMES)
+@pytest.mark.parametrize("by", [["t"], ["day", "t"]])
+def test_keys_that_are_dates_come_back_as_pandas_gives_them(data, kind, by, tmp_path):
+    data["t"] = TIMES[kind].array[::-1].repeat(15)
+    with pytest.warns(ps.PolysymWarning, match="no 't'"):
+        fits = ps.fit_each("a ~ x", data, by)
+    fits.save(path := tmp_path / "fits.json")
+    sizes = data.groupby(by, observed=True).size()
+    for own in (fits, ps.load(path)):
+        assert list(own) == own.equations().index.tolist() == sizes.index.tolist()
+        assert own.statistics["nobs"].sub(sizes).eq(0).all()
+        assert [own[key].nobs for key in sizes.index] == sizes.tolist()
+        assert own.failures.index.get_level_values("t").isna().all()
+
+
+def test_a_mistake_in_the_call_is_not_tried_on_every_group():
+    calls = []
+
+    def noted(x):
+        calls.append(len(x))
+        return x
+
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"g": np.arange(2400) // 8, "x": rng.random(2400), "y": rng.random(2400)})
+    with pytest.raises(ps.OptionError, match="'xx' is not one of the terms"):
+        ps.fit_each("y ~ noted(x)", data, "g", constraints="xx = 1", env={"noted": noted})
+    assert 0 < calls.count(8) < 300
+    data["level"] = ["p", "q"] * 4 + ["p", "z"] * 4 + ["p", "q"] * 1192
+    with pytest.warns(ps.PolysymWarning, match="299 of 300 fits could not be made"):
+        assert list(ps.fit_each("y ~ C(level, Treatment('z'))", data, "g", cov=ps.HAC(1))) == [1]
+
+
+@pytest.mark.parametrize("options", [{}, {"weights": "1 / u"}, {"sigma": "u"}, {"cov": "HC1"}])
+@pytest.mark.parametrize("responses", ["a", "a + b"])
+@pytest.mark.filterwarnings("ignore::polysym.AssumptionWarning")
+def test_the_intervals_of_a_batch_are_those_of_its_fits(data, responses, options):
+    data["a"] = data.a.mask(data.x > 8)
+    fits = ps.fit_each(f"{responses} ~ x", data, "g", degree=2, **options)
+    new = data[:12].assign(x=np.linspace(0, 10, 12)).reset_index()
+    found = fits.intervals(new, 0.1)
+    assert (len(fits._each.kept) > 1) == (responses != "a" or "cov" in options)
+    for key, fit in fits.items():
+        g, own = (key, found) if responses == "a" else (key[0], found[key[1]])
+        expected = fit.intervals(new[new.g == g], 0.1)
+        pd.testing.assert_frame_equal(own[new.g == g], expected, rtol=1e-10)
+
+
 def test_saved_responses_keep_their_order(data, tmp_path):
     fits = ps.fit_each("b + a ~ x", data, "g")
     fits.save(path := tmp_path / "fits.json")
