@@ -1,8 +1,9 @@
 """Time each public call at a usual size and at ten times it: `python benchmarks/every_call.py`.
 
 Times are the best of a few, in processor time over all threads. Growth is the second time over the
-first, so a call that is linear in its job stays near 10 or below. The command line runs in this
-process, so its times leave out the imports. Arguments pick calls by words, as in `estimator MM`.
+first, so a call that is linear in its job stays near 10 or below. A fit's job grows with its rows
+and the square of its terms. The command line runs in this process, so its times leave out the
+imports. Arguments pick calls by words, as in `estimator MM`.
 """
 
 import io
@@ -35,6 +36,7 @@ KINDS = {
     "gradient descent": (CUBIC, {"method": ps.GradientDescent()}, None),
     "logit": ("event ~ poly(x, 3) + z", {"family": "binomial"}, "--family binomial"),
     "Poisson": ("n ~ poly(x, 3) + z", {"family": "poisson"}, "--family poisson"),
+    "gamma": (CUBIC, {"family": "gamma"}, "--family gamma"),
     "absorbed": (CUBIC + " | id + t", {"cov": ps.Cluster("id")}, "--cluster id"),
     "Huber": (CUBIC, {"method": ps.Robust("huber")}, "--method huber"),
     "MM": (CUBIC, {"method": ps.Robust()}, "--method mm"),
@@ -53,6 +55,7 @@ KINDS = {
     "mixture": ("y ~ p + q + r", {"degree": 2}, "--degree 2"),
 }
 REPORTED = ("plain", "logit", "absorbed", "MM", "quantile", "errors in x", "a shape", "one break")
+CHOSEN = ("logit", "absorbed", "MM", "quantile", "minimax", "errors in x", "a shape")
 
 
 def table(rows):
@@ -124,14 +127,27 @@ def kinds(rows, folder):
     def report(make):
         return make().report(folder / "report.html")
 
+    def predict(name, make):
+        if not (model := folder / f"{name}.json").exists():
+            make().save(model)
+        run("predict", model, file, "-o", folder / "predicted.csv")
+
     for name, (formula, options, flags) in KINDS.items():
         calls[f"{name}"] = lambda f=formula, o=options: ps.fit(f, data, **o).params
         if name in REPORTED:
-            calls[f"report, {name}"] = partial(report, uncached(formula, data, **options))
+            calls[f"report, {name}"] = partial(report, make := uncached(formula, data, **options))
+            calls[f"command: predict, {name}"] = partial(predict, name, make)
+        if name in CHOSEN:
+            bare = formula.replace("poly(x, 3)", "x").replace(" + z", "")
+            calls[f"select_degree, {name}"] = partial(ps.select_degree, bare, data, **options)
         if flags is not None:
             calls[f"command: {name}"] = partial(run, "fit", file, formula, flags=flags)
         if formula == CUBIC and options.keys() <= {"method", "constraints"}:
             calls[f"estimator: {name}"] = partial(estimator, **options)
+    for name, sigma in {"sigma": data.uy, "errors in x": {"y": data.uy, "x": data.ux}}.items():
+        calls[f"estimator: {name}"] = partial(
+            PolynomialRegressor(3).fit, data[["x"]], data.y, sigma=sigma
+        )
     calls["command: --select"] = partial(run, "fit", file, "y ~ x + z + uy", flags="--select bic")
     calls["command: --estimate"] = partial(run, "fit", file, CUBIC, flags="--estimate 1/b[x]")
     return calls
@@ -144,6 +160,8 @@ def by_rows(rows, folder):
     logit = uncached("event ~ poly(x, 2) + z", data, family="binomial")
     grouped, moved = uncached("y ~ g * poly(x, 2)", data), uncached("y ~ z * x + x^2", data)
     panel, blend = uncached(CUBIC + " | id + t", data), uncached("y ~ p + q + r", data, degree=2)
+    broken, powered = uncached(KINDS["one break"][0], data), uncached("y ~ fp(x, 2)", data)
+    spline, rooted = uncached("y ~ bs(x, df=8)", data), uncached("sqrt(y) ~ poly(x, 2)", data)
     other = uncached("n ~ x + z", data, degree=2)
     return {
         "design matrix": lambda: ps.design_matrix("x + z", data, degree=3),
@@ -161,6 +179,16 @@ def by_rows(rows, folder):
         "press": lambda: two().press,
         "boxcox": lambda: two().boxcox(),
         "select_terms": lambda: ps.select_terms("y ~ x + z + uy", data).fit,
+        "select_terms, Poisson": lambda: ps.select_terms("n ~ x + z + uy", data, family="poisson"),
+        "select_terms by press": lambda: ps.select_terms("y ~ x + z + uy", data, by="press"),
+        "degree by tolerance": lambda: ps.select_degree(
+            "log(x) ~ x", data, tolerance=0.2, method=ps.Minimax()
+        ),
+        "breaks": lambda: broken().breaks(),
+        "powers": lambda: powered().powers(),
+        "spline's code": lambda: spline().equation().code("sql"),
+        "back-transformed": lambda: rooted().intervals(data, back_transform="mean"),
+        "back-transformed plot": lambda: drawn(partial(rooted().plot, back_transform="mean")),
         "diagnostics": lambda: str(one().diagnostics()),
         "turning points": lambda: one().curve().turning_points(),
         "turning point test": lambda: grouped().curve("x", by="g").turning_point_test(),
@@ -179,6 +207,7 @@ def by_rows(rows, folder):
         "residual plots": lambda: drawn(one().diagnostics().plot),
         "contour plot": lambda: drawn(two().surface().plot),
         "mixture's contours": lambda: drawn(blend().surface().plot),
+        "ps.report, Word": lambda: ps.report(folder / "a.docx", "# A", one(), ps.table(one())),
         "float32 code": lambda: one().equation().code("c", dtype="float32"),
         "table, Word": lambda: ps.table(line, one()).save(folder / "table.docx"),
         "table, Excel": lambda: ps.table(line, one()).save(folder / "table.xlsx"),
@@ -202,7 +231,10 @@ def by_candidates(terms, _folder):
     data = pd.DataFrame(rng.normal(size=(1000, count))).add_prefix("x")
     data["y"] = rng.normal(data.x0 + data.x1 * data.x2 + data.x0**2)
     choose = partial(ps.select_terms, "y ~ .", data)
-    return {f"select_terms by {by}": partial(choose, by=by) for by in ("bic", "press", "p")}
+    return {
+        **{f"select_terms by {by}": partial(choose, by=by) for by in ("bic", "press", "p")},
+        "select_terms, HC3": partial(choose, by="p", cov="HC3"),
+    }
 
 
 def by_groups(groups, folder):
@@ -216,11 +248,17 @@ def by_groups(groups, folder):
         "one model": lambda: ps.fit("y ~ g * poly(x, 2)", data).coefficients(),
         "one model's display": lambda: joint()._repr_html_(),
         "one model's equation": lambda: joint().equation().latex(),
+        "one model's turning points": lambda: joint().curve("x", by="g").turning_points(),
+        "one model's report": lambda: joint().report(folder / "joint.html"),
         "fit_each": lambda: each().coefficients(),
         "fit_each, Huber": lambda: each(method=ps.Robust("huber")).params,
         "fit_each, intervals": lambda: each().intervals(data),
         "fit_each, equations": lambda: each().equations(),
         "fit_each, turning points": lambda: each().turning_points(),
+        "fit_each, degree": lambda: ps.fit_each("y ~ x", data, by="g", degree="auto").params,
+        "fit_each, calibration": lambda: ps.fit_each("dose ~ x", data, by="g").calibration(data),
+        "fit_each, table": lambda: ps.table(each()).latex(),
+        "fit_each, report": lambda: each().report(folder / "groups.html"),
         "fit_each, plot": lambda: drawn(each().plot),
         "fit_each, save and load": lambda: each().save(to := folder / "m.json") or ps.load(to),
         "command: --by": partial(run, "fit", file, "y ~ poly(x, 2)", flags="--by g"),
@@ -235,11 +273,15 @@ def by_unknowns(count, folder):
     pd.DataFrame({"y": readings}).to_csv(file, index=False)
     assay = uncached("y ~ x", standards, degree=2, weights="1 / (3 + x)**2")
     assay().save(model)
+    pd.DataFrame(standards).to_csv(known := folder / "standards.csv", index=False)
     return {
         "select_weights": lambda: ps.select_weights("y ~ x", standards, degree=2).fit,
         "solve": lambda: assay().curve().solve(readings),
         "calibration": lambda: assay().curve().calibration(readings).unknowns,
         "its report": lambda: assay().curve().calibration(readings).report(folder / "a.html"),
+        "command: --calibrate": partial(
+            run, "fit", known, "y ~ x", "--unknowns", file, flags="--calibrate --weights auto"
+        ),
         "command: solve": partial(run, "solve", model, file),
         "command: code": partial(run, "code", model, "c", flags="--dtype float32"),
     }
