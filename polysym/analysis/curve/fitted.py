@@ -10,8 +10,8 @@ import math
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
-from functools import cached_property, wraps
-from typing import Any, TypeVar
+from functools import cached_property, lru_cache, wraps
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -77,16 +77,12 @@ class FittedCurve:
         self.factors = [i for i, f in enumerate(spec.factors) if self._moves(f.expression)]
         self.found: dict[Any, Any] = {}  # by the searches that are `remembered`
 
-        # The place of each product's moving part among those that differ, and of its held part.
-        moving: dict[Product, int] = {}
-        rests: dict[Product, int] = {}
-        parts = list(map(self.split, products))
-        term = [moving.setdefault(own, len(moving)) for own, _ in parts]
-        rest = [rests.setdefault(other, len(rests)) for _, other in parts]
-        self.products, self._recipe = list(moving), Recipe(list(moving))
-        folding = np.zeros((len(moving), len(term)))
+        factored = _factored(products, tuple(self.factors), tuple(self.atoms))
+        self.products, self._recipe, term = factored.moving, factored.recipe, factored.term
+        self._partners = factored.partners
+        folding = np.zeros((len(self.products), len(term)))
         self._folding: Any = Wide(folding) if basis.precise else folding
-        self._folding[term, range(len(term))] = self._held_parts(Recipe(list(rests)))[rest]
+        self._folding[term, range(len(term))] = self._held_parts(factored.held)[factored.rest]
         self.coefficients = self._folding @ (amounts if basis.precise else amounts.high)
 
     def _held_parts(self, recipe: Recipe) -> Any:
@@ -114,9 +110,8 @@ class FittedCurve:
     def moderators(self) -> set[str]:
         """The other predictors that share a term with x, and so alter the curve's shape."""
         names = {name for expression in self.expressions for name in variables(expression)}
-        for moving, rest in map(self.split, self.solution.basis.layout.products):
-            if any(moving):
-                names.update(self.solution.spec.variables_in_product(*rest))
+        for rest in self._partners:
+            names.update(self.solution.spec.variables_in_product(*rest))
         for mixture in self.support.mixtures if self.following else ():
             names.update(mixture.components)
         return names - {self.variable}
@@ -186,8 +181,7 @@ class FittedCurve:
         support, name = self.support, self.variable
         if any(name in mixture.components for mixture in support.mixtures) and not self.following:
             return None
-        parts = map(self.split, self.solution.basis.layout.products)
-        partners = [rest for moving, rest in parts if any(moving)]
+        partners = self._partners
         by_numbers = bool(self.following) or any(monomial for _, monomial in partners)
         by_numbers |= any(variables(e) != (name,) for e in self.expressions)
         # A model saved without its groups' ranges has only leverage to tell them by.
@@ -317,15 +311,43 @@ class FittedCurve:
 
     def split(self, item: Product) -> tuple[Product, Product]:
         """Return a product's moving part and the rest."""
-        flags, monomial = item
-        moving, rest = (
-            (
-                tuple(pair for pair in flags if (pair[0] in self.factors) == wanted),
-                tuple(pair for pair in monomial if (pair[0] in self.atoms) == wanted),
-            )
-            for wanted in (True, False)
+        return _split(item, self.factors, self.atoms)
+
+
+def _split(
+    item: Product, factors: Collection[int], atoms: Collection[int]
+) -> tuple[Product, Product]:
+    flags, monomial = item
+    moving, rest = (
+        (
+            tuple(pair for pair in flags if (pair[0] in factors) == wanted),
+            tuple(pair for pair in monomial if (pair[0] in atoms) == wanted),
         )
-        return moving, rest
+        for wanted in (True, False)
+    )
+    return moving, rest
+
+
+class _Factored(NamedTuple):
+    moving: list[Product]  # the moving parts that differ
+    recipe: Recipe  # of those
+    held: Recipe  # of the held parts that differ
+    term: list[int]  # the place of each product's moving part
+    rest: list[int]  # and of its held part
+    partners: set[Product]  # the held parts that multiply something that moves
+
+
+@lru_cache(maxsize=4)  # the curves of many groups share one
+def _factored(
+    products: tuple[Product, ...], factors: tuple[int, ...], atoms: tuple[int, ...]
+) -> _Factored:
+    moving: dict[Product, int] = {}
+    rests: dict[Product, int] = {}
+    parts = [_split(item, factors, atoms) for item in products]
+    term = [moving.setdefault(own, len(moving)) for own, _ in parts]
+    rest = [rests.setdefault(other, len(rests)) for _, other in parts]
+    partners = {other for own, other in parts if any(own)}
+    return _Factored(list(moving), Recipe(list(moving)), Recipe(list(rests)), term, rest, partners)
 
 
 def remembered(search: Callable[..., T]) -> Callable[..., T]:
