@@ -18,6 +18,7 @@ from polysym.inference.hypotheses import Tester, zeros
 from polysym.inference.linear import FTest
 from polysym.inference.nested import in_own_terms, nested_tests
 from polysym.inference.solution import Solution
+from polysym.io.progress import counted, counting
 
 By = Literal["degree", "term", "variable"]
 
@@ -27,9 +28,10 @@ def anova(solution: Solution, by: str, rows: Callable[[], Rows]) -> pd.DataFrame
         raise OptionError("fit.anova() tests one fit's own terms. To compare fits: ps.anova(a, b).")
     check_choice("by", by, get_args(By))
     solution.require_inference("ANOVA")
-    if by == "degree":
-        return in_own_terms(solution, _by_degree(solution, rows))
-    tests = (_by_term if by == "term" else _by_variable)(solution, Tester(solution, rows))
+    with counting("Testing"):
+        if by == "degree":
+            return in_own_terms(solution, _by_degree(solution, rows))
+        tests = (_by_term if by == "term" else _by_variable)(solution, Tester(solution, rows))
     table = [(t.df, sum_sq, t.F, t.p_value, t.df_denom) for t, sum_sq in tests.values()]
     columns = ["df", "sum_sq", "F", "p_value", "df_denom"]
     return in_own_terms(solution, pd.DataFrame(table, pd.Index(list(tests), name=by), columns))
@@ -62,13 +64,13 @@ def _by_term(solution: Solution, tester: Tester) -> dict[str, tuple[FTest, float
     # With a few clusters or lags, car's way rejects a true null several times too often.
     by_row = solution.cov.robust and solution.cov.independent
     tests = {}
-    for term, members in terms.items():
+    for term, members in counted(terms.items()):
         # A mixture's components are one term, which lies within all that hold any of them.
         each = [term_parts([columns[j]]) for j in members if columns[j].term != term] or [
             parts[term]
         ]
-        above = [o for o in highest_first if o != term and any(own < parts[o] for own in each)]
-        given = [{j: Fraction(1)} for other in above for j in terms[other]]
+        above = {o for own in each for o, whole in parts.items() if own < whole} - {term}
+        given = [{j: Fraction(1)} for o in highest_first if o in above for j in terms[o]]
         own = tester.sparing_constant([{j: Fraction(1)} for j in members])
         tests[term] = tester.test(own, given, by_row)
     return tests

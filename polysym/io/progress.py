@@ -2,13 +2,15 @@
 
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from itertools import count
-from typing import Any
+from typing import Any, TypeVar
 
 from polysym.errors import PolysymWarning, warn
+
+T = TypeVar("T")
 
 DELAY = 1.0  # seconds
 _FORMATS = {
@@ -59,6 +61,13 @@ def counting(task: str) -> Iterator[None]:
 def count_step() -> None:
     if counter := _counter.get():
         counter()
+
+
+def counted(items: Iterable[T]) -> Iterator[T]:
+    """Count each item as a step."""
+    for item in items:
+        count_step()
+        yield item
 
 
 def _bar(task: str, done: float, total: float | None) -> Any:

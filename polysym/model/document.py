@@ -13,6 +13,7 @@ from matplotlib.artist import Artist
 
 from polysym.analysis.each import FittedEach
 from polysym.errors import OptionError, check_alpha
+from polysym.io.progress import counting
 from polysym.model.equation import Printable
 from polysym.model.optimum import Optimum
 from polysym.model.results import Results
@@ -94,36 +95,39 @@ def report(
     shown = with_units(names, units)
     if not (specs or any(map(_is_many, parts))) and (names or units):
         raise OptionError("names= and units= apply to fits, and no part is one. Leave them out.")
-    content: list[Part] = []
-    for part in parts:
-        headed = bool(content) and isinstance(content[-1], Heading)
-        if isinstance(part, Optimum):
-            content += OptimumText(part._found, shown, part._alpha, specs).section()[headed:]
-            continue
-        if _is_many(part):
-            lead = part._elements() if hasattr(part, "valid_ranges") else []
-            content += content_of_each(part._each, shown, alpha, row_labels, lead)
+    with counting("Writing the report"):
+        content: list[Part] = []
+        for part in parts:
+            headed = bool(content) and isinstance(content[-1], Heading)
+            if isinstance(part, Optimum):
+                content += OptimumText(part._found, shown, part._alpha, specs).section()[headed:]
+                continue
+            if _is_many(part):
+                lead = part._elements() if hasattr(part, "valid_ranges") else []
+                content += content_of_each(part._each, shown, alpha, row_labels, lead)
+                if len(parts) == 1:
+                    title = title or f"Regressions by {in_words(list(part._each.index.names))}"
+                continue
+            if not _is_a_fit(part):
+                own_heading = _TITLES.get(type(part).__name__) if isinstance(part, Shown) else None
+                content += [Heading(own_heading)] if own_heading and not headed else []
+                content += _converted(part)
+                continue
+            spec = part._fitted.solution.spec
+            own = own_names(spec, specs, shown)
+            checked = getattr(part, "_calibrated", None)
+            sections = content_of(part._fitted, own, alpha, row_labels, whole_equation, checked)
             if len(parts) == 1:
-                title = title or f"Regressions by {in_words(list(part._each.index.names))}"
-            continue
-        if not _is_a_fit(part):
-            own_heading = _TITLES.get(type(part).__name__) if isinstance(part, Shown) else None
-            content += [Heading(own_heading)] if own_heading and not headed else []
-            content += _converted(part)
-            continue
-        spec = part._fitted.solution.spec
-        own = own_names(spec, specs, shown)
-        checked = getattr(part, "_calibrated", None)
-        sections = content_of(part._fitted, own, alpha, row_labels, whole_equation, checked)
-        if len(parts) == 1:
-            title = title or default_title(spec, own)
-        elif len(specs) > 1:  # each goes under a heading: the user's, or else its own
-            content += [] if headed else [Heading(default_title(spec, own))]
-            sections = [replace(s, level=2) if isinstance(s, Heading) else s for s in sections]
-        content += sections
-    if not content:
-        raise OptionError("The report would be empty. Give its parts, as in ps.report(path, fit).")
-    write_report(path, title or "", content)
+                title = title or default_title(spec, own)
+            elif len(specs) > 1:  # each goes under a heading: the user's, or else its own
+                content += [] if headed else [Heading(default_title(spec, own))]
+                sections = [replace(s, level=2) if isinstance(s, Heading) else s for s in sections]
+            content += sections
+        if not content:
+            raise OptionError(
+                "The report would be empty. Give its parts, as in ps.report(path, fit)."
+            )
+        write_report(path, title or "", content)
 
 
 def _is_many(part: Any) -> bool:

@@ -18,6 +18,7 @@ from polysym.analysis.prediction import warn_of_scatter
 from polysym.errors import check_choice
 from polysym.inference import anova, hypotheses, lack_of_fit
 from polysym.inference.anova import By
+from polysym.io.progress import counting
 from polysym.model.frames import with_spec
 from polysym.model.publishing import Publishing
 
@@ -452,7 +453,8 @@ class Fit(Publishing):
         from polysym.analysis.diagnostics.boxcox import power_profile
         from polysym.model.boxcox import BoxCox
 
-        return BoxCox(power_profile(self._fitted, alpha))
+        with counting("Choosing the power"):
+            return BoxCox(power_profile(self._fitted, alpha))
 
     def curve(
         self,

@@ -12,6 +12,7 @@ from polysym.errors import OptionError, advice, check_alpha, check_choice, hint
 from polysym.inference.covariances import Cov
 from polysym.inference.families import FamilyName
 from polysym.io.opening import opened
+from polysym.io.progress import counting
 from polysym.model.arguments import FitOptions, refuse_arrays
 from polysym.model.selection import Chosen
 
@@ -165,4 +166,5 @@ def select_terms(
     cov, method = options.cov, options.method
     plan, _ = open_formula(formula, data, None, cov.clusters, env)
     design = candidates(partial(options.design, formula, data, check_estimable=False), degree)
-    return TermSelection(choose_terms(plan.formula, design, by, keep, alpha, cov, method))
+    with counting("Choosing the terms"):
+        return TermSelection(choose_terms(plan.formula, design, by, keep, alpha, cov, method))

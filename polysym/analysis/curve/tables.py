@@ -19,6 +19,7 @@ from polysym.analysis.prediction import estimate_columns
 from polysym.design.replay import from_numbers
 from polysym.design.rows import Rows
 from polysym.errors import DataError, ModelError, OptionError, listing
+from polysym.io.progress import counted, counting
 
 _RATIOS = ("logit", "log", "cloglog")  # of odds, of means, and of hazards
 
@@ -132,8 +133,9 @@ def average_slope(curves: CurveSet, rows: Rows, alpha: float, observed: bool) ->
 
 
 def roots(curves: CurveSet, find: Callable[[FittedCurve], Columns]) -> pd.DataFrame:
-    each = curves.by_group.items()
-    return curves.stacked({group: pd.DataFrame(curves.decoded(find(s))) for group, s in each})
+    with counting("Searching the curves"):
+        each = counted(curves.by_group.items())
+        return curves.stacked({group: pd.DataFrame(curves.decoded(find(s))) for group, s in each})
 
 
 def _places(curves: CurveSet, xs: Any) -> np.ndarray:

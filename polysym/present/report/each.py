@@ -11,6 +11,7 @@ import polysym
 from polysym.analysis.each import FittedEach
 from polysym.analysis.findings import findings
 from polysym.errors import listing
+from polysym.io.progress import counted
 from polysym.io.tables import without_rows
 from polysym.present.document.elements import Bullets, Code, Element, Highlights, Paragraph
 from polysym.present.document.overview import unlabelled
@@ -43,7 +44,7 @@ def content_of_each(
     """`lead` is a calibration's sentence and tables, if the fits were checked as one."""
     fits, keys = every_fit(each), titles(each.index)
     with cautions_silenced():
-        found = [findings(fitted if row_labels else unlabelled(fitted)) for fitted in fits]
+        found = [findings(fitted if row_labels else unlabelled(fitted)) for fitted in counted(fits)]
     cautions, advised = [], set[str]()
     for key, own in zip(keys, found, strict=True):
         for finding in own:  # what follows its first sentence is advice, and is given once
@@ -57,7 +58,7 @@ def content_of_each(
     said.append(f"The checks raise cautions for {sum(map(bool, found)) or 'none'} of the fits.")
     if fits[0].design is None:
         said[-1] = "The residuals could not be checked, because a saved model holds none."
-    printed = [displayed(fitted, names_of_fit(each, fitted, names)) for fitted in fits]
+    printed = [displayed(fitted, names_of_fit(each, fitted, names)) for fitted in counted(fits)]
     shared = [note for note in printed[0].notes if all(note in own.notes for own in printed)]
     equations = tuple(
         f"{key}: "

@@ -9,6 +9,7 @@ from typing import Any
 import matplotlib as mpl
 from matplotlib.figure import Figure
 
+from polysym.io.progress import counted
 from polysym.present.document.elements import Element, Picture
 from polysym.present.plots.sheet import blank, grid_shape
 
@@ -45,7 +46,7 @@ def with_pictures(
 ) -> list[Element]:
     """Draw each plot as a file of this `kind`. `cite` keeps the file, and gives its address."""
     elements, names = list[Element](), list[str]()
-    for part in parts:
+    for part in counted(parts):
         if not isinstance(part, Plot):
             elements.append(part)
             continue

@@ -121,11 +121,17 @@ def test_progress_is_for_terminals(path, monkeypatch, stream, shown):
         (lambda data: ps.fit("y ~ x", data, method=ps.Robust("huber")), "Fitting: step 1"),
         (lambda data: ps.fit("y ~ piecewise(x, 1, breaks=1)", data), "Fitting: step 1"),
         (lambda data: ps.select_degree("y ~ x", data, [1, 2]), "Choosing the degree: step 1"),
+        (lambda data: ps.select_terms("y ~ x", data), "Choosing the terms: step 1"),
+        (lambda data: ps.fit("y ~ x", data).boxcox(), "Choosing the power: step 1"),
+        (lambda data: ps.fit("y ~ x", data).anova("term"), "Testing: step 1"),
+        (lambda data: ps.fit("y ~ x", data).curve().turning_points(), "the curves: step 1"),
+        (lambda data: ps.fit("y ~ x", data).report("r.md"), "Writing the report: step 1"),
     ],
 )
-def test_long_work_in_memory_counts_its_steps_on_one_line(monkeypatch, call, task):
+def test_long_work_in_memory_counts_its_steps_on_one_line(monkeypatch, tmp_path, call, task):
+    monkeypatch.chdir(tmp_path)
     x = np.arange(40.0)
-    data = {"x": x, "y": np.abs(x - 15) + np.sin(x)}
+    data = {"x": x, "y": np.abs(x - 15) + np.sin(x) + 2}
     monkeypatch.setattr(sys, "stderr", Terminal())
     monkeypatch.setattr(progress, "DELAY", 3600)
     call(data)

@@ -8,6 +8,7 @@ factor comes from rotations, which need neither full rank nor more rows than col
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from polysym.design.rows import Block, Design
 from polysym.inference.anova import term_parts
 from polysym.inference.constant import CONSTANT_WITHIN
 from polysym.inference.press import deleted_squares
+from polysym.io.progress import count_step
 from polysym.solve.factor import response_centre
 from polysym.solve.reduction import sweep, triangle_of, weighted_columns
 
@@ -104,6 +106,7 @@ class TermSpace:
 
     def reached(self, model: Submodel, targets: Iterable[TermSet]) -> Iterator[Submodel]:
         """Yield those of the models that the rows determine. Each adds terms, or drops some."""
+        count_step()
         held = self.columns_of(model.terms)
         axes, triangle = np.linalg.qr(self.columns[:, held])
         residuals, others = self.response - axes @ (self.response @ axes), self.columns
@@ -148,8 +151,8 @@ class TermSpace:
         """Go over the rows once. Models that share steps share the work on those."""
         batches = []
         for first in range(0, len(models), _BATCH):
-            paths = [set(model.path) for model in models[first : first + _BATCH]]
-            steps = list(dict.fromkeys(s for m in models[first : first + _BATCH] for s in m.path))
+            paths = [dict.fromkeys(model.path) for model in models[first : first + _BATCH]]
+            steps = list(dict.fromkeys(chain.from_iterable(paths)))
             signs = [1.0 if s.before and s.size > s.before.size else -1.0 for s in steps]
             taken = np.array([[step in path for step in steps] for path in paths]) * signs
             taken = taken.repeat([step.axes.shape[1] for step in steps], axis=1)
