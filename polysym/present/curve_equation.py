@@ -142,7 +142,7 @@ def _by_stretch(
     for (monomial, levels), value in terms.items():
         own = tuple((moved[atom], 1) for factor, atom in levels if factor < 0)
         result[monomial + own, tuple(level for level in levels if level[0] >= 0)] = value
-    return (*atoms, *cut.values()), result
+    return ((*atoms, *cut.values()), result) if any(result.values()) else (atoms, {})
 
 
 def left_side(spec: Spec, variable: str, order: int, names: Names | None, latex: bool) -> str:

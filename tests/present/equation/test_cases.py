@@ -224,3 +224,11 @@ def test_code_refuses_pieces_that_doubles_cannot_hold(unit):
     x = np.linspace(1, 9, 20)
     with pytest.raises(ps.ModelError, match="beyond the range of double"):
         ps.fit("y ~ bs(x, df=5)", {"x": x * unit, "y": np.sin(x)}).equation().code("c")
+
+
+@pytest.mark.parametrize("degree", [0, 1])
+@pytest.mark.parametrize("more", ["", "+ g", "* g"])
+def test_a_derivative_past_the_degree_of_the_pieces_is_zero(degree, more):
+    data = {"x": range(12), "y": [1, 2, 2, 4, 3, 5, 9, 7, 8, 6, 7, 4], "g": [*"ab"] * 6}
+    curve = ps.fit(f"y ~ piecewise(x, {degree}, breaks=[5.5]) {more}", data).curve()
+    assert curve.derivative(degree + 1).expr == 0
