@@ -280,7 +280,8 @@ def _diagnostics(say: Wording, row_labels: bool, brief: bool) -> list[Part]:
         *tested, top = residual_elements(tests, measures.frame(index))
         assert isinstance(top, Grid)
         note = () if row_labels else (_BY_POSITION,)
-        parts += [planned("residuals", " ".join([caption, *note * brief]), 4, draw), *tested]
+        # The table comes first, or LaTeX could float the figure above the section's heading.
+        parts += [*tested, planned("residuals", " ".join([caption, *note * brief]), 4, draw)]
         parts += [] if brief else [replace(top, notes=note)]
     if fitted.design and not (rows and (brief or len(say.spec.predictors) < 2)):
         against = partial(plot_observed, fitted, names=say.names)
