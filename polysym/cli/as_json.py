@@ -22,10 +22,10 @@ def as_json(fit: "ps.Fit | ps.Fits", alpha: float, more: Mapping[str, Any]) -> s
 
 
 def _of_many(fits: "ps.Fits", alpha: float) -> dict[str, Any]:
-    keys = _records(fits.statistics[[]])
+    keys = _records(pd.DataFrame(index=fits._each.index))
     found = fits._each.answers("Describing", lambda _, fitted: _document(ps.Fit(fitted), alpha))
     documents = [{"key": keys[place]} | document for place, document in found.items()]
-    return {"formula": fits.formula, "fits": documents, "failures": _records(fits.failures)}
+    return {"formula": fits.formula, "fits": documents, "failures": _records(fits._each.failures)}
 
 
 def _document(fit: ps.Fit, alpha: float) -> dict[str, Any]:

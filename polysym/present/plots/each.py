@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from matplotlib.collections import PathCollection
 
 from polysym.analysis.each import FittedEach
 from polysym.analysis.fitted import Fitted
@@ -17,6 +18,7 @@ from polysym.present.tables.each import names_of_fit, title
 
 MOST_FITS = 64
 _PANEL = 2.0, 1.6  # inches, of a small one
+_CROWD = 60  # points, which at their usual size would hide the curve there
 _OPTIONS = ("x", "at", "band", "alpha", "xlim", "points", "bins", "back_transform")
 
 
@@ -67,6 +69,9 @@ def plot_each(
             panel.sharey(sheet.ax)
         if shared:
             panel.tick_params(which="both", labelleft=first, labelbottom=lowest)
+        for dots in panel.collections if len(places) > 6 else ():
+            if isinstance(dots, PathCollection) and len(np.asarray(dots.get_offsets())) > _CROWD:
+                dots.set_sizes(dots.get_sizes() / 2.5)
         panel.yaxis.label.set_visible(first and not each.has_responses)
         panel.xaxis.label.set_visible(lowest)
     if shared:
