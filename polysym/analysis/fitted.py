@@ -30,6 +30,7 @@ class Digest:
     errors: Errors
     equation: Mapping[str, Any] = field(default_factory=dict)  # digits chosen on the rows
     press: float | None = None
+    passing: tuple[float, float] | None = None  # the longest run of standards that pass
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -10,6 +12,7 @@ from pyarrow import csv
 
 import polysym as ps
 from polysym.algebra.expression import variables
+from polysym.analysis.curve.calibration import Criteria
 from polysym.cli.predicting import as_cells, spec_and_keys
 from polysym.cli.streams import whole_output
 from polysym.errors import OptionError
@@ -30,6 +33,18 @@ def calibration(
         rows = table.read([*response, *filter(None, [sample])])
         readings = (rows.set_index(sample) if sample else rows.rename_axis("row"))[response[0]]
     return fit.curve().calibration(readings, alpha, alpha, **marks)
+
+
+def save(fit: ps.Fit | ps.Fits, path: Path, **marks: float) -> None:
+    """Keep the valid range that these pass marks give, for `polysym solve`."""
+    from polysym import storage
+    from polysym.present.equation.choice import digest
+
+    judged = partial(digest, marks=Criteria(**marks))
+    if isinstance(fit, ps.Fits):
+        storage.save_each(fit._each, judged, path)
+    else:
+        storage.save(fit._solution, judged(fit._fitted), path)
 
 
 def tables(found: Any) -> dict[str, pd.DataFrame]:

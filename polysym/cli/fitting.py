@@ -118,7 +118,11 @@ def run(
         if plot:
             _draw(fit, drafts.enter_context(replacing(plot)), alpha)
         if save:
-            fit.save(drafts.enter_context(replacing(save)))
+            draft = drafts.enter_context(replacing(save))
+            if reported is fit:
+                fit.save(draft)
+            else:
+                calibrating.save(fit, draft, **marks)
         if report:
             reported.report(report, alpha=alpha)
     print_bytes(BytesIO(f"{text}\n".encode()))

@@ -34,7 +34,8 @@ def _from_1(record: Record) -> Record:
             return record | {"chosen": None}
         case "Digest":  # of where the data are, it kept only the largest leverage
             region: Record = {"record": "Region", "groups": [], "mixtures": [], "whitener": None}
-            return record | {"region": region | {"reach": record["reach"]}, "press": None}
+            region["reach"] = record["reach"]
+            return record | {"region": region, "press": None, "passing": None}
         case "SavedModel":
             added = dict.fromkeys(["implicit_constant", "absorbed", "family", "deviance"])
             return record | added | {"equalities": None} | _stated_inference(record)

@@ -62,7 +62,7 @@ RECORDS: dict[str, tuple[type, str]] = {
         "nobs missing zero_weight ranges means atom_ranges response_range log_weight_sum clusters "
         "indicators singletons",
     ),
-    "Digest": (Digest, "region smearing errors equation press"),
+    "Digest": (Digest, "region smearing errors equation press passing"),
     "Region": (Region, "groups mixtures reach whitener"),
     "GroupRanges": (GroupRanges, "variable factors ends"),
     "Mixture": (spec.Mixture, "components total low high"),

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
+from warnings import catch_warnings
 
 import numpy as np
 import pandas as pd
@@ -13,11 +14,11 @@ from polysym.analysis.curve.detection import limits, scatter_along
 from polysym.analysis.curve.groups import CurveSet, curve_set
 from polysym.analysis.curve.points import extremes, inverse
 from polysym.analysis.curve.roots import is_nearer_the_top
-from polysym.analysis.curve.standards import as_read, level_means, standards, valid_range
+from polysym.analysis.curve.standards import as_read, level_means, passing_run, standards
 from polysym.analysis.fitted import Fitted
-from polysym.errors import ModelError, OptionError, PolysymError
+from polysym.errors import ModelError, OptionError, PolysymError, PolysymWarning
 
-_MOST_LEVELS = 20
+_MOST_LEVELS, _MOST_STANDARDS = 20, 1000
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ class Calibrated:
     standards: pd.DataFrame | None  # by row; a loaded model has none
     levels: pd.DataFrame | None
     limits: pd.DataFrame | None  # a curve that does not reach the blank has none
+    passing: tuple[float, float] | None  # as in `Digest`; without it, all are taken to pass
     valid: tuple[float, float]
     unknowns: pd.DataFrame | None
 
@@ -56,15 +58,17 @@ def calibrated(fitted: Fitted, curves: CurveSet, unknowns: Any, asked: Criteria)
     if curve.data_range[0] < asked.blank:  # x has both signs, so it is no amount to be detected
         found, decision, least = None, -np.inf, -np.inf
     # Where the curve dips after the blank, a precise result may still be no different from it.
-    (low, high), least = curve.data_range, max(least, decision)
-    valid = (max(low, least), high) if least < high else (np.nan, np.nan)
-    if fitted.design:
-        rows = standards(curves, fitted.all_rows("A calibration"), asked.tolerance, asked.lowest)
-        levels = level_means(rows, [])
-        valid = valid_range(levels, least)
+    least, passing = max(least, decision), fitted.digest.passing if fitted.digest else None
+    if fitted.design or (asked.tolerance, asked.lowest) != (Criteria.tolerance, Criteria.lowest):
+        rows = standards(
+            curves, fitted.all_rows("Judging the standards"), asked.tolerance, asked.lowest
+        )
+        passing = passing_run(levels := level_means(rows, []))
+    low, high = passing or curve.data_range
+    valid = (max(low, float(least)), high) if max(low, least) < high else (np.nan, np.nan)
     if unknowns is not None:
         unknowns = _unknowns(fitted, curves, unknowns, asked.alpha, decision, valid)
-    return Calibrated(curves, asked, rows, levels, found, valid, unknowns)
+    return Calibrated(curves, asked, rows, levels, found, passing, valid, unknowns)
 
 
 def default_calibration(fitted: Fitted, alpha: float) -> Calibrated | None:
@@ -77,6 +81,18 @@ def default_calibration(fitted: Fitted, alpha: float) -> Calibrated | None:
         with suppress(PolysymError):
             found = calibrated(fitted, curves, None, Criteria(alpha))
     return found
+
+
+def passing_to_save(fitted: Fitted, asked: Criteria | None) -> tuple[float, float] | None:
+    """Judge the standards of any fit that could be a calibration, while they are at hand."""
+    solution, marks = fitted.solution, asked or Criteria()
+    few = asked is not None or solution.survey.nobs <= _MOST_STANDARDS
+    if few and len(solution.spec.predictors) == 1 and solution.has_row_intervals:
+        with suppress(PolysymError), catch_warnings(action="ignore", category=PolysymWarning):
+            curves = curve_set(fitted.support, None, None, None)
+            rows = standards(curves, fitted.all_rows(""), marks.tolerance, marks.lowest)
+            return passing_run(level_means(rows, []))
+    return None
 
 
 def _unknowns(

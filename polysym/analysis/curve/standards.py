@@ -140,12 +140,11 @@ def level_means(table: pd.DataFrame, keys: list[pd.Series]) -> pd.DataFrame:
     return found.assign(passed=share >= 0.5)
 
 
-def valid_range(levels: pd.DataFrame, quantification: float) -> tuple[float, float]:
-    """Return the ends of the longest run of levels that pass, above the limit; NaN if none is."""
+def passing_run(levels: pd.DataFrame) -> tuple[float, float]:
+    """Return the ends of the longest run of levels that pass; NaN if none does."""
     passed = levels["passed"].dropna().astype(bool)
     runs = (~passed).cumsum()[passed]
     if runs.empty:
         return np.nan, np.nan
     run = runs.index[runs == runs.mode().iloc[-1]]
-    low = float(np.fmax(run[0], quantification))
-    return (low, float(run[-1])) if low < run[-1] else (np.nan, np.nan)
+    return float(run[0]), float(run[-1])

@@ -10,6 +10,7 @@ from typing import Any
 
 from polysym.algebra.monomial import degree
 from polysym.algebra.sparse import Terms, atoms_of, without_zeros
+from polysym.analysis.curve.calibration import Criteria, passing_to_save
 from polysym.analysis.fitted import Digest, Fitted
 from polysym.errors import LimitError, ModelError, OptionError
 from polysym.present.equation.accuracy import (
@@ -218,7 +219,7 @@ class Chooser:
         )
 
 
-def digest(fitted: Fitted) -> Digest:
+def digest(fitted: Fitted, marks: Criteria | None = None) -> Digest:
     """Answer, while the rows are at hand, what a saved model could not answer without them."""
     return fitted.digest or Digest(
         fitted.support.region,
@@ -226,6 +227,7 @@ def digest(fitted: Fitted) -> Digest:
         fitted.errors,
         Chooser(fitted_polynomial(fitted)).to_save(),
         fitted.press,
+        passing_to_save(fitted, marks),
     )
 
 
