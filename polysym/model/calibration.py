@@ -52,7 +52,7 @@ class Calibration(Reported):
         `log(x)` has none at 0, or if standards lie below the blank.
     valid_range : tuple of float
         The longest run of levels that pass, cut off at the decision and quantification limits; NaN
-        if nothing is left. A loaded model takes all its standards to have passed.
+        if nothing is left. A loaded model keeps the run that passed when it was saved.
     unknowns : DataFrame or None
         `replicates, reading, estimate, std_error, lower, upper, remark` by sample. The remark is
         empty within the valid range. Otherwise it is "below range", "above range", "not detected"
@@ -97,28 +97,19 @@ class Calibrations(Reported):
     def __init__(
         self, each: FittedEach, found: dict[int, Calibrated], given: NewReadings | None
     ) -> None:
-        self._each, self.unknowns = each, None
+        self._each, self._found, self.unknowns = each, found, None
         ranges = pd.DataFrame(map(_in_brief, found.values()), list(found))
         self.valid_ranges = ranges.reindex(range(len(each.index))).set_axis(each.keys.copy())
         if given:
             table = given.in_order({place: own.unknowns for place, own in found.items()})
-            self.unknowns = table.fillna({"remark": "no fit"}).set_axis(given.index[table.index])
+            self._by_position = table.fillna({"remark": "no fit"})  # an index may hold names
+            self.unknowns = self._by_position.set_axis(given.index[table.index])
 
     def _elements(self) -> list[Element]:
-        from polysym.model.table import table
-        from polysym.present.document.elements import Paragraph
+        from polysym.present.report.standards import verdicts
 
-        ranges, keys = self.valid_ranges, self._each.index.names
-        said = (
-            f"There is a valid range for {ranges['lowest'].count():,} of the {len(ranges):,} curves"
-        )
-        known = ranges.loc[:, ranges.notna().any() | (ranges.columns == "lowest")]
-        tables = [table(known, caption="The valid ranges and limits.", digits=3)]
-        if self.unknowns is not None:
-            inside = (self.unknowns["remark"] == "").sum()
-            said += f", and it holds {inside:,} of the {len(self.unknowns):,} results"
-            tables.append(table(self.unknowns.set_index(keys), caption="The unknowns."))
-        return [Paragraph(f"{said}."), *(each._grid for each in tables)]
+        unknowns = None if self.unknowns is None else self._by_position
+        return verdicts(self._found, self.valid_ranges, unknowns)
 
 
 def _in_brief(found: Calibrated) -> dict[str, Any]:

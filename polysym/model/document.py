@@ -104,9 +104,10 @@ def report(
                 continue
             if _is_many(part):
                 lead = part._elements() if hasattr(part, "valid_ranges") else []
+                kind = "Calibrations" if lead else "Regressions"
                 content += content_of_each(part._each, shown, alpha, row_labels, lead)
                 if len(parts) == 1:
-                    title = title or f"Regressions by {in_words(list(part._each.index.names))}"
+                    title = title or f"{kind} by {in_words(list(part._each.index.names))}"
                 continue
             if not _is_a_fit(part):
                 own_heading = _TITLES.get(type(part).__name__) if isinstance(part, Shown) else None
@@ -118,7 +119,7 @@ def report(
             checked = getattr(part, "_calibrated", None)
             sections = content_of(part._fitted, own, alpha, row_labels, whole_equation, checked)
             if len(parts) == 1:
-                title = title or default_title(spec, own)
+                title = title or default_title(spec, own, calibration=bool(checked))
             elif len(specs) > 1:  # each goes under a heading: the user's, or else its own
                 content += [] if headed else [Heading(default_title(spec, own))]
                 sections = [replace(s, level=2) if isinstance(s, Heading) else s for s in sections]

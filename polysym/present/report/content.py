@@ -92,12 +92,13 @@ def under_headings(sections: Mapping[str, list[Part]]) -> list[Part]:
     return [part for title, own in sections.items() if own for part in (Heading(title), *own)]
 
 
-def default_title(spec: Spec, names: Names | None) -> str:
+def default_title(spec: Spec, names: Names | None, calibration: bool = False) -> str:
     writer = printer(spec, "unicode", names)
     used = [writer.shown(column.name) for column in spec.regressors]
     if len(used) > _MOST_NAMED:
         used = [f"{len(used)} variables"]
-    return f"Regression of {writer.response()} on {in_words(used) or 'a constant'}"
+    kind, link = ("Calibration", "against") if calibration else ("Regression", "on")
+    return f"{kind} of {writer.response()} {link} {in_words(used) or 'a constant'}"
 
 
 def _sections(

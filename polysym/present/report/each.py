@@ -68,7 +68,8 @@ def content_of_each(
     )
     table = row_for_each(each, fits, TableOptions(alpha=alpha, statistics=_STATISTICS, names=names))
     units = tuple(f"{(names or {}).get(n, n)} is in {u}." for n, u in given_units(names).items())
-    numbered = [Paragraph("Rows are numbered from 0 within their own group.")] * (not row_labels)
+    by_position = not row_labels and any(": Row" in caution for caution in cautions)
+    numbered = [Paragraph("Rows are numbered from 0 within their own group.")] * by_position
     degrees = sorted({fitted.solution.spec.expansion for fitted in fits})
     expanded = f", expanded to degree {listing(degrees, 'or', 20)}" * bool(degrees[-1])
     sections: dict[str, list[Part]] = {
@@ -78,7 +79,7 @@ def content_of_each(
         ],
         "Not fitted": [Bullets(tuple(f"{title(k)}: {c}" for k, c in causes.items()))]
         * bool(len(causes)),
-        "Calibration": [replace(part, notes=units) for part in lead if isinstance(part, Grid)],
+        "Calibration": [replace(g, notes=(*units, *g.notes)) for g in lead if isinstance(g, Grid)],
         "Equations": [
             Bullets(equations),
             *[Paragraph(" ".join(map(for_a_reader, shared)))] * bool(shared),

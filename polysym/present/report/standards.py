@@ -1,6 +1,7 @@
 """A calibration's verdict in words, and its tables of unknowns, standards and limits."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -10,12 +11,16 @@ from polysym.analysis.curve.calibration import Calibrated, Criteria
 from polysym.analysis.curve.standards import as_read
 from polysym.formula.spec import Input
 from polysym.present import remarks
+from polysym.present.document.elements import Element, Paragraph
 from polysym.present.report.wording import Wording, figures, margin, numeral
 from polysym.present.tables.cells import amount, ratio
-from polysym.present.tables.frames import DEFAULT, column_cells
+from polysym.present.tables.frames import DEFAULT, Precision, column_cells, frame_grid
 from polysym.present.tables.grid import BLANK, Cell, Grid, words
+from polysym.present.tables.labels import published
 
 INTERVALS = "The intervals allow for the uncertainty of the curve and the scatter of the readings."
+UNJUDGED = "The saved model does not say which standards passed, so all are taken to have."
+_NO_LIMITS = "A curve has no limits if it has no value at the blank, or standards below it."
 
 
 def verdict(say: Wording, found: Calibrated) -> tuple[str, list[Grid]]:
@@ -28,10 +33,11 @@ def verdict(say: Wording, found: Calibrated) -> tuple[str, list[Grid]]:
         count = "All" if marks.all() else f"{marks.sum():,} of the"
         said.append(f"{count} {len(marks):,} standards are read back within tolerance.")
         tables.append(_standards(say, found, found.levels))
+    said += [UNJUDGED] * (found.passing is None)
     if np.isnan(low):
         said.append(f"There is no valid range of {say.name(column.name)}.")
     else:
-        levels = found.curves.first.data_range if found.levels is None else found.levels.index
+        levels = found.passing or found.curves.first.data_range
         first, last = say.ends(column, low, high)
         first = first if low in levels else _short(low)
         said.append(f"The valid range of {say.name(column.name)} is {first} to {last}{unit}.")
@@ -41,6 +47,44 @@ def verdict(say: Wording, found: Calibrated) -> tuple[str, list[Grid]]:
             said.append(f"The {', and the '.join(told)}.")
         tables.insert(0, _limits(say, found, found.limits))
     return " ".join(said), tables
+
+
+def verdicts(
+    found: Mapping[int, Calibrated], ranges: pd.DataFrame, unknowns: pd.DataFrame | None
+) -> list[Element]:
+    """Do the same for many curves. `found` and `unknowns` go by position."""
+    each, count = list(found.values()), ranges["lowest"].count()
+    asked, level = each[0].criteria, remarks.level(each[0].criteria.alpha)
+    headings = {"lowest": "Valid from", "highest": "Valid to", "nominal": "Level"}
+    headings |= {name: f"{name.capitalize()} limit" for name in ("detection", "quantification")}
+    headings |= {name: f"{name.capitalize()} {level}" for name in ("lower", "upper")}
+
+    def grid(frame: pd.DataFrame, caption: str, *notes: str, digits: int | None = None) -> Grid:
+        plain = published(frame_grid(frame, Precision(digits)), headings)
+        return replace(plain, caption=caption, notes=tuple(filter(None, notes)))
+
+    said = [
+        f"Of {len(ranges):,} curves, {count:,} {'has' if count == 1 else 'have'} a valid range."
+    ]
+    said += [UNJUDGED] * any(own.passing is None for own in each)
+    known = ranges.loc[:, ranges.notna().any() | (ranges.columns == "lowest")]
+    notes = [pass_marks(asked)] * ("passed" in known)
+    notes += [_NO_LIMITS] * any(own.limits is None for own in each)
+    tables = [grid(known, "The valid ranges and limits.", *notes, digits=4)]
+    if unknowns is not None:
+        inside = (unknowns["remark"] == "").sum()
+        said.append(f"Of {len(unknowns):,} results, {inside:,} can be reported without a remark.")
+        rows = unknowns.set_index(list(ranges.index.names))
+        if rows.columns[0] == "replicates":  # no column names the samples
+            rows.insert(0, "row", unknowns.index)
+        idle = ["replicates"] * (not rows["replicates"].max() > 1)
+        tables.append(grid(rows.drop(columns=idle), "The unknowns.", INTERVALS))
+    judged = {k: own.levels for k, own in found.items() if own.levels is not None}
+    if failed := {k: own[~own["passed"].fillna(True)] for k, own in judged.items()}:
+        levels = pd.concat(failed.values(), keys=ranges.index[list(failed)])
+        caption = "The levels of standards that fail."
+        tables += [grid(levels[["estimate", "error_percent"]], caption)] if len(levels) else []
+    return [Paragraph(" ".join(said)), *tables]
 
 
 def _unknowns(say: Wording, found: Calibrated, table: pd.DataFrame) -> Grid:
