@@ -16,7 +16,7 @@ from polysym.design.rows import Block, Rows
 from polysym.solve.reduction import sweep_block
 
 GROUPS = "groups"  # among a block's extras
-_CACHED = 2**17  # values of the responses that are worked on at a time
+_CACHED = 2**18  # values of the responses that are worked on at a time
 _LONG_RUN = 2048  # values: with as many, a call of BLAS for each run pays
 
 Summarise = Callable[["Runs"], Sequence[np.ndarray]]

@@ -3,6 +3,7 @@
 They are those whose formula learns nothing from the rows, so that one encoding serves every group.
 """
 
+import math
 from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import replace
 from functools import partial, reduce
@@ -131,10 +132,12 @@ def batches(models: Models, options: Mapping[str, Any]) -> Iterator[FitBatch]:
         return bind(plan, table, own, degree, options.get("env"), False)[0]
 
     def among(first: int, stop: int) -> Iterator[FitBatch]:
-        own, middle = chunks.map(partial(between, first, stop)), (first + stop) // 2
+        lots = math.ceil(groups.sizes[first:stop].sum() * models.per_group / _LOT)
+        middle = first + int((stop - first) * (lots // 2 / lots or 0.5))  # so that lots are full
+        own = chunks.map(partial(between, first, stop))
         halves, clocks = chain(among(first, middle), among(middle, stop)), None
         divisible = groups.in_memory and stop - first > _FEWEST
-        if divisible and groups.sizes[first:stop].sum() * models.per_group > _LOT:
+        if divisible and lots > 1:
             yield from halves
             return
         try:
