@@ -202,6 +202,14 @@ def test_of_equally_good_medians_the_lowest_is_taken():
         assert ps.fit("y ~ 1", {"y": y}, method=ps.Quantile()).params.item() == pytest.approx(2)
 
 
+@pytest.mark.parametrize("digits", [0, 9])
+def test_a_quantile_of_many_terms_is_each_groups_own(digits):
+    y = np.random.default_rng(0).standard_t(2, (70, 20)).round(digits)
+    data = {"y": y.ravel(), "g": np.arange(70).repeat(20)}
+    fit = ps.fit("y ~ 0 + C(g)", data, method=ps.Quantile(0.25))
+    assert_allclose(fit.params, np.sort(y)[:, 4], atol=1e-10)  # the lower of two that are as good
+
+
 def test_a_quantile_gives_only_the_intervals_that_it_can():
     engel = table("engel")
     fit = ps.fit("foodexp ~ income", engel, degree=2, method=ps.Quantile(0.9))

@@ -11,6 +11,7 @@ from polysym.estimators.held import simplex, typical
 from polysym.estimators.quantile.approach import by_interior_point, by_newton
 
 _FEW = 600  # rows that are solved outright
+_WIDE = 60  # terms
 _FAR = 1e6  # typical residuals; the solver takes a much larger cost for infinite
 
 
@@ -31,7 +32,9 @@ def optimum(
 
 def _optimum(columns: np.ndarray, y: np.ndarray, q: float, few: int, near: bool) -> np.ndarray:
     guess, found = np.zeros(len(columns)), None
-    if len(y) <= 2 * few:
+    if len(columns) > _WIDE and len(y) < 2 * len(columns) ** 2:
+        few = 2 * len(columns)  # the simplex is slow on many terms, so leave it only the last steps
+    elif len(y) <= 2 * few:
         found = _exact(columns, y, q, len(y))
     elif near:
         found = _exact(columns, y, q, few)
