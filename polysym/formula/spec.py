@@ -83,7 +83,7 @@ class Column:
     contrasts: tuple[Contrast, ...] = ()  # in increasing factor order
     generated: int = 0  # the `degree=` at which it first appears; 0 if it is there at any degree
 
-    @property
+    @cached_property
     def degree(self) -> int:
         return max((degree(monomial) for monomial, _ in self.polynomial), default=0)
 

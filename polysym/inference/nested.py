@@ -59,11 +59,13 @@ def nested_tests(
         except DataError:  # this sandwich is undefined, as HC3 is at leverage 1
             pass
         table.append([stop - first, gaps @ gaps, *test])
-    frame = pd.DataFrame(table, columns=["df", "sum_sq", "F", "p_value"])
     ssr = largest.squares.ssr if largest.squares else np.nan
-    frame.insert(0, "rss", [ssr + effects[stop:] @ effects[stop:] for stop in sizes])
-    frame.insert(0, "df_resid", [largest.df_resid + len(axes) - stop for stop in sizes])
-    return frame
+    columns = {
+        "df_resid": largest.df_resid + len(axes) - np.array(sizes),
+        "rss": np.array([ssr + effects[stop:] @ effects[stop:] for stop in sizes]),
+    }
+    columns.update(zip(["df", "sum_sq", "F", "p_value"], np.transpose(table), strict=True))
+    return pd.DataFrame(columns)
 
 
 def _by_deviance(

@@ -137,10 +137,10 @@ def doubts(
         )
     elif degree and largest.has_constant and table["cv_rmse"].min() >= spread:
         yield f"No degree is adequate: none predicts held-out rows better than the mean. {_CURE}"
-    elif degree in lack.index.difference(passing):
+    elif degree in lack.index and degree not in passing:
         better = f", and degree {passing[0]} does not" if len(passing) else ""
         yield f"Degree {degree} lacks fit against the replicates{better}."
-    elif (clear := table.index[table["p_value"] < _CLEAR].max()) > degree:
+    elif (clear := max(table.index[table["p_value"].to_numpy() < _CLEAR], default=0)) > degree:
         yield (
             f"The terms of degree {clear} are clearly significant all the same. See whether they "
             'rest on a few extreme rows, and compare by="F" or by="bic".'
