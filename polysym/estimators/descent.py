@@ -24,6 +24,7 @@ from polysym.estimators.penalties.standardise import standardised
 from polysym.inference.covariances import CLASSICAL, Covariance
 from polysym.inference.sandwich import with_covariance
 from polysym.inference.solution import Solution
+from polysym.io.progress import count_step
 from polysym.solve.reduction import by_row, sweep
 
 MAX_ITERATIONS = 10_000_000
@@ -188,6 +189,7 @@ def _descend(design: Design, method: GradientDescent) -> Solution:
         spread = float(np.linalg.norm(loss.target)) or 1.0
     losses, random = [loss.floor + float(gap @ gap)], np.random.default_rng(method.seed)
     while len(losses) <= method.iterations and np.linalg.norm(gap) > method.tolerance * spread:
+        count_step()
         with np.errstate(over="ignore", invalid="ignore"):
             if block is None:
                 parameters = parameters + rate * (gap @ loss.terms)

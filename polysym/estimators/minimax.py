@@ -10,6 +10,7 @@ from polysym.estimators.estimator import Estimator
 from polysym.estimators.held import GatheredRows, moved, settled, simplex
 from polysym.inference.covariances import CLASSICAL, Covariance
 from polysym.inference.solution import Solution
+from polysym.io.progress import count_step
 
 _JOINING = 100  # rows at a time
 _NEGLIGIBLE = 1e-9
@@ -87,6 +88,7 @@ def _least_largest(columns: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.n
     rows, bound, step = np.empty(0, np.intp), 0.0, np.zeros(len(columns))
     shares = np.empty(0)
     while True:
+        count_step()
         excess = np.abs(y - step @ columns) - bound
         excess[rows] = 0.0
         beyond = np.flatnonzero(excess > 1e-11)

@@ -4,6 +4,7 @@ The model is linear in the held part of each product, so one pass for the means 
 gives the same kind of curve as holding them still does.
 """
 
+import operator
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
@@ -25,6 +26,7 @@ from polysym.errors import ModelError, OptionError, listing
 from polysym.formula.evaluate import evaluate
 from polysym.formula.spec import Spec
 from polysym.inference.solution import Solution
+from polysym.io.progress import count_step, counting
 from polysym.solve.reduction import sweep
 
 Inputs = Mapping[str, np.ndarray]
@@ -38,7 +40,9 @@ class Averaging:
 
     def sums(self, width: int, fixed: Held, add_up: Callable[[Inputs, np.ndarray], Any]) -> Any:
         """Total `add_up(inputs, weights)` over the pieces, with the `fixed` inputs replaced."""
-        return sweep(self.rows, width, partial(_piece_sums, fixed, self.weighted, add_up))
+        summarise = partial(_piece_sums, fixed, self.weighted, add_up)
+        with counting("Averaging over the rows"):
+            return sweep(self.rows, width, summarise, operator.add if self.rows.shape else _added)
 
     def means(self, names: Sequence[str]) -> dict[str, float]:
         total, *sums = self.sums(len(names) + 1, {}, partial(_input_sums, names)).fractions()
@@ -83,6 +87,11 @@ def replaced(inputs: Inputs, fixed: Mapping[str, float]) -> dict[str, np.ndarray
 def _piece_sums(fixed: Held, weighted: bool, add_up: Any, piece: Block) -> Any:
     with np.errstate(all="ignore"):
         return add_up(replaced(piece.inputs, fixed), row_weights(piece, weighted))
+
+
+def _added(left: Any, right: Any) -> Any:
+    count_step()  # under a link, one pass over rows in memory can be long
+    return left + right
 
 
 def _input_sums(names: Sequence[str], inputs: Inputs, weights: np.ndarray) -> Wide:

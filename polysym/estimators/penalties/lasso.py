@@ -12,6 +12,7 @@ from scipy import linalg
 
 from polysym.errors import DataError
 from polysym.estimators.penalties.ridge import SINGULAR
+from polysym.io.progress import count_step
 
 _NOISE = 4e-15  # in a column's inner product with the residuals, when both started at length 1
 _DISTINCT = 1e-5  # what the others must leave of a column for it to enter in a block
@@ -33,6 +34,7 @@ class ActiveSet:
 
     def solve(self, l1: float, l2: float) -> np.ndarray:
         """Go from the last optimum to this one. Every step lowers the objective."""
+        count_step()
         height, count = self.matrix.shape
         if l2 != self.l2:
             self.l2 = l2

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from polysym.io.progress import counted
+
 _NEWTON_STEPS, _INTERIOR_STEPS = 6, 200
 
 
@@ -9,7 +11,7 @@ def by_newton(columns: np.ndarray, y: np.ndarray, q: float, guess: np.ndarray) -
     """Step while that helps, with the curvature that the nearest rows show. Quick, but not sure."""
     (size, count), best, least = columns.shape, guess, np.inf
     window = int(min(size**0.5 * count ** (2 / 3), count / 2))
-    for _ in range(_NEWTON_STEPS):
+    for _ in counted(range(_NEWTON_STEPS)):
         left = y - guess @ columns
         slopes, sizes = q - (left < 0), np.abs(left)
         if (loss := slopes @ left) >= least:
@@ -30,7 +32,7 @@ def by_interior_point(
     # The two rows of `shares` add up to 1, and those of `parts` differ by the residual.
     shares = np.outer([1 - q, q], np.ones(len(y)))
     parts, found = np.maximum([-y, y], 0) + 1.0, np.zeros(len(columns))
-    for _ in range(_INTERIOR_STEPS):
+    for _ in counted(range(_INTERIOR_STEPS)):
         if (gap := np.vdot(shares, parts)) < 1e-11 * len(y):
             break
         rates = parts / shares

@@ -126,12 +126,13 @@ def test_progress_is_for_terminals(path, monkeypatch, stream, shown):
         (lambda data: ps.fit("y ~ x", data).anova("term"), "Testing: step 1"),
         (lambda data: ps.fit("y ~ x", data).curve().turning_points(), "the curves: step 1"),
         (lambda data: ps.fit("y ~ x", data).report("r.md"), "Writing the report: step 1"),
+        (lambda d: ps.fit("y ~ x + z", d).curve("x", observed=True), "over the rows: step 1"),
     ],
 )
 def test_long_work_in_memory_counts_its_steps_on_one_line(monkeypatch, tmp_path, call, task):
     monkeypatch.chdir(tmp_path)
     x = np.arange(40.0)
-    data = {"x": x, "y": np.abs(x - 15) + np.sin(x) + 2}
+    data = {"x": x, "y": np.abs(x - 15) + np.sin(x) + 2, "z": x % 3}
     monkeypatch.setattr(sys, "stderr", Terminal())
     monkeypatch.setattr(progress, "DELAY", 3600)
     call(data)
