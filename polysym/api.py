@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from functools import partial
 from os import PathLike
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
 
 import pandas as pd
 
 from polysym.analysis.fitted import Fitted
 from polysym.analysis.interop import covariance_of
 from polysym.design.imported import import_model
-from polysym.errors import OptionError, listing
+from polysym.errors import OptionError, check_choice, listing
 from polysym.estimators import suited
 from polysym.estimators.constrained import Constraints
 from polysym.inference.comparison import compare
@@ -197,9 +197,10 @@ def _is_auto(degree: Any) -> bool:
 def _fitted(formula: str, data: Any, weights: Any, degree: Any = None, **options: Any) -> Fitted:
     if not _is_auto(degree):
         return fit(formula, data, degree=degree, weights=weights, **options)._fitted
+    from polysym.analysis.selection.choice import Criterion
     from polysym.model.selection import select_degree
 
-    criterion = options.pop("criterion", "cv")
+    check_choice("criterion", criterion := options.pop("criterion", "cv"), get_args(Criterion))
     return select_degree(formula, data, by=criterion, weights=weights, **options).fit._fitted
 
 

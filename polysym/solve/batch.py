@@ -46,10 +46,10 @@ class BatchBasis:
     scales: Any = None  # for those, a power of two near each column's norm
 
     def products(self, runs: Runs, precise: bool = False) -> Any:
-        nodes = {
-            i: [runs.by_row(n[runs.groups]) for n in at.nodes] for i, at in self.ladders.items()
-        }
-        own: Any = {i: Ladder(tuple(at)) for i, at in nodes.items()}
+        own: Any = {}
+        for atom, ladder in self.ladders.items():
+            nodes: Any = (runs.by_row(node[runs.groups]) for node in ladder.nodes)
+            own[atom] = Ladder(tuple(nodes))
         return Basis(self.layout, own).products(runs.piece, precise)
 
     def residuals(
@@ -63,13 +63,12 @@ class BatchBasis:
             parts = sliced_pairs(columns, coefficients[:, runs.groups].over(1 / scales), self.depth)
             terms = [tuple(map(np.concatenate, zip(*pairs, strict=True))) for pairs in parts]
         elif coefficients:
-            amounts = coefficients[:, runs.groups]
-            amounts[0] += -offsets
-            terms = [(products[self.used], amounts.high)]
+            shifted = coefficients[:, runs.groups]
+            shifted[0] += -offsets
+            terms = [(products[self.used], shifted.high)]
         for own in runs.stretches():
-            left = given = own.piece.response
-            if not self.depth:
-                left = given - own.by_row(offsets[own.places])
+            given: Any = own.piece.response
+            left = given if self.depth else given - own.by_row(offsets[own.places])
             for level, (columns, amounts) in enumerate(terms):
                 part = own.combined(columns[:, own.rows], amounts[:, own.places])
                 if level == 0 and self.depth > 1:  # a response near 0 has bits below the result's
@@ -169,9 +168,10 @@ def solve_batch(layout: BasisLayout, rows: Rows, count: int, for_residuals: bool
         own = replace(basis, offsets=basis.offsets[:, some]), coefficients[..., some]
         unsettled = rows.map(partial(_narrowed, groups, some))
         sums[..., some] = by_group(unsettled, count, width, partial(_sums, *own), np.add)[0]
-    fits = np.nonzero(settled & ~is_tolerable(gross, abs(estimates), sigma * units).all(axis=0))
+    cancel = settled & ~is_tolerable(gross, abs(estimates), sigma * units).all(axis=0)
+    fits = np.nonzero(cancel)
     terms = (exact[:, k, fits[0]] * coefficients[k][fits] for k in range(len(norms)))
-    estimates[:, *fits] = reduce(operator.add, terms).high  # where doubles would cancel
+    estimates[:, cancel] = reduce(operator.add, terms).high
     settled &= ssr > _PERFECT * (signal + (norms[0] * basis.offsets) ** 2)
     ess = column_norms(explained[int(layout.has_constant) :]) ** 2
     found = inverse, of_products, orthonormal, estimates, nobs, log_weight_sum, ssr, ess
