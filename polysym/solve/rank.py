@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from polysym.algebra.elimination import dense, scaled_rows
+from polysym.algebra.expression import Variable
 from polysym.basis.working import Basis, combined
 from polysym.design.rows import Block, Design
 from polysym.errors import DataError, advice, hint, listing
@@ -69,8 +70,9 @@ def aliased_error(design: Design, involved: Sequence[int]) -> DataError:
     cure = remove + ", or add rows that tell the terms apart."
     if last.contrasts and last.degree:
         cure += " A group's own curve needs more distinct values in that group than its degree."
-    if len(others) > 2 and not (
-        others[0].degree or last.degree > 1 or any(c.contrasts for c in columns)
-    ):
+    atoms = (design.spec.atoms[i] for c in columns for m, _ in c.polynomial for i, _ in m)
+    plain = all(isinstance(atom, Variable) for atom in atoms)
+    linear = last.degree == 1 and not any(column.contrasts for column in columns)
+    if plain and linear and len(others) > 2 and not others[0].degree:
         cure += advice(" If they are the shares of a mixture, use {}.", hint("degree", 1))
     return DataError(f"{cause}, so its coefficient cannot be estimated. " + cure)

@@ -92,3 +92,12 @@ def test_rounding_is_not_tested_as_if_it_were_noise(cov):
     for by in ("degree", "term"):
         np.testing.assert_array_equal(cubic.anova(by)["p_value"], [0, np.nan, np.nan])
     assert np.isnan(ps.anova(line, cubic)["F"].iloc[-1])
+
+
+def test_only_plain_variables_are_taken_for_the_shares_of_a_mixture():
+    rng = np.random.default_rng(0)
+    data = dict(zip("abc", rng.dirichlet([2, 2, 2], 30).T, strict=True), y=rng.normal(size=30))
+    for terms, hinted in (("a + b + c", True), ("a + bs(a, df=4)", False)):
+        with pytest.raises(ps.DataError, match="aliased") as caught:
+            ps.fit(f"y ~ {terms}", data)
+        assert ("mixture" in str(caught.value)) == hinted
