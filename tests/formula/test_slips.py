@@ -46,7 +46,7 @@ def test_other_idioms_get_their_equivalent(small, terms, cure):
 
 @pytest.mark.parametrize("left", ["y + z", "y + z + log(y)", "cbind(y, z)"])
 def test_several_responses_are_not_taken_for_their_sum(small, left):
-    with pytest.raises(ps.FormulaError, match="fit each in turn") as caught:
+    with pytest.raises(ps.FormulaError, match="fit_each") as caught:
         ps.fit(f"{left} ~ x", small.assign(z=1))
     assert "Write:" not in str(caught.value)
 

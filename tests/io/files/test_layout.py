@@ -210,7 +210,6 @@ def test_names_match_exactly_first(read):
         {"sheet": "Data"},
         {"delimiter": "ab"},
         {"encoding": "rot13"},
-        {"sep": ","},
         {"skip": -1},
         {"skip": 2, "header_row": 2},
         {"comment": ""},

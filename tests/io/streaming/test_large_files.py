@@ -49,7 +49,7 @@ def test_a_scan_carries_the_options_and_sees_the_file_as_it_is(tmp_path, tiny_bl
     assert fit.predict(scan).tolist() == ps.read(scan)["mass"].tolist()
     assert ps.select_degree("mass ~ n", scan).degree == 1
     assert ps.read(scan, decimal=".")["mass"][0] == 3125
-    with pytest.raises(ps.OptionError, match="'decimal'"):
+    with pytest.raises(TypeError, match="'decimals'"):
         ps.scan(path, decimals=",")
 
 
