@@ -100,7 +100,7 @@ class Program(Language):
                 f"name={name!r} cannot name the function. Use a plain, unreserved word."
             )
         columns = self.spec.predictors
-        gives = self.string(self.spec.response_label)
+        gives = self.string(getattr(self.spec.response, "name", self.spec.response_label))
         if self.spec.link:
             gives = f"the {'probability' if self.spec.link.of_event else 'mean'} of "
             gives += self.string(printer(self.spec, "text").response())

@@ -82,3 +82,7 @@ def test_many_curves_show_what_failed_and_name_no_rows(formula, tmp_path):
     assert "levels of standards that fail" in text
     assert "Secret" not in text
     assert ("has no limits" in text) == ("log" in formula)
+
+
+def test_code_names_the_response_as_the_table_does():
+    assert '// Gives "Peak area".' in ps.fit(FORMULA, LEAD).equation().code("c")
