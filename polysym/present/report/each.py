@@ -63,7 +63,7 @@ def content_of_each(
     equations = tuple(
         f"{key}: "
         + as_text(own, "unicode").replace("\n", "; ")
-        + "".join(f". {for_a_reader(note).rstrip('.')}" for note in own.notes if note not in shared)
+        + "".join(_aside(note) for note in own.notes if note not in shared)
         for key, own in zip(keys, printed, strict=True)
     )
     table = row_for_each(each, fits, TableOptions(alpha=alpha, statistics=_STATISTICS, names=names))
@@ -95,6 +95,12 @@ def content_of_each(
         ],
     }
     return under_headings(sections)
+
+
+def _aside(note: str) -> str:
+    """Join a note to its equation, without the words that every fit's would repeat."""
+    brief = note.replace("The equation holds over the range of the data: ", "For ")
+    return f". {for_a_reader(brief).rstrip('.')}"
 
 
 def _plots(each: FittedEach, names: Names | None, alpha: float) -> list[Plot]:
