@@ -221,6 +221,9 @@ def by_terms(terms, folder):
     data = pd.DataFrame(values, columns=["y", *(f"x{k}" for k in range(count))])
     return {
         "fit": lambda: ps.fit("y ~ .", data, degree=degree).coefficients(),
+        "quantile, a degree lower": lambda: ps.fit(
+            "y ~ .", data, degree=degree - 1, method=ps.Quantile()
+        ),
         **sharing(uncached("y ~ .", data, degree=degree), folder),
     }
 
@@ -305,9 +308,9 @@ JOBS = [
 
 
 def seconds(call, *arguments):
-    """Return the least of up to 20 runs. The first may import or fit, so there are at least two."""
+    """Return the least of up to 20 runs. The first may import or fit, so only a long one is alone."""
     times = []
-    while len(times) < 2 or (len(times) < 20 and sum(times) < 0.1):
+    while len(times) < 20 and sum(times) < (0.1 if times[1:] else 4):
         begun = time.process_time()
         call(*arguments)
         times.append(time.process_time() - begun)
