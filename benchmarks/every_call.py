@@ -308,7 +308,7 @@ JOBS = [
 
 
 def seconds(call, *arguments):
-    """Return the least of up to 20 runs. The first may import or fit, so only a long one is alone."""
+    """Return the least of up to 20 runs. The first may import, so only a long one stands alone."""
     times = []
     while len(times) < 20 and sum(times) < (0.1 if times[1:] else 4):
         begun = time.process_time()

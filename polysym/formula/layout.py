@@ -178,11 +178,11 @@ def _with_degree(
             families.setdefault(sorter.key(term)[1], []).append((position, numeric[0]))
     if degree and not families:
         numbers = (p.label for term in written for p in term.parts if p.kind == "number")
-        base = next(numbers, "log(x)") if not any(t.expanded for t in written) else "log(x)"
+        inner = next(numbers, "log(x)") if not any(t.expanded for t in written) else "log(x)"
         raise FormulaError(
             hint("degree")
             + " raises the bare numeric variables of a formula, and this one has none. "
-            f"Name a numeric column by itself, as in 'y ~ x', or write poly({base}, {degree})."
+            f"Name a numeric column by itself, as in 'y ~ x', or write poly({inner}, {degree})."
         )
     slots, total = [[term] for term in written], 0
     added: list[Term] = []
