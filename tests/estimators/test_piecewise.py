@@ -301,3 +301,16 @@ def test_a_single_precision_row_at_a_jump_is_on_its_right():
     fit = ps.fit("y ~ piecewise(x, 0, breaks=[0.7])", data)
     assert_allclose(fit.params, [0, 5], atol=1e-12)
     assert_allclose(fit.predict({"x": x}), data["y"], atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("term", "back"), [("log(x)", np.exp), ("1 / x", np.reciprocal), ("x - 2", lambda u: u + 2)]
+)
+def test_a_peak_at_a_break_in_a_function_of_x_has_the_break_s_limits(term, back):
+    data = bent().assign(u=lambda d: d.x + 1, x=lambda d: back(d.x + 1))
+    found = ps.fit(ONE.replace("x", "u"), data).breaks().iloc[0]
+    peak = ps.fit(ONE.replace("x", term), data).curve().turning_points().iloc[0]
+    assert peak.estimate == pytest.approx(back(found.estimate))
+    assert_allclose([peak.lower, peak.upper], sorted(back(found[["lower", "upper"]])), 1e-6)
+    rate = abs(back(found.estimate + 1e-6) - back(found.estimate - 1e-6)) / 2e-6
+    assert peak.std_error == pytest.approx(rate * found.std_error, 1e-5)

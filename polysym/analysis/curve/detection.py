@@ -13,7 +13,7 @@ from polysym.analysis.curve import readings
 from polysym.analysis.curve.fitted import FittedCurve
 from polysym.analysis.curve.grid import over
 from polysym.analysis.curve.groups import CurveSet
-from polysym.analysis.curve.roots import refine
+from polysym.analysis.curve.roots import first_positive
 from polysym.analysis.curve.standards import as_read, check_amount, check_positive, own_rows
 from polysym.analysis.fitted import Fitted
 from polysym.analysis.prediction import critical_value, warn_of_scatter
@@ -108,13 +108,4 @@ def _limits(
         lambda x: np.where(x > blank, (x - blank) * signal(x, 1), 0) - ratio * spread(x),
     ]
     with np.errstate(invalid="ignore"):  # the slope of sqrt(x) at 0
-        return np.array([_first(excess, x) for excess in excesses])
-
-
-def _first(excess: Function, x: np.ndarray) -> float:
-    """Return where a function first becomes positive along these x's; NaN if it never does."""
-    values = excess(x)
-    if not (after := int(np.argmax(values > 0))):
-        return np.nan
-    before, past = slice(after - 1, after), slice(after, after + 1)
-    return refine(lambda at, _: excess(at), x[before], x[past], values[before], values[past]).item()
+        return np.array([first_positive(excess, x) for excess in excesses])

@@ -2,16 +2,17 @@
 
 import numpy as np
 
-from polysym.algebra.expression import Variable
+from polysym.algebra.expression import Expression, Variable
 from polysym.analysis.curve.bands import Band, Scatter, limits, no_scatter
 from polysym.analysis.curve.fitted import FittedCurve
-from polysym.analysis.curve.grid import over
+from polysym.analysis.curve.grid import over, search_grid
 from polysym.analysis.curve.linear import Columns
 from polysym.analysis.curve.mean import of_mean
 from polysym.analysis.curve.observed import outline
 from polysym.analysis.curve.roots import (
     Roots,
     crossings,
+    first_positive,
     jumps,
     readable_crossings,
     search_points,
@@ -73,12 +74,32 @@ def _with_joins(curve: FittedCurve, found: Columns, alpha: float) -> Columns:
         (argument,) = spec.atoms[each.atom].arguments  # type: ignore[union-attr]
         gaps = np.abs(evaluate(argument, curve.inputs(x), spec) - each.place)
         at = np.isnan(found["std_error"]) & (gaps <= 1e-6 * (high - low) + 1e-12 * abs(each.place))
-        if argument != Variable(curve.variable):
-            error = low = high = np.nan
-        found["std_error"][at] = error
-        found["lower"][at] = np.minimum(found["lower"][at], low)
-        found["upper"][at] = np.maximum(found["upper"][at], high)
+        for k in np.flatnonzero(at):
+            rate, lower, upper = _carried_to_x(curve, argument, x[k], low, high)
+            found["std_error"][k] = error / rate
+            found["lower"][k] = np.minimum(found["lower"][k], lower)
+            found["upper"][k] = np.maximum(found["upper"][k], upper)
     return found
+
+
+def _carried_to_x(
+    curve: FittedCurve, argument: Expression, x: float, low: float, high: float
+) -> tuple[float, float, float]:
+    """Return how fast something like log(x) changes at x, and where it leaves its limits."""
+    if argument == Variable(curve.variable):
+        return 1.0, low, high
+
+    def values(at: np.ndarray) -> np.ndarray:
+        return evaluate(argument, curve.inputs(at), curve.solution.spec)
+
+    def excess(at: np.ndarray) -> np.ndarray:
+        return np.abs(values(at) - (low + high) / 2) - (high - low) / 2
+
+    grid, step = search_grid(curve), 1e-6 * min(curve.span, abs(x) or np.inf)
+    sides = grid.points[grid.points < x][::-1], grid.points[grid.points > x]
+    ends = np.array([first_positive(excess, np.append(x, side)) for side in sides])
+    lower, upper = np.where(np.isnan(ends), grid.edges if low < high else x, ends)
+    return np.ptp(values(np.array([x - step, x + step]))) / (2 * step), lower, upper
 
 
 def _located(band: Band, roots: Roots, levels: np.ndarray) -> Columns:

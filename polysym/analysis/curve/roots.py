@@ -149,6 +149,15 @@ def _brackets(
     return np.concatenate(found, axis=1)
 
 
+def first_positive(excess: Callable[[np.ndarray], np.ndarray], x: np.ndarray) -> float:
+    """Return where a function first becomes positive along these x's; NaN if it never does."""
+    values = excess(x)
+    if not (after := int(np.argmax(values > 0))):
+        return np.nan
+    before, past = slice(after - 1, after), slice(after, after + 1)
+    return refine(lambda at, _: excess(at), x[before], x[past], values[before], values[past]).item()
+
+
 def refine(
     function: Callable[[np.ndarray, np.ndarray], np.ndarray],
     a: np.ndarray,
