@@ -9,6 +9,7 @@ from typing import Any, cast
 import numpy as np
 import pandas as pd
 
+from polysym.analysis.extrapolation.ellipsoid import Ellipsoid
 from polysym.analysis.extrapolation.support import Region, Support
 from polysym.analysis.prediction import Errors, fitted_errors
 from polysym.analysis.response_scale import Scale, response_scale
@@ -40,6 +41,7 @@ class Fitted:
     solution: Solution
     design: Design | None = None
     digest: Digest | None = None
+    candidates: Ellipsoid | None = None  # as in `Region`
 
     def rows(self, purpose: str) -> Rows:
         if self.design is None:
@@ -66,7 +68,7 @@ class Fitted:
     def support(self) -> Support:
         source = self.digest.region if self.digest else self.design
         assert source is not None
-        return Support(self.solution, source)
+        return Support(self.solution, source, self.candidates)
 
     @cached_property
     def smearing(self) -> Smearing:

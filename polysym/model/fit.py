@@ -92,7 +92,7 @@ class Fit(Publishing):
             What to do outside the fitted data. `"warn"` predicts, with an `ExtrapolationWarning`
             that names the cause and the rows, and `"raise"` makes that a `DataError`. `"clip"`
             holds each variable at the end of its range and moves a mixture to the nearest blend; a
-            row that is still outside by its leverage warns.
+            row that is still far from the data warns.
         back_transform : {"median", "mean"}, optional
             Predicts a response such as `log(y)` or `I(1 / T)` on its own scale. `"median"` undoes
             the transform. `"mean"` averages its inverse over the residuals (Duan's smearing), which

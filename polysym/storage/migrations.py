@@ -34,7 +34,7 @@ def _from_1(record: Record) -> Record:
             return record | {"chosen": None}
         case "Digest":  # of where the data are, it kept only the largest leverage
             region: Record = {"record": "Region", "groups": [], "mixtures": [], "whitener": None}
-            region["reach"] = record["reach"]
+            region |= {"reach": record["reach"], "ellipsoid": None, "candidates": None}
             return record | {"region": region, "press": None, "passing": None}
         case "SavedModel":
             added = dict.fromkeys(["implicit_constant", "absorbed", "family", "deviance"])

@@ -5,6 +5,7 @@ what a record holds needs a step in `migrations.py`.
 """
 
 from polysym.algebra import expression
+from polysym.analysis.extrapolation.ellipsoid import Ellipsoid
 from polysym.analysis.extrapolation.support import GroupRanges, Region
 from polysym.analysis.fitted import Digest
 from polysym.analysis.prediction import Errors
@@ -63,7 +64,8 @@ RECORDS: dict[str, tuple[type, str]] = {
         "indicators singletons",
     ),
     "Digest": (Digest, "region smearing errors equation press passing"),
-    "Region": (Region, "groups mixtures reach whitener"),
+    "Region": (Region, "groups mixtures reach whitener ellipsoid candidates"),
+    "Ellipsoid": (Ellipsoid, "names centre spread correlation reach"),
     "GroupRanges": (GroupRanges, "variable factors ends"),
     "Mixture": (spec.Mixture, "components total low high"),
     "Errors": (Errors, "count squared absolute mean spread largest"),

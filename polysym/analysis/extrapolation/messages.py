@@ -49,7 +49,7 @@ def _sentence(solution: Solution, cause: Cause, rows: str) -> str:
             return f"No fitted row has the levels of {rows}."
     return (
         f"In {rows} each variable is inside its range, but together "
-        "they are far from the data: the leverage is above that of every fitted row."
+        "they are far from the data: no fitted row is as far out, or has as much leverage."
     )
 
 

@@ -5,32 +5,33 @@ A point is outside the data if
   in that variable. A group that only shifts the curve shares the pooled range;
 - the components of a mixture miss their total;
 - its levels make an empty cell of an interaction; or
-- with several predictors, its leverage is above that of every fitted row.
+- with several predictors, no fitted row is as far from their middle, or has as much leverage.
 
 All but the pooled ranges cost a pass over the rows, so each is found when it is first asked for.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
 from typing import Any, cast
 
 import numpy as np
 from scipy import linalg
 
 from polysym.algebra.expression import variables
+from polysym.analysis.extrapolation.ellipsoid import Ellipsoid, enclosing
 from polysym.analysis.prediction import row_norms
 from polysym.basis.working import restricted
 from polysym.design.mixture import find_mixtures, least_sums, nearest_blends
 from polysym.design.replay import assemble, empty_cells
-from polysym.design.rows import Block, Design
+from polysym.design.rows import Block, Design, Survey
 from polysym.formula.spec import Input, Mixture, Spec
 from polysym.inference.solution import Solution
 from polysym.solve.factor import gram_matrix, response_centre
 from polysym.solve.reduction import sweep
 
-_LEVERAGE_SLACK = 1e-8
+FARTHEST = 1 + 1e-8  # the remoteness of a fitted row, with its rounding
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,22 +51,27 @@ class Region:
     mixtures: tuple[Mixture, ...] = ()
     reach: float | None = None
     whitener: np.ndarray | None = None  # None also where the solution holds it
+    ellipsoid: Ellipsoid | None = None
+    candidates: Ellipsoid | None = None  # of all the variables that its terms were chosen from
 
 
-# Why a row is outside: a variable's range, its group's range, a sum, "cell" or "leverage".
+# Why a row is outside: a variable's range, its group's range, a sum, "cell" or "remoteness".
 Cause = Input | GroupRanges | Mixture | str
 
 
 class Support:
     """Ask it of a fit's `Design`, or of the `Region` that was saved from one."""
 
-    def __init__(self, solution: Solution, source: Design | Region) -> None:
-        self.solution = solution
+    def __init__(
+        self, solution: Solution, source: Design | Region, candidates: Ellipsoid | None = None
+    ) -> None:
+        self.solution, self.candidates = solution, candidates
         self._numeric = [c for c in solution.spec.regressors if c.levels is None]
         if isinstance(source, Design):
             self._design = source
         else:  # what was saved stands in for each pass
             self.groups, self.mixtures, self.reach = source.groups, source.mixtures, source.reach
+            self.ellipsoid, self.candidates = source.ellipsoid, source.candidates
             if not solution.has_row_intervals:
                 self.whitener = source.whitener
 
@@ -107,10 +113,28 @@ class Support:
         farthest = partial(_farthest, partial(row_norms, basis, self.whitener))
         return sweep(self._design.rows, len(basis.layout.products), farthest, max)
 
+    @cached_property
+    def ellipsoid(self) -> Ellipsoid | None:
+        survey = self.solution.survey
+        names = graded(self.solution.spec, survey, self.mixtures)
+        if not 0 < len(names) < survey.nobs:
+            return None
+        if len(names) == 1:  # the range says it all, but a joint search may need the rest
+            return enclosing(names, survey.means, survey.ranges, self._design.sample)
+        rows = partial(sweep, self._design.rows, len(names))
+        return enclosing(names, survey.means, survey.ranges, rows)
+
+    @property
+    def ellipsoids(self) -> list[Ellipsoid]:
+        """The ellipsoid, if it rules out more than the ranges do."""
+        several = len(self._numeric) > 1 and self.ellipsoid and self.ellipsoid.names[1:]
+        return [self.ellipsoid] if several and self.ellipsoid else []
+
     @property
     def region(self) -> Region:
         own = self.reach is not None and not self.solution.has_row_intervals
-        return Region(self.groups, self.mixtures, self.reach, self.whitener if own else None)
+        leverage = (self.reach, self.whitener if own else None)
+        return Region(self.groups, self.mixtures, *leverage, self.ellipsoid, self.candidates)
 
     def ranges(self, name: str, block: Block) -> np.ndarray:
         """Return a variable's lowest and highest fitted values, with a column for each row."""
@@ -122,6 +146,11 @@ class Support:
         return ends
 
     def remoteness(self, block: Block) -> np.ndarray:
+        """Return how far out each row is, by distance or by leverage. The data end at 1."""
+        distances = (ellipsoid.remoteness(block.inputs) for ellipsoid in self.ellipsoids)
+        return reduce(np.maximum, distances, self.leverage(block))
+
+    def leverage(self, block: Block) -> np.ndarray:
         """Return each row's root leverage as a share of the largest fitted one."""
         if self.reach is None:
             return np.zeros(block.size)
@@ -176,8 +205,8 @@ class Support:
             yield group, (values < low) | (values > high)
         for mixture in self.mixtures:
             yield mixture, mixture.misses(block.inputs)
-        if self.reach is not None:
-            yield "leverage", self.remoteness(block) > 1 + _LEVERAGE_SLACK
+        if self.reach is not None or self.ellipsoids:
+            yield "remoteness", self.remoteness(block) > FARTHEST
 
     def _widened(self, name: str, low: Any, high: Any) -> tuple[Any, Any]:
         """A component is often worked out from the others, and so carries their rounding."""
@@ -186,6 +215,13 @@ class Support:
 
     def _by_row(self, group: GroupRanges, block: Block) -> np.ndarray:
         return group.ends[:, _cells(self.solution.spec, group.factors, block)]
+
+
+def graded(spec: Spec, survey: Survey, mixtures: Sequence[Mixture]) -> list[str]:
+    """Name the variables that vary by degrees, less one of each mixture: the rest decide it."""
+    others = {*spec.in_factors, *survey.indicators, *(max(m.components) for m in mixtures)}
+    names = [c.name for c in spec.regressors if c.levels is None and c.name not in others]
+    return [name for name in names if survey.ranges[name][0] < survey.ranges[name][1]]
 
 
 def _crossings(spec: Spec) -> list[tuple[str, tuple[int, ...]]]:

@@ -15,6 +15,8 @@ from typing import Any
 
 import numpy as np
 
+from polysym.analysis.extrapolation.ellipsoid import Ellipsoid
+from polysym.analysis.extrapolation.support import FARTHEST
 from polysym.analysis.fitted import Fitted
 from polysym.analysis.link import link_scale
 from polysym.analysis.prediction import interval_columns
@@ -35,6 +37,7 @@ from polysym.analysis.surface.fitted import (
     smooth_columns,
 )
 from polysym.analysis.surface.goals import Goal, Maximum, Minimum, Target
+from polysym.analysis.surface.runs import joint_ellipsoid
 from polysym.errors import LimitError, ModelError, OptionError, check_choice, listing
 from polysym.formula.spec import Input
 
@@ -159,7 +162,8 @@ class JointOptimum:
                 limits = scale.limits(*ends) if ends[1:] else (np.nan, np.nan)
                 row |= dict(zip(names, map(float, limits), strict=True))
             row["desirability"] = response.desirability(np.array([row["fit"]]))[0]
-            yield row | {"extrapolated": bool(tables.outside(surface, self.point)[0])}
+            unrun = surface.runs and surface.remoteness(surface.runs, self.point)[0] > FARTHEST
+            yield row | {"extrapolated": bool(unrun or tables.outside(surface, self.point)[0])}
 
 
 def _scale(fitted: Fitted, back_transform: str | None) -> Scale:
@@ -211,12 +215,12 @@ def find_optimum(
             f"The levels of {listing(list(levels))} make {count:,} combinations to search, and the "
             f"limit is {MOST_COMBINATIONS}. Hold some of them with at=."
         )
-    given = fixed | {name: at[name] for name in pinned}
+    given, runs = fixed | {name: at[name] for name in pinned}, joint_ellipsoid(fits)
     found: list[JointOptimum] = []
     refusal = ModelError("No level is common to all the fits. Fit them to the same runs.")
     for choice in product(*levels.values()):
         chosen = dict(zip(levels, choice, strict=True))
-        joint = JointSurface(responses, _surfaces(fits, columns, given | chosen), chosen)
+        joint = JointSurface(responses, _surfaces(fits, columns, given | chosen, runs), chosen)
         try:
             for surface in joint.surfaces:
                 if unknown := empty_cell_error(surface.solution, surface.held, surface.own_names):
@@ -254,7 +258,9 @@ def _variables(fits: Sequence[Fitted]) -> tuple[dict[str, Any], dict[str, list],
     return owners, levels, {name: value for name, value in fixed.items() if name not in levels}
 
 
-def _surfaces(fits: Sequence[Fitted], columns: tuple[Input, ...], held: Any) -> list[FittedSurface]:
+def _surfaces(
+    fits: Sequence[Fitted], columns: tuple[Input, ...], held: Any, runs: Ellipsoid | None
+) -> list[FittedSurface]:
     names, each = [column.name for column in columns], []
     for fitted in fits:
         own = {c.name: held[c.name] for c in fitted.solution.spec.predictors if c.name in held}
@@ -262,7 +268,7 @@ def _surfaces(fits: Sequence[Fitted], columns: tuple[Input, ...], held: Any) -> 
     shared = {name: value for own in each for name, value in own.items()}  # for a mixture's total
     supports, unit = tuple(fitted.support for fitted in fits), np.ones(len(columns))
     return [
-        FittedSurface(support, columns, shared | own, 0 * unit, unit, supports)
+        FittedSurface(support, columns, shared | own, 0 * unit, unit, supports, runs)
         for support, own in zip(supports, each, strict=True)
     ]
 

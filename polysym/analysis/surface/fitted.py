@@ -18,6 +18,7 @@ from polysym.algebra.expression import Variable, variables
 from polysym.algebra.wide import rounded
 from polysym.analysis.calculus.numerical import near_points
 from polysym.analysis.calculus.taylor import product_series
+from polysym.analysis.extrapolation.ellipsoid import Ellipsoid
 from polysym.analysis.extrapolation.support import Support
 from polysym.analysis.prediction import critical_value
 from polysym.analysis.reference_grid import (
@@ -57,6 +58,7 @@ class FittedSurface:
     centre: np.ndarray  # of the coding, in natural units
     step: np.ndarray
     shared: tuple[Support, ...] = ()  # all the fits of a joint search, whose variables it runs over
+    runs: Ellipsoid | None = None  # where their runs are, if none of them has every variable
 
     @property
     def solution(self) -> Solution:
@@ -179,10 +181,16 @@ class FittedSurface:
     def scaled(self, natural: np.ndarray) -> np.ndarray:
         return (natural - self.middle) / self.half
 
+    def by_name(self, natural: np.ndarray) -> dict[str, Any]:
+        return dict(zip(self.names, np.atleast_2d(natural).T, strict=True))
+
     def block(self, natural: np.ndarray) -> Block:
         """Encode points in natural units, a row each."""
-        free = dict(zip(self.names, np.atleast_2d(natural).T, strict=True))
-        return grid_block(self.solution, self.held, free)
+        return grid_block(self.solution, self.held, self.by_name(natural))
+
+    def remoteness(self, ellipsoid: Ellipsoid, natural: np.ndarray) -> np.ndarray:
+        found = ellipsoid.remoteness({**self.held, **self.by_name(natural)})
+        return np.broadcast_to(found, len(np.atleast_2d(natural)))
 
     def heights(self, points: np.ndarray) -> np.ndarray:
         with np.errstate(all="ignore"):

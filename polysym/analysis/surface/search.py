@@ -9,13 +9,14 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from itertools import product
-from typing import Any, Literal, get_args
+from itertools import product, starmap
+from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 from scipy import optimize
 
 from polysym.algebra.expression import Spline, Variable
+from polysym.analysis.extrapolation.ellipsoid import Ellipsoid
 from polysym.analysis.extrapolation.support import Support
 from polysym.analysis.surface.fitted import FittedSurface, apart, pairs
 from polysym.analysis.surface.stationary import newton_point
@@ -75,7 +76,7 @@ def best_in_box(
 ) -> tuple[np.ndarray, bool]:
     """Return the highest of `sign` times the fit, in natural units, and whether a limit binds.
 
-    With `inside`, only points with no more leverage than some fitted row count. Those can be
+    With `inside`, only points no more remote than some fitted row count. Those can be
     small islands about outlying rows, which a scatter misses, so the `rows` are tried too.
     """
     (low, high), count, known = surface.scaled(box), len(surface.names), np.empty((0, len(box.T)))
@@ -128,7 +129,7 @@ def _summit(
 ) -> tuple[np.ndarray, bool]:
     """Offer `climb` the points of a region, among them any `known`, and return its summit.
 
-    With `inside`, the region is within the leverage of every surface, and with `seek` it has
+    With `inside`, the region is within the limits of every surface, and with `seek` it has
     islands that no known point is on.
     """
     surface = surfaces[0]
@@ -139,17 +140,14 @@ def _summit(
     means = surface.scaled(np.array([surface.readers(n)[0].survey.means[n] for n in surface.names]))
     points = np.vstack([(low + high) / 2, means, inner, pushed, *corners, known]).clip(low, high)
     points = surface.blended(points, low, high)
-    limiting = [each for each in surfaces if inside and each.support.reach is not None]
-    # Fits of the same terms to the same runs have one limit, and SLSQP stalls on a repeated one.
+    limiting = _limits(surfaces) if inside else []
+    # Fits to the same runs share limits, and SLSQP stalls on a repeated one.
     probes = (_room([each], points[:64]).round(8).tobytes() for each in limiting)
     limiting = list(dict(zip(probes, limiting, strict=True)).values())
     room, constraints = partial(_room, limiting), _on_sums(surface, points[0])
 
-    def room_slope(point: np.ndarray, own: FittedSurface) -> np.ndarray:
-        point, whitener, reach = inset(point), own.support.whitener, own.support.reach
-        assert reach is not None
-        row = own.row(point) @ whitener
-        return -(own.gradient(point) @ whitener) @ row / ((np.linalg.norm(row) or 1.0) * reach)
+    def room_slope(point: np.ndarray, own: _Limit) -> np.ndarray:
+        return -own.slope(inset(point))
 
     def inset(point: np.ndarray) -> np.ndarray:
         """A spline or a root has no slope at the very end of its domain."""
@@ -207,9 +205,41 @@ def _summit(
     return np.select([at_low, at_high], list(box), natural), binding
 
 
-def _room(surfaces: Sequence[FittedSurface], points: np.ndarray) -> np.ndarray:
-    """Return how far each point's leverage is below the limit, for the fit where that is least."""
-    remote = [own.support.remoteness(own.block(own.natural(points))) for own in surfaces]
+class _Limit(NamedTuple):
+    """An edge of the data, at which `remoteness` is 1."""
+
+    remoteness: Callable[[np.ndarray], np.ndarray]
+    slope: Callable[[np.ndarray], np.ndarray]
+
+
+def _limits(surfaces: Sequence[FittedSurface]) -> list[_Limit]:
+    shapes = [(own, shape) for own in surfaces for shape in own.support.ellipsoids]
+    shapes += [(own, own.runs) for own in surfaces[:1] if own.runs]
+    by_leverage = [_by_leverage(own) for own in surfaces if own.support.reach is not None]
+    return [*starmap(_by_distance, shapes), *by_leverage]
+
+
+def _by_distance(own: FittedSurface, shape: Ellipsoid) -> _Limit:
+    def slope(point: np.ndarray) -> np.ndarray:
+        slopes = shape.slopes({**own.held, **own.by_name(own.natural(point))})
+        return own.half * [slopes.get(name, 0.0) for name in own.names]
+
+    return _Limit(lambda points: own.remoteness(shape, own.natural(points)), slope)
+
+
+def _by_leverage(own: FittedSurface) -> _Limit:
+    def slope(point: np.ndarray) -> np.ndarray:
+        whitener, reach = own.support.whitener, own.support.reach
+        assert reach is not None
+        row = own.row(point) @ whitener
+        return (own.gradient(point) @ whitener) @ row / ((np.linalg.norm(row) or 1.0) * reach)
+
+    return _Limit(lambda points: own.support.leverage(own.block(own.natural(points))), slope)
+
+
+def _room(limits: Sequence[_Limit], points: np.ndarray) -> np.ndarray:
+    """Return how far each point is within the limit that it comes nearest to passing."""
+    remote = [own.remoteness(points) for own in limits]
     return 1 + _SLACK - np.max([np.zeros(len(np.atleast_2d(points))), *remote], axis=0)
 
 
@@ -222,7 +252,7 @@ def _best_rows(
 
 def _best_of(surface: FittedSurface, sign: float, inside: bool, *parts: np.ndarray) -> np.ndarray:
     points = np.vstack(parts)
-    points = points[_room([surface] * inside, points) >= 0]
+    points = points[_room(_limits([surface] * inside), points) >= 0]
     return points[np.argsort(-sign * surface.heights(points), kind="stable")[:_BEST_ROWS]]
 
 

@@ -1,7 +1,7 @@
 """Contour and 3D pictures of a response surface, which fade where there are no data."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Any
 
@@ -244,14 +244,22 @@ def sliced(view: View, on: Plane) -> _Slice:
         if isinstance(value, Expression) and name in block.inputs:  # a follower may not run out
             low, high = surface.solution.survey.ranges[name]
             heights[block.inputs[name] < low - 1e-9 * (high - low)] = np.nan
-    # Past the largest leverage the fade is gradual, or its edge would show the grid's steps.
-    excess = np.nan_to_num(surface.support.remoteness(block)) - 1
-    fading = (1 - excess / 0.1).clip(0)
-    support = np.ones(block.size)
+    # Past the most remote row the fade is gradual, or its edge would show the grid's steps.
+    fading, support = _fading(surface.support.remoteness(block)), np.ones(block.size)
     for cause, rows in surface.support.causes(block).items():
-        support[rows] = fading[rows] if cause == "leverage" else 0.0
+        support[rows] = fading[rows] if cause == "remoteness" else 0.0
+    if surface.runs:
+        blocks = (
+            _block(replace(surface, support=s), settings, on.pair, places) for s in surface.shared
+        )
+        inputs = {name: values for own in blocks for name, values in own.inputs.items()}
+        support = np.minimum(support, _fading(surface.runs.remoteness(inputs)))
     masked = np.ma.masked_invalid(heights.reshape(shape))
     return _Slice(on.pair, settings, on.grids, on.triangle, masked, support.reshape(shape))
+
+
+def _fading(remoteness: np.ndarray) -> np.ndarray:
+    return (1 - (np.nan_to_num(remoteness) - 1) / 0.1).clip(0, 1)
 
 
 def _block(

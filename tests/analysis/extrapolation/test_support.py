@@ -155,7 +155,10 @@ def by_definition(formula, data, new, weights):
     largest, leverage = (((m @ inverse) * m).sum(axis=1) for m in (fitted, asked))
     ends = [new.g.map(data.groupby("g").x.agg(f)) if own else data.x.agg(f) for f in ("min", "max")]
     inside = new.x.between(*ends) & new.z.between(data.z.min(), data.z.max())
-    return (~inside | (leverage > largest.max())).tolist()
+    middle, precision = data[["x", "z"]].mean(), np.linalg.inv(data[["x", "z"]].cov())
+    moves = ((d[["x", "z"]] - middle).to_numpy() for d in (data, new))
+    farthest, distance = (((m @ precision) * m).sum(axis=1) for m in moves)
+    return (~inside | (leverage > largest.max()) | (distance > farthest.max())).tolist()
 
 
 @pytest.mark.parametrize("kind", ["live", "loaded", "penalised", "penalised and loaded"])

@@ -1,12 +1,14 @@
 """Choosing terms: every model is judged on the same rows, and keeps its lower terms."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from polysym.analysis.extrapolation.ellipsoid import Ellipsoid, enclosing
+from polysym.analysis.extrapolation.support import graded
 from polysym.analysis.fitted import Fitted
 from polysym.analysis.selection import Preparer, picked
 from polysym.analysis.selection.terms.judge import Judge, Refitter
@@ -102,8 +104,20 @@ def choose_terms(
         + _HOW[found.how],
         tuple(_notes(search, best.terms, saturable, cov)),
         design.spec,
-        picked(fitted, "The terms were", f"{name} from {free:,} candidates"),
+        replace(
+            picked(fitted, "The terms were", f"{name} from {free:,} candidates"),
+            candidates=_all_variables(design, fitted.solution),
+        ),
     )
+
+
+def _all_variables(design: Design, chosen: Solution) -> Ellipsoid | None:
+    """Keep where the runs were in the dropped variables too: other responses may need those."""
+    survey = design.survey
+    names = graded(design.spec, survey, design.spec.mixtures)
+    if set(names) <= set(chosen.survey.ranges) or not 1 < len(names) < survey.nobs:
+        return None
+    return enclosing(names, survey.means, survey.ranges, design.sample)
 
 
 _HOW = {
