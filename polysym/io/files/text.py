@@ -119,7 +119,7 @@ class TextSource(FileSource):
         given = self._options.delimiter or (declared and declared[1].isascii() and declared[1])
         text = text[declared.end() :] if declared else text
         options = self._options
-        start = options.header_row or (options.skip or 0) + 1
+        start = options.header_row or max(options.skip or 0, bool(declared)) + 1
         below = io.StringIO(text, newline=None).readlines()[start - 1 :]
         if not options.header_row:  # of any opening comments, only the last can be the header
             opening = re.compile(
