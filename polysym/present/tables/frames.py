@@ -147,11 +147,17 @@ def _numbers(name: Hashable, values: list[float], precision: Precision, apart: b
     finite = [value for value in values if math.isfinite(value)]
     # Years or latitudes must not all round to one value.
     spread = max(finite) - min(finite) if finite and name not in _MEASURED else 0.0
-    written = cells.column(values, least=2, step=spread / 100)
+    typed = [v for v in finite if _is_short(v)] if name == "reading" else []  # keep their digits
+    units = [10.0 ** int(Decimal(f"{v:.{_LONGEST_LABEL}g}").as_tuple().exponent) for v in typed]
+    written = cells.column(values, least=2, step=min(sizes_of([spread / 100, *units]), default=0))
     lost = [v and not float(c.text or 1) for v, c in zip(values, written, strict=True)]
     return [
         cells.amount(v) if gone else c for v, c, gone in zip(values, written, lost, strict=True)
     ]
+
+
+def _is_short(value: float) -> bool:
+    return math.isclose(float(f"{value:.{_LONGEST_LABEL}g}"), value, rel_tol=1e-12)
 
 
 def _is_wild(sizes: list[float]) -> bool:
@@ -184,7 +190,7 @@ def _labels(index: pd.Index) -> list[Cell]:
         return [_label(value) for value in index]
     values = index.to_numpy(float, na_value=math.nan)
     distinct = np.unique(values[np.isfinite(values)])
-    if all(math.isclose(float(f"{v:.{_LONGEST_LABEL}g}"), v, rel_tol=1e-12) for v in distinct):
+    if all(map(_is_short, distinct)):
         return [_label(value) for value in values]
     step = float(np.diff(distinct).min()) if len(distinct) > 1 else 0.0
     return cells.column(values.tolist(), least=1, most=cells.DIGITS, step=step / 10)
