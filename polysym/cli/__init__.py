@@ -112,6 +112,7 @@ def _reads_a_table(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def run(file: str, **options: Any) -> None:
+        from polysym.cli import other_files
         from polysym.io.files import open_table
 
         _check_order(file, options)
@@ -121,23 +122,16 @@ def _reads_a_table(command: Callable[..., None]) -> Callable[..., None]:
             _check_outputs(file, options)
             sheet = options.pop("unknowns_sheet", None)
             if sheet or options.get("unknowns"):
-                options["unknowns"] = _unknowns(options["unknowns"] or file, sheet, reading)
+                options["unknowns"] = other_files.unknowns(
+                    options["unknowns"] or file, sheet, reading
+                )
+            if options.get("sigma_matrix"):
+                options["sigma_matrix"] = other_files.matrix(options["sigma_matrix"], reading)
             command(table, **options)
 
     for option in reversed(_FILE_OPTIONS.values()):
         run = option(run)
     return run
-
-
-def _unknowns(file: str, sheet: str | None, reading: dict[str, Any]) -> Any:
-    """Open the table of unknowns. A sheet, or a place within one, is FILE's alone."""
-    from polysym.io.files import open_table
-
-    shared = {name: reading[name] for name in ("decimal", "delimiter", "encoding", "comment")}
-    try:
-        return open_table(file, sheet=sheet, **shared)
-    except PolysymError as error:
-        raise type(error)(with_flags(error).replace("--sheet", "--unknowns-sheet")) from None
 
 
 def _check_order(file: str, options: dict[str, Any]) -> None:
@@ -149,7 +143,9 @@ def _check_order(file: str, options: dict[str, Any]) -> None:
 
 def _check_outputs(file: str, options: dict[str, Any]) -> None:
     """Refuse a bad path now, and not after a long run."""
-    taken = identities(file) | identities(options.get("model") or options.get("unknowns") or file)
+    taken = identities(file)
+    for other in filter(None, map(options.get, ("model", "unknowns", "sigma_matrix"))):
+        taken |= identities(other)
     for output in filter(None, map(options.get, ("plot", "report", "save", "output"))):
         if identities(output) & taken:
             raise OptionError(f"{output!r} is an input or another output. Use another name.")
@@ -216,7 +212,7 @@ main.command_class = _Command
 @click.option(
     "--sigma-matrix",
     type=click.Path(exists=True, dir_okay=False),
-    help="The response's covariance matrix, as CSV with no header.",
+    help="The response's covariance matrix, with no header or row labels.",
 )
 @click.option(
     "--family",

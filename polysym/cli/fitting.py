@@ -64,6 +64,7 @@ def run(
     compares = weights == "auto" and not match_header("auto", table.header)
     fit: Any
     if many := bool(by) or _has_responses(formula, table):
+        from polysym.analysis.each.matching import key_columns
         from polysym.cli import each
 
         if compares or select:
@@ -84,9 +85,10 @@ def run(
         more["selection"] = [chosen.reason, *chosen.notes]
     else:
         fit = ps.fit(formula, table, degree=degree, **options)
-    if not many:
-        for finding in similar_levels(fit._solution.spec):  # a script may never read the findings
-            warn(str(finding))
+    for finding in similar_levels(
+        key_columns(fit._each) if many else fit._solution.spec.predictors
+    ):
+        warn(str(finding))  # a script may never read the findings
     estimates = (each.estimate if many else ps.Fit.estimate)(fit, asked, alpha) if asked else None
     frames = {"steps" if select else "weightings": shown[0].table} if shown else {}
     if estimates is not None:

@@ -8,7 +8,7 @@ import numpy as np
 
 import polysym as ps
 from polysym.design.sigma import with_sigma
-from polysym.errors import DataError, OptionError
+from polysym.errors import OptionError
 from polysym.inference.covariances import Covariance
 from polysym.present.names import in_words
 
@@ -25,7 +25,7 @@ _METHODS: dict[str, Any] = {  # each is imported only if it is asked for
 def fit_options(
     weights: str | None,
     sigma: tuple[str, ...],
-    sigma_matrix: str | None,
+    sigma_matrix: np.ndarray | None,
     family: str | None,
     cov: str | None,
     cluster: tuple[str, ...],
@@ -43,16 +43,11 @@ def fit_options(
     return options
 
 
-def uncertainties(given: tuple[str, ...], matrix: str | None = None) -> Any:
+def uncertainties(given: tuple[str, ...], matrix: np.ndarray | None = None) -> Any:
     """Return `sigma=`. One with no `NAME=` before it is the response's."""
-    _at_most_one({"--sigma": bool(given), "--sigma-matrix": bool(matrix)})
-    if matrix:
-        try:
-            return np.loadtxt(matrix, delimiter=",", encoding="utf-8-sig", ndmin=2)
-        except ValueError as error:
-            raise DataError(
-                f"--sigma-matrix takes a square of numbers and commas, with no header: {error}"
-            ) from None
+    _at_most_one({"--sigma": bool(given), "--sigma-matrix": matrix is not None})
+    if matrix is not None:
+        return matrix
     named = [re.fullmatch(r"([^=<>!]+)=([^=].*)", text) for text in given]
     if len(given) <= 1 and not any(named):
         return given[0] if given else None

@@ -241,3 +241,41 @@ def test_standards_and_unknowns_on_two_sheets_of_one_workbook():
     for file in ([], ["--unknowns", "lab.xlsx"]):
         found = json.loads(run(*asked, *file, "--unknowns-sheet", "Samples").stdout)
         assert found["unknowns"][0]["estimate"] == pytest.approx(3.5)
+
+
+def standards(*keys):
+    """Write a curve for each key, whose least-squares line is y = 2x."""
+    rows = [f"{key},{x},{y}\n" for key in keys for x, y in enumerate([2.1, 3.9, 5.9, 8.1], 1)]
+    Path("std.csv").write_text("g,x,y\n" + "".join(rows))
+    return ["fit", "std.csv", "y ~ x", *["--by", "g"] * (len(keys) > 1)]
+
+
+@pytest.mark.parametrize("keys", [["1:10"], ["1:10", "1:20"]])
+@pytest.mark.parametrize("codes", [["--missing", "-999"], ["--missing=y=-999", "--missing=x=-1"]])
+def test_unknowns_share_the_reading_flags_and_match_headers_loosely(keys, codes):
+    Path("new.csv").write_text("ID,G,Y\na,1:10,7\na,1:10,-999\nb,1:10,5\nTotal,,12\n")
+    flags = ["--unknowns", "new.csv", "--sample", "id", "--totals", "drop", "--format", "json"]
+    found = json.loads(run(*standards(*keys), *flags, *codes).stdout)["unknowns"]
+    assert {row["id"]: row["estimate"] for row in found} == pytest.approx({"a": 3.5, "b": 2.5})
+
+
+def test_flags_that_cannot_reach_the_unknowns_are_not_the_whole_advice():
+    Path("new.csv").write_text("1,7\n2,5\n")
+    assert "polysym solve" in run(*standards("a"), "--unknowns", "new.csv", status=1).stderr
+
+
+@pytest.mark.parametrize("keys", [["a"], ["a", "b"]])
+def test_readings_are_printed_as_they_were_typed(keys):
+    Path("new.csv").write_text("g,y\na,3.25\na,7.75\na,1200.5\n")
+    printed = run(*standards(*keys), "--unknowns", "new.csv").stdout.split()
+    assert {"3.25", "7.75", "1200.50"} <= set(printed)
+
+
+def test_a_key_typed_in_two_ways_is_warned_of():
+    assert "'ZINC' and 'Zinc'" in run(*standards("Zinc", "ZINC")).stderr
+    assert not run(*standards("Zinc", "Lead")).stderr
+
+
+def test_a_declared_separator_is_no_row_of_a_file_without_a_header():
+    Path("bare.csv").write_text("sep=;\n1;2\n3;4\n")
+    assert ps.read("bare.csv", header_row=0).to_numpy().tolist() == [[1, 2], [3, 4]]

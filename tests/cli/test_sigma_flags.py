@@ -60,3 +60,46 @@ def test_refusals(flags, said):
     done = run(f"fit data.csv v~t {flags}")
     assert done.exit_code
     assert said in " ".join(done.stderr.split())
+
+
+FRAME = pd.DataFrame(MATRIX)
+BARE = {"header": False, "index": False}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        FRAME.to_csv(sep=";", decimal=",", **BARE),
+        FRAME.to_csv(sep="\t", quoting=1, **BARE),
+        FRAME.to_csv(sep=" ", float_format="%.18e", **BARE),
+        FRAME.to_csv(**BARE).replace("\n", ",\n") + ",,,,,,\n",
+        FRAME.add_prefix("V").to_csv(index=False),
+        "sep=,\n" + FRAME.to_csv(**BARE),
+        "Covariance of the readings\n\n" + FRAME.to_csv(**BARE),
+    ],
+)
+def test_a_matrix_as_people_save_it(text, tmp_path):
+    (tmp_path / "cov.csv").write_text(text, newline="")
+    found = json.loads(run("fit data.csv v~t --sigma-matrix cov.csv --format json").stdout)
+    design = np.vander(DATA.t, 2, increasing=True)
+    exact = np.linalg.inv(design.T @ np.linalg.solve(MATRIX, design)).diagonal() ** 0.5
+    assert_allclose([term["std_error"] for term in found["coefficients"]], exact)
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        (FRAME.to_csv(), "has numbered columns"),
+        (FRAME.to_csv(header=False), "has 6 rows of 7"),
+        (FRAME.set_axis(list("abcdef")).to_csv(header=False), "has 'a'"),
+        (FRAME.to_csv(**BARE).replace("\n0.09", "\nsmall", 1), "has 'small'"),
+    ],
+)
+def test_a_matrix_with_labels_or_words_is_refused(text, said, tmp_path):
+    (tmp_path / "cov.csv").write_text(text, newline="")
+    assert said in run("fit data.csv v~t --sigma-matrix cov.csv").stderr
+
+
+def test_no_output_replaces_the_matrix():
+    assert "is an input" in run("fit data.csv v~t --sigma-matrix cov.csv --save cov.csv").stderr
+    assert_allclose(np.loadtxt("cov.csv", delimiter=","), MATRIX)

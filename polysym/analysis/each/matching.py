@@ -31,7 +31,8 @@ class Matched:
         self, each: FittedEach, new: Any, inputs: Sequence[Input] = (), labels: Sequence[str] = ()
     ) -> None:
         inputs = inputs or columns_read(each.first_spec)
-        self.table = table = new_table(opened(new), (*inputs, *key_columns(each)))
+        named = (*inputs, *(Input(name, ()) for name in labels), *key_columns(each))
+        self.table = table = new_table(opened(new), named)
         for name in labels:
             table.keep_labels(name, False)
         names = [*each.by, *labels, *(c.name for c in inputs if c.name in table.header)]

@@ -39,7 +39,7 @@ def findings(fitted: Fitted) -> list[Finding]:
     solution, method = fitted.solution, fitted.estimator
     if exact := no_scatter(solution):
         return [exact]
-    found = similar_levels(solution.spec) + _of_design(solution)
+    found = similar_levels(solution.spec.predictors) + _of_design(solution)
     if fitted.design is None:
         return method.findings(solution, None) + found
     # A display must not read a large file again, so it has a sample.

@@ -1,12 +1,13 @@
 """Findings about the data's values: missing codes, misspelt levels and a 0/1 response."""
 
 import unicodedata
+from collections.abc import Iterable
 
 import numpy as np
 
 from polysym.design.rows import Block
 from polysym.errors import advice, hint, listing, named_columns, or_in_words
-from polysym.formula.spec import Spec
+from polysym.formula.spec import Input
 from polysym.inference.finding import Finding
 from polysym.inference.solution import Solution
 from polysym.io.missing_codes import ColumnEnds, could_be_code
@@ -44,10 +45,10 @@ def missing_codes(solution: Solution, block: Block, whole: bool) -> list[Finding
     return found
 
 
-def similar_levels(spec: Spec) -> list[Finding]:
+def similar_levels(columns: Iterable[Input]) -> list[Finding]:
     """Look for levels that differ only in case, width, spaces or a closing full stop."""
     found = []
-    for column in spec.predictors:
+    for column in columns:
         spellings: dict[str, list[str]] = {}
         for level in column.levels or ():
             if isinstance(level, str):
