@@ -6,7 +6,7 @@ patsy's own evaluation forgets `x**2`, tells spellings apart, and expands before
 
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial, reduce
 from itertools import chain
@@ -65,6 +65,16 @@ def read_formula(source: FormulaSource, env: Mapping[str, Any], taken: Iterable[
     formula = reader.formula(tree)
     # Whatever is written, the effects hold a constant.
     return replace(formula, absorbed=absorbed, intercept=True) if absorbed else formula
+
+
+def summands(tree: ParseNode) -> Iterator[ParseNode]:
+    """Yield what + joins, in order. A long sum is too deep for recursion."""
+    waiting = [tree]
+    while waiting:
+        if (node := waiting.pop()).type == "+":
+            waiting += reversed(node.args)
+        else:
+            yield node
 
 
 def parsed(source: FormulaSource, code: str) -> ParseNode:
@@ -151,14 +161,8 @@ class _Reader:
             raise source.place(bar, bar + 1).error(
                 "A | stands between a model and the effects to absorb, as in y ~ x | firm."
             )
-        names: list[str] = []
-        waiting = [parsed(source, "~".ljust(bar + 1) + source.code[bar + 1 :]).args[-1]]
-        while waiting:
-            node = waiting.pop()
-            if node.type == "+":
-                waiting += reversed(node.args)
-            else:
-                names.append(self._effect(node))
+        effects = parsed(source, "~".ljust(bar + 1) + source.code[bar + 1 :]).args[-1]
+        names = list(map(self._effect, summands(effects)))
         self.taken.update(names)
         return tuple(dict.fromkeys(names))
 

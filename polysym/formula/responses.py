@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from polysym.errors import FormulaError
-from polysym.formula.formula import parsed
+from polysym.formula.formula import parsed, summands
 from polysym.formula.source import FormulaSource
 
 
@@ -20,12 +20,8 @@ def split_responses(formula: str, header: Collection[str]) -> tuple[dict[str, st
     right = formula[source.place(tree.token.origin.start, tree.token.origin.end).start :]
     if tree.args[0].type != "+":
         return {"": formula}, right
-    found, waiting = {}, [tree.args[0]]
-    while waiting:
-        node = waiting.pop()
-        if node.type == "+":
-            waiting += reversed(node.args)
-            continue
+    found = {}
+    for node in summands(tree.args[0]):
         code = source.code[node.origin.start : node.origin.end].strip()
         place = source.place(node.origin.start, node.origin.end)
         if node.args or node.type != "PYTHON_EXPR":
