@@ -59,9 +59,9 @@ def add_navigation(app, page, source):
 
 
 def link_calls(app, tree):
-    """Link code such as `ps.fit`, `fit.plot()` or `Curve.slope` to its entry in the reference."""
+    """Link code such as `fit.plot()`, `cov=ps.HAC()` or `Curve.slope` to its entry in the reference."""
     for code in list(tree.findall(nodes.literal)):
-        call = re.fullmatch(r"(\w+)\.(\w+)(\([^()]*\))?", code.astext())
+        call = re.fullmatch(r"(?:\w+=)?(\w+)\.(\w+)(\([^()]*\))?", code.astext())
         if call and isinstance(code.parent, nodes.paragraph):
             owner = "" if call[1] == "ps" else f"{call[1][0].upper()}{call[1][1:]}."
             target = f"polysym.{owner}{call[2]}"

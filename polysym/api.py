@@ -84,7 +84,7 @@ def fit(
         By default, least squares.
     constraints : Through, Shape, str or a list of them, optional
         Text is an equation as in `Fit.test`, such as `"x = 1"`. They are for least squares with no
-        absorbed effects, and the rows must be enough to fit the formula without them. A fit whose
+        absorbed effects. Points, slopes and equations can make up for too few rows. A fit whose
         shape binds has no standard errors, tests or intervals.
     env : dict, optional
         Constants and row-wise functions that the formula may use.

@@ -30,8 +30,8 @@ if TYPE_CHECKING:
 class Fits(Reported, Mapping[Any, Fit]):
     """Many fits of one formula: a mapping from each key to its `Fit`, with tables of them all.
 
-    A key is a group's label, a response's, or a tuple of them with the response last. It cannot be
-    changed, and later changes to the data do not reach it.
+    A key is a group's label, a response's, or a tuple of them with the response last. The fits
+    cannot be changed, and later changes to the data do not reach them.
 
     Examples
     --------

@@ -49,7 +49,7 @@ class Shape:
     Parameters
     ----------
     kind : {"increasing", "decreasing", "convex", "concave", "positive"}
-        None is strict: an increasing curve may be flat, and a positive one may touch zero.
+        No shape is strict: an increasing curve may be flat, and a positive one may touch zero.
     variable : str, optional
         The predictor, if the model has several numeric ones.
     within : (low, high), optional
