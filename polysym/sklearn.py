@@ -1,6 +1,7 @@
 """Polynomial regression as a scikit-learn estimator."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import is_dataclass, replace
 from functools import partial
 from numbers import Real
@@ -13,6 +14,7 @@ from polysym.algebra.expression import variables
 from polysym.algebra.terms import monomials
 from polysym.analysis.new_data import Extrapolate
 from polysym.api import fit, fit_each
+from polysym.design.mixture import as_blend, find_mixtures, least_sums
 from polysym.errors import (
     DataError,
     Hint,
@@ -84,6 +86,9 @@ class PolynomialRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
     the smallest standardised coefficients, which has no standard errors. In place of weights, `fit`
     takes the `sigma` of `ps.fit`.
 
+    Columns that make a mixture get Scheffé's terms, as in `ps.fit`. The intercept, and the powers
+    that those terms leave out, are then 0.
+
     Examples
     --------
     >>> from polysym.sklearn import PolynomialRegressor
@@ -148,14 +153,25 @@ class PolynomialRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
             sample_weight = _checked(sample_weight, "sample_weight")
         sigma = _checked(sigma, "sigma") if np.ndim(sigma) else sigma
 
-        terms = [f"C({quote(name)})" for name in categories]
-        if numeric:
-            only = ", interaction_only=True" if self.interaction_only else ""
-            terms.append(f"poly({', '.join(map(quote, numeric))}, degree={degree}{only})")
-        formula = f"{quote(response)} ~ {' + '.join(terms)}"
         fitter = _fit_columns if columns[response].ndim == 2 else fit
-        bound = partial(fitter, formula, constraints=self.constraints, sigma=sigma)
-        self.fit_ = _fit_anyway(bound, columns, sample_weight, self.method)
+
+        def bound(*terms: str, **options: Any) -> partial[Any]:
+            right = " + ".join([*(f"C({quote(name)})" for name in categories), *terms])
+            stated = {"constraints": self.constraints, "sigma": sigma}
+            return partial(fitter, f"{quote(response)} ~ {right}", **stated, **options)
+
+        names, found = list(map(quote, numeric)), None
+        if degree and _has_mixture({name: columns[name] for name in numeric}, degree):
+            products = bound("0", f"({' + '.join(names)})**{degree}")
+            blended = products if self.interaction_only else bound(*names, degree=degree)
+            if getattr(self.method, "needs_full_rank", True):  # a penalty keeps the plain powers
+                with suppress(DataError):  # too few blends, which the fit below explains
+                    found = blended(columns, weights=sample_weight, method=self.method)
+        if found is None:
+            only = ", interaction_only=True" if self.interaction_only else ""
+            terms = [f"poly({', '.join(names)}, degree={degree}{only})"] * bool(names)
+            found = _fit_anyway(bound(*terms), columns, sample_weight, self.method)
+        self.fit_ = found
         self.intercept_, self.coef_ = self._coefficients(numeric)
         return self
 
@@ -203,16 +219,19 @@ class PolynomialRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         spec = fullest._solution.spec
         params = table[spec.labels].fillna(0.0).to_numpy().T
         places = [numeric.index(variables(atom)[0]) for atom in spec.atoms]
-        powers, levels = {}, []
+        zero = np.zeros_like(params[0])
+        powers: dict[Any, Any] = {(): zero}
+        levels = []
         for column, value in zip(spec.columns, params, strict=True):
             if column.contrasts:
                 levels.append(value)
-            else:
-                monomial = sorted((places[atom], k) for atom, k in column.polynomial[0][0])
-                powers[tuple(monomial)] = value
+                continue
+            for monomial, amount in column.polynomial:  # Scheffé's ab(a - b) has two
+                key = tuple(sorted((places[atom], k) for atom, k in monomial))
+                powers[key] = powers.get(key, zero) + float(amount) * value
         # A term that the fit leaves out, such as the square of a two-valued column, counts as 0.
         wanted = monomials(len(numeric), self.degree, self.interaction_only)
-        found = [*(powers.get(term, np.zeros_like(params[0])) for term in wanted), *levels]
+        found = [*(powers.get(term, zero) for term in wanted), *levels]
         coefficients = np.reshape(found, (-1, *params.shape[1:])).T
         return powers[()].copy() if params.ndim == 2 else float(powers[()]), coefficients
 
@@ -228,6 +247,18 @@ def _unless_masked(check: Callable[..., np.ndarray], values: Any) -> np.ndarray:
         return check(values, dtype=np.float64)
     shown = np.where(mask, 0, np.asarray(getattr(values, "unmasked", values)))
     return np.where(mask, np.nan, check(shown, dtype=np.float64))
+
+
+def _has_mixture(columns: dict[str, Any], degree: int) -> bool:
+    """Look at some of the rows; the fit checks them all."""
+    numbers = {n: v for n, v in columns.items() if type(v) is np.ndarray and v.dtype == np.float64}
+    if len(numbers) < 2:
+        return False
+    rows = np.array([values[:: len(values) // 1000 + 1] for values in numbers.values()])
+    sample = dict(zip(numbers, rows[:, ~np.isnan(rows).any(axis=0)], strict=True))
+    ranges = {n: (v.min(initial=np.inf), v.max(initial=-np.inf)) for n, v in sample.items()}
+    mixtures = find_mixtures(sample, ranges, partial(least_sums, values=sample))
+    return any(as_blend(mixture, sample, degree) for mixture in mixtures)
 
 
 def _fit_columns(formula: str, data: Any, **options: Any) -> Fits:

@@ -67,8 +67,8 @@ def as_blend(mixture: Mixture, sample: Values, degree: int | None) -> Blend | No
     values = np.array([sample[name] for name in mixture.components])
     if values.min() < -1e-9 * mixture.total or np.isin(values, (0, 1)).all():
         return None
-    if len(values) == 2 and degree and mixture.total not in (1, 100, 1000):
-        return None  # one variable given twice, as age and year of birth are: no blend is pure age
+    if degree and mixture.total not in (1, 100, 1000) and not _shares_out(mixture.total, values):
+        return None
     unit = np.zeros(values.shape[1])  # of each row's last digit
     for digits in range(8, -1 if mixture.total in (100, 1000) else 0, -1):
         typed = np.isclose(values, values.round(digits), rtol=2e-7, atol=0).all(axis=0)
@@ -80,6 +80,17 @@ def as_blend(mixture: Mixture, sample: Values, degree: int | None) -> Blend | No
     if (missed > (len(values) - 1) * unit).any():
         return None
     return Blend(mixture, (degree or 0) < 3 or _supports_cubic(values), bool(missed.max() > 0))
+
+
+def _shares_out(total: float, values: np.ndarray) -> bool:
+    """Whether an unusual total is divided up, as a day's hours are, and is no mere identity.
+
+    A pair may be one variable given twice. Age, tenure and a year add up to a date, nearly all of
+    which never moves. Columns that take turns to rise are the codes of a category.
+    """
+    above = values - values.min(axis=1, keepdims=True)
+    blended = (above > 0).sum(axis=0).max() > 1
+    return bool(len(values) > 2 and blended and above.sum(axis=0).max() >= total / 10)
 
 
 def _supports_cubic(values: np.ndarray) -> bool:

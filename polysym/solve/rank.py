@@ -73,6 +73,12 @@ def aliased_error(design: Design, involved: Sequence[int]) -> DataError:
     atoms = (design.spec.atoms[i] for c in columns for m, _ in c.polynomial for i, _ in m)
     plain = all(isinstance(atom, Variable) for atom in atoms)
     linear = last.degree == 1 and not any(column.contrasts for column in columns)
-    if plain and linear and len(others) > 2 and not others[0].degree:
-        cure += advice(" If they are the shares of a mixture, use {}.", hint("degree", 1))
+    coded = all(column.label in design.survey.indicators for column in columns[1:])
+    if plain and linear and len(others) > 2 and not others[0].degree and not coded:
+        how = (
+            "give them as percentages"
+            if design.spec.expansion
+            else advice("use {}", hint("degree", 1))
+        )
+        cure += advice(" If they are the shares of a mixture, {}.", how)
     return DataError(f"{cause}, so its coefficient cannot be estimated. " + cure)

@@ -246,3 +246,52 @@ def test_one_variable_given_twice_is_no_mixture():
     assert ps.select_terms("y ~ age + born", people).terms == ("age", "I(age ** 2)")
     written = ps.fit("y ~ 0 + age * born", people)
     assert_allclose(written.predict(people), np.polyval(np.polyfit(age, people["y"], 2), age))
+
+
+def test_an_identity_or_a_category_s_codes_are_no_mixture():
+    rng = np.random.default_rng(0)
+    before, tenure, y = rng.integers(18, 50, 60), rng.integers(0, 30, 60), rng.normal(size=60)
+    years = {"a": before, "b": tenure, "c": 2020 - before - tenure, "y": y}
+    with pytest.raises(ps.DataError, match=r"aliased.*give them as percentages"):
+        ps.fit("y ~ a + b + c", years, degree=2)
+    for low in (0, 1):
+        codes = {name: low + (tenure % 3 == k) for k, name in enumerate(ABC)} | {"y": y}
+        with pytest.raises(ps.DataError, match="aliased") as refusal:
+            ps.fit("y ~ a + b + c", codes, degree=1)
+        assert "degree=1" not in str(refusal.value)
+    day = {"a": 6 + before / 16, "b": 4 + tenure / 4, "y": y}
+    day["c"] = 24 - day["a"] - day["b"]
+    whole, short = (ps.fit(f"y ~ {own}", day, degree=2) for own in ("a + b + c", "a + b"))
+    assert_allclose(whole.fittedvalues, short.fittedvalues, atol=1e-9)
+
+
+@pytest.mark.parametrize("degree", [1, 2, 3])
+@pytest.mark.parametrize("columns", [ABC, [*ABC, "z"], [*ABC, "z", "g"]])
+@pytest.mark.parametrize("only", [False, True])
+def test_the_scikit_learn_estimator_fits_a_mixture(degree, columns, only):
+    features = pytest.importorskip("sklearn.preprocessing").PolynomialFeatures
+    from polysym.sklearn import PolynomialRegressor
+
+    runs = blends()
+    numeric = runs[[name for name in columns if name != "g"]]
+    plain = features(degree, interaction_only=only, include_bias=False).fit_transform(numeric)
+    if "g" in columns:
+        plain = np.hstack([plain, pd.get_dummies(runs.g, drop_first=True)])
+    scaled = plain / np.linalg.norm(plain, axis=0)
+    expected = scaled @ np.linalg.lstsq(scaled, runs.y, rcond=1e-11)[0]
+    model = PolynomialRegressor(degree, interaction_only=only)
+    assert_allclose(model.fit(runs[columns], runs.y).predict(runs[columns]), expected, rtol=1e-6)
+    assert_allclose(plain @ model.coef_, expected, rtol=1e-6)
+    assert model.intercept_ == 0
+    assert (model.fit_.bse > 0).all()
+    model.fit(runs[columns], np.transpose([runs.y, 2 * runs.y]))
+    assert_allclose(plain @ model.coef_[1], 2 * expected, rtol=1e-6)
+
+
+def test_the_scikit_learn_estimator_scales_rounded_shares():
+    pytest.importorskip("sklearn")
+    from polysym.sklearn import PolynomialRegressor
+
+    runs = blends().round(3)
+    model = PolynomialRegressor().fit(runs[ABC], runs.y)
+    assert model.fit_.params.equals(ps.fit("y ~ a + b + c", runs, degree=2).params)
