@@ -59,7 +59,7 @@ def add_navigation(app, page, source):
 
 
 def link_calls(app, tree):
-    """Link code such as `fit.plot()`, `cov=ps.HAC()` or `Curve.slope` to its entry in the reference."""
+    """Link code such as `fit.plot()`, `cov=ps.HAC()` or `Curve.slope` to the reference."""
     for code in list(tree.findall(nodes.literal)):
         call = re.fullmatch(r"(?:\w+=)?(\w+)\.(\w+)(\([^()]*\))?", code.astext())
         if call and isinstance(code.parent, nodes.paragraph):
