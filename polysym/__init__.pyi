@@ -37,6 +37,7 @@ from .io.files import read as read
 from .io.files import scan as scan
 from .model.boxcox import BoxCox as BoxCox
 from .model.calibration import Calibration as Calibration
+from .model.calibration import Calibrations as Calibrations
 from .model.conditioning import Conditioning as Conditioning
 from .model.curve import Curve as Curve
 from .model.diagnostics import Diagnostics as Diagnostics

@@ -92,6 +92,13 @@ class Calibrations(Reported):
     unknowns : DataFrame or None
         The fit's key, any sample's name and the columns of `Calibration.unknowns`, in the order of
         the readings and with their index. A group without a fit has the remark "no fit".
+
+    Examples
+    --------
+    >>> import polysym as ps
+    >>> data = {"x": [1, 2, 3, 4], "a": [1.0, 2.1, 2.9, 4.0], "b": [2.0, 4.1, 5.9, 8.0]}
+    >>> ps.fit_each("a + b ~ x", data).calibration().valid_ranges["passed"].tolist()
+    [4, 4]
     """
 
     def __init__(

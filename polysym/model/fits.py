@@ -375,9 +375,7 @@ class Fits(Reported, Mapping[Any, Fit]):
         Returns
         -------
         Calibrations
-            It prints, and has `report`. Its `valid_ranges` has `lowest, highest, detection,
-            quantification, standards, passed` by key. Its `unknowns` has each reading's key and the
-            columns of `Calibration.unknowns`.
+            It has `valid_ranges` and `unknowns`, prints, and writes a report.
 
         Examples
         --------
