@@ -50,6 +50,7 @@ class RatedResponse:
     fitted: Fitted
     goal: Goal | Target
     scale: Scale  # from the polynomial to the units of the goal
+    is_observed: bool = False  # whether the goal's limits are the response's range
 
     def values(self, heights: np.ndarray) -> np.ndarray:
         """Undo any transform. Past its domain, as for a negative root, take the nearest end."""
@@ -189,7 +190,7 @@ def _response(fitted: Fitted, goal: Any, back_transform: str | None) -> RatedRes
     if response.is_undone:
         ends = fitted.scale("median").undo(ends)
     kind = Maximum if goal == "maximum" else Minimum
-    return replace(response, goal=kind(*sorted(ends.tolist())))
+    return replace(response, goal=kind(*sorted(ends.tolist())), is_observed=True)
 
 
 def find_optimum(

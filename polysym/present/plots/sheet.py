@@ -23,7 +23,7 @@ from polysym.errors import OptionError
 from polysym.present.plots import fonts, ticks
 from polysym.present.plots.canvas import is_default
 from polysym.present.plots.legend import Entries, WrappedLegend
-from polysym.present.plots.text import Line, Wrapped, extent, points, width, words
+from polysym.present.plots.text import Line, Wrapped, extent, phrases, points, width, words
 
 _GAP = 4  # points between the axes and what is above or beneath them
 _BESIDE = 60  # points that the vertical axis and its label take
@@ -149,7 +149,7 @@ class Sheet:
     def caption(self, ax: Axes, *lines: Line | str) -> None:
         """Write above a panel. The place of a title stays free for the user's own."""
         own = self._captions.setdefault(ax, [])
-        own += [words(line) if isinstance(line, str) else line for line in lines if line]
+        own += [phrases(line) if isinstance(line, str) else line for line in lines if line]
 
     def room(self) -> float:
         """Return the points across which a heading or the legend may run."""

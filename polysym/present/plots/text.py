@@ -35,6 +35,15 @@ def words(text: str) -> Line:
     return re.findall(r"\S+\s*" if mpl.rcParams["text.usetex"] else _WORD, text)
 
 
+def phrases(text: str) -> Line:
+    """Split as `words` does, but keep each short `name = value` whole."""
+    parts = list[str]()
+    for word in words(text):
+        bound = parts and (word == "= " or parts[-1].endswith("= "))
+        parts.append(parts.pop() + word if bound and len(parts[-1] + word) <= 20 else word)
+    return parts
+
+
 def points(size: Any) -> float:
     """Return a font size such as "small" as a number."""
     return FontProperties(size=size).get_size_in_points()

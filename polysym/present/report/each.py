@@ -69,7 +69,8 @@ def content_of_each(
     table = row_for_each(each, fits, TableOptions(alpha=alpha, statistics=_STATISTICS, names=names))
     units = tuple(f"{(names or {}).get(n, n)} is in {u}." for n, u in given_units(names).items())
     by_position = not row_labels and any(": Row" in caution for caution in cautions)
-    numbered = [Paragraph("Rows are numbered from 0 within their own group.")] * by_position
+    within = "within their own group" if each.by else "by their position in the data"
+    numbered = [Paragraph(f"Rows are numbered from 0 {within}.")] * by_position
     degrees = sorted({fitted.solution.spec.expansion for fitted in fits})
     expanded = f", expanded to degree {listing(degrees, 'or', 20)}" * bool(degrees[-1])
     sections: dict[str, list[Part]] = {

@@ -109,7 +109,8 @@ class Experiment:
             return {
                 "saddle": "The surface is a saddle, with no peak or trough, so its extremes lie at "
                 "the edge of the region tested.",
-                "ridge": "The surface is a ridge: settings along it do about equally well.",
+                "ridge": "The surface is a ridge: it hardly curves in one direction, so other "
+                "settings along that may do as well or better.",
             }[str(self.kind)]
         if not self.is_interior:
             return (

@@ -4,6 +4,8 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from polysym.analysis.surface.desirability import JointOptimum, RatedResponse
 from polysym.formula.spec import Spec
 from polysym.present.document.elements import Element, Heading, Paragraph
@@ -103,6 +105,9 @@ class OptimumText:
                 weighed.append(f"The goal for {title} has {in_words(options)}.")
         header = map(words, ["Response", "Goal", "Predicted", *kinds.values(), "Desirability"])
         notes = weighed + ["The intervals treat the settings as given."] * bool(kinds)
+        unlimited = [t for t, row in self.rows.items() if math.isnan(row["pi_lower"])]
+        if "pi" in kinds and unlimited:
+            notes.append(f"No one scatter is known for a new run of {in_words(unlimited)}.")
         if undone:
             notes.append(f"For {in_words(undone)}, the {self.found.back_transform} is predicted.")
         caption = "The responses predicted at those settings."
@@ -111,7 +116,10 @@ class OptimumText:
 
 def _goal(response: RatedResponse) -> str:
     goal, (first, *second) = response.goal, response.goal.ramps
-    low, high, best = map(_plain, (goal.low, goal.high, first.best))
+    limits = (goal.low, goal.high, first.best)
+    if response.is_observed:  # nobody typed these, so they need not be shown in full
+        limits = np.round(limits, 3 - math.floor(math.log10(goal.high - goal.low))).tolist()
+    low, high, best = map(_plain, limits)
     text = best if second else "high" if first.best > first.worst else "low"
     return f"{text} ({low} to {high})"
 

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.figure import Figure
+from matplotlib.text import Text
 
 import polysym as ps
 
@@ -106,3 +107,20 @@ def test_the_overlay_draws_the_edge_of_the_joint_runs():
     (edge,) = (c for c in ax.collections if list(getattr(c, "levels", [])) == [0.5])
     radii = np.linalg.norm(edge.get_paths()[0].vertices, axis=1)
     assert radii.max() == pytest.approx(1.05 * RADIUS, rel=0.01)  # halfway through the fade
+
+
+def test_an_optimum_is_told_without_false_digits_blanks_or_split_settings():
+    runs = measured(BALL).assign(block=["Monday", "Tuesday"] * 10)
+    weighted, plain = ps.fit("y ~ a + b + c + block", runs, weights="2 + a"), ps.fit("u ~ a", runs)
+    best = ps.optimum({weighted: "maximum", plain: ps.Maximum(-1.23456, 5)})
+    said = " ".join(str(best).split())
+    assert f"high ({round(runs.y.min(), 3)} to {round(runs.y.max(), 3)})".replace(
+        "-", "−"
+    ) in said.replace("-", "−")
+    assert "1.23456 to 5" in said
+    assert "for a new run of y." in said
+    best.plot(figure := Figure(figsize=(5, 2.5)))
+    figure.draw_without_rendering()
+    captions = [text.get_text() for text in figure.findobj(Text) if "block" in text.get_text()]
+    assert any("\n" in caption for caption in captions)
+    assert not any("=\n" in caption or "\n=" in caption for caption in captions)

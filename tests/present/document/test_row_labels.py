@@ -60,3 +60,23 @@ def test_labels_come_when_asked_for(patients, drawn, tmp_path):
     assert (tmp_path / "r.md").read_text("utf-8").count("Smith17") == 2
     assert drawn.count("Smith17") == 8
     assert "Row 'Smith17' " in fit.diagnostics().findings[0].message
+
+
+def test_many_fits_explain_the_numbering_only_of_rows_that_they_name(tmp_path):
+    def report(*arguments, **options):
+        ps.fit_each(*arguments, **options).report(tmp_path / "r.md")
+        return (tmp_path / "r.md").read_text("utf-8")
+
+    x = np.tile(np.arange(30.0), 2)
+    y = x + np.random.default_rng(0).normal(0, 0.1, 60)
+    data = pd.DataFrame({"g": np.repeat(["a", "b"], 30), "x": x, "y": y, "bent": y**2})
+    said = report("bent ~ x", data, by="g")
+    assert "Cautions" in said
+    assert "numbered" not in said
+    data.loc[40, "y"] = 99
+    said = report("y ~ x", data, by="g")
+    assert "b: Row 10 " in said
+    assert "from 0 within their own group" in said
+    said = report("Y ~ x", {"x": x, "Y": data[["y", "bent"]]})
+    assert "y: Row 40 " in said
+    assert "from 0 by their position in the data" in said
