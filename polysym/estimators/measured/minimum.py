@@ -38,6 +38,9 @@ class Linearised(NamedTuple):
         return Linearised(self.chi_square + later.chi_square, factor, self.hessian + later.hessian)
 
 
+Minimum = tuple[Solution, Linearised]
+
+
 @dataclass(frozen=True, repr=False)
 class LeastChiSquare(Estimator):
     from_method = False
@@ -60,7 +63,7 @@ class LeastChiSquare(Estimator):
     def solve(self, design: Design, cov: Covariance = CLASSICAL) -> Solution:
         start = with_covariance(least_squares(design), design.rows, cov)
         reduced = start.require_inference("errors").reduced
-        solution, found = self._minimum(start, design.rows, reduced.inverse)
+        solution, found = self.minimum(start, design.rows, reduced.inverse)
         size = start.basis.size
         reduced = ReducedRows(found.factor[:size, :size] @ reduced.triangle)
         deviance = found.chi_square + self.log_determinant(design.rows)
@@ -75,11 +78,9 @@ class LeastChiSquare(Estimator):
             coefficients=Wide(directions @ (solution.effects @ axes)),
             df_resid=solution.survey.nobs - span.shape[1],
         )
-        return self._minimum(start, rows, directions)[0]
+        return self.minimum(start, rows, directions)[0]
 
-    def _minimum(
-        self, solution: Solution, rows: Rows, directions: np.ndarray
-    ) -> tuple[Solution, Linearised]:
+    def minimum(self, solution: Solution, rows: Rows, directions: np.ndarray) -> Minimum:
         found, size = self.linearised(solution, rows, directions), directions.shape[1]
         for _ in range(_MAX_STEPS):
             triangle, effects = found.factor[:size, :size], found.factor[:size, size]

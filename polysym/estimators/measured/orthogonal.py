@@ -5,7 +5,9 @@ coefficients the shifts are found row by row, so a pass leaves only small sums. 
 being removed, and needs every row in memory.
 """
 
+import operator
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -14,14 +16,17 @@ import numpy as np
 
 from polysym.algebra.expression import Variable, variables
 from polysym.algebra.wide import rounded
-from polysym.design.rows import X_SIGMA, Block, Design, Rows
+from polysym.design.rows import X_SIGMA, Block, Design, Rows, join
 from polysym.errors import ModelError
-from polysym.estimators.measured.minimum import LeastChiSquare, Linearised
+from polysym.estimators.estimator import NoEstimate
+from polysym.estimators.held import moved
+from polysym.estimators.measured.minimum import LeastChiSquare, Linearised, Minimum
 from polysym.formula.evaluate import evaluate_all
 from polysym.formula.spec import stepped
 from polysym.inference.covariances import CLASSICAL, Covariance
 from polysym.inference.finding import Finding
 from polysym.inference.solution import Solution
+from polysym.io.parts import InMemory
 from polysym.solve.reduction import by_row, sweep, triangle_of
 
 _NUDGE = 1e-3  # of σx, for the slope of a function such as log(x)
@@ -29,6 +34,9 @@ _TOLERANCE = 1e-9  # on a shift
 _MAX_STEPS = 80
 _TURNING = 0.1  # radians within a row's reach, in units of its uncertainties
 _STARTS = np.array([-1, -0.5, -0.2, 0.2, 0.5, 1])  # as shares of that reach
+_SAMPLE = 1000  # rows, on which other starts are tried
+_FEWEST, _MOST = 4, 24  # of those starts: the fewest serve if all lead to one minimum
+_SAME = 1e-6  # a difference in χ² between two of them
 _NOTABLE = 1.15  # a true error over the standard one, at which 95% intervals cover 91%
 
 
@@ -87,6 +95,25 @@ class ErrorsInX(LeastChiSquare):
         summarise = partial(_linearised, solution, directions)
         return sweep(rows, _width(solution), summarise, Linearised.joined)
 
+    def minimum(self, solution: Solution, rows: Rows, directions: np.ndarray) -> Minimum:
+        """Where rows could lie on either of two branches, χ² has a minimum for each choice."""
+        descend, found = partial(super().minimum, directions=directions), []
+        try:
+            found.append(descend(solution, rows))
+        except NoEstimate as error:
+            failure = error
+        thinned = partial(_thinned, (solution.survey.nobs - 1) // _SAMPLE + 1)
+        first, sample = found[0][0] if found else solution, join(rows.reduce(thinned, operator.add))
+        with suppress(NoEstimate, np.linalg.LinAlgError), np.errstate(all="ignore"):
+            if not found or _has_rivals(first, sample):
+                others = _minima(descend, solution, first, sample, directions)
+                best = min(others, key=_size, default=None)
+                if best and (not found or _size(best) < _size(others[0]) - _SAME):
+                    found.append(descend(best[0], rows))
+        if not found:
+            raise failure
+        return min(found, key=_size)
+
     def errors(self, solution: Solution, largest: Solution, block: Block) -> np.ndarray:
         return by_row(block, _width(solution), lambda piece: _nearest(solution, piece).residuals)
 
@@ -113,6 +140,62 @@ def carried_over(solution: Solution, block: Block, x_sigma: np.ndarray) -> np.nd
     """Return how far the curve moves over each row's uncertainty in x."""
     block = replace(block, weights=np.ones(block.size), extras={X_SIGMA: x_sigma})
     return _series(solution, block, solution.coefficients.high)[1]
+
+
+def _thinned(step: int, block: Block) -> list[Block]:
+    return [block.take(np.arange(-block.start % step, block.size, step))]
+
+
+def _has_rivals(solution: Solution, sample: Block) -> bool:
+    """Whether the curve bends within the rows' uncertainties, or those rival the spread of x."""
+    near, x = _nearest(solution, sample), sample.inputs[solution.uncertain_predictor or ""]
+    turning = np.abs(near.bend) * np.sqrt(np.maximum(near.chi_square, 4) * near.share)
+    return bool(turning.max() > _TURNING or sample.extras[X_SIGMA].max() > x.std() / 4)
+
+
+def _minima(
+    descend: Callable, usual: Solution, first: Solution, sample: Block, directions: np.ndarray
+) -> list[Minimum]:
+    """Descend from `first` and from seeded starts: some with x jittered, some around the best."""
+    rows = Rows(InMemory((sample, None)))
+    random, size, sloped = np.random.default_rng(0), directions.shape[1], usual
+    found: list[Minimum] = []
+    for _ in range(3):  # weigh each row by the slope too
+        sloped = _joint_step(sloped, sample, directions, np.zeros(sample.size))[0]
+    for count in range(_MOST + 1):
+        start = first
+        if count % 3:
+            start, shift = sloped if count > 1 else usual, random.normal(size=sample.size)
+            shift *= count > 1
+            for _ in range(4):
+                start, shift = _joint_step(start, sample, directions, shift)
+        elif found:
+            start, there = min(found, key=_size)
+            hop = np.linalg.lstsq(there.factor[:size, :size], random.normal(0, 4, size), None)[0]
+            start = moved(start, directions @ hop, 1.0)
+        with suppress(NoEstimate):
+            found.append(descend(start, rows))
+        agree = len(found) > count == _FEWEST and np.ptp(list(map(_size, found))) < _SAME
+        if agree or count - len(found) >= _FEWEST:  # starts that lead nowhere take the longest
+            break
+    return found
+
+
+def _size(found: Minimum) -> float:
+    return found[1].chi_square
+
+
+def _joint_step(
+    solution: Solution, piece: Block, directions: np.ndarray, shift: np.ndarray
+) -> tuple[Solution, np.ndarray]:
+    """Move the curve and the shifts together, as ODRPACK does, so that no row changes branch."""
+    shift = np.where(np.isfinite(_at(solution, piece, shift).residuals), shift, 0.0)
+    near = _at(solution, piece, shift)
+    root = np.sqrt(near.share)
+    columns = _series(solution, _shifted(solution, piece, shift), directions)[0] * root
+    step = np.linalg.lstsq(columns.T, near.residuals, rcond=None)[0]
+    best = (near.residuals - step @ columns) * near.slope * root
+    return moved(solution, directions @ step, 1.0), (shift + best) / 2
 
 
 def _width(solution: Solution) -> int:

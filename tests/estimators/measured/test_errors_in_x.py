@@ -93,6 +93,32 @@ def test_any_terms_reach_the_joint_minimum(terms):
         assert_allclose((again.params - fit.params) / fit.bse, np.zeros(size), atol=2e-3)
 
 
+@pytest.mark.parametrize("seed", [0, 45, 52])
+def test_the_lowest_of_several_minima_is_found(seed):
+    random = np.random.default_rng(seed)
+    rows, degree = random.integers(12, 40), int(random.integers(2, 5))
+    true, curve = (
+        random.uniform(-1, 1, rows),
+        np.polynomial.Chebyshev(random.normal(size=degree + 1)),
+    )
+    ux, uy = random.uniform(0.05, 0.2), random.uniform(0.03, 0.2)
+    x, y = random.normal(true, ux), random.normal(curve(true), uy)
+    fit = ps.fit("y ~ x", {"x": x, "y": y}, degree=degree, sigma={"x": ux, "y": uy})
+
+    def errors(b):
+        return np.r_[(y - np.polyval(b[rows:], b[:rows])) / uy, (b[:rows] - x) / ux]
+
+    def from_start(at):
+        start = np.r_[at, np.polyfit(at, y, degree)]
+        return 2 * optimize.least_squares(errors, start, method="lm").cost
+
+    least = min(from_start(at) for at in random.normal(x, ux, (40, rows)))
+    assert fit.chi_square.statistic <= least + 1e-6 < from_start(x)
+    shifts = np.linspace(-5, 5, 20_001)[:, None]
+    gaps = (y - np.polyval(fit.params[::-1], x + ux * shifts)) / uy
+    assert_allclose(fit.chi_square.statistic, (gaps**2 + shifts**2).min(axis=0).sum(), 1e-4)
+
+
 def test_exact_predictors_give_the_weighted_fit():
     data = measured(3)
     fit, plain = (ps.fit("y ~ x", data, degree=3, sigma=s) for s in ({"y": "uy", "x": 0}, "uy"))
