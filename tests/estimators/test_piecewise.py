@@ -13,7 +13,7 @@ import statsmodels.api as sm
 from click.testing import CliRunner
 from numpy.testing import assert_allclose
 from real_data import table
-from scipy import optimize
+from scipy import optimize, stats
 
 import polysym as ps
 from polysym.cli import main
@@ -192,9 +192,21 @@ def test_a_jump_in_the_nile():
     fit = ps.fit("volume ~ piecewise(year, 0, breaks=1)", data := table("nile"))
     years = data.year[1:].to_numpy()
     squares = np.array([about_two_means(data, year) for year in years])
-    kept = years[(squares - squares.min()) / (squares.min() / 98) <= 7.352]  # Hansen's table
+    variance, jump = squares.min() / 98, np.ptp(data.groupby(data.year >= 1899).volume.mean())
+    critical = 7.352 - 2 * 0.583 * jump / np.sqrt(variance)  # Hansen's table, less Siegmund's term
+    kept = years[(squares - squares.min()) / variance <= critical]
     assert fit.breaks().iloc[0, [0, 2, 3]].tolist() == [1899, kept.min() - 1, kept.max()]
     assert fit.sigma == pytest.approx(np.sqrt(squares.min() / 97))
+
+
+def test_a_clear_jump_s_interval_holds_its_level():
+    random, held = np.random.default_rng(0), []
+    for _ in range(150):
+        x = random.uniform(0, 10, 40)
+        data = {"x": x, "y": random.normal(2 * (x >= 4))}
+        found = ps.fit("y ~ piecewise(x, 0, 1)", data).breaks(alpha=0.3).iloc[0]
+        held.append(found.lower <= 4 <= found.upper)
+    assert stats.binomtest(sum(held), 150, 0.7).pvalue > 0.01
 
 
 def about_two_means(data, year):
@@ -226,6 +238,20 @@ def test_the_test_of_no_break_keeps_its_level():
     lines = np.arange(30) + np.random.default_rng(0).normal(size=(40, 30))
     found = [ps.fit(ONE, {"x": range(30), "y": y}).breaks().p_no_break.item() for y in lines]
     assert 2 <= np.less(found, 0.2).sum() <= 12  # a plain F would reject about half
+
+
+@pytest.mark.parametrize("cov", ["HC1", ps.Cluster("g")], ids=repr)
+def test_robust_tests_of_a_search_keep_their_level(cov):
+    random, g, found = np.random.default_rng(0), np.arange(100) // 4, []
+    for _ in range(60):
+        x = random.uniform(1, 9.5, 25)[g] + random.uniform(-0.5, 0.5, 100)
+        noise = random.normal(size=100)
+        noise = noise / x if cov == "HC1" else noise + random.normal(size=25)[g]
+        data = {"x": x, "y": x + noise, "g": g}
+        found.append(ps.fit(ONE, data, cov=cov).breaks().p_no_break.item())
+        found.append(ps.fit("y ~ fp(x, 1)", data, cov=cov).powers().p_value.iloc[1])
+    rejected = np.less(found, 0.1).reshape(-1, 2).sum(axis=0)
+    assert 0 < rejected.max() <= stats.binom.isf(0.05, 60, 0.1)
 
 
 @pytest.mark.parametrize("term", ["g * piecewise(x, 1, breaks=1)", "piecewise(x, 1, 1, None)"])

@@ -19,6 +19,7 @@ from polysym.formula.splines import Unknown
 from polysym.inference.solution import Solution
 
 _FARTHEST = 30  # the likelihood ratio up to which a jump's profile is kept: alpha = 6e-7
+_OVERSHOOT = 0.583  # of a normal random walk over a level, in standard deviations of its step
 
 
 def search(trials: Trials, form: TrialAtoms, unknown: Unknown) -> tuple[TrialAtoms, list[Break]]:
@@ -62,8 +63,14 @@ def search(trials: Trials, form: TrialAtoms, unknown: Unknown) -> tuple[TrialAto
     if not unknown.powers.start:
         places = np.array([_short(first.values, place) for place in places])
     form, records = at(places), []
-    effect, df = trials.design_effect(form, [k for own in each for k in own])
-    p_value = _davies(first, none.solution, effect, df)
+    grid = first.grid(*first.x[[0, -1]])
+    gains, loss = first.gains(np.empty(0), grid)
+    single = trial
+    if unknown.count > 1 and trials.cov.robust:  # the test is of one break
+        later = dict.fromkeys(k for own in each[1:] for k in own)
+        single = trials.attempt(at(np.full(unknown.count, grid[gains.argmax()])) | later)
+    effect, df = trials.design_effect(none, single if single.solution else trial)
+    p_value = _davies(first, gains, loss, none.solution, effect, df)
     for number, (own, place) in enumerate(zip(each, places.tolist(), strict=True)):
         columns = _lowest(trial.solution.spec, own, unknown)
         record = Break(unknown.variable, tuple(c.label for c in columns), own[0], place, p_value)
@@ -109,13 +116,16 @@ def _linearised(
     return BreakProblem(x, fixed, multipliers, response, unknown.powers)
 
 
-def _davies(problem: BreakProblem, none: Solution, effect: float, df: float) -> float:
+def _davies(
+    problem: BreakProblem, gains: np.ndarray, loss: float, none: Solution, effect: float, df: float
+) -> float:
     """Bound the chance, if there is no break, that one gains so much anywhere (Davies, 1987)."""
-    gains, loss = problem.gains(np.empty(0), problem.grid(*problem.x[[0, -1]]))
     gains, size = gains[gains > -np.inf].clip(0), len(problem.powers) * len(problem.multipliers)
     if np.isfinite(none.df_tests):
         left = (loss - gains).clip(1e-300) / (none.df_resid - size)
         each = stats.f.sf(gains / size / left / effect, size, min(df, none.df_resid - size))
+    elif df < np.inf:
+        each = stats.f.sf(gains / size / none.scale / effect, size, df)
     else:
         each = stats.chi2.sf(gains / none.scale / effect, size)
     roots = np.sqrt(stats.chi2.isf(each.clip(1e-300), size))
@@ -133,6 +143,9 @@ def _profile(
     places = np.union1d(problem.grid(*values[[0, -1]]), values[max(at - 500, 0) : at + 500])
     gains = problem.gains(held, places)[0]
     ratios = (gains.max() - gains) / (variance + 1e-300)
+    # Hansen's limit is for a vanishing jump. A clear one moves the ratio in strides, which pass a
+    # level less often than a smooth path would (Siegmund, 1988).
+    ratios[ratios > 0] += 2 * _OVERSHOOT * problem.jump(held, place) / np.sqrt(variance + 1e-300)
     before = values[(values.searchsorted(places) - 1).clip(0)]  # it may lie anywhere in the gap
     kept = []
     for ends, own in ((before, ratios), (places[::-1], ratios[::-1])):

@@ -41,9 +41,9 @@ def search(trials: Trials, form: TrialAtoms, unknown: Unknown) -> tuple[TrialAto
     fits = [trials.fit(at(trials, form, unknown, own)) for own in sets]
     spent, largest = [0, 0, *range(1, unknown.count + 1)], fits[-1].solution
     largest = charged(largest, unknown.count, np.isfinite(largest.df_tests))
-    effect, most = trials.design_effect(at(trials, form, unknown, sets[-1]), atoms)
     table = []
-    for name, own, (loss, solution, _), cost in zip(names, sets, fits, spent, strict=True):
+    for name, own, fit, cost in zip(names, sets, fits, spent, strict=True):
+        (loss, solution, _), (effect, most) = fit, trials.design_effect(fit, fits[-1])
         df, drop = solution.df_resid - cost - largest.df_resid, max(loss - fits[-1].loss, 0.0)
         test = variance_ratio(drop / effect, df, largest.scale, min(most, largest.df_tests))
         p_value = 1.0 if df and largest.is_rounding(drop) else test.p_value

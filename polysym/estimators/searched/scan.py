@@ -110,6 +110,15 @@ class BreakProblem:
             loss, places = after, moved
         return places
 
+    def jump(self, held: np.ndarray, place: float) -> float:
+        """Return the size of a jump, as the root of what one nearby value of x adds to the loss."""
+        sizes = self._fit(np.append(place, held))[1][len(self.fixed) :][: len(self.multipliers)]
+        ranks, at = self.values.searchsorted(self.x), self.values.searchsorted(place)
+        near = (at - 5 <= ranks) & (ranks < at + 5)
+        return float(
+            np.linalg.norm(sizes @ self.multipliers[:, near]) / np.sqrt(np.ptp(ranks[near]) + 1)
+        )
+
     def _best(self, held: np.ndarray, now: float, places: np.ndarray) -> float:
         for _ in range(2 + (len(self.values) > 50 * _PLACES)):
             places = np.union1d(places, now)

@@ -15,8 +15,7 @@ from polysym.estimators.estimator import Estimator
 from polysym.formula.evaluate import evaluate
 from polysym.formula.spec import Column, Spec
 from polysym.formula.splines import Unknown
-from polysym.inference.covariances import Covariance
-from polysym.inference.hypotheses import Tester
+from polysym.inference.covariances import HC, Covariance
 from polysym.inference.solution import Solution
 from polysym.io.parts import InMemory
 
@@ -59,8 +58,7 @@ class Trials:
         ranges = tuple((float(values.min()), float(values.max())) for values in block.atoms)
         if not np.isfinite(ranges).all():
             raise DataError("A power of a variable is too large for double precision. Rescale it.")
-        rows = Rows(InMemory((block, pd.RangeIndex(block.size))))
-        rows, survey = rows if held else design.rows.map(change), design.survey
+        rows, survey = _held(block) if held else design.rows.map(change), design.survey
         survey, sample = replace(survey, atom_ranges=ranges), change(design.sample)
         return replace(design, spec=spec, survey=survey, rows=rows, sample=sample, unknowns={})
 
@@ -77,19 +75,38 @@ class Trials:
         except DataError:
             return Trial(np.inf, None, None)  # type: ignore[arg-type]
 
-    def design_effect(self, form: TrialAtoms, atoms: Iterable[int]) -> tuple[float, float]:
-        """Return how far `cov` inflates the variance of some atoms' columns, and its own df.
+    def design_effect(self, smaller: Trial, larger: Trial) -> tuple[float, float]:
+        """Return how far `cov` inflates the variance of what the larger form gains, and on what df.
 
-        Dividing by it keeps a test of deviances near its level (Rao and Scott, 1981).
+        Dividing by it keeps a test of deviances near its level (Rao and Scott, 1981). A search
+        favours gains that rest on a few rows or clusters, so the df count only those that bear it.
+        They count twice: with the effect kept above 1, once gave a level near 1% in simulations.
         """
         if not self.cov.robust:
             return 1.0, np.inf
-        solution = self.method.solve(self.bound(self.spec(form)), self.cov)
-        own = np.array([uses(column, atoms) for column in solution.spec.columns])
-        axes = Tester(solution).axes(np.argsort(own, kind="stable").tolist())[-own.sum() :]
-        inference = solution.require_inference("tests")
-        spread = np.square(axes @ inference.triangle @ inference.root).sum(axis=1).mean()
-        return float(np.fmax(spread / (inference.variance or 1.0), 1.0)), inference.df
+        columns, before = smaller.solution.orthonormal_rows(smaller.block)
+        after, survey = larger.solution.orthonormal_rows(larger.block)[1], self.design.survey
+        gain = before - after - (columns @ (before - after)) @ columns
+        gain /= np.linalg.norm(gain) or 1.0
+        rows, size = _held(larger.block), larger.solution.rank
+        # The search fits its few rows closely, which only HC3 makes up for.
+        cov = HC("HC3") if self.cov.independent else self.cov
+        spread = cov.sums(rows, partial(_scores, gain, after), size, 1, survey)
+        shares = spread.cov.sums(rows, partial(_scores, gain, gain), size, 1, survey)
+        variance, crowding = (np.max([own.sandwich, *own.ways]) for own in (spread, shares))
+        df = np.clip(2 / (crowding or 1.0), 1, spread.df)
+        return float(np.fmax(variance / (larger.solution.scale or 1.0), 1.0)), float(df)
+
+
+def _scores(
+    column: np.ndarray, residuals: np.ndarray, piece: Block
+) -> tuple[np.ndarray, np.ndarray]:
+    own = slice(piece.start, piece.start + piece.size)
+    return column[None, own].copy(), residuals[own]
+
+
+def _held(block: Block) -> Rows:
+    return Rows(InMemory((block, pd.RangeIndex(block.size))))
 
 
 def uses(column: Column, atoms: Iterable[int]) -> bool:
