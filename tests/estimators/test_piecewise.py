@@ -340,3 +340,16 @@ def test_a_peak_at_a_break_in_a_function_of_x_has_the_break_s_limits(term, back)
     assert_allclose([peak.lower, peak.upper], sorted(back(found[["lower", "upper"]])), 1e-6)
     rate = abs(back(found.estimate + 1e-6) - back(found.estimate - 1e-6)) / 2e-6
     assert peak.std_error == pytest.approx(rate * found.std_error, 1e-5)
+
+
+def test_three_breaks_find_a_narrow_spike():
+    random = np.random.default_rng(42)
+    x = random.uniform(0, 10, random.integers(16, 36))
+    y = random.normal(size=len(x))
+
+    def loss(places):
+        design = columns(x, places, 1, 0)
+        return np.square(y - design @ np.linalg.lstsq(design, y, rcond=None)[0]).sum()
+
+    fit = ps.fit("y ~ piecewise(x, 1, breaks=3)", {"x": x, "y": y})
+    assert fit.ssr == pytest.approx(brute_force(x, loss, 3, 1, 0), 1e-5)

@@ -83,7 +83,11 @@ class BreakProblem:
         places = places[self.allowed(places[:, None])]
         size = max(k for k in range(min(len(places), _STARTS) + 1) if comb(k, count - 1) <= _STARTS)
         coarse, tried = places[np.linspace(0, len(places) - 1, size).astype(int)], []
-        for held in map(np.array, combinations(coarse, count - 1)):
+        # A spike needs breaks as close as they may be, which the grid would pass over.
+        lows = np.unique(np.linspace(0, len(self.values) - 1, _STARTS * (count > 2)).round())
+        gaps = np.arange(count - 1) * self.powers.stop - (1 - 1e-6) * bool(self.powers.start)
+        tight = np.interp(lows[:, None] + gaps.clip(0), range(len(self.values)), self.values)
+        for held in map(np.array, [*combinations(coarse, count - 1), *tight]):
             if size and self.allowed(held):
                 gains, loss = self.gains(held, places)
                 tried += [(loss - gains[k], *sorted([*held, places[k]])) for k in _peaks(gains)]
