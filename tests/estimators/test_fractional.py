@@ -170,3 +170,17 @@ def test_a_report_tells_no_effect_that_the_search_explains(term, tmp_path):
         text = (tmp_path / "r.md").read_text("utf-8")
         assert ("rises by" in text or "falls by" in text) == bool(size)
         assert ("Allowing for the search" in text) != bool(size)
+
+
+@pytest.mark.parametrize("term", ["fp(x, 2)", "piecewise(x, 1, 1)"])
+def test_effects_warn_only_where_the_search_could_explain_them(term):
+    x, random = np.linspace(1, 9, 60), np.random.default_rng(0)
+    flat, peaked = (
+        ps.fit(f"y ~ {term}", {"x": x, "y": random.poisson(mean)}, family="poisson").curve()
+        for mean in (np.full(60, 20), 60 - 12 * np.abs(x - 5))
+    )
+    calls = {"slope": [3], "average_slope": [], "difference": [2, 4], "ratio": [4, 2]}
+    for name, given in calls.items():
+        with pytest.warns(ps.AssumptionWarning, match="no more than chance"):
+            getattr(flat, name)(*given)
+        getattr(peaked, name)(*given)  # a warning would fail the test

@@ -16,9 +16,10 @@ from polysym.analysis.curve.readings import numbers
 from polysym.analysis.curve.shape import dimensions
 from polysym.analysis.link import on_response
 from polysym.analysis.prediction import estimate_columns
+from polysym.analysis.searches import search_p_value, searches_in
 from polysym.design.replay import from_numbers
 from polysym.design.rows import Rows
-from polysym.errors import DataError, ModelError, OptionError, listing
+from polysym.errors import AssumptionWarning, DataError, ModelError, OptionError, listing, warn
 from polysym.io.progress import counted, counting
 
 _RATIOS = ("logit", "log", "cloglog")  # of odds, of means, and of hazards
@@ -28,6 +29,8 @@ def pointwise(
     curves: CurveSet, xs: Any, order: int, alpha: float, simultaneous: bool
 ) -> pd.DataFrame:
     x, parts = _places(curves, xs), {}
+    if order:
+        _warn_of_search(curves.first, alpha)
     for group, curve in curves.by_group.items():
         found = band(curve, x, order, alpha, simultaneous)
         found = found if order else on_response(curve.solution, found)
@@ -61,6 +64,8 @@ def between(
             f"There are {len(a)} starts and {len(b)} ends. Give one, or as many of each."
         )
     a, b = np.broadcast_arrays(a, b)
+    if estimate is not linear.integral:
+        _warn_of_search(curves.first, alpha)
     parts = {}
     for group, s in curves.by_group.items():
         part = _frame(
@@ -82,6 +87,7 @@ def ratio(curves: CurveSet, xs: Any, reference: Any, alpha: float) -> pd.DataFra
         )
     curves.one("reference", reference)
     x, start = _places(curves, xs), _places(curves, reference)
+    _warn_of_search(curves.first, alpha)
     parts = {}
     for group, curve in curves.by_group.items():
         found = _columns(curves, linear.difference(curve, np.resize(start, len(x)), x, 0), alpha)
@@ -121,6 +127,7 @@ def contrast(curves: CurveSet, xs: Any, reference: Any, order: int, alpha: float
 
 def average_slope(curves: CurveSet, rows: Rows, alpha: float, observed: bool) -> pd.DataFrame:
     parts, averaging = {}, Averaging(rows, curves.weighted)
+    _warn_of_search(curves.first, alpha)
     for group, curve in curves.by_group.items():
         fixed = {n: v for n, v in curve.held.items() if n in curves.given or not observed}
         members = {name: curve.held[name] for name in curves.subset}
@@ -136,6 +143,17 @@ def roots(curves: CurveSet, find: Callable[[FittedCurve], Columns]) -> pd.DataFr
     with counting("Searching the curves"):
         each = counted(curves.by_group.items())
         return curves.stacked({group: pd.DataFrame(curves.decoded(find(s))) for group, s in each})
+
+
+def _warn_of_search(curve: FittedCurve, alpha: float) -> None:
+    p = max(map(search_p_value, searches_in(curve.solution.spec, curve.variable)), default=0.0)
+    if p >= alpha:
+        warn(
+            f"The search for breaks or powers in {curve.variable!r} found no more than chance "
+            f"would (p = {p:.2g}). These p-values and intervals take its choice as given, so they "
+            "can show an effect that is not there. Fit a form chosen in advance, such as a line.",
+            AssumptionWarning,
+        )
 
 
 def _places(curves: CurveSet, xs: Any) -> np.ndarray:
