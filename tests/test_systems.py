@@ -119,10 +119,10 @@ def test_a_fit_needs_no_threads(monkeypatch, tmp_path, in_file):
     def refuse(_):
         raise RuntimeError("can't start new thread")
 
-    x = np.arange(300_000) % 100
+    x = np.arange(1_200_000) % 100  # enough to be shared among threads
     data = pd.DataFrame({"x": x, "y": 2 + 3 * x * x})
     if in_file:
-        monkeypatch.setattr("polysym.io.files.text.CHUNK_BYTES", 300_000)
+        monkeypatch.setattr("polysym.io.files.text.CHUNK_BYTES", 3_000_000)
         data.to_csv(data := tmp_path / "rows.csv", index=False)
     monkeypatch.setattr(threading.Thread, "start", refuse)
     with ThreadpoolController().limit(limits=2):

@@ -16,7 +16,7 @@ from polysym.threads import in_threads
 T = TypeVar("T")
 
 _PIECE_NUMBERS = 2**19
-_THREADED_NUMBERS = 2**19  # fewer are done before threads have started
+_THREADED_NUMBERS = 2**22  # fewer are done before threads have paid for themselves
 _FEW_COLUMNS = 24
 
 
