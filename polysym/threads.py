@@ -21,6 +21,7 @@ S = TypeVar("S")
 T = TypeVar("T")
 
 _MOST_THREADS = 8  # beyond this they queue for Python's lock
+MIDDLING = range(100, 500)  # columns that wake BLAS's threads, yet are too few to keep them busy
 _borrowing = threading.Lock()
 _worker = threading.local()
 
@@ -83,6 +84,11 @@ def borrowed_threads() -> Iterator[int]:
             yield min(*counts, _MOST_THREADS)
     finally:
         _borrowing.release()
+
+
+def blas_for(columns: int) -> AbstractContextManager[Any]:
+    """Keep BLAS's threads asleep for middling matrices: NumPy's and SciPy's spin, and collide."""
+    return borrowed_threads() if columns in MIDDLING else nullcontext()
 
 
 def _unseen_limits() -> list[int]:

@@ -23,10 +23,10 @@ CONSTANT_WITHIN = 1e-6  # of 1, in root mean square: shares kept in single preci
 
 def implicit_constant(solution: Solution, design: Design) -> np.ndarray | None:
     """Return the working coefficients that give 1, where only the data show that some do."""
-    basis, inverse = solution.basis, solution.require_inference("R²").inverse
+    basis = solution.basis
     if basis.layout.has_constant or _sample_denies(solution, design.sample):
         return None
-    constant = np.zeros(basis.size)
+    constant, inverse = np.zeros(basis.size), solution.require_inference("R²").inverse
     for _ in range(2):  # the second pass measures what the first leaves, without cancellation
         sums = sweep(design.rows, len(basis.layout.products), partial(_shortfall, basis, constant))
         constant = constant + inverse @ (sums[:-1] @ inverse)

@@ -11,6 +11,7 @@ from polysym.algebra.wide import rounded
 from polysym.errors import DataError, check_alpha
 from polysym.inference.covariances import VANISHING
 from polysym.inference.solution import Inference, Solution
+from polysym.threads import blas_for
 
 COEFFICIENT_COLUMNS = pd.Index(["estimate", "std_error", "t", "p_value", "lower", "upper"])
 _NESTED_SHARE = 1e-5  # of a unit vector: above the rounding of the nested directions
@@ -145,7 +146,7 @@ def coefficient_tests(
     """
     inference = solution.require_inference(wanted)
     rows, powers = mapped or solution.varying_map
-    with np.errstate(invalid="ignore", divide="ignore"):
+    with np.errstate(invalid="ignore", divide="ignore"), blas_for(rows.shape[1]):
         errors = np.ravel(_results(solution, wanted).t_test(rows / inference.reduced.norms).sd)
     untestable: Any = False
     if inference.cov.robust or solution.is_perfect:

@@ -20,7 +20,7 @@ from polysym.solve.groups import group_basis
 from polysym.solve.rank import aliased_error, dependent_error, noise_columns
 from polysym.solve.reduction import gram, sweep, weighted_columns
 from polysym.solve.repeats import Repeats, repeats
-from polysym.threads import borrowed_threads
+from polysym.threads import blas_for, borrowed_threads
 
 # A loss is the factor by which rounding errors grow.
 MAX_GRAM_LOSS = 100.0  # squared, it leaves 12 digits
@@ -74,8 +74,9 @@ def _factorised(design: Design, basis: Basis, every_sum: bool = False) -> Factor
         if not derived:
             _refuse_dependent(design, basis, norms, gross >= _MAX_WIDE_LOSS * net)
         # Sums derived from the products' sums carry the rounding errors of those.
-        triangle, exact = cholesky(sums[:-1, :-1], np.maximum(gross, net) if derived else net)
-        inverse = lapack.dtrtri(triangle)[0]
+        with blas_for(basis.size):
+            triangle, exact = cholesky(sums[:-1, :-1], np.maximum(gross, net) if derived else net)
+            inverse = lapack.dtrtri(triangle)[0]
         direct = column_norms(net[:, None] * inverse)
         losses = direct if mix is None else column_norms(mix @ inverse)
         gram_loss, loss = float((losses if derived else direct).max()), float(losses.max())

@@ -12,6 +12,8 @@ from typing import Any
 import numpy as np
 from scipy.linalg import lapack
 
+from polysym.threads import blas_for
+
 
 @dataclass(frozen=True, eq=False)
 class ReducedRows:
@@ -24,7 +26,8 @@ class ReducedRows:
     @cached_property
     def inverse(self) -> np.ndarray:
         """R's inverse: `inverse.T @ basis.evaluate(rows)` is orthonormal under the weights."""
-        return lapack.dtrtri(self.triangle)[0]
+        with blas_for(len(self.triangle)):
+            return lapack.dtrtri(self.triangle)[0]
 
     @cached_property
     def norms(self) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from functools import partial, reduce
 from itertools import chain
 from typing import Any, TypeVar
@@ -11,18 +12,19 @@ import numpy as np
 from polysym.algebra.wide import Wide, rounded
 from polysym.basis.working import Basis
 from polysym.design.rows import Block, Rows
-from polysym.threads import in_threads
+from polysym.threads import borrowed_threads, in_threads
 
 T = TypeVar("T")
 
 _PIECE_NUMBERS = 2**19
 _THREADED_NUMBERS = 2**22  # fewer are done before threads have paid for themselves
-_FEW_COLUMNS = 24
+_WAKING_NUMBERS = 2**17  # more wake BLAS's own threads, which only slow a pass that is not wide
+_FEW_COLUMNS, _WIDE = 24, 200
 
 
 def pieces(block: Block, width: int) -> Iterator[Block]:
     """Cut a block so that `width` columns of each piece stay in the cache."""
-    length = min(max(_PIECE_NUMBERS // width, 2048), 32768)
+    length = min(max(_PIECE_NUMBERS // width, 2048), 65536)
     if block.size <= length:
         yield block
     else:
@@ -46,20 +48,25 @@ def sweep_block(
     def run_total(run: list[Block]) -> T:
         return reduce(combine, map(summarise, run))
 
-    return reduce(combine, in_threads(run_total, _runs(block, width)))
+    return reduce(combine, _in_runs(run_total, block, width))
 
 
 def by_row(block: Block, width: int, compute: Callable[[Block], np.ndarray]) -> np.ndarray:
     """Compute something for every row, a piece at a time. Rows are the result's last axis."""
-    found = in_threads(lambda run: list(map(compute, run)), _runs(block, width))
+    found = _in_runs(lambda run: list(map(compute, run)), block, width)
     return np.concatenate(list(chain.from_iterable(found)), axis=-1)
 
 
-def _runs(block: Block, width: int) -> list[list[Block]]:
+def _in_runs(compute: Callable[[list[Block]], T], block: Block, width: int) -> Iterator[T]:
     """Group the pieces into tasks. The cores play no part, so they cannot change the sums."""
-    every = list(pieces(block, width))
-    length = min(len(every) // 16 + 1, 8) if block.size * width > _THREADED_NUMBERS else len(every)
-    return [every[first : first + length] for first in range(0, len(every), length)]
+    every, numbers = list(pieces(block, width)), block.size * width
+    if numbers > _THREADED_NUMBERS:
+        length = min(len(every) // 16 + 1, 8)
+        runs = [every[first : first + length] for first in range(0, len(every), length)]
+        yield from in_threads(compute, runs)
+    else:
+        with borrowed_threads() if numbers > _WAKING_NUMBERS and width < _WIDE else nullcontext():
+            yield compute(every)
 
 
 def gram(basis: Basis, offset: float, piece: Block, guess: np.ndarray | None = None) -> np.ndarray:

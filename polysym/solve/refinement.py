@@ -16,7 +16,7 @@ from polysym.formula.spec import Column
 from polysym.solve.factor import Factored, factorise
 from polysym.solve.ols import ReducedRows
 from polysym.solve.reduction import gradient, sweep
-from polysym.threads import in_threads
+from polysym.threads import MIDDLING, in_threads
 
 _EPS = 2.0**-53
 _WIDE_NOISE = 1e-26  # what extended precision cannot tell from zero, relative to the terms
@@ -24,7 +24,6 @@ _TOLERANCE = 5e-11  # on each of the user's coefficients, and on the residual su
 _SMALLEST_T = 0.01  # a coefficient nearer zero than this many standard errors is held to that
 _CHEAP_NUMBERS = 20_000  # a design this small is always refined in extended precision
 _MAX_STEPS = 7
-_OVERLAPPED = range(100, 500)  # columns: with more, the decomposition needs every core itself
 
 
 @dataclass(frozen=True)
@@ -46,7 +45,7 @@ def refine(design: Design) -> Refined:
     reduced = ReducedRows(factored.triangle, np.append(effects, rest))
     # LAPACK lets other threads run, so a wide model's exact map is built meanwhile.
     tasks = [lambda: reduced.ols, lambda: basis.rounded_map]
-    if basis.size in _OVERLAPPED:
+    if basis.size in MIDDLING:
         list(in_threads(operator.call, tasks))
     coefficients, ssr, refined_wide = _refined(design, factored, reduced.ols.params / reduced.norms)
     size, varying = _term_sizes(factored, coefficients)

@@ -132,7 +132,7 @@ def test_cross_validation_standardises_within_each_fold(mtcars, kind):
 def test_nearly_equal_variables_on_many_rows():
     # Their Gram matrix has lost the difference, so this takes the second pass, in several pieces.
     random = np.random.default_rng(0)
-    a, gap, weights = random.uniform(1, 2, (3, 40_000))
+    a, gap, weights = random.uniform(1, 2, (3, 70_000))
     X, y, method = np.c_[a, a + 1e-6 * gap], a + gap, ps.Ridge(1e-9)
     fit = ps.fit("y ~ a + b", {"a": a, "b": X[:, 1], "y": y}, weights=weights, method=method)
     check(fit, method, X, y, weights)

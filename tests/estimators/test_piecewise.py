@@ -214,7 +214,7 @@ def about_two_means(data, year):
 
 
 def test_many_rows_and_a_narrow_piece():
-    x = np.random.default_rng(0).uniform(0, 1, 60_000)
+    x = np.random.default_rng(0).uniform(0, 1, 70_000)
     y = 40 * np.maximum(x - 0.97, 0) + np.abs(x - 0.3) + 1e-3 * np.sin(1e5 * x)
     fit = ps.fit("y ~ piecewise(x, 1, breaks=2)", {"x": x, "y": y})
     assert_allclose(fit.breaks().estimate, [0.3, 0.97], atol=1e-4)

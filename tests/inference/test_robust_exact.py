@@ -46,7 +46,7 @@ def test_sandwich_in_years(years, cov):
     ],
 )
 def test_many_pieces_agree_with_statsmodels(cov, options):
-    rng, rows = np.random.default_rng(1), 2 * 32768 + 3  # the last piece is shorter than the lags
+    rng, rows = np.random.default_rng(1), 65536 + 3  # the last piece is shorter than the lags
     noise = np.convolve(rng.normal(size=rows), np.ones(5), "same")
     data = pd.DataFrame({"x": np.linspace(-1, 1, rows), "y": noise, "id": np.arange(rows) // 70})
     if isinstance(cov, ps.Cluster):

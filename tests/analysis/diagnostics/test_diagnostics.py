@@ -44,12 +44,14 @@ def test_tests_ignore_origins_and_the_scale_of_weights(years):
 
 def test_pieces_join_up_on_many_rows():
     random = np.random.default_rng(2)
-    x = np.linspace(0, 1, 40_000)
+    x = np.linspace(0, 1, 70_000)
     checks = ps.fit("y ~ x", {"x": x, "y": x + random.normal(size=len(x))}).diagnostics()
     assert_allclose(checks.influence.leverage.sum(), 2)
     # For a line in row order the statistic's mean is 2 + 2/n and its variance 4/n, to order 1/n².
     statistic, _, p_value = checks.tests.loc["durbin_watson"]
-    assert_allclose(p_value, stats.norm.cdf(statistic, 2 + 2 / 40_000, 0.01), rtol=1e-4)
+    assert_allclose(
+        p_value, stats.norm.cdf(statistic, 2 + 2 / 70_000, (4 / 70_000) ** 0.5), rtol=1e-4
+    )
     assert checks.tests.loc["shapiro_wilk"].isna().all()
 
 

@@ -150,7 +150,7 @@ def test_precise_responses_of_very_different_sizes_keep_their_digits(noise):
 
 def test_groups_that_are_longer_than_a_piece():
     rng = np.random.default_rng(1)
-    g = np.repeat([0, 1, 2, 3], [40_000, 9, 30_000, 500])
+    g = np.repeat([0, 1, 2, 3], [70_000, 9, 62_000, 500])
     data = pd.DataFrame({"g": g, "x": rng.lognormal(size=len(g)) + 1000 * g})
     assert_loop("x", data.assign(y=np.log(data.x) + rng.normal(size=len(g))), degree=2, cov="HC2")
 

@@ -82,7 +82,7 @@ def test_a_row_that_the_others_cannot_predict_leaves_press_undefined():
         ps.select_terms("abrasion ~ a + g", data, by="press", keep="g")
 
 
-@pytest.mark.parametrize("rows", [12, 60_000])
+@pytest.mark.parametrize("rows", [12, 70_000])
 def test_a_constant_alone_equals_scipy(rows):
     y = np.random.default_rng(1).gamma(3, size=rows)
     _, estimate, limits = stats.boxcox(y, alpha=0.1)
