@@ -113,6 +113,7 @@ def _latex(element: Element, width: float, height: float) -> str:
         case Highlights(items) if sum(map(len, items)) < _LONGEST_BOX:  # in report.tex's tint
             said = "\\par\\medskip\n".join(map(prose, items))
             said = re.sub(r" (=|\\textless\{\}) (?=\d)", r"~\1~", said)  # no break in p = 0.02
+            said = re.sub(r"(F\(\d+,) ", r"\1~", said)
             box = rf"\parbox{{\dimexpr\linewidth-2\fboxsep}}{{\raggedright {said}}}"
             return rf"{{\setlength\fboxsep{{8pt}}\colorbox{{tint}}{{{box}}}}}"
         case Bullets(items):

@@ -61,6 +61,7 @@ Part = Element | Plot
 _MOST_COLOURS = 4
 _MOST_NAMED = 4  # variables in a title
 _MOST_TERMS_LISTED = 30  # past which ANOVA goes by degree and variable alone
+_NEGATIVE_STATISTIC = re.compile(r"(?:(?<= is )|(?<= below )|(?<=correlation ))-(?=\d)")
 _BY_POSITION = "Rows are numbered by their position in the data; the first is row 0."
 
 
@@ -155,7 +156,8 @@ def _for_a_reader(say: Wording, part: Part) -> Part:
         case Paragraph(text):
             return Paragraph(say.plain(text))
         case Bullets(items):
-            return replace(part, items=tuple(map(say.plain, items)))
+            signed = (_NEGATIVE_STATISTIC.sub("−", say.plain(item)) for item in items)
+            return replace(part, items=tuple(signed))
         case Grid(notes=notes):
             return replace(part, notes=tuple(map(say.plain, notes)))
     return part

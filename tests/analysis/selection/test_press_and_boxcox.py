@@ -54,6 +54,8 @@ def test_the_tyres(tmp_path):
     assert (round(poor.rsquared, 6), round(poor.rsquared_pred, 6)) == (0.742170, -0.895801)
     assert "overfitting" in kinds(poor)
     assert "overfitting" not in kinds(good)
+    poor.report(tmp_path / "report.md")
+    assert "predicted R² is −0.90" in (tmp_path / "report.md").read_text("utf-8")
     assert "Predicted" not in str(ps.table(poor))
     poor.save(tmp_path / "model.json")
     both = ps.table(good, ps.load(tmp_path / "model.json"), statistics=["rsquared_pred", "press"])
