@@ -21,6 +21,10 @@ _THREADED_NUMBERS = 2**22  # fewer are done before threads have paid for themsel
 _WAKING_NUMBERS = 2**17  # more wake BLAS's own threads, which only slow a pass that is not wide
 _FEW_COLUMNS, _WIDE = 24, 200
 
+# glibc gives freed pages back, to fault them in again for the next piece, until it has seen a
+# larger array freed: see M_MMAP_THRESHOLD in mallopt(3). This one is never touched.
+np.empty(4 * _PIECE_NUMBERS)
+
 
 def pieces(block: Block, width: int) -> Iterator[Block]:
     """Cut a block so that `width` columns of each piece stay in the cache."""
