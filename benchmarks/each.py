@@ -1,10 +1,11 @@
-"""Time `ps.fit_each` against polars-ds and `numpy.polyfit`, and see how it grows.
+"""Time `ps.fit_each` against polars-ds and `numpy.polyfit`, see how it grows, and time a search.
 
     python benchmarks/each.py
 
 Each side goes from its own kind of table to coefficients and standard errors. The sides take turns,
 and each one's best time counts. The targets: 4 times faster than polars-ds on 10,000 groups, twice
-as fast as polyfit on 5,000 responses, and ten times the groups in ten times the time.
+as fast as polyfit on 5,000 responses, ten times the groups in ten times the time, and
+`ps.select_terms` on a full quadratic in 10 variables within a second.
 """
 
 import argparse
@@ -64,7 +65,7 @@ def race(title, own, name, peer, timed):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=["groups", "responses", "growth", "dates"])
+    parser.add_argument("--only", choices=["groups", "responses", "growth", "dates", "terms"])
     parser.add_argument("--repeats", type=int, default=7)
     parser.add_argument("--cpu", action="store_true", help="count CPU time, on a busy machine")
     options = parser.parse_args()
@@ -89,6 +90,12 @@ def main():
         data = grouped(10_000, "sorted")
         data["x"] = pd.Timestamp("2020-01-01") + pd.to_timedelta((100 * data.x).round(), "D")
         print(f"10,000 cubics in dates: {timed([partial(cubics, data)])[0]:.0f} ms")
+    for by in ("bic", "aic", "press", "p") if options.only in (None, "terms") else ():
+        rng = np.random.default_rng(0)
+        data = pd.DataFrame(rng.normal(size=(1000, 10))).add_prefix("x")
+        data["y"] = rng.normal(data.x0 + data.x1 * data.x2 + 0.5 * data.x3**2)
+        (took,) = timed([partial(ps.select_terms, "y ~ .", data, by=by)])
+        print(f"terms of a quadratic in 10 variables, by {by}: {took:.0f} ms")
 
 
 if __name__ == "__main__":
