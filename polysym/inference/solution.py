@@ -120,6 +120,9 @@ class Equalities:
     free: np.ndarray  # the axes that they leave free, as columns in the orthonormal basis
     hold_constant: bool  # whether they keep the curve from moving up or down as a whole
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "free", np.asfortranarray(self.free))  # rounds alike when loaded
+
 
 @dataclass(frozen=True, eq=False)
 class Solution:

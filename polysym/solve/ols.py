@@ -20,6 +20,10 @@ class ReducedRows:
     triangle: np.ndarray  # R, where R'R is the weighted Gram matrix of the working basis
     response: np.ndarray | None = None  # the factor's last column; None where only R is known
 
+    def __post_init__(self) -> None:
+        # Sums round by the order in memory, and a loaded fit must answer to the same last digit.
+        object.__setattr__(self, "triangle", np.asfortranarray(self.triangle))
+
     def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
         return ReducedRows, (self.triangle, self.response)  # workers have no use for `ols`
 
