@@ -12,7 +12,7 @@ from polysym.analysis.surface.desirability import JointOptimum
 from polysym.errors import OptionError, listing
 from polysym.present.curve_text import making_up
 from polysym.present.equation.notation import Names
-from polysym.present.plots import canvas, labels
+from polysym.present.plots import canvas, labels, slices
 from polysym.present.plots import surface as maps
 from polysym.present.plots.legend import Entries
 from polysym.present.plots.sheet import Sheet
@@ -32,7 +32,7 @@ def optimum_panels(found: JointOptimum, variables: Sequence[str] | None = None) 
     settled = [members.argmax() for members, _ in surface.sums if members.sum() == 1]
     chosen = [i for i in map(surface.names.index, dict.fromkeys(names)) if i not in settled]
     through = surface.scaled(found.point)
-    return maps.panels(surface, chosen, through, True) or [[i] for i in chosen[:1]]
+    return slices.panels(surface, chosen, through, True) or [[i] for i in chosen[:1]]
 
 
 def plot_optimum(
@@ -49,18 +49,18 @@ def plot_optimum(
     joint = found.joint
     lead = max(joint.surfaces, key=lambda surface: len(surface.support.mixtures))
     through = lead.scaled(found.point)
-    view = maps.View(lead, None, [(through, "maximum")], False, lambda heights: heights)
+    view = slices.View(lead, None, [(through, "maximum")], False, lambda heights: heights)
     specs = {name: fitted.solution.spec for name, (_, fitted) in found.owners.items()}
     shown = {name: labels.name_label(specs[name], name, names[name], 24, False) for name in specs}
     sheet, ink, shades, edged = Sheet(ax, len(panels)), canvas.ink(), None, False
     for panel, pair in zip(sheet.axes, panels, strict=True):
-        plane = maps.plane(view, pair, through, 161)
+        plane = slices.plane(view, pair, through, 161)
         maps.set_axes(panel, view, plane, names)
-        slices = [
-            maps.sliced(replace(view, surface=surface, height=response.values), plane)
+        parts = [
+            slices.sliced(replace(view, surface=surface, height=response.values), plane)
             for response, surface in zip(joint.responses, joint.surfaces, strict=True)
         ]
-        values = [np.ma.filled(part.heights, np.nan) for part in slices]
+        values = [np.ma.filled(part.heights, np.nan) for part in parts]
         overall = np.ma.masked_invalid(joint.merit(values))
         place = view.mesh(plane)
         if len(pair) == 1:
@@ -69,7 +69,7 @@ def plot_optimum(
             panel.plot(*view.places(plane, [through[pair]]), height, **maps.mark("maximum"))
         else:
             shades = _draw_limits(panel, found, place, values, overall)
-            support = np.min([part.support for part in slices], axis=0)
+            support = np.min([part.support for part in parts], axis=0)
             if maps.veil(panel, place, support):
                 panel.contour(*place, support, [0.5], colors=[ink], linestyles=":", linewidths=0.8)
                 edged = True

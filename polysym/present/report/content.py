@@ -46,7 +46,8 @@ from polysym.present.names import in_words
 from polysym.present.plots.diagnostics import plot_diagnostics
 from polysym.present.plots.fit import MOST_PANELS, plot_fit
 from polysym.present.plots.observed import plot_observed
-from polysym.present.plots.surface import panels, plot_surface
+from polysym.present.plots.slices import panels
+from polysym.present.plots.surface import plot_surface
 from polysym.present.report.answers import answers, quality
 from polysym.present.report.calibration import calibration
 from polysym.present.report.experiment import Experiment
