@@ -14,9 +14,10 @@ from polysym.present.curve_text import making_up
 from polysym.present.equation.notation import Names
 from polysym.present.plots import canvas, labels, slices
 from polysym.present.plots import surface as maps
+from polysym.present.plots.contour_labels import label_contours
 from polysym.present.plots.legend import Entries
 from polysym.present.plots.sheet import Sheet
-from polysym.present.plots.text import label, points
+from polysym.present.plots.text import label
 
 _USUAL = 4  # variables, whose pairs make six panels
 
@@ -62,13 +63,13 @@ def plot_optimum(
         ]
         values = [np.ma.filled(part.heights, np.nan) for part in parts]
         overall = np.ma.masked_invalid(joint.merit(values))
-        place = view.mesh(plane)
+        place, star = view.mesh(plane), view.places(plane, [through[[i]] for i in pair])
         if len(pair) == 1:
             _draw_curves(panel, found, place[0], values, overall.clip(0, 1))
             height = np.clip(found.merit, 0, 1)
-            panel.plot(*view.places(plane, [through[pair]]), height, **maps.mark("maximum"))
+            panel.plot(*star, height, **maps.mark("maximum"))
         else:
-            shades = _draw_limits(panel, found, place, values, overall)
+            shades = _draw_limits(panel, found, place, values, overall, np.column_stack(star))
             support = np.min([part.support for part in parts], axis=0)
             if maps.veil(panel, place, support):
                 panel.contour(*place, support, [0.5], colors=[ink], linestyles=":", linewidths=0.8)
@@ -92,17 +93,20 @@ def plot_optimum(
     return sheet.finish(entries, groups)
 
 
-def _draw_limits(ax: Any, found: JointOptimum, place: Any, values: list[Any], overall: Any) -> Any:
+def _draw_limits(
+    ax: Any, found: JointOptimum, place: Any, values: list[Any], overall: Any, star: np.ndarray
+) -> Any:
     paper, ink = np.array(to_rgb(ax.get_facecolor())), np.array(to_rgb(canvas.ink()))
     greys = LinearSegmentedColormap.from_list("", [paper + a * (ink - paper) for a in (0.04, 0.5)])
     shades = ax.contourf(*place, overall.clip(None, 1), np.linspace(0, 1, 6), cmap=greys, zorder=1)
+    sets = []
     for k, (response, heights) in enumerate(zip(found.joint.responses, values, strict=True)):
         ramps = response.goal.ramps  # at shape 0, all that is acceptable satisfies
         styles = {r.worst: "-" for r in ramps} | {r.best: "--" for r in ramps if r.shape}
         if levels := sorted(v for v in styles if np.nanmin(heights) < v < np.nanmax(heights)):
             style = {"colors": [canvas.colour(k)], "linestyles": [styles[v] for v in levels]}
-            lines = ax.contour(*place, heights, levels, linewidths=1.3, zorder=1.5, **style)
-            ax.clabel(lines, fmt=labels.value_text, fontsize=points("x-small"), zorder=2.6)
+            sets.append(ax.contour(*place, heights, levels, linewidths=1.3, zorder=1.5, **style))
+    label_contours(ax, sets, star)
     ax.grid(False)
     return shades
 

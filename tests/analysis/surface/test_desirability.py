@@ -1,6 +1,7 @@
 """`ps.optimum` against a published optimum, closed forms and fine grids."""
 
 import warnings
+from itertools import combinations
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -273,6 +274,25 @@ def test_the_overlay_draws_each_limit_where_the_fit_reaches_it(tyres):
             a, c = path.vertices.T
             points = pd.DataFrame({"a": a, "b": best.settings["b"], "c": c})
             assert_allclose(fit.predict(points, "allow"), level, rtol=1e-3)
+    plt.close("all")
+
+
+@pytest.mark.parametrize("degree", [1, 2])
+def test_the_overlay_labels_its_limits_whole_and_apart(tyres, degree):
+    fits = [ps.fit(f"{y} ~ a + b + c", TYRES, degree=degree) for y in TYRES.columns[3:]]
+    best = ps.optimum(dict(zip(fits, tyres.values(), strict=True)))
+    panels = best.plot()
+    panels[0].figure.canvas.draw()
+    for ax, (x, y) in zip(panels, combinations("abc", 2), strict=True):
+        boxes = [text.get_window_extent() for text in ax.texts]
+        assert len(boxes) >= 5
+        assert all(ax.bbox.contains(*box.min) and ax.bbox.contains(*box.max) for box in boxes)
+        assert not any(first.overlaps(second) for first, second in combinations(boxes, 2))
+        for text in ax.texts:
+            point = pd.DataFrame([dict(best.settings)]).astype(float)
+            point[[x, y]] = [text.get_position()]
+            heights = np.ravel([fit.predict(point, "allow") for fit in fits])
+            assert np.isclose(heights, float(text.get_text()), rtol=1e-3).any()
     plt.close("all")
 
 
