@@ -176,16 +176,17 @@ def test_errors_are_those_of_nonlinear_least_squares(cov):
 
 @pytest.mark.parametrize("breaks", ["[{}]", "1"])
 @pytest.mark.parametrize("smooth", [0, 5, None])
-def test_calendar_years_at_degree_six(breaks, smooth):
+@pytest.mark.parametrize("seed", [3, 22])  # with the second, a corner falls on a value of x
+def test_calendar_years_at_degree_six(breaks, smooth, seed):
     x = np.arange(120) / 4
-    y = np.sin(x / 4) + np.abs(x - 11) + np.random.default_rng(3).normal(0, 0.05, 120)
+    y = np.sin(x / 4) + np.abs(x - 11) + np.random.default_rng(seed).normal(0, 0.05, 120)
     near, far = (
         ps.fit(f"y ~ piecewise(x, 6, {breaks.format(11 + at)}, {smooth})", {"x": x + at, "y": y})
         for at in (0, 1990)
     )
     a, b = near.intervals(x + 0.1), far.intervals(x + 1990.1)
-    assert_allclose(b.fit, a.fit, 0, 1e-7)
-    assert_allclose(b.std_error, a.std_error, 1e-6)
+    assert_allclose(b.fit, a.fit, 0, 1e-9)
+    assert_allclose(b.std_error, a.std_error, 1e-9)
 
 
 def test_a_jump_in_the_nile():

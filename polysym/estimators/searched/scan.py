@@ -21,6 +21,7 @@ _PLACES = 1000  # values of x in a scan; among more, it closes in on the best
 _STARTS = 200  # on the grid
 _POLISHED = 16  # of them
 _THINNED = 10_000  # rows, on which the starts are compared
+_SETTLED = 1e-10  # of the range of x: a break that would move by less is in its place
 
 
 @dataclass(frozen=True)
@@ -134,23 +135,31 @@ class BreakProblem:
         return now
 
     def _stepped(self, places: np.ndarray) -> tuple[float, np.ndarray]:
-        loss, coefficients = self._fit(places)
+        (loss, coefficients), span = self._fit(places), np.ptp(self.x)
+        last = move = np.zeros(len(places))
         for _ in range(20 * bool(self.powers.start)):
             own = coefficients[len(self.fixed) :].reshape(len(places), len(self.powers), -1)
             rates = [
                 sum(-j * b @ self._past(k, j - 1) for j, b in zip(self.powers, each, strict=True))
                 for k, each in zip(places, own, strict=True)
             ]
-            step = self._fit(places, rates)[1][-len(places) :] * np.ptp(self.x)
-            if np.abs(step).max() < 1e-10 * np.ptp(self.x):
+            step = self._fit(places, rates)[1][-len(places) :] * span
+            if (size := np.abs(step).max() / span) < _SETTLED:
                 break
-            for moved in (np.sort(places + step * share) for share in (1, 0.5, 0.1)):
-                if self.allowed(moved) and (found := self._fit(moved))[0] < loss:
+            # Gauss-Newton misjudges the curvature at a smooth join; the last move measures it.
+            bend = move @ (last - step)
+            shares = [move @ move / bend] if bend > 0 else []
+            most = loss * (1 + 1e-9 * (size < 1e-5))  # rounding hides what a small step gains
+            for moved in (np.sort(places + step * share) for share in (*shares, 1, 0.5, 0.1)):
+                if self.allowed(moved) and (found := self._fit(moved))[0] < most:
                     break
             else:
                 break
-            (loss, coefficients), places = found, moved
-        return loss, places
+            (loss, coefficients), places, last, move = found, moved, step, moved - places
+        # The errors depend on which side of a break a row lies, so rounding must not decide it.
+        below = self.values[(self.values.searchsorted(places, "right") - 1).clip(0)]
+        snapped = np.where(places - below < _SETTLED * span, below, places)
+        return loss, snapped if self.allowed(snapped) else places
 
     def _past(self, place: float, power: int) -> np.ndarray:
         return self.multipliers * (self.x >= place) * ((self.x - place) / np.ptp(self.x)) ** power
